@@ -1,0 +1,94 @@
+"""The sheep model in evsim, SimPy and Mesa, in interactions per CPU second.
+
+Every version starts near the steady density and is warmed up, untimed. Then they take turns, a
+slice each per round, so that a slow moment of the machine falls on all of them. Rates are medians
+over the rounds, and ratios are medians of the ratios within a round.
+"""
+
+import gc
+import platform
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from math import sqrt
+from statistics import median
+from typing import Any
+
+import click
+
+from benchmarks import sheep_evsim, sheep_mesa, sheep_simpy
+
+OURS = "evsim, event"
+SIMPY = "SimPy, by hand"
+VERSIONS: dict[str, Callable[[int, int, int], Any]] = {
+    OURS: partial(sheep_evsim.Pasture, {}),
+    "evsim, event, effects at the start": partial(sheep_evsim.Pasture, {"effects": "start"}),
+    "evsim, parallel": partial(sheep_evsim.Pasture, {"engine": "parallel"}),
+    SIMPY: sheep_simpy.Pasture,
+    "Mesa, MultiGrid as an index": partial(sheep_mesa.Pasture, sheep_mesa.GridSheep),
+    "Mesa, ContinuousSpace": partial(sheep_mesa.Pasture, sheep_mesa.ContinuousSheep),
+    "Mesa, experimental ContinuousSpace": partial(sheep_mesa.Pasture, sheep_mesa.ExperimentalSheep),
+}
+SLICE = 0.3  # CPU seconds; a slice is at least one unit of model time.
+
+
+class Runner:
+    """One version at one area, and its rate in each round."""
+
+    def __init__(self, name: str, area: int, warm_up: int) -> None:
+        side = round(33 * sqrt(area))
+        self.name, self.area, self.now = name, area, warm_up
+        self.pasture = VERSIONS[name](side, side * side // 5, 1)
+        self.pasture.advance(warm_up)
+        self.rates: list[float] = []
+
+    def run_slice(self) -> None:
+        before, started = self.pasture.interactions, time.process_time()
+        while (spent := time.process_time() - started) < SLICE:
+            self.now += 1
+            self.pasture.advance(self.now)
+        self.rates.append((self.pasture.interactions - before) / spent)
+
+    def against(self, other: "Runner") -> float:
+        return median(a / b for a, b in zip(self.rates, other.rates, strict=True))
+
+
+def scans(name: str) -> bool:
+    """Whether a version looks at every agent for each neighbour search."""
+    return "ContinuousSpace" in name
+
+
+@click.command(help=__doc__)
+@click.option("--areas", default="1,10,100", help="Multiples of the paper's area.")
+@click.option("--rounds", default=9)
+@click.option("--only", default="", help="Leave out other versions whose names lack this text.")
+def main(areas: str, rounds: int, only: str) -> None:
+    names = [name for name in VERSIONS if name in (OURS, SIMPY) or only in name]
+    runners = {
+        # One step of a scanning space at the largest area takes tens of seconds.
+        (area, name): Runner(name, area, warm_up=1 if scans(name) and area > 10 else 20)
+        for area in map(int, areas.split(","))
+        for name in names
+    }
+    gc.collect()
+    gc.freeze()  # Or each version would pay for collections over the others' objects.
+    for _ in range(rounds):
+        for runner in runners.values():
+            runner.run_slice()
+
+    tools = ", ".join(f"{name} {version(name)}" for name in ("simpy", "mesa", "numpy"))
+    print(f"Python {platform.python_version()}, {tools}; {rounds} rounds\n")
+    print("| area | version | sheep | interactions/s | range | evsim event ÷ this | cost ÷ first |")
+    print("|--:|---|--:|--:|--:|--:|--:|")
+    for (area, name), runner in runners.items():
+        first = next(r for r in runners.values() if r.name == name)
+        print(
+            f"| {area} | {name} | {runner.pasture.population:,} | {median(runner.rates):,.0f} "
+            f"| {min(runner.rates):,.0f}–{max(runner.rates):,.0f} "
+            f"| {runners[area, OURS].against(runner):.2f} | {first.against(runner):.2f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""Agent-based models in continuous time, and what time steps do to them.
+
+The names below are the public interface. Subpackages are internal, except `evsim.scenarios`.
+"""
+
+from evsim.engine.records import Record
+from evsim.engine.result import Result
+from evsim.engine.simulation import Simulation
+from evsim.engine.world import World
+from evsim.model.agent import Agent
+from evsim.model.errors import EvsimError, ModelError, ModelWarning
+from evsim.model.interaction import EXCLUSIVE, PARALLEL, Interaction
+from evsim.model.model import Model
+from evsim.model.row import HERE, INTERRUPT, SKIP, WAIT, Row
+from evsim.space.geometry import Box, Torus
+from evsim.version import __version__
+
+__all__ = [
+    "EXCLUSIVE",
+    "HERE",
+    "INTERRUPT",
+    "PARALLEL",
+    "SKIP",
+    "WAIT",
+    "Agent",
+    "Box",
+    "EvsimError",
+    "Interaction",
+    "Model",
+    "ModelError",
+    "ModelWarning",
+    "Record",
+    "Result",
+    "Row",
+    "Simulation",
+    "Torus",
+    "World",
+    "__version__",
+]

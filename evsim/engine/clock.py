@@ -1,0 +1,110 @@
+"""The clock: a SimPy environment that counts ticks inside and shows floats outside."""
+
+from heapq import heappush
+from math import inf
+from typing import Any, NoReturn
+
+import simpy
+from simpy.events import NORMAL, EventPriority
+
+from evsim.engine.ticks import HORIZON, beyond_horizon, show, to_ticks, to_time
+from evsim.model import checks
+from evsim.model.errors import ModelError
+
+# An event that another causes at the same instant is one link deeper than its cause. A crowd
+# makes an instant wide; only a loop makes it both deep and long.
+DEEP = 50
+MOST_DEEP_EVENTS = 200_000
+
+
+class Clock(simpy.Environment):
+    """What `world.env` is.
+
+    `tick` is the agents' instant. SimPy's own `_now` equals it, except while a stepped engine
+    fires a world process late: then it is that process's nominal time, from which its delays
+    count, so that its rate does not depend on the step.
+    """
+
+    _now: int
+    _queue: list[Any]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tick = 0
+        self.depth = 0
+        # While the model is only being asked something, who is being asked.
+        self.reading: str | None = None
+        self._deep_events = 0
+        self._suspects: dict[str, None] = {}
+
+    @property
+    def now(self) -> float:
+        return to_time(self._now)
+
+    def peek(self) -> float:
+        return to_time(self._queue[0][0]) if self._queue else inf
+
+    def schedule(
+        self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0
+    ) -> None:
+        self.post(event, self.after(delay, "A SimPy delay"), priority)
+
+    def run(self, until: object = None) -> NoReturn:
+        raise ModelError("The simulation drives world.env: call Simulation.run(until) instead.")
+
+    def post(self, event: Any, tick: int, priority: EventPriority = NORMAL) -> None:
+        """Queue a world process's event."""
+        self.check_writable("schedule an event")
+        event._depth = self.depth + 1 if tick == self._now else 0
+        heappush(self._queue, (tick, priority, next(self._eid), event))
+
+    def after(self, delay: object, what: str) -> int:
+        """The tick that is `delay` from now."""
+        ticks = to_ticks(delay, what)
+        if self._now + ticks > HORIZON:
+            raise beyond_horizon(what, to_time(ticks))
+        return self._now + ticks
+
+    def tick_of(self, time: object, what: str) -> int:
+        """The tick of a time that the modeller gives."""
+        time = checks.non_negative(time, what)
+        # Late in a long run a float is coarser than a tick, and now may not survive the trip.
+        for now in (self._now, self.tick):
+            if time == to_time(now):
+                return now
+        return to_ticks(time, what)
+
+    def coming(self, time: object, what: str) -> int:
+        """The tick of a time that must not be past."""
+        tick = self.tick_of(time, what)
+        if tick < self._now:
+            raise ModelError(f"{what} is {time}, which is past: the time is {show(self._now)}.")
+        return tick
+
+    def move_to(self, tick: int) -> None:
+        self.tick = self._now = tick
+        self.depth = self._deep_events = 0
+
+    def check_writable(self, action: str) -> None:
+        if self.reading is not None:
+            raise ModelError(
+                f"{self.reading} cannot {action}. Only setup, begin, effect, abandon and world "
+                "processes change the world."
+            )
+
+    def count_deep(self, culprit: str) -> ModelError | None:
+        """Note an event deeper than DEEP. Gives an error once time has plainly stopped."""
+        self._deep_events += 1
+        if self._deep_events < MOST_DEEP_EVENTS - 1000:
+            return None
+        if self._deep_events == MOST_DEEP_EVENTS - 1000:
+            self._suspects = {}
+        self._suspects[culprit] = None
+        if self._deep_events < MOST_DEEP_EVENTS:
+            return None
+        self._deep_events = 0
+        return ModelError(
+            f"Time does not advance past {show(self.tick)}. These repeat without end: "
+            f"{'; '.join(list(self._suspects)[:5])}. Give one of them a duration or delay above "
+            "zero, or a condition that ends the loop."
+        )

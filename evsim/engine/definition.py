@@ -1,0 +1,191 @@
+"""The Definition Unit: which (interaction, source, target) tuples are possible."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from enum import Enum
+from functools import partial
+from itertools import groupby
+from math import frexp, ldexp
+from typing import Any
+
+from evsim.engine.state import Activity, State
+from evsim.engine.tally import FamilyTally, RowTally
+from evsim.model import checks
+from evsim.model.agent import READ_ONLY, Agent, check_family
+from evsim.model.errors import ModelError, suggest
+from evsim.model.interaction import EXCLUSIVE, hook
+from evsim.model.model import Model
+from evsim.model.row import Reach, Row
+from evsim.model.space import Space
+from evsim.space.grid import Grid
+
+_IMMUTABLE = (int, float, str, bytes, Enum, type(None))
+_MOST_GRIDS = 4  # Each grid over a family slows every move of its members.
+
+
+class Rule:
+    """A row as one simulation runs it."""
+
+    def __init__(self, index: int, row: Row, holding: bool | None) -> None:
+        interaction = row.interaction
+        self.index = index
+        self.row = row
+        self.name = interaction.name
+        self.occupancy = str(interaction.occupancy or EXCLUSIVE).lower()
+        self.holds = self.occupancy == EXCLUSIVE if holding is None else holding
+        self.keeps = interaction.keeps and self.holds
+        self.interruptible = interaction.interruptible
+        self.when_busy = row.when_busy
+        self.duration = interaction.duration
+        self.trigger = hook(interaction, "trigger")
+        self.prerequisite = hook(interaction, "prerequisite")
+        self.begin = hook(interaction, "begin")
+        self.effect = hook(interaction, "effect")
+        self.abandon = hook(interaction, "abandon")
+        # The targets in reach of a source, in id order. None if the row has no target.
+        self.targets: Callable[[State], Iterable[State]] | None = None
+        self.span: int | None = None  # The duration in ticks, if it is a constant.
+        self.waiters: dict[Activity, None] = {}
+        self.tally = RowTally()
+
+
+class Family:
+    """One Agent subclass in one simulation. Its members include those of its subclasses."""
+
+    def __init__(self, cls: type[Agent], definition: Definition) -> None:
+        self.cls = cls
+        self.definition = definition
+        self.members: dict[State, None] = {}
+        self.lineage = [self]
+        self.lineage += [definition.family(b) for b in cls.__mro__[1:] if issubclass(b, Agent)]
+        own = [rule for rule in definition.rules if issubclass(cls, rule.row.source)]
+        own.sort(key=lambda rule: -rule.row.priority)
+        self.levels = [list(rules) for _, rules in groupby(own, lambda rule: rule.row.priority)]
+        self.sought_by = [
+            rule
+            for rule in definition.rules
+            if rule.row.target and issubclass(cls, rule.row.target)
+        ]
+        self.grids: list[Grid[State]] = []  # Those over this family.
+        self.indexed_in = [grid for family in self.lineage for grid in family.grids]
+        self.tally = FamilyTally()
+        self.fields = checks.annotated(cls)
+        defaults = {name: getattr(cls, name) for name in self.fields if hasattr(cls, name)}
+        self.required = [name for name in self.fields if name not in defaults]
+        self.shared = {k: v for k, v in defaults.items() if isinstance(v, _IMMUTABLE)}
+        self.copied = {
+            k: v for k, v in defaults.items() if not isinstance(v, (*_IMMUTABLE, property))
+        }
+
+    def values(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The fields of a new member: its own copy of the defaults, overridden by `given`."""
+        family = self.cls.__name__
+        for name in given:
+            if name in READ_ONLY:
+                raise ModelError(f"spawn({family}) cannot set {name}. {READ_ONLY[name]}")
+            if name not in self.fields:
+                advice = suggest(name, self.fields)
+                if hasattr(self.cls, name):
+                    advice = f"A field needs an annotation, as in '{name}: float = 0.0'."
+                raise ModelError(f"{family} has no field {name!r}. {advice}")
+        for name in self.required:
+            if name not in given:
+                raise ModelError(f"{family}.{name} has no default: pass {name}=... to spawn.")
+        return {**self.shared, **(deepcopy(self.copied) if self.copied else {}), **given}
+
+    def others(self, agent: State) -> list[State]:
+        found = [*self.members]
+        if agent in self.members:
+            found.remove(agent)
+        return found
+
+
+class Definition:
+    """The matrix, the living agents and their places.
+
+    `holding` is the engine's view of targets: never held (False), always (True), or as each
+    interaction's occupancy says (None).
+    """
+
+    def __init__(self, model: Model, holding: bool | None) -> None:
+        self._space = model.space
+        self.families: dict[type, Family] = {}
+        self.rules = [Rule(index, row, holding) for index, row in enumerate(model.matrix)]
+        for rule in self.rules:
+            if rule.row.target is not None:
+                rule.targets = self.search(self.family(rule.row.target), rule.row.within)
+
+    @property
+    def space(self) -> Space:
+        if self._space is None:
+            raise ModelError("The model has no space. Give it space=Torus(w, h) or Box(w, h).")
+        return self._space
+
+    def family(self, cls: type[Agent]) -> Family:
+        if not isinstance(cls, type) or cls not in self.families:
+            check_family(cls, "The family")
+            self.families[cls] = Family(cls, self)
+        return self.families[cls]
+
+    def add(self, agent: State) -> None:
+        for family in agent.family.lineage:
+            family.members[agent] = None
+        for grid in agent.family.indexed_in:
+            grid.add(agent)
+
+    def discard(self, agent: State) -> None:
+        for family in agent.family.lineage:
+            del family.members[agent]
+        for grid in agent.family.indexed_in:
+            grid.discard(agent)
+
+    def move(self, agent: State, x: float, y: float) -> None:
+        grids = agent.family.indexed_in if agent.alive else ()
+        for grid in grids:
+            grid.discard(agent)
+        agent.x, agent.y = x, y
+        for grid in grids:
+            grid.add(agent)
+
+    def search(
+        self, family: Family, within: float | Reach | None, varying: bool = False
+    ) -> Callable[[State], list[State]]:
+        """A function from an agent to the other members of `family` that are within reach of it.
+
+        A `varying` radius shares a grid with others of its order of magnitude.
+        """
+        if within is None:
+            return family.others
+        if isinstance(within, Reach):
+            return self._grid(family, None).here
+        reach = float(within) or 1.0
+        if varying:
+            fitting = [g.reach for g in family.grids if g.reach and g.reach >= within]
+            if fitting and (min(fitting) <= 2 * reach or len(family.grids) >= _MOST_GRIDS):
+                reach = min(fitting)
+            else:
+                reach = ldexp(1.0, min(frexp(reach)[1], 1023))
+        return partial(self._grid(family, reach).within, float(within))
+
+    def in_reach(self, rule: Rule, source: State, target: State) -> bool:
+        within = rule.row.within
+        if within is None:
+            return True
+        if isinstance(within, Reach):
+            assert rule.row.target is not None
+            cells = self._grid(self.family(rule.row.target), None)
+            return cells.key(source.x, source.y) == cells.key(target.x, target.y)
+        return self.space.distance(source, target) <= within
+
+    def _grid(self, family: Family, reach: float | None) -> Grid[State]:
+        for grid in family.grids:
+            if grid.reach == reach:
+                return grid
+        grid = Grid(self.space, reach, family.members)
+        family.grids.append(grid)
+        for other in self.families.values():
+            if family in other.lineage:
+                other.indexed_in.append(grid)
+        return grid

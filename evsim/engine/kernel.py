@@ -1,0 +1,298 @@
+"""The life of an interaction, from the decision to its outcome."""
+
+from collections.abc import Callable
+from typing import Any
+
+from evsim.engine.activation import Activation
+from evsim.engine.clock import DEEP, Clock
+from evsim.engine.definition import Definition, Family, Rule
+from evsim.engine.event import EventActivation
+from evsim.engine.history import History
+from evsim.engine.ledger import Ledger
+from evsim.engine.randomness import Random, agent_salt
+from evsim.engine.selection import FREE, INTERRUPTING, Selection, context
+from evsim.engine.settings import Settings
+from evsim.engine.state import ABORTED, CANCELLED, DONE, FAILED, INTERRUPTED, OPEN, Activity, State
+from evsim.engine.stepped import SteppedActivation
+from evsim.engine.ticks import HORIZON, beyond_horizon, show, to_ticks, to_time
+from evsim.engine.waiting import Waiting
+from evsim.model.errors import add_context
+from evsim.model.model import Model
+
+_CONDITION = "A trigger, prerequisite, duration or patience"
+
+
+class Kernel:
+    """Joins the three units and the ledger.
+
+    An error in the model's code never unwinds the kernel. It is put aside with `fail`, the event
+    is completed, and the run pauses to raise it. So the ledger is sound and the run can go on.
+    """
+
+    def __init__(self, model: Model, settings: Settings, world: Any) -> None:
+        self.world = world
+        self.clock = Clock()
+        self.random = Random(settings.seed)
+        self.definition = Definition(model, settings.holding)
+        self.selection = Selection(self.clock, self.random, world)
+        self.ledger = Ledger(self.clock, History(self.definition.rules) if settings.trace else None)
+        self.waiting = Waiting(self)
+        self.activation: Activation = (
+            EventActivation(self, self.clock)
+            if settings.step is None
+            else SteppedActivation(self, self.clock, settings.step)
+        )
+        self.effects_at_start = settings.effects == "start"
+        self.current: Activity | None = None
+        self.paused = False
+        self.error: BaseException | None = None
+        self._spawned = 0
+        for rule in self.definition.rules:
+            if not callable(rule.duration):
+                ticks = to_ticks(rule.duration, f"{rule.name}.duration")
+                rule.span = self.activation.round(ticks, is_duration=True)
+
+    # What Activation calls.
+
+    def decide(self, agent: State) -> None:
+        clock = self.clock
+        clock.reading = _CONDITION
+        try:
+            choice = self.selection.choose(agent)
+        except BaseException as error:
+            self.fail(error)
+            choice = None
+        clock.reading = None
+        if clock.depth > DEEP:
+            self._watch(agent, choice[1][0] if choice else None)
+        if choice is None:
+            self._rest(agent)
+            return
+        way, (rule, target), tuples = choice
+        activity = self.ledger.open(rule, agent)
+        if way == FREE:
+            self.start(activity, target)
+        elif way == INTERRUPTING:
+            assert target is not None
+            self._preempt(activity, target)
+        else:
+            self.waiting.join(activity, [t for r, t in tuples if r is rule and t is not None])
+
+    def finish(self, activity: Activity) -> None:
+        """The interaction has run its course."""
+        rule = activity.rule
+        if not activity.applied:
+            if rule.prerequisite and not self._test(rule.prerequisite, activity, activity.target):
+                self.close(activity, FAILED)
+                return
+            # Settled before the effect runs, so that it may remove its own participants.
+            activity.outcome, activity.applied = DONE, True
+            if rule.effect is not None:
+                self._call(rule.effect, activity)
+        self.close(activity, DONE)
+
+    # The steps of that life.
+
+    def start(self, activity: Activity, target: State | None) -> None:
+        rule = activity.rule
+        span = rule.span
+        if span is None:
+            span = self.span(activity, target, rule.duration, "duration")
+            if span is None:
+                self.close(activity, CANCELLED)
+                return
+        self.ledger.start(activity, target)
+        if target is not None and target.turn is not None and rule.holds:
+            self.activation.withdraw(target)
+        activity.due = self.clock.tick + span
+        self.activation.end(activity, activity.due)
+        if rule.begin is not None:
+            self._call(rule.begin, activity)
+        if self.effects_at_start and activity.outcome is OPEN:
+            activity.applied = True
+            if rule.effect is not None:
+                self._call(rule.effect, activity)
+
+    def close(self, activity: Activity, outcome: str) -> None:
+        """End a wait, an interaction or a kept hold, and free whomever it holds."""
+        rule, source, target = activity.rule, activity.source, activity.target
+        activity.outcome = outcome
+        if outcome is not DONE:
+            self._abandon(activity)
+        self.ledger.close(activity)
+        if source.claim is activity:
+            self._free(source)
+        if activity.newborns is not None:
+            for newborn in activity.newborns:
+                if newborn.claim is activity:
+                    self._free(newborn)
+        if target is not None and target.claim is activity:
+            if rule.keeps and outcome is DONE and source.alive and not activity.kept:
+                hold = self.ledger.keep(activity, target)
+                if activity.released:
+                    self.close(hold, DONE)
+            else:
+                self._free(target)
+
+    def _abandon(self, activity: Activity) -> None:
+        progress, start, due = 0.0, activity.start, activity.due
+        if activity.candidates is not None:
+            self.waiting.leave(activity)
+        elif start is not None and due is not None:
+            progress = float(self.clock.tick - start) / float(due - start) if due > start else 1.0
+            self.activation.note_dead()
+        if activity.rule.abandon is not None and not activity.applied:
+            self._call(activity.rule.abandon, activity, progress)
+
+    def _free(self, agent: State) -> None:
+        self.ledger.release(agent)
+        if agent.waiters or agent.fresh:
+            self.activation.offer(agent)
+        if agent.family.levels:
+            self.activation.ask(agent)
+
+    def _rest(self, agent: State) -> None:
+        try:
+            if (idle := agent.agent.idle) is not None:
+                self.activation.ask(agent, self.activation.round(to_ticks(idle, "idle")))
+        except BaseException as error:
+            self.fail(add_context(error, f"for {agent.agent!r} at time {show(self.clock.tick)}"))
+
+    def _preempt(self, activity: Activity, target: State) -> None:
+        self.interrupt(target)
+        # The victim's `abandon` may have moved, changed or removed either agent.
+        if activity.outcome is OPEN:
+            if target.alive and self.fits(activity, target):
+                self.start(activity, target)
+            else:
+                self.close(activity, CANCELLED)
+
+    def _watch(self, agent: State, rule: Rule | None) -> None:
+        family = agent.family.cls.__name__
+        culprit = f"{rule.name} by {family}" if rule else f"{family} finding nothing to do (idle)"
+        if stuck := self.clock.count_deep(culprit):
+            self.fail(add_context(stuck, f"last by {agent.agent!r}"))
+
+    # What the world calls.
+
+    def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
+        instance = object.__new__(family.cls)
+        id = self._spawned
+        salt = agent_salt(self.random._tie_key, id)
+        agent = instance._state = State(instance, family, id, x, y, self.clock.tick, salt)
+        for name, value in values.items():
+            setattr(instance, name, value)
+        self._spawned += 1
+        self.definition.add(agent)
+        # Only an effect at the start leaves time in which to hold its newborns.
+        parent = self.current
+        if parent is not None and not (parent.applied and parent.outcome is OPEN):
+            parent = None
+        self.ledger.enter(agent, parent)
+        self.waiting.announce(agent)
+        if parent is None and family.levels:
+            self.activation.ask(agent)
+        return instance
+
+    def remove(self, agent: State) -> None:
+        involved = self.ledger.leave(agent)
+        self.definition.discard(agent)
+        agent.agent._state = agent.remains()
+        if agent.turn is not None:
+            self.activation.withdraw(agent)
+        self.waiting.strike_off(agent)
+        for activity in involved:
+            if activity.outcome is not OPEN or activity.applied:
+                continue
+            if activity.kept:
+                self.close(activity, DONE)
+            else:
+                self.close(activity, CANCELLED if activity.start is None else ABORTED)
+
+    def interrupt(self, agent: State) -> None:
+        claim = agent.claim
+        if claim is not None and claim.outcome is OPEN and not claim.kept:
+            self.close(claim, CANCELLED if claim.start is None else INTERRUPTED)
+
+    def release(self, agent: State) -> None:
+        claim = agent.claim
+        if claim is not None and claim.target is agent:
+            if claim.kept:
+                self.close(claim, DONE)
+            else:
+                claim.released = True
+
+    def wake(self, agent: State) -> None:
+        if agent.claim is not None:
+            agent.fresh = True  # Shown to the waiters when it comes free.
+            return
+        self.waiting.announce(agent)
+        if agent.family.levels:
+            self.activation.ask(agent)
+
+    # Calls into the model.
+
+    def fits(self, wait: Activity, target: State, with_trigger: bool = False) -> bool:
+        """Whether the target is in reach of the source, and the conditions hold."""
+        rule = wait.rule
+        return (
+            self.definition.in_reach(rule, wait.source, target)
+            and not (with_trigger and rule.trigger and not self._test(rule.trigger, wait, target))
+            and not (rule.prerequisite and not self._test(rule.prerequisite, wait, target))
+        )
+
+    def span(self, activity: Activity, target: State | None, span: Any, what: str) -> int | None:
+        """Draw a duration or a patience, in ticks. None if that fails."""
+        clock = self.clock
+        clock.reading = _CONDITION
+        try:
+            if callable(span):
+                span = span(activity.source.agent, target and target.agent, self.world)
+            ticks = self.activation.round(to_ticks(span, what), what == "duration")
+            if clock.tick + ticks > HORIZON:
+                raise beyond_horizon(what, to_time(ticks))
+            return ticks
+        except BaseException as error:
+            self._blame(error, activity, target)
+            return None
+        finally:
+            clock.reading = None
+
+    def _test(self, test: Callable[..., Any], activity: Activity, target: State | None) -> bool:
+        self.clock.reading = _CONDITION
+        try:
+            return bool(test(activity.source.agent, target and target.agent, self.world))
+        except BaseException as error:
+            self._blame(error, activity, target)
+            return False
+        finally:
+            self.clock.reading = None
+
+    def _call(
+        self, method: Callable[..., Any], activity: Activity, progress: float | None = None
+    ) -> None:
+        outer, self.current = self.current, activity
+        source, target = activity.source.agent, activity.target and activity.target.agent
+        try:
+            if progress is None:
+                method(source, target, self.world)
+            else:
+                method(source, target, self.world, progress)
+        except BaseException as error:
+            self._blame(error, activity, activity.target)
+        self.current = outer
+
+    def _blame(self, error: BaseException, activity: Activity, target: State | None) -> None:
+        where = context(activity.rule, activity.source, target, self.clock.tick)
+        self.fail(add_context(error, where))
+
+    def fail(self, error: BaseException) -> None:
+        """Pause after this event, to raise the first error that it met."""
+        self.paused = True
+        if self.error is None:
+            self.error = error
+
+    def raise_error(self) -> None:
+        error, self.error = self.error, None
+        if error is not None:
+            raise error

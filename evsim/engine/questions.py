@@ -1,0 +1,225 @@
+"""What a modeller can ask the ledger."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from evsim.engine.definition import Rule
+from evsim.engine.history import Life
+from evsim.engine.intervals import Intervals
+from evsim.engine.kernel import Kernel
+from evsim.engine.records import Entry, Record, Trace, entry_of, record_values
+from evsim.engine.state import CANCELLED, EXPIRED, State
+from evsim.engine.ticks import show, to_time
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError, suggest
+from evsim.model.interaction import Interaction
+from evsim.model.row import Row
+
+# A row, or every row of an interaction, given by its class or its name.
+Rows = Row | type[Interaction] | str
+
+
+@dataclass(frozen=True)
+class Waits:
+    """A row's waits so far. `mean` and `longest` cover those that started, at once or not."""
+
+    started: int
+    mean: float | None
+    longest: float | None
+    waiting: int
+    expired: int
+    cancelled: int
+
+
+class Questions:
+    """What `world.ledger` is.
+
+    The present and the totals since time 0 are always known. A question about an earlier time or
+    window needs `trace=True`; then an agent may also be given by its id.
+    """
+
+    def __init__(self, kernel: Kernel, state_of: Callable[[Agent], State]) -> None:
+        self._kernel = kernel
+        self._clock = kernel.clock
+        self._rules = kernel.definition.rules
+        self._state_of = state_of
+        self._intervals = Intervals(self._rules)
+
+    def holder(self, agent: Agent | int, time: float | None = None) -> Record | None:
+        """The record that holds the agent now, or that held it at `time`. None if it was free."""
+        now = self._clock.tick
+        tick = now if time is None else self._clock.tick_of(time, "The time")
+        if tick > now:
+            raise ModelError(f"The ledger cannot know time {time}: the time is {show(now)}.")
+        if tick == now and isinstance(agent, Agent):
+            if (claim := self._state_of(agent).claim) is None:
+                return None
+            return Record(*record_values(claim.id, entry_of(claim, now), self._rules))
+        trace, lives = self._past()
+        claims = self._claims(self._id(agent, lives), lives, tick, tick + 1)
+        return trace[claims[0][2]] if claims else None
+
+    def overlapping(
+        self, start: float, end: float, agent: Agent | int | None = None
+    ) -> list[Record]:
+        """The records whose [decided, end) meets [start, end), or those that hold `agent` in it."""
+        trace, lives = self._past()
+        first, last = self._window(start, end, limit=self._clock.tick + 1)
+        if first >= last:
+            return []
+        if agent is None:
+            return [trace[id] for id in self._intervals.records(first, last)]
+        return [trace[id] for _, _, id in self._claims(self._id(agent, lives), lives, first, last)]
+
+    def utilisation(
+        self, who: Agent | int | type[Agent], start: float = 0, end: float | None = None
+    ) -> float | None:
+        """The share of its life for which an agent, or a whole family, was held, waiting aside."""
+        now = self._clock.tick
+        first, last = self._window(start, end, now)
+        if (first, last) != (0, now) or not isinstance(who, Agent | type):
+            busy, lived = self._use_in_window(who, first, last)
+        elif isinstance(who, Agent):
+            state = self._state_of(who)
+            busy, lived = self._busy(state), _length(state.born, state.died, 0, now)
+        else:
+            family = self._kernel.definition.family(who)
+            busy = family.tally.busy_of_removed + sum(map(self._busy, family.members))
+            lived = family.tally.living_area + len(family.members) * now
+        return busy / lived if lived else None
+
+    def waits(self, row: Rows) -> Waits:
+        """A summary of the time from decision to start."""
+        tallies = [rule.tally for rule in self._find(row)]
+        started = sum(t.started for t in tallies)
+        return Waits(
+            started=started,
+            mean=to_time(sum(t.total_wait for t in tallies)) / started if started else None,
+            longest=to_time(max(t.longest_wait for t in tallies)) if started else None,
+            waiting=sum(t.waiting for t in tallies),
+            expired=sum(t.ended[EXPIRED] for t in tallies),
+            cancelled=sum(t.ended[CANCELLED] for t in tallies),
+        )
+
+    def waiting_times(self, row: Rows) -> list[float]:
+        """The time from decision to start of each interaction that started, in id order."""
+        entries = self._entries(row, 0, None)
+        return [to_time(e.start - e.decided) for e in entries if e.start is not None]
+
+    def blocked(self, row: Rows) -> int:
+        """How many tuples were dropped only because their target was busy."""
+        return sum(rule.tally.dropped for rule in self._find(row))
+
+    def mean_waiting(self, row: Rows, start: float = 0, end: float | None = None) -> float | None:
+        """The time-weighted mean length of the queue."""
+        now = self._clock.tick
+        first, last = self._window(start, end, now)
+        if (first, last) == (0, now):
+            area = sum(r.tally.waiting_area + r.tally.waiting * now for r in self._find(row))
+        else:
+            area = sum(
+                _length(e.decided, e.end if e.start is None else e.start, first, last)
+                for e in self._entries(row, first, last)
+            )
+        return area / (last - first) if last > first else None
+
+    def mean_running(self, row: Rows, start: float = 0, end: float | None = None) -> float | None:
+        """The time-weighted mean number of these interactions under way."""
+        now = self._clock.tick
+        first, last = self._window(start, end, now)
+        if (first, last) == (0, now):
+            area = sum(r.tally.running_area + r.tally.running * now for r in self._find(row))
+        else:
+            entries = self._entries(row, first, last)
+            area = sum(_length(e.start, e.end, first, last) for e in entries if e.start is not None)
+        return area / (last - first) if last > first else None
+
+    def mean_count(
+        self, family: type[Agent], start: float = 0, end: float | None = None
+    ) -> float | None:
+        """The time-weighted mean size of a family."""
+        now, found = self._clock.tick, self._kernel.definition.family(family)
+        first, last = self._window(start, end, now)
+        if (first, last) == (0, now):
+            area = found.tally.living_area + len(found.members) * now
+        else:
+            lives = [life for life in self._past()[1] if issubclass(life.family, family)]
+            area = sum(_length(life.born, life.died, first, last) for life in lives)
+        return area / (last - first) if last > first else None
+
+    def _busy(self, agent: State) -> int:
+        running = agent.claim is not None and agent.claim.start is not None
+        return agent.busy + (self._clock.tick - agent.since if running else 0)
+
+    def _use_in_window(self, who: Any, first: int, last: int) -> tuple[int, int]:
+        trace, lives = self._past()
+        if isinstance(who, type):
+            family = self._kernel.definition.family(who).cls
+            agents = [id for id, life in enumerate(lives) if issubclass(life.family, family)]
+        else:
+            agents = [self._id(who, lives)]
+        busy = lived = 0
+        for agent in agents:
+            lived += _length(lives[agent].born, lives[agent].died, first, last)
+            for since, until, id in self._claims(agent, lives, first, last):
+                if (started := trace.entry(id).start) is not None:
+                    busy += _length(max(since, started), until, first, last)
+        return busy, lived
+
+    def _claims(
+        self, agent: int, lives: Sequence[Life], first: int, last: int
+    ) -> list[tuple[int, int, int]]:
+        died = lives[agent].died
+        if died is not None:
+            last = min(last, died)
+        claims = self._intervals.claims(agent, first, last) if first < last else []
+        return [(since, min(until, last), id) for since, until, id in claims]
+
+    def _entries(self, row: Rows, first: int, last: int | None) -> Iterable[Entry]:
+        wanted = {rule.index for rule in self._find(row)}
+        trace, _ = self._past()
+        ids = range(len(trace)) if last is None else self._intervals.records(first, last)
+        return (e for e in map(trace.entry, ids) if e.rule in wanted and not e.kept)
+
+    def _past(self) -> tuple[Trace, Sequence[Life]]:
+        history = self._kernel.ledger.history
+        if history is None:
+            raise ModelError(
+                "The ledger has forgotten the past. To ask about earlier times, or by agent id, "
+                "run with Simulation(..., trace=True)."
+            )
+        trace = history.trace(self._clock.tick)
+        self._intervals.catch_up(trace, history.lives)
+        return trace, history.lives
+
+    def _window(self, start: float, end: float | None, limit: int) -> tuple[int, int]:
+        first = self._clock.tick_of(start, "start")
+        last = max(first, limit) if end is None else self._clock.tick_of(end, "end")
+        if last < first:
+            raise ModelError(f"The window ends at {end}, before its start at {start}.")
+        return min(first, limit), min(last, limit)
+
+    def _id(self, agent: Any, lives: Sequence[Life]) -> int:
+        if not isinstance(agent, Integral):
+            return self._state_of(agent).id
+        if not 0 <= int(agent) < len(lives):
+            raise ModelError(f"No agent has had the id {agent}.")
+        return int(agent)
+
+    def _find(self, row: Rows) -> list[Rule]:
+        if isinstance(row, type):
+            found = [rule for rule in self._rules if isinstance(rule.row.interaction, row)]
+        else:
+            found = [r for r in self._rules if row in (r.row, r.row.interaction, r.name)]
+        if not found:
+            name = row.__name__ if isinstance(row, type) else str(row)
+            names = [rule.name for rule in self._rules]
+            raise ModelError(f"The matrix has no row for {name!r}. {suggest(name, names)}")
+        return found
+
+
+def _length(start: int, end: int | None, first: int, last: int) -> int:
+    """How much of [start, end) lies in [first, last). An end of None is still to come."""
+    return max((last if end is None else min(end, last)) - max(start, first), 0)

@@ -1,0 +1,145 @@
+"""A simulation: one model on one engine with one seed."""
+
+import signal
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from evsim.engine.diagnosis import deadlocks, starvation
+from evsim.engine.records import Trace
+from evsim.engine.result import Result
+from evsim.engine.sampling import sample
+from evsim.engine.settings import check_settings
+from evsim.engine.state import OPEN, OUTCOMES
+from evsim.engine.world import World
+from evsim.model.errors import ModelError, ModelWarning, add_context
+from evsim.model.model import Model
+
+
+class Simulation:
+    """Sets a model up at time 0, ready to `run`.
+
+    `engine` is "event", or one of the stepped "naive", "single" and "parallel", which use `step`.
+    `effects` is "start" or "end"; the default is "end" on "event" and "start" on the others.
+    Measures are sampled at each multiple of `every`. `trace` keeps a record of every interaction.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        engine: str = "event",
+        seed: int = 0,
+        effects: str | None = None,
+        step: float = 1.0,
+        every: float = 1.0,
+        trace: bool = False,
+    ) -> None:
+        if not isinstance(model, Model):
+            slip = " Call it first: Simulation(model())." if callable(model) else ""
+            raise ModelError(f"A simulation takes a Model, not {model!r}.{slip}")
+        self._settings = check_settings(engine, seed, effects, step, every, trace)
+        self._measures = dict(model.measures)
+        self._series: dict[str, list[Any]] = {name: [] for name in ("time", *model.measures)}
+        self._last_row: dict[str, Any] = {}  # A sample off the grid, dropped if the run goes on.
+        self._warned: set[object] = set()
+        self._partial = self._running = self._ctrl_c = False
+        self.world = World(model, self._settings)
+        self._kernel = self.world._kernel
+        try:
+            model.setup(self.world)
+        except Exception as error:
+            add_context(error, "in setup")
+            raise
+
+    def run(self, until: float) -> Result:
+        """Run to the sample at `until`. Call it again with a later time to go on.
+
+        After Ctrl-C or an error in the model, `result()` has what was computed, and the run can
+        still go on.
+        """
+        if self._running:
+            raise ModelError(
+                "This simulation is in the middle of an event: either the model called run, or a "
+                "second Ctrl-C cut the event short. It cannot go on from here."
+            )
+        last = self._kernel.clock.coming(until, "until")
+        self._partial, self._last_row = True, {}
+        with self._pausing_on_ctrl_c():
+            while (due := len(self._series["time"]) * self._settings.every) <= last:
+                self._advance(due)
+                for name, value in sample(self.world, self._measures).items():
+                    self._series[name].append(value)
+            self._advance(last)
+            if last % self._settings.every:
+                self._last_row = sample(self.world, self._measures)
+        self._partial = False
+        found = self._diagnose()
+        for subject, warning in found.items():
+            if subject not in self._warned:
+                self._warned.add(subject)
+                warnings.warn(warning, ModelWarning, stacklevel=2)
+        return self._result(found)
+
+    def result(self) -> Result:
+        """What has been computed so far."""
+        return self._result(self._diagnose())
+
+    def _advance(self, tick: int) -> None:
+        kernel = self._kernel
+        kernel.paused = self._ctrl_c
+        self._running = True
+        kernel.activation.advance(tick)
+        self._running = False
+        kernel.raise_error()
+        if self._ctrl_c:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def _pausing_on_ctrl_c(self) -> Iterator[None]:
+        """Hold Ctrl-C until the end of the event. A second one does not wait."""
+
+        def pause(number: int, frame: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            self._ctrl_c = self._kernel.paused = True
+
+        on_main = threading.current_thread() is threading.main_thread()
+        if not on_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, pause)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            pressed, self._ctrl_c = self._ctrl_c, False
+        if pressed:
+            raise KeyboardInterrupt
+
+    def _diagnose(self) -> dict[object, str]:
+        rules = self._kernel.definition.rules
+        found = dict(starvation(rules))
+        if self._kernel.ledger.holds:
+            found.update(deadlocks(rules))
+        return found
+
+    def _result(self, found: dict[object, str]) -> Result:
+        kernel = self._kernel
+        history, rules = kernel.ledger.history, kernel.definition.rules
+        outcomes = {rule.name: dict.fromkeys(OUTCOMES, 0) for rule in rules}
+        for rule in rules:
+            for outcome, count in {**rule.tally.ended, OPEN: rule.tally.open}.items():
+                outcomes[rule.name][outcome] += count
+        series = {name: [*values] for name, values in self._series.items()}
+        for name, value in self._last_row.items():
+            series[name].append(value)
+        return Result(
+            until=self.world.now,
+            series=series,
+            trace=Trace() if history is None else history.trace(kernel.clock.tick),
+            interactions=sum(rule.tally.started for rule in rules),
+            outcomes=outcomes,
+            warnings=list(found.values()),
+            partial=self._partial,
+        )

@@ -1,0 +1,61 @@
+"""Timers: what `world.at`, `world.after` and `world.every` set."""
+
+from collections.abc import Callable
+from inspect import isgenerator
+from typing import Any
+
+from evsim.engine.clock import Clock
+from evsim.model.errors import ModelError
+
+
+class Timer:
+    """A call that is due later. It sits in SimPy's queue as an event of its own kind."""
+
+    # What SimPy reads of every event that it processes.
+    _ok = True
+    callbacks: tuple[Callable[["Timer"], None], ...]
+
+    def __init__(
+        self,
+        clock: Clock,
+        tick: int,
+        period: int | None,
+        function: Callable[..., object],
+        arguments: tuple[Any, ...],
+        on_cancel: Callable[[], None],
+    ) -> None:
+        if not callable(function):
+            raise ModelError(
+                f"A timer takes a function and then its arguments, not {function!r}. "
+                "Write world.after(delay, fn, agent), not world.after(delay, fn(world, agent))."
+            )
+        self._clock = clock
+        self._period = period
+        self._function = function
+        self._arguments = arguments
+        self._on_cancel = on_cancel
+        self._set(tick)
+
+    def cancel(self) -> None:
+        """Stop the timer. Harmless if it has fired or is already cancelled."""
+        self._clock.check_writable("cancel a timer")
+        if self.callbacks:
+            self.callbacks = ()
+            self._arguments = ()
+            self._on_cancel()
+
+    def __repr__(self) -> str:
+        return f"the timer {getattr(self._function, '__name__', self._function)}"
+
+    def _set(self, tick: int) -> None:
+        self.callbacks = (Timer._fire,)
+        self._clock.post(self, tick)
+
+    def _fire(self) -> None:
+        # Set first, so that the function can cancel the next call, and an error does not.
+        if self._period is not None:
+            self._set(self._clock._now + self._period)
+        if isgenerator(self._function(*self._arguments)):
+            raise ModelError(
+                "A timer cannot run a generator. Start it with world.env.process(...)."
+            )

@@ -1,0 +1,193 @@
+"""The world: all that a model's code can see and do."""
+
+from collections.abc import Callable
+from math import ceil, cos, sin
+from typing import Any, TypeVar
+
+import simpy
+
+from evsim.engine.definition import Family
+from evsim.engine.kernel import Kernel
+from evsim.engine.questions import Questions
+from evsim.engine.randomness import Random
+from evsim.engine.records import Current, entry_of, record_values
+from evsim.engine.settings import Settings
+from evsim.engine.state import State
+from evsim.engine.ticks import period_ticks, to_time
+from evsim.engine.timers import Timer
+from evsim.model import checks
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError
+from evsim.model.model import Model
+from evsim.model.row import HERE, Reach
+
+A = TypeVar("A", bound=Agent)
+
+
+class World:
+    """Handed to setup, to an interaction's methods, to timers and to measures."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._kernel = kernel = Kernel(model, settings, self)
+        self._clock = kernel.clock
+        self._definition = kernel.definition
+        self._space = model.space
+        self._found_empty = False
+        self.random: Random = kernel.random
+        self.env: simpy.Environment = kernel.clock
+        self.ledger = Questions(kernel, self._state)
+
+    @property
+    def now(self) -> float:
+        """The time."""
+        return to_time(self._clock.tick)
+
+    @property
+    def current(self) -> Current:
+        """Inside `begin`, `effect` and `abandon`: this interaction's record so far."""
+        activity = self._kernel.current
+        if activity is None:
+            raise ModelError("world.current exists only inside begin, effect and abandon.")
+        entry = entry_of(activity, self._clock.tick)
+        start, due = activity.start, activity.due
+        duration = 0.0 if start is None or due is None else to_time(due - start)
+        return Current(*record_values(activity.id, entry, self._definition.rules), duration)  # type: ignore[call-arg]
+
+    # Agents.
+
+    def spawn(
+        self, family: type[A], /, at: Agent | tuple[float, float] | None = None, **fields: Any
+    ) -> A:
+        """Make an agent at a point, at another agent's position, or at (0, 0)."""
+        self._clock.check_writable("spawn an agent")
+        kind = self._definition.family(family)
+        agent: A = self._kernel.spawn(kind, *self._point(at), kind.values(fields))
+        return agent
+
+    def tile(self, family: type[A], /, **fields: Any) -> list[A]:
+        """Make one agent at the centre of each unit cell, a row at a time from y = 0."""
+        width, height = self._definition.space.width, self._definition.space.height
+        return [
+            self.spawn(
+                family, ((i + min(i + 1, width)) / 2, (j + min(j + 1, height)) / 2), **fields
+            )
+            for j in range(ceil(height))
+            for i in range(ceil(width))
+        ]
+
+    def remove(self, a: Agent) -> None:
+        """Take an agent out of the world. Removing it again does nothing."""
+        self._act(self._kernel.remove, a, "remove an agent")
+
+    def agents(self, family: type[A]) -> list[A]:
+        """The living members of a family and of its subclasses, as a new list in id order."""
+        return [member.agent for member in self._looked_at(family).members]
+
+    def count(self, family: type[Agent]) -> int:
+        """How many living members a family has, with its subclasses."""
+        return len(self._looked_at(family).members)
+
+    # Space.
+
+    def near(self, a: Agent, family: type[A], within: float | Reach | None) -> list[A]:
+        """The other members of a family within a distance of `a`, or HERE, in id order."""
+        if within is not None and within is not HERE:
+            within = checks.non_negative(within, "within")
+        search = self._definition.search(self._looked_at(family), within, varying=True)
+        return [other.agent for other in search(self._state(a))]
+
+    def distance(self, a: Agent, b: Agent) -> float:
+        """The length of the shortest way from `a` to `b`."""
+        return self._definition.space.distance(self._state(a), self._state(b))
+
+    def bearing(self, a: Agent, b: Agent) -> float:
+        """The heading of the shortest way from `a` to `b`, from -pi to pi."""
+        return self._definition.space.bearing(self._state(a), self._state(b))
+
+    def move(self, a: Agent, x: float, y: float) -> None:
+        """Put an agent at (x, y), wrapped on a torus and clamped in a box."""
+        if self._clock.reading is not None:
+            self._clock.check_writable("move an agent")
+        space = self._space or self._definition.space
+        # Speed: most moves end inside the space, and need neither checking nor wrapping.
+        if not (type(x) is type(y) is float and 0.0 < x < space.width and 0.0 < y < space.height):
+            x, y = space.place(checks.number(x, "x"), checks.number(y, "y"))
+        self._definition.move(self._state(a), x, y)
+
+    def forward(self, a: Agent, d: float) -> None:
+        """Move an agent a distance `d` along its heading."""
+        state = self._state(a)
+        self.move(a, state.x + d * cos(a.heading), state.y + d * sin(a.heading))
+
+    # Time.
+
+    def at(self, time: float, fn: Callable[..., object], *args: Any) -> Timer:
+        """Call `fn(world, *args)` at a time. The handle has `cancel()`."""
+        return self._timer(self._clock.coming(time, "The time given to world.at"), None, fn, args)
+
+    def after(self, delay: float, fn: Callable[..., object], *args: Any) -> Timer:
+        """Call `fn(world, *args)` after a delay. The handle has `cancel()`."""
+        tick = self._clock.after(delay, "The delay given to world.after")
+        return self._timer(tick, None, fn, args)
+
+    def every(self, period: float, fn: Callable[..., object], *args: Any) -> Timer:
+        """Call `fn(world, *args)` now and then at each period. The handle has `cancel()`."""
+        ticks = period_ticks(period, "The period given to world.every")
+        return self._timer(self._clock._now, ticks, fn, args)
+
+    # Claims.
+
+    def wake(self, a: Agent) -> None:
+        """As soon as the agent is free, show it to the waiters and then ask it to decide."""
+        self._act(self._kernel.wake, a, "wake an agent")
+
+    def interrupt(self, a: Agent) -> None:
+        """Cut short the interaction or wait that holds the agent, interruptible or not."""
+        self._act(self._kernel.interrupt, a, "interrupt an agent")
+
+    def release(self, a: Agent) -> None:
+        """End the hold on an agent that an interaction with `keeps` left behind."""
+        self._act(self._kernel.release, a, "release an agent")
+
+    def _act(self, action: Callable[[State], None], a: Agent, what: str) -> None:
+        self._clock.check_writable(what)
+        state = self._state(a)
+        if state.alive:
+            earlier = self._kernel.error
+            action(state)
+            if earlier is None:  # An error in an `abandon` that this set off.
+                self._kernel.raise_error()
+
+    def _timer(
+        self, tick: int, period: int | None, fn: Callable[..., object], args: tuple[Any, ...]
+    ) -> Timer:
+        return Timer(
+            self._clock, tick, period, fn, (self, *args), self._kernel.activation.note_dead
+        )
+
+    def _state(self, a: Agent) -> State:
+        try:
+            state: State = a._state
+        except AttributeError:
+            raise ModelError(f"Expected an agent, not {a!r}.") from None
+        if state.family.definition is not self._definition:
+            raise ModelError(f"{a!r} belongs to another simulation.")
+        return state
+
+    def _looked_at(self, family: type[Agent]) -> Family:
+        found = self._definition.family(family)
+        if not found.members:
+            self._found_empty = True
+        return found
+
+    def _point(self, at: Any) -> tuple[float, float]:
+        if at is None:
+            return 0.0, 0.0
+        if isinstance(at, Agent):
+            return at.x, at.y
+        try:
+            x, y = at
+        except (TypeError, ValueError):
+            raise ModelError(f"at must be a point (x, y) or an agent, not {at!r}.") from None
+        x, y = checks.number(x, "The x of at"), checks.number(y, "The y of at")
+        return (x, y) if self._space is None else self._space.place(x, y)

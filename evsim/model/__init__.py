@@ -1,0 +1,1 @@
+"""What a modeller writes: families, interactions, rows and the model that binds them."""

@@ -1,0 +1,77 @@
+"""Agents and their families."""
+
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from evsim.model import checks
+from evsim.model.errors import ModelError
+
+_HOW_TO_PLACE = "Use world.spawn(..., at=(x, y)), world.move or world.forward."
+READ_ONLY = {
+    "id": "Ids are given in spawn order.",
+    "alive": "Use world.remove.",
+    "x": _HOW_TO_PLACE,
+    "y": _HOW_TO_PLACE,
+}
+
+
+def _read_only(name: str) -> property:
+    def refuse(agent: "Agent", value: object) -> NoReturn:
+        raise ModelError(f"{agent!r}.{name} cannot be set. {READ_ONLY[name]}")
+
+    # Speed: attrgetter reads without a Python call.
+    return property(attrgetter(f"_state.{name}"), refuse)
+
+
+class Agent:
+    """Subclass this to declare a family. Annotated class attributes are its fields.
+
+    `heading` is in radians, counter-clockwise from +x. `idle` is how long an agent with nothing
+    to do rests before it is asked again; None means until it is woken.
+    """
+
+    heading: float = 0.0
+    idle: float | None = 1.0
+
+    if TYPE_CHECKING:
+        _state: Any
+
+        @property
+        def id(self) -> int: ...
+        @property
+        def alive(self) -> bool: ...
+        @property
+        def x(self) -> float: ...
+        @property
+        def y(self) -> float: ...
+
+    else:
+        id = _read_only("id")
+        alive = _read_only("alive")
+        x = _read_only("x")
+        y = _read_only("y")
+
+    def __init__(self, *args: object, **fields: object) -> None:
+        name = type(self).__name__
+        raise ModelError(f"Agents are made by the world: write world.spawn({name}, ...).")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} {self.id}"
+
+
+def check_family(family: object, what: str) -> None:
+    """Check that `family` is a well-formed subclass of Agent."""
+    if not (isinstance(family, type) and issubclass(family, Agent)):
+        raise ModelError(f"{what} must be a family, a subclass of Agent, not {family!r}.")
+    name = family.__name__
+    if family.__init__ is not Agent.__init__:
+        raise ModelError(
+            f"{name} has an __init__ (or is a dataclass), which would never be called. Declare "
+            f"fields as annotated class attributes and set them with world.spawn({name}, ...)."
+        )
+    fields = checks.annotated(family)
+    for built_in, advice in READ_ONLY.items():
+        if built_in in fields or getattr(family, built_in) is not getattr(Agent, built_in):
+            raise ModelError(f"{name}.{built_in} is built in and cannot be declared. {advice}")
+    if family.idle is not None and not isinstance(family.idle, property):
+        checks.non_negative(family.idle, f"{name}.idle")

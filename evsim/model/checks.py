@@ -1,0 +1,71 @@
+"""Checks on the values that a modeller hands over. Each error names the value and its role."""
+
+import inspect
+import math
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+from evsim.model.errors import ModelError, suggest
+
+
+def number(value: Any, what: str) -> float:
+    """`value` as a finite float."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise ModelError(f"{what} must be a number, not {value!r}.")
+    if not -math.inf < float(value) < math.inf:
+        raise ModelError(f"{what} must be finite, not {value}.")
+    return float(value)
+
+
+def non_negative(value: Any, what: str) -> float:
+    """`value` as a finite float, zero or more."""
+    if (result := number(value, what)) < 0:
+        raise ModelError(f"{what} must be zero or more, not {value}.")
+    return result
+
+
+def positive(value: Any, what: str) -> float:
+    """`value` as a finite float above zero."""
+    if (result := number(value, what)) <= 0:
+        raise ModelError(f"{what} must be more than zero, not {value}.")
+    return result
+
+
+def one_of(value: Any, choices: Iterable[str], what: str) -> str:
+    """`value` as one of the lower-case `choices`, whatever its letter case."""
+    known = [str(choice) for choice in choices]
+    if isinstance(value, str) and value.lower() in known:
+        return value.lower()
+    raise ModelError(f"{what} cannot be {value!r}. {suggest(value, known)}")
+
+
+def function(value: Any, arguments: str, what: str) -> None:
+    """Check that `value` can be called with `arguments`, a list of names such as "a, b"."""
+    if not callable(value):
+        raise ModelError(f"{what} must be a function of ({arguments}), not {value!r}.")
+    if inspect.isgeneratorfunction(value) or inspect.iscoroutinefunction(value):
+        raise ModelError(
+            f"{what} must be a plain function; its body would never run. "
+            "To start a SimPy process, call world.env.process(...)."
+        )
+    try:
+        signature = inspect.signature(value)
+    except ValueError:  # Some built-in functions publish no signature.
+        return
+    try:
+        signature.bind(*arguments.split(", "))
+    except TypeError:
+        raise ModelError(
+            f"{what} must take ({arguments}), but it takes ({', '.join(signature.parameters)})."
+        ) from None
+
+
+def annotated(cls: type) -> list[str]:
+    """The attributes annotated in `cls` and its bases, bases first, without class variables."""
+    names = {
+        name: "ClassVar" not in str(annotation)
+        for base in reversed(cls.__mro__)
+        for name, annotation in inspect.get_annotations(base).items()
+    }
+    return [name for name, per_instance in names.items() if per_instance]

@@ -1,0 +1,33 @@
+"""The errors that evsim raises, and the pieces that their messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EvsimError(Exception):
+    """The base of every error that evsim raises on purpose."""
+
+
+class ModelError(EvsimError):
+    """A mistake in a model, or in how it is run."""
+
+
+class ModelWarning(UserWarning):
+    """A run ended normally, but starved or deadlocked."""
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The sentence that follows "no such name": the likely slip, or else every choice."""
+    names = {name.lower(): name for name in known}
+    if close := get_close_matches(str(word).lower(), names, n=1):
+        return f"Did you mean {names[close[0]]!r}?"
+    return f"The choices are: {', '.join(names.values())}." if names else "There are none."
+
+
+def add_context(error: BaseException, context: str) -> BaseException:
+    """Say where in the run an error arose, keeping its type and its traceback."""
+    if isinstance(error, ModelError):
+        error.args = (f"{error} ({context})",)
+    else:
+        error.add_note(f"Raised {context}.")
+    return error

@@ -1,0 +1,145 @@
+"""Interactions: what agents do, for how long, and whom they hold meanwhile."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from enum import StrEnum
+from inspect import isfunction, signature
+from typing import Any
+
+from evsim.model import checks
+from evsim.model.errors import ModelError, suggest
+
+
+class Occupancy(StrEnum):
+    """Whether an interaction holds its target. It always holds its source."""
+
+    EXCLUSIVE = "exclusive"
+    PARALLEL = "parallel"
+
+
+EXCLUSIVE = Occupancy.EXCLUSIVE
+PARALLEL = Occupancy.PARALLEL
+
+ARGUMENTS = "source, target, world"
+HOOKS = {
+    "trigger": ARGUMENTS,
+    "prerequisite": ARGUMENTS,
+    "begin": ARGUMENTS,
+    "effect": ARGUMENTS,
+    "abandon": f"{ARGUMENTS}, progress",
+}
+
+
+class Interaction:
+    """Subclass this, give it a `duration`, and override the methods that you need.
+
+    `duration` is a number or a method of (source, target, world). Keywords override class
+    attributes. `name`, the class's name unless set, is what traces and summaries show.
+    """
+
+    name: str = "Interaction"
+    duration: Any = None
+    occupancy: str | None = None
+    interruptible: bool = False
+    keeps: bool = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    def __init__(self, **params: Any) -> None:
+        cls = type(self)
+        declared = checks.annotated(cls)
+        known = [name for name in {*dir(cls), *declared} if not name.startswith("_")]
+        for name, value in params.items():
+            if name not in known:
+                raise ModelError(
+                    f"{cls.__name__} has no parameter {name!r}. {suggest(name, sorted(known))}"
+                )
+            setattr(self, name, value)
+
+    def trigger(self, source: Any, target: Any, world: Any) -> bool:
+        """The motive, asked once per candidate per decision. It may be random."""
+        return True
+
+    def prerequisite(self, source: Any, target: Any, world: Any) -> bool:
+        """What must stay true. It is checked again later, so it must be pure."""
+        return True
+
+    def begin(self, source: Any, target: Any, world: Any) -> None:
+        """Called at the start."""
+
+    def effect(self, source: Any, target: Any, world: Any) -> None:
+        """The change that the interaction makes, at its end or its start."""
+
+    def abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
+        """Called once if the interaction ends without its effect; `progress` is in [0, 1]."""
+
+
+def hook(interaction: Interaction, name: str) -> Callable[..., Any] | None:
+    """The interaction's method `name`, or None where the default stands."""
+    method: Callable[..., Any] = getattr(interaction, name)
+    return None if getattr(method, "__func__", None) is getattr(Interaction, name) else method
+
+
+def check_interaction(interaction: object, targeted: bool) -> None:
+    """Check that `interaction` can run in a row with a target, or in one without."""
+    if isinstance(interaction, type) and issubclass(interaction, Interaction):
+        raise ModelError(f"A row takes an instance: write {interaction.__name__}().")
+    if not isinstance(interaction, Interaction):
+        raise ModelError(f"A row's second argument must be an Interaction, not {interaction!r}.")
+    name = interaction.name
+    if not isinstance(name, str) or not name:
+        raise ModelError(f"{type(interaction).__name__}.name must be text, not {name!r}.")
+    for parameter in checks.annotated(type(interaction)):
+        if not parameter.startswith("_") and not hasattr(interaction, parameter):
+            raise ModelError(f"{name}.{parameter} has no default: write {name}({parameter}=...).")
+    if interaction.duration is None:
+        raise ModelError(f"{name} needs a duration: a number, or a method of ({ARGUMENTS}).")
+    check_span(interaction.duration, f"{name}.duration")
+    for flag in ("interruptible", "keeps"):
+        if (value := getattr(interaction, flag)) not in (True, False):
+            raise ModelError(f"{name}.{flag} must be True or False, not {value!r}.")
+    _check_occupancy(interaction, targeted)
+    _check_hooks(interaction)
+
+
+def check_span(span: object, what: str) -> None:
+    """Check a duration or a patience: a number, or a function that gives one."""
+    if callable(span):
+        checks.function(span, ARGUMENTS, what)
+    else:
+        checks.non_negative(span, what)
+
+
+def _check_occupancy(interaction: Interaction, targeted: bool) -> None:
+    name, occupancy = interaction.name, interaction.occupancy
+    if occupancy is not None:
+        occupancy = checks.one_of(occupancy, Occupancy, f"{name}.occupancy")
+    elif targeted:
+        raise ModelError(
+            f"{name} has a target, so it needs an occupancy: EXCLUSIVE if it holds the target, "
+            "PARALLEL if any number may share it."
+        )
+    if interaction.keeps and not (targeted and occupancy == EXCLUSIVE):
+        raise ModelError(f"{name} has keeps=True, so it must be EXCLUSIVE and have a target.")
+
+
+def _check_hooks(interaction: Interaction) -> None:
+    unused = []
+    for name, arguments in HOOKS.items():
+        if method := hook(interaction, name):
+            checks.function(method, arguments, f"{interaction.name}.{name}")
+        else:
+            unused.append(name)
+    # A misspelt method is never called, and the model would run without a word.
+    for name, value in vars(type(interaction)).items():
+        if name in HOOKS or name.startswith("_") or not isfunction(value):
+            continue
+        close = get_close_matches(name.lower(), unused, n=1, cutoff=0.85)
+        if close and len(signature(value).parameters) >= 4:
+            raise ModelError(
+                f"evsim never calls {interaction.name}.{name}. Did you mean {close[0]!r}? "
+                "If it is a helper, start its name with an underscore."
+            )

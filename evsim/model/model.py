@@ -1,0 +1,48 @@
+"""The model: a matrix, a setup, a space and measures."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from evsim.model import checks
+from evsim.model.errors import ModelError
+from evsim.model.row import Row
+from evsim.model.space import Space
+
+
+class Model:
+    """A reusable description of a system. A `Simulation` runs it and never changes it.
+
+    `setup(world)` spawns the first agents. Each measure is a function of the world.
+    """
+
+    def __init__(
+        self,
+        matrix: Iterable[Row],
+        setup: Callable[[Any], object],
+        space: Space | None = None,
+        measures: Mapping[str, Callable[[Any], object]] | None = None,
+    ) -> None:
+        if not isinstance(matrix, Iterable):
+            raise ModelError(f"The matrix must be a list of rows, not {type(matrix).__name__}.")
+        if not (space is None or isinstance(space, Space)):
+            raise ModelError(f"The space must be Torus(w, h), Box(w, h) or None, not {space!r}.")
+        if not (measures is None or isinstance(measures, Mapping)):
+            raise ModelError(f"The measures must map names to functions, not {measures!r}.")
+        checks.function(setup, "world", "setup")
+        self.matrix = tuple(matrix)
+        self.setup = setup
+        self.space = space
+        self.measures = dict(measures or {})
+
+        for position, row in enumerate(self.matrix):
+            if not isinstance(row, Row):
+                raise ModelError(f"matrix[{position}] must be a Row, not {row!r}.")
+            if row.within is not None and space is None:
+                raise ModelError(
+                    f"The row {row} has a reach (within), but the model has no space. "
+                    "Give it space=Torus(w, h) or Box(w, h)."
+                )
+        for name, measure in self.measures.items():
+            if not isinstance(name, str) or name == "time":
+                raise ModelError(f"A measure's name must be text other than 'time', not {name!r}.")
+            checks.function(measure, "world", f"The measure {name!r}")

@@ -1,0 +1,44 @@
+"""What a model asks of its space."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import atan2, sqrt
+from typing import ClassVar, Protocol
+
+from evsim.model import checks
+
+
+class Point(Protocol):
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Space(ABC):
+    """A rectangle with a corner at (0, 0). A subclass says what happens at its edges."""
+
+    width: float
+    height: float
+    wraps: ClassVar[bool]
+
+    def __post_init__(self) -> None:
+        for side in ("width", "height"):
+            size = checks.positive(getattr(self, side), f"The {side} of a {type(self).__name__}")
+            object.__setattr__(self, side, size)
+
+    @abstractmethod
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        """The point of the space where a move to (x, y) arrives."""
+
+    @abstractmethod
+    def offset(self, a: Point, b: Point) -> tuple[float, float]:
+        """The shortest displacement from `a` to `b`."""
+
+    def distance(self, a: Point, b: Point) -> float:
+        dx, dy = self.offset(a, b)
+        # Not hypot, whose last bit differs between implementations.
+        return sqrt(dx * dx + dy * dy)
+
+    def bearing(self, a: Point, b: Point) -> float:
+        dx, dy = self.offset(a, b)
+        return atan2(dy, dx)

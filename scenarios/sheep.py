@@ -1,0 +1,133 @@
+"""Sheep graze, breed and starve: experiment 1 of Kubera, Mathieu and Picault (2008).
+
+The naive engine lets a sheep breed and also act in one step; the other engines do not. Set
+`jitter` to make durations unequal, and see what `when_busy` then does to breeding.
+
+Where the paper is silent: both parents and the lamb pay for the step that follows a birth, a
+lamb does nothing until its birth is over, and "within 1" is a straight-line distance.
+"""
+
+from math import pi
+from statistics import fmean
+from typing import Literal
+
+from evsim import EXCLUSIVE, HERE, Agent, Interaction, Model, ModelError, Row, Torus, World
+
+UNTIL = 300
+
+
+class Parcel(Agent):
+    ripe_at: float = 0.0
+
+
+class Sheep(Agent):
+    energy: float = 30.0
+
+
+def wander(sheep: Sheep, cost: float, world: World) -> None:
+    sheep.heading += world.random.uniform(-pi, pi)
+    world.forward(sheep, 1.0)
+    sheep.energy -= cost
+
+
+class Jittered(Interaction):
+    jitter: float = 0.0
+
+    def duration(self, source: Agent, target: Agent | None, world: World) -> float:
+        return world.random.uniform(1 - self.jitter, 1 + self.jitter) if self.jitter else 1.0
+
+
+class Die(Jittered):
+    def trigger(self, source: Sheep, target: None, world: World) -> bool:
+        return source.energy <= 0
+
+    def effect(self, source: Sheep, target: None, world: World) -> None:
+        world.remove(source)
+
+
+class Reproduce(Jittered):
+    occupancy = EXCLUSIVE
+    gift: float = 15.0
+    cost: float = 2.0
+
+    def prerequisite(self, source: Sheep, target: Sheep, world: World) -> bool:
+        return source.energy > 0 and target.energy > 0
+
+    def effect(self, source: Sheep, target: Sheep, world: World) -> None:
+        energy = min(source.energy, self.gift) + min(target.energy, self.gift)
+        lamb = world.spawn(Sheep, at=source, energy=energy)
+        source.energy -= self.gift
+        target.energy -= self.gift
+        for sheep in (source, target, lamb):
+            wander(sheep, self.cost, world)
+
+
+class Eat(Jittered):
+    occupancy = EXCLUSIVE
+    interruptible = True
+    gain: float = 7.0
+    regrowth: float = 10.0
+
+    def prerequisite(self, source: Sheep, target: Parcel, world: World) -> bool:
+        return target.ripe_at <= world.now
+
+    def effect(self, source: Sheep, target: Parcel, world: World) -> None:
+        source.energy += self.gain
+        target.ripe_at = world.now + self.regrowth
+
+
+class Wander(Jittered):
+    interruptible = True
+    cost: float = 2.0
+
+    def effect(self, source: Sheep, target: None, world: World) -> None:
+        wander(source, self.cost, world)
+
+
+def grass(world: World) -> float:
+    """The share of parcels that are ripe."""
+    now = world.now
+    return fmean([parcel.ripe_at <= now for parcel in world.agents(Parcel)])
+
+
+def model(
+    side: int = 33,
+    sheep: int = 70,
+    jitter: float = 0.0,
+    when_busy: Literal["skip", "wait", "interrupt"] = "skip",
+    energy: float = 30.0,
+    ripe: float = 0.3,
+    regrowth: int = 10,
+    eat_gain: float = 7.0,
+    wander_cost: float = 2.0,
+    birth_cost: float = 15.0,
+) -> Model:
+    if sheep < 0 or not 0 <= jitter <= 1:
+        raise ModelError("sheep must be zero or more, and jitter must be from 0 to 1.")
+
+    def setup(world: World) -> None:
+        random = world.random
+        for parcel in world.tile(Parcel):
+            if random.random() >= ripe and regrowth > 1:
+                parcel.ripe_at = float(random.integers(1, regrowth))
+        for _ in range(sheep):
+            at = (random.uniform(0, side), random.uniform(0, side))
+            world.spawn(Sheep, at=at, heading=random.uniform(-pi, pi), energy=energy)
+
+    reproduce = Reproduce(jitter=jitter, gift=birth_cost, cost=wander_cost)
+    eat = Eat(jitter=jitter, gain=eat_gain, regrowth=regrowth)
+    return Model(
+        matrix=[
+            Row(Sheep, Die(jitter=jitter), priority=3),
+            Row(Sheep, reproduce, Sheep, priority=2, within=1.0, when_busy=when_busy),
+            Row(Sheep, eat, Parcel, priority=1, within=HERE),
+            Row(Sheep, Wander(jitter=jitter, cost=wander_cost), priority=0),
+        ],
+        setup=setup,
+        space=Torus(side, side),
+        measures={
+            "sheep": lambda world: world.count(Sheep),
+            "energy": lambda world: fmean([sheep.energy for sheep in world.agents(Sheep)]),
+            "grass": grass,
+        },
+    )
