@@ -34,7 +34,12 @@ class Jittered(Interaction):
     jitter: float = 0.0
 
     def duration(self, source: Agent, target: Agent | None, world: World) -> float:
-        return world.random.uniform(1 - self.jitter, 1 + self.jitter) if self.jitter else 1.0
+        return world.random.uniform(1 - self.jitter, 1 + self.jitter)
+
+
+def timing(jitter: float) -> dict[str, float]:
+    """Keywords for a Jittered interaction. A constant duration draws no random number."""
+    return {"jitter": jitter} if jitter else {"duration": 1.0}
 
 
 class Die(Jittered):
@@ -114,14 +119,15 @@ def model(
             at = (random.uniform(0, side), random.uniform(0, side))
             world.spawn(Sheep, at=at, heading=random.uniform(-pi, pi), energy=energy)
 
-    reproduce = Reproduce(jitter=jitter, gift=birth_cost, cost=wander_cost)
-    eat = Eat(jitter=jitter, gain=eat_gain, regrowth=regrowth)
+    timed = timing(jitter)
+    reproduce = Reproduce(gift=birth_cost, cost=wander_cost, **timed)
+    eat = Eat(gain=eat_gain, regrowth=regrowth, **timed)
     return Model(
         matrix=[
-            Row(Sheep, Die(jitter=jitter), priority=3),
+            Row(Sheep, Die(**timed), priority=3),
             Row(Sheep, reproduce, Sheep, priority=2, within=1.0, when_busy=when_busy),
             Row(Sheep, eat, Parcel, priority=1, within=HERE),
-            Row(Sheep, Wander(jitter=jitter, cost=wander_cost), priority=0),
+            Row(Sheep, Wander(cost=wander_cost, **timed), priority=0),
         ],
         setup=setup,
         space=Torus(side, side),

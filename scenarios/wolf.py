@@ -13,7 +13,7 @@ from typing import Literal
 
 from evsim import PARALLEL, Agent, Model, ModelError, Row, World
 from evsim.scenarios import sheep as pasture
-from evsim.scenarios.sheep import Jittered, Sheep
+from evsim.scenarios.sheep import Jittered, Sheep, timing
 
 UNTIL = 300
 HALO = 5.0
@@ -70,8 +70,8 @@ def model(
     return Model(
         matrix=[
             *flock.matrix,
-            Row(Sheep, Flee(jitter=jitter, cost=wander_cost), Wolf, priority=2.5, within=fear),
-            Row(Wolf, Prowl(jitter=jitter)),
+            Row(Sheep, Flee(cost=wander_cost, **timing(jitter)), Wolf, priority=2.5, within=fear),
+            Row(Wolf, Prowl(**timing(jitter))),
         ],
         setup=setup,
         space=flock.space,

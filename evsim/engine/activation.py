@@ -17,9 +17,9 @@ from evsim.model.errors import add_context
 if TYPE_CHECKING:
     from evsim.engine.kernel import Kernel
 
-# The order within one instant. World processes come between SAMPLE and OFFER, with SimPy's own
-# priorities of -1, 0 and 1.
-END, SAMPLE, OFFER, PATIENCE, DECISION = -3, -2, 2, 3, 4
+# The order within one instant. After the ends come the sample, and then world processes with
+# SimPy's own priorities of -1, 0 and 1.
+END, OFFER, PATIENCE, DECISION = -2, 2, 3, 4
 
 # (tick, phase, order within the phase, subject): the shape of an item of SimPy's queue.
 Event = tuple[int, int, int, Any]
@@ -53,6 +53,12 @@ class Activation(ABC):
         self._kernel = kernel
         self._clock = clock
         self._until_compaction = 0
+        self._handlers = {
+            END: self._on_end,
+            OFFER: self._on_offer,
+            PATIENCE: self._on_patience,
+            DECISION: self._on_decision,
+        }
 
     @abstractmethod
     def advance(self, until: int) -> None:
@@ -99,23 +105,25 @@ class Activation(ABC):
         if self._until_compaction < 0:
             self._until_compaction = self._compact() + 64
 
-    def _handle(self, event: Event) -> None:
-        """Carry out an event of the agents."""
-        tick, phase, _, subject = event
-        if phase == DECISION:
-            if subject.turn is event:
-                subject.turn = None
-                subject.asked = subject.asked + 1 if subject.asked_at == tick else 1
-                subject.asked_at = tick
-                self._clock.depth = subject.depth
-                self._kernel.decide(subject)
-        elif phase == END:
-            if subject.outcome is OPEN:
-                self._kernel.finish(subject)
-        elif phase == OFFER:
-            self._kernel.waiting.offer(subject)
-        elif subject.candidates is not None:
-            self._kernel.waiting.review(subject)
+    def _on_end(self, event: Event) -> None:
+        if event[3].outcome is OPEN:
+            self._kernel.finish(event[3])
+
+    def _on_offer(self, event: Event) -> None:
+        self._kernel.waiting.offer(event[3])
+
+    def _on_patience(self, event: Event) -> None:
+        if is_live(event):
+            self._kernel.waiting.review(event[3])
+
+    def _on_decision(self, event: Event) -> None:
+        tick, _, _, agent = event
+        if agent.turn is event:
+            agent.turn = None
+            agent.asked = agent.asked + 1 if agent.asked_at == tick else 1
+            agent.asked_at = tick
+            self._clock.depth = agent.depth
+            self._kernel.decide(agent)
 
 
 def run_process(clock: Clock, fail: Callable[[BaseException], None]) -> None:

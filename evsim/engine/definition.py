@@ -83,13 +83,11 @@ class Family:
         """The fields of a new member: its own copy of the defaults, overridden by `given`."""
         family = self.cls.__name__
         for name in given:
-            if name in READ_ONLY:
-                raise ModelError(f"spawn({family}) cannot set {name}. {READ_ONLY[name]}")
             if name not in self.fields:
                 advice = suggest(name, self.fields)
                 if hasattr(self.cls, name):
                     advice = f"A field needs an annotation, as in '{name}: float = 0.0'."
-                raise ModelError(f"{family} has no field {name!r}. {advice}")
+                raise ModelError(f"{family} has no field {name!r}. {READ_ONLY.get(name, advice)}")
         for name in self.required:
             if name not in given:
                 raise ModelError(f"{family}.{name} has no default: pass {name}=... to spawn.")
@@ -133,7 +131,7 @@ class Definition:
         for family in agent.family.lineage:
             family.members[agent] = None
         for grid in agent.family.indexed_in:
-            grid.add(agent)
+            grid.place(agent)
 
     def discard(self, agent: State) -> None:
         for family in agent.family.lineage:
@@ -142,12 +140,14 @@ class Definition:
             grid.discard(agent)
 
     def move(self, agent: State, x: float, y: float) -> None:
-        grids = agent.family.indexed_in if agent.alive else ()
-        for grid in grids:
-            grid.discard(agent)
+        space = self._space or self.space
+        # Speed: most moves end inside the space, and need neither checking nor wrapping.
+        if not (type(x) is type(y) is float and 0.0 < x < space.width and 0.0 < y < space.height):
+            x, y = space.place(checks.number(x, "x"), checks.number(y, "y"))
         agent.x, agent.y = x, y
-        for grid in grids:
-            grid.add(agent)
+        if agent.alive:
+            for grid in agent.family.indexed_in:
+                grid.place(agent)
 
     def search(
         self, family: Family, within: float | Reach | None, varying: bool = False
@@ -176,7 +176,7 @@ class Definition:
         if isinstance(within, Reach):
             assert rule.row.target is not None
             cells = self._grid(self.family(rule.row.target), None)
-            return cells.key(source.x, source.y) == cells.key(target.x, target.y)
+            return cells.key(source) == cells.key(target)
         return self.space.distance(source, target) <= within
 
     def _grid(self, family: Family, reach: float | None) -> Grid[State]:

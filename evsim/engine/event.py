@@ -6,7 +6,7 @@ from functools import partial
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
-from evsim.engine.activation import END, OFFER, SAMPLE, Activation, compact, run_process
+from evsim.engine.activation import END, OFFER, Activation, compact, run_process
 from evsim.engine.clock import Clock
 
 if TYPE_CHECKING:
@@ -19,20 +19,23 @@ class EventActivation(Activation):
         self.post = partial(heappush, clock._queue)
 
     def advance(self, until: int) -> None:
-        kernel, clock, queue, handle = self._kernel, self._clock, self._clock._queue, self._handle
+        kernel, clock, queue = self._kernel, self._clock, self._clock._queue
         while not kernel.paused:
-            tick, phase, _, _ = queue[0] if queue else (until, SAMPLE, 0, None)
-            if tick > until or (tick == until and phase != END):
+            if not queue or queue[0][0] > until:
                 if clock.tick != until:
                     clock.move_to(until)
                 return
+            tick, phase, _, _ = queue[0]
             if tick != clock.tick:
                 clock.move_to(tick)
-            if END < phase < OFFER:
-                run_process(clock, kernel.fail)
-            else:
-                # Speed: the agents' events skip SimPy's event objects and callback lists.
-                handle(heappop(queue))
+            if phase != END:
+                if tick == until:
+                    return
+                if phase < OFFER:
+                    run_process(clock, kernel.fail)
+                    continue
+            # Speed: the agents' events skip SimPy's event objects and callback lists.
+            self._handlers[phase](heappop(queue))
 
     def round(self, ticks: int, is_duration: bool = False) -> int:
         return ticks

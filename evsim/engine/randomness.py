@@ -5,6 +5,7 @@ numpy's choice of algorithms, and any code that shares the generator can repeat 
 """
 
 from collections.abc import Callable, MutableSequence, Sequence
+from itertools import chain
 from math import cos, exp, inf, log, pi, sqrt
 from typing import Any, NoReturn, TypeVar
 
@@ -42,8 +43,10 @@ class Random:
 
     def __init__(self, seed: int) -> None:
         draws, ties = np.random.SeedSequence(seed).spawn(2)
-        self._bits = np.random.PCG64(draws)
-        self._draw: Callable[[], float] = np.random.Generator(self._bits).random
+        generator = self._generator = np.random.Generator(np.random.PCG64(draws))
+        # Speed: numpy draws a block for the price of a few calls, and it is the same stream.
+        blocks = iter(lambda: generator.random(256).tolist(), None)
+        self._draw: Callable[[], float] = chain.from_iterable(blocks).__next__
         self._tie_key = int(ties.generate_state(1, np.uint64)[0])
 
     def random(self) -> float:

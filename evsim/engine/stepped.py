@@ -29,13 +29,13 @@ class SteppedActivation(Activation):
         while not kernel.paused:
             agenda, now = self._agenda, clock.tick
             if agenda and agenda[0][1] == END:
-                self._handle(heappop(agenda))
+                self._on_end(heappop(agenda))
             elif now == until:
                 return
             elif processes and processes[0][0] <= now and now % self._step == 0:
                 run_process(clock, kernel.fail)
             elif agenda:
-                self._handle(heappop(agenda))
+                self._handlers[agenda[0][1]](heappop(agenda))
             else:
                 self._next_step(until)
 
@@ -58,8 +58,8 @@ class SteppedActivation(Activation):
         step = event[0] + -event[0] % self._step
         if step == self._clock.tick:
             heappush(self._agenda, event)
-        elif step in self._calendar:
-            self._calendar[step].append(event)
+        elif later := self._calendar.get(step):
+            later.append(event)
         else:
             self._calendar[step] = [event]
 

@@ -1,5 +1,6 @@
 """Time as whole ticks, so that sums of durations are exact and ties are real."""
 
+from math import floor
 from typing import Any
 
 from evsim.model import checks
@@ -18,8 +19,8 @@ def to_time(ticks: int) -> float:
 
 def nearest_tick(time: float) -> int:
     # The whole part goes apart: its product may be too large for a float to hold exactly.
-    whole = int(time)
-    return whole * TICKS + int((time - whole) * _TICKS + 0.5)
+    whole = floor(time)
+    return whole * TICKS + floor((time - whole) * _TICKS + 0.5)
 
 
 def to_ticks(span: Any, what: str) -> int:

@@ -106,18 +106,15 @@ class World:
 
     def move(self, a: Agent, x: float, y: float) -> None:
         """Put an agent at (x, y), wrapped on a torus and clamped in a box."""
-        if self._clock.reading is not None:
-            self._clock.check_writable("move an agent")
-        space = self._space or self._definition.space
-        # Speed: most moves end inside the space, and need neither checking nor wrapping.
-        if not (type(x) is type(y) is float and 0.0 < x < space.width and 0.0 < y < space.height):
-            x, y = space.place(checks.number(x, "x"), checks.number(y, "y"))
+        self._clock.check_writable("move an agent")
         self._definition.move(self._state(a), x, y)
 
     def forward(self, a: Agent, d: float) -> None:
         """Move an agent a distance `d` along its heading."""
-        state = self._state(a)
-        self.move(a, state.x + d * cos(a.heading), state.y + d * sin(a.heading))
+        if self._clock.reading:  # Speed: the commonest action spares itself a call.
+            self._clock.check_writable("move an agent")
+        state, heading = self._state(a), a.heading
+        self._definition.move(state, state.x + d * cos(heading), state.y + d * sin(heading))
 
     # Time.
 
@@ -184,7 +181,8 @@ class World:
         if at is None:
             return 0.0, 0.0
         if isinstance(at, Agent):
-            return at.x, at.y
+            state = self._state(at)
+            return state.x, state.y
         try:
             x, y = at
         except (TypeError, ValueError):

@@ -11,7 +11,8 @@ from evsim.model.errors import ModelError, suggest
 
 def number(value: Any, what: str) -> float:
     """`value` as a finite float."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    # Speed: the test for Real is slow, so floats skip it.
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise ModelError(f"{what} must be a number, not {value!r}.")
     if not -math.inf < float(value) < math.inf:
         raise ModelError(f"{what} must be finite, not {value}.")

@@ -1,7 +1,7 @@
 """Neighbour search: a sparse grid over one family."""
 
-from collections.abc import Collection, Iterable
-from math import ceil, inf, sqrt
+from collections.abc import Collection
+from math import ceil, floor, inf, sqrt
 from operator import attrgetter
 from typing import Generic, Protocol, TypeVar
 
@@ -15,7 +15,7 @@ class Located(Point, Protocol):
 T = TypeVar("T", bound=Located)
 
 _BY_ID = attrgetter("id")
-_FEW = 6  # Speed: up to this many members, a scan is cheaper than nine cells.
+_MOST_REMEMBERED = 4096
 
 
 def layout(size: float, reach: float | None) -> tuple[int, float]:
@@ -37,43 +37,52 @@ class Grid(Generic[T]):
 
     def __init__(self, space: Space, reach: float | None, members: Collection[T]) -> None:
         self.reach = reach
-        self._space = space
-        self._members = members  # A live view, in id order.
         self._columns, self._scale_x = layout(space.width, reach)
         self._rows, self._scale_y = layout(space.height, reach)
-        self._around = [i * self._rows + j for i in (-1, 0, 1) for j in (-1, 0, 1)]
+        self._inner_steps = [i * self._rows + j for i in (-1, 0, 1) for j in (-1, 0, 1)]
+        self._steps: dict[int, list[int]] = {}
         self._half_x = space.width / 2 if space.wraps else inf
         self._half_y = space.height / 2 if space.wraps else inf
         self._cells: dict[int, dict[T, None]] = {}
+        self._keys: dict[T, int] = {}
         for member in members:
-            self.add(member)
+            self.place(member)
 
-    def key(self, x: float, y: float) -> int:
+    def key(self, point: Point) -> int:
         """The cell of a point. The far walls of a box belong to its last cells."""
-        column, row = int(x * self._scale_x), int(y * self._scale_y)
+        column, row = floor(point.x * self._scale_x), floor(point.y * self._scale_y)
         if column == self._columns:
             column -= 1
         if row == self._rows:
             row -= 1
         return column * self._rows + row
 
-    def add(self, member: T) -> None:
-        self._cells.setdefault(self.key(member.x, member.y), {})[member] = None
+    def place(self, member: T) -> None:
+        """Take in a new member, or one that has moved."""
+        cells, key, old = self._cells, self.key(member), self._keys.get(member)
+        if key == old:
+            return
+        if old is not None:
+            cell = cells[old]
+            del cell[member]
+            if not cell:
+                del cells[old]
+        self._keys[member] = key
+        if key in cells:
+            cells[key][member] = None
+        else:
+            cells[key] = {member: None}
 
     def discard(self, member: T) -> None:
-        key = self.key(member.x, member.y)
-        cell = self._cells[key]
-        del cell[member]
-        if not cell:
+        key = self._keys.pop(member)
+        del self._cells[key][member]
+        if not self._cells[key]:
             del self._cells[key]
 
     def here(self, centre: T) -> list[T]:
         """The members in the same cell as `centre`."""
-        cell = self._cells.get(self.key(centre.x, centre.y))
-        if cell is None:
-            return []
-        found = [*cell]
-        if centre in cell:
+        found = [*self._cells.get(self.key(centre), ())]
+        if centre in self._keys:
             found.remove(centre)
         if len(found) > 1:
             found.sort(key=_BY_ID)
@@ -81,40 +90,36 @@ class Grid(Generic[T]):
 
     def within(self, radius: float, centre: T) -> list[T]:
         """The members at most `radius` from `centre`. The radius must not exceed the reach."""
-        x, y = centre.x, centre.y
-        half_x, half_y = self._half_x, self._half_y
+        cells, x, y = self._cells, centre.x, centre.y
+        key = self._keys.get(centre) or self.key(centre)
         found = []
-        for other in self._members if len(self._members) <= _FEW else self._nearby(x, y):
-            # Speed: Space.distance, inlined. It must give the same bits.
-            dx = abs(other.x - x)
-            if dx > half_x:
-                dx = 2 * half_x - dx
-            if dx <= radius and other is not centre:
-                dy = abs(other.y - y)
-                if dy > half_y:
-                    dy = 2 * half_y - dy
-                if sqrt(dx * dx + dy * dy) <= radius:
-                    found.append(other)
+        for step in self._steps.get(key) or self._steps_from(key):
+            if key + step in cells:
+                for other in cells[key + step]:
+                    if other is centre:
+                        continue
+                    # Speed: Space.distance, inlined. It must give the same bits.
+                    dx, dy = abs(other.x - x), abs(other.y - y)
+                    if dx > self._half_x:
+                        dx = 2 * self._half_x - dx
+                    if dy > self._half_y:
+                        dy = 2 * self._half_y - dy
+                    if sqrt(dx * dx + dy * dy) <= radius:
+                        found.append(other)
         if len(found) > 1:
             found.sort(key=_BY_ID)
         return found
 
-    def _nearby(self, x: float, y: float) -> Iterable[T]:
-        column, row = int(x * self._scale_x), int(y * self._scale_y)
-        if 0 < column < self._columns - 1 and 0 < row < self._rows - 1:
-            key, offsets = column * self._rows + row, self._around
-        else:
-            key, offsets = 0, self._at_edge(self.key(x, y))
-        cells = self._cells
-        nearby: list[T] = []
-        for offset in offsets:
-            if key + offset in cells:
-                nearby += cells[key + offset]
-        return nearby
-
-    def _at_edge(self, key: int) -> list[int]:
-        # In a box the cells across the seam hold nobody in reach, so looking there is harmless.
+    def _steps_from(self, key: int) -> list[int]:
+        """What to add to a cell's key to get those of itself and its neighbours."""
         column, row = divmod(key, self._rows)
-        columns = {(column + i) % self._columns for i in (-1, 0, 1)}
-        rows = {(row + j) % self._rows for j in (-1, 0, 1)}
-        return [i * self._rows + j for i in columns for j in rows]
+        if 0 < column < self._columns - 1 and 0 < row < self._rows - 1:
+            steps = self._inner_steps
+        else:
+            # In a box the cells across the seam hold nobody in reach, so looking is harmless.
+            columns = {(column + i) % self._columns for i in (-1, 0, 1)}
+            rows = {(row + j) % self._rows for j in (-1, 0, 1)}
+            steps = [i * self._rows + j - key for i in columns for j in rows]
+        if len(self._steps) < _MOST_REMEMBERED:
+            self._steps[key] = steps
+        return steps
