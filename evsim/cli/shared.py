@@ -1,0 +1,133 @@
+"""What the commands share: options, output, progress and the reporting of mistakes."""
+
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from rich.console import Console
+from rich.progress import Progress, TextColumn
+
+from evsim.model.errors import EvsimError, ModelWarning
+from evsim.store.parameters import as_text
+from evsim.store.scenario import Scenario
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MISTAKE, INTERRUPTED = 2, 130
+_PACKAGE = Path(__file__).parents[1]
+_OPTIONS = [
+    click.argument("scenario"),
+    click.option(
+        "--until", type=float, metavar="T", help="When to stop.  [default: the scenario's]"
+    ),
+    click.option("--seed", default=0, metavar="N", show_default=True, help="The (first) seed."),
+    click.option(
+        "--effects", metavar="start|end", help="When effects apply.  [default: by engine]"
+    ),
+    click.option(
+        "--step", default=1.0, metavar="S", show_default=True, help="For stepped engines."
+    ),
+    click.option(
+        "--every", default=1.0, metavar="S", show_default=True, help="Time between samples."
+    ),
+    click.option(
+        "--set", "settings", multiple=True, metavar="K=V", help="A parameter; see 'list'."
+    ),
+    click.option("--out", type=Path, metavar="DIR", help="Save the results in a new folder."),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."),
+]
+
+
+def scenario_options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def title_of(scenario: Scenario, values: Mapping[str, Any]) -> str:
+    """The scenario's name, with the parameters that differ from their defaults."""
+    changed = [
+        f"{name}={as_text(values[name])}"
+        for name, parameter in scenario.parameters.items()
+        if as_text(values[name]) != as_text(parameter.default)
+    ]
+    return f"{scenario.name} ({', '.join(changed)})" if changed else scenario.name
+
+
+@contextmanager
+def reporting_mistakes() -> Iterator[None]:
+    """Turn an error into one message and an exit status."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Click ends quietly when the reader of our output has left.
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        click.echo(_explain(error), err=True)
+        sys.exit(MISTAKE)
+
+
+@contextmanager
+def running_model_code(as_json: bool) -> Iterator[None]:
+    """Keep a model's prints out of the JSON, and leave its warnings to the summary."""
+    with redirect_stdout(sys.stderr if as_json else sys.stdout), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ModelWarning)
+        yield
+
+
+@contextmanager
+def progress(label: str, share_done: Callable[[], float]) -> Iterator[None]:
+    """A bar on a terminal's stderr. It only reads the clock, from its own thread."""
+
+    class Bar(Progress):
+        def get_renderables(self) -> Any:
+            for task in self.task_ids:
+                self.update(task, completed=share_done())
+            return super().get_renderables()
+
+    if not sys.stderr.isatty():
+        yield
+        return
+    with Bar(
+        TextColumn("{task.description}", markup=False),
+        *Progress.get_default_columns()[1:],
+        console=console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        bar.add_task(label, total=1.0)
+        yield
+
+
+def _explain(error: Exception) -> str:
+    """The message, after the lines of the modeller's own code that led to it."""
+    origin = (
+        error.__cause__ if type(error.__cause__) is type(error) else error
+    )  # As SimPy rethrows.
+    frames = traceback.extract_tb(origin.__traceback__ if origin else None)
+    theirs = [frame for frame in frames if not _is_library(Path(frame.filename))]
+    if isinstance(error, EvsimError):
+        place = f"\n  at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
+        return f"Error: {error}{place}"
+    if not theirs and not isinstance(error, SyntaxError | OSError):
+        theirs = list(frames)  # A fault in evsim or in a bundled scenario: show all of it.
+    lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
+    return f"Error: {type(error).__name__}\n{''.join(lines).rstrip()}"
+
+
+def _is_library(path: Path) -> bool:
+    if path.name.startswith("<") or "site-packages" in path.parts:
+        return True
+    return path.is_relative_to(_PACKAGE) or path.is_relative_to(Path(warnings.__file__).parent)

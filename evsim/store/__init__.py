@@ -1,0 +1,1 @@
+"""Files: scenarios that are read, and run folders that are written."""

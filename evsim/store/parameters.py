@@ -1,0 +1,127 @@
+"""A scenario's parameters, and their values from text such as `--set side=50`."""
+
+import ast
+import inspect
+import math
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Any, Literal
+
+from evsim.model.errors import ModelError, suggest
+
+REQUIRED = inspect.Parameter.empty
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_KINDS = {int: "whole number", float: "number", str: "text", bool: "true | false", NoneType: "none"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kinds: tuple[Any, ...]  # The members of its annotation, if that is a union.
+    default: Any
+
+    def describe(self) -> str:
+        """What it accepts."""
+        return " | ".join(
+            " | ".join(_choices(kind)) or _KINDS.get(kind, "Python literal") for kind in self.kinds
+        )
+
+    def parse(self, text: str) -> Any:
+        # Text goes last, as it would accept anything.
+        for kind in sorted(self.kinds, key=lambda kind: kind is str):
+            with suppress(KeyError, ValueError, SyntaxError):
+                return _parse(kind, text)
+        choices = [choice for kind in self.kinds for choice in _choices(kind)]
+        advice = suggest(text, choices) if choices else f"It takes: {self.describe()}."
+        raise ModelError(f"The parameter {self.name} cannot be {text!r}. {advice}")
+
+
+def parameters_of(function: Callable[..., Any]) -> dict[str, Parameter]:
+    """The parameters of a scenario's `model`. One with no annotation follows its default."""
+    found = {}
+    for name, given in inspect.signature(function).parameters.items():
+        if given.kind in (given.VAR_KEYWORD, given.VAR_POSITIONAL):
+            continue
+        kind = given.annotation
+        if isinstance(kind, str):
+            try:
+                kind = eval(kind, inspect.unwrap(function).__globals__)
+            except NameError:  # Imported only for type checkers.
+                kind = REQUIRED
+        if kind is REQUIRED:
+            kind = Any if given.default in (None, REQUIRED) else type(given.default)
+            kind = int | float if kind is int else kind
+        union = typing.get_origin(kind) in (UnionType, typing.Union)
+        kinds = typing.get_args(kind) if union else (kind,)
+        if given.default is None and not {Any, NoneType} & set(kinds):
+            kinds += (NoneType,)
+        found[name] = Parameter(name, kinds, given.default)
+    return found
+
+
+def parse_settings(parameters: Mapping[str, Parameter], settings: Iterable[str]) -> dict[str, Any]:
+    """Every parameter's value: its default, unless one of the `name=value` settings gives it."""
+    values = {name: parameter.default for name, parameter in parameters.items()}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if name not in parameters:
+            raise ModelError(f"The scenario has no parameter {name!r}. {suggest(name, parameters)}")
+        if not equals:
+            raise ModelError(f"--set {name} needs a value: write --set {name}=VALUE.")
+        values[name] = parameters[name].parse(text)
+    for name, value in values.items():
+        if value is REQUIRED:
+            raise ModelError(f"The parameter {name} has no default: add --set {name}=VALUE.")
+    return values
+
+
+def as_text(value: Any) -> str:
+    """A value as `--set` takes it."""
+    if isinstance(value, Enum):
+        return value.name.lower()
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _choices(kind: Any) -> dict[str, Any]:
+    if typing.get_origin(kind) is Literal:
+        return {as_text(value): value for value in typing.get_args(kind)}
+    if isinstance(kind, type) and issubclass(kind, Enum):
+        return {as_text(member): member for member in kind}
+    return {}
+
+
+def _parse(kind: Any, text: str) -> Any:
+    if choices := _choices(kind):
+        folded = {name.lower(): value for name, value in choices.items()}
+        folded |= {str(v.value).lower(): v for v in choices.values() if isinstance(v, Enum)}
+        return choices[text] if text in choices else folded[text.lower()]
+    if kind is NoneType:
+        return {"none": None, "null": None}[text.lower()]
+    if kind is bool:
+        return _TRUTH[text.lower()]
+    if kind is int:
+        with suppress(ValueError):
+            return int(text)
+        if not float(text).is_integer():  # 1e3 is a whole number too.
+            raise ValueError(text)
+        return int(float(text))
+    if kind is float:
+        if math.isnan(float(text)):
+            raise ValueError(text)
+        return float(text)
+    if kind is Any:
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(text)
+        return text
+    container = typing.get_origin(kind) or kind
+    if container in (list, tuple, set) or typing.get_args(kind):
+        value = ast.literal_eval(text)
+        if container in (list, tuple, set):
+            return container(value if isinstance(value, list | tuple | set) else [value])
+        return value
+    return ast.literal_eval(text) if kind is dict else kind(text)

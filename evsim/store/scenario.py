@@ -1,0 +1,83 @@
+"""Scenarios: Python files with a function `model(**params)`."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from evsim import scenarios
+from evsim.model import checks
+from evsim.model.errors import ModelError, suggest
+from evsim.model.model import Model
+from evsim.store.parameters import Parameter, parameters_of
+
+DEFAULT_UNTIL = 100.0
+
+
+@dataclass(frozen=True)
+class Scenario:
+    source: str  # A bundled name, or a path as it was given.
+    module: ModuleType
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).stem
+
+    @property
+    def summary(self) -> str:
+        return (self.module.__doc__ or "").strip().partition("\n")[0]
+
+    @property
+    def until(self) -> float:
+        """How long it runs unless told otherwise."""
+        return checks.non_negative(getattr(self.module, "UNTIL", DEFAULT_UNTIL), "UNTIL")
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return parameters_of(self.module.model)
+
+    def build(self, values: Mapping[str, Any]) -> Model:
+        model = self.module.model(**values)
+        if not isinstance(model, Model):
+            raise ModelError(f"model() in {self.source} must return a Model, not {model!r}.")
+        return model
+
+
+def bundled() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(scenarios.__path__))
+
+
+def load_scenario(source: str) -> Scenario:
+    """Import a bundled scenario by its name, or run a scenario file."""
+    path = Path(source).expanduser()
+    if source.lower() in bundled():
+        source = source.lower()
+        module = importlib.import_module(f"{scenarios.__name__}.{source}")
+    elif path.is_file():
+        module = _run_file(path.resolve())
+    elif path.suffix or len(path.parts) > 1:
+        beside = [str(file) for file in sorted(path.parent.glob("*.py"))]
+        advice = f" {suggest(path, beside)}" if beside else ""
+        raise ModelError(f"There is no file {source}.{advice}")
+    else:
+        known = [*bundled(), *(file.name for file in sorted(Path().glob("*.py")))]
+        raise ModelError(f"There is no scenario {source!r}. {suggest(source, known)}")
+    if not callable(getattr(module, "model", None)):
+        raise ModelError(f"{source} must define a function model(...) that returns a Model.")
+    return Scenario(source, module)
+
+
+def _run_file(path: Path) -> ModuleType:
+    # Named for its path, so that a file called random.py shadows nothing.
+    module = ModuleType(f"evsim_scenario_{sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # It may import the files beside it.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
