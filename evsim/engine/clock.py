@@ -14,7 +14,7 @@ from evsim.model.errors import ModelError
 # An event that another causes at the same instant is one link deeper than its cause. A crowd
 # makes an instant wide; only a loop makes it both deep and long.
 DEEP = 50
-MOST_DEEP_EVENTS = 200_000
+MOST_DEEP_EVENTS = 120_000
 
 
 class Clock(simpy.Environment):

@@ -32,8 +32,8 @@ class Parameter:
         )
 
     def parse(self, text: str) -> Any:
-        # Text goes last, as it would accept anything.
-        for kind in sorted(self.kinds, key=lambda kind: kind is str):
+        # "none" goes first and text last, as text and paths would accept anything.
+        for kind in sorted(self.kinds, key=lambda kind: (kind is not NoneType, kind is str)):
             with suppress(KeyError, ValueError, SyntaxError):
                 return _parse(kind, text)
         choices = [choice for kind in self.kinds for choice in _choices(kind)]

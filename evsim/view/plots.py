@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from evsim.engine.result import Result
-from evsim.study.comparison import Comparison
+from evsim.study.comparison import Comparison, Rung
 from evsim.study.statistics import CONFIDENCE, estimate, is_number, numeric
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -59,9 +59,7 @@ def plot_comparison(path: Path, title: str, comparison: Comparison) -> None:
             _draw_courses(course, comparison, name)
             _draw_estimates(summary, comparison, name)
         panels[0, 0].set_title(f"mean over seeds, with a {CONFIDENCE:.0%} band", fontsize=10)
-        panels[0, 1].set_title(
-            f"mean after the warm-up, with a {CONFIDENCE:.0%} interval", fontsize=10
-        )
+        panels[0, 1].set_title(f"after the warm-up, with a {CONFIDENCE:.0%} interval", fontsize=10)
         panels[-1, 0].set_xlabel("time (the warm-up is shaded)")
         handles, labels = panels[0, 0].get_legend_handles_labels()
         figure.legend(handles, labels, loc="outside lower center", ncols=len(labels))
@@ -73,7 +71,10 @@ def _draw_courses(panel: Any, comparison: Comparison, name: str) -> None:
         stride = -(-len(series[0]["time"]) // _MOST_POINTS)
         times = series[0]["time"][::stride]
         points = [estimate(at) for at in zip(*(s[name][::stride] for s in series), strict=True)]
-        panel.plot(times, _floats(p.mean for p in points), color=colour, lw=1.3, label=str(rung))
+        # Dashed, because it often lies exactly on the curve of the rung before.
+        line = "--" if rung == Rung("event", "start") else "-"
+        means = _floats(p.mean for p in points)
+        panel.plot(times, means, line, color=colour, lw=1.3, label=str(rung))
         low, high = _floats(p.low for p in points), _floats(p.high for p in points)
         panel.fill_between(times, low, high, color=colour, alpha=0.16, lw=0)
     panel.axvspan(0, comparison.warmup, color="black", alpha=0.05, lw=0)

@@ -1,0 +1,149 @@
+"""What must hold of every model, checked on random ones; and proof that the checks can fail."""
+
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from evsim import Interaction, Model, Row, Simulation
+from evsim.engine.kernel import Kernel
+from evsim.engine.ledger import Ledger, LedgerError
+from evsim.engine.waiting import Waiting
+from tests.oracles import chaos
+from tests.oracles.overlaps import forbidden_overlaps, holds
+
+pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
+HELD = {
+    "event": ("exclusive", "kept"),
+    "parallel": ("exclusive", "kept"),
+    "single": ("exclusive", "kept", "parallel"),
+    "naive": (),
+}
+END = 200
+
+
+def check(seed, engine, effects, keeps):
+    """The trace of one random model, and the rules that it broke."""
+    settled, asked, faults = [], set(), set()
+
+    def require(holds, fault):
+        if not holds:
+            faults.add(fault)
+
+    class Logged(chaos.Act):
+        def effect(self, source, target, world):
+            settled.append((world.current.id, True))
+            require(source.alive and (target is None or target.alive), "an effect on the dead")
+            super().effect(source, target, world)
+
+        def abandon(self, source, target, world, progress):
+            settled.append((world.current.id, False))
+            require(0 <= progress <= 1, "progress out of range")
+            super().abandon(source, target, world, progress)
+
+    def note(source, target, world):
+        require(source.alive, "a removed agent was asked")
+        asked.add((source.id, world.now))
+
+    model = chaos.random_model(seed, grain=0.5 * (seed % 3 == 0), keeps=keeps, act=Logged)
+    probe = Row(chaos.Actor, Interaction(duration=1, trigger=note), priority=9)
+    model = Model([*model.matrix, probe], model.setup, model.space)
+    simulation = Simulation(model, engine, seed, effects, step=0.5, every=END, trace=True)
+    simulation.run(chaos.QUIET + 10)
+    actors = simulation.world.agents(chaos.Actor)
+    for actor in actors:
+        actor.idle = actor.idle and 20.0  # Nothing more will start, so there is little to ask.
+    trace = list(simulation.run(END).trace)
+
+    require(not forbidden_overlaps(trace, HELD[engine]), "forbidden overlap")
+    require(keeps or all(r.outcome != "open" for r in trace), "deadlock")
+    closed = [(r.id, r.applied) for r in trace if r.outcome != "open" and r.occupancy != "kept"]
+    require(sorted(settled) == closed, "not exactly one effect or abandon")
+    held = holds(trace, HELD[engine])
+    for actor in actors:
+        starts = Counter(start for start, _, _ in held[actor.id])
+        for start, end, _ in held[actor.id]:
+            taken_again = starts[end] > (start == end)
+            require(end > END or taken_again or (actor.id, end) in asked, "not asked when free")
+        if actor.idle and all(end <= END for _, end, _ in held[actor.id]):
+            require(any(id == actor.id and t >= END - 20 for id, t in asked), "lost from the queue")
+    return trace, faults
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+@pytest.mark.parametrize("effects", ["start", "end"])
+@pytest.mark.parametrize("engine", HELD)
+def test_random_models_keep_the_rules(engine, effects, keeps):
+    records = []
+    for seed in range(60 if engine == "event" else 20):
+        trace, faults = check(seed, engine, effects, keeps)
+        assert not faults, seed
+        records += trace
+    expected = {"done", "interrupted", "aborted"}
+    expected |= {"failed"} if effects == "end" else set()
+    expected |= {"expired", "cancelled"} if engine != "naive" else set()
+    assert expected <= {record.outcome for record in records}
+    assert any(record.occupancy == "kept" for record in records) == (keeps and engine != "naive")
+
+
+def forget_targets(patch):
+    claim = Ledger.claim
+    patch(Ledger, "claim", lambda self, agent, a: agent is a.source and claim(self, agent, a))
+
+
+def forget_kept_holds(patch):
+    keep = Ledger.keep
+    patch(Ledger, "keep", lambda self, a, target: (keep(self, a, target), self.release(target))[0])
+
+
+def never_release_tools(patch):
+    release = Ledger.release
+    patch(Ledger, "release", lambda self, a: isinstance(a.agent, chaos.Tool) or release(self, a))
+
+
+def never_offer(patch):
+    patch(Waiting, "offer", lambda self, agent: None)
+
+
+def free_without_asking(patch):
+    patch(Kernel, "_free", lambda self, a: (self.ledger.release(a), self.activation.offer(a)))
+
+
+def apply_twice(patch):
+    call = Kernel._call
+    patch(Kernel, "_call", lambda self, *args: (call(self, *args), call(self, *args)))
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "keeps", "complaint"),
+    [
+        (forget_targets, False, "forbidden overlap"),
+        (forget_kept_holds, True, "forbidden overlap"),
+        (never_release_tools, False, "deadlock"),
+        (never_offer, False, "deadlock"),
+        (free_without_asking, False, "not asked when free"),
+        (free_without_asking, False, "lost from the queue"),
+        (apply_twice, False, "not exactly one effect or abandon"),
+    ],
+)
+def test_the_checks_catch_a_broken_kernel(monkeypatch, sabotage, keeps, complaint):
+    sabotage(monkeypatch.setattr)
+    for seed in range(30):
+        with suppress(LedgerError):  # What is left of the ledger may notice first.
+            if complaint in check(seed, "event", "end", keeps)[1]:
+                return
+    pytest.fail(f"no model showed: {complaint}")
+
+
+@pytest.mark.parametrize("engine", HELD)
+def test_pieces_tracing_and_sampling_never_change_a_run(engine):
+    for seed in range(12):
+        model = chaos.random_model(seed, grain=seed % 2)
+        whole = Simulation(model, engine, seed, trace=True).run(20)
+        pieces = Simulation(model, engine, seed, trace=True)
+        early = [pieces.run(until) for until in (0, 0, 3.3, 4, 4, 11.5)]
+        snapshot = list(early[2].trace)
+        assert pieces.run(20) == whole
+        assert early[2].trace == snapshot
+        assert Simulation(model, engine, seed).run(20).series == whole.series
+        assert Simulation(model, engine, seed, every=0.3, trace=True).run(20).trace == whole.trace
