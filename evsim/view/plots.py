@@ -1,5 +1,6 @@
 """Results as pictures, made without pyplot so that no window or global state is involved."""
 
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -102,6 +103,6 @@ def _figure(path: Path, title: str, width: float, height: float) -> Iterator[Fig
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(width, height), layout="constrained")
-        figure.suptitle(title, wrap=True)
+        figure.suptitle(textwrap.fill(title, int(10 * width)))
         yield figure
         figure.savefig(path, dpi=110)

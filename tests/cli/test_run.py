@@ -99,9 +99,9 @@ def test_a_mistake_exits_2_with_one_message(evsim, command, words, message):
     [
         (
             "source.n / (3 - source.n)",
-            ["ZeroDivisionError", "line 11", "in Tick by Counter", "time 3"],
+            ["ZeroDivisionError", "line 11", "in n by Counter", "time 3"],
         ),
-        ("source.n == 3 and world.at(0, print)", ["is past", "mine.py, line 11", "in Tick"]),
+        ("source.n == 3 and world.at(0, print)", ["is past", "mine.py, line 11", "in n by"]),
     ],
 )
 def test_an_error_in_the_model_shows_its_line_and_keeps_the_run(evsim, scenario, effect, messages):

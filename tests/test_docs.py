@@ -1,0 +1,62 @@
+"""Every code block in the README and the docs runs, and prints what the page says it prints.
+
+A page's Python blocks run in order, as one script. One that starts with `# name.py` is also saved
+under that name, for the commands after it. A `text` block is the output of the block before it.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from evsim.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
+
+
+def run_commands(block, briefly):
+    output = ""
+    for command in re.split(r"\n|&&", block.strip()):
+        words = shlex.split(command, comments=True)
+        if words[:3] == ["python", "-m", "evsim"]:
+            words = words[2:]
+        if words[0] != "evsim":
+            # Installing and testing are what .ci/run does; a benchmark must at least exist.
+            module = words[2]
+            assert words[:2] == ["python", "-m"], command
+            assert module in ("pip", "pytest") or (ROOT / f"{module.replace('.', '/')}.py").exists()
+            continue
+        if briefly and words[1] in ("run", "compare"):
+            words += ["--until", "3", *(["--warmup", "1"] if words[1] == "compare" else [])]
+        result = CliRunner().invoke(main, words[1:], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        output += result.stdout
+    return output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_blocks(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+    names, output = {"__name__": "page"}, None
+    for (language, code), (following, _) in zip(blocks, [*blocks[1:], ("", "")], strict=False):
+        if language == "python":
+            if saved := re.match(r"# (\w+\.py)\n", code):
+                Path(saved[1]).write_text(code, encoding="utf-8")
+            exec(compile(code, page.name, "exec"), names)
+            output = capsys.readouterr().out
+        elif language == "sh":
+            output = run_commands(code, briefly=following != "text")
+        else:
+            assert language == "text"
+            assert code.split() == output.split()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
