@@ -3,10 +3,9 @@
 import time
 import tracemalloc
 from statistics import median
-from typing import Any
 
 from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Model, Row, Simulation, World
-from evsim.scenarios import hospital, sheep
+from evsim.store.scenario import load_scenario
 
 ROUNDS = 9
 SERVICES = 5000  # In a round.
@@ -46,10 +45,11 @@ def seconds_per_service(simulation: Simulation) -> float:
     return (time.process_time() - started) / (after - before)
 
 
-def peak_bytes(scenario: Any, until: float) -> int:
+def peak_bytes(scenario: str, until: float) -> int:
     """The most that Python held at once. Only the two ends of the run are sampled."""
+    model = load_scenario(scenario).build({})
     tracemalloc.start()
-    Simulation(scenario.model(), every=until).run(until)
+    Simulation(model, every=until).run(until)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
@@ -60,11 +60,11 @@ def main() -> None:
     costs = [(seconds_per_service(short), seconds_per_service(long)) for _ in range(ROUNDS)]
     ratio = median(b / a for a, b in costs)
     print(f"Cost of a service, queue of 10,000 ÷ queue of 100: {ratio:.2f}")
-    for scenario, until in ((sheep, 200), (hospital, 2000)):
+    for scenario, until in (("sheep", 200), ("hospital", 2000)):
         peak_bytes(scenario, 1)  # Imports and caches are not the run's.
         small, large = peak_bytes(scenario, until), peak_bytes(scenario, 10 * until)
         print(
-            f"Peak memory of {scenario.__name__}, until {10 * until} ÷ until {until}: "
+            f"Peak memory of {scenario}, until {10 * until} ÷ until {until}: "
             f"{large / small:.2f} ({large / 1e6:.2f} MB)"
         )
 

@@ -136,6 +136,7 @@ class Pasture(mesa.Model):
         rng = self.random
         self.side = side
         self.interactions = 0
+        self.to_step: list[Sheep] = []
         self.space = kind.make_space(side, self)
         self.ripe_at = [
             [0 if rng.random() < 0.3 else rng.randrange(1, 10) for _ in range(side)]
@@ -154,3 +155,11 @@ class Pasture(mesa.Model):
     def advance(self, until: int) -> None:
         while self.steps < until:
             self.step()
+
+    def advance_a_little(self) -> None:
+        """Step a few sheep, for when a whole step would take minutes."""
+        if not self.to_step:
+            self.steps += 1
+            self.to_step = list(self.agents.shuffle())
+        for _ in range(min(20, len(self.to_step))):
+            self.to_step.pop().step()

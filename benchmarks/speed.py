@@ -30,33 +30,35 @@ VERSIONS: dict[str, Callable[[int, int, int], Any]] = {
     "Mesa, ContinuousSpace": partial(sheep_mesa.Pasture, sheep_mesa.ContinuousSheep),
     "Mesa, experimental ContinuousSpace": partial(sheep_mesa.Pasture, sheep_mesa.ExperimentalSheep),
 }
-SLICE = 0.3  # CPU seconds; a slice is at least one unit of model time.
+SLICE = 0.3  # CPU seconds, or one unit of model time if that takes longer.
+WARM_UP = 8
 
 
 class Runner:
     """One version at one area, and its rate in each round."""
 
-    def __init__(self, name: str, area: int, warm_up: int) -> None:
+    def __init__(self, name: str, area: int) -> None:
         side = round(33 * sqrt(area))
-        self.name, self.area, self.now = name, area, warm_up
+        # These spaces scan every agent, and one step over a large area takes them minutes. There
+        # they are timed on a part of their first step.
+        self.in_part = "ContinuousSpace" in name and area > 10
+        self.name, self.now = name, 0 if self.in_part else WARM_UP
         self.pasture = VERSIONS[name](side, side * side // 5, 1)
-        self.pasture.advance(warm_up)
+        self.pasture.advance(self.now)
         self.rates: list[float] = []
 
     def run_slice(self) -> None:
         before, started = self.pasture.interactions, time.process_time()
         while (spent := time.process_time() - started) < SLICE:
-            self.now += 1
-            self.pasture.advance(self.now)
+            if self.in_part:
+                self.pasture.advance_a_little()
+            else:
+                self.now += 1
+                self.pasture.advance(self.now)
         self.rates.append((self.pasture.interactions - before) / spent)
 
     def against(self, other: "Runner") -> float:
         return median(a / b for a, b in zip(self.rates, other.rates, strict=True))
-
-
-def scans(name: str) -> bool:
-    """Whether a version looks at every agent for each neighbour search."""
-    return "ContinuousSpace" in name
 
 
 @click.command(help=__doc__)
@@ -66,10 +68,7 @@ def scans(name: str) -> bool:
 def main(areas: str, rounds: int, only: str) -> None:
     names = [name for name in VERSIONS if name in (OURS, SIMPY) or only in name]
     runners = {
-        # One step of a scanning space at the largest area takes tens of seconds.
-        (area, name): Runner(name, area, warm_up=1 if scans(name) and area > 10 else 20)
-        for area in map(int, areas.split(","))
-        for name in names
+        (area, name): Runner(name, area) for area in map(int, areas.split(",")) for name in names
     }
     gc.collect()
     gc.freeze()  # Or each version would pay for collections over the others' objects.

@@ -1,11 +1,13 @@
 """What the commands share: options, output, progress and the reporting of mistakes."""
 
+import signal
 import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import FrameType
 from typing import Any, TypeVar
 
 import click
@@ -81,9 +83,16 @@ def reporting_mistakes() -> Iterator[None]:
 @contextmanager
 def running_model_code(as_json: bool) -> Iterator[None]:
     """Keep a model's prints out of the JSON, and leave its warnings to the summary."""
-    with redirect_stdout(sys.stderr if as_json else sys.stdout), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ModelWarning)
-        yield
+    # A batch system's request to stop is treated as Ctrl-C, so that the partial run is saved.
+    before = signal.signal(signal.SIGTERM, _as_ctrl_c)
+    try:
+        with redirect_stdout(sys.stderr if as_json else sys.stdout), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ModelWarning)
+            yield
+    except SystemExit as stop:
+        raise EvsimError(f"The model called sys.exit({stop.code!r}).") from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager
@@ -109,6 +118,11 @@ def progress(label: str, share_done: Callable[[], float]) -> Iterator[None]:
     ) as bar:
         bar.add_task(label, total=1.0)
         yield
+
+
+def _as_ctrl_c(number: int, frame: FrameType | None) -> None:
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
 
 
 def _explain(error: Exception) -> str:

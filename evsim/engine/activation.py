@@ -76,7 +76,7 @@ class Activation(ABC):
         """Schedule the agent's next decision, in place of any that it had."""
         if agent.turn is not None:
             self.withdraw(agent)
-        tick = self._clock.tick + delay
+        tick = self._clock.soonest + delay
         order = tie_order(agent.salt, tick)
         if agent.asked_at == tick:
             order += agent.asked << 64
@@ -90,7 +90,7 @@ class Activation(ABC):
         self.note_dead()
 
     def offer(self, agent: State) -> None:
-        tick = self._clock.tick
+        tick = self._clock.soonest
         self.post((tick, OFFER, tie_order(agent.salt, tick), agent))
 
     def end(self, activity: Activity, tick: int) -> None:

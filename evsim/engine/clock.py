@@ -13,8 +13,8 @@ from evsim.model.errors import ModelError
 
 # An event that another causes at the same instant is one link deeper than its cause. A crowd
 # makes an instant wide; only a loop makes it both deep and long.
-DEEP = 50
-MOST_DEEP_EVENTS = 120_000
+DEEP = 20
+MOST_DEEP_EVENTS = 250_000
 
 
 class Clock(simpy.Environment):
@@ -28,9 +28,12 @@ class Clock(simpy.Environment):
     _now: int
     _queue: list[Any]
 
-    def __init__(self) -> None:
+    def __init__(self, step: int | None) -> None:
         super().__init__()
         self.tick = 0
+        # When agents can next act: now, unless a run has stopped between two steps.
+        self.soonest = 0
+        self._step = step
         self.depth = 0
         # While the model is only being asked something, who is being asked.
         self.reading: str | None = None
@@ -83,6 +86,7 @@ class Clock(simpy.Environment):
 
     def move_to(self, tick: int) -> None:
         self.tick = self._now = tick
+        self.soonest = tick if self._step is None else tick + -tick % self._step
         self.depth = self._deep_events = 0
 
     def check_writable(self, action: str) -> None:
@@ -104,7 +108,8 @@ class Clock(simpy.Environment):
             return None
         self._deep_events = 0
         return ModelError(
-            f"Time does not advance past {show(self.tick)}. These repeat without end: "
-            f"{'; '.join(list(self._suspects)[:5])}. Give one of them a duration or delay above "
+            f"Time does not advance past {show(self.tick)}. After {MOST_DEEP_EVENTS:,} events in a "
+            f"chain, these still repeat: {'; '.join(list(self._suspects)[:5])}. "
+            "Give one of them a duration or delay above "
             "zero, or a condition that ends the loop."
         )

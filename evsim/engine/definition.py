@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from copy import deepcopy
+from copy import copy, deepcopy
 from enum import Enum
 from functools import partial
 from itertools import groupby
@@ -15,21 +15,22 @@ from evsim.engine.tally import FamilyTally, RowTally
 from evsim.model import checks
 from evsim.model.agent import READ_ONLY, Agent, check_family
 from evsim.model.errors import ModelError, suggest
-from evsim.model.interaction import EXCLUSIVE, hook
+from evsim.model.interaction import EXCLUSIVE, Interaction, hook
 from evsim.model.model import Model
 from evsim.model.row import Reach, Row
 from evsim.model.space import Space
 from evsim.space.grid import Grid
 
 _IMMUTABLE = (int, float, str, bytes, Enum, type(None))
-_MOST_GRIDS = 4  # Each grid over a family slows every move of its members.
 
 
 class Rule:
     """A row as one simulation runs it."""
 
-    def __init__(self, index: int, row: Row, holding: bool | None) -> None:
-        interaction = row.interaction
+    def __init__(
+        self, index: int, row: Row, interaction: Interaction, holding: bool | None
+    ) -> None:
+        self.interaction = interaction
         self.index = index
         self.row = row
         self.name = interaction.name
@@ -110,7 +111,13 @@ class Definition:
     def __init__(self, model: Model, holding: bool | None) -> None:
         self._space = model.space
         self.families: dict[type, Family] = {}
-        self.rules = [Rule(index, row, holding) for index, row in enumerate(model.matrix)]
+        # Copies, so that an interaction that keeps a count starts afresh in every run.
+        own = {id(row.interaction): copy(row.interaction) for row in model.matrix}
+        self.rules = [
+            Rule(index, row, own[id(row.interaction)], holding)
+            for index, row in enumerate(model.matrix)
+        ]
+        self._parameters = [(row.interaction, dict(vars(row.interaction))) for row in model.matrix]
         for rule in self.rules:
             if rule.row.target is not None:
                 rule.targets = self.search(self.family(rule.row.target), rule.row.within)
@@ -120,6 +127,16 @@ class Definition:
         if self._space is None:
             raise ModelError("The model has no space. Give it space=Torus(w, h) or Box(w, h).")
         return self._space
+
+    def check_parameters(self) -> None:
+        """A change to the model's own interactions would not reach the copies."""
+        for interaction, then in self._parameters:
+            for name, value in vars(interaction).items():
+                if name not in then or then[name] is not value:
+                    raise ModelError(
+                        f"{interaction.name}.{name} was changed after the simulation was made, "
+                        "which has no effect on it. Keep a value that changes in an agent's field."
+                    )
 
     def family(self, cls: type[Agent]) -> Family:
         if not isinstance(cls, type) or cls not in self.families:
@@ -162,11 +179,13 @@ class Definition:
             return self._grid(family, None).here
         reach = float(within) or 1.0
         if varying:
-            fitting = [g.reach for g in family.grids if g.reach and g.reach >= within]
-            if fitting and (min(fitting) <= 2 * reach or len(family.grids) >= _MOST_GRIDS):
-                reach = min(fitting)
-            else:
-                reach = ldexp(1.0, min(frexp(reach)[1], 1023))
+            # Each grid slows every move, so a finer one is built only where it would pay.
+            fitting = [
+                grid.reach
+                for grid in family.grids
+                if grid.reach and grid.reach >= within and (grid.reach <= 2 * reach or grid.sparse)
+            ]
+            reach = min(fitting, default=ldexp(1.0, min(frexp(reach)[1], 1023)))
         return partial(self._grid(family, reach).within, float(within))
 
     def in_reach(self, rule: Rule, source: State, target: State) -> bool:

@@ -39,6 +39,10 @@ class History:
     def died(self, agent: State) -> None:
         self.lives[agent.id] = self.lives[agent.id]._replace(died=agent.died)
 
+    def size(self) -> tuple[int, int, int]:
+        """How many records there are, how many of them are open, and how many lives."""
+        return len(self.entries), len(self._open), len(self.lives)
+
     def trace(self, now: int) -> Trace:
         still_open = {id: entry_of(activity, now) for id, activity in self._open.items()}
         return Trace(self.rules, self.entries, still_open)

@@ -1,5 +1,6 @@
 """The life of an interaction, from the decision to its outcome."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +32,7 @@ class Kernel:
 
     def __init__(self, model: Model, settings: Settings, world: Any) -> None:
         self.world = world
-        self.clock = Clock()
+        self.clock = Clock(settings.step)
         self.random = Random(settings.seed)
         self.definition = Definition(model, settings.holding)
         self.selection = Selection(self.clock, self.random, world)
@@ -47,6 +48,8 @@ class Kernel:
         self.paused = False
         self.error: BaseException | None = None
         self._spawned = 0
+        self._cut_short: deque[Activity] = deque()
+        self._closing = False
         for rule in self.definition.rules:
             if not callable(rule.duration):
                 ticks = to_ticks(rule.duration, f"{rule.name}.duration")
@@ -168,6 +171,8 @@ class Kernel:
                 self.close(activity, CANCELLED)
 
     def _watch(self, agent: State, rule: Rule | None) -> None:
+        if agent.asked == 1 and agent.born < self.clock.tick:
+            return  # There are only so many agents, so their first turns are no loop.
         family = agent.family.cls.__name__
         culprit = f"{rule.name} by {family}" if rule else f"{family} finding nothing to do (idle)"
         if stuck := self.clock.count_deep(culprit):
@@ -179,7 +184,7 @@ class Kernel:
         instance = object.__new__(family.cls)
         id = self._spawned
         salt = agent_salt(self.random._tie_key, id)
-        agent = instance._state = State(instance, family, id, x, y, self.clock.tick, salt)
+        agent = instance._evsim = State(instance, family, id, x, y, self.clock.tick, salt)
         for name, value in values.items():
             setattr(instance, name, value)
         self._spawned += 1
@@ -197,30 +202,27 @@ class Kernel:
     def remove(self, agent: State) -> None:
         involved = self.ledger.leave(agent)
         self.definition.discard(agent)
-        agent.agent._state = agent.remains()
+        agent.agent._evsim = agent.remains()
         if agent.turn is not None:
             self.activation.withdraw(agent)
         self.waiting.strike_off(agent)
         for activity in involved:
-            if activity.outcome is not OPEN or activity.applied:
-                continue
-            if activity.kept:
-                self.close(activity, DONE)
-            else:
-                self.close(activity, CANCELLED if activity.start is None else ABORTED)
+            if activity.outcome is OPEN and not activity.applied:
+                self._cut(activity, DONE if activity.kept else ABORTED)
+        self._close_cut()
 
     def interrupt(self, agent: State) -> None:
         claim = agent.claim
         if claim is not None and claim.outcome is OPEN and not claim.kept:
-            self.close(claim, CANCELLED if claim.start is None else INTERRUPTED)
+            self._cut(claim, INTERRUPTED)
+            self._close_cut()
 
     def release(self, agent: State) -> None:
         claim = agent.claim
         if claim is not None and claim.target is agent:
-            if claim.kept:
+            claim.released = True
+            if claim.kept and claim.outcome is OPEN:
                 self.close(claim, DONE)
-            else:
-                claim.released = True
 
     def wake(self, agent: State) -> None:
         if agent.claim is not None:
@@ -229,6 +231,19 @@ class Kernel:
         self.waiting.announce(agent)
         if agent.family.levels:
             self.activation.ask(agent)
+
+    def _cut(self, activity: Activity, outcome: str) -> None:
+        activity.outcome = CANCELLED if activity.start is None else outcome
+        self._cut_short.append(activity)
+
+    def _close_cut(self) -> None:
+        # An `abandon` may cut others in turn. They queue, or a long cascade would nest too deep.
+        if not self._closing:
+            self._closing = True
+            while self._cut_short:
+                activity = self._cut_short.popleft()
+                self.close(activity, activity.outcome)
+            self._closing = False
 
     # Calls into the model.
 

@@ -46,6 +46,8 @@ class Questions:
         self._rules = kernel.definition.rules
         self._state_of = state_of
         self._intervals = Intervals(self._rules)
+        self._trace = Trace()
+        self._stamp: object = None
 
     def holder(self, agent: Agent | int, time: float | None = None) -> Record | None:
         """The record that holds the agent now, or that held it at `time`. None if it was free."""
@@ -190,9 +192,18 @@ class Questions:
                 "The ledger has forgotten the past. To ask about earlier times, or by agent id, "
                 "run with Simulation(..., trace=True)."
             )
-        trace = history.trace(self._clock.tick)
-        self._intervals.catch_up(trace, history.lives)
-        return trace, history.lives
+        # Speed: a snapshot costs a pass over the open records, so it serves until one changes.
+        tallies = [(t.started, t.open) for t in (rule.tally for rule in self._rules)]
+        current = self._kernel.current
+        stamp = (
+            history.size(),
+            tallies,
+            current and (current.id, current.applied, current.outcome),
+        )
+        if stamp != self._stamp:
+            self._stamp, self._trace = stamp, history.trace(self._clock.tick)
+            self._intervals.catch_up(self._trace, history.lives)
+        return self._trace, history.lives
 
     def _window(self, start: float, end: float | None, limit: int) -> tuple[int, int]:
         first = self._clock.tick_of(start, "start")

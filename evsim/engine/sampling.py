@@ -1,7 +1,10 @@
 """Sampling: reading the measures without touching the run."""
 
+import re
+from collections import deque
 from collections.abc import Callable, Mapping
 from copy import copy
+from statistics import StatisticsError
 from typing import Any, NoReturn
 
 import numpy as np
@@ -27,17 +30,34 @@ def _read(world: World, name: str, measure: Callable[[World], object]) -> Any:
     try:
         value = measure(world)
     except Exception as error:
-        # The mean, the least or the greatest over an extinct family does not exist.
-        if world._found_empty and isinstance(error, ZeroDivisionError | ValueError):
+        if world._found_empty and _is_about_nothing(error):
             return None
         add_context(error, f"in the measure {name!r} at time {show(world._clock.tick)}")
         raise
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, list | dict | set | np.ndarray):
-        # Or every sample of a live container would show its last contents.
-        return copy(value)
-    return None if isinstance(value, float) and value != value else value
+    return None if isinstance(value, float) and value != value else _snapshot(value)
+
+
+def _is_about_nothing(error: Exception) -> bool:
+    """Whether this is how a mean, a maximum or a percentile of no values fails."""
+    if isinstance(error, ValueError | IndexError) and re.search(
+        "empty|zero-size|size 0", str(error)
+    ):
+        return True
+    return isinstance(error, ZeroDivisionError | StatisticsError)
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy, or every sample of a live container would show its last contents."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_snapshot, value))
+    if isinstance(value, dict):
+        value = copy(value)
+        for key in value:
+            value[key] = _snapshot(value[key])
+        return value
+    return copy(value) if isinstance(value, list | set | deque | np.ndarray) else value
 
 
 def _refuse_to_draw() -> NoReturn:

@@ -74,6 +74,7 @@ class Simulation:
             self._advance(last)
             if last % self._settings.every:
                 self._last_row = sample(self.world, self._measures)
+        self._kernel.definition.check_parameters()
         self._partial = False
         found = self._diagnose()
         for subject, warning in found.items():

@@ -32,7 +32,7 @@ class SteppedActivation(Activation):
                 self._on_end(heappop(agenda))
             elif now == until:
                 return
-            elif processes and processes[0][0] <= now and now % self._step == 0:
+            elif processes and processes[0][0] <= now and now == clock.soonest:
                 run_process(clock, kernel.fail)
             elif agenda:
                 self._handlers[agenda[0][1]](heappop(agenda))
@@ -54,8 +54,7 @@ class SteppedActivation(Activation):
         heapify(self._agenda)
 
     def _post(self, event: Event) -> None:
-        # An event is off the steps only if the modeller acts between two runs, between steps.
-        step = event[0] + -event[0] % self._step
+        step = event[0]
         if step == self._clock.tick:
             heappush(self._agenda, event)
         elif later := self._calendar.get(step):

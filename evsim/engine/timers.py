@@ -1,7 +1,8 @@
 """Timers: what `world.at`, `world.after` and `world.every` set."""
 
 from collections.abc import Callable
-from inspect import isgenerator
+from inspect import CO_VARARGS, isgenerator
+from types import FunctionType
 from typing import Any
 
 from evsim.engine.clock import Clock
@@ -29,6 +30,16 @@ class Timer:
                 f"A timer takes a function and then its arguments, not {function!r}. "
                 "Write world.after(delay, fn, agent), not world.after(delay, fn(world, agent))."
             )
+        # Only a count: a full check of the signature would cost more than the timer.
+        if type(function) is FunctionType:
+            code = function.__code__
+            least = code.co_argcount - len(function.__defaults__ or ())
+            most = len(arguments) if code.co_flags & CO_VARARGS else code.co_argcount
+            if not least <= len(arguments) <= most:
+                raise ModelError(
+                    f"A timer calls {function.__name__}(world, *args), here with {len(arguments)} "
+                    f"argument(s), but it takes {code.co_argcount}."
+                )
         self._clock = clock
         self._period = period
         self._function = function

@@ -105,4 +105,4 @@ class Waiting:
         del wait.candidates[candidate], candidate.waiters[wait]
         if not wait.candidates:
             # After this instant's offers, so that a change of shift does not scatter the queue.
-            self._kernel.activation.review(wait, self._kernel.clock.tick)
+            self._kernel.activation.review(wait, self._kernel.clock.soonest)

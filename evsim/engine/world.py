@@ -1,6 +1,6 @@
 """The world: all that a model's code can see and do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import ceil, cos, sin
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.model.row import HERE, Reach
+from evsim.space.geometry import centre
 
 A = TypeVar("A", bound=Agent)
 
@@ -64,15 +65,13 @@ class World:
         agent: A = self._kernel.spawn(kind, *self._point(at), kind.values(fields))
         return agent
 
-    def tile(self, family: type[A], /, **fields: Any) -> list[A]:
+    def tile(self, family: type[A], /) -> Sequence[A]:
         """Make one agent at the centre of each unit cell, a row at a time from y = 0."""
-        width, height = self._definition.space.width, self._definition.space.height
+        space = self._definition.space
         return [
-            self.spawn(
-                family, ((i + min(i + 1, width)) / 2, (j + min(j + 1, height)) / 2), **fields
-            )
-            for j in range(ceil(height))
-            for i in range(ceil(width))
+            self.spawn(family, (centre(i, space.width), centre(j, space.height)))
+            for j in range(ceil(space.height))
+            for i in range(ceil(space.width))
         ]
 
     def remove(self, a: Agent) -> None:
@@ -164,7 +163,7 @@ class World:
 
     def _state(self, a: Agent) -> State:
         try:
-            state: State = a._state
+            state: State = a._evsim
         except AttributeError:
             raise ModelError(f"Expected an agent, not {a!r}.") from None
         if state.family.definition is not self._definition:

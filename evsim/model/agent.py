@@ -1,5 +1,6 @@
 """Agents and their families."""
 
+from dataclasses import Field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -20,7 +21,7 @@ def _read_only(name: str) -> property:
         raise ModelError(f"{agent!r}.{name} cannot be set. {READ_ONLY[name]}")
 
     # Speed: attrgetter reads without a Python call.
-    return property(attrgetter(f"_state.{name}"), refuse)
+    return property(attrgetter(f"_evsim.{name}"), refuse)
 
 
 class Agent:
@@ -34,7 +35,7 @@ class Agent:
     idle: float | None = 1.0
 
     if TYPE_CHECKING:
-        _state: Any
+        _evsim: Any  # The kernel's side of this agent.
 
         @property
         def id(self) -> int: ...
@@ -73,5 +74,8 @@ def check_family(family: object, what: str) -> None:
     for built_in, advice in READ_ONLY.items():
         if built_in in fields or getattr(family, built_in) is not getattr(Agent, built_in):
             raise ModelError(f"{name}.{built_in} is built in and cannot be declared. {advice}")
+    for field in fields:
+        if isinstance(getattr(family, field, None), Field):
+            raise ModelError(f"{name}.{field} needs a plain default, such as []. It is copied.")
     if family.idle is not None and not isinstance(family.idle, property):
         checks.non_negative(family.idle, f"{name}.idle")

@@ -57,9 +57,9 @@ def function(value: Any, arguments: str, what: str) -> None:
     try:
         signature.bind(*arguments.split(", "))
     except TypeError:
-        raise ModelError(
-            f"{what} must take ({arguments}), but it takes ({', '.join(signature.parameters)})."
-        ) from None
+        taken = ", ".join(signature.parameters)
+        slip = " A method's first argument is self." if inspect.ismethod(value) else ""
+        raise ModelError(f"{what} must take ({arguments}), but it takes ({taken}).{slip}") from None
 
 
 def annotated(cls: type) -> list[str]:

@@ -28,6 +28,8 @@ HOOKS = {
     "effect": ARGUMENTS,
     "abandon": f"{ARGUMENTS}, progress",
 }
+_FLAGS = ("interruptible", "keeps")
+_SYNONYMS = {"precondition": "prerequisite", "condition": "prerequisite"}
 
 
 class Interaction:
@@ -98,7 +100,7 @@ def check_interaction(interaction: object, targeted: bool) -> None:
     if interaction.duration is None:
         raise ModelError(f"{name} needs a duration: a number, or a method of ({ARGUMENTS}).")
     check_span(interaction.duration, f"{name}.duration")
-    for flag in ("interruptible", "keeps"):
+    for flag in _FLAGS:
         if (value := getattr(interaction, flag)) not in (True, False):
             raise ModelError(f"{name}.{flag} must be True or False, not {value!r}.")
     _check_occupancy(interaction, targeted)
@@ -133,13 +135,28 @@ def _check_hooks(interaction: Interaction) -> None:
             checks.function(method, arguments, f"{interaction.name}.{name}")
         else:
             unused.append(name)
-    # A misspelt method is never called, and the model would run without a word.
-    for name, value in vars(type(interaction)).items():
-        if name in HOOKS or name.startswith("_") or not isfunction(value):
+    _check_spelling(interaction, unused)
+
+
+def _check_spelling(interaction: Interaction, unused_hooks: list[str]) -> None:
+    """A misspelt method or flag is never read, and the model would run without a word."""
+    cls = type(interaction)
+    unused_flags = [flag for flag in _FLAGS if not getattr(interaction, flag)]
+    for name in sorted(set(dir(cls)) - set(dir(Interaction))):
+        value = getattr(cls, name)
+        if name.startswith("_"):
             continue
-        close = get_close_matches(name.lower(), unused, n=1, cutoff=0.85)
-        if close and len(signature(value).parameters) >= 4:
-            raise ModelError(
-                f"evsim never calls {interaction.name}.{name}. Did you mean {close[0]!r}? "
-                "If it is a helper, start its name with an underscore."
-            )
+        if isfunction(value) and len(signature(value).parameters) >= 4:
+            candidates = unused_hooks
+        elif value is True:
+            candidates = unused_flags
+        else:
+            continue
+        close = get_close_matches(_SYNONYMS.get(name, name.lower()), candidates, n=1, cutoff=0.85)
+        if close and not _is_used(cls, name):
+            raise ModelError(f"Nothing reads {interaction.name}.{name}. Did you mean {close[0]!r}?")
+
+
+def _is_used(cls: type, name: str) -> bool:
+    methods = (value for base in cls.__mro__ for value in vars(base).values() if isfunction(value))
+    return any(name in method.__code__.co_names for method in methods)

@@ -15,6 +15,11 @@ def shortest(delta: float, size: float) -> float:
     return delta + size if delta < -size / 2 else delta
 
 
+def centre(cell: int, size: float) -> float:
+    """The middle of a unit cell. The last one may be cut off by the edge."""
+    return (cell + min(cell + 1.0, size)) / 2
+
+
 class Torus(Space):
     """A rectangle whose opposite edges meet: 0 <= x < width and 0 <= y < height."""
 

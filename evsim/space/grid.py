@@ -48,6 +48,11 @@ class Grid(Generic[T]):
         for member in members:
             self.place(member)
 
+    @property
+    def sparse(self) -> bool:
+        """Whether most members are alone in their cells."""
+        return len(self._keys) <= 1.5 * len(self._cells)
+
     def key(self, point: Point) -> int:
         """The cell of a point. The far walls of a box belong to its last cells."""
         column, row = floor(point.x * self._scale_x), floor(point.y * self._scale_y)

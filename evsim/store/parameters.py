@@ -4,12 +4,15 @@ import ast
 import inspect
 import math
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from itertools import cycle
 from types import NoneType, UnionType
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+import numpy as np
 
 from evsim.model.errors import ModelError, suggest
 
@@ -28,13 +31,14 @@ class Parameter:
     def describe(self) -> str:
         """What it accepts."""
         return " | ".join(
-            " | ".join(_choices(kind)) or _KINDS.get(kind, "Python literal") for kind in self.kinds
+            " | ".join(_choices(kind)) or _KINDS.get(kind, "values, as in 1,2")
+            for kind in self.kinds
         )
 
     def parse(self, text: str) -> Any:
         # "none" goes first and text last, as text and paths would accept anything.
         for kind in sorted(self.kinds, key=lambda kind: (kind is not NoneType, kind is str)):
-            with suppress(KeyError, ValueError, SyntaxError):
+            with suppress(KeyError, TypeError, ValueError, SyntaxError):
                 return _parse(kind, text)
         choices = [choice for kind in self.kinds for choice in _choices(kind)]
         advice = suggest(text, choices) if choices else f"It takes: {self.describe()}."
@@ -54,8 +58,12 @@ def parameters_of(function: Callable[..., Any]) -> dict[str, Parameter]:
             except NameError:  # Imported only for type checkers.
                 kind = REQUIRED
         if kind is REQUIRED:
-            kind = Any if given.default in (None, REQUIRED) else type(given.default)
+            kind = (
+                Any if given.default is None or given.default is REQUIRED else type(given.default)
+            )
             kind = int | float if kind is int else kind
+        if typing.get_origin(kind) is Annotated:
+            kind = typing.get_args(kind)[0]
         union = typing.get_origin(kind) in (UnionType, typing.Union)
         kinds = typing.get_args(kind) if union else (kind,)
         if given.default is None and not {Any, NoneType} & set(kinds):
@@ -119,9 +127,13 @@ def _parse(kind: Any, text: str) -> Any:
             return ast.literal_eval(text)
         return text
     container = typing.get_origin(kind) or kind
-    if container in (list, tuple, set) or typing.get_args(kind):
-        value = ast.literal_eval(text)
-        if container in (list, tuple, set):
-            return container(value if isinstance(value, list | tuple | set) else [value])
-        return value
-    return ast.literal_eval(text) if kind is dict else kind(text)
+    if container is dict:
+        return dict(ast.literal_eval(text))
+    if container in (list, tuple, set, Sequence, np.ndarray):
+        kinds = [item for item in typing.get_args(kind) if item is not ...] or [Any]
+        words = [word.strip(" '\"") for word in text.strip("[]()").split(",") if word.strip()]
+        items = [_parse(item, word) for item, word in zip(cycle(kinds), words)]
+        if container is np.ndarray:
+            return np.array(items)
+        return items if container is Sequence else container(items)
+    return kind(text)

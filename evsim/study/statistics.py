@@ -21,7 +21,11 @@ class Estimate:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and math.isfinite(value)
+    """Whether a value is a number that a float can hold, and finite."""
+    try:
+        return isinstance(value, Real) and math.isfinite(value)
+    except OverflowError:
+        return False
 
 
 def numeric(values: Iterable[Any]) -> bool:

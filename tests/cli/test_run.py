@@ -169,7 +169,8 @@ def test_the_same_seed_gives_the_same_bytes_under_another_hash_seed(tmp_path, na
 
 
 @posix
-def test_ctrl_c_keeps_a_partial_run_and_a_terminal_shows_progress(tmp_path, scenario):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_keeps_a_partial_run_and_a_terminal_shows_progress(tmp_path, scenario, stop):
     import pty
 
     ours, terminal = pty.openpty()
@@ -184,7 +185,7 @@ def test_ctrl_c_keeps_a_partial_run_and_a_terminal_shows_progress(tmp_path, scen
         text=True,
     ) as process:
         assert process.stdout.readline() == "under way\n"
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert "PARTIAL" in process.stdout.read()
     assert process.returncode == 130
     assert b"0%" in os.read(ours, 100_000)

@@ -69,6 +69,8 @@ def test_timers_take_plain_functions():
 
     with pytest.raises(ModelError, match="takes a function"):
         simulate([]).world.after(1, None)
+    with pytest.raises(ModelError, match=r"calls <lambda>\(world, \*args\)"):
+        simulate([]).world.after(1, lambda: None)
     with pytest.raises(ModelError, match=r"world.env.process"):
         simulate([], later(0, process)).run(1)
 
@@ -96,7 +98,17 @@ def test_a_condition_cannot_change_the_world():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("mean", [statistics.mean, np.mean, max, lambda xs: sum(xs) / len(xs)])
+@pytest.mark.parametrize(
+    "mean",
+    [
+        statistics.mean,
+        np.mean,
+        max,
+        np.max,
+        lambda xs: np.percentile(xs, 9),
+        lambda xs: sum(xs) / len(xs),
+    ],
+)
 def test_a_mean_over_an_extinct_family_is_missing(mean):
     measures = {"count": lambda w: w.count(A), "mean": lambda w: mean([a.n for a in w.agents(A)])}
     matrix = [Row(A, once("Die", effect=lambda s, t, w: w.remove(s)))]
@@ -105,6 +117,8 @@ def test_a_mean_over_an_extinct_family_is_missing(mean):
 
 
 def test_any_other_error_in_a_measure_is_raised():
+    with pytest.raises(ValueError, match="abc"):
+        simulate([], measures={"m": lambda w: w.count(A) + int("abc")}).run(1)
     with pytest.raises(ZeroDivisionError) as caught:
         simulate([], A, measures={"m": lambda w: w.count(A) / 0}).run(1)
     assert caught.value.__notes__ == ["Raised in the measure 'm' at time 0."]

@@ -90,6 +90,21 @@ def test_removals_within_one_instant(engine, seed):
     assert living <= set(acted) and len(acted) == len(set(acted))
 
 
+def test_a_long_cascade_of_removals():
+    follow = act(
+        "Follow",
+        9,
+        occupancy=PARALLEL,
+        trigger=lambda s, t, w: t.id == s.id - 1,
+        abandon=lambda s, t, w, p: w.remove(s),
+    )
+    line = [lambda w, x=x: w.spawn(A, at=(x, 0)) for x in range(2000)]
+    start = (*line, later(1, on_first(A, "remove")))
+    simulation = simulate([Row(A, follow, A, within=1)], *start, space=Torus(3000, 1))
+    assert simulation.run(2).outcomes["Follow"]["aborted"] == 1999
+    assert simulation.world.count(A) == 0
+
+
 def test_interrupting_goes_ahead_of_the_waiters():
     matrix = [
         Row(B, once("Work", 9, interruptible=True)),

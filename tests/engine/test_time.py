@@ -192,6 +192,14 @@ def test_what_is_done_between_steps_waits_for_the_next():
     assert timeline(simulation.run(4)) == [("X", 0, 3, 4, "done")]
 
 
+def test_acting_between_steps_does_not_disturb_the_next_sample():
+    matrix = [Row(A, act("X", effect=bump))]
+    simulation = simulate(matrix, A, measures=total(A), engine="parallel", effects="end")
+    simulation.run(0.5)
+    simulation.world.spawn(A)
+    assert simulation.run(2).series["n"] == [0, 1, 3]
+
+
 def test_timers_cancel():
     fired = []
 
@@ -289,6 +297,23 @@ def test_a_loop_that_stops_time_is_named(short_fuse, interaction, start, culprit
 def test_a_loop_is_caught_at_the_real_limit():
     with pytest.raises(ModelError, match="Spin"):
         simulate([Row(A, act("Spin", 0))], A, trace=False).run(1)
+
+
+def test_a_chain_through_the_whole_population_is_no_loop(short_fuse):
+    def pass_on(source, target, world):
+        source.n = 2
+        for follower in line[source.id + 1 : source.id + 2]:
+            follower.n = 1
+            world.wake(follower)
+        world.remove(source)
+
+    row = Row(A, act("Pass", 0, trigger=lambda s, t, w: s.n == 1, effect=pass_on))
+    simulation = simulate([row], *[lambda w: w.spawn(A, idle=None)] * 3000)
+    line = simulation.world.agents(A)
+    simulation.run(1)
+    line[0].n = 1
+    simulation.world.wake(line[0])
+    assert simulation.run(2).interactions == 3000
 
 
 def test_a_crowd_at_one_instant_is_no_loop(short_fuse):

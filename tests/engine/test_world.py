@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import pytest
 
-from evsim import Agent, ModelError, Row, Simulation, Torus
+from evsim import Agent, Interaction, ModelError, Row, Simulation, Torus
 from evsim.scenarios import sheep
 from tests.tiny import A, B, act, simulate
 
@@ -84,13 +84,30 @@ def test_a_model_runs_the_same_twice_even_side_by_side():
     assert results[0] == results[2] != results[1]
 
 
+def test_an_interactions_own_state_starts_afresh_in_each_run():
+    class Sell(Interaction):
+        duration = 1
+        stock: int = 3
+
+        def trigger(self, source, target, world):
+            return self.stock > 0
+
+        def effect(self, source, target, world):
+            self.stock -= 1
+
+    sell = Sell()
+    assert [simulate([Row(A, sell)], A).run(9).interactions for _ in range(2)] == [3, 3]
+    with pytest.raises(ModelError, match="Sell.stock was changed"):
+        simulate([Row(A, sell)], lambda w: setattr(sell, "stock", 9)).run(1)
+
+
 def test_results():
     seen = []
-    simulation = simulate([Row(A, act("X", 2), B)], A, B, measures={"m": lambda w: seen})
+    simulation = simulate([Row(A, act("X", 2), B)], A, B, measures={"m": lambda w: ({"k": seen},)})
     simulation.run(0)
     seen.append(1)
     result = simulation.run(3)
-    assert result.series["m"] == [[], [1], [1], [1]]
+    assert [m[0]["k"] for m in result.series["m"]] == [[], [1], [1], [1]]
     assert result.to_pandas()["time"].tolist() == [0, 1, 2, 3]
     assert result.to_pandas("trace")["outcome"].tolist() == ["done", "open"]
     assert result.trace[-1] == result.trace[1:][0]

@@ -18,6 +18,15 @@ class Misspelt(Interaction):
         return False
 
 
+class Inherited(Misspelt):
+    pass
+
+
+class Flagged(Interaction):
+    duration = 1
+    interruptable = True
+
+
 class Needy(Interaction):
     duration = 1
     amount: float
@@ -52,6 +61,8 @@ def steps(world):
         (lambda: Row(A, Timeless()), "Timeless needs a duration"),
         (lambda: Row(A, Timeless(duration=1), B), "needs an occupancy"),
         (lambda: Row(A, Needy()), "Needy.amount has no default"),
+        (lambda: Row(A, Flagged()), "Did you mean 'interruptible'"),
+        (lambda: Row(A, Inherited()), "Did you mean 'prerequisite'"),
         (lambda: Row(A, Misspelt()), "Did you mean 'prerequisite'"),
         (lambda: Row(A, act("X", occupancy="exclusiv"), B), "Did you mean 'exclusive'"),
         (lambda: Row(A, act("X", occupancy=PARALLEL, keeps=True), B), "must be EXCLUSIVE"),

@@ -31,7 +31,7 @@ def test_rounding_at_the_seam():
 
 def test_a_box_clamps_and_its_far_wall_has_a_cell():
     world = world_in(Box(3, 2))
-    tiles = world.tile(B, n=1)
+    tiles = world.tile(B)
     a = world.spawn(A, at=(-4, 1), heading=pi / 2)
     world.forward(a, 9)
     world.move(a, 7, a.y)

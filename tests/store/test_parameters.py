@@ -24,6 +24,7 @@ def model(
     either: str | int = 0,
     many: tuple[int, ...] = (),
     path: Path | None = None,
+    names: list[str] | None = None,
     bare=5,
     unknown=None,
 ):
@@ -51,6 +52,7 @@ def model(
         ("many=1", (1,)),
         ("path=a/b", Path("a/b")),
         ("path=none", None),
+        ("names=a, b", ["a", "b"]),
         ("bare=6", 6),
         ("bare=6.5", 6.5),
         ("unknown=2.5", 2.5),
@@ -62,7 +64,9 @@ def test_a_value_follows_its_annotation(setting, value):
     assert (parsed, type(parsed)) == (value, type(value))
 
 
-@pytest.mark.parametrize("setting", ["whole=inf", "whole=", "real=nan", "real=1,5", "flag=maybe"])
+@pytest.mark.parametrize(
+    "setting", ["whole=inf", "whole=", "real=nan", "real=1,5", "flag=maybe", "many=1.5"]
+)
 def test_a_value_of_the_wrong_kind(setting):
     with pytest.raises(ModelError, match=f"{setting.split('=')[0]} cannot be"):
         parse_settings(parameters_of(model), [setting])
