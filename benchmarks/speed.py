@@ -20,11 +20,13 @@ import click
 from benchmarks import sheep_evsim, sheep_mesa, sheep_simpy
 
 OURS = "evsim, event"
+COMPILED = "evsim, event, compiled"
 SIMPY = "SimPy, by hand"
 VERSIONS: dict[str, Callable[[int, int, int], Any]] = {
     OURS: partial(sheep_evsim.Pasture, {}),
     "evsim, event, effects at the start": partial(sheep_evsim.Pasture, {"effects": "start"}),
     "evsim, parallel": partial(sheep_evsim.Pasture, {"engine": "parallel"}),
+    COMPILED: partial(sheep_evsim.Pasture, {"compiled": True}),
     SIMPY: sheep_simpy.Pasture,
     "Mesa, MultiGrid as an index": partial(sheep_mesa.Pasture, sheep_mesa.GridSheep),
     "Mesa, ContinuousSpace": partial(sheep_mesa.Pasture, sheep_mesa.ContinuousSheep),

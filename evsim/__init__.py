@@ -5,13 +5,13 @@ The names below are the public interface. Subpackages are internal, except `evsi
 
 from evsim.engine.records import Record
 from evsim.engine.result import Result
-from evsim.engine.simulation import Simulation
 from evsim.engine.world import World
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError, ModelError, ModelWarning
 from evsim.model.interaction import EXCLUSIVE, PARALLEL, Interaction
 from evsim.model.model import Model
 from evsim.model.row import HERE, INTERRUPT, SKIP, WAIT, Row
+from evsim.simulation import Simulation
 from evsim.space.geometry import Box, Torus
 from evsim.version import __version__
 

@@ -144,8 +144,7 @@ class Tick(Interaction):
 
 
 def grass(world: World) -> int:
-    now = world.now
-    return sum(patch.ripe_at <= now for patch in world.agents(Grass))
+    return int((world.values(Grass, "ripe_at") <= world.now).sum())
 
 
 def model(

@@ -8,7 +8,6 @@ lamb does nothing until its birth is over, and "within 1" is a straight-line dis
 """
 
 from math import pi
-from statistics import fmean
 from typing import Literal
 
 from evsim import EXCLUSIVE, HERE, Agent, Interaction, Model, ModelError, Row, Torus, World
@@ -91,8 +90,11 @@ class Wander(Jittered):
 
 def grass(world: World) -> float:
     """The share of parcels that are ripe."""
-    now = world.now
-    return fmean([parcel.ripe_at <= now for parcel in world.agents(Parcel)])
+    return float((world.values(Parcel, "ripe_at") <= world.now).mean())
+
+
+def mean_energy(world: World) -> float | None:
+    return float(world.values(Sheep, "energy").mean()) if world.count(Sheep) else None
 
 
 def model(
@@ -133,7 +135,7 @@ def model(
         space=Torus(side, side),
         measures={
             "sheep": lambda world: world.count(Sheep),
-            "energy": lambda world: fmean([sheep.energy for sheep in world.agents(Sheep)]),
+            "energy": mean_energy,
             "grass": grass,
         },
     )

@@ -7,8 +7,8 @@ import click
 
 from evsim.cli import shared
 from evsim.engine.result import Result
-from evsim.engine.simulation import Simulation
 from evsim.engine.ticks import to_ticks
+from evsim.simulation import Simulation
 from evsim.store.folder import RUN_FILES, describe_run, prepare_folder, write_run
 from evsim.store.formats import to_json
 from evsim.store.parameters import parse_settings

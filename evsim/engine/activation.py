@@ -65,10 +65,6 @@ class Activation(ABC):
         """Do all that comes before the sample at `until`, unless the kernel pauses first."""
 
     @abstractmethod
-    def round(self, ticks: int, is_duration: bool = False) -> int:
-        """A length of time as this engine counts it."""
-
-    @abstractmethod
     def _compact(self) -> int:
         """Clear out the dead events, and count the rest."""
 

@@ -17,6 +17,13 @@ DEEP = 20
 MOST_DEEP_EVENTS = 250_000
 
 
+def cannot_change(who: str, action: str) -> ModelError:
+    return ModelError(
+        f"{who} cannot {action}. Only setup, begin, effect, abandon and world processes change "
+        "the world."
+    )
+
+
 class Clock(simpy.Environment):
     """What `world.env` is.
 
@@ -61,6 +68,19 @@ class Clock(simpy.Environment):
         event._depth = self.depth + 1 if tick == self._now else 0
         heappush(self._queue, (tick, priority, next(self._eid), event))
 
+    def round(self, ticks: int) -> int:
+        """Up to a whole number of steps, if there are steps."""
+        return ticks if self._step is None else ticks + -ticks % self._step
+
+    def span(self, span: object, what: str) -> int:
+        """A "duration", "patience" or "idle" that starts now, in ticks as this engine counts."""
+        ticks = to_ticks(span, what)
+        if self._step is not None:
+            ticks = self.round(ticks or what == "duration")
+        if self.tick + ticks > HORIZON:
+            raise beyond_horizon(what, to_time(ticks))
+        return ticks
+
     def after(self, delay: object, what: str) -> int:
         """The tick that is `delay` from now."""
         ticks = to_ticks(delay, what)
@@ -91,10 +111,7 @@ class Clock(simpy.Environment):
 
     def check_writable(self, action: str) -> None:
         if self.reading is not None:
-            raise ModelError(
-                f"{self.reading} cannot {action}. Only setup, begin, effect, abandon and world "
-                "processes change the world."
-            )
+            raise cannot_change(self.reading, action)
 
     def count_deep(self, culprit: str) -> ModelError | None:
         """Note an event deeper than DEEP. Gives an error once time has plainly stopped."""

@@ -10,6 +10,7 @@ from itertools import groupby
 from math import frexp, ldexp
 from typing import Any
 
+from evsim.engine.clock import Clock
 from evsim.engine.state import Activity, State
 from evsim.engine.tally import FamilyTally, RowTally
 from evsim.model import checks
@@ -28,13 +29,14 @@ class Rule:
     """A row as one simulation runs it."""
 
     def __init__(
-        self, index: int, row: Row, interaction: Interaction, holding: bool | None
+        self, index: int, row: Row, interaction: Interaction, definition: Definition
     ) -> None:
         self.interaction = interaction
         self.index = index
         self.row = row
         self.name = interaction.name
         self.occupancy = str(interaction.occupancy or EXCLUSIVE).lower()
+        holding = definition.holding
         self.holds = self.occupancy == EXCLUSIVE if holding is None else holding
         self.keeps = interaction.keeps and self.holds
         self.interruptible = interaction.interruptible
@@ -48,6 +50,15 @@ class Rule:
         # The targets in reach of a source, in id order. None if the row has no target.
         self.targets: Callable[[State], Iterable[State]] | None = None
         self.span: int | None = None  # The duration in ticks, if it is a constant.
+        if not callable(self.duration):
+            try:
+                self.span = definition.clock.span(self.duration, "duration")
+            except ModelError as error:
+                raise ModelError(f"In {self.name}, {error}") from None
+        self._take_up(definition)
+
+    def _take_up(self, definition: Definition) -> None:
+        """Make what changes during a run. Another kernel may keep that elsewhere."""
         self.waiters: dict[Activity, None] = {}
         self.tally = RowTally()
 
@@ -58,7 +69,6 @@ class Family:
     def __init__(self, cls: type[Agent], definition: Definition) -> None:
         self.cls = cls
         self.definition = definition
-        self.members: dict[State, None] = {}
         self.lineage = [self]
         self.lineage += [definition.family(b) for b in cls.__mro__[1:] if issubclass(b, Agent)]
         own = [rule for rule in definition.rules if issubclass(cls, rule.row.source)]
@@ -69,9 +79,6 @@ class Family:
             for rule in definition.rules
             if rule.row.target and issubclass(cls, rule.row.target)
         ]
-        self.grids: list[Grid[State]] = []  # Those over this family.
-        self.indexed_in = [grid for family in self.lineage for grid in family.grids]
-        self.tally = FamilyTally()
         self.fields = checks.annotated(cls)
         defaults = {name: getattr(cls, name) for name in self.fields if hasattr(cls, name)}
         self.required = [name for name in self.fields if name not in defaults]
@@ -79,6 +86,14 @@ class Family:
         self.copied = {
             k: v for k, v in defaults.items() if not isinstance(v, (*_IMMUTABLE, property))
         }
+        self._take_up()
+
+    def _take_up(self) -> None:
+        """Make what changes during a run. Another kernel may keep that elsewhere."""
+        self.members: dict[State, None] = {}
+        self.grids: list[Grid[State]] = []  # Those over this family.
+        self.indexed_in = [grid for family in self.lineage for grid in family.grids]
+        self.tally = FamilyTally()
 
     def values(self, given: dict[str, Any]) -> dict[str, Any]:
         """The fields of a new member: its own copy of the defaults, overridden by `given`."""
@@ -108,13 +123,18 @@ class Definition:
     interaction's occupancy says (None).
     """
 
-    def __init__(self, model: Model, holding: bool | None) -> None:
+    _new_rule: type[Rule] = Rule
+    _new_family: type[Family] = Family
+
+    def __init__(self, model: Model, holding: bool | None, clock: Clock) -> None:
+        self.holding = holding
+        self.clock = clock
         self._space = model.space
         self.families: dict[type, Family] = {}
         # Copies, so that an interaction that keeps a count starts afresh in every run.
         own = {id(row.interaction): copy(row.interaction) for row in model.matrix}
         self.rules = [
-            Rule(index, row, own[id(row.interaction)], holding)
+            self._new_rule(index, row, own[id(row.interaction)], self)
             for index, row in enumerate(model.matrix)
         ]
         self._parameters = [(row.interaction, dict(vars(row.interaction))) for row in model.matrix]
@@ -141,7 +161,7 @@ class Definition:
     def family(self, cls: type[Agent]) -> Family:
         if not isinstance(cls, type) or cls not in self.families:
             check_family(cls, "The family")
-            self.families[cls] = Family(cls, self)
+            self.families[cls] = self._new_family(cls, self)
         return self.families[cls]
 
     def add(self, agent: State) -> None:

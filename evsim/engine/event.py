@@ -37,8 +37,5 @@ class EventActivation(Activation):
             # Speed: the agents' events skip SimPy's event objects and callback lists.
             self._handlers[phase](heappop(queue))
 
-    def round(self, ticks: int, is_duration: bool = False) -> int:
-        return ticks
-
     def _compact(self) -> int:
         return compact(self._clock._queue)

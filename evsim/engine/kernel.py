@@ -15,59 +15,84 @@ from evsim.engine.selection import FREE, INTERRUPTING, Selection, context
 from evsim.engine.settings import Settings
 from evsim.engine.state import ABORTED, CANCELLED, DONE, FAILED, INTERRUPTED, OPEN, Activity, State
 from evsim.engine.stepped import SteppedActivation
-from evsim.engine.ticks import HORIZON, beyond_horizon, show, to_ticks, to_time
+from evsim.engine.ticks import HORIZON
 from evsim.engine.waiting import Waiting
 from evsim.model.errors import add_context
 from evsim.model.model import Model
 
-_CONDITION = "A trigger, prerequisite, duration or patience"
+CONDITION = "A trigger, prerequisite, duration or patience"
 
 
-class Kernel:
-    """Joins the three units and the ledger.
-
-    An error in the model's code never unwinds the kernel. It is put aside with `fail`, the event
-    is completed, and the run pauses to raise it. So the ledger is sound and the run can go on.
+class Pausing:
+    """An error in the model's code never unwinds a kernel. It is put aside, the event is completed,
+    and the run pauses to raise it. So the ledger is sound and the run can go on.
     """
 
+    def __init__(self) -> None:
+        self.paused = False
+        self.error: BaseException | None = None
+
+    def get_ready(self) -> None:
+        """Setup is done."""
+
+    def fail(self, error: BaseException) -> None:
+        """Pause after this event, to raise the first error that it met."""
+        self.paused = True
+        if self.error is None:
+            self.error = error
+
+    def raise_error(self) -> None:
+        error, self.error = self.error, None
+        if error is not None:
+            raise error
+
+
+def note_deep_decision(clock: Clock, agent: Any, rule: Rule | None) -> BaseException | None:
+    """Gives an error once time has plainly stopped."""
+    family = agent.family.cls.__name__
+    culprit = f"{rule.name} by {family}" if rule else f"{family} finding nothing to do (idle)"
+    stuck = clock.count_deep(culprit)
+    return stuck and add_context(stuck, f"last by {agent.agent!r}")
+
+
+class Kernel(Pausing):
+    """Joins the three units and the ledger."""
+
     def __init__(self, model: Model, settings: Settings, world: Any) -> None:
+        super().__init__()
         self.world = world
         self.clock = Clock(settings.step)
         self.random = Random(settings.seed)
-        self.definition = Definition(model, settings.holding)
+        self.definition = Definition(model, settings.holding, self.clock)
         self.selection = Selection(self.clock, self.random, world)
         self.ledger = Ledger(self.clock, History(self.definition.rules) if settings.trace else None)
         self.waiting = Waiting(self)
         self.activation: Activation = (
             EventActivation(self, self.clock)
             if settings.step is None
-            else SteppedActivation(self, self.clock, settings.step)
+            else SteppedActivation(self, self.clock)
         )
         self.effects_at_start = settings.effects == "start"
         self.current: Activity | None = None
-        self.paused = False
-        self.error: BaseException | None = None
         self._spawned = 0
         self._cut_short: deque[Activity] = deque()
         self._closing = False
-        for rule in self.definition.rules:
-            if not callable(rule.duration):
-                ticks = to_ticks(rule.duration, f"{rule.name}.duration")
-                rule.span = self.activation.round(ticks, is_duration=True)
 
     # What Activation calls.
 
     def decide(self, agent: State) -> None:
         clock = self.clock
-        clock.reading = _CONDITION
+        clock.reading = CONDITION
         try:
             choice = self.selection.choose(agent)
         except BaseException as error:
             self.fail(error)
             choice = None
         clock.reading = None
-        if clock.depth > DEEP:
-            self._watch(agent, choice[1][0] if choice else None)
+        # There are only so many agents, so their first turns are no loop.
+        suspect = clock.depth > DEEP and (agent.asked > 1 or agent.born == clock.tick)
+        if suspect and (stuck := note_deep_decision(clock, agent, choice and choice[1][0])):
+            self.fail(stuck)
         if choice is None:
             self._rest(agent)
             return
@@ -99,7 +124,7 @@ class Kernel:
     def start(self, activity: Activity, target: State | None) -> None:
         rule = activity.rule
         span = rule.span
-        if span is None:
+        if span is None or self.clock.tick + span > HORIZON:
             span = self.span(activity, target, rule.duration, "duration")
             if span is None:
                 self.close(activity, CANCELLED)
@@ -157,9 +182,9 @@ class Kernel:
     def _rest(self, agent: State) -> None:
         try:
             if (idle := agent.agent.idle) is not None:
-                self.activation.ask(agent, self.activation.round(to_ticks(idle, "idle")))
+                self.activation.ask(agent, self.clock.span(idle, "idle"))
         except BaseException as error:
-            self.fail(add_context(error, f"for {agent.agent!r} at time {show(self.clock.tick)}"))
+            self.fail(add_context(error, context(None, agent, None, self.clock.tick)))
 
     def _preempt(self, activity: Activity, target: State) -> None:
         self.interrupt(target)
@@ -169,14 +194,6 @@ class Kernel:
                 self.start(activity, target)
             else:
                 self.close(activity, CANCELLED)
-
-    def _watch(self, agent: State, rule: Rule | None) -> None:
-        if agent.asked == 1 and agent.born < self.clock.tick:
-            return  # There are only so many agents, so their first turns are no loop.
-        family = agent.family.cls.__name__
-        culprit = f"{rule.name} by {family}" if rule else f"{family} finding nothing to do (idle)"
-        if stuck := self.clock.count_deep(culprit):
-            self.fail(add_context(stuck, f"last by {agent.agent!r}"))
 
     # What the world calls.
 
@@ -259,14 +276,11 @@ class Kernel:
     def span(self, activity: Activity, target: State | None, span: Any, what: str) -> int | None:
         """Draw a duration or a patience, in ticks. None if that fails."""
         clock = self.clock
-        clock.reading = _CONDITION
+        clock.reading = CONDITION
         try:
             if callable(span):
                 span = span(activity.source.agent, target and target.agent, self.world)
-            ticks = self.activation.round(to_ticks(span, what), what == "duration")
-            if clock.tick + ticks > HORIZON:
-                raise beyond_horizon(what, to_time(ticks))
-            return ticks
+            return clock.span(span, what)
         except BaseException as error:
             self._blame(error, activity, target)
             return None
@@ -274,7 +288,7 @@ class Kernel:
             clock.reading = None
 
     def _test(self, test: Callable[..., Any], activity: Activity, target: State | None) -> bool:
-        self.clock.reading = _CONDITION
+        self.clock.reading = CONDITION
         try:
             return bool(test(activity.source.agent, target and target.agent, self.world))
         except BaseException as error:
@@ -300,14 +314,3 @@ class Kernel:
     def _blame(self, error: BaseException, activity: Activity, target: State | None) -> None:
         where = context(activity.rule, activity.source, target, self.clock.tick)
         self.fail(add_context(error, where))
-
-    def fail(self, error: BaseException) -> None:
-        """Pause after this event, to raise the first error that it met."""
-        self.paused = True
-        if self.error is None:
-            self.error = error
-
-    def raise_error(self) -> None:
-        error, self.error = self.error, None
-        if error is not None:
-            raise error

@@ -16,10 +16,10 @@ FREE, INTERRUPTING, WAITING, DROPPED, BARRED = range(5)
 Tuple = tuple[Rule, State | None]
 
 
-def context(rule: Rule, source: State, target: State | None, tick: int) -> str:
+def context(rule: Rule | None, source: State, target: State | None, tick: int) -> str:
     """The place of an error, for its message."""
     on = "" if target is None else f" on {target.agent!r}"
-    return f"in {rule.name} by {source.agent!r}{on} at time {show(tick)}"
+    return f"{f'in {rule.name} by' if rule else 'for'} {source.agent!r}{on} at time {show(tick)}"
 
 
 class Selection:

@@ -17,10 +17,9 @@ if TYPE_CHECKING:
 class SteppedActivation(Activation):
     """SimPy's queue holds only the world processes, at their nominal times."""
 
-    def __init__(self, kernel: Kernel, clock: Clock, step: int) -> None:
+    def __init__(self, kernel: Kernel, clock: Clock) -> None:
         super().__init__(kernel, clock)
         self.post = self._post
-        self._step = step
         self._agenda: list[Event] = []  # What is left of this step, as a heap.
         self._calendar: SortedDict[int, list[Event]] = SortedDict()  # Later steps.
 
@@ -39,16 +38,13 @@ class SteppedActivation(Activation):
             else:
                 self._next_step(until)
 
-    def round(self, ticks: int, is_duration: bool = False) -> int:
-        return max(-(-ticks // self._step), is_duration) * self._step
-
     def _next_step(self, until: int) -> None:
         """Go to the next step at which anything is due, or to `until` if that comes first."""
         due = [until]
         if self._calendar:
             due.append(self._calendar.peekitem(0)[0])
         if self._clock._queue:
-            due.append(self.round(self._clock._queue[0][0]))
+            due.append(self._clock.round(self._clock._queue[0][0]))
         self._clock.move_to(min(due))
         self._agenda = self._calendar.pop(min(due), [])
         heapify(self._agenda)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from math import ceil, cos, sin
+from operator import attrgetter
 from typing import Any, TypeVar
 
+import numpy as np
 import simpy
 
 from evsim.engine.definition import Family
@@ -16,8 +18,8 @@ from evsim.engine.state import State
 from evsim.engine.ticks import period_ticks, to_time
 from evsim.engine.timers import Timer
 from evsim.model import checks
-from evsim.model.agent import Agent
-from evsim.model.errors import ModelError
+from evsim.model.agent import READ_ONLY, Agent
+from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model
 from evsim.model.row import HERE, Reach
 from evsim.space.geometry import centre
@@ -28,8 +30,10 @@ A = TypeVar("A", bound=Agent)
 class World:
     """Handed to setup, to an interaction's methods, to timers and to measures."""
 
+    _new_kernel = Kernel
+
     def __init__(self, model: Model, settings: Settings) -> None:
-        self._kernel = kernel = Kernel(model, settings, self)
+        self._kernel = kernel = self._new_kernel(model, settings, self)
         self._clock = kernel.clock
         self._definition = kernel.definition
         self._space = model.space
@@ -85,6 +89,13 @@ class World:
     def count(self, family: type[Agent]) -> int:
         """How many living members a family has, with its subclasses."""
         return len(self._looked_at(family).members)
+
+    def values(self, family: type[Agent], field: str) -> Any:
+        """One field of every living member, as a new numpy array in id order."""
+        known = [*self._definition.family(family).fields, *READ_ONLY]
+        if field not in known and not hasattr(family, field):
+            raise ModelError(f"{family.__name__} has no field {field!r}. {suggest(field, known)}")
+        return np.array([*map(attrgetter(field), self.agents(family))])
 
     # Space.
 

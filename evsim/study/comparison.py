@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from evsim.engine.result import Result
 from evsim.engine.settings import EFFECTS, ENGINES, check_settings
-from evsim.engine.simulation import Simulation
 from evsim.engine.ticks import to_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError, add_context
 from evsim.model.model import Model
+from evsim.simulation import Simulation
 from evsim.study.statistics import Estimate, estimate, mean_from, numeric
 
 

@@ -24,6 +24,7 @@ class Simulation:
     `engine` is "event", or one of the stepped "naive", "single" and "parallel", which use `step`.
     `effects` is "start" or "end"; the default is "end" on "event" and "start" on the others.
     Measures are sampled at each multiple of `every`. `trace` keeps a record of every interaction.
+    `compiled` runs the same model as machine code, with the same results; it needs Numba.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Simulation:
         step: float = 1.0,
         every: float = 1.0,
         trace: bool = False,
+        compiled: bool = False,
     ) -> None:
         if not isinstance(model, Model):
             slip = " Call it first: Simulation(model())." if callable(model) else ""
@@ -45,13 +47,20 @@ class Simulation:
         self._last_row: dict[str, Any] = {}  # A sample off the grid, dropped if the run goes on.
         self._warned: set[object] = set()
         self._partial = self._running = self._ctrl_c = False
-        self.world = World(model, self._settings)
+        self.world: World
+        if compiled:
+            from evsim.compiled.host.world import CompiledWorld
+
+            self.world = CompiledWorld(model, self._settings)
+        else:
+            self.world = World(model, self._settings)
         self._kernel = self.world._kernel
         try:
             model.setup(self.world)
         except Exception as error:
             add_context(error, "in setup")
             raise
+        self._kernel.get_ready()
 
     def run(self, until: float) -> Result:
         """Run to the sample at `until`. Call it again with a later time to go on.

@@ -1,0 +1,158 @@
+"""Agents in compiled code. Where a variable's families differ, the choice is made at run time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from evsim.compiled.compiler.bridge import BIT, Emitter, Handle, Plan, Refusal, Type, Value, types
+from evsim.compiled.compiler.handles import Agents, Families
+from evsim.compiled.compiler.values import is_among
+from evsim.compiled.compiler.words import (
+    BOOL,
+    NONE,
+    declared_type,
+    describe,
+    inner,
+    load,
+    meaning,
+    pointer,
+)
+from evsim.compiled.layout import Member, fields
+from evsim.compiled.survey import ABSENT, read
+from evsim.model import checks
+from evsim.model.agent import READ_ONLY
+from evsim.model.errors import suggest
+
+if TYPE_CHECKING:
+    from evsim.compiled.compiler.model_planner import ModelPlanner
+
+
+class AgentPlans:
+    def __init__(self, planner: ModelPlanner) -> None:
+        self._planner = planner
+        self._values = planner.values
+        self._layouts = planner.survey.layouts
+
+    def attribute(self, what: Agents, name: str) -> Plan:
+        if name in READ_ONLY:
+            kind = declared_type(fields(Member)[name].kind)
+            return Plan(kind, lambda e, agent: load(e, agent, Member, name))
+
+        def plan(cls: Any, agents: Agents) -> Plan:
+            column = self._layouts[cls].columns.get(name)
+            if column is None:
+                self._refuse_python_field(cls, name)
+                return self._planner.member(cls, name, agents)
+            if name not in checks.annotated(cls):
+                self._planner.note_read(cls, name)
+            return Plan(
+                self._values.type_of(column.kind),
+                lambda e, a: self._values.decode(
+                    e, column.kind, e.b.load(pointer(e, a, column.offset))
+                ),
+            )
+
+        return self._by_family(what, name, plan)
+
+    def assignment(self, what: Agents, name: str, value: Type) -> Plan:
+        if name in READ_ONLY:
+            raise Refusal(f"an agent's {name} cannot be set. {READ_ONLY[name]}")
+
+        def plan(cls: Any, agents: Agents) -> Plan:
+            column = self._layouts[cls].columns.get(name)
+            if column is None:
+                self._refuse_python_field(cls, name)
+                raise Refusal(f"{cls.__name__}.{name} is not a field, so it cannot be set.")
+            encode = self._values.encoder(column.kind, value, f"{cls.__name__}.{name}")
+            return Plan(
+                NONE, lambda e, a, new: e.b.store(encode(e, new), pointer(e, a, column.offset))
+            )
+
+        return self._by_family(what, name, plan)
+
+    def method(self, what: Agents, name: str, args: Sequence[Type], names: Sequence[str]) -> Plan:
+        def plan(cls: Any, agents: Agents) -> Plan:
+            return self._planner.function(read(cls, name), [Handle(agents), *args], names)
+
+        return self._by_family(what, name, plan)
+
+    def isinstance(self, subject: Type, wanted: Type) -> Plan:
+        classes = [
+            meaning(kind) for kind in (wanted if isinstance(wanted, types.BaseTuple) else [wanted])
+        ]
+        numbers = [n for each in classes if isinstance(each, Families) for n in each.families]
+        if len(numbers) != len(classes) or not (
+            subject == NONE or isinstance(meaning(subject), Agents)
+        ):
+            raise Refusal("isinstance takes an agent, and a family or a tuple of families by name.")
+        families = frozenset().union(
+            *(self._values.under(self._values.classes[n]) for n in numbers)
+        )
+
+        def emit(e: Emitter, value: Value, _: Value) -> Value:
+            result = e.variable(BOOL)
+            e.b.store(BIT(False), result)
+            if subject != NONE:
+                present, agent = e.unwrap(value, subject)
+                with e.b.if_then(present):
+                    e.b.store(is_among(e, agent, families), result)
+            return e.b.load(result)
+
+        return Plan(BOOL, emit)
+
+    def type(self, subject: Type) -> Plan:
+        what = meaning(subject)
+        if not isinstance(what, Agents):
+            raise Refusal(f"type() takes an agent, not {describe(subject)}.")
+        return Plan(
+            Handle(Families(what.families)),
+            lambda e, value: load(e, e.cast(value, subject, inner(subject)), Member, "family"),
+        )
+
+    def _by_family(self, what: Agents, name: str, plan: Callable[[Any, Agents], Plan]) -> Plan:
+        """One plan for each group of families that treat `name` alike, chosen by the agent's."""
+        # A branch that isinstance guards may name a field of a family that this row never meets.
+        groups = self._groups(what.families, name) or self._groups(self._values.classes, name)
+        classes = [self._values.classes[number] for number in sorted(what.families)]
+        if not groups:
+            known = [name for cls in classes for name in dir(cls) if not name.startswith("_")]
+            raise Refusal(f"{classes[0].__name__} has no field {name!r}. {suggest(name, known)}")
+        plans = {group: plan(self._values.classes[min(group)], Agents(group)) for group in groups}
+        if groups == [what.families]:
+            return plans[what.families]
+        result = self._planner.unit.unify([each.type for each in plans.values()])
+        if result is None:
+            kinds = " and ".join(describe(each.type) for each in plans.values())
+            raise Refusal(f"{name} is {kinds} in different families. Give it one type.")
+
+        def emit(e: Emitter, agent: Value, *operands: Value) -> Value:
+            missing = e.b.not_(is_among(e, agent, frozenset().union(*groups)))
+            e.fail_if(missing, AttributeError, f"This agent's family has no attribute {name!r}")
+            answer = e.variable(result)
+            for group, each in plans.items():
+                with e.b.if_then(is_among(e, agent, group)):
+                    value = each.emit(e, agent, *operands)
+                    e.b.store(
+                        e.cast(e.none() if each.type == NONE else value, each.type, result), answer
+                    )
+            return e.b.load(answer)
+
+        return Plan(result, emit)
+
+    def _groups(self, numbers: Any, name: str) -> list[frozenset[int]]:
+        groups: dict[Hashable, set[int]] = defaultdict(set)
+        for number in sorted(numbers):
+            cls = self._values.classes[number]
+            column, value = self._layouts[cls].columns.get(name), read(cls, name)
+            if column or value is not ABSENT or name in checks.annotated(cls):
+                groups[column or id(value)].add(number)
+        return [frozenset(group) for group in groups.values()]
+
+    def _refuse_python_field(self, cls: Any, name: str) -> None:
+        if name in checks.annotated(cls) and not isinstance(read(cls, name), property):
+            raise Refusal(
+                f"{cls.__name__}.{name} is not a number, a boolean, text, an enum or an agent, so "
+                "only setup, measures and timers can use it. Use one field for each value."
+            )

@@ -1,0 +1,666 @@
+"""All use of Numba's internals. They change between releases, so pyproject.toml pins a range.
+
+Numba's dispatcher is not used. It optimises and links each function on its own, with wrappers for
+Python; here all functions go into one LLVM module, which is optimised once.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any, Protocol
+
+from llvmlite import binding
+from llvmlite import ir as llvm
+from numba.core import (
+    analysis,
+    base,
+    callconv,
+    cgutils,
+    compiler,
+    errors,
+    funcdesc,
+    imputils,
+    ir,
+    ir_utils,
+    lowering,
+    postproc,
+    ssa,
+    targetconfig,
+    typed_passes,
+    types,
+    typing,
+)
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.datamodel import models, register_default
+from numba.core.registry import cpu_target
+from numba.core.runtime import _nrt_python
+from numba.core.typeconv import Conversion
+
+from evsim.compiled.compiler.handles import Meaning
+from evsim.compiled.machine import target_machine
+
+__all__ = ["types"]
+
+I64, F64, BIT = llvm.IntType(64), llvm.DoubleType(), llvm.IntType(1)
+Type = Any  # One of Numba's types.
+Value = Any  # One of LLVM's values.
+
+# Built-in functions that Numba may handle itself, where a planner has no plan.
+NUMBAS_OWN = (bool, float, abs, min, max, len, range, enumerate, zip, list, sorted, slice, divmod)
+
+
+class Handle(types.Type):
+    """A word with a meaning of evsim's own."""
+
+    def __init__(self, meaning: Meaning) -> None:
+        self.meaning = meaning
+        super().__init__(f"<{meaning}>")
+
+    @property
+    def key(self) -> Meaning:
+        return self.meaning
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        return f"Handle{self._code}", ()
+
+    def unify(self, context: Any, other: Type) -> Type:
+        joined = self.meaning.join(other.meaning) if isinstance(other, Handle) else None
+        return joined and Handle(joined)
+
+    def can_convert_to(self, context: Any, other: Type) -> Any:
+        if self.meaning.is_integer and other in (types.int64, types.float64):
+            return Conversion.safe
+        return Conversion.safe if self.unify(context, other) == other else None
+
+
+class _HandleModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Type) -> None:
+        super().__init__(manager, kind, I64)
+
+
+register_default(Handle)(_HandleModel)
+imputils.lower_cast(Handle, Handle)(lambda context, builder, old, new, value: value)
+imputils.lower_cast(Handle, types.Number)(
+    lambda context, builder, old, new, value: context.cast(builder, value, types.int64, new)
+)
+
+
+def load_runtime() -> None:
+    """Give LLVM the addresses of Numba's helpers, which code that makes lists needs."""
+    base._load_global_helpers()
+    for name, address in _nrt_python.c_helpers.items():
+        binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The type of an operation's result, and how to compute it from its operands."""
+
+    type: Type
+    emit: Callable[..., Value]  # Takes an Emitter, then the operands.
+
+
+class Planner(ABC):
+    """Each answer is a Plan, or None to leave the operation to Numba. Any may raise Refusal."""
+
+    @abstractmethod
+    def constant(self, value: Any) -> Plan: ...
+
+    @abstractmethod
+    def attribute(self, owner: Type, name: str) -> Plan | None: ...
+
+    @abstractmethod
+    def assignment(self, owner: Type, name: str, value: Type) -> Plan | None: ...
+
+    @abstractmethod
+    def call(self, callee: Any, args: Sequence[Type], names: Sequence[str]) -> Plan | None:
+        """`names` are those of the last arguments. A Handle as `callee` is an operand too."""
+
+    def overseer(self, function: FunctionType) -> Overseer | None:
+        """Who watches over this function, if a modeller wrote it."""
+        return None
+
+    def is_modellers(self, function: FunctionType) -> bool:
+        return False
+
+
+class Overseer(Protocol):
+    """Hears of what a modeller's function does, as it is compiled."""
+
+    def read(self, name: str) -> None: ...
+    def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]: ...
+    def at_line(self, e: Emitter, line: int) -> None: ...
+    def at_loop(self, e: Emitter) -> None: ...
+
+
+class Refusal(errors.TypingError):
+    """Code that cannot be compiled. Numba passes on only an error's text, so the text is marked."""
+
+    def __init__(self, reason: str, place: tuple[str, int] | None = None) -> None:
+        self.reason, self.place = reason, place
+        file, line = place or ("", 0)
+        super().__init__(f"\x02{file}\x1f{line}\x1f{reason}\x03", highlighting=False)
+
+
+def _refusal(error: Exception, function: FunctionType, placed: bool) -> Refusal:
+    """Any error of Numba's as a Refusal, at the innermost line of the modeller's own code."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    code, loc = function.__code__, getattr(error, "loc", None)
+    if marked := re.search("\x02(.*?)\x1f(\\d+)\x1f(.*?)\x03", text, re.S):
+        reason = marked[3]
+        if marked[1]:
+            return Refusal(reason, (marked[1], int(marked[2])))
+    elif mixed := re.search(
+        "(?:Cannot unify|unify return type from.*?:) (.+?) and (.+?)( for |\n)", text
+    ):
+        reason = (
+            f"one value is sometimes {mixed[1]} and sometimes {mixed[2]}. Give each variable, and "
+            "each result, one type; test an agent with 'is not None'."
+        )
+    else:
+        lines = [line.strip() for line in text.splitlines() if line.strip(" >")]
+        first = " ".join(lines[:3] if "No implementation" in text else lines[:1])[:200]
+        reason = f"Numba cannot compile this ({first}). Use plain loops, numbers and lists."
+    if loc is None or loc.filename != code.co_filename:
+        numbers = re.findall(f"{re.escape(code.co_name)}.*|line (\\d+)", text)
+        line = next((int(number) for number in numbers if number), code.co_firstlineno)
+    else:
+        line = loc.line
+    return Refusal(reason, (code.co_filename, line) if placed else None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Constant:
+    """A constant in Numba's IR that a planner answers for."""
+
+    value: Any
+
+
+class Function:
+    """One Python function for one tuple of argument types."""
+
+    def __init__(self, source: FunctionType, args: tuple[Type, ...], result: Type, symbol: str):
+        self.source = source
+        self.args = args
+        self.result = result
+        self.symbol = symbol
+        self.typed: Any = None
+        self.wanted = False
+
+
+class Unit:
+    """One LLVM module in the making. Use it inside `compiling()`."""
+
+    planner: Planner
+
+    def __init__(self) -> None:
+        self.context = cpu_target.target_context.subtarget(
+            enable_nrt=True,
+            enable_boundscheck=True,
+            error_model=callconv.create_error_model("python", cpu_target.target_context),
+        )
+        self.module = self.context.create_module("evsim")
+        self._functions: dict[tuple[FunctionType, tuple[Type, ...]], Function | Refusal] = {}
+        self._wanted: list[Function] = []
+        self._libraries: list[Any] = []
+        self._plans: dict[Any, Plan | None] = {}
+
+    def function(
+        self, source: FunctionType, args: Sequence[Type], result: Type = None, symbol: str = ""
+    ) -> Function:
+        """With no `result`, it is inferred now. Otherwise nothing is read until it is called."""
+        key = source, tuple(map(types.unliteral, args))
+        if key not in self._functions:
+            symbol = symbol or f"{source.__name__}.{len(self._functions)}"
+            function = Function(source, key[1], result, symbol)
+            if result is None:
+                self._functions[key] = Refusal(f"{source.__name__} calls itself. Use a loop.")
+                try:
+                    self._infer(function)
+                except Refusal as refusal:
+                    self._functions[key] = refusal
+                    raise
+            self._functions[key] = function
+        found = self._functions[key]
+        if isinstance(found, Refusal):
+            raise Refusal(found.reason, found.place)
+        return found
+
+    def want(self, function: Function) -> None:
+        """Have the function's code in this module."""
+        if not function.wanted:
+            function.wanted = True
+            self._wanted.append(function)
+
+    def plan(self, question: str, *about: Any) -> Plan | None:
+        key = (question, *about)
+        if key not in self._plans:
+            self._plans[key] = getattr(self.planner, question)(*about)
+        return self._plans[key]
+
+    def plan_call(
+        self, callee: Any, args: Sequence[Type], names: Sequence[str] = ()
+    ) -> Plan | None:
+        if isinstance(callee, types.Function):
+            callee = callee.typing_key
+        return self.plan("call", callee, tuple(map(types.unliteral, args)), tuple(names))
+
+    def unify(self, kinds: Sequence[Type]) -> Type:
+        """The type that holds any of these, or None."""
+        return self.context.typing_context.unify_types(*kinds) if kinds else None
+
+    def emitter(self, symbol: str, result: Any, *args: Any) -> Emitter:
+        """Start a function that C could call."""
+        function = llvm.Function(self.module, llvm.FunctionType(result, args), symbol)
+        return Emitter(self, self.context, llvm.IRBuilder(function.append_basic_block()))
+
+    def finish(self, exports: set[str]) -> tuple[bytes, list[str]]:
+        """The object file, and the symbols that it needs."""
+        while self._wanted:
+            self._lower(self._wanted.pop())
+        module = binding.parse_assembly(cgutils.normalize_ir_text(str(self.module)))
+        for library in dict.fromkeys(self._libraries):
+            module.link_in(library._get_module_for_linking(), preserve=True)
+        for symbol in (*module.functions, *module.global_variables):
+            if not symbol.is_declaration and symbol.name not in exports:
+                symbol.linkage = "internal"
+        module.verify()
+        machine = target_machine()
+        tuning = binding.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling = tuning.loop_vectorization = tuning.slp_vectorization = False
+        passes = binding.create_pass_builder(machine, tuning)
+        passes.getModulePassManager().run(module, passes)
+        needs = [s.name for s in (*module.functions, *module.global_variables) if s.is_declaration]
+        return machine.emit_object(module), [n for n in needs if not n.startswith("llvm.")]
+
+    # What Numba asks of a code library.
+
+    def create_ir_module(self, name: str) -> Any:
+        return self.module
+
+    def add_ir_module(self, module: Any) -> None:
+        pass
+
+    def add_linking_library(self, library: Any) -> None:
+        library._ensure_finalized()
+        self._libraries.append(library)
+
+    def _infer(self, function: Function) -> None:
+        with self._blaming(function):
+            overseer = self.planner.overseer(function.source)
+            code = compiler.run_frontend(function.source, inline_closures=function.result is None)
+            _prepare(code, function, overseer)
+            if function.result is None:  # Without SSA, a variable keeps one type throughout.
+                code = ssa.reconstruct_ssa(code)
+                code._definitions = ir_utils.build_definitions(code.blocks)
+            typed = typed_passes.type_inference_stage(
+                _TypingContext(self), self.context, code, function.args, function.result
+            )
+            function.typed, function.result = (code, typed), typed.return_type
+
+    def _lower(self, function: Function) -> None:
+        if function.typed is None:
+            self._infer(function)
+        code, typed = function.typed
+        with self._blaming(function), self.context.push_code_library(self):
+            code = typed_passes.PreLowerStripPhis()._strip_phi_nodes(code)
+            code._definitions = ir_utils.build_definitions(code.blocks)
+            postproc.PostProcessor(code).run(emit_dels=True)
+            descriptor = funcdesc.PythonFunctionDescriptor.from_specialized_function(
+                code,
+                typed.typemap,
+                typed.return_type,
+                typed.calltypes,
+                mangler=lambda *args, **options: function.symbol,
+                inline=False,
+                noalias=False,
+                abi_tags=(),
+            )
+            _Lower(self, function, descriptor, code).lower()
+
+    @contextmanager
+    def _blaming(self, function: Function) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Numba fails in many ways on code that it does not support.
+            raise _refusal(
+                error, function.source, self.planner.is_modellers(function.source)
+            ) from error
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()):
+        targetconfig.ConfigStack().top().nrt = True
+        cpu_target.target_context.refresh()
+        yield
+
+
+def _prepare(code: Any, function: Function, overseer: Overseer | None) -> None:
+    """Rewrite a function's IR before its types are inferred."""
+    if overseer:
+        _drop_branches_on_none(code, function)
+        _make_raises_static(code, overseer)
+        live = analysis.compute_live_map(
+            analysis.compute_cfg_from_blocks(code.blocks),
+            code.blocks,
+            *analysis.compute_use_defs(code.blocks),
+        )
+        for name in live[min(code.blocks)]:
+            uses = (s for b in code.blocks.values() for s in b.body if _uses(s, name))
+            reason = (
+                f"{name.partition('.')[0]} may be used before it is set. Give it a value first."
+            )
+            raise errors.TypingError(str(Refusal(reason)), loc=next(uses).loc)
+    for block in code.blocks.values():
+        for statement in block.find_insts(ir.Assign):
+            node = statement.value
+            if isinstance(node, ir.Global | ir.FreeVar | ir.Const):
+                if overseer and not isinstance(node, ir.Const):
+                    overseer.read(node.name)
+                if not any(node.value is own for own in NUMBAS_OWN):
+                    statement.value = _as_constant(node)
+            elif isinstance(node, ir.Expr) and node.op == "getitem" and function.result is None:
+                # Only a constant index can give an item of a mixed tuple its own type.
+                index = ir_utils.guard(ir_utils.get_definition, code, node.index)
+                if isinstance(index, ir.Const) and type(index.value) is int:
+                    statement.value = ir.Expr.static_getitem(
+                        node.value, index.value, node.index, node.loc
+                    )
+    code._definitions = ir_utils.build_definitions(code.blocks)
+
+
+def _uses(statement: Any, name: str) -> bool:
+    sets = isinstance(statement, ir.Assign) and statement.target.name == name
+    return not sets and any(variable.name == name for variable in statement.list_vars())
+
+
+def _as_constant(node: Any) -> Any:
+    value = node.value
+    plain = value is None or type(value) in (bool, float)
+    plain = plain or (type(value) is int and -(2**63) <= value < 2**63)
+    return ir.Const(value if plain else _Constant(value), node.loc, use_literal_type=False)
+
+
+def _drop_branches_on_none(code: Any, function: Function) -> None:
+    """One method serves rows with a target and without. Each leaves the other's branch out."""
+
+    def constant(variable: Any) -> Any:
+        """None, True or False where that is certain, and otherwise `...`."""
+        node = ir_utils.guard(ir_utils.get_definition, code, variable)
+        if isinstance(node, ir.Arg):
+            return None if function.args[node.index] == types.none else ...
+        if isinstance(node, ir.Const):
+            return None if node.value is None else ...
+        if not isinstance(node, ir.Expr):
+            return ...
+        if node.op == "call" and len(node.args) == 1:
+            callee = ir_utils.guard(ir_utils.get_definition, code, node.func)
+            tested = constant(node.args[0]) if getattr(callee, "value", None) is bool else ...
+            return tested if tested is ... else bool(tested)
+        if node.op == "unary" and node.fn is operator.not_:
+            return ... if (tested := constant(node.value)) is ... else not tested
+        if node.op == "binop" and constant(node.lhs) is constant(node.rhs) is None:
+            same = {
+                operator.is_: True,
+                operator.eq: True,
+                operator.is_not: False,
+                operator.ne: False,
+            }
+            return same.get(node.fn, ...)
+        return ...
+
+    for block in code.blocks.values():
+        branch = block.terminator
+        if isinstance(branch, ir.Branch) and (taken := constant(branch.cond)) is not ...:
+            block.body[-1] = ir.Jump(branch.truebr if taken else branch.falsebr, branch.loc)
+    for label in analysis.compute_cfg_from_blocks(code.blocks).dead_nodes():
+        del code.blocks[label]
+    code._definitions = ir_utils.build_definitions(code.blocks)
+
+
+def _make_raises_static(code: Any, overseer: Overseer) -> None:
+    for block in code.blocks.values():
+        statement = block.terminator
+        if not isinstance(statement, ir.Raise):
+            continue
+        node = ir_utils.guard(ir_utils.get_definition, code, statement.exception)
+        arguments: list[Any] | None = []
+        if isinstance(node, ir.Expr) and node.op == "call":
+            given = [ir_utils.guard(ir_utils.get_definition, code, a) for a in node.args]
+            fixed = all(isinstance(a, ir.Const) and type(a.value) in (str, int) for a in given)
+            arguments = [a.value for a in given] if fixed else None
+            node = ir_utils.guard(ir_utils.get_definition, code, node.func)
+        try:
+            raised = overseer.raises(getattr(node, "value", None), arguments)
+        except Refusal as refusal:
+            raise errors.TypingError(str(refusal), loc=statement.loc) from None
+        # What follows the exception's class only builds its message, which may not compile.
+        starts = (i for i, s in enumerate(block.body) if getattr(s, "value", None) is node)
+        block.body[next(starts, -1) :] = [ir.StaticRaise(*raised, statement.loc)]
+
+
+class _TypingContext:
+    """Numba's typing context, with the planner asked first."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._numba = unit.context.typing_context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._numba, name)
+
+    def resolve_value_type(self, value: Any) -> Type:
+        if isinstance(value, _Constant):
+            return self._unit.planner.constant(value.value).type
+        return self._numba.resolve_value_type(value)
+
+    def resolve_getattr(self, owner: Type, name: str) -> Type:
+        plan = self._unit.plan("attribute", owner, name)
+        return plan.type if plan else self._numba.resolve_getattr(owner, name)
+
+    def resolve_setattr(self, owner: Type, name: str, value: Type) -> Any:
+        plan = self._unit.plan("assignment", owner, name, value)
+        return plan and typing.signature(types.none, owner, value)
+
+    def resolve_setitem(self, *args: Type) -> Any:
+        if self._unit.plan_call(operator.setitem, args):
+            return typing.signature(types.none, *args)
+        return self._numba.resolve_setitem(*args)
+
+    def resolve_function_type(self, callee: Any, args: Sequence[Type], keywords: Any) -> Any:
+        keywords = dict(keywords)
+        operands = [*args, *keywords.values()]
+        if plan := self._unit.plan_call(callee, operands, list(keywords)):
+            return typing.signature(plan.type, *operands)
+        return self._numba.resolve_function_type(callee, args, keywords)
+
+
+class _Lower(lowering.Lower):
+    """Numba's lowering, with the planner asked first."""
+
+    def __init__(self, unit: Unit, function: Function, descriptor: Any, code: Any) -> None:
+        super().__init__(unit.context, unit, descriptor, code)
+        self._unit = unit
+        self._overseer = unit.planner.overseer(function.source)
+        self._loops: list[Any] = []
+        self._line: int | None = None
+        if self._overseer:
+            headers = analysis.compute_cfg_from_blocks(code.blocks).loops()
+            self._loops = [code.blocks[label] for label in headers]
+
+    def emit_environment_object(self) -> None:
+        pass
+
+    def pre_block(self, block: Any) -> None:
+        super().pre_block(block)
+        self._line = None
+        if self._overseer and any(block is header for header in self._loops):
+            self._overseer.at_loop(self._emitter())
+
+    def lower_inst(self, statement: Any) -> None:
+        if (
+            self._overseer
+            and statement.loc.line != self._line
+            and not isinstance(statement, ir.Del)
+        ):
+            self._line = statement.loc.line
+            self._overseer.at_line(self._emitter(), statement.loc.line)
+        plan, operands = None, []
+        if isinstance(statement, ir.SetAttr):
+            operands = [statement.target, statement.value]
+            owner, value = self._types(operands)
+            plan = self._unit.plan("assignment", owner, statement.attr, value)
+        elif isinstance(statement, ir.SetItem):
+            operands = [statement.target, statement.index, statement.value]
+            plan = self._unit.plan_call(operator.setitem, self._types(operands))
+        if plan:
+            plan.emit(self._emitter(), *self._values(operands))
+        else:
+            super().lower_inst(statement)
+
+    def lower_assign(self, result: Type, statement: Any) -> Value:
+        node = statement.value
+        if isinstance(node, ir.Const) and isinstance(node.value, _Constant):
+            return self._carry_out(self._unit.planner.constant(node.value.value), [], result)
+        return super().lower_assign(result, statement)
+
+    def lower_expr(self, result: Type, node: Any) -> Value:
+        plan, values = self._plan_for(node)
+        return self._carry_out(plan, values(), result) if plan else super().lower_expr(result, node)
+
+    def _plan_for(self, node: Any) -> tuple[Plan | None, Callable[[], list[Value]]]:
+        if node.op == "call":
+            self._line = None  # The callee notes lines of its own.
+            return self._plan_for_call(node)
+        if node.op == "getattr":
+            plan = self._unit.plan("attribute", self.typeof(node.value.name), node.attr)
+            return plan, lambda: self._values([node.value])
+        if node.op in ("binop", "inplace_binop"):
+            callee, operands = node.fn, [node.lhs, node.rhs]
+        elif node.op in ("unary", "getiter"):
+            callee, operands = node.fn if node.op == "unary" else node.op, [node.value]
+        elif node.op == "getitem":
+            callee, operands = operator.getitem, [node.value, node.index]
+        else:
+            return None, list
+        return self._unit.plan_call(callee, self._types(operands)), lambda: self._values(operands)
+
+    def _plan_for_call(self, node: Any) -> tuple[Plan | None, Callable[[], list[Value]]]:
+        keywords = dict(node.kws)
+        starred = list(self.typeof(node.vararg.name)) if node.vararg else []
+        kinds = [*self._types(node.args), *starred, *self._types(keywords.values())]
+
+        def values() -> list[Value]:
+            whole = self._values([node.vararg] if node.vararg else [])
+            parts = [self.builder.extract_value(whole[0], i) for i in range(len(starred))]
+            receiver = [node.func] if isinstance(callee, Handle) else []
+            return [
+                *self._values([*receiver, *node.args]),
+                *parts,
+                *self._values(keywords.values()),
+            ]
+
+        callee = self.typeof(node.func.name)
+        return self._unit.plan_call(callee, kinds, list(keywords)), values
+
+    def _carry_out(self, plan: Plan, values: list[Value], result: Type) -> Value:
+        e = self._emitter()
+        value = plan.emit(e, *values)
+        return e.cast(e.none() if plan.type == types.none else value, plan.type, result)
+
+    def _types(self, variables: Any) -> list[Type]:
+        return [self.typeof(variable.name) for variable in variables]
+
+    def _values(self, variables: Any) -> list[Value]:
+        return [self.loadvar(variable.name) for variable in variables]
+
+    def _emitter(self) -> Emitter:
+        return Emitter(self._unit, self.context, self.builder)
+
+
+class Emitter:
+    """What a plan writes its code with. `b` is LLVM's own builder."""
+
+    def __init__(self, unit: Unit, context: Any, builder: Any) -> None:
+        self.unit = unit
+        self.b = builder
+        # In a C function, which cannot pass an exception on: takes the address of its description.
+        self.on_error: Callable[[Value], None] | None = None
+        self._context = context
+
+    def none(self) -> Value:
+        return self._context.get_dummy_value()
+
+    def cast(self, value: Value, old: Type, new: Type) -> Value:
+        return self._context.cast(self.b, value, old, new)
+
+    def unwrap(self, value: Value, kind: Type) -> tuple[Value, Value]:
+        """Whether a value is not None, and what it is if so."""
+        if isinstance(kind, types.Optional):
+            optional = self._context.make_helper(self.b, kind, value=value)
+            return cgutils.as_bool_bit(self.b, optional.valid), optional.data
+        return BIT(kind != types.none), value
+
+    def wrap(self, kind: Type, present: Value, value: Value) -> Value:
+        """A `kind | None`."""
+        some = self._context.make_optional_value(self.b, kind, value)
+        return self.b.select(present, some, self._context.make_optional_none(self.b, kind))
+
+    def tuple(self, kind: Type, items: Sequence[Value]) -> Value:
+        return self._context.make_tuple(self.b, kind, items)
+
+    def list(self, kind: Type, address: Value, size: Value) -> Value:
+        """A new list of the words at an address."""
+        from numba.cpython.listobj import ListInstance
+
+        made = ListInstance.allocate(self._context, self.b, kind, size)
+        made.size = size
+        cgutils.raw_memcpy(self.b, made.data, self.b.inttoptr(address, I64.as_pointer()), size, 8)
+        return made.value
+
+    def variable(self, kind: Type) -> Value:
+        return cgutils.alloca_once(self.b, self._context.get_value_type(kind))
+
+    def fail_if(self, condition: Value, exception: type[BaseException], *arguments: Any) -> None:
+        with self.b.if_then(condition, likely=False):
+            self._context.call_conv.return_user_exc(self.b, exception, arguments)
+
+    def call(self, function: Function, args: Sequence[Value], linked: bool = False) -> Value:
+        """Call a function, and pass its exceptions on. A `linked` one is in another object file."""
+        if not linked:
+            self.unit.want(function)
+        convention, result = self._context.call_conv, function.result
+        kind = convention.get_function_type(result, function.args)
+        callee = cgutils.get_or_insert_function(self.b.module, kind, function.symbol)
+        status, value = convention.call_function(self.b, callee, result, function.args, args)
+        with self.b.if_then(status.is_error, likely=False):
+            if self.on_error:
+                self.on_error(self.b.ptrtoint(status.excinfoptr, I64))
+            else:
+                convention.return_status_propagate(self.b, status)
+        signature = typing.signature(result)
+        return imputils.fix_returning_optional(self._context, self.b, signature, status, value)
+
+    def numbas(self, operation: Any, kinds: Sequence[Type], args: Sequence[Value]) -> Value:
+        """Carry out an operation as Numba would."""
+        callee, signature = _numbas_signature(self._context, operation, kinds)
+        args = [self.cast(*each) for each in zip(args, kinds, signature.args, strict=True)]
+        return self._context.get_function(callee, signature)(self.b, args)
+
+
+def numbas_result(operation: Any, kinds: Sequence[Type]) -> Type:
+    return _numbas_signature(cpu_target.target_context, operation, kinds)[1].return_type
+
+
+def _numbas_signature(context: Any, operation: Any, kinds: Sequence[Type]) -> tuple[Any, Any]:
+    numba = context.typing_context
+    callee = operation if isinstance(operation, str) else numba.resolve_value_type(operation)
+    return callee, numba.resolve_function_type(callee, tuple(kinds), {})

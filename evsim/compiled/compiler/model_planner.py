@@ -1,0 +1,288 @@
+"""Compiling a modeller's methods, from their own bytecode."""
+
+import json
+from collections.abc import Callable, Hashable, Sequence
+from enum import Enum
+from inspect import signature
+from types import FunctionType, ModuleType
+from typing import Any
+
+from llvmlite import ir as llvm
+
+from evsim.compiled import layout
+from evsim.compiled.compiler.agents import AgentPlans
+from evsim.compiled.compiler.bridge import (
+    BIT,
+    F64,
+    I64,
+    Emitter,
+    Handle,
+    Plan,
+    Planner,
+    Refusal,
+    Type,
+    Unit,
+    Value,
+    types,
+)
+from evsim.compiled.compiler.handles import (
+    Agents,
+    Families,
+    Meaning,
+    Method,
+    Parameters,
+    Service,
+    Static,
+    Symbol,
+)
+from evsim.compiled.compiler.operators import Operators
+from evsim.compiled.compiler.oversight import Oversight
+from evsim.compiled.compiler.subset import check_not_random, refuse_call
+from evsim.compiled.compiler.values import Values
+from evsim.compiled.compiler.verbs import Verbs
+from evsim.compiled.compiler.words import (
+    NONE,
+    describe,
+    meaning,
+    pointer,
+)
+from evsim.compiled.kinds import Kind, code_of, kind_of_value
+from evsim.compiled.survey import ABSENT, MOST_ITEMS, Survey, is_sequence, items_of, read
+from evsim.engine import randomness
+from evsim.engine.timers import Timer
+from evsim.model.agent import Agent
+from evsim.model.errors import suggest
+
+_STATE = "Keep what changes in agents' fields."
+_CONSTANTS = "A constant must be a number, text, an enum, or a tuple of those."
+
+
+class ModelPlanner(Planner):
+    def __init__(self, unit: Unit, survey: Survey) -> None:
+        self.unit = unit
+        self.survey = survey
+        self.values = Values(survey)
+        self.agents = AgentPlans(self)
+        self._verbs = Verbs(self)
+        self._operators = Operators(unit, checked=True)
+        self._overseers: dict[FunctionType, Oversight] = {}
+        self._sites: dict[str, int] = {}
+        self._words: dict[str, None] = {}
+        self._reads: dict[tuple[int, str], None] = {}
+        self.line = self._variable(layout.LINE_SYMBOL, I64)
+        self.laps = self._variable("laps", I64)
+        self._outbox = self._variable(
+            layout.OUTBOX_SYMBOL, llvm.ArrayType(I64, layout.MOST_ARGUMENTS)
+        )
+
+    def notes(self) -> dict[str, Any]:
+        """What Python needs to know of the code, with objects given by their survey index."""
+        sites = [json.loads(site) for site in self._sites]
+        return {"sites": sites, "words": list(self._words), "reads": list(self._reads)}
+
+    def site(self, *facts: Any) -> int:
+        """A number by which compiled code can tell Python some facts."""
+        return self._sites.setdefault(json.dumps(facts), len(self._sites))
+
+    def parcel(self, kinds: Sequence[Type], *facts: Any) -> tuple[int, Callable[..., None]]:
+        """A site that describes some values, and how to put those where Python will look."""
+        if len(kinds) > layout.MOST_ARGUMENTS:
+            raise Refusal(f"a timer takes at most {layout.MOST_ARGUMENTS} arguments.")
+        parcels = [self.values.parcel(kind) for kind in kinds]
+
+        def send(e: Emitter, *values: Value) -> None:
+            for place, ((_, encode), value) in enumerate(zip(parcels, values, strict=True)):
+                e.b.store(encode(e, value), e.b.gep(self._outbox, [I64(0), I64(place)]))
+
+        return self.site([label for label, _ in parcels], *facts), send
+
+    def note_read(self, holder: Any, name: str) -> None:
+        self._reads[self.survey.index(holder), name] = None
+
+    def is_modellers(self, function: FunctionType) -> bool:
+        return self.survey.knows(function)
+
+    def overseer(self, function: FunctionType) -> Oversight | None:
+        if function not in self._overseers and self.is_modellers(function):
+            self._overseers[function] = Oversight(self, function)
+        return self._overseers.get(function)
+
+    def constant(self, value: Any) -> Plan:
+        if value is None:
+            return Plan(NONE, lambda e, *_: e.none())
+        if kind := kind_of_value(value):
+            word = self._literal(kind, value)
+            return Plan(self.values.type_of(kind), lambda e, *_: word)
+        if is_sequence(value) and len(value) <= MOST_ITEMS:
+            items = [self.constant(item) for item in items_of(value)]
+            whole = types.BaseTuple.from_types([item.type for item in items])
+            return Plan(whole, lambda e, *_: e.tuple(whole, [item.emit(e) for item in items]))
+        if isinstance(value, type) and issubclass(value, Agent):
+            number = self.survey.layouts[value].number
+            return Plan(Handle(Families(frozenset([number]))), lambda e, *_: I64(number))
+        check_not_random(value)
+        return Plan(Handle(Static(value)), lambda e, *_: I64(0))
+
+    def attribute(self, owner: Type, name: str) -> Plan | None:
+        what = meaning(owner)
+        if owner == NONE:
+            raise Refusal(
+                f"this is always None here, so it has no {name}. Test 'is not None' first."
+            )
+        if isinstance(owner, types.BaseTuple):
+            raise Refusal(f"a tuple, or a list from outside the method, has no {name}. {_STATE}")
+        return what and _unless_none(owner, name, self._attribute(what, name))
+
+    def assignment(self, owner: Type, name: str, value: Type) -> Plan | None:
+        what = meaning(owner)
+        if not isinstance(what, Agents):
+            raise Refusal(f"compiled code cannot set {name} on {describe(owner)}. {_STATE}")
+        return _unless_none(owner, name, self.agents.assignment(what, name, value))
+
+    def call(self, callee: Any, args: Sequence[Type], names: Sequence[str]) -> Plan | None:
+        what = meaning(callee)
+        if what is None:
+            plan = None if names else self._operators.plan(callee, args)
+            for kind in args if plan is None else ():
+                if isinstance(operand := meaning(kind), Static) or operand == Symbol(str):
+                    raise Refusal(f"compiled code cannot do this with {operand}. {_CONSTANTS}")
+            return plan
+        if isinstance(what, Method):
+            if isinstance(what.receiver, Service):
+                return self._verbs.call(what, args, names)
+            if isinstance(what.receiver, Agents):
+                return self.agents.method(what.receiver, what.name, args, names)
+            method = read(self._holder(what.receiver), what.name)
+            return self.function(method, [Handle(what.receiver), *args], names)
+        if not isinstance(what, Static):
+            raise Refusal(f"{what} cannot be called. Agents are made with world.spawn.")
+        plan = self._call_static(what.value, args, names)
+        return Plan(plan.type, lambda e, _, *values: plan.emit(e, *values))
+
+    def function(self, source: Any, args: Sequence[Type], names: Sequence[str] = ()) -> Plan:
+        """A call to a Python function, which is compiled for these types."""
+        self.overseer(source)
+        count = len(args) - len(names)
+        parameters = signature(source, follow_wrapped=False)
+        try:
+            places = parameters.bind(*range(count), **{k: count + i for i, k in enumerate(names)})
+        except TypeError as error:
+            raise Refusal(f"{source.__name__}: {error}.") from None
+        operands = [
+            Plan(args[place], lambda e, *values, place=place: values[place])
+            if (place := places.arguments.get(name)) is not None
+            else self.constant(parameter.default)
+            for name, parameter in parameters.parameters.items()
+        ]
+        function = self.unit.function(source, [operand.type for operand in operands])
+        return Plan(
+            function.result,
+            lambda e, *values: e.call(function, [each.emit(e, *values) for each in operands]),
+        )
+
+    def member(self, holder: Any, name: str, receiver: Meaning | None) -> Plan:
+        """An attribute that is fixed at compile time. A method is bound to `receiver`, if any."""
+        value = read(holder, name)
+        if value is ABSENT:
+            known = [name for name in dir(holder) if not name.startswith("_")]
+            raise Refusal(f"{Static(holder)} has no {name!r}. {suggest(name, known)}")
+        if isinstance(value, staticmethod):
+            return self.constant(value.__func__)
+        if isinstance(value, classmethod):
+            raise Refusal(f"{name} is a class method. Make it a plain or a static one.")
+        own = not isinstance(holder, type) and name in getattr(holder, "__dict__", ())
+        if receiver and not own and isinstance(value, property):
+            return self.function(value.fget, [Handle(receiver)])
+        if receiver and not own and isinstance(value, FunctionType):
+            return Plan(Handle(Method(receiver, name)), lambda e, word: word)
+        self.note_read(holder, name)
+        return self.constant(value)
+
+    def _attribute(self, what: Meaning, name: str) -> Plan:
+        if isinstance(what, Agents):
+            return self.agents.attribute(what, name)
+        if isinstance(what, Service):
+            return self._verbs.attribute(what, name)
+        if isinstance(what, Symbol) and issubclass(what.base, Enum) and name in ("name", "value"):
+            return self._of_member(what.base, name)
+        if isinstance(what, Parameters) and name in self.survey.parameters.get(what.shape, ()):
+            kind = self.survey.parameters[what.shape][name]
+            offset = 8 * list(self.survey.parameters[what.shape]).index(name)
+            return Plan(
+                self.values.type_of(kind),
+                lambda e, base: self.values.decode(e, kind, e.b.load(pointer(e, base, offset))),
+            )
+        holder = self._holder(what)
+        if holder is Timer:
+            raise Refusal(
+                "compiled code cannot use a timer's handle. Have its function test a field."
+            )
+        if not self.survey.has_attributes(holder):
+            raise Refusal(f"compiled code cannot use {name} of {what}. {_CONSTANTS}")
+        return self.member(holder, name, None if isinstance(holder, type | ModuleType) else what)
+
+    def _holder(self, what: Meaning) -> Any:
+        if isinstance(what, Families) and len(what.families) == 1:
+            return self.values.classes[min(what.families)]
+        if isinstance(what, Parameters):
+            return self.survey.objects[what.shape]
+        return what.value if isinstance(what, Static) else None
+
+    def _of_member(self, enum: type[Enum], name: str) -> Plan:
+        answers = {code_of(member): self.constant(getattr(member, name)) for member in enum}
+        result = self.unit.unify([answer.type for answer in answers.values()])
+        if result is None:
+            raise Refusal(f"the values of {enum.__name__} are of different types.")
+
+        def emit(e: Emitter, word: Value) -> Value:
+            chosen = None
+            for code, answer in answers.items():
+                value = e.cast(answer.emit(e), answer.type, result)
+                this = e.b.icmp_signed("==", word, I64(code))
+                chosen = value if chosen is None else e.b.select(this, value, chosen)
+            return chosen
+
+        return Plan(result, emit)
+
+    def _call_static(self, value: Any, args: Sequence[Type], names: Sequence[str]) -> Plan:
+        if value is randomness.refuse:
+            site, send = self.parcel(args, "random")
+            return Plan(NONE, lambda e, *v: (send(e, *v), e.fail_if(BIT(True), SystemError, site)))
+        if isinstance(value, FunctionType) and self.survey.has_code(value):
+            return self.function(value, args, names)
+        plan = None
+        if value is isinstance and len(args) == 2:
+            plan = self.agents.isinstance(*args)
+        elif value is type and len(args) == 1:
+            plan = self.agents.type(*args)
+        elif not names and isinstance(value, Hashable):
+            plan = self._operators.plan(value, args)
+        if plan is None:
+            raise refuse_call(value)
+        return plan
+
+    def _literal(self, kind: Kind, value: Any) -> Value:
+        if kind.base in (bool, float):
+            return BIT(bool(value)) if kind.base is bool else F64(float(value))
+        if kind.base is int and not -(2**63) <= value < 2**63:
+            raise Refusal(f"{value} does not fit in 64 bits. Use a float.")
+        if isinstance(value, str):
+            self._words[str.__str__(value)] = None
+        return I64(int(value) if kind.base is int else code_of(value))
+
+    def _variable(self, symbol: str, kind: Any) -> Value:
+        variable = llvm.GlobalVariable(self.unit.module, kind, symbol)
+        variable.initializer = kind(None)
+        return variable
+
+
+def _unless_none(owner: Type, name: str, plan: Plan) -> Plan:
+    if not isinstance(owner, types.Optional):
+        return plan
+
+    def emit(e: Emitter, value: Value, *operands: Value) -> Value:
+        present, value = e.unwrap(value, owner)
+        e.fail_if(e.b.not_(present), AttributeError, f"'NoneType' object has no attribute {name!r}")
+        return plan.emit(e, value, *operands)
+
+    return Plan(plan.type, emit)

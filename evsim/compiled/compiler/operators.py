@@ -1,0 +1,302 @@
+"""Operators and arithmetic, with Python's results. Where no such result exists, they raise."""
+
+import math
+import operator as op
+from collections.abc import Callable, Sequence
+from inspect import signature
+from typing import Any
+
+from llvmlite import ir as llvm
+
+from evsim.compiled.compiler import library
+from evsim.compiled.compiler.bridge import (
+    BIT,
+    F64,
+    I64,
+    Emitter,
+    Plan,
+    Refusal,
+    Type,
+    Unit,
+    Value,
+    numbas_result,
+    types,
+)
+from evsim.compiled.compiler.handles import Symbol
+from evsim.compiled.compiler.words import (
+    BOOL,
+    FLOAT,
+    INT,
+    NONE,
+    any_of,
+    c_function,
+    inner,
+    is_integer,
+    is_number,
+    meaning,
+)
+from evsim.compiled.kinds import code_of
+
+OVERFLOW = "An integer went past 64 bits, the limit of compiled code. Use a float."
+_SUMS = {
+    op.add: "add",
+    op.iadd: "add",
+    op.sub: "sub",
+    op.isub: "sub",
+    op.mul: "mul",
+    op.imul: "mul",
+}
+_EQUALITY = {op.eq: True, op.is_: True, op.ne: False, op.is_not: False}
+_ROUNDING = {
+    math.floor: "floor",
+    math.ceil: "ceil",
+    math.trunc: "trunc",
+    int: "trunc",
+    round: "rint",
+}
+# CPython calls the C library for these too, so the bits are the same.
+_C_MATH = "sqrt sin cos tan asin acos atan atan2 sinh cosh tanh exp expm1 log log1p log2 log10"
+_C_MATH += " pow fabs copysign fmod erf erfc"
+C_FUNCTIONS = {getattr(math, name): name for name in _C_MATH.split()}
+_OVERFLOWING = ("sinh", "cosh", "exp", "expm1", "pow")
+_BINARY = ("atan2", "pow", "copysign", "fmod")
+_UNARY = llvm.FunctionType(F64, [F64])
+_FACTORS = {math.radians: math.pi / 180, math.degrees: 180 / math.pi}
+_TESTS = {math.isnan: "nan", math.isinf: "inf", math.isfinite: "finite"}
+
+
+class Operators:
+    """`checked` is for a modeller's code. The core checks for itself, and wraps on purpose."""
+
+    def __init__(self, unit: Unit, checked: bool) -> None:
+        self._unit = unit
+        self._checked = checked
+
+    def plan(self, callee: Any, args: Sequence[Type]) -> Plan | None:
+        if callee in (bool, op.not_, op.truth) and len(args) == 1:
+            return _truth(args[0], callee is not op.not_)
+        if callee in _EQUALITY:
+            return _equality(*args, _EQUALITY[callee])
+        if args and all(map(is_number, args)):
+            return self._arithmetic(callee, args)
+        return self._on_sequence(callee, args) if args else None
+
+    def _arithmetic(self, callee: Any, args: Sequence[Type]) -> Plan | None:
+        whole, count = all(map(is_integer, args)), len(args)
+        kind = INT if whole else FLOAT
+        if callee in _SUMS and whole:
+            return _on(INT, args, INT, lambda e, a, b: self._sum(e, _SUMS[callee], a, b))
+        if callee in (op.neg, abs) and whole and self._checked:
+            return _on(INT, args, INT, lambda e, a: self._negate(e, a, callee is abs))
+        if callee in (op.lshift, op.ilshift, op.rshift, op.irshift) and whole and self._checked:
+            return _on(INT, args, INT, lambda e, a, b: self._shift(e, callee, a, b))
+        if callee in (min, max) and count > 1:
+            return _on(kind, args, kind, lambda e, *values: _extreme(e, callee is min, values))
+        if callee in _ROUNDING and count == 1:
+            return _on(kind, args, INT, lambda e, a: a if whole else self._round(e, callee, a))
+        if callee in (op.pow, op.ipow, pow) and count == 2:
+            if whole:
+                return _on(INT, args, INT, self._whole_power)
+            callee = math.pow
+        if callee is math.log and count == 2:
+            return self._library(library.logarithm, args)
+        if callee in C_FUNCTIONS and count == 1 + (C_FUNCTIONS[callee] in _BINARY):
+            return _on(FLOAT, args, FLOAT, lambda e, *x: self._c_math(e, C_FUNCTIONS[callee], x))
+        if callee in _FACTORS and count == 1:
+            return _on(FLOAT, args, FLOAT, lambda e, a: e.b.fmul(a, F64(_FACTORS[callee])))
+        if callee in _TESTS and count == 1:
+            return _on(FLOAT, args, BOOL, lambda e, a: _is(e, _TESTS[callee], a))
+        if callee is float and count == 1:
+            return _on(FLOAT, args, FLOAT, lambda e, a: a)
+        return None
+
+    def _on_sequence(self, callee: Any, args: Sequence[Type]) -> Plan | None:
+        items = args[0]
+        if callee is op.contains:
+            items, wanted = args
+            if isinstance(items, types.BaseTuple):
+                return _membership(items, wanted)
+            if isinstance(items, types.List):
+                search = self._library(library.contains, (wanted, items))
+                return Plan(BOOL, lambda e, items, wanted: search.emit(e, wanted, items))
+        if isinstance(items, types.Tuple) and callee in ("getiter", op.getitem):
+            return self._on_mixed_tuple(callee, args)
+        if not isinstance(items, types.List | types.BaseTuple | types.RangeType):
+            return None
+        if callee is sum:
+            kinds = [*items] if isinstance(items, types.Tuple) else [items.dtype]
+            whole = all(map(is_integer, [*kinds, *args[1:]]))
+            return self._library(library.sum_of_integers if whole else library.sum_of_floats, args)
+        if callee in (any, all):
+            return self._library(library.any_of if callee is any else library.all_of, args)
+        return None
+
+    def _on_mixed_tuple(self, callee: Any, args: Sequence[Type]) -> Plan | None:
+        """Numba loops over a tuple only if its items have the very same type."""
+        items, common = args[0], self._unit.unify(list(args[0]))
+        if common is None or not all(map(is_integer, args[1:])):
+            return None
+        kinds = [types.UniTuple(common, len(items)), *args[1:]]
+
+        def emit(e: Emitter, value: Value, *others: Value) -> Value:
+            parts = [
+                e.cast(e.b.extract_value(value, i), kind, common) for i, kind in enumerate(items)
+            ]
+            return e.numbas(callee, kinds, [e.tuple(kinds[0], parts), *others])
+
+        return Plan(numbas_result(callee, kinds), emit)
+
+    def _library(self, source: Any, args: Sequence[Type]) -> Plan:
+        defaults = [p.default for p in signature(source).parameters.values()][len(args) :]
+        kinds = [INT if type(default) is int else FLOAT for default in defaults]
+        function = self._unit.function(source, [*args, *kinds])
+        rest = [I64(default) if type(default) is int else F64(default) for default in defaults]
+        return Plan(function.result, lambda e, *values: e.call(function, [*values, *rest]))
+
+    def _sum(self, e: Emitter, name: str, a: Value, b: Value) -> Value:
+        if not self._checked:
+            return getattr(e.b, name)(a, b)
+        result = getattr(e.b, f"s{name}_with_overflow")(a, b)
+        e.fail_if(e.b.extract_value(result, 1), OverflowError, OVERFLOW)
+        return e.b.extract_value(result, 0)
+
+    def _negate(self, e: Emitter, a: Value, only_if_negative: bool) -> Value:
+        negated = self._sum(e, "sub", I64(0), a)
+        return (
+            e.b.select(e.b.icmp_signed("<", a, I64(0)), negated, a) if only_if_negative else negated
+        )
+
+    def _shift(self, e: Emitter, callee: Any, a: Value, places: Value) -> Value:
+        e.fail_if(e.b.icmp_signed("<", places, I64(0)), ValueError, "negative shift count")
+        limited = _extreme(e, True, [places, I64(63)])
+        if callee in (op.rshift, op.irshift):
+            return e.b.ashr(a, limited)
+        result = e.b.shl(a, limited)
+        e.fail_if(e.b.icmp_signed("!=", e.b.ashr(result, limited), a), OverflowError, OVERFLOW)
+        return result
+
+    def _whole_power(self, e: Emitter, base: Value, exponent: Value) -> Value:
+        advice = "In compiled code, a negative power needs a float: write 2.0 ** -1, not 2 ** -1."
+        e.fail_if(e.b.icmp_signed("<", exponent, I64(0)), ValueError, advice)
+        return self._library(library.whole_power, (INT, INT)).emit(e, base, exponent)
+
+    def _round(self, e: Emitter, callee: Any, a: Value) -> Value:
+        if self._checked:
+            e.fail_if(_is(e, "nan", a), ValueError, "cannot convert float NaN to integer")
+            e.fail_if(
+                e.b.fcmp_ordered(">=", _magnitude(e, a), F64(2.0**63)), OverflowError, OVERFLOW
+            )
+        rounding = e.b.module.declare_intrinsic(f"llvm.{_ROUNDING[callee]}", [F64], _UNARY)
+        return e.b.fptosi(e.b.call(rounding, [a]), I64)
+
+    def _c_math(self, e: Emitter, name: str, args: Sequence[Value]) -> Value:
+        if name in ("sqrt", "fabs"):
+            function = e.b.module.declare_intrinsic(f"llvm.{name}", [F64], _UNARY)
+        else:
+            function = c_function(e, name, F64, *[F64] * len(args))
+            # Or LLVM would turn pow(x, 2) into x * x, whose last bit can differ.
+            function.attributes.add("nobuiltin")
+        result = e.b.call(function, args)
+        if self._checked:
+            with e.b.if_then(e.b.not_(_is(e, "finite", result)), likely=False):
+                _explain(e, name, args, result)
+        return result
+
+
+def _explain(e: Emitter, name: str, args: Sequence[Value], result: Value) -> None:
+    """Raise as Python's math module does, where C gives NaN or infinity."""
+    from_numbers = e.b.not_(any_of(e, [_is(e, "nan", a) for a in args]))
+    e.fail_if(e.b.and_(_is(e, "nan", result), from_numbers), ValueError, "math domain error")
+    from_finite = e.b.not_(any_of(e, [e.b.not_(_is(e, "finite", a)) for a in args]))
+    if name == "pow":
+        of_zero = e.b.and_(from_finite, e.b.fcmp_ordered("==", args[0], F64(0)))
+        e.fail_if(of_zero, ZeroDivisionError, "0.0 cannot be raised to a negative power")
+    if name in _OVERFLOWING:
+        e.fail_if(from_finite, OverflowError, "math range error")
+    else:
+        e.fail_if(from_finite, ValueError, "math domain error")
+
+
+def _on(kind: Type, args: Sequence[Type], result: Type, emit: Callable[..., Value]) -> Plan:
+    """A plan whose operands are first cast to one type."""
+    return Plan(result, lambda e, *values: emit(e, *map(e.cast, values, args, [kind] * len(args))))
+
+
+def _magnitude(e: Emitter, a: Value) -> Value:
+    return e.b.call(e.b.module.declare_intrinsic("llvm.fabs", [F64], _UNARY), [a])
+
+
+def _is(e: Emitter, test: str, a: Value) -> Value:
+    if test == "nan":
+        return e.b.fcmp_unordered("uno", a, a)
+    return e.b.fcmp_ordered("==" if test == "inf" else "<", _magnitude(e, a), F64(math.inf))
+
+
+def _compare(e: Emitter, sign: str, a: Value, b: Value) -> Value:
+    return (e.b.fcmp_ordered if a.type == F64 else e.b.icmp_signed)(sign, a, b)
+
+
+def _extreme(e: Emitter, least: bool, values: Sequence[Value]) -> Value:
+    best = values[0]
+    for value in values[1:]:
+        best = e.b.select(_compare(e, "<" if least else ">", value, best), value, best)
+    return best
+
+
+def truth(e: Emitter, value: Value, kind: Type) -> Value:
+    present, value = e.unwrap(value, kind)
+    kind, what = inner(kind), meaning(kind)
+    if kind in (NONE, BOOL):
+        return present if kind == NONE else e.b.and_(present, value)
+    if is_number(kind):
+        return e.b.and_(present, e.b.not_(_compare(e, "==", value, value.type(0))))
+    if isinstance(what, Symbol) and issubclass(what.base, str):
+        return e.b.and_(present, e.b.icmp_signed("!=", value, I64(code_of(""))))
+    if what:
+        return present
+    result = e.variable(BOOL)
+    e.b.store(BIT(False), result)
+    with e.b.if_then(present):
+        e.b.store(e.b.icmp_signed("!=", e.numbas(len, [kind], [value]), I64(0)), result)
+    return e.b.load(result)
+
+
+def _truth(kind: Type, wanted: bool) -> Plan:
+    sized = isinstance(inner(kind), types.List | types.BaseTuple | types.RangeType)
+    if not (sized or kind == NONE or is_number(kind) or meaning(kind)):
+        raise Refusal(f"{kind} has no truth value in compiled code.")
+    return Plan(BOOL, lambda e, a: truth(e, a, kind) if wanted else e.b.not_(truth(e, a, kind)))
+
+
+def _is_simple(kind: Type) -> bool:
+    return kind == NONE or is_number(kind) or meaning(kind) is not None
+
+
+def _equal(e: Emitter, a: Value, first: Type, b: Value, second: Type) -> Value:
+    (has_a, a), (has_b, b) = e.unwrap(a, first), e.unwrap(b, second)
+    first, second = inner(first), inner(second)
+    if is_number(first) and is_number(second):
+        kind = INT if is_integer(first) and is_integer(second) else FLOAT
+        same = _compare(e, "==", e.cast(a, first, kind), e.cast(b, second, kind))
+    elif meaning(first) and type(meaning(first)) is type(meaning(second)):
+        same = _compare(e, "==", a, b)
+    else:
+        same = BIT(False)
+    return e.b.select(e.b.and_(has_a, has_b), same, e.b.not_(e.b.or_(has_a, has_b)))
+
+
+def _equality(first: Type, second: Type, wanted: bool) -> Plan | None:
+    if NONE not in (first, second) and not (_is_simple(first) and _is_simple(second)):
+        return None
+    return Plan(BOOL, lambda e, a, b: e.b.xor(_equal(e, a, first, b, second), BIT(not wanted)))
+
+
+def _membership(items: Type, wanted: Type) -> Plan | None:
+    if not all(map(_is_simple, [*items, wanted])):
+        return None
+
+    def emit(e: Emitter, values: Value, value: Value) -> Value:
+        pairs = [(e.b.extract_value(values, i), kind) for i, kind in enumerate(items)]
+        return any_of(e, [_equal(e, *pair, value, wanted) for pair in pairs])
+
+    return Plan(BOOL, emit)

@@ -1,0 +1,57 @@
+"""What is added to a modeller's function: line numbers for errors, and a way out of loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir as llvm
+
+from evsim.compiled.compiler.bridge import I64, Emitter, Refusal
+from evsim.compiled.compiler.subset import check_bytecode
+from evsim.compiled.compiler.words import c_function
+
+if TYPE_CHECKING:
+    from evsim.compiled.compiler.model_planner import ModelPlanner
+
+_LAPS = 2**22  # Of loops, between two looks for Ctrl-C.
+
+
+class Oversight:
+    def __init__(self, planner: ModelPlanner, function: FunctionType) -> None:
+        check_bytecode(function)
+        self._planner = planner
+        self._function = function
+        self._index = planner.survey.index(function)
+
+    def read(self, name: str) -> None:
+        self._planner.note_read(self._function, name)
+
+    def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]:
+        if not (isinstance(exception, type) and issubclass(exception, BaseException)):
+            raise Refusal(
+                "raise takes an exception's class by name, as in raise ValueError('why')."
+            )
+        if arguments is None:
+            arguments = ["(compiled code does not build this message)"]
+        if exception.__module__ == "builtins":
+            return exception, tuple(arguments)
+        # By index, because a class from a scenario's file has no name to be found by later.
+        return SystemError, (
+            self._planner.site([], self._planner.survey.index(exception), *arguments),
+        )
+
+    def at_line(self, e: Emitter, line: int) -> None:
+        site = self._planner.site(self._index, line - self._function.__code__.co_firstlineno)
+        e.b.store(I64(site), self._planner.line)
+
+    def at_loop(self, e: Emitter) -> None:
+        laps = e.b.add(e.b.load(self._planner.laps), I64(1))
+        e.b.store(laps, self._planner.laps)
+        with e.b.if_then(
+            e.b.icmp_signed("==", e.b.and_(laps, I64(_LAPS - 1)), I64(0)), likely=False
+        ):
+            status = e.b.call(c_function(e, "PyErr_CheckSignals", llvm.IntType(32)), [])
+            e.b.call(c_function(e, "PyErr_Clear", llvm.VoidType()), [])
+            e.fail_if(e.b.icmp_signed("!=", status, status.type(0)), KeyboardInterrupt)

@@ -1,0 +1,232 @@
+"""The world in compiled code: calls into the core."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from inspect import signature
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from evsim.compiled import layout
+from evsim.compiled.compiler.bridge import (
+    BIT,
+    F64,
+    I64,
+    Emitter,
+    Handle,
+    Plan,
+    Refusal,
+    Type,
+    Value,
+    types,
+)
+from evsim.compiled.compiler.handles import (
+    CURRENT,
+    RANDOM,
+    WORLD,
+    Agents,
+    Families,
+    Meaning,
+    Method,
+    Static,
+    Symbol,
+)
+from evsim.compiled.compiler.words import (
+    FLOAT,
+    NONE,
+    declare,
+    describe,
+    inner,
+    is_number,
+    load,
+    meaning,
+    pointer,
+)
+from evsim.compiled.core.exports import EXPORTS
+from evsim.compiled.kinds import Kind
+from evsim.engine.randomness import Random
+from evsim.engine.ticks import TICKS
+from evsim.engine.timers import Timer
+from evsim.engine.world import World
+from evsim.model.errors import ModelError, suggest
+from evsim.model.row import Reach
+
+if TYPE_CHECKING:
+    from evsim.compiled.compiler.model_planner import ModelPlanner
+
+# The verbs that pass straight to the core, and their arguments: an agent, a number or a family.
+_DIRECT = {"remove": "a", "interrupt": "a", "release": "a", "wake": "a", "move": "ann"}
+_DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f"}
+_TIMERS = ("at", "after", "every")
+_VERBS = (*_DIRECT, *_TIMERS, "spawn", "agents", "near")
+_RECORD = {"id": Kind(int), "source": Kind(int), "applied": Kind(bool)}
+_RECORD |= dict.fromkeys(("interaction", "occupancy", "outcome"), Kind(str))
+_RECORD |= dict.fromkeys(("decided", "duration"), Kind(float))
+_RECORD |= dict.fromkeys(("start", "end"), Kind(float, optional=True))
+_WANTED = {"a": "an agent", "n": "a number", "f": "a family"}
+
+
+class Verbs:
+    def __init__(self, planner: ModelPlanner) -> None:
+        self._planner = planner
+        self._values = planner.values
+
+    def attribute(self, what: Meaning, name: str) -> Plan:
+        if what == CURRENT:
+            if name not in _RECORD:
+                raise Refusal(
+                    f"compiled code has no world.current.{name}. {suggest(name, _RECORD)}"
+                )
+            kind, offset = _RECORD[name], layout.fields(layout.Current)[name].offset
+            return Plan(
+                self._values.type_of(kind),
+                lambda e, record: self._values.decode(
+                    e, kind, e.b.load(pointer(e, record, offset))
+                ),
+            )
+        if what == WORLD and name == "now":
+            return Plan(
+                FLOAT,
+                lambda e, k: e.b.fdiv(
+                    e.b.sitofp(load(e, k, layout.Kernel, "now"), F64), F64(TICKS)
+                ),
+            )
+        if what == WORLD and name == "current":
+            return Plan(Handle(CURRENT), lambda e, k: self._core(e, "current", k))
+        if what == WORLD and name == "random":
+            return Plan(Handle(RANDOM), lambda e, k: k)
+        known = _VERBS if what == WORLD else [n for n in vars(Random) if not n.startswith("_")]
+        if name in known or (what, name) == (RANDOM, "_draw"):
+            return Plan(Handle(Method(what, name)), lambda e, k: k)
+        if name in ("env", "ledger", "tile", "values"):
+            raise Refusal(f"only setup, measures and timers can use world.{name}. Set a timer.")
+        raise Refusal(f"{what} has no {name!r}. {suggest(name, known)}")
+
+    def call(self, method: Method, args: Sequence[Type], names: Sequence[str]) -> Plan:
+        name = method.name
+        if method.receiver == RANDOM:
+            if name == "_draw":
+                return Plan(FLOAT, lambda e, k: self._core(e, "draw", k))
+            return self._planner.function(getattr(Random, name), [Handle(RANDOM), *args], names)
+        count = len(args) - len(names)
+        try:
+            bound = signature(getattr(World, name)).bind(
+                None, *range(count), **{key: count + i for i, key in enumerate(names)}
+            )
+        except TypeError as error:
+            raise Refusal(f"world.{name}: {error}.") from None
+        places = dict(list(bound.arguments.items())[1:])
+        if name == "spawn":
+            return self._spawn(args, places.get("at"), places.get("fields", {}))
+        order = [*(p for p in places.values() if isinstance(p, int)), *places.get("args", ())]
+        kinds = [args[place] for place in order]
+        if name in _DIRECT:
+            plan = self._direct(name, kinds)
+        else:
+            plan = self._timer(name, kinds) if name in _TIMERS else self._gather(name, kinds)
+        return Plan(plan.type, lambda e, k, *values: plan.emit(e, k, *(values[p] for p in order)))
+
+    def _direct(self, name: str, args: Sequence[Type]) -> Plan:
+        casts = [_operand(name, *each) for each in zip(_DIRECT[name], args, strict=True)]
+
+        def emit(e: Emitter, k: Value, *values: Value) -> Value:
+            return self._core(e, name, k, *map(e.cast, values, args, casts))
+
+        return Plan(declare(self._planner.unit, EXPORTS[name], exported=True).result, emit)
+
+    def _gather(self, name: str, args: Sequence[Type]) -> Plan:
+        centre, family, reach = args if name == "near" else (NONE, *args, NONE)
+        kinds = [
+            _operand(name, "f", family),
+            *([_operand(name, "a", centre)] if name == "near" else []),
+        ]
+        here = meaning(reach) == Symbol(Reach)
+        if not here and reach != NONE:
+            _operand(name, "n", reach)
+        bases = [self._values.classes[number] for number in kinds[0].meaning.families]
+        result = types.List(Handle(Agents(frozenset().union(*map(self._values.under, bases)))))
+
+        def emit(e: Emitter, k: Value, *values: Value) -> Value:
+            if name == "agents":
+                values = (I64(0), *values, e.none())
+            agent = e.cast(values[0], centre, kinds[1]) if name == "near" else values[0]
+            present, within = e.unwrap(values[2], reach)
+            if here or reach == NONE:
+                distance, within = BIT(False), F64(layout.HERE)
+            else:
+                distance, within = present, e.cast(within, inner(reach), FLOAT)
+            within = e.b.select(present, within, F64(layout.ANYWHERE))
+            size = self._core(
+                e, "gather", k, e.cast(values[1], family, kinds[0]), agent, within, distance
+            )
+            found = load(e, k, layout.Kernel, "found")
+            first = e.b.mul(load(e, found, layout.Vector, "size"), I64(8))
+            return e.list(result, e.b.add(load(e, found, layout.Vector, "data"), first), size)
+
+        return Plan(result, emit)
+
+    def _spawn(self, args: Sequence[Type], at: int | None, fields: dict[str, int]) -> Plan:
+        family = _operand("spawn", "f", args[0])
+        agents = Agents(family.meaning.families)
+        for number in agents.families:
+            try:
+                layouts = self._planner.survey.layouts
+                layouts[self._values.classes[number]].family.values(dict.fromkeys(fields))
+            except ModelError as error:
+                raise Refusal(str(error)) from None
+        stores = {
+            place: self._planner.agents.assignment(agents, name, args[place])
+            for name, place in fields.items()
+        }
+        where = NONE if at is None else args[at]
+        pair = isinstance(where, types.BaseTuple) and len(where) == 2 and all(map(is_number, where))
+        if not (pair or where == NONE or isinstance(meaning(where), Agents)):
+            raise Refusal(f"at must be a point (x, y) or an agent, not {describe(where)}.")
+
+        def emit(e: Emitter, k: Value, *values: Value) -> Value:
+            point = _point(e, values[at or 0], where)
+            agent = self._core(e, "spawn", k, e.cast(values[0], args[0], family), *point)
+            for place, store in stores.items():
+                store.emit(e, agent, values[place])
+            return agent
+
+        return Plan(Handle(agents), emit)
+
+    def _timer(self, name: str, args: Sequence[Type]) -> Plan:
+        _operand(name, "n", args[0])
+        function, survey = meaning(args[1]), self._planner.survey
+        if not (isinstance(function, Static) and isinstance(function.value, FunctionType)):
+            raise Refusal(f"world.{name} takes a module-level function, not {describe(args[1])}.")
+        site, send = self._planner.parcel(args[2:], name, survey.index(function.value))
+
+        def emit(e: Emitter, k: Value, time: Value, _: Value, *values: Value) -> Value:
+            send(e, *values)
+            self._core(e, "set_timer", k, I64(site), e.cast(time, args[0], FLOAT))
+            return I64(0)
+
+        return Plan(Handle(Static(Timer)), emit)
+
+    def _core(self, e: Emitter, name: str, *args: Value) -> Value:
+        return e.call(declare(self._planner.unit, EXPORTS[name], exported=True), args, linked=True)
+
+
+def _operand(verb: str, wanted: str, given: Type) -> Any:
+    """The type to cast an argument to. A None that may turn up at run time raises then."""
+    expected = {"a": Agents, "f": Families}.get(wanted)
+    if not (isinstance(meaning(given), expected) if expected else is_number(given)):
+        raise Refusal(f"world.{verb} takes {_WANTED[wanted]} here, not {describe(given)}.")
+    return inner(given) if expected else FLOAT
+
+
+def _point(e: Emitter, value: Value, kind: Type) -> list[Value]:
+    if isinstance(kind, types.BaseTuple):
+        return [e.cast(e.b.extract_value(value, i), part, FLOAT) for i, part in enumerate(kind)]
+    point = [e.variable(FLOAT), e.variable(FLOAT)]
+    for coordinate in point:
+        e.b.store(F64(0), coordinate)
+    if kind != NONE:
+        present, agent = e.unwrap(value, kind)
+        with e.b.if_then(present):
+            for coordinate, axis in zip(point, "xy", strict=True):
+                e.b.store(load(e, agent, layout.Member, axis), coordinate)
+    return [e.b.load(coordinate) for coordinate in point]

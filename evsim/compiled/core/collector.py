@@ -1,0 +1,87 @@
+"""Freeing removed agents. A row is reused only once nothing can reach it, as in Python.
+
+It runs between events, so no model's method holds an agent in a local variable.
+"""
+
+from typing import cast
+
+from evsim.compiled.core.activation import END, compact
+from evsim.compiled.core.memory import after, give_back, push
+from evsim.compiled.core.primitives import peek
+from evsim.compiled.core.space import prune
+from evsim.compiled.layout import Activity, Kernel, Member
+
+FREED = -1  # In place of a family's index.
+
+
+def mark(k: Kernel, agent: Member) -> None:
+    if agent and not agent.alive and not agent.fresh:
+        agent.fresh = True
+        push(k, k.found, agent)
+
+
+def mark_fields(k: Kernel, agent: Member) -> None:
+    references = k.families[agent.family].references
+    i = 0
+    while i < references.size:
+        mark(k, peek(agent, references[i]))
+        i += 1
+
+
+def pin(k: Kernel, addresses: int, count: int) -> None:
+    """Mark the agents that Python holds. Call it just before `collect`."""
+    while count:
+        count -= 1
+        mark(k, peek(addresses, 8 * count))
+
+
+def mark_families(k: Kernel) -> int:
+    work = index = 0
+    while index < k.families.size:
+        family = k.families[index]
+        if family.references.size or family.members.size > family.count:
+            work += family.count
+            prune(k, family)
+        i = 0
+        while family.references.size and i < family.count:
+            mark_fields(k, family.members[i])
+            i += 1
+        index += 1
+    return work
+
+
+def mark_running(k: Kernel) -> None:
+    """Only an interaction whose effect came at the start outlives a participant."""
+    i = 0
+    while k.effects_at_start and i < k.queue.size:
+        if k.queue[i].rank == END:
+            activity = cast(Activity, k.queue[i].subject)
+            mark(k, activity.source)
+            mark(k, activity.target)
+            node = activity.nodes
+            while node:
+                mark(k, node.agent)
+                node = after(activity.nodes, node)
+        i += 1
+
+
+def collect(k: Kernel) -> int:
+    """Gives a measure of the work that it took."""
+    compact(k)
+    work = mark_families(k) + k.queue.size
+    mark_running(k)
+    while k.found.size:
+        k.found.size -= 1
+        mark_fields(k, k.found[k.found.size])
+    size = k.removed.size
+    k.removed.size = k.removals = i = 0
+    while i < size:
+        agent = k.removed[i]
+        if agent.fresh:
+            agent.fresh = False
+            push(k, k.removed, agent)
+        else:
+            give_back(k.families[agent.family].pool, agent)
+            agent.family = FREED
+        i += 1
+    return work + k.removed.size

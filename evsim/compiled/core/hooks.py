@@ -1,0 +1,76 @@
+"""Calls into the model. An error is passed to Python, and the event is completed."""
+
+from evsim.compiled.core.activation import round_up
+from evsim.compiled.core.memory import ask_host
+from evsim.compiled.core.primitives import bits_of, call_hook, call_host
+from evsim.compiled.core.space import in_reach
+from evsim.compiled.layout import (
+    BLAME,
+    DURATION,
+    REFUSE,
+    UNSET,
+    Activity,
+    Hook,
+    Kernel,
+    Member,
+    Rule,
+)
+from evsim.engine.ticks import HORIZON, LAST_TIME, nearest_tick
+
+
+def blamed(k: Kernel, rule: Rule, source: Member, target: Member) -> bool:
+    """Whether the last call raised. If so, Python has been told."""
+    if not k.fault:
+        return False
+    ask_host(k, BLAME, rule, source, target)
+    k.fault = 0
+    return True
+
+
+def holds(k: Kernel, test: Hook, source: Member, target: Member) -> bool:
+    return not test or call_hook(test, source, target, k, 0.0) != 0.0
+
+
+def passes(k: Kernel, test: Hook, activity: Activity, target: Member) -> bool:
+    k.reading = True
+    answer = holds(k, test, activity.source, target)
+    k.reading = False
+    return not blamed(k, activity.rule, activity.source, target) and answer
+
+
+def fits(k: Kernel, wait: Activity, target: Member, with_trigger: bool) -> bool:
+    rule = wait.rule
+    if not in_reach(k, rule.within, wait.source, target):
+        return False
+    if with_trigger and not passes(k, rule.trigger, wait, target):
+        return False
+    return passes(k, rule.prerequisite, wait, target)
+
+
+def to_ticks(k: Kernel, span: float, what: int) -> int:
+    """A length of time as this engine counts it. UNSET, with an error ready, if it is bad."""
+    if 0.0 <= span <= LAST_TIME:
+        ticks = max(nearest_tick(span), int(span > 0 or (what == DURATION and k.step != 0)))
+        if ticks <= HORIZON - k.now:
+            return round_up(k, ticks)
+    call_host(k, REFUSE, what, bits_of(span), 0)
+    k.fault = 1
+    return UNSET
+
+
+def draw_span(k: Kernel, hook: Hook, activity: Activity, target: Member, what: int) -> int:
+    k.reading = True
+    span = call_hook(hook, activity.source, target, k, 0.0)
+    k.reading = False
+    ticks = UNSET if k.fault else to_ticks(k, span, what)
+    blamed(k, activity.rule, activity.source, target)
+    return ticks
+
+
+def call(k: Kernel, hook: Hook, activity: Activity, progress: float) -> None:
+    if hook:
+        outer = k.current
+        k.current = activity
+        call_hook(hook, activity.source, activity.target, k, progress)
+        k.current = outer
+        blamed(k, activity.rule, activity.source, activity.target)

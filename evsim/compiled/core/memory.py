@@ -1,0 +1,120 @@
+"""Vectors, pools, rings and sorting. Python owns the memory beneath them."""
+
+from typing import Any, cast
+
+from evsim.compiled.core.primitives import bits_of, call_host, peek, unwind
+from evsim.compiled.layout import (
+    NULL,
+    REFUSE,
+    RESIZE,
+    Activity,
+    Area,
+    Kernel,
+    Member,
+    Node,
+    Pool,
+    Vacant,
+    Vector,
+)
+
+
+def ask_host(k: Kernel, request: int, a: Any, b: Any, c: Any) -> int:
+    answer = call_host(k, request, a, b, c)
+    if not answer:
+        unwind()
+    return answer
+
+
+def refuse(k: Kernel, reason: int, value: float) -> None:
+    ask_host(k, REFUSE, reason, bits_of(value), 0)
+
+
+def grow(k: Kernel, vector: Vector[Any], item_bytes: int) -> int:
+    """Make room for one more item, and give its index."""
+    size = vector.size
+    if size == vector.capacity:
+        vector.data = ask_host(k, RESIZE, vector.data, (2 * size + 16) * item_bytes, 0)
+        vector.capacity = 2 * size + 16
+    vector.size = size + 1
+    return size
+
+
+def push(k: Kernel, vector: Vector[Any], item: Any) -> None:
+    index = grow(k, vector, 8)
+    vector[index] = item
+
+
+def take(k: Kernel, pool: Pool) -> Any:
+    """A row, with whatever it held before."""
+    row = pool.free
+    if row:
+        pool.free = row.next
+        return row
+    if pool.cursor == pool.limit:
+        rows = min(pool.rows + 64, 65536)
+        pool.cursor = ask_host(k, RESIZE, 0, rows * pool.row_bytes, 0)
+        pool.limit = pool.cursor + rows * pool.row_bytes
+        pool.rows += rows
+    pool.cursor += pool.row_bytes
+    return pool.cursor - pool.row_bytes
+
+
+def give_back(pool: Pool, row: Any) -> None:
+    cast(Vacant, row).next = pool.free
+    pool.free = row
+
+
+def add_ticks(area: Area, ticks: int) -> None:
+    area.high += ticks >> 32
+    area.low += ticks & 0xFFFFFFFF
+
+
+def link(k: Kernel, before: Node, activity: Activity, agent: Member) -> Node:
+    """A new node, put in front of `before`, or in a ring of its own if there is none."""
+    node = cast(Node, take(k, k.nodes))
+    node.activity = activity
+    node.agent = agent
+    if before:
+        node.next = before
+        node.previous = before.previous
+        before.previous.next = node
+        before.previous = node
+    else:
+        node.next = node.previous = node
+    return node
+
+
+def unlink(k: Kernel, first: Node, node: Node) -> Node:
+    """Take a node out of the ring that starts at `first`, and give the ring's new start."""
+    following = node.next
+    following.previous = node.previous
+    node.previous.next = following
+    give_back(k.nodes, node)
+    if following == node:
+        return cast(Node, NULL)
+    return following if first == node else first
+
+
+def after(first: Node, node: Node) -> Node:
+    """The next node, or none at the end of the ring."""
+    if node.next == first:
+        return cast(Node, NULL)
+    return node.next
+
+
+def sort_by_id(found: Vector[Any], start: int) -> None:
+    """Shell's sort of the agents or activities from `start` on. Both begin with their id."""
+    gap = 1
+    while gap * 9 < found.size - start:
+        gap = 3 * gap + 1
+    while gap:
+        i = start + gap
+        while i < found.size:
+            item = found[i]
+            j = i
+            while j >= start + gap and peek(found[j - gap], 0) > peek(item, 0):
+                found[j] = found[j - gap]
+                j -= gap
+            found[j] = item
+            i += 1
+        gap //= 3

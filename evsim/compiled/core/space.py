@@ -1,0 +1,217 @@
+"""Positions and neighbour search. Each class of agent has one grid, whatever the radius."""
+
+from math import floor, inf, sqrt
+
+from evsim.compiled.core.memory import ask_host, push, refuse, sort_by_id
+from evsim.compiled.layout import (
+    ANYWHERE,
+    BAD_X,
+    BAD_Y,
+    HERE,
+    NO_SPACE,
+    RESIZE,
+    Family,
+    Kernel,
+    Member,
+)
+from evsim.space.geometry import shortest, wrap
+
+
+def need_space(k: Kernel) -> None:
+    if not k.width:
+        refuse(k, NO_SPACE, 0.0)
+
+
+def place(k: Kernel, value: float, size: float, axis: int) -> float:
+    """Where a move arrives, along one axis."""
+    if 0.0 < value < size:
+        return value
+    if not -inf < value < inf:
+        refuse(k, axis, value)
+    if not size:
+        return value
+    return wrap(value, size) if k.wraps else min(max(value, 0.0), size)
+
+
+def offset(k: Kernel, start: float, end: float, size: float) -> float:
+    need_space(k)
+    return shortest(end - start, size) if k.wraps else end - start
+
+
+def distance(k: Kernel, a: Member, b: Member) -> float:
+    dx = offset(k, a.x, b.x, k.width)
+    dy = offset(k, a.y, b.y, k.height)
+    return sqrt(dx * dx + dy * dy)
+
+
+def unit_cell(value: float, size: float) -> int:
+    return floor(value) - (value == size and floor(value) == size)
+
+
+def in_reach(k: Kernel, within: float, a: Member, b: Member) -> bool:
+    if within == HERE:
+        if unit_cell(a.x, k.width) != unit_cell(b.x, k.width):
+            return False
+        return unit_cell(a.y, k.height) == unit_cell(b.y, k.height)
+    return within == ANYWHERE or distance(k, a, b) <= within
+
+
+def fold(cell: int, cells: int, table: int) -> int:
+    """A cell's place in the table, along one axis. It may be up to one lap outside the space."""
+    if cell < 0:
+        cell += cells
+    elif cell >= cells:
+        cell -= cells
+    return cell if cell < table else cell % table
+
+
+def slot_of(family: Family, agent: Member) -> int:
+    column = min(floor(agent.x * family.scale_x), family.columns - 1)
+    row = min(floor(agent.y * family.scale_y), family.rows - 1)
+    row = fold(row, family.rows, family.table_rows)
+    return row * family.table_columns + fold(column, family.columns, family.table_columns)
+
+
+def enter_cell(family: Family, agent: Member) -> None:
+    if family.columns:
+        slot = slot_of(family, agent)
+        agent.next = family.cells[slot]
+        family.cells[slot] = agent
+
+
+def leave_cell(family: Family, agent: Member) -> None:
+    if family.columns:
+        slot = slot_of(family, agent)
+        other = family.cells[slot]
+        if other == agent:
+            family.cells[slot] = agent.next
+        else:
+            while other.next != agent:
+                other = other.next
+            other.next = agent.next
+
+
+def relocate(k: Kernel, agent: Member, x: float, y: float) -> None:
+    need_space(k)
+    x = place(k, x, k.width, BAD_X)
+    y = place(k, y, k.height, BAD_Y)
+    family = k.families[agent.family]
+    if agent.alive:
+        leave_cell(family, agent)
+    agent.x = x
+    agent.y = y
+    if agent.alive:
+        enter_cell(family, agent)
+
+
+def regrid(k: Kernel, family: Family, within: float) -> None:
+    if not family.cell_size:
+        family.cell_size = within if within > 0 else 1.0
+    columns = family.columns = floor(min(max(k.width / family.cell_size, 1.0), 16777216.0))
+    rows = family.rows = floor(min(max(k.height / family.cell_size, 1.0), 16777216.0))
+    family.scale_x = columns / k.width
+    family.scale_y = rows / k.height
+    while columns * rows > 16 * family.count + 4096:
+        if columns > rows:
+            columns = columns + 1 >> 1
+        else:
+            rows = rows + 1 >> 1
+    family.table_columns = columns
+    family.table_rows = rows
+    family.regrid_at = 2 * family.count + 256
+    family.cells.data = ask_host(k, RESIZE, family.cells.data, 8 * columns * rows, 1)
+    i = 0
+    while i < family.members.size:
+        if family.members[i].alive:
+            enter_cell(family, family.members[i])
+        i += 1
+
+
+def prune(k: Kernel, family: Family) -> None:
+    """Pass the removed members on to the collector."""
+    members = family.members
+    size = members.size
+    members.size = i = 0
+    while i < size and size > family.count:
+        agent = members[i]
+        if agent.alive:
+            push(k, members, agent)
+        else:
+            push(k, k.removed, agent)
+        i += 1
+    members.size = family.count
+
+
+def scan(k: Kernel, family: Family, centre: Member, within: float) -> None:
+    if family.members.size > 2 * family.count + 8:
+        prune(k, family)
+    i = 0
+    while i < family.members.size:
+        other = family.members[i]
+        if other.alive and other != centre and in_reach(k, within, centre, other):
+            push(k, k.found, other)
+        i += 1
+
+
+def edge(value: float, within: float, size: float, scale: float, side: int) -> int:
+    """The first (side -1) or last (side 1) cell that can hold somebody in reach."""
+    if within != HERE:
+        return floor((value + side * within) * scale + side * 1e-6)  # The margin is for rounding.
+    return floor((unit_cell(value, size) + (side > 0 and scale != 1.0)) * scale)
+
+
+def look_around(k: Kernel, family: Family, centre: Member, within: float) -> None:
+    if not family.columns or family.count > family.regrid_at:
+        regrid(k, family, within)
+    across = 2 * within + 2 if within == HERE else 2 * within
+    if (abs(across) * family.scale_x + 1) * (abs(across) * family.scale_y + 1) > family.count:
+        scan(k, family, centre, within)
+        return
+    left = edge(centre.x, within, k.width, family.scale_x, -1)
+    right = edge(centre.x, within, k.width, family.scale_x, 1)
+    row = edge(centre.y, within, k.height, family.scale_y, -1)
+    top = edge(centre.y, within, k.height, family.scale_y, 1)
+    if right - left >= family.columns:
+        left = 0
+        right = family.columns - 1
+    if top - row >= family.rows:
+        row = 0
+        top = family.rows - 1
+    while row <= top:
+        first = fold(row, family.rows, family.table_rows) * family.table_columns
+        column = left
+        while column <= right:
+            other = family.cells[first + fold(column, family.columns, family.table_columns)]
+            while other:
+                if other != centre and in_reach(k, within, centre, other):
+                    push(k, k.found, other)
+                other = other.next
+            column += 1
+        row += 1
+
+
+def search(k: Kernel, family: Family, centre: Member, within: float) -> int:
+    """Add the members in reach of `centre` to `k.found`, in id order. Gives where they start."""
+    found = k.found
+    start = found.size
+    groups = i = 0
+    while i < family.kin.size:
+        kind = family.kin[i]
+        if kind.count:
+            groups += 1
+            if within == ANYWHERE:
+                scan(k, kind, centre, within)
+            else:
+                look_around(k, kind, centre, within)
+        i += 1
+    if found.size > start + 1 and (groups > 1 or within != ANYWHERE):
+        sort_by_id(found, start)
+        # Two cells that fold onto one slot give its members twice.
+        size = found.size
+        found.size = i = start + 1
+        while i < size:
+            if found[i] != found[i - 1]:
+                found[found.size] = found[i]
+                found.size += 1
+            i += 1
+    return start

@@ -1,0 +1,119 @@
+"""Who waits for whom. `kernel` starts and ends the waits."""
+
+from typing import cast
+
+from evsim.compiled.core.activation import REVIEW, note_dead, offer, post
+from evsim.compiled.core.hooks import fits
+from evsim.compiled.core.memory import add_ticks, after, link, push, sort_by_id, unlink
+from evsim.compiled.core.primitives import poke
+from evsim.compiled.layout import NULL, UNSET, Activity, Kernel, Member, Node
+
+
+def add_candidate(k: Kernel, wait: Activity, agent: Member, before: Node) -> None:
+    """Put the wait in the agent's queue, in front of `before` or else last."""
+    place = link(k, before if before else agent.waiters, wait, agent)
+    if before == agent.waiters:
+        agent.waiters = place
+    agent.waiter_count += 1
+    twin = link(k, wait.nodes, wait, agent)
+    if not wait.nodes:
+        wait.nodes = twin
+    place.twin = twin
+    twin.twin = place
+
+
+def drop_candidate(k: Kernel, place: Node) -> None:
+    wait = place.activity
+    agent = place.agent
+    wait.nodes = unlink(k, wait.nodes, place.twin)
+    agent.waiters = unlink(k, agent.waiters, place)
+    agent.waiter_count -= 1
+
+
+def pass_over(k: Kernel, agent: Member) -> None:
+    """The agent's oldest waiter cannot use it."""
+    wait = agent.waiters.activity
+    drop_candidate(k, agent.waiters)
+    if not wait.nodes:
+        post(k, k.soonest, REVIEW, wait.id, wait)
+
+
+def join(k: Kernel, wait: Activity) -> None:
+    """The candidates are this rule's targets in `k.tuples`."""
+    rule = wait.rule
+    wait.waiting = True
+    wait.tie = link(k, rule.waiters, wait, NULL)
+    if not rule.waiters:
+        rule.waiters = wait.tie
+    rule.waiter_count += 1
+    add_ticks(rule.waiting_area, -k.now)
+    i = 0
+    while i < k.tuples.size:
+        if k.tuples[i] == rule:
+            add_candidate(k, wait, k.tuples[i + 1], NULL)
+        i += 2
+
+
+def stop_waiting(k: Kernel, wait: Activity) -> None:
+    rule = wait.rule
+    while wait.nodes:
+        drop_candidate(k, wait.nodes.twin)
+    rule.waiters = unlink(k, rule.waiters, wait.tie)
+    rule.waiter_count -= 1
+    add_ticks(rule.waiting_area, k.now)
+    wait.tie = NULL
+    wait.waiting = False
+    if wait.due != UNSET:
+        wait.due = UNSET
+        note_dead(k)
+
+
+def bar(k: Kernel, wait: Activity) -> None:
+    """Note that the source may not wait on this rule again at this instant."""
+    options = k.families[wait.source.family].options
+    i = 0
+    while options[i].rule != wait.rule:
+        i += 1
+    poke(wait.source, options[i].expired_at, k.now)
+
+
+def seekers(k: Kernel, agent: Member) -> int:
+    """How many wait on rules that could have this agent as a target."""
+    rules = k.families[agent.family].sought_by
+    count = i = 0
+    while i < rules.size:
+        count += rules[i].waiter_count
+        i += 1
+    return count
+
+
+def announce(k: Kernel, agent: Member) -> None:
+    if seekers(k, agent):
+        agent.fresh = True
+        offer(k, agent)
+
+
+def enlist(k: Kernel, agent: Member) -> None:
+    if agent.waiter_count == seekers(k, agent):
+        return
+    rules = k.families[agent.family].sought_by
+    first = k.found.size
+    i = 0
+    while i < rules.size:
+        node = rules[i].waiters
+        while node:
+            push(k, k.found, node.activity)
+            node = after(rules[i].waiters, node)
+        i += 1
+    sort_by_id(k.found, first)
+    last = k.found.size
+    known = agent.waiters
+    i = first
+    while i < last:
+        wait = cast(Activity, k.found[i])
+        if known and known.activity == wait:
+            known = after(agent.waiters, known)
+        elif fits(k, wait, agent, True):
+            add_candidate(k, wait, agent, known)
+        i += 1
+    k.found.size = first

@@ -1,0 +1,78 @@
+"""The memory of one compiled simulation. Python owns it, and frees it with the simulation."""
+
+import ctypes
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from evsim.compiled import layout
+
+_INTEGERS = {1: ctypes.c_int8, 2: ctypes.c_int16, 4: ctypes.c_int32, 8: ctypes.c_int64}
+
+
+def c_type(kind: Any, size: int = 8) -> Any:
+    return ctypes.c_double if kind is float else ctypes.c_bool if kind is bool else _INTEGERS[size]
+
+
+@cache
+def c_struct(struct: type) -> Any:
+    members = [(name, c_type(f.kind, f.size)) for name, f in layout.fields(struct).items()]
+    return type(struct.__name__, (ctypes.Structure,), {"_fields_": members})
+
+
+def view(struct: type, address: int) -> Any:
+    return c_struct(struct).from_address(address)
+
+
+def words_at(address: int, count: int) -> Any:
+    """A copy, as an array."""
+    words = np.empty(count, np.int64)
+    ctypes.memmove(words.ctypes.data, address, 8 * count)
+    return words
+
+
+def area_at(address: int) -> int:
+    area = view(layout.Area, address)
+    return int((area.high << 32) + area.low)
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._blocks: dict[int, Any] = {}
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self._blocks.values())
+
+    def resize(self, address: int, size: int, clear: bool = False) -> int:
+        """A block of zeros, in place of the one at `address`, with its contents unless `clear`."""
+        block = np.zeros(max(size, 8), np.uint8)
+        old = self._blocks.pop(address, None)
+        if old is not None and not clear:
+            block[: old.size] = old
+        self._blocks[block.ctypes.data] = block
+        return int(block.ctypes.data)
+
+    def new(self, struct: type, **values: Any) -> Any:
+        """A struct whose vectors, pools and areas exist and are empty."""
+        made = view(struct, self.resize(0, layout.sizeof(struct)))
+        for name, field in layout.fields(struct).items():
+            part = getattr(field.kind, "__origin__", field.kind)
+            if part in (layout.Vector, layout.Table, layout.Pool, layout.Area):
+                setattr(made, name, self.resize(0, layout.sizeof(part)))
+        for name, value in values.items():
+            setattr(made, name, value)
+        return made
+
+    def store(self, words: Sequence[int]) -> int:
+        address = self.resize(0, 8 * len(words))
+        self._blocks[address].view(np.int64)[: len(words)] = words
+        return address
+
+    def fill(self, vector_at: int, words: Sequence[int], words_per_item: int = 1) -> None:
+        vector = view(layout.Vector, vector_at)
+        self._blocks.pop(vector.data, None)
+        vector.data = self.store(words)
+        vector.size = vector.capacity = len(words) // words_per_item

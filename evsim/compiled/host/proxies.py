@@ -1,0 +1,196 @@
+"""Agents as Python sees them: objects of the modeller's classes, with their fields in rows."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import weakref
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from evsim.compiled import layout
+from evsim.compiled.columns import Column
+from evsim.compiled.core.collector import FREED
+from evsim.compiled.host.memory import c_struct, c_type
+from evsim.compiled.host.views import ActivityView
+from evsim.model.errors import ModelError
+
+if TYPE_CHECKING:
+    from evsim.compiled.host.definition import CompiledFamily
+
+_FAMILY_AT = layout.fields(layout.Member)["family"].offset
+_HEADER = layout.fields(layout.Member)["turn"].offset
+
+
+class Row(ctypes.Structure):
+    """An agent's row, with the attributes of the Python kernel's State that questions read."""
+
+    _fields_ = [
+        ({"claim": "claim_at", "family": "family_number"}.get(name, name), kind)
+        for name, kind in c_struct(layout.Member)._fields_
+        if layout.fields(layout.Member)[name].offset < _HEADER
+    ]
+    family: CompiledFamily
+    since = 0  # It is already part of `busy`.
+
+    @property
+    def agent(self) -> Any:
+        return self.family.kernel.proxies.at(ctypes.addressof(self))
+
+    @property
+    def claim(self) -> ActivityView | None:
+        return ActivityView(self.family.kernel, self.claim_at) if self.claim_at else None
+
+    @property
+    def died(self) -> int | None:
+        return None if self.alive else int(self.next)
+
+
+def make_classes(family: CompiledFamily, row_bytes: int) -> tuple[Any, Any]:
+    """The family's Row, and a subclass of the modeller's class that keeps its fields there."""
+    cls = family.cls
+    kinds = {column.offset: column.kind for column in family.columns.values()}
+    slots = [
+        (f"at_{offset}", c_type(float if offset in kinds and kinds[offset].base is float else int))
+        for offset in range(_HEADER, row_bytes, 8)
+    ]
+    row = type(cls.__name__, (Row,), {"_fields_": slots, "family": family})
+
+    class Alike(type(cls)):  # type: ignore[misc]
+        def __eq__(self, other: object) -> bool:
+            return other is self or other is cls
+
+        def __hash__(self) -> int:
+            return hash(cls)
+
+    members = {
+        "__slots__": ("_evsim",),
+        "__module__": cls.__module__,
+        "__qualname__": f"{cls.__qualname__}.<locals>.compiled",
+        "__class__": property(lambda agent: cls),
+        "__reduce_ex__": _refuse_to_copy,
+        **{name: _PythonField(name, default) for name, default in family.copied.items()},
+        **{name: _field(family, name, column) for name, column in family.columns.items()},
+    }
+    return row, Alike(cls.__name__, (cls,), members)
+
+
+def _field(family: CompiledFamily, name: str, column: Column) -> property:
+    kind, offset = column
+    slot = name if offset < _HEADER else f"at_{offset}"
+
+    def get(agent: Any) -> Any:
+        word = ctypes.c_int64.from_buffer(agent._evsim, offset)
+        return family.kernel.codec.decode(kind, word.value)
+
+    def put(agent: Any, value: Any) -> None:
+        if type(value) is float and kind.base is float:
+            setattr(agent._evsim, slot, value)
+        else:
+            ctypes.c_int64.from_buffer(agent._evsim, offset).value = family.encode(name, value)
+
+    direct = kind.base in (int, float) and not kind.optional
+    return property(attrgetter(f"_evsim.{slot}") if direct else get, put)
+
+
+class _PythonField:
+    """A mutable default, copied when first read, as compiled code may have spawned the agent."""
+
+    def __init__(self, name: str, default: Any) -> None:
+        self._name = name
+        self._default = default
+
+    def __get__(self, agent: Any, owner: type) -> Any:
+        if agent is None:
+            return self._default
+        return vars(agent).setdefault(self._name, deepcopy(self._default))
+
+
+def _refuse_to_copy(agent: Any, protocol: int) -> NoReturn:
+    raise ModelError(f"{agent!r} lives in compiled memory and cannot be copied or pickled.")
+
+
+class Proxies:
+    """One Python object per agent, made when it is first needed and kept while anybody has it."""
+
+    def __init__(self, families: Sequence[CompiledFamily]) -> None:
+        self._families = families
+        self._by_address: dict[int, Any] = {}
+        self._most = 0
+        self.sequences: weakref.WeakValueDictionary[int, Agents] = weakref.WeakValueDictionary()
+
+    def at(self, address: int) -> Any:
+        agent = self._by_address.get(address)
+        if agent is None:
+            if len(self._by_address) > self._most:
+                self._forget_unused()
+            family = self._families[ctypes.c_int16.from_address(address + _FAMILY_AT).value]
+            agent = self._by_address[address] = object.__new__(family.proxy)
+            agent._evsim = family.row.from_address(address)
+        return agent
+
+    def in_use(self) -> list[Any]:
+        """Arrays of the addresses that Python can still reach."""
+        return [
+            np.array(self._forget_unused(), np.int64),
+            *(s.addresses for s in self.sequences.values()),
+        ]
+
+    def forget_freed(self) -> None:
+        self._by_address = {
+            address: agent
+            for address, agent in self._by_address.items()
+            if agent._evsim.family_number != FREED
+        }
+
+    def _forget_unused(self) -> list[int]:
+        """Drop the objects that can be made again. Gives the addresses of those that others hold.
+
+        Counting references is several times cheaper than a weak reference for each agent.
+        """
+        agents = self._by_address
+        agents[0] = Proxies(())  # Nobody else holds this one, so its count is the base line.
+        counts = {address: sys.getrefcount(agent) for address, agent in agents.items()}
+        del agents[0]
+        held = [address for address, count in counts.items() if count > counts[0]]
+        self._by_address = {
+            address: agent
+            for address, agent in agents.items()
+            if counts[address] > counts[0] or vars(agent) or agent.__weakref__
+        }
+        self._most = 2 * len(self._by_address) + 16384
+        return held
+
+
+class Agents(Sequence[Any]):
+    """What `world.tile` gives. Millions of cells need not all be Python objects at once."""
+
+    def __init__(self, proxies: Proxies, addresses: Any) -> None:
+        self.addresses = addresses
+        self._proxies = proxies
+        proxies.sequences[id(self)] = self
+
+    def __len__(self) -> int:
+        return len(self.addresses)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [*map(self._proxies.at, self.addresses[index].tolist())]
+        return self._proxies.at(int(self.addresses[index]))
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in range(0, len(self), 4096):
+            yield from self[start : start + 4096]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and [*self] == [*other]
+
+    def __add__(self, other: Sequence[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __radd__(self, other: Sequence[Any]) -> list[Any]:
+        return [*other, *self]

@@ -1,0 +1,129 @@
+"""The compiled ledger, in the shapes that the engine's questions and warnings read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evsim.compiled import layout
+from evsim.compiled.host.memory import c_struct, view
+from evsim.engine import state
+from evsim.engine.history import Life
+from evsim.engine.records import Entry, Trace
+
+if TYPE_CHECKING:
+    from evsim.compiled.host.kernel import CompiledKernel
+
+# The engine's own strings, which it compares by identity.
+OUTCOMES = [getattr(state, name.upper()) for name in layout.OUTCOME_NAMES]
+
+
+def _unless_unset(value: int) -> int | None:
+    return None if value == layout.UNSET else value
+
+
+def ring(first: int) -> Iterator[Any]:
+    address = first
+    while address:
+        node = view(layout.Node, address)
+        yield node
+        address = 0 if node.next == first else node.next
+
+
+class ActivityView:
+    """As the Python kernel's Activity. It is valid until compiled code next runs."""
+
+    def __init__(self, kernel: CompiledKernel, address: int) -> None:
+        self._kernel = kernel
+        self._raw = raw = view(layout.Activity, address)
+        self.id, self.decided, self.applied, self.kept = raw.id, raw.decided, raw.applied, raw.kept
+        self.start, self.due = _unless_unset(raw.start), _unless_unset(raw.due)
+        self.rule = kernel.definition.rules[view(layout.Rule, raw.rule).index]
+        self.outcome = OUTCOMES[raw.outcome]
+        self.source = self._row(raw.source)
+        self.target = self._row(raw.target) if raw.target else None
+
+    @property
+    def candidates(self) -> list[Any]:
+        return [self._row(node.agent) for node in ring(self._raw.nodes if self._raw.waiting else 0)]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ActivityView) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def _row(self, address: int) -> Any:
+        return self._kernel.proxies.at(address)._evsim
+
+
+class Rows(Sequence[Any]):
+    """One of the trace's tables. It may move as it grows, so each look starts from its header."""
+
+    def __init__(
+        self, kernel: CompiledKernel, table: int, struct: type, read: Callable[[Any], Any]
+    ):
+        self._kernel = kernel  # It owns the memory.
+        self._table = view(layout.Vector, table)
+        self._struct, self._bytes, self._read = struct, layout.sizeof(struct), read
+
+    def __len__(self) -> int:
+        return int(self._table.size)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._read(
+            view(self._struct, self._table.data + self._bytes * range(len(self))[index])
+        )
+
+    def column(self, name: str) -> Any:
+        """A field of every row. The array is valid until compiled code next runs."""
+        if not len(self):
+            return np.empty(0, np.int64)
+        return np.frombuffer(
+            (c_struct(self._struct) * len(self)).from_address(self._table.data),
+            np.dtype(c_struct(self._struct)),
+        )[name]
+
+
+class HistoryView:
+    def __init__(self, kernel: CompiledKernel) -> None:
+        self._kernel = kernel
+        self.entries = Rows(kernel, kernel.k.entries, layout.Entry, _entry)
+        self.lives = Rows(kernel, kernel.k.lives, layout.Life, self._life)
+        self._open = np.empty(0, np.int64)
+        self._seen = 0
+
+    def size(self) -> tuple[int, int, int]:
+        return len(self.entries), self._kernel.k.holds, len(self.lives)
+
+    def trace(self, now: int) -> Trace:
+        outcomes = self.entries.column("outcome")
+        new = self._seen + np.flatnonzero(outcomes[self._seen :] == layout.OPEN)
+        self._open = np.concatenate([self._open[outcomes[self._open] == layout.OPEN], new])
+        self._seen = len(outcomes)
+        still_open = {id: self.entries[id] for id in self._open.tolist()}
+        return Trace(self._kernel.definition.rules, self.entries, still_open)
+
+    def _life(self, raw: Any) -> Life:
+        family = self._kernel.families[raw.family].cls
+        return Life(family, raw.born, _unless_unset(raw.died), _unless_unset(raw.parent))
+
+
+def _entry(raw: Any) -> Entry:
+    target, start, end = map(_unless_unset, (raw.target, raw.start, raw.end))
+    outcome = OUTCOMES[raw.outcome]
+    return Entry(
+        raw.rule, raw.kept, raw.source, target, raw.decided, start, end, outcome, raw.applied
+    )
+
+
+class LedgerView:
+    def __init__(self, kernel: CompiledKernel) -> None:
+        self._k = kernel.k
+        self.history = HistoryView(kernel) if kernel.k.tracing else None
+
+    @property
+    def holds(self) -> int:
+        return int(self._k.holds)

@@ -1,0 +1,148 @@
+"""The kinds of value that compiled code can hold in 8 bytes, and their codes in both directions."""
+
+import struct
+import sys
+import typing
+from collections import ChainMap
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, Flag
+from functools import lru_cache
+from hashlib import blake2b
+from inspect import get_annotations
+from numbers import Integral, Real
+from types import NoneType, UnionType
+from typing import Any, Literal
+
+import numpy as np
+
+from evsim.compiled.layout import MISSING
+from evsim.model.agent import Agent
+
+_FLOAT, _INT = struct.Struct("d"), struct.Struct("q")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`base` is bool, int, float, str, an Enum or a family."""
+
+    base: type
+    optional: bool = False
+
+    @property
+    def is_agent(self) -> bool:
+        return issubclass(self.base, Agent)
+
+    def __str__(self) -> str:
+        return self.base.__name__ + (" | None" if self.optional else "")
+
+
+def kind_of_value(value: Any) -> Kind | None:
+    if isinstance(value, Enum):
+        return None if isinstance(value, Flag) else Kind(type(value))
+    for base, abstract in ((bool, bool | np.bool_), (int, Integral), (float, Real), (str, str)):
+        if isinstance(value, abstract):
+            return Kind(base)
+    return None
+
+
+def kind_of(owner: type, name: str, value: Any) -> Kind | None:
+    """The kind of an attribute, by its annotation or else by its value. None if it has none."""
+    declaring = next((base for base in owner.__mro__ if name in get_annotations(base)), None)
+    annotation = Any if declaring is None else get_annotations(declaring)[name]
+    parts = set(_parts(annotation, declaring or owner)) - {Any, object}
+    optional = value is None or NoneType in parts
+    parts.discard(NoneType)
+    if not parts:
+        found = Kind(Agent) if value is None else kind_of_value(value)
+        return found and Kind(found.base, optional)
+    if all(isinstance(part, type) and issubclass(part, Agent) for part in parts):
+        return Kind(parts.pop() if len(parts) == 1 else Agent, True)
+    base = float if parts == {int, float} else parts.pop() if len(parts) == 1 else None
+    is_enum = isinstance(base, type) and issubclass(base, Enum) and not issubclass(base, Flag)
+    return Kind(base, optional) if base and (is_enum or base in (bool, int, float, str)) else None
+
+
+def _parts(annotation: Any, owner: type) -> list[Any]:
+    """The members of a union. A name that cannot be found says nothing."""
+    if isinstance(annotation, typing.ForwardRef):
+        annotation = annotation.__forward_arg__
+    if isinstance(annotation, str):
+        module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+        try:
+            annotation = eval(annotation, {}, ChainMap({owner.__name__: owner}, module))
+        except (NameError, AttributeError, TypeError):
+            return [Any, NoneType] if "None" in annotation or "Optional" in annotation else [Any]
+        return _parts(annotation, owner)
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Literal:
+        return [type(value) for value in arguments]
+    if origin in (typing.Annotated, typing.ClassVar, typing.Final):
+        return _parts(arguments[0], owner)
+    if origin in (UnionType, typing.Union):
+        return [part for argument in arguments for part in _parts(argument, owner)]
+    return [NoneType if annotation is None else origin or annotation]
+
+
+@lru_cache(maxsize=4096, typed=True)
+def code_of(symbol: str | Enum) -> int:
+    """Text and enum members are compared by a code: a hash, or an IntEnum's own value."""
+    if isinstance(symbol, int):
+        return int(symbol)
+    if not isinstance(symbol, str):
+        symbol = f"\0{type(symbol).__qualname__}.{symbol.name}"
+    digest = blake2b(symbol.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def bits_of(value: float) -> int:
+    return int(_INT.unpack(_FLOAT.pack(value))[0])
+
+
+def float_of(bits: int) -> float:
+    return float(_FLOAT.unpack(_INT.pack(bits))[0])
+
+
+class Codec:
+    """Turns values into codes and back, for one simulation."""
+
+    def __init__(
+        self, agent_at: Callable[[int], Agent], address_of: Callable[[Agent], int]
+    ) -> None:
+        self._agent_at = agent_at
+        self._address_of = address_of
+        self._words: dict[int, str] = {}
+        self._members: dict[type, dict[int, Enum]] = {}
+
+    def word(self, text: str) -> int:
+        self._words.setdefault(code := code_of(text), text)
+        return code
+
+    def encode(self, kind: Kind, value: Any) -> int | None:
+        """None if the value is not of that kind."""
+        base = kind.base
+        if value is None:
+            return 0 if kind.is_agent else MISSING if kind.optional else None
+        if base is float:
+            return bits_of(value) if isinstance(value, float | np.bool_ | Real) else None
+        if base is int or base is bool:
+            whole = isinstance(value, int | np.bool_ | Integral)
+            low, high = (0, 1) if base is bool else (-(2**63), 2**63 - 1)
+            return int(value) if whole and low <= int(value) <= high else None
+        if not isinstance(value, base):
+            return None
+        if isinstance(value, Agent):
+            return self._address_of(value)
+        return self.word(value) if isinstance(value, str) else code_of(value)
+
+    def decode(self, kind: Kind, code: int) -> Any:
+        base = kind.base
+        if kind.is_agent:
+            return self._agent_at(code) if code else None
+        if code == MISSING and kind.optional:
+            return None
+        if issubclass(base, Enum):
+            if base not in self._members:
+                self._members[base] = {code_of(member): member for member in base}
+            return self._members[base][code]
+        return float_of(code) if base is float else self._words[code] if base is str else base(code)

@@ -1,0 +1,314 @@
+"""The compiled kernel's memory. Compiled code and Python both read these declarations.
+
+A field whose type is a struct holds that struct's address, and 0 stands for none. Times are ticks.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_type_hints
+
+T = TypeVar("T")
+
+Int8 = Annotated[int, 1]
+Int16 = Annotated[int, 2]
+Int32 = Annotated[int, 4]
+
+# Symbols in the object files.
+EXPORT_PREFIX, HOOK_PREFIX, LINE_SYMBOL, OUTBOX_SYMBOL = "evsim_", "hook_", "line", "outbox"
+MOST_ARGUMENTS = 16  # Of a timer that compiled code sets.
+
+NULL: Any = 0
+UNSET = -1  # A tick that has not come.
+NEVER = 2**63 - 1
+MISSING = 0x7FF8_DEAD_0000_0001  # None in a field of numbers: a NaN that arithmetic never makes.
+
+OPEN, DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED = range(7)
+OUTCOME_NAMES = ("open", "done", "failed", "aborted", "interrupted", "expired", "cancelled")
+SKIP, WAIT, INTERRUPT = range(3)
+ANYWHERE, HERE = -1.0, -2.0  # Reaches that are not distances.
+
+# Why the compiled loop returns to Python.
+REACHED, PROCESS_DUE, PAUSED = range(3)
+# What compiled code asks of Python.
+RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE = range(5)
+# What it refuses. Python words the message, by repeating the Python kernel's own check.
+DURATION, PATIENCE, IDLE, BAD_X, BAD_Y, BAD_REACH, NO_SPACE, READING, NO_CURRENT, CLAIM = range(10)
+
+
+class Struct:
+    pass
+
+
+class Vector(Struct, Generic[T]):
+    """A growing array of 8-byte values. It may move, so nobody keeps an address inside it."""
+
+    data: int
+    size: int
+    capacity: int
+
+    def __getitem__(self, index: int) -> T:
+        raise NotImplementedError
+
+    def __setitem__(self, index: int, value: T) -> None:
+        raise NotImplementedError
+
+
+class Table(Vector[T]):
+    """A Vector of whole structs. Indexing gives an address inside it."""
+
+
+class Pool(Struct):
+    """Rows of one size, in slabs that never move. A freed row is reused only by the same pool."""
+
+    row_bytes: int
+    free: Vacant
+    cursor: int
+    limit: int
+    rows: int
+
+
+class Vacant(Struct):
+    next: Vacant
+
+
+class Area(Struct):
+    """A sum of ticks, as high * 2**32 + low. One word would overflow in a large run."""
+
+    high: int
+    low: int
+
+
+class Node(Struct):
+    """A place in a ring that joins an activity to an agent."""
+
+    next: Node
+    previous: Node
+    activity: Activity
+    agent: Member
+    twin: Node  # The same pair's place in the other ring.
+
+
+class Member(Struct):
+    """The start of an agent's row. Its family's fields follow."""
+
+    id: int
+    x: float
+    y: float
+    heading: float
+    idle: float
+    claim: Activity
+    born: int
+    busy: int  # Kept as a tally's area is: less the tick when held, plus the tick when released.
+    next: Member  # In its cell. Once it is removed, the tick of its removal.
+    waiters: Node
+    ties: Node  # The activities that it is an unheld target of, and the holds that it keeps.
+    waiter_count: Int32
+    family: Int16
+    alive: bool
+    fresh: bool  # Once it is removed, the collector's mark.
+    # Only agents that have rows in the matrix have these.
+    turn: int
+    asked_at: int
+    asked: Int32
+    depth: Int32
+
+
+class Activity(Struct):
+    id: int
+    next: Activity  # Among those cut short, or those spent.
+    rule: Rule
+    source: Member
+    target: Member
+    decided: int
+    start: int
+    due: int
+    tie: Node  # In its rule's waiters, its unheld target's ties, or its keeper's.
+    nodes: Node  # Its candidates while it waits, then its newborns.
+    outcome: Int8
+    applied: bool
+    kept: bool
+    released: bool
+    waiting: bool
+
+
+class Current(Struct):
+    """`world.current`, as the model sees it."""
+
+    next: Current
+    id: int
+    interaction: int
+    occupancy: int
+    source: int
+    decided: float
+    start: float
+    end: float
+    outcome: int
+    applied: int
+    duration: float
+
+
+class Hook(Struct):
+    code: int
+    parameters: int
+
+
+class Rule(Struct):
+    index: int
+    name: int
+    occupancy: int
+    targets: Family
+    within: float
+    when_busy: int
+    holds: bool
+    keeps: bool
+    interruptible: bool
+    span: int  # A constant duration, or UNSET.
+    limit: int  # A constant patience, or UNSET.
+    trigger: Hook
+    prerequisite: Hook
+    duration: Hook
+    patience: Hook
+    begin: Hook
+    effect: Hook
+    abandon: Hook
+    waiters: Node
+    waiter_count: int
+    # As in RowTally.
+    opened: int
+    started: int
+    ended: Vector[int]
+    running_area: Area
+    waiting_area: Area
+    total_wait: Area
+    longest_wait: int
+    dropped: int
+    starved: int
+    served: int
+
+
+class Option(Struct):
+    """One of a family's rules."""
+
+    rule: Rule
+    ends_level: bool
+    expired_at: int  # Where in an agent's row the tick of its last expiry is, or 0.
+
+
+class Family(Struct):
+    """Apart from `kin`, this is about the class's own instances and not its subclasses'."""
+
+    pool: Pool
+    template: Member
+    active: bool
+    options: Table[Option]
+    kin: Vector[Family]  # Itself and its subclasses.
+    sought_by: Vector[Rule]
+    references: Vector[int]  # Where its fields that hold agents are.
+    members: Vector[Member]  # In id order, with some removed ones still among them.
+    count: int
+    living_area: Area
+    busy_of_removed: Area
+    # Its grid, once it has been searched. The space's cells fold onto a smaller table if they
+    # are many, so that a vast empty space costs nothing.
+    cell_size: float
+    cells: Vector[Member]
+    columns: int
+    rows: int
+    table_columns: int
+    table_rows: int
+    scale_x: float
+    scale_y: float
+    regrid_at: int
+
+
+class Event(Struct):
+    tick: int
+    rank: int  # The phase, and for a decision how often the agent has been asked.
+    order: int
+    subject: Any
+
+
+class Entry(Struct):
+    source: int
+    target: int
+    decided: int
+    start: int
+    end: int
+    rule: Int32
+    outcome: Int8
+    applied: bool
+    kept: bool
+
+
+class Life(Struct):
+    family: int
+    born: int
+    died: int
+    parent: int
+
+
+class Kernel(Struct):
+    fault: int  # Where a model's method leaves the exception that ended it.
+    now: int
+    soonest: int
+    step: int  # 0 in continuous time.
+    depth: int
+    process: int  # When the next world process fires.
+    paused: bool
+    reading: bool
+    closing: bool
+    tracing: bool
+    effects_at_start: bool
+    wraps: bool
+    width: float  # 0 if there is no space.
+    height: float
+    host: int
+    generator: int
+    generator_state: int
+    tie_key: int
+    queue: Table[Event]
+    until_compaction: int
+    families: Vector[Family]
+    activities: Pool
+    nodes: Pool
+    currents: Pool
+    current: Activity
+    cut_first: Activity
+    cut_last: Activity
+    spent: Activity  # Closed during this event, and so perhaps still in somebody's hands.
+    spent_currents: Current
+    words: Vector[int]  # The outcomes' names.
+    found: Vector[Any]  # A stack of search results.
+    tuples: Vector[Any]
+    removed: Vector[Member]
+    removals: int  # Since the last collection.
+    spawned: int
+    next_id: int
+    holds: int
+    entries: Table[Entry]
+    lives: Table[Life]
+
+
+class Field(NamedTuple):
+    offset: int
+    size: int
+    kind: Any  # int, float, bool, Any or a struct.
+
+
+@cache
+def fields(struct: type) -> dict[str, Field]:
+    found, offset = {}, 0
+    for name, kind in get_type_hints(struct, include_extras=True).items():
+        size = 1 if kind is bool else 8
+        if hasattr(kind, "__metadata__"):
+            kind, size = int, kind.__metadata__[0]
+        offset += -offset % size
+        found[name] = Field(offset, size, kind)
+        offset += size
+    return found
+
+
+def sizeof(struct: Any) -> int:
+    last = [*fields(struct).values()][-1]
+    return last.offset + 8 - last.offset % 8

@@ -1,0 +1,292 @@
+"""Everything that a model's compiled code can depend on. Its description is the cache's key.
+
+The survey reads names, not types, so it needs no compiler and may take in more than is used.
+The compiler refuses any object that the survey has not met.
+"""
+
+import dis
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from inspect import getattr_static
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from evsim.compiled.columns import Column
+from evsim.compiled.kinds import Kind, kind_of, kind_of_value
+from evsim.engine.definition import Family, Rule
+from evsim.model import checks
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError
+from evsim.model.interaction import Interaction
+
+ROLES = ("trigger", "prerequisite", "duration", "patience", "begin", "effect", "abandon")
+ABSENT: Any = object()
+MOST_ITEMS = 1000  # In a constant tuple or list.
+_METHODS = (FunctionType, staticmethod, classmethod, property)
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "simpy", "pandas"} - {"__main__"}
+
+
+class Layout(NamedTuple):
+    """A family, as far as compiled code is concerned."""
+
+    family: Family
+    number: int
+    columns: dict[str, Column]
+
+
+class Entry(NamedTuple):
+    """One way in which the kernel calls into the model."""
+
+    role: str
+    function: int  # An index into `objects`, as are the others.
+    shape: int | None  # The interaction that stands for all those like it, if this is a method.
+    source: int
+    target: int | None
+
+
+def read(holder: Any, name: str) -> Any:
+    """A function's global or free variable, or another object's attribute. Methods stay unbound."""
+    if isinstance(holder, FunctionType):
+        if name in holder.__code__.co_freevars:
+            with suppress(ValueError):
+                return (holder.__closure__ or ())[
+                    holder.__code__.co_freevars.index(name)
+                ].cell_contents
+            return ABSENT
+        return holder.__globals__.get(name, ABSENT)
+    found = getattr_static(holder, name, ABSENT)
+    if isinstance(found, _METHODS) or not hasattr(found, "__get__"):
+        return found
+    return getattr(holder, name, ABSENT)
+
+
+def package_of(value: Any) -> str:
+    """The top-level package that a module, function or class, or an instance's class, is from."""
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0]
+    owner = value if isinstance(value, type | FunctionType | BuiltinFunctionType) else type(value)
+    return str(owner.__module__).partition(".")[0]
+
+
+def is_sequence(value: Any) -> bool:
+    """Whether compiled code sees this constant as a tuple."""
+    return type(value) in (tuple, list, frozenset)
+
+
+def items_of(sequence: Any) -> list[Any]:
+    return sorted(sequence, key=repr) if isinstance(sequence, frozenset) else list(sequence)
+
+
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_objects(constant)
+
+
+class Survey:
+    """`register` gives a family its layout, and adds it to `layouts`."""
+
+    def __init__(
+        self,
+        rules: list[Rule],
+        layouts: Mapping[type[Agent], Layout],
+        register: Callable[[type[Agent]], object],
+    ) -> None:
+        self.layouts = layouts
+        self.objects: list[Any] = []
+        self.families: list[type[Agent]] = []  # Those that compiled code may meet.
+        self.parameters: dict[int, dict[str, Kind]] = {}  # By interaction.
+        self.hooks: dict[tuple[int, str], tuple[Entry, int | None]] = {}  # And its interaction.
+        self._register = register
+        self._indexes: dict[int, int] = {}
+        self._names: dict[str, None] = {}
+        self._lines: list[str] = []
+        self._attributes: dict[int, dict[str, str]] = {}
+
+        calls = {
+            (rule.index, role): self._callable(rule, role, method)
+            for rule in rules
+            for role in ROLES
+            if (method := _method(rule, role))
+        }
+        for rule in rules:
+            self._token(rule.row.source)
+            self._token(rule.row.target)
+        while self._look_into_objects():
+            pass
+        shapes: dict[str, int] = {}
+        for (number, role), (function, owner) in calls.items():
+            row = rules[number].row
+            shape = None if owner is None else shapes.setdefault(self._describe(owner), owner)
+            target = None if row.target is None or role == "patience" else self.index(row.target)
+            entry = Entry(role, function, shape, self.index(row.source), target)
+            self.hooks[number, role] = entry, owner
+        self.entries = list(dict.fromkeys(entry for entry, _ in self.hooks.values()))
+        self.description = "\n".join(
+            [*self._lines, *map(self._describe, self._attributes), *map(str, self.entries)]
+        )
+
+    def knows(self, value: Any) -> bool:
+        return id(value) in self._indexes
+
+    def has_attributes(self, value: Any) -> bool:
+        """Whether the description covers this object's attributes."""
+        is_enum = isinstance(value, type) and issubclass(value, Enum)
+        return self.knows(value) and (is_enum or self.index(value) in self._attributes)
+
+    def has_code(self, function: FunctionType) -> bool:
+        return self.knows(function) and package_of(function) not in _LIBRARIES
+
+    def index(self, value: Any) -> int:
+        return self._indexes[id(value)]
+
+    def covers(self, family: type[Agent]) -> bool:
+        """False for a family that compiled code may meet, but was not compiled for."""
+        return family in self.families or not issubclass(family, tuple(self.families))
+
+    def _callable(self, rule: Rule, role: str, method: Any) -> tuple[int, int | None]:
+        owner = None
+        if isinstance(method, MethodType) and isinstance(method.__self__, Interaction):
+            owner = rule.interaction if method.__self__ is rule.row.interaction else method.__self__
+            method = method.__func__
+        if not isinstance(method, FunctionType) or package_of(method) in _LIBRARIES:
+            raise ModelError(
+                f"Cannot compile {rule.name}.{role}, which is {method!r}. "
+                "Write it as a method of the interaction, or as a plain function."
+            )
+        self._token(method)
+        self._token(owner)
+        return self.index(method), None if owner is None else self.index(owner)
+
+    def _token(self, value: Any) -> str:
+        """Text that differs for any two values that would compile differently."""
+        if isinstance(value, Enum):
+            return f"{self._token(type(value))}.{value.name}"
+        if value is None or kind_of_value(value):
+            return repr(value)
+        if is_sequence(value):
+            flat = all(item is not value for item in value) and len(value) <= MOST_ITEMS
+            return f"({', '.join(map(self._token, items_of(value)))})" if flat else "long"
+        if isinstance(value, staticmethod | classmethod):
+            return f"{type(value).__name__} {self._token(value.__func__)}"
+        if isinstance(value, property):
+            return f"property {self._token(value.fget)}"
+        if value is ABSENT or isinstance(value, Agent | dict | set):
+            return type(value).__name__
+        if not self.knows(value):
+            self._indexes[id(value)] = len(self.objects)
+            self.objects.append(value)
+            self._meet(value)
+        return f"#{self.index(value)}"
+
+    def _meet(self, value: Any) -> None:
+        index, package = self.index(value), package_of(value)
+        title = getattr(value, "__name__", "") if callable(value) else type(value).__name__
+        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''}")
+        if isinstance(value, FunctionType):
+            if package not in _LIBRARIES:
+                self._meet_function(value)
+        elif isinstance(value, type) and issubclass(value, Enum):
+            members = {name: repr(member.value) for name, member in value.__members__.items()}
+            self._lines.append(f"{value.__qualname__} {value.__mro__[1:]} {members}")
+        elif not (package in _LIBRARIES and callable(value)) and not _is_machinery(value):
+            self._attributes[index] = {}
+            if isinstance(value, type) and issubclass(value, Agent):
+                self._meet_family(value)
+
+    def _meet_function(self, function: FunctionType) -> None:
+        line = [self._token(function.__defaults__)]
+        line += [f"{k}={self._token(v)}" for k, v in (function.__kwdefaults__ or {}).items()]
+        for code in code_objects(function.__code__):
+            constants = [self._token(c) for c in code.co_consts if not isinstance(c, CodeType)]
+            start = code.co_firstlineno - function.__code__.co_firstlineno
+            line += map(repr, (code.co_code, code.co_linetable, start, code.co_flags, constants))
+            line += map(repr, (code.co_names, code.co_varnames, code.co_argcount))
+            before = None
+            for instruction in dis.get_instructions(code):
+                name, operation = instruction.argval, instruction.opname
+                if operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
+                    line.append(self._token(read(function, name)))
+                # world.current.duration must not make a parameter of every constant duration.
+                elif operation in ("LOAD_ATTR", "LOAD_METHOD") and before != "current":
+                    self._names[name] = None
+                before = name
+        self._lines.append(f"#{self.index(function)} {' '.join(line)}")
+
+    def _meet_family(self, family: type[Agent]) -> None:
+        self._register(family)
+        self.families.append(family)
+        layout = self.layouts[family]
+        columns = [
+            (name, self._kind(column.kind), column.offset)
+            for name, column in layout.columns.items()
+        ]
+        bases = [self.layouts[base].number for base in family.__mro__ if issubclass(base, Agent)]
+        declared = {name: hasattr(family, name) for name in checks.annotated(family)}
+        self._lines.append(f"#{self.index(family)} {bases} {columns} {declared}")
+        # Subclasses may turn up later in the run. Meeting them now saves a second compilation.
+        for subclass in family.__subclasses__() if family is not Agent else ():
+            if "<locals>" not in subclass.__qualname__:
+                with suppress(ModelError):
+                    self._register(subclass)
+
+    def _kind(self, kind: Kind) -> str:
+        known = kind.is_agent or issubclass(kind.base, Enum)
+        return f"{self._token(kind.base) if known else ''}{kind}"
+
+    def _look_into_objects(self) -> bool:
+        """Follow every attribute name that the code uses. Gives whether anything new was met."""
+        before = len(self.objects), len(self._names)
+        for family in list(self.layouts):
+            if not self.covers(family):
+                self._token(family)
+        for index, attributes in list(self._attributes.items()):
+            holder = self.objects[index]
+            for name in [name for name in self._names if name not in attributes]:
+                if (value := read(holder, name)) is ABSENT:
+                    continue
+                if isinstance(holder, Interaction) and (kind := _parameter(holder, name, value)):
+                    self.parameters.setdefault(index, {})[name] = kind
+                    attributes[name] = self._kind(kind)
+                else:
+                    attributes[name] = self._token(value)
+        return before != (len(self.objects), len(self._names))
+
+    def _describe(self, index: int) -> str:
+        holder = self.objects[index]
+        label = type(holder).__name__ if isinstance(holder, Interaction) else f"#{index}"
+        return f"{label} {self._attributes[index]}"
+
+
+def _is_machinery(value: Any) -> bool:
+    """A world or a simulation that a timer's function happens to see. It leads everywhere."""
+    module = type(value).__module__
+    return module.startswith("evsim.") and not module.startswith(("evsim.scenarios", "evsim.model"))
+
+
+def _method(rule: Rule, role: str) -> Any:
+    method = rule.row.patience if role == "patience" else getattr(rule, role)
+    if role == "duration" and not callable(method):
+        # Compiled even though a constant overrides it, so that a sweep compiles only once.
+        inherited = getattr_static(type(rule.interaction), "duration")
+        return inherited.__get__(rule.interaction) if isinstance(inherited, FunctionType) else None
+    return method if callable(method) else None
+
+
+def _parameter(interaction: Interaction, name: str, value: Any) -> Kind | None:
+    """The kind of an attribute that is run-time data. An annotation fixes it for a sweep."""
+    by_value = kind_of_value(value)
+    if value is not None and by_value is None:
+        return None
+    declared = kind_of(type(interaction), name, value)
+    if by_value is None or declared is None:
+        return declared or by_value
+    numbers = [bool, int, float]
+    if declared.base in numbers and by_value.base in numbers:
+        fits = numbers.index(by_value.base) <= numbers.index(declared.base)
+    else:
+        fits = issubclass(by_value.base, declared.base)
+    return declared if fits else by_value
