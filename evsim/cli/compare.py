@@ -49,6 +49,7 @@ def compare(
     step: float,
     every: float,
     settings: tuple[str, ...],
+    compiled: bool,
     out: Path | None,
     as_json: bool,
 ) -> None:
@@ -69,6 +70,7 @@ def compare(
         warmup=end / 3 if warmup is None else warmup,
         step=step,
         every=every,
+        compiled=compiled,
     )
     if out is not None:
         prepare_folder(out, FILES)

@@ -31,6 +31,7 @@ def run(
     step: float,
     every: float,
     settings: tuple[str, ...],
+    compiled: bool,
     out: Path | None,
     as_json: bool,
 ) -> None:
@@ -38,9 +39,10 @@ def run(
     with shared.running_model_code(as_json):
         source = load_scenario(scenario)
         values = parse_settings(source.parameters, settings)
-        simulation = Simulation(
-            source.build(values), engine, seed, effects, step, every, trace=out is not None
-        )
+        model = source.build(values)
+        with shared.waiting("setting up and compiling" if compiled else "setting up"):
+            tracing = out is not None
+            simulation = Simulation(model, engine, seed, effects, step, every, tracing, compiled)
     end = source.until if until is None else until
     to_ticks(end, "until")  # Refused before a folder is made.
     if out is not None:

@@ -5,7 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
@@ -39,6 +39,9 @@ _OPTIONS = [
     ),
     click.option(
         "--set", "settings", multiple=True, metavar="K=V", help="A parameter; see 'list'."
+    ),
+    click.option(
+        "--compiled", is_flag=True, help="The same results, as machine code. Needs Numba."
     ),
     click.option("--out", type=Path, metavar="DIR", help="Save the results in a new folder."),
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."),
@@ -118,6 +121,13 @@ def progress(label: str, share_done: Callable[[], float]) -> Iterator[None]:
     ) as bar:
         bar.add_task(label, total=1.0)
         yield
+
+
+def waiting(label: str) -> AbstractContextManager[object]:
+    """A spinner on a terminal's stderr, for work of unknown length."""
+    if not (sys.stderr.isatty() and sys.stdout.isatty()):
+        return nullcontext()
+    return console(stderr=True).status(label)
 
 
 def _as_ctrl_c(number: int, frame: FrameType | None) -> None:

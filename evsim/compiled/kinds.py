@@ -124,7 +124,7 @@ class Codec:
         if value is None:
             return 0 if kind.is_agent else MISSING if kind.optional else None
         if base is float:
-            return bits_of(value) if isinstance(value, float | np.bool_ | Real) else None
+            return bits_of(float(value)) if isinstance(value, float | np.bool_ | Real) else None
         if base is int or base is bool:
             whole = isinstance(value, int | np.bool_ | Integral)
             low, high = (0, 1) if base is bool else (-(2**63), 2**63 - 1)
@@ -145,4 +145,6 @@ class Codec:
             if base not in self._members:
                 self._members[base] = {code_of(member): member for member in base}
             return self._members[base][code]
-        return float_of(code) if base is float else self._words[code] if base is str else base(code)
+        if base is str:
+            return self._words[code]
+        return float_of(code) if base is float else bool(code) if base is bool else code

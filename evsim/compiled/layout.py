@@ -6,7 +6,16 @@ A field whose type is a struct holds that struct's address, and 0 stands for non
 from __future__ import annotations
 
 from functools import cache
-from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    NamedTuple,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 T = TypeVar("T")
 
@@ -92,21 +101,22 @@ class Node(Struct):
 class Member(Struct):
     """The start of an agent's row. Its family's fields follow."""
 
+    # Speed: what a neighbour search reads comes first, to share a cache line.
     id: int
     x: float
     y: float
-    heading: float
-    idle: float
-    claim: Activity
-    born: int
-    busy: int  # Kept as a tally's area is: less the tick when held, plus the tick when released.
     next: Member  # In its cell. Once it is removed, the tick of its removal.
-    waiters: Node
-    ties: Node  # The activities that it is an unheld target of, and the holds that it keeps.
+    claim: Activity
     waiter_count: Int32
     family: Int16
     alive: bool
     fresh: bool  # Once it is removed, the collector's mark.
+    heading: float
+    idle: float
+    born: int
+    busy: int  # Kept as a tally's area is: less the tick when held, plus the tick when released.
+    waiters: Node
+    ties: Node  # The activities that it is an unheld target of, and the holds that it keeps.
     # Only agents that have rows in the matrix have these.
     turn: int
     asked_at: int
@@ -157,6 +167,7 @@ class Rule(Struct):
     index: int
     name: int
     occupancy: int
+    sources: Family
     targets: Family
     within: float
     when_busy: int
@@ -229,6 +240,12 @@ class Event(Struct):
     subject: Any
 
 
+class Lane(Struct):
+    events: Table[Event]
+    taken: int
+    is_sorted: bool
+
+
 class Entry(Struct):
     source: int
     target: int
@@ -267,7 +284,9 @@ class Kernel(Struct):
     generator: int
     generator_state: int
     tie_key: int
-    queue: Table[Event]
+    heap: Table[Event]
+    ends: Lane
+    turns: Lane
     until_compaction: int
     families: Vector[Family]
     activities: Pool
@@ -301,8 +320,8 @@ def fields(struct: type) -> dict[str, Field]:
     found, offset = {}, 0
     for name, kind in get_type_hints(struct, include_extras=True).items():
         size = 1 if kind is bool else 8
-        if hasattr(kind, "__metadata__"):
-            kind, size = int, kind.__metadata__[0]
+        if get_origin(kind) is Annotated:
+            kind, size = get_args(kind)
         offset += -offset % size
         found[name] = Field(offset, size, kind)
         offset += size

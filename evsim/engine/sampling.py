@@ -34,6 +34,8 @@ def _read(world: World, name: str, measure: Callable[[World], object]) -> Any:
             return None
         add_context(error, f"in the measure {name!r} at time {show(world._clock.tick)}")
         raise
+    if type(value) is int:  # Speed: a count needs none of what follows.
+        return value
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and value != value else _snapshot(value)

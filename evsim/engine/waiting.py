@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from evsim.engine.definition import Rule
 from evsim.engine.state import CANCELLED, EXPIRED, Activity, State
 
 if TYPE_CHECKING:
@@ -88,11 +90,19 @@ class Waiting:
         # Speed: waking a server that the whole queue knows must not cost a pass over the queue.
         if len(known) == sum(len(rule.waiters) for rule in rules):
             return
-        waits = sorted((wait for rule in rules for wait in rule.waiters), key=lambda w: w.id)
+        waits = {*known, *(wait for rule in rules for wait in self._in_reach(rule, agent))}
         agent.waiters = None
-        for wait in waits:
+        for wait in sorted(waits, key=lambda wait: wait.id):
             if wait in known or self._kernel.fits(wait, agent, with_trigger=True):
                 self._link(wait, agent)
+
+    def _in_reach(self, rule: Rule, agent: State) -> Iterable[Activity]:
+        if rule.row.within is None:
+            return rule.waiters
+        # From the grid, or each birth would cost a pass over the waiters of the whole space.
+        definition = self._kernel.definition
+        near = definition.search(definition.family(rule.row.source), rule.row.within)(agent)
+        return [other.claim for other in near if other.claim and other.claim in rule.waiters]
 
     def _link(self, wait: Activity, candidate: State) -> None:
         assert wait.candidates is not None

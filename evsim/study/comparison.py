@@ -54,6 +54,7 @@ class Comparison:
     warmup: float
     step: float = 1.0
     every: float = 1.0
+    compiled: bool = False
     runs: dict[Rung, dict[int, Result]] = field(default_factory=dict, init=False)
     _running: tuple[int, Simulation] | None = field(default=None, init=False)
 
@@ -72,7 +73,13 @@ class Comparison:
             for rung in self.rungs:
                 try:
                     simulation = Simulation(
-                        self.model, rung.engine, seed, rung.effects, self.step, self.every
+                        self.model,
+                        rung.engine,
+                        seed,
+                        rung.effects,
+                        self.step,
+                        self.every,
+                        compiled=self.compiled,
                     )
                     self._running = (self._finished(), simulation)
                     result = simulation.run(self.until)

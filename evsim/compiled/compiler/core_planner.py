@@ -104,7 +104,7 @@ def _struct(kind: Type) -> type:
     what = meaning(kind)
     assert isinstance(what, Address), kind
     origin = typing.get_origin(what.struct)
-    return layout.Vector if origin else what.struct  # type: ignore[no-any-return]
+    return layout.Vector if origin else what.struct
 
 
 def _item(args: Sequence[Type]) -> Plan:

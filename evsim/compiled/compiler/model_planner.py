@@ -131,7 +131,7 @@ class ModelPlanner(Planner):
             )
         if isinstance(owner, types.BaseTuple):
             raise Refusal(f"a tuple, or a list from outside the method, has no {name}. {_STATE}")
-        return what and _unless_none(owner, name, self._attribute(what, name))
+        return _unless_none(owner, name, self._attribute(what, name)) if what else None
 
     def assignment(self, owner: Type, name: str, value: Type) -> Plan | None:
         what = meaning(owner)

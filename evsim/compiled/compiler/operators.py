@@ -76,7 +76,7 @@ class Operators:
         if callee in (bool, op.not_, op.truth) and len(args) == 1:
             return _truth(args[0], callee is not op.not_)
         if callee in _EQUALITY:
-            return _equality(*args, _EQUALITY[callee])
+            return _equality(args[0], args[1], _EQUALITY[callee])
         if args and all(map(is_number, args)):
             return self._arithmetic(callee, args)
         return self._on_sequence(callee, args) if args else None

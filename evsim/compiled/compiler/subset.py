@@ -39,8 +39,8 @@ _BY_NAME = {
 def check_bytecode(function: FunctionType) -> None:
     outer = function.__code__
     if outer.co_flags & (CO_VARARGS | CO_VARKEYWORDS):
-        reason = f"{function.__name__} takes *args or **keywords. Name each argument."
-        raise Refusal(reason, (outer.co_filename, outer.co_firstlineno))
+        advice = f"{function.__name__} takes *args or **keywords. Name each argument."
+        raise Refusal(advice, (outer.co_filename, outer.co_firstlineno))
     for code in code_objects(outer):
         line = code.co_firstlineno
         for instruction in dis.get_instructions(code):

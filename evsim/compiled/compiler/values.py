@@ -104,6 +104,7 @@ class Values:
         if isinstance(what, Families):
             return "family", lambda e, value: e.cast(value, given, inner(given))
         base: Any
+        label: str | int
         if isinstance(what, Agents):
             label, base = "agent", Agent
         elif isinstance(what, Symbol):
@@ -121,10 +122,10 @@ class Values:
             return kind.optional
         if kind.is_agent:
             return isinstance(what, Agents) and bool(what.families & self.under(kind.base))
+        if kind.base is bool:
+            return bool(inner(given) == BOOL)
         if kind.base in _PLAIN:
-            return {float: is_number(given), int: is_integer(given), bool: inner(given) == BOOL}[
-                kind.base
-            ]
+            return is_number(given) if kind.base is float else is_integer(given)
         return isinstance(what, Symbol) and issubclass(what.base, kind.base)
 
 

@@ -1,16 +1,12 @@
-"""The queue. One heap serves every engine: in steps, each length of time is already rounded."""
+"""When each agent is asked. One queue serves every engine: in steps, times are already rounded."""
 
-from typing import Any, cast
+from typing import cast
 
-from evsim.compiled.core.memory import grow
 from evsim.compiled.core.primitives import shift_right
-from evsim.compiled.layout import OPEN, UNSET, Activity, Event, Kernel, Member, sizeof
+from evsim.compiled.core.queue import DECISION, END, OFFER, SIGN, post, put, rise
+from evsim.compiled.layout import OPEN, UNSET, Activity, Event, Kernel, Lane, Member
 from evsim.engine import randomness
 
-# Ranks. World processes come after the ends, and a decision adds the times that it was asked.
-END, OFFER, REVIEW, DECISION = range(4)
-EVENT_BYTES = sizeof(Event)
-SIGN = -(2**63)
 GOLDEN, MIX_1, MIX_2 = (c - 2**64 for c in (randomness.GOLDEN, randomness.MIX_1, randomness.MIX_2))
 
 
@@ -34,52 +30,6 @@ def move_to(k: Kernel, tick: int) -> None:
         k.depth = 0
 
 
-def precedes(a: Event, tick: int, rank: int, order: int) -> bool:
-    # Speed: no branches, as ties in time would make them unpredictable.
-    return (a.tick < tick) | (a.tick == tick) & (
-        (a.rank < rank) | (a.rank == rank) & (a.order < order)
-    )
-
-
-def put(slot: Event, tick: int, rank: int, order: int, subject: Any) -> None:
-    slot.tick = tick
-    slot.rank = rank
-    slot.order = order
-    slot.subject = subject
-
-
-def rise(k: Kernel, hole: int, tick: int, rank: int, order: int, subject: Any) -> None:
-    queue = k.queue
-    while hole:
-        parent = queue[hole - 1 >> 1]
-        if precedes(parent, tick, rank, order):
-            break
-        put(queue[hole], parent.tick, parent.rank, parent.order, parent.subject)
-        hole = hole - 1 >> 1
-    put(queue[hole], tick, rank, order, subject)
-
-
-def post(k: Kernel, tick: int, rank: int, order: int, subject: Any) -> None:
-    rise(k, grow(k, k.queue, EVENT_BYTES), tick, rank, order, subject)
-
-
-def pop(k: Kernel) -> None:
-    """Drop the first event: sink the hole to a leaf, and let the last event rise from there."""
-    queue = k.queue
-    size = queue.size = queue.size - 1
-    hole = 0
-    while 2 * hole + 1 < size:
-        child = 2 * hole + 1
-        left = queue[child]
-        if child + 1 < size:
-            child += precedes(queue[child + 1], left.tick, left.rank, left.order)
-        first = queue[child]
-        put(queue[hole], first.tick, first.rank, first.order, first.subject)
-        hole = child
-    last = queue[size]
-    rise(k, hole, last.tick, last.rank, last.order, last.subject)
-
-
 def rank_of(agent: Member, tick: int) -> int:
     return DECISION + agent.asked if agent.asked_at == tick else DECISION
 
@@ -97,15 +47,35 @@ def is_live(event: Event) -> bool:
     return event.rank == END or activity.waiting
 
 
-def compact(k: Kernel) -> None:
-    size = k.queue.size
-    k.queue.size = i = 0
-    while i < size:
-        event = k.queue[i]
+def compact_lane(lane: Lane) -> int:
+    events = lane.events
+    size = events.size
+    events.size = 0
+    while lane.taken < size:
+        event = events[lane.taken]
         if is_live(event):
-            post(k, event.tick, event.rank, event.order, event.subject)
+            put(events[events.size], event.tick, event.rank, event.order, event.subject)
+            events.size += 1
+        lane.taken += 1
+    lane.taken = 0
+    lane.is_sorted &= events.size > 0
+    return events.size
+
+
+def compact(k: Kernel) -> int:
+    """Clear out the dead events, and count the rest."""
+    heap = k.heap
+    size = heap.size
+    heap.size = i = 0
+    while i < size:
+        event = heap[i]
+        if is_live(event):
+            rise(heap, heap.size, event.tick, event.rank, event.order, event.subject)
+            heap.size += 1
         i += 1
-    k.until_compaction = k.queue.size + 64
+    size = heap.size + compact_lane(k.ends) + compact_lane(k.turns)
+    k.until_compaction = size + 64
+    return size
 
 
 def note_dead(k: Kernel) -> None:

@@ -5,11 +5,12 @@ It runs between events, so no model's method holds an agent in a local variable.
 
 from typing import cast
 
-from evsim.compiled.core.activation import END, compact
+from evsim.compiled.core.activation import compact
 from evsim.compiled.core.memory import after, give_back, push
 from evsim.compiled.core.primitives import peek
+from evsim.compiled.core.queue import END
 from evsim.compiled.core.space import prune
-from evsim.compiled.layout import Activity, Kernel, Member
+from evsim.compiled.layout import Activity, Event, Kernel, Member, Table
 
 FREED = -1  # In place of a family's index.
 
@@ -50,12 +51,12 @@ def mark_families(k: Kernel) -> int:
     return work
 
 
-def mark_running(k: Kernel) -> None:
+def mark_running(k: Kernel, events: Table[Event]) -> None:
     """Only an interaction whose effect came at the start outlives a participant."""
     i = 0
-    while k.effects_at_start and i < k.queue.size:
-        if k.queue[i].rank == END:
-            activity = cast(Activity, k.queue[i].subject)
+    while k.effects_at_start and i < events.size:
+        if events[i].rank == END:
+            activity = cast(Activity, events[i].subject)
             mark(k, activity.source)
             mark(k, activity.target)
             node = activity.nodes
@@ -67,9 +68,9 @@ def mark_running(k: Kernel) -> None:
 
 def collect(k: Kernel) -> int:
     """Gives a measure of the work that it took."""
-    compact(k)
-    work = mark_families(k) + k.queue.size
-    mark_running(k)
+    work = compact(k) + mark_families(k)
+    mark_running(k, k.heap)
+    mark_running(k, k.ends.events)
     while k.found.size:
         k.found.size -= 1
         mark_fields(k, k.found[k.found.size])

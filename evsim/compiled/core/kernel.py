@@ -5,10 +5,11 @@ from typing import cast
 
 from evsim.compiled import layout
 from evsim.compiled.core import activation, ledger, waiting
-from evsim.compiled.core.activation import END, OFFER, REVIEW, ask, is_live, move_to, post
+from evsim.compiled.core.activation import ask, is_live, move_to
 from evsim.compiled.core.hooks import blamed, call, draw_span, fits, passes, to_ticks
 from evsim.compiled.core.memory import ask_host, give_back, unlink
 from evsim.compiled.core.primitives import bits_of, next_double
+from evsim.compiled.core.queue import END, OFFER, REVIEW, drop_first, first_event, post
 from evsim.compiled.core.selection import choose
 from evsim.compiled.layout import (
     CANCELLED,
@@ -33,9 +34,9 @@ def advance(k: Kernel, until: int, budget: int) -> int:
     while budget and not k.paused:
         budget -= 1
         tidy(k)
-        event = k.queue[0]
-        tick = event.tick if k.queue.size else NEVER
-        is_end = k.queue.size != 0 and event.rank == END
+        event = first_event(k)
+        tick = event.tick if event else NEVER
+        is_end = tick != NEVER and event.rank == END
         process_first = k.process < tick or (k.process == tick and not is_end)
         if process_first:
             tick = k.process
@@ -48,7 +49,7 @@ def advance(k: Kernel, until: int, budget: int) -> int:
         live = is_live(event)
         rank = event.rank
         subject = event.subject
-        activation.pop(k)
+        drop_first(k, event)
         if not live:
             continue
         if rank == END:

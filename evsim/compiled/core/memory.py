@@ -29,12 +29,17 @@ def refuse(k: Kernel, reason: int, value: float) -> None:
     ask_host(k, REFUSE, reason, bits_of(value), 0)
 
 
+def reserve(k: Kernel, vector: Vector[Any], items: int, item_bytes: int) -> None:
+    if items > vector.capacity:
+        capacity = items + (items >> 1) + 16
+        vector.data = ask_host(k, RESIZE, vector.data, capacity * item_bytes, 0)
+        vector.capacity = capacity
+
+
 def grow(k: Kernel, vector: Vector[Any], item_bytes: int) -> int:
     """Make room for one more item, and give its index."""
     size = vector.size
-    if size == vector.capacity:
-        vector.data = ask_host(k, RESIZE, vector.data, (2 * size + 16) * item_bytes, 0)
-        vector.capacity = 2 * size + 16
+    reserve(k, vector, size + 1, item_bytes)
     vector.size = size + 1
     return size
 

@@ -34,11 +34,10 @@ def place(k: Kernel, value: float, size: float, axis: int) -> float:
 
 
 def offset(k: Kernel, start: float, end: float, size: float) -> float:
-    need_space(k)
     return shortest(end - start, size) if k.wraps else end - start
 
 
-def distance(k: Kernel, a: Member, b: Member) -> float:
+def separation(k: Kernel, a: Member, b: Member) -> float:
     dx = offset(k, a.x, b.x, k.width)
     dy = offset(k, a.y, b.y, k.height)
     return sqrt(dx * dx + dy * dy)
@@ -53,7 +52,7 @@ def in_reach(k: Kernel, within: float, a: Member, b: Member) -> bool:
         if unit_cell(a.x, k.width) != unit_cell(b.x, k.width):
             return False
         return unit_cell(a.y, k.height) == unit_cell(b.y, k.height)
-    return within == ANYWHERE or distance(k, a, b) <= within
+    return within == ANYWHERE or separation(k, a, b) <= within
 
 
 def fold(cell: int, cells: int, table: int) -> int:
@@ -183,7 +182,12 @@ def look_around(k: Kernel, family: Family, centre: Member, within: float) -> Non
         while column <= right:
             other = family.cells[first + fold(column, family.columns, family.table_columns)]
             while other:
-                if other != centre and in_reach(k, within, centre, other):
+                # Speed: the usual case, a distance, is tested here and not through a call.
+                if other != centre and (
+                    separation(k, centre, other) <= within
+                    if within >= 0
+                    else in_reach(k, within, centre, other)
+                ):
                     push(k, k.found, other)
                 other = other.next
             column += 1

@@ -2,11 +2,13 @@
 
 from typing import cast
 
-from evsim.compiled.core.activation import REVIEW, note_dead, offer, post
+from evsim.compiled.core.activation import note_dead, offer
 from evsim.compiled.core.hooks import fits
 from evsim.compiled.core.memory import add_ticks, after, link, push, sort_by_id, unlink
 from evsim.compiled.core.primitives import poke
-from evsim.compiled.layout import NULL, UNSET, Activity, Kernel, Member, Node
+from evsim.compiled.core.queue import REVIEW, post
+from evsim.compiled.core.space import search
+from evsim.compiled.layout import ANYWHERE, NULL, UNSET, Activity, Kernel, Member, Node, Rule
 
 
 def add_candidate(k: Kernel, wait: Activity, agent: Member, before: Node) -> None:
@@ -93,6 +95,24 @@ def announce(k: Kernel, agent: Member) -> None:
         offer(k, agent)
 
 
+def find_waits(k: Kernel, rule: Rule, agent: Member) -> None:
+    """Add the rule's waits that have the agent in reach to `k.found`."""
+    if rule.within == ANYWHERE:
+        node = rule.waiters
+        while node:
+            push(k, k.found, node.activity)
+            node = after(rule.waiters, node)
+    elif rule.waiters:
+        i = search(k, rule.sources, agent, rule.within)
+        last = k.found.size
+        k.found.size = i
+        while i < last:
+            claim = cast(Member, k.found[i]).claim
+            if claim and claim.waiting and claim.rule == rule:
+                push(k, k.found, claim)
+            i += 1
+
+
 def enlist(k: Kernel, agent: Member) -> None:
     if agent.waiter_count == seekers(k, agent):
         return
@@ -100,10 +120,7 @@ def enlist(k: Kernel, agent: Member) -> None:
     first = k.found.size
     i = 0
     while i < rules.size:
-        node = rules[i].waiters
-        while node:
-            push(k, k.found, node.activity)
-            node = after(rules[i].waiters, node)
+        find_waits(k, rules[i], agent)
         i += 1
     sort_by_id(k.found, first)
     last = k.found.size
@@ -111,9 +128,9 @@ def enlist(k: Kernel, agent: Member) -> None:
     i = first
     while i < last:
         wait = cast(Activity, k.found[i])
-        if known and known.activity == wait:
+        while known and known.activity.id < wait.id:
             known = after(agent.waiters, known)
-        elif fits(k, wait, agent, True):
+        if not (known and known.activity == wait) and fits(k, wait, agent, True):
             add_candidate(k, wait, agent, known)
         i += 1
     k.found.size = first

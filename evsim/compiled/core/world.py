@@ -128,7 +128,13 @@ def forward(k: Kernel, agent: Member, d: float) -> None:
     move(k, agent, agent.x + d * cos(agent.heading), agent.y + d * sin(agent.heading))
 
 
+def distance(k: Kernel, a: Member, b: Member) -> float:
+    space.need_space(k)
+    return space.separation(k, a, b)
+
+
 def bearing(k: Kernel, a: Member, b: Member) -> float:
+    space.need_space(k)
     return atan2(space.offset(k, a.y, b.y, k.height), space.offset(k, a.x, b.x, k.width))
 
 

@@ -153,7 +153,7 @@ class Members(Collection[Any]):
         self._family = family
 
     def __len__(self) -> int:
-        return sum(family.raw.count for family in self._family.kin)
+        return int(self._family.kernel.core.count(self._family.number))
 
     def __iter__(self) -> Iterator[Any]:
         return (agent._evsim for agent in self._family.kernel.gather(self._family))
@@ -172,6 +172,7 @@ class CompiledDefinition(Definition):
         for rule in self.rules:
             if rule.row.target is not None:
                 assert isinstance(rule, CompiledRule)
+                rule.raw.sources = address_of(self.family(rule.row.source))
                 rule.raw.targets = address_of(self.family(rule.row.target))
 
     def move(self, agent: Any, x: float, y: float) -> None:

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 
@@ -56,12 +56,12 @@ class Memory:
         return int(block.ctypes.data)
 
     def new(self, struct: type, **values: Any) -> Any:
-        """A struct whose vectors, pools and areas exist and are empty."""
+        """A struct whose vectors, pools, areas and lanes exist and are empty."""
         made = view(struct, self.resize(0, layout.sizeof(struct)))
         for name, field in layout.fields(struct).items():
-            part = getattr(field.kind, "__origin__", field.kind)
-            if part in (layout.Vector, layout.Table, layout.Pool, layout.Area):
-                setattr(made, name, self.resize(0, layout.sizeof(part)))
+            part = layout.Vector if get_origin(field.kind) else field.kind
+            if part in (layout.Vector, layout.Pool, layout.Area, layout.Lane):
+                setattr(made, name, ctypes.addressof(self.new(part)))
         for name, value in values.items():
             setattr(made, name, value)
         return made

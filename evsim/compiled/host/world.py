@@ -35,6 +35,7 @@ class CompiledWorld(World):
 
     def values(self, family: type[Agent], field: str) -> Any:
         kernel, kind = self._kernel, self._kernel.definition.family(family)
+        base: type | None
         bases, offsets = set(), [0] * len(kernel.families)
         for each in kind.kin:
             if field in _BUILT_IN:
