@@ -18,8 +18,17 @@ def imports(path):
 def test_imports_point_one_way():
     for depth, layer in enumerate(LAYERS):
         above = tuple(f"evsim.{name}" for name in LAYERS[:depth])
-        for path in (PACKAGE / layer).glob("*.py"):
+        for path in (PACKAGE / layer).rglob("*.py"):
             assert not [name for name in imports(path) if name.startswith(above)], path
+
+
+def test_only_the_bridge_touches_numba():
+    users = [
+        path.name
+        for path in PACKAGE.rglob("*.py")
+        if any(name.partition(".")[0] == "numba" for name in imports(path))
+    ]
+    assert users == ["bridge.py"]
 
 
 def test_scenarios_use_only_the_public_interface():

@@ -57,6 +57,15 @@ def on_first(family, verb):
     return lambda world: getattr(world, verb)(world.agents(family)[0])
 
 
+def both_ways(build, until):
+    """Run `build(compiled=...)` on both kernels, demand the same result, and give it."""
+    plain, compiled = (build(compiled=compiled).run(until) for compiled in (False, True))
+    assert compiled.trace[:] == plain.trace[:]
+    assert compiled.series == plain.series
+    assert compiled == plain
+    return plain
+
+
 def timeline(result, name=None):
     return [
         (r.interaction, r.source, r.start, r.end, r.outcome)

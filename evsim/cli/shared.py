@@ -40,9 +40,7 @@ _OPTIONS = [
     click.option(
         "--set", "settings", multiple=True, metavar="K=V", help="A parameter; see 'list'."
     ),
-    click.option(
-        "--compiled", is_flag=True, help="The same results, as machine code. Needs Numba."
-    ),
+    click.option("--compiled", is_flag=True, help="The same results, faster. Needs Numba."),
     click.option("--out", type=Path, metavar="DIR", help="Save the results in a new folder."),
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."),
 ]

@@ -1,6 +1,7 @@
 import pytest
 
 from evsim import WAIT, Row, Torus
+from evsim.engine.kernel import Kernel
 from tests.tiny import HOLDING, A, B, C, act, later, on_first, once, simulate, timeline
 
 
@@ -77,6 +78,19 @@ def test_a_new_server_takes_the_oldest_waiter_that_it_fits():
     row = queue(9, prerequisite=lambda s, t, w: t.n == 0 or s.id > 2)
     hire = later(3, lambda w: setattr(w.spawn(B), "n", 1))
     assert starts(simulate([row], B, *arrivals(0, 1, 2), hire).run(8))[1:] == [(2, None), (3, 3, 4)]
+
+
+def test_a_newcomer_is_shown_only_to_the_waiters_in_reach(monkeypatch):
+    places = [lambda w, x=x: [w.spawn(f, at=(x, 0)) for f in (A, A, B)] for x in range(0, 300, 3)]
+    simulation = simulate([queue(9, within=1)], *places, space=Torus(300, 3))
+    simulation.run(1)
+    tested, fits = [], Kernel.fits
+    monkeypatch.setattr(
+        Kernel, "fits", lambda k, wait, *a, **kw: tested.append(wait) or fits(k, wait, *a, **kw)
+    )
+    simulation.world.spawn(B, at=(30, 1))
+    assert simulation.run(2).interactions == 101
+    assert len(set(tested)) == 1
 
 
 def test_a_change_of_shift_keeps_the_queue_in_order():

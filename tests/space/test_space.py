@@ -7,11 +7,12 @@ from evsim import HERE, Box, ModelError, Torus
 from tests.tiny import A, B, simulate
 
 
-def world_in(space):
-    return simulate([], space=space).world
+@pytest.fixture(params=[False, True], ids=["python", "compiled"])
+def world_in(request):
+    return lambda space: simulate([], space=space, compiled=request.param).world
 
 
-def test_an_oblong_torus():
+def test_an_oblong_torus(world_in):
     world = world_in(Torus(20, 10))
     a, b = world.spawn(A, at=(1, 1)), world.spawn(A, at=(19, 7))
     assert world.distance(a, b) == sqrt(20)
@@ -20,7 +21,7 @@ def test_an_oblong_torus():
     assert (a.x, a.y) == pytest.approx((19, 7))
 
 
-def test_rounding_at_the_seam():
+def test_rounding_at_the_seam(world_in):
     world = world_in(Torus(10, 10))
     a, b = world.spawn(A, at=(5, 5)), world.spawn(A, at=(0.5, 5))
     assert world.near(b, A, 1) == []
@@ -29,7 +30,7 @@ def test_rounding_at_the_seam():
     assert world.near(b, A, 1) == world.near(b, A, HERE) == [a]
 
 
-def test_a_box_clamps_and_its_far_wall_has_a_cell():
+def test_a_box_clamps_and_its_far_wall_has_a_cell(world_in):
     world = world_in(Box(3, 2))
     tiles = world.tile(B)
     a = world.spawn(A, at=(-4, 1), heading=pi / 2)
@@ -43,7 +44,7 @@ def test_a_box_clamps_and_its_far_wall_has_a_cell():
 
 @pytest.mark.parametrize("kind", [Torus, Box])
 @pytest.mark.parametrize(("width", "height"), [(12, 7), (2.5, 9), (1, 1), (30, 3)])
-def test_near_equals_brute_force(kind, width, height):
+def test_near_equals_brute_force(world_in, kind, width, height):
     rng, world = random.Random(0), world_in(kind(width, height))
 
     class Sub(A):
@@ -77,10 +78,26 @@ def test_near_equals_brute_force(kind, width, height):
             world.remove(agent)
 
 
-def test_a_vast_space_costs_nothing():
+def test_a_vast_space_costs_nothing(world_in):
     world = world_in(Torus(1e9, 1e9))
     a, b = world.spawn(A, at=(0, 0)), world.spawn(A, at=(1e9 - 0.25, 0))
     assert (world.near(a, A, 0.25), world.near(a, A, 1e-9), world.near(a, A, HERE)) == ([b], [], [])
+
+
+@pytest.mark.parametrize("kind", [Torus, Box])
+def test_clusters_in_a_vast_space(world_in, kind):
+    """Far-apart cells share a slot of the compiled grid, and the seam is among them."""
+    rng, world = random.Random(1), world_in(kind(100_003, 70_001))
+    corners = [(0, 0), (6251, 0), (0, 4376), (100_003, 70_001), (50_000, 70_001)]
+    for _ in range(1200):
+        x, y = rng.choice(corners)
+        centre = world.spawn(A, at=(x + rng.uniform(-9, 9), y + rng.uniform(-9, 9)))
+        if centre.id % 20 == 0:
+            radius = 1 if centre.id == 0 else rng.choice([0.5, 1, 4])
+            others = [a for a in world.agents(A) if a is not centre]
+            assert world.near(centre, A, radius) == [
+                a for a in others if world.distance(centre, a) <= radius
+            ]
 
 
 @pytest.mark.parametrize("bad", [0, -1, nan, float("inf"), "3"])
@@ -89,7 +106,7 @@ def test_bad_sizes(bad):
         Box(1, bad)
 
 
-def test_bad_moves_and_radii():
+def test_bad_moves_and_radii(world_in):
     world = world_in(Torus(5, 5))
     a = world.spawn(A, at=(1, 1))
     for mistake in (lambda: world.move(a, nan, 1), lambda: world.forward(a, float("inf"))):

@@ -134,7 +134,7 @@ class Planner(ABC):
 class Overseer(Protocol):
     """Hears of what a modeller's function does, as it is compiled."""
 
-    def read(self, name: str) -> None: ...
+    def read(self, name: str, value: Any) -> None: ...
     def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]: ...
     def at_line(self, e: Emitter, line: int) -> None: ...
     def at_loop(self, e: Emitter) -> None: ...
@@ -348,23 +348,16 @@ def _prepare(code: Any, function: Function, overseer: Overseer | None) -> None:
     if overseer:
         _drop_branches_on_none(code, function)
         _make_raises_static(code, overseer)
-        live = analysis.compute_live_map(
-            analysis.compute_cfg_from_blocks(code.blocks),
-            code.blocks,
-            *analysis.compute_use_defs(code.blocks),
-        )
-        for name in live[min(code.blocks)]:
-            uses = (s for b in code.blocks.values() for s in b.body if _uses(s, name))
-            reason = (
-                f"{name.partition('.')[0]} may be used before it is set. Give it a value first."
-            )
-            raise errors.TypingError(str(Refusal(reason)), loc=next(uses).loc)
+        _refuse_unset_variables(code)
     for block in code.blocks.values():
         for statement in block.find_insts(ir.Assign):
             node = statement.value
             if isinstance(node, ir.Global | ir.FreeVar | ir.Const):
                 if overseer and not isinstance(node, ir.Const):
-                    overseer.read(node.name)
+                    with _at(statement):
+                        if node.value is ir.UNDEFINED:
+                            raise Refusal(f"the name {node.name} is not defined.")
+                        overseer.read(node.name, node.value)
                 if not any(node.value is own for own in NUMBAS_OWN):
                     statement.value = _as_constant(node)
             elif isinstance(node, ir.Expr) and node.op == "getitem" and function.result is None:
@@ -377,9 +370,30 @@ def _prepare(code: Any, function: Function, overseer: Overseer | None) -> None:
     code._definitions = ir_utils.build_definitions(code.blocks)
 
 
-def _uses(statement: Any, name: str) -> bool:
-    sets = isinstance(statement, ir.Assign) and statement.target.name == name
-    return not sets and any(variable.name == name for variable in statement.list_vars())
+@contextmanager
+def _at(statement: Any) -> Iterator[None]:
+    """Give a refusal this statement's line."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise errors.TypingError(str(refusal), loc=statement.loc) from None
+
+
+def _refuse_unset_variables(code: Any) -> None:
+    """Numba would read an unset variable as 0, which is no agent's address."""
+    uses, sets = analysis.compute_use_defs(code.blocks)
+    needed = {label: set(names) for label, names in uses.items()}
+    before = None
+    while before != (before := sum(map(len, needed.values()))):
+        for label, block in code.blocks.items():
+            for following in block.terminator.get_targets():
+                needed[label] |= needed[following] - sets[label]
+    for name in sorted(needed[min(code.blocks)]):
+        if not name.startswith("$"):
+            body = code.blocks[min(label for label in uses if name in uses[label])].body
+            with _at(next(s for s in body if name in [v.name for v in s.list_vars()])):
+                variable = name.partition(".")[0]
+                raise Refusal(f"{variable} may be used before it is set. Give it a value first.")
 
 
 def _as_constant(node: Any) -> Any:
@@ -438,10 +452,8 @@ def _make_raises_static(code: Any, overseer: Overseer) -> None:
             fixed = all(isinstance(a, ir.Const) and type(a.value) in (str, int) for a in given)
             arguments = [a.value for a in given] if fixed else None
             node = ir_utils.guard(ir_utils.get_definition, code, node.func)
-        try:
+        with _at(statement):
             raised = overseer.raises(getattr(node, "value", None), arguments)
-        except Refusal as refusal:
-            raise errors.TypingError(str(refusal), loc=statement.loc) from None
         # What follows the exception's class only builds its message, which may not compile.
         starts = (i for i, s in enumerate(block.body) if getattr(s, "value", None) is node)
         block.body[next(starts, -1) :] = [ir.StaticRaise(*raised, statement.loc)]

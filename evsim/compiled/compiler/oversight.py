@@ -25,7 +25,8 @@ class Oversight:
         self._function = function
         self._index = planner.survey.index(function)
 
-    def read(self, name: str) -> None:
+    def read(self, name: str, value: Any) -> None:
+        self._planner.constant(value)  # If it is refused, now is when its line is known.
         self._planner.note_read(self._function, name)
 
     def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]:

@@ -1,0 +1,232 @@
+"""What cannot be compiled is refused in a few words, and what fails does so as in Python."""
+
+import copy
+import os
+import runpy
+import signal
+import traceback
+
+import pytest
+
+from evsim import Agent, ModelError, Row, Simulation
+from tests.tiny import A, B, act, later, simulate
+
+SCRIPT = """\
+import math, random
+import numpy as np
+from evsim import *
+
+LOG, TABLE, BIG = [], {{"a": 1}}, 2**62
+
+class Cow(Agent):
+    n: int = 0
+    x2: float = 0.0
+    past: list = []
+    friend: "Cow | None" = None
+
+class Mine(Exception):
+    pass
+
+def again(n):
+    return again(n)
+
+class Moo(Interaction):
+    duration = 1
+    loud: float = 1.0
+
+    def effect(self, s, t, w):
+        s.n += 1
+        {line}
+
+model = Model([Row(Cow, Moo())], lambda w: w.spawn(Cow), Torus(5, 5))
+"""
+LINE = 25
+
+
+@pytest.fixture
+def model_with(tmp_path):
+    def build(line):
+        path = tmp_path / "cow.py"
+        path.write_text(SCRIPT.format(line=line))
+        return runpy.run_path(str(path))["model"]
+
+    return build
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("super().effect(s, t, w)", "Base.effect(self"),
+        ("s.n = sum(c.n for c in w.agents(Cow))", "list comprehension"),
+        ("s.friend = min(w.agents(Cow), key=lambda c: c.n)", "loop that keeps the best"),
+        ("s.n = s.n / 2", "Cow.n is declared as int, so it cannot hold float"),
+        ("s.n = None", "Annotate it as int | None"),
+        ("s.x2 = random.random()", "world.random"),
+        ("s.x2 = np.random.normal()", "world.random"),
+        ("s.x2 = math.hypot(s.x, s.y)", "sqrt(dx * dx"),
+        ("s.x2 = round(s.x, 2)", "round(x * 100)"),
+        ("s.x2 = np.sqrt(2.0)", "math module"),
+        ("s.x2 = TABLE['a']", "A constant must be"),
+        ("d = {1: 2}", "a dict"),
+        ("LOG.append(1)", "agents' fields"),
+        ("s.past.append(1)", "only setup, measures and timers"),
+        ("self.loud = 2.0", "agents' fields"),
+        ("s.x = 1.0", "world.move"),
+        ("s.frend = s", "Did you mean 'friend'"),
+        ("w.spawn(Cow, frend=s)", "Did you mean 'friend'"),
+        ("w.froward(s, 1)", "Did you mean 'forward'"),
+        ("w.remove(3)", "takes an agent"),
+        ("w.ledger.holder(s)", "Set a timer"),
+        ("w.after(1, again, 1).cancel()", "handle"),
+        ("print(s.n)", "cannot print"),
+        ("s.n = t.n", "always None"),
+        ("s.n = s.friend and s.friend.n", "is not None"),
+        ("s.n = missing", "missing"),
+        ("w.agents(Cow).count(s)", "plain loops"),
+    ],
+)
+def test_a_refusal_is_short_and_gives_the_line(model_with, line, advice):
+    with pytest.raises(ModelError) as caught:
+        Simulation(model_with(line), compiled=True)
+    first, source = str(caught.value).splitlines()
+    assert f"cow.py, line {LINE}: " in first and advice in first.partition("cow.py")[2]
+    assert source.strip() == line and len(first.partition("cow.py")[2]) < 330
+
+
+@pytest.mark.parametrize(
+    ("line", "number", "advice"),
+    [
+        ("again(1)", 17, "calls itself"),
+        ("if s.n > 3: c = s\n        c.n = 0", LINE + 1, "c may be used before it is set"),
+    ],
+)
+def test_a_refusal_points_at_the_innermost_line(model_with, line, number, advice):
+    with pytest.raises(ModelError, match=f"line {number}: .*{advice}"):
+        Simulation(model_with(line), compiled=True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "s.x2 = math.sqrt(-3 * s.n)",
+        "s.x2 = math.log(1 - s.n)",
+        "s.x2 = math.exp(1000 * s.n)",
+        "s.x2 = 1 / (1 - s.n)",
+        "s.n = int(math.inf * s.n - math.inf)",
+        "s.friend.n = 1",
+        "s.n = w.agents(Cow)[s.n].n",
+        "assert s.n > 5, 'too few'",
+        "if s.n: raise Mine('no', 3)",
+        "w.after(-s.n, again, s)",
+        "w.move(s, math.nan, 0)",
+        "w.near(s, Cow, -1.5)",
+        "w.random.exponential(-2.0)",
+        "w.random.choice(w.near(s, Cow, 1))",
+    ],
+)
+def test_a_failure_is_pythons_own(model_with, line):
+    model, errors = model_with(line), []
+    for compiled in (False, True):
+        simulation = Simulation(model, compiled=compiled)
+        with pytest.raises(Exception) as caught:
+            simulation.run(5)
+        text = "".join(traceback.format_exception(caught.value))
+        assert f'cow.py", line {LINE}, in effect' in text and line in text
+        assert "in Moo by Cow 0 at time 1" in text
+        errors.append((caught.type, simulation.result()))
+    assert errors[0] == errors[1]
+
+
+@pytest.mark.parametrize("line", ["s.n = BIG * 2 * s.n", "s.n = (s.n + 9) ** 19", "s.n <<= 63"])
+def test_integers_do_not_wrap(model_with, line):
+    with pytest.raises(OverflowError, match="64 bits"):
+        Simulation(model_with(line), compiled=True).run(5)
+
+
+@pytest.mark.parametrize("bad", [-1.0, float("nan"), 4e9])
+def test_bad_lengths_of_time_give_pythons_message(bad):
+    class Odd(Agent):
+        length: float = bad
+
+    rows = [
+        Row(Odd, act("Nap", lambda s, t, w: s.length)),
+        Row(Odd, act("Nap"), B, when_busy="wait", patience=lambda s, t, w: s.length),
+        Row(Odd, act("Nap", trigger=lambda s, t, w: False)),
+    ]
+    for row in rows:
+        messages = []
+        for compiled in (False, True):
+            with pytest.raises(ModelError) as caught:
+                simulate([row], Odd, lambda w: w.spawn(Odd, idle=bad), B, compiled=compiled).run(1)
+            messages.append(str(caught.value))
+        assert messages[0] == messages[1]
+
+
+def test_a_condition_cannot_change_the_world():
+    with pytest.raises(ModelError, match="trigger.*cannot change the world"):
+        simulate([Row(A, act("X", trigger=lambda s, t, w: w.remove(s)))], A, compiled=True).run(1)
+
+
+def test_a_loop_that_stops_time_is_named(monkeypatch):
+    monkeypatch.setattr("evsim.engine.clock.MOST_DEEP_EVENTS", 2000)
+    with pytest.raises(ModelError, match="does not advance past 0.*Spin by A"):
+        simulate([Row(A, act("Spin", 0))], A, compiled=True).run(1)
+
+
+def test_python_cannot_store_what_a_field_cannot_hold():
+    world = simulate([], compiled=True).world
+    with pytest.raises(ModelError, match="A.n is declared as int.*2.5"):
+        world.spawn(A, n=2.5)
+    agent = world.spawn(A)
+    with pytest.raises(ModelError, match="cannot hold"):
+        agent.n = 2**63
+    with pytest.raises(ModelError, match="cannot be copied"):
+        copy.deepcopy(agent)
+    assert (agent.id, agent.n) == (0, 0)
+
+
+def test_a_constant_that_changes_is_caught():
+    rate = 1
+
+    def effect(source, target, world):
+        source.n += rate
+
+    def change(world):
+        nonlocal rate
+        rate = 2
+
+    with pytest.raises(ModelError, match="rate changed from 1 to 2"):
+        simulate([Row(A, act("X", effect=effect))], A, later(3, change), compiled=True).run(5)
+
+
+@pytest.fixture
+def ctrl_c_soon():
+    if os.name == "nt":
+        pytest.skip("needs POSIX timers")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    alarm = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    yield lambda repeat: signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1 * repeat)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, alarm)
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_pauses_a_run_with_no_samples_and_it_goes_on(ctrl_c_soon):
+    simulation = simulate([Row(A, act("X"))], A, A, A, every=3e9, trace=False, compiled=True)
+    ctrl_c_soon(repeat=False)
+    with pytest.raises(KeyboardInterrupt):
+        simulation.run(3e9)
+    until = simulation.world.now + 10
+    assert simulation.result().partial and simulation.run(until).interactions == 3 * until
+
+
+def test_a_second_ctrl_c_ends_an_endless_loop(ctrl_c_soon):
+    def spin(source, target, world):
+        while source.n == 0:
+            pass
+
+    simulation = simulate([Row(A, act("X", effect=spin))], A, compiled=True)
+    ctrl_c_soon(repeat=True)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        simulation.run(5)
+    assert caught.value.__notes__ == ["Raised in X by A 0 at time 1."]
