@@ -46,6 +46,6 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["long"]:
         grow(150, 5000, [300, 3000])
     elif sys.argv[1:] == ["large"]:
-        grow(2080, 900_000, [10, 30, 50])
+        grow(2080, 280_000, [50, 100, 130])  # From the paper's starting density.
     else:
         main()

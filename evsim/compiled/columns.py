@@ -26,7 +26,8 @@ def lay_out(family: type[Agent], active: bool) -> tuple[dict[str, Column], int]:
     for name in _OPERATORS:
         if getattr(family, name, None) is not getattr(Agent, name, None):
             raise ModelError(
-                f"{family.__name__} defines {name}, which compiled code cannot honour."
+                f"{family.__name__} defines {name}, which compiled code cannot honour. "
+                "Make it an ordinary method."
             )
     header = fields(Member)
     columns = {name: Column(kind, header[name].offset) for name, kind in _BUILT_IN.items()}

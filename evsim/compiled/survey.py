@@ -76,7 +76,9 @@ def is_sequence(value: Any) -> bool:
 
 
 def items_of(sequence: Any) -> list[Any]:
-    return sorted(sequence, key=repr) if isinstance(sequence, frozenset) else list(sequence)
+    """In Python's own order, unless that differs from one process to the next."""
+    unsteady = isinstance(sequence, frozenset) and any(isinstance(i, str | Enum) for i in sequence)
+    return sorted(sequence, key=repr) if unsteady else list(sequence)
 
 
 def code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -102,7 +104,7 @@ class Survey:
         self.hooks: dict[tuple[int, str], tuple[Entry, int | None]] = {}  # And its interaction.
         self._register = register
         self._indexes: dict[int, int] = {}
-        self._names: dict[str, None] = {}
+        self._names: dict[str, bool] = {}  # And whether it may be an interaction's.
         self._lines: list[str] = []
         self._attributes: dict[int, dict[str, str]] = {}
 
@@ -190,7 +192,9 @@ class Survey:
             if package not in _LIBRARIES:
                 self._meet_function(value)
         elif isinstance(value, type) and issubclass(value, Enum):
-            members = {name: repr(member.value) for name, member in value.__members__.items()}
+            members = {
+                name: self._token(member.value) for name, member in value.__members__.items()
+            }
             self._lines.append(f"{value.__qualname__} {value.__mro__[1:]} {members}")
         elif not (package in _LIBRARIES and callable(value)) and not _is_machinery(value):
             self._attributes[index] = {}
@@ -210,9 +214,10 @@ class Survey:
                 name, operation = instruction.argval, instruction.opname
                 if operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
                     line.append(self._token(read(function, name)))
-                # world.current.duration must not make a parameter of every constant duration.
-                elif operation in ("LOAD_ATTR", "LOAD_METHOD") and before != "current":
-                    self._names[name] = None
+                elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
+                    # world.current.duration must not make a parameter of every constant duration.
+                    of_record = (before, name) == ("current", "duration")
+                    self._names[name] = self._names.get(name, False) or not of_record
                 before = name
         self._lines.append(f"#{self.index(function)} {' '.join(line)}")
 
@@ -239,21 +244,22 @@ class Survey:
 
     def _look_into_objects(self) -> bool:
         """Follow every attribute name that the code uses. Gives whether anything new was met."""
-        before = len(self.objects), len(self._names)
+        before = len(self.objects), len(self._names), sum(self._names.values())
         for family in list(self.layouts):
             if not self.covers(family):
                 self._token(family)
         for index, attributes in list(self._attributes.items()):
             holder = self.objects[index]
             for name in [name for name in self._names if name not in attributes]:
-                if (value := read(holder, name)) is ABSENT:
+                value = read(holder, name)
+                if value is ABSENT or (isinstance(holder, Interaction) and not self._names[name]):
                     continue
                 if isinstance(holder, Interaction) and (kind := _parameter(holder, name, value)):
                     self.parameters.setdefault(index, {})[name] = kind
                     attributes[name] = self._kind(kind)
                 else:
                     attributes[name] = self._token(value)
-        return before != (len(self.objects), len(self._names))
+        return before != (len(self.objects), len(self._names), sum(self._names.values()))
 
     def _describe(self, index: int) -> str:
         holder = self.objects[index]

@@ -81,6 +81,10 @@ def model_with(tmp_path):
         ("print(s.n)", "cannot print"),
         ("s.n = t.n", "always None"),
         ("s.n = s.friend and s.friend.n", "is not None"),
+        ("counts = [0, 0]; counts[s.n] += 0.5", "such as 0.0"),
+        ("s.n = len(range(s.x2))", "range(int(x))"),
+        ("w.after(1, lambda w: 0)", "at module level"),
+        ("LOG[0] = 1", "cannot change"),
         ("s.n = missing", "missing"),
         ("w.agents(Cow).count(s)", "plain loops"),
     ],
@@ -114,6 +118,7 @@ def test_a_refusal_points_at_the_innermost_line(model_with, line, number, advice
         "s.x2 = 1 / (1 - s.n)",
         "s.n = int(math.inf * s.n - math.inf)",
         "s.friend.n = 1",
+        "s.n = max([c.n for c in w.near(s, Cow, 1)])",
         "s.n = w.agents(Cow)[s.n].n",
         "assert s.n > 5, 'too few'",
         "if s.n: raise Mine('no', 3)",
@@ -197,6 +202,23 @@ def test_a_constant_that_changes_is_caught():
 
     with pytest.raises(ModelError, match="rate changed from 1 to 2"):
         simulate([Row(A, act("X", effect=effect))], A, later(3, change), compiled=True).run(5)
+
+
+def test_a_class_attribute_that_changes_or_is_overridden_is_caught():
+    class Cow(Agent):
+        n: float = 0.0
+        rate = 1.0
+        home = (0.0, 0.0)
+
+    matrix = [Row(Cow, act("X", effect=grow))]
+    with pytest.raises(ModelError, match="Cow 0 cannot have a home of its own"):
+        simulate(matrix, lambda w: setattr(w.spawn(Cow), "home", (3.0, 4.0)), compiled=True)
+    with pytest.raises(ModelError, match="rate changed from 1.0 to 5.0"):
+        simulate(matrix, lambda w: setattr(Cow, "rate", 5.0), Cow, compiled=True)
+
+
+def grow(source, target, world):
+    source.n += source.rate + source.home[0]
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from enum import Enum, IntEnum, StrEnum, auto
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,7 +34,9 @@ class Config:
 
 
 CONFIG = Config()
-WEIGHTS = [0.1, 0.2, 0.7]
+OTHER = Config(rate=1.0)
+CAP = None
+WEIGHTS = [0.1, 2, 0.7]
 
 
 class Winged:
@@ -101,7 +104,7 @@ def symbols(self, s, t, w):
     s.phase = w.random.choice((Phase.EGG, Phase.LARVA))
     s.rank = Rank.HIGH if s.adult and t.rank < 1 else Rank.LOW
     s.colour = Colour.BLUE if t.colour == "red" else Colour.RED
-    s.label = s.phase.name if t.label in ("new", "EGG") else w.current.interaction
+    s.label = s.phase.name if t.label in {"new", "EGG"} else w.current.interaction
     s.out = (
         s.phase.value + s.rank * 1.5 + (self.mode == "bold") + (w.current.occupancy == EXCLUSIVE)
     )
@@ -146,6 +149,15 @@ def lists(self, s, t, w):
     w.forward(s, w.random.weibull(2, 1) + w.random.lognormal(0, 1))
 
 
+def identities(self, s, t, w):
+    s.out = (CONFIG is OTHER) + 2 * (note is not everything) + 4 * (t.__class__ is Moth) + ~s.adult
+    s.out += 8 * (s.phase == Rank.LOW) + min([b.id for b in w.agents(Bug) if b is not s]) + t.id
+    if CAP is not None:
+        s.out = min(s.out, CAP)
+    for digit in {10, 9, 1, 33}:
+        s.out = s.out * 2 + digit
+
+
 def everything(world):
     names = (
         "id",
@@ -166,13 +178,27 @@ def everything(world):
     ]
 
 
-@pytest.mark.parametrize("effect", [arithmetic, symbols, references, families, lists])
+@pytest.mark.parametrize("effect", [arithmetic, symbols, references, families, lists, identities])
 def test_same_as_python(effect):
     interaction = type("Act", (Timed,), {"effect": effect})()
     start = (Bug, Moth, Bug, Moth)
     build = partial(simulate, [Row(Bug, interaction, Bug)], *start, space=Torus(6, 5))
     result = both_ways(partial(build, measures={"all": everything}), 120)
     assert len({repr(sample) for sample in result.series["all"]}) > 8
+
+
+def test_a_list_is_a_condition():
+    row = Row(Bug, Timed(trigger=lambda s, t, w: w.near(s, Moth, 1)))
+    start = (Bug, Moth, lambda w: w.spawn(Bug, at=(3, 3)))
+    result = both_ways(partial(simulate, [row], *start, space=Torus(6, 6)), 3)
+    assert {record.source for record in result.trace} == {0}
+
+
+def test_an_attribute_of_a_constant_is_in_the_key_whatever_its_name():
+    for rate in (1.0, 7.0):
+        current = SimpleNamespace(duration=rate)
+        row = Row(Bug, Timed(duration=lambda s, t, w: current.duration))  # noqa: B023
+        assert both_ways(partial(simulate, [row], Bug), 8).trace[0].end == rate
 
 
 def test_a_subclass_that_turns_up_late_is_compiled_then():

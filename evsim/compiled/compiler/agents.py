@@ -36,6 +36,8 @@ class AgentPlans:
         self._layouts = planner.survey.layouts
 
     def attribute(self, what: Agents, name: str) -> Plan:
+        if name == "__class__":
+            return self.type(Handle(what))
         if name in READ_ONLY:
             kind = declared_type(fields(Member)[name].kind)
             return Plan(kind, lambda e, agent: load(e, agent, Member, name))
@@ -45,8 +47,6 @@ class AgentPlans:
             if column is None:
                 self._refuse_python_field(cls, name)
                 return self._planner.member(cls, name, agents)
-            if name not in checks.annotated(cls):
-                self._planner.note_read(cls, name)
             return Plan(
                 self._values.type_of(column.kind),
                 lambda e, a: self._values.decode(
@@ -64,7 +64,7 @@ class AgentPlans:
             column = self._layouts[cls].columns.get(name)
             if column is None:
                 self._refuse_python_field(cls, name)
-                raise Refusal(f"{cls.__name__}.{name} is not a field, so it cannot be set.")
+                raise Refusal(f"{cls.__name__}.{name} is not a field. Set a field, not a property.")
             encode = self._values.encoder(column.kind, value, f"{cls.__name__}.{name}")
             return Plan(
                 NONE, lambda e, a, new: e.b.store(encode(e, new), pointer(e, a, column.offset))

@@ -149,10 +149,11 @@ class Refusal(errors.TypingError):
         super().__init__(f"\x02{file}\x1f{line}\x1f{reason}\x03", highlighting=False)
 
 
-def _refusal(error: Exception, function: FunctionType, placed: bool) -> Refusal:
+def _refusal(error: Exception, function: Function, placed: bool) -> Refusal:
     """Any error of Numba's as a Refusal, at the innermost line of the modeller's own code."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    code, loc = function.__code__, getattr(error, "loc", None)
+    text = re.sub(r"OptionalType\((.*?)\)", r"\1 or None", text.replace("<iv=None>", ""))
+    code, loc = function.source.__code__, getattr(error, "loc", None)
     if marked := re.search("\x02(.*?)\x1f(\\d+)\x1f(.*?)\x03", text, re.S):
         reason = marked[3]
         if marked[1]:
@@ -166,11 +167,12 @@ def _refusal(error: Exception, function: FunctionType, placed: bool) -> Refusal:
         )
     else:
         lines = [line.strip() for line in text.splitlines() if line.strip(" >")]
-        first = " ".join(lines[:3] if "No implementation" in text else lines[:1])[:200]
+        first = (lines[1] if "No implementation" in text else "".join(lines[:1]))[:200]
+        first = first or "a list may be given an item of another type"
         reason = f"Numba cannot compile this ({first}). Use plain loops, numbers and lists."
-    if loc is None or loc.filename != code.co_filename:
+    if loc is None or loc.filename != code.co_filename or not loc.line:
         numbers = re.findall(f"{re.escape(code.co_name)}.*|line (\\d+)", text)
-        line = next((int(number) for number in numbers if number), code.co_firstlineno)
+        line = next((int(number) for number in numbers if number and int(number)), function.line)
     else:
         line = loc.line
     return Refusal(reason, (code.co_filename, line) if placed else None)
@@ -193,6 +195,7 @@ class Function:
         self.symbol = symbol
         self.typed: Any = None
         self.wanted = False
+        self.line = source.__code__.co_firstlineno  # The last one that was lowered.
 
 
 class Unit:
@@ -256,10 +259,12 @@ class Unit:
         """The type that holds any of these, or None."""
         return self.context.typing_context.unify_types(*kinds) if kinds else None
 
-    def emitter(self, symbol: str, result: Any, *args: Any) -> Emitter:
-        """Start a function that C could call."""
+    @contextmanager
+    def c_function(self, symbol: str, result: Any, *args: Any) -> Iterator[Emitter]:
+        """Write a function that C could call."""
         function = llvm.Function(self.module, llvm.FunctionType(result, args), symbol)
-        return Emitter(self, self.context, llvm.IRBuilder(function.append_basic_block()))
+        with self.context.push_code_library(self):
+            yield Emitter(self, self.context, llvm.IRBuilder(function.append_basic_block()))
 
     def finish(self, exports: set[str]) -> tuple[bytes, list[str]]:
         """The object file, and the symbols that it needs."""
@@ -330,9 +335,7 @@ class Unit:
         try:
             yield
         except Exception as error:  # Numba fails in many ways on code that it does not support.
-            raise _refusal(
-                error, function.source, self.planner.is_modellers(function.source)
-            ) from error
+            raise _refusal(error, function, self.planner.is_modellers(function.source)) from error
 
 
 @contextmanager
@@ -346,9 +349,9 @@ def compiling() -> Iterator[None]:
 def _prepare(code: Any, function: Function, overseer: Overseer | None) -> None:
     """Rewrite a function's IR before its types are inferred."""
     if overseer:
-        _drop_branches_on_none(code, function)
-        _make_raises_static(code, overseer)
+        _drop_dead_branches(code, function, overseer)
         _refuse_unset_variables(code)
+    _make_raises_static(code, overseer)
     for block in code.blocks.values():
         for statement in block.find_insts(ir.Assign):
             node = statement.value
@@ -360,6 +363,9 @@ def _prepare(code: Any, function: Function, overseer: Overseer | None) -> None:
                         overseer.read(node.name, node.value)
                 if not any(node.value is own for own in NUMBAS_OWN):
                     statement.value = _as_constant(node)
+            elif isinstance(node, ir.Expr) and node.op == "build_set":
+                # A set of constants, which Numba's own set would put in another order.
+                statement.value = ir.Expr.build_tuple(node.items, node.loc)
             elif isinstance(node, ir.Expr) and node.op == "getitem" and function.result is None:
                 # Only a constant index can give an item of a mixed tuple its own type.
                 index = ir_utils.guard(ir_utils.get_definition, code, node.index)
@@ -389,9 +395,12 @@ def _refuse_unset_variables(code: Any) -> None:
             for following in block.terminator.get_targets():
                 needed[label] |= needed[following] - sets[label]
     for name in sorted(needed[min(code.blocks)]):
-        if not name.startswith("$"):
+        # Numba loses a temporary of its own when := is inside a condition.
+        if not name.startswith("$") or not any(name in names for names in sets.values()):
             body = code.blocks[min(label for label in uses if name in uses[label])].body
             with _at(next(s for s in body if name in [v.name for v in s.list_vars()])):
+                if name.startswith("$"):
+                    raise Refusal("this expression is not supported. Assign on a line of its own.")
                 variable = name.partition(".")[0]
                 raise Refusal(f"{variable} may be used before it is set. Give it a value first.")
 
@@ -403,14 +412,17 @@ def _as_constant(node: Any) -> Any:
     return ir.Const(value if plain else _Constant(value), node.loc, use_literal_type=False)
 
 
-def _drop_branches_on_none(code: Any, function: Function) -> None:
-    """One method serves rows with a target and without. Each leaves the other's branch out."""
+def _drop_dead_branches(code: Any, function: Function, overseer: Overseer) -> None:
+    """Leave out what a target of None, or a constant None, True or False, rules out."""
 
     def constant(variable: Any) -> Any:
         """None, True or False where that is certain, and otherwise `...`."""
         node = ir_utils.guard(ir_utils.get_definition, code, variable)
         if isinstance(node, ir.Arg):
             return None if function.args[node.index] == types.none else ...
+        if isinstance(node, ir.Global | ir.FreeVar) and type(node.value) in (bool, type(None)):
+            overseer.read(node.name, node.value)
+            return node.value
         if isinstance(node, ir.Const):
             return None if node.value is None else ...
         if not isinstance(node, ir.Expr):
@@ -440,7 +452,7 @@ def _drop_branches_on_none(code: Any, function: Function) -> None:
     code._definitions = ir_utils.build_definitions(code.blocks)
 
 
-def _make_raises_static(code: Any, overseer: Overseer) -> None:
+def _make_raises_static(code: Any, overseer: Overseer | None) -> None:
     for block in code.blocks.values():
         statement = block.terminator
         if not isinstance(statement, ir.Raise):
@@ -453,7 +465,10 @@ def _make_raises_static(code: Any, overseer: Overseer) -> None:
             arguments = [a.value for a in given] if fixed else None
             node = ir_utils.guard(ir_utils.get_definition, code, node.func)
         with _at(statement):
-            raised = overseer.raises(getattr(node, "value", None), arguments)
+            kind = getattr(node, "value", None)
+            raised = (
+                overseer.raises(kind, arguments) if overseer else (kind, tuple(arguments or ()))
+            )
         # What follows the exception's class only builds its message, which may not compile.
         starts = (i for i, s in enumerate(block.body) if getattr(s, "value", None) is node)
         block.body[next(starts, -1) :] = [ir.StaticRaise(*raised, statement.loc)]
@@ -500,7 +515,7 @@ class _Lower(lowering.Lower):
 
     def __init__(self, unit: Unit, function: Function, descriptor: Any, code: Any) -> None:
         super().__init__(unit.context, unit, descriptor, code)
-        self._unit = unit
+        self._unit, self._function = unit, function
         self._overseer = unit.planner.overseer(function.source)
         self._loops: list[Any] = []
         self._line: int | None = None
@@ -525,6 +540,7 @@ class _Lower(lowering.Lower):
         ):
             self._line = statement.loc.line
             self._overseer.at_line(self._emitter(), statement.loc.line)
+        self._function.line = statement.loc.line
         plan, operands = None, []
         if isinstance(statement, ir.SetAttr):
             operands = [statement.target, statement.value]
@@ -637,6 +653,10 @@ class Emitter:
         made.size = size
         cgutils.raw_memcpy(self.b, made.data, self.b.inttoptr(address, I64.as_pointer()), size, 8)
         return made.value
+
+    def discard(self, value: Value, kind: Type) -> None:
+        """Let go of a result, which may be a list."""
+        self._context.nrt.decref(self.b, kind, value)
 
     def variable(self, kind: Type) -> Value:
         return cgutils.alloca_once(self.b, self._context.get_value_type(kind))

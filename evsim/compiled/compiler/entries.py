@@ -4,10 +4,19 @@ import linecache
 from math import nan
 
 from evsim.compiled import layout
-from evsim.compiled.compiler.bridge import F64, I64, Handle, Refusal, Type, Unit, compiling, types
+from evsim.compiled.compiler.bridge import (
+    F64,
+    I64,
+    Emitter,
+    Handle,
+    Refusal,
+    Type,
+    Unit,
+    compiling,
+    types,
+)
 from evsim.compiled.compiler.handles import WORLD, Agents, Parameters
 from evsim.compiled.compiler.model_planner import ModelPlanner
-from evsim.compiled.compiler.operators import truth
 from evsim.compiled.compiler.words import BOOL, FLOAT, NONE, describe, inner, is_number, pointer
 from evsim.compiled.machine import Code
 from evsim.compiled.survey import Entry, Survey
@@ -23,7 +32,8 @@ def compile_model(survey: Survey) -> Code:
         try:
             for symbol, entry in zip(symbols, survey.entries, strict=True):
                 function = survey.objects[entry.function]
-                _write_entry(planner, symbol, entry)
+                with unit.c_function(symbol, F64, I64, I64, I64, I64, F64) as e:
+                    _write_entry(e, planner, entry)
             binary, needs = unit.finish({*symbols, layout.LINE_SYMBOL, layout.OUTBOX_SYMBOL})
         except Refusal as refusal:
             assert function is not None
@@ -35,14 +45,13 @@ def compile_model(survey: Survey) -> Code:
         return Code(binary, needs, planner.notes())
 
 
-def _write_entry(planner: ModelPlanner, symbol: str, entry: Entry) -> None:
+def _write_entry(e: Emitter, planner: ModelPlanner, entry: Entry) -> None:
     """(parameters, source, target, kernel, progress) to a truth value or a length of time."""
     objects = planner.survey.objects
 
     def agents(index: int) -> Type:
         return Handle(Agents(planner.values.under(objects[index])))
 
-    e = planner.unit.emitter(symbol, F64, I64, I64, I64, I64, F64)
     parameters, source, target, k, progress = e.b.function.args
     operands = [] if entry.shape is None else [(Handle(Parameters(entry.shape)), parameters)]
     operands.append((agents(entry.source), source))
@@ -64,11 +73,15 @@ def _write_entry(planner: ModelPlanner, symbol: str, entry: Entry) -> None:
     e.on_error = on_error
     result = plan.emit(e, *(value for _, value in operands))
     if entry.role in ("trigger", "prerequisite"):
-        e.b.ret(e.b.uitofp(truth(e, result, plan.type), F64))
+        test = planner.unit.plan_call(bool, [plan.type])
+        assert test is not None
+        answer = e.b.uitofp(test.emit(e, result), F64)
     elif entry.role in ("duration", "patience"):
         if not is_number(plan.type) or inner(plan.type) == BOOL:
             raise Refusal(f"a {entry.role} must be a number, not {describe(plan.type)}.")
-        present, result = e.unwrap(result, plan.type)
-        e.b.ret(e.b.select(present, e.cast(result, inner(plan.type), FLOAT), F64(nan)))
+        present, length = e.unwrap(result, plan.type)
+        answer = e.b.select(present, e.cast(length, inner(plan.type), FLOAT), F64(nan))
     else:
-        e.b.ret(F64(0))
+        answer = F64(0)
+    e.discard(result, plan.type)
+    e.b.ret(answer)

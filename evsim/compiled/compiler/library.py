@@ -42,6 +42,26 @@ def contains(wanted: Any, items: Any) -> bool:
     return False
 
 
+def least(items: Any) -> Any:
+    if len(items) == 0:
+        raise ValueError("min() arg is an empty sequence")
+    best = items[0]
+    for item in items:
+        if item < best:
+            best = item
+    return best
+
+
+def greatest(items: Any) -> Any:
+    if len(items) == 0:
+        raise ValueError("max() arg is an empty sequence")
+    best = items[0]
+    for item in items:
+        if item > best:
+            best = item
+    return best
+
+
 def whole_power(base: int, exponent: int) -> int:
     result = 1
     while exponent > 0:

@@ -1,6 +1,7 @@
 """Compiling a modeller's methods, from their own bytecode."""
 
 import json
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
 from inspect import signature
@@ -54,7 +55,7 @@ from evsim.model.agent import Agent
 from evsim.model.errors import suggest
 
 _STATE = "Keep what changes in agents' fields."
-_CONSTANTS = "A constant must be a number, text, an enum, or a tuple of those."
+_CONSTANTS = "A constant must be a number, a tuple, or text or an enum member to test with ==."
 
 
 class ModelPlanner(Planner):
@@ -114,7 +115,8 @@ class ModelPlanner(Planner):
             word = self._literal(kind, value)
             return Plan(self.values.type_of(kind), lambda e, *_: word)
         if is_sequence(value) and len(value) <= MOST_ITEMS:
-            items = [self.constant(item) for item in items_of(value)]
+            mixed = type(value) is list and {type(item) for item in value} == {int, float}
+            items = [self.constant(float(item) if mixed else item) for item in items_of(value)]
             whole = types.BaseTuple.from_types([item.type for item in items])
             return Plan(whole, lambda e, *_: e.tuple(whole, [item.emit(e) for item in items]))
         if isinstance(value, type) and issubclass(value, Agent):
@@ -142,6 +144,8 @@ class ModelPlanner(Planner):
     def call(self, callee: Any, args: Sequence[Type], names: Sequence[str]) -> Plan | None:
         what = meaning(callee)
         if what is None:
+            if callee is operator.setitem:
+                self._check_item(args[0], args[2])
             plan = None if names else self._operators.plan(callee, args)
             for kind in args if plan is None else ():
                 if isinstance(operand := meaning(kind), Static) or operand == Symbol(str):
@@ -161,7 +165,8 @@ class ModelPlanner(Planner):
 
     def function(self, source: Any, args: Sequence[Type], names: Sequence[str] = ()) -> Plan:
         """A call to a Python function, which is compiled for these types."""
-        self.overseer(source)
+        if self.overseer(source) and source.__defaults__:
+            self.note_read(source, "__defaults__")
         count = len(args) - len(names)
         parameters = signature(source, follow_wrapped=False)
         try:
@@ -186,6 +191,7 @@ class ModelPlanner(Planner):
         if value is ABSENT:
             known = [name for name in dir(holder) if not name.startswith("_")]
             raise Refusal(f"{Static(holder)} has no {name!r}. {suggest(name, known)}")
+        self.note_read(holder, name)
         if isinstance(value, staticmethod):
             return self.constant(value.__func__)
         if isinstance(value, classmethod):
@@ -195,8 +201,19 @@ class ModelPlanner(Planner):
             return self.function(value.fget, [Handle(receiver)])
         if receiver and not own and isinstance(value, FunctionType):
             return Plan(Handle(Method(receiver, name)), lambda e, word: word)
-        self.note_read(holder, name)
         return self.constant(value)
+
+    def _check_item(self, items: Type, value: Type) -> None:
+        """Numba would cut a float down to fit a list of integers."""
+        if isinstance(items, types.BaseTuple):
+            raise Refusal(f"a tuple, or a list from outside the method, cannot change. {_STATE}")
+        if isinstance(items, types.List) and items.is_precise():
+            item = value.dtype if isinstance(value, types.List) and value != items.dtype else value
+            if self.unit.unify([items.dtype, item]) != items.dtype:
+                raise Refusal(
+                    f"this list holds {describe(items.dtype)}, so it cannot take {describe(item)}. "
+                    "Start it with values of that type, such as 0.0 and not 0."
+                )
 
     def _attribute(self, what: Meaning, name: str) -> Plan:
         if isinstance(what, Agents):

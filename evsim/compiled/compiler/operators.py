@@ -3,7 +3,8 @@
 import math
 import operator as op
 from collections.abc import Callable, Sequence
-from inspect import signature
+from inspect import getattr_static, signature
+from types import FunctionType
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -22,7 +23,7 @@ from evsim.compiled.compiler.bridge import (
     numbas_result,
     types,
 )
-from evsim.compiled.compiler.handles import Symbol
+from evsim.compiled.compiler.handles import Static, Symbol
 from evsim.compiled.compiler.words import (
     BOOL,
     FLOAT,
@@ -76,7 +77,7 @@ class Operators:
         if callee in (bool, op.not_, op.truth) and len(args) == 1:
             return _truth(args[0], callee is not op.not_)
         if callee in _EQUALITY:
-            return _equality(args[0], args[1], _EQUALITY[callee])
+            return _equality(args[0], args[1], callee)
         if args and all(map(is_number, args)):
             return self._arithmetic(callee, args)
         return self._on_sequence(callee, args) if args else None
@@ -90,6 +91,10 @@ class Operators:
             return _on(INT, args, INT, lambda e, a: self._negate(e, a, callee is abs))
         if callee in (op.lshift, op.ilshift, op.rshift, op.irshift) and whole and self._checked:
             return _on(INT, args, INT, lambda e, a, b: self._shift(e, callee, a, b))
+        if callee is op.invert and whole:
+            return _on(INT, args, INT, lambda e, a: e.b.not_(a))
+        if callee is range and not whole:
+            raise Refusal("range takes whole numbers. Write range(int(x)).")
         if callee in (min, max) and count > 1:
             return _on(kind, args, kind, lambda e, *values: _extreme(e, callee is min, values))
         if callee in _ROUNDING and count == 1:
@@ -127,6 +132,8 @@ class Operators:
             kinds = [*items] if isinstance(items, types.Tuple) else [items.dtype]
             whole = all(map(is_integer, [*kinds, *args[1:]]))
             return self._library(library.sum_of_integers if whole else library.sum_of_floats, args)
+        if callee in (min, max) and len(args) == 1 and not isinstance(items, types.BaseTuple):
+            return self._library(library.least if callee is min else library.greatest, args)
         if callee in (any, all):
             return self._library(library.any_of if callee is any else library.all_of, args)
         return None
@@ -263,7 +270,19 @@ def truth(e: Emitter, value: Value, kind: Type) -> Value:
 
 def _truth(kind: Type, wanted: bool) -> Plan:
     sized = isinstance(inner(kind), types.List | types.BaseTuple | types.RangeType)
-    if not (sized or kind == NONE or is_number(kind) or meaning(kind)):
+    what = meaning(kind)
+    owner = (
+        what.base
+        if isinstance(what, Symbol)
+        else type(what.value)
+        if isinstance(what, Static)
+        else object
+    )
+    if any(
+        isinstance(getattr(owner, name, None), FunctionType) for name in ("__bool__", "__len__")
+    ):
+        raise Refusal(f"compiled code does not call {owner.__name__}'s own truth test. Use ==.")
+    if not (sized or kind == NONE or is_number(kind) or what):
         raise Refusal(f"{kind} has no truth value in compiled code.")
     return Plan(BOOL, lambda e, a: truth(e, a, kind) if wanted else e.b.not_(truth(e, a, kind)))
 
@@ -278,20 +297,37 @@ def _equal(e: Emitter, a: Value, first: Type, b: Value, second: Type) -> Value:
     if is_number(first) and is_number(second):
         kind = INT if is_integer(first) and is_integer(second) else FLOAT
         same = _compare(e, "==", e.cast(a, first, kind), e.cast(b, second, kind))
-    elif meaning(first) and type(meaning(first)) is type(meaning(second)):
+    elif (
+        (what := meaning(first))
+        and (other := meaning(second))
+        and (what == other or what.join(other))
+    ):
         same = _compare(e, "==", a, b)
     else:
         same = BIT(False)
     return e.b.select(e.b.and_(has_a, has_b), same, e.b.not_(e.b.or_(has_a, has_b)))
 
 
-def _equality(first: Type, second: Type, wanted: bool) -> Plan | None:
+def _equality(first: Type, second: Type, operator: Any) -> Plan | None:
+    wanted = _EQUALITY[operator]
+    if operator in (op.eq, op.ne):
+        _check_compares_by_identity(first, second)
     if NONE not in (first, second) and not (_is_simple(first) and _is_simple(second)):
         return None
     return Plan(BOOL, lambda e, a, b: e.b.xor(_equal(e, a, first, b, second), BIT(not wanted)))
 
 
+def _check_compares_by_identity(*kinds: Type) -> None:
+    for what in map(meaning, kinds if NONE not in kinds else ()):
+        if (
+            isinstance(what, Static)
+            and getattr_static(type(what.value), "__eq__") is not object.__eq__
+        ):
+            raise Refusal(f"compiled code cannot compare {what} with ==. Use 'is', or its fields.")
+
+
 def _membership(items: Type, wanted: Type) -> Plan | None:
+    _check_compares_by_identity(*items, wanted)
     if not all(map(_is_simple, [*items, wanted])):
         return None
 

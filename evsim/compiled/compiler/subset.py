@@ -53,6 +53,8 @@ def _objection(instruction: dis.Instruction, code: CodeType, outer: CodeType) ->
     operation, value = instruction.opname, instruction.argval
     if code.co_flags & CO_GENERATOR:
         return "a generator is not supported. Write a list comprehension, in square brackets."
+    if code is not outer and code.co_name not in ("<listcomp>", "<dictcomp>", "<setcomp>"):
+        return "a function inside a method is not supported. Define it at module level."
     if operation == "LOAD_GLOBAL" and value == "super":
         return f"super() is not supported. Name the base class: Base.{outer.co_name}(self, ...)."
     if operation == "STORE_DEREF" and value in code.co_freevars and value in outer.co_freevars:

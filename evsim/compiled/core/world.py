@@ -6,7 +6,7 @@ from typing import cast
 from evsim.compiled import layout
 from evsim.compiled.core import activation, kernel, ledger, space, waiting
 from evsim.compiled.core.memory import after, ask_host, push, refuse, sort_by_id, take
-from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, next_double, peek
+from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, next_double, peek, poke
 from evsim.compiled.layout import (
     DONE,
     MISSING,
@@ -159,12 +159,14 @@ def gather(k: Kernel, index: int, centre: Member, within: float, is_distance: bo
     return size
 
 
-def read_field(k: Kernel, size: int, offsets: int) -> None:
-    """Replace each agent that `gather` found by a field, which each family has in its own place."""
-    i = k.found.size
-    while i < k.found.size + size:
-        agent = cast(Member, k.found[i])
-        k.found[i] = peek(agent, peek(offsets, 8 * agent.family))
+def read_field(k: Kernel, index: int, offset: int, out: int) -> None:
+    """Copy one word from each of a class's own living members."""
+    members = k.families[index].members
+    i = 0
+    while i < members.size:
+        if members[i].alive:
+            poke(out, 0, peek(members[i], offset))
+            out += 8
         i += 1
 
 

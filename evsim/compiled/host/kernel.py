@@ -122,12 +122,9 @@ class CompiledKernel(Pausing):
         verb(ctypes.addressof(row))
 
     def gather(self, family: Any, centre: int = 0, within: float = layout.ANYWHERE) -> list[Any]:
-        found = self.found(self.core.gather(family.number, centre, within, False))
+        size = self.core.gather(family.number, centre, within, False)
+        found = words_at(self._found.data + 8 * self._found.size, size)
         return [*map(self.proxies.at, found.tolist())]
-
-    def found(self, size: int) -> Any:
-        """What the core's `gather` has left."""
-        return words_at(self._found.data + 8 * self._found.size, size)
 
     # What compiled code calls.
 

@@ -6,12 +6,12 @@ import ctypes
 import pickle
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from evsim.compiled import layout, machine
 from evsim.compiled.kinds import Kind
-from evsim.compiled.survey import ABSENT, Layout, Survey, read
+from evsim.compiled.survey import Layout, Survey, read
 from evsim.engine import randomness
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from evsim.compiled.host.kernel import CompiledKernel
 
 _BASES = {"bool": bool, "int": int, "float": float, "str": str, "agent": Agent}
+
+
+Constant = tuple[Callable[[], Any], Any, str]
 
 
 class _Exception(ctypes.Structure):
@@ -32,13 +35,15 @@ class Program:
     def __init__(self, kernel: CompiledKernel) -> None:
         self._kernel = kernel
         self._layouts: dict[type[Agent], Layout] = {}
-        self._constants: list[tuple[Callable[[], Any], Any, str]] = []
+        self._constants: list[Constant] = []
         self._survey: Survey | None = None
         self._stale = True
 
     def meet(self, layout: Layout) -> None:
         """Note a new family. If compiled code could meet it, that code must be compiled again."""
         self._layouts[layout.family.cls] = layout
+        # Its defaults are now in the row that new agents are copied from.
+        self._constants += [_watch(layout.family.cls, name) for name in layout.columns]
         if self._survey and not self._survey.covers(layout.family.cls):
             self._stale = True
 
@@ -127,7 +132,11 @@ class Program:
             hook = memory.store([code.address(symbol), memory.store(words)])
             setattr(kernel.definition.rules[index].raw, role, hook)  # type: ignore[attr-defined]
         unique = {(id(holder), name): (holder, name) for holder, name in reads}
-        self._constants = [*filter(None, (_watch(*each) for each in unique.values()))]
+        for holder, name in unique.values():
+            if not isinstance(read(holder, name), ModuleType | BuiltinFunctionType):
+                self._constants.append(_watch(holder, name))
+            if holder in survey.families and name not in self._layouts[holder].columns:
+                kernel.proxies.forbid_override(name)
 
 
 def _compile(survey: Survey) -> machine.Code:
@@ -136,21 +145,13 @@ def _compile(survey: Survey) -> machine.Code:
     return compile_model(survey)
 
 
-def _watch(holder: Any, name: str) -> tuple[Callable[[], Any], Any, str] | None:
+def _watch(holder: Any, name: str) -> Constant:
     """A quick way to look at a constant again, its value now, and its name."""
-    value = read(holder, name)
-    if (
-        value is ABSENT
-        or callable(value)
-        or isinstance(value, ModuleType)
-        or (isinstance(holder, ModuleType) and holder.__name__ == "math")
-    ):
-        return None
     look: Callable[[], Any] = partial(getattr, holder, name, None)
-    if isinstance(holder, FunctionType):
+    if isinstance(holder, FunctionType) and name != "__defaults__":
         free = name in holder.__code__.co_freevars
         look = partial(read, holder, name) if free else partial(holder.__globals__.get, name)
-    return look, _copy_lists(value), name
+    return look, _copy_lists(look()), name
 
 
 def _copy_lists(value: Any) -> Any:

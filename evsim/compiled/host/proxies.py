@@ -97,6 +97,18 @@ def _field(family: CompiledFamily, name: str, column: Column) -> property:
     return property(attrgetter(f"_evsim.{slot}") if direct else get, put)
 
 
+def _class_attribute(proxy: type, name: str) -> property:
+    def put(agent: Any, value: Any) -> None:
+        if isinstance(inherited := getattr(agent.__class__, name), property):
+            return inherited.__set__(agent, value)
+        raise ModelError(
+            f"{agent!r} cannot have a {name} of its own: compiled code takes it from the class. "
+            "Use fields that are numbers, text, enums or agents, or a subclass."
+        )
+
+    return property(lambda agent: getattr(super(proxy, agent), name), put)
+
+
 class _PythonField:
     """A mutable default, copied when first read, as compiled code may have spawned the agent."""
 
@@ -132,6 +144,15 @@ class Proxies:
             agent = self._by_address[address] = object.__new__(family.proxy)
             agent._evsim = family.row.from_address(address)
         return agent
+
+    def forbid_override(self, name: str) -> None:
+        """Compiled code takes this attribute from the class, so no agent may have its own."""
+        for family in self._families:
+            if hasattr(family.cls, name) and name not in family.columns:
+                setattr(family.proxy, name, _class_attribute(family.proxy, name))
+        for agent in self._by_address.values():
+            if name in vars(agent):
+                setattr(agent, name, vars(agent)[name])
 
     def in_use(self) -> list[Any]:
         """Arrays of the addresses that Python can still reach."""

@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 
 from evsim.compiled import layout
+from evsim.compiled.columns import Column
 from evsim.compiled.host.kernel import CompiledKernel
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.proxies import Agents
+from evsim.compiled.kinds import Kind
 from evsim.engine.world import A, World
 from evsim.model.agent import Agent
 
-_BUILT_IN = {"id": int, "x": float, "y": float}
+_BUILT_IN = {
+    name: Column(Kind(field.kind), field.offset)
+    for name, field in layout.fields(layout.Member).items()
+    if name in ("id", "x", "y")
+}
 
 
 class CompiledWorld(World):
@@ -34,24 +40,20 @@ class CompiledWorld(World):
         return found
 
     def values(self, family: type[Agent], field: str) -> Any:
-        kernel, kind = self._kernel, self._kernel.definition.family(family)
-        base: type | None
-        bases, offsets = set(), [0] * len(kernel.families)
-        for each in kind.kin:
-            if field in _BUILT_IN:
-                base, offsets[each.number] = (
-                    _BUILT_IN[field],
-                    layout.fields(layout.Member)[field].offset,
-                )
-            else:
-                column = each.columns.get(field)
-                base = column.kind.base if column and not column.kind.optional else None
-                offsets[each.number] = column.offset if column else 0
-            bases.add(base)
-        if len(bases) > 1 or (base := bases.pop()) not in (int, float, bool) or not kind.members:
+        kin = [kind for kind in self._kernel.definition.family(family).kin if kind.raw.count]
+        columns = [_BUILT_IN.get(field) or kind.columns.get(field) for kind in kin]
+        kinds = {column and column.kind for column in columns}
+        if len(kinds) != 1 or (kind := kinds.pop()) not in (Kind(int), Kind(float), Kind(bool)):
             return super().values(family, field)
-        size = kernel.core.gather(kind.number, 0, layout.ANYWHERE, False)
-        table = np.array(offsets, np.int64)
-        kernel.core.read_field(size, table.ctypes.data)
-        words = kernel.found(size)
-        return words.view(np.float64) if base is float else words.astype(base, copy=False)
+        words = self._words(kin, [column.offset for column in columns])
+        if len(kin) > 1:
+            words = words[np.argsort(self._words(kin, [_BUILT_IN["id"].offset] * len(kin)))]
+        return words.view(np.float64) if kind.base is float else words.astype(kind.base, copy=False)
+
+    def _words(self, kin: list[Any], offsets: list[int]) -> Any:
+        words = np.empty(sum(kind.raw.count for kind in kin), np.int64)
+        place = words.ctypes.data
+        for kind, offset in zip(kin, offsets, strict=True):
+            self._kernel.core.read_field(kind.number, offset, place)
+            place += 8 * kind.raw.count
+        return words
