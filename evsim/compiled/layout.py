@@ -98,6 +98,14 @@ class Node(Struct):
     twin: Node  # The same pair's place in the other ring.
 
 
+class Links(Struct):
+    """The rings that start at an agent. Most agents never have any, so they are kept apart."""
+
+    waiters: Node
+    waiter_count: int  # In a vacant place, the next vacant one.
+    ties: Node  # The activities that it is an unheld target of, and the holds that it keeps.
+
+
 class Member(Struct):
     """The start of an agent's row. Its family's fields follow."""
 
@@ -107,7 +115,7 @@ class Member(Struct):
     y: float
     next: Member  # In its cell. Once it is removed, the tick of its removal.
     claim: Activity
-    waiter_count: Int32
+    links: Int32  # Its place in the kernel's table of Links. Place 0 is empty, and shared.
     family: Int16
     alive: bool
     fresh: bool  # Once it is removed, the collector's mark.
@@ -115,8 +123,6 @@ class Member(Struct):
     idle: float
     born: int
     busy: int  # Kept as a tally's area is: less the tick when held, plus the tick when released.
-    waiters: Node
-    ties: Node  # The activities that it is an unheld target of, and the holds that it keeps.
     # Only agents that have rows in the matrix have these.
     turn: int
     asked_at: int
@@ -292,6 +298,8 @@ class Kernel(Struct):
     activities: Pool
     nodes: Pool
     currents: Pool
+    links: Table[Links]
+    vacant_links: int
     current: Activity
     cut_first: Activity
     cut_last: Activity

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy, deepcopy
 from enum import Enum
-from functools import partial
 from itertools import groupby
 from math import frexp, ldexp
 from typing import Any
@@ -48,7 +47,7 @@ class Rule:
         self.effect = hook(interaction, "effect")
         self.abandon = hook(interaction, "abandon")
         # The targets in reach of a source, in id order. None if the row has no target.
-        self.targets: Callable[[State], Iterable[State]] | None = None
+        self.targets: Callable[[State], list[State]] | None = None
         self.span: int | None = None  # The duration in ticks, if it is a constant.
         if not callable(self.duration):
             try:
@@ -206,7 +205,9 @@ class Definition:
                 if grid.reach and grid.reach >= within and (grid.reach <= 2 * reach or grid.sparse)
             ]
             reach = min(fitting, default=ldexp(1.0, min(frexp(reach)[1], 1023)))
-        return partial(self._grid(family, reach).within, float(within))
+        # Speed: a closure stays inside the interpreter's loop, where a partial would leave it.
+        within_radius, radius = self._grid(family, reach).within, float(within)
+        return lambda agent: within_radius(radius, agent)
 
     def in_reach(self, rule: Rule, source: State, target: State) -> bool:
         within = rule.row.within

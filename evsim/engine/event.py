@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from evsim.engine.kernel import Kernel
 
 
+_NOTHING = (2**64, END, 0, None)  # Later than any time.
+
+
 class EventActivation(Activation):
     def __init__(self, kernel: Kernel, clock: Clock) -> None:
         super().__init__(kernel, clock)
@@ -21,12 +24,12 @@ class EventActivation(Activation):
     def advance(self, until: int) -> None:
         kernel, clock, queue = self._kernel, self._clock, self._clock._queue
         while not kernel.paused:
-            if not queue or queue[0][0] > until:
-                if clock.tick != until:
-                    clock.move_to(until)
-                return
-            tick, phase, _, _ = queue[0]
+            tick, phase, _, _ = queue[0] if queue else _NOTHING
             if tick != clock.tick:
+                if tick > until:
+                    if clock.tick != until:
+                        clock.move_to(until)
+                    return
                 clock.move_to(tick)
             if phase != END:
                 if tick == until:

@@ -222,7 +222,8 @@ class Kernel(Pausing):
         agent.agent._evsim = agent.remains()
         if agent.turn is not None:
             self.activation.withdraw(agent)
-        self.waiting.strike_off(agent)
+        if agent.waiters:
+            self.waiting.strike_off(agent)
         for activity in involved:
             if activity.outcome is OPEN and not activity.applied:
                 self._cut(activity, DONE if activity.kept else ABORTED)
@@ -255,7 +256,7 @@ class Kernel(Pausing):
 
     def _close_cut(self) -> None:
         # An `abandon` may cut others in turn. They queue, or a long cascade would nest too deep.
-        if not self._closing:
+        if self._cut_short and not self._closing:
             self._closing = True
             while self._cut_short:
                 activity = self._cut_short.popleft()
@@ -301,12 +302,12 @@ class Kernel(Pausing):
         self, method: Callable[..., Any], activity: Activity, progress: float | None = None
     ) -> None:
         outer, self.current = self.current, activity
-        source, target = activity.source.agent, activity.target and activity.target.agent
+        target = activity.target
         try:
             if progress is None:
-                method(source, target, self.world)
+                method(activity.source.agent, target and target.agent, self.world)
             else:
-                method(source, target, self.world, progress)
+                method(activity.source.agent, target and target.agent, self.world, progress)
         except BaseException as error:
             self._blame(error, activity, activity.target)
         self.current = outer

@@ -46,8 +46,10 @@ class Selection:
                                 best, tuples = FREE, []
                             tuples.append((rule, target))
                         continue
+                    if not (targets := rule.targets(agent)):
+                        continue
                     served, dropped = False, 0
-                    for target in rule.targets(agent):
+                    for target in targets:
                         # Conditions come before occupancy, so that `dropped` counts the tuples
                         # that only a busy target stopped.
                         if trigger is not None and not trigger(source, target.agent, world):

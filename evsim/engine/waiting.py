@@ -52,9 +52,11 @@ class Waiting:
 
     def announce(self, agent: State) -> None:
         """Have a new or woken agent shown to the waiters, among this instant's offers."""
-        if any(rule.waiters for rule in agent.family.sought_by):
-            agent.fresh = True
-            self._kernel.activation.offer(agent)
+        for rule in agent.family.sought_by:
+            if rule.waiters:
+                agent.fresh = True
+                self._kernel.activation.offer(agent)
+                return
 
     def offer(self, agent: State) -> None:
         """Give the agent, if it is free, to the oldest of its waiters that can still use it."""

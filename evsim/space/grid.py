@@ -65,9 +65,9 @@ class Grid(Generic[T]):
     def place(self, member: T) -> None:
         """Take in a new member, or one that has moved."""
         cells, key, old = self._cells, self.key(member), self._keys.get(member)
-        if key == old:
-            return
         if old is not None:
+            if key == old:
+                return
             cell = cells[old]
             del cell[member]
             if not cell:
@@ -86,8 +86,9 @@ class Grid(Generic[T]):
 
     def here(self, centre: T) -> list[T]:
         """The members in the same cell as `centre`."""
-        found = [*self._cells.get(self.key(centre), ())]
-        if centre in self._keys:
+        cell = self._cells.get(self.key(centre), ())
+        found = [*cell]
+        if centre in cell:
             found.remove(centre)
         if len(found) > 1:
             found.sort(key=_BY_ID)

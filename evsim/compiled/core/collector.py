@@ -6,7 +6,7 @@ It runs between events, so no model's method holds an agent in a local variable.
 from typing import cast
 
 from evsim.compiled.core.activation import compact
-from evsim.compiled.core.memory import after, give_back, push
+from evsim.compiled.core.memory import after, free_links, give_back, push
 from evsim.compiled.core.primitives import peek
 from evsim.compiled.core.queue import END
 from evsim.compiled.core.space import prune
@@ -82,6 +82,7 @@ def collect(k: Kernel) -> int:
             agent.fresh = False
             push(k, k.removed, agent)
         else:
+            free_links(k, agent)
             give_back(k.families[agent.family].pool, agent)
             agent.family = FREED
         i += 1

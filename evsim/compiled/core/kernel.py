@@ -7,7 +7,7 @@ from evsim.compiled import layout
 from evsim.compiled.core import activation, ledger, waiting
 from evsim.compiled.core.activation import ask, is_live, move_to
 from evsim.compiled.core.hooks import blamed, call, draw_span, fits, passes, to_ticks
-from evsim.compiled.core.memory import ask_host, give_back, unlink
+from evsim.compiled.core.memory import ask_host, give_back, links_of, unlink
 from evsim.compiled.core.primitives import bits_of, next_double
 from evsim.compiled.core.queue import END, OFFER, REVIEW, drop_first, first_event, post
 from evsim.compiled.core.selection import choose
@@ -148,8 +148,8 @@ def serve(k: Kernel, agent: Member) -> None:
     if agent.fresh:
         agent.fresh = False
         waiting.enlist(k, agent)
-    while agent.waiters and not agent.claim:
-        activity = agent.waiters.activity
+    while links_of(k, agent).waiters and not agent.claim:
+        activity = links_of(k, agent).waiters.activity
         if fits(k, activity, agent, False):
             waiting.stop_waiting(k, activity)
             start(k, activity, agent)
@@ -228,7 +228,7 @@ def abandon(k: Kernel, activity: Activity) -> None:
 def free(k: Kernel, agent: Member, activity: Activity) -> None:
     if agent.claim == activity:
         ledger.release(k, agent)
-        if agent.waiters or agent.fresh:
+        if links_of(k, agent).waiters or agent.fresh:
             activation.offer(k, agent)
         ask(k, agent, 0)
 

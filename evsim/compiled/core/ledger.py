@@ -2,7 +2,16 @@
 
 from typing import cast
 
-from evsim.compiled.core.memory import add_ticks, grow, link, refuse, take, unlink
+from evsim.compiled.core.memory import (
+    add_ticks,
+    grow,
+    link,
+    links_of,
+    own_links,
+    refuse,
+    take,
+    unlink,
+)
 from evsim.compiled.layout import (
     CLAIM,
     NULL,
@@ -74,9 +83,10 @@ def open_record(k: Kernel, rule: Rule, source: Member) -> Activity:
 
 
 def tie(k: Kernel, activity: Activity, agent: Member) -> None:
-    activity.tie = link(k, agent.ties, activity, agent)
-    if not agent.ties:
-        agent.ties = activity.tie
+    links = own_links(k, agent)
+    activity.tie = link(k, links.ties, activity, agent)
+    if not links.ties:
+        links.ties = activity.tie
 
 
 def start_record(k: Kernel, activity: Activity, target: Member) -> None:
@@ -113,7 +123,7 @@ def keep(k: Kernel, ended: Activity) -> Activity:
 def close_record(k: Kernel, activity: Activity) -> None:
     if activity.tie:
         agent = activity.tie.agent
-        agent.ties = unlink(k, agent.ties, activity.tie)
+        links_of(k, agent).ties = unlink(k, links_of(k, agent).ties, activity.tie)
     if activity.kept:
         k.holds -= 1
     else:

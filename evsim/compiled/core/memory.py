@@ -10,12 +10,16 @@ from evsim.compiled.layout import (
     Activity,
     Area,
     Kernel,
+    Links,
     Member,
     Node,
     Pool,
     Vacant,
     Vector,
+    sizeof,
 )
+
+LINKS_BYTES = sizeof(Links)
 
 
 def ask_host(k: Kernel, request: int, a: Any, b: Any, c: Any) -> int:
@@ -98,6 +102,29 @@ def unlink(k: Kernel, first: Node, node: Node) -> Node:
     if following == node:
         return cast(Node, NULL)
     return following if first == node else first
+
+
+def links_of(k: Kernel, agent: Member) -> Links:
+    """To read, or to take from. The address holds until `own_links` is next called."""
+    return k.links[agent.links]
+
+
+def own_links(k: Kernel, agent: Member) -> Links:
+    """To add to."""
+    if not agent.links:
+        if k.vacant_links:
+            agent.links = k.vacant_links
+            k.vacant_links = links_of(k, agent).waiter_count
+        else:
+            agent.links = grow(k, k.links, LINKS_BYTES)
+        links_of(k, agent).waiter_count = 0
+    return links_of(k, agent)
+
+
+def free_links(k: Kernel, agent: Member) -> None:
+    if agent.links:
+        links_of(k, agent).waiter_count = k.vacant_links
+        k.vacant_links = agent.links
 
 
 def after(first: Node, node: Node) -> Node:

@@ -110,7 +110,7 @@ def regrid(k: Kernel, family: Family, within: float) -> None:
     rows = family.rows = floor(min(max(k.height / family.cell_size, 1.0), 16777216.0))
     family.scale_x = columns / k.width
     family.scale_y = rows / k.height
-    while columns * rows > 16 * family.count + 4096:
+    while columns * rows > min(16 * family.count + 4096, 2 * family.count + 2**20):
         if columns > rows:
             columns = columns + 1 >> 1
         else:

@@ -4,7 +4,16 @@ from typing import cast
 
 from evsim.compiled.core.activation import note_dead, offer
 from evsim.compiled.core.hooks import fits
-from evsim.compiled.core.memory import add_ticks, after, link, push, sort_by_id, unlink
+from evsim.compiled.core.memory import (
+    add_ticks,
+    after,
+    link,
+    links_of,
+    own_links,
+    push,
+    sort_by_id,
+    unlink,
+)
 from evsim.compiled.core.primitives import poke
 from evsim.compiled.core.queue import REVIEW, post
 from evsim.compiled.core.space import search
@@ -13,10 +22,11 @@ from evsim.compiled.layout import ANYWHERE, NULL, UNSET, Activity, Kernel, Membe
 
 def add_candidate(k: Kernel, wait: Activity, agent: Member, before: Node) -> None:
     """Put the wait in the agent's queue, in front of `before` or else last."""
-    place = link(k, before if before else agent.waiters, wait, agent)
-    if before == agent.waiters:
-        agent.waiters = place
-    agent.waiter_count += 1
+    links = own_links(k, agent)
+    place = link(k, before if before else links.waiters, wait, agent)
+    if before == links.waiters:
+        links.waiters = place
+    links.waiter_count += 1
     twin = link(k, wait.nodes, wait, agent)
     if not wait.nodes:
         wait.nodes = twin
@@ -28,14 +38,14 @@ def drop_candidate(k: Kernel, place: Node) -> None:
     wait = place.activity
     agent = place.agent
     wait.nodes = unlink(k, wait.nodes, place.twin)
-    agent.waiters = unlink(k, agent.waiters, place)
-    agent.waiter_count -= 1
+    links_of(k, agent).waiters = unlink(k, links_of(k, agent).waiters, place)
+    links_of(k, agent).waiter_count -= 1
 
 
 def pass_over(k: Kernel, agent: Member) -> None:
     """The agent's oldest waiter cannot use it."""
-    wait = agent.waiters.activity
-    drop_candidate(k, agent.waiters)
+    wait = links_of(k, agent).waiters.activity
+    drop_candidate(k, links_of(k, agent).waiters)
     if not wait.nodes:
         post(k, k.soonest, REVIEW, wait.id, wait)
 
@@ -114,7 +124,7 @@ def find_waits(k: Kernel, rule: Rule, agent: Member) -> None:
 
 
 def enlist(k: Kernel, agent: Member) -> None:
-    if agent.waiter_count == seekers(k, agent):
+    if links_of(k, agent).waiter_count == seekers(k, agent):
         return
     rules = k.families[agent.family].sought_by
     first = k.found.size
@@ -124,12 +134,12 @@ def enlist(k: Kernel, agent: Member) -> None:
         i += 1
     sort_by_id(k.found, first)
     last = k.found.size
-    known = agent.waiters
+    known = links_of(k, agent).waiters
     i = first
     while i < last:
         wait = cast(Activity, k.found[i])
         while known and known.activity.id < wait.id:
-            known = after(agent.waiters, known)
+            known = after(links_of(k, agent).waiters, known)
         if not (known and known.activity == wait) and fits(k, wait, agent, True):
             add_candidate(k, wait, agent, known)
         i += 1

@@ -5,7 +5,15 @@ from typing import cast
 
 from evsim.compiled import layout
 from evsim.compiled.core import activation, kernel, ledger, space, waiting
-from evsim.compiled.core.memory import after, ask_host, push, refuse, sort_by_id, take
+from evsim.compiled.core.memory import (
+    after,
+    ask_host,
+    links_of,
+    push,
+    refuse,
+    sort_by_id,
+    take,
+)
 from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, next_double, peek, poke
 from evsim.compiled.layout import (
     DONE,
@@ -71,10 +79,10 @@ def remove(k: Kernel, agent: Member) -> None:
     if not agent.alive:
         return
     first = k.found.size
-    node = agent.ties
+    node = links_of(k, agent).ties
     while node:
         push(k, k.found, node.activity)
-        node = after(agent.ties, node)
+        node = after(links_of(k, agent).ties, node)
     if agent.claim:
         push(k, k.found, agent.claim)
     sort_by_id(k.found, first)
@@ -84,7 +92,7 @@ def remove(k: Kernel, agent: Member) -> None:
     k.removals += 1
     ledger.leave(k, agent)
     activation.withdraw(k, agent)
-    while agent.waiters:
+    while links_of(k, agent).waiters:
         waiting.pass_over(k, agent)
     i = first
     while i < k.found.size:

@@ -75,6 +75,7 @@ class CompiledKernel(Pausing):
         pools = {k.activities: layout.Activity, k.nodes: layout.Node, k.currents: layout.Current}
         for pool, struct in pools.items():
             view(layout.Pool, pool).row_bytes = layout.sizeof(struct)
+        self.memory.fill(k.links, [0, 0, 0], words_per_item=3)
         self.memory.fill(k.words, [*map(self.codec.word, layout.OUTCOME_NAMES)])
         return k
 
