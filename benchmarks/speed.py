@@ -54,6 +54,7 @@ class Runner:
         self.stride = max(100 // area, 1) if "compiled" in name else 1
 
     def run_slice(self) -> None:
+        gc.freeze()  # Or this version would pay for collections over the others' objects.
         before, then, started = self.pasture.interactions, self.now, time.process_time()
         while (spent := time.process_time() - started) < SLICE:
             if self.in_part:
@@ -70,7 +71,7 @@ class Runner:
 
 @click.command(help=__doc__)
 @click.option("--areas", default="1,10,100,200", help="Multiples of the paper's area.")
-@click.option("--rounds", default=9)
+@click.option("--rounds", default=7)
 @click.option("--only", default="", help="Leave out other versions whose names lack this text.")
 def main(areas: str, rounds: int, only: str) -> None:
     names = [name for name in VERSIONS if name in (OURS, SIMPY) or only in name]
@@ -80,8 +81,6 @@ def main(areas: str, rounds: int, only: str) -> None:
         for name in names
         if area <= 100 or name in (OURS, SIMPY) or "compiled" in name
     }
-    gc.collect()
-    gc.freeze()  # Or each version would pay for collections over the others' objects.
     for _ in range(rounds):
         for runner in runners.values():
             runner.run_slice()

@@ -9,7 +9,6 @@ from evsim.engine.state import Activity, State
 from evsim.engine.ticks import show
 from evsim.model.errors import EvsimError
 
-
 _BY_ID = attrgetter("id")
 
 

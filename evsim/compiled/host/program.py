@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -86,20 +87,14 @@ class Program:
         """Give an error the modeller's line that compiled code was last at."""
         function, offset = self._sites[self._line[0]]
         code = self._objects[function].__code__
-        stand_in = compile(
-            "\n" * (code.co_firstlineno + offset - 1) + "raise error", code.co_filename, "exec"
-        )
-        try:
-            # With no columns, or the traceback would underline the width of "raise error".
-            lines = bytes([0x80 | 13 << 3 | 7, 0]) * len(stand_in.co_code)
-            first = code.co_firstlineno + offset
-            exec(
-                stand_in.replace(co_name=code.co_name, co_firstlineno=first, co_linetable=lines),
-                {"error": error.with_traceback(None)},
-            )
-        except BaseException as raised:
-            return raised
-        raise AssertionError
+        stand_in = compile("raise error", code.co_filename, "exec")
+        # CPython's code for "the same line, and no columns", or a traceback would underline some.
+        lines = bytes([0x80 | 13 << 3 | 7, 0]) * len(stand_in.co_code)
+        first = code.co_firstlineno + offset
+        stand_in = stand_in.replace(co_name=code.co_name, co_firstlineno=first, co_linetable=lines)
+        with suppress(BaseException):
+            exec(stand_in, {"error": error.with_traceback(None)})
+        return error
 
     def _unpack(self, labels: list[Any]) -> list[Any]:
         kernel = self._kernel
