@@ -150,7 +150,7 @@ def lists(self, s, t, w):
 
 
 def identities(self, s, t, w):
-    s.out = (CONFIG is OTHER) + 2 * (note is not everything) + 4 * (t.__class__ is Moth) + ~s.adult
+    s.out = (CONFIG is OTHER) + 2 * (note is not everything) + 4 * (t.__class__ is Moth) + ~s.id
     s.out += 8 * (s.phase == Rank.LOW) + min([b.id for b in w.agents(Bug) if b is not s]) + t.id
     if CAP is not None:
         s.out = min(s.out, CAP)

@@ -41,6 +41,7 @@ from numba.core.datamodel import models, register_default
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python
 from numba.core.typeconv import Conversion
+from numba.core.unsafe import eh
 
 from evsim.compiled.compiler.handles import Meaning
 from evsim.compiled.machine import target_machine
@@ -349,6 +350,7 @@ def compiling() -> Iterator[None]:
 def _prepare(code: Any, function: Function, overseer: Overseer | None) -> None:
     """Rewrite a function's IR before its types are inferred."""
     if overseer:
+        _drop_handlers(code)
         _drop_dead_branches(code, function, overseer)
         _refuse_unset_variables(code)
     _make_raises_static(code, overseer)
@@ -412,6 +414,21 @@ def _as_constant(node: Any) -> Any:
     return ir.Const(value if plain else _Constant(value), node.loc, use_literal_type=False)
 
 
+def _drop_handlers(code: Any) -> None:
+    """From Python 3.12, a comprehension has a handler that only raises again. `try` is refused."""
+    markers = (eh.mark_try_block, eh.end_try_block, eh.exception_check)
+    names = set()
+    for block in code.blocks.values():
+        for statement in block.find_insts(ir.Assign):
+            node = statement.value
+            if isinstance(node, ir.Global) and any(node.value is marker for marker in markers):
+                names.add(statement.target.name)
+            elif not (isinstance(node, ir.Expr) and node.op == "call" and node.func.name in names):
+                continue
+            statement.value = ir.Const(False, node.loc)
+    code._definitions = ir_utils.build_definitions(code.blocks)
+
+
 def _drop_dead_branches(code: Any, function: Function, overseer: Overseer) -> None:
     """Leave out what a target of None, or a constant None, True or False, rules out."""
 
@@ -424,7 +441,7 @@ def _drop_dead_branches(code: Any, function: Function, overseer: Overseer) -> No
             overseer.read(node.name, node.value)
             return node.value
         if isinstance(node, ir.Const):
-            return None if node.value is None else ...
+            return node.value if type(node.value) in (bool, type(None)) else ...
         if not isinstance(node, ir.Expr):
             return ...
         if node.op == "call" and len(node.args) == 1:
