@@ -8,6 +8,7 @@ from evsim.engine.state import Activity, State
 from evsim.engine.ticks import show
 from evsim.model.interaction import PARALLEL
 from evsim.model.row import INTERRUPT
+from evsim.space.grid import BY_ID
 
 STARVED_SHARE = 0.9
 ENOUGH_DECISIONS = 30
@@ -36,7 +37,7 @@ def deadlocks(rules: Iterable[Rule]) -> Iterator[tuple[object, str]]:
     """A subject and a warning for each cycle of waiters that only the world could break."""
     stuck = _stuck([wait for rule in rules for wait in rule.waiters if wait.due is None])
     visited: set[Activity] = set()
-    for wait in sorted(stuck, key=lambda wait: wait.id):
+    for wait in sorted(stuck, key=BY_ID):
         path = []
         while wait not in visited:
             visited.add(wait)

@@ -1,15 +1,12 @@
 """The occupancy ledger: who is held by what. Nothing else decides whether an agent is busy."""
 
-from operator import attrgetter
-
 from evsim.engine.clock import Clock
 from evsim.engine.definition import Rule
 from evsim.engine.history import History
 from evsim.engine.state import Activity, State
 from evsim.engine.ticks import show
 from evsim.model.errors import EvsimError
-
-_BY_ID = attrgetter("id")
+from evsim.space.grid import BY_ID
 
 
 class LedgerError(EvsimError):
@@ -128,4 +125,4 @@ class Ledger:
             family.tally.busy_of_removed += agent.busy
         if self.history is not None:
             self.history.died(agent)
-        return sorted(involved, key=_BY_ID)
+        return sorted(involved, key=BY_ID)

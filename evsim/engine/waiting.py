@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from evsim.engine.definition import Rule
 from evsim.engine.state import CANCELLED, EXPIRED, Activity, State
+from evsim.space.grid import BY_ID
 
 if TYPE_CHECKING:
     from evsim.engine.kernel import Kernel
@@ -94,7 +95,7 @@ class Waiting:
             return
         waits = {*known, *(wait for rule in rules for wait in self._in_reach(rule, agent))}
         agent.waiters = None
-        for wait in sorted(waits, key=lambda wait: wait.id):
+        for wait in sorted(waits, key=BY_ID):
             if wait in known or self._kernel.fits(wait, agent, with_trigger=True):
                 self._link(wait, agent)
 

@@ -14,7 +14,7 @@ class Located(Point, Protocol):
 
 T = TypeVar("T", bound=Located)
 
-_BY_ID = attrgetter("id")
+BY_ID = attrgetter("id")
 _MOST_REMEMBERED = 4096
 
 
@@ -91,7 +91,7 @@ class Grid(Generic[T]):
         if centre in cell:
             found.remove(centre)
         if len(found) > 1:
-            found.sort(key=_BY_ID)
+            found.sort(key=BY_ID)
         return found
 
     def within(self, radius: float, centre: T) -> list[T]:
@@ -113,7 +113,7 @@ class Grid(Generic[T]):
                     if sqrt(dx * dx + dy * dy) <= radius:
                         found.append(other)
         if len(found) > 1:
-            found.sort(key=_BY_ID)
+            found.sort(key=BY_ID)
         return found
 
     def _steps_from(self, key: int) -> list[int]:
