@@ -7,6 +7,7 @@ import click
 from evsim.cli import shared
 from evsim.store.chrome import check_replaceable
 from evsim.store.folder import load_run
+from evsim.store.formats import check_writable
 
 
 @click.command()
@@ -20,7 +21,8 @@ def export(folder: Path, out: Path | None) -> None:
 
     It replaces an earlier export, and no other file.
     """
-    out = out or folder / "trace.json"
+    if out is None:
+        check_writable(out := folder / "trace.json")
     check_replaceable(out)  # Before a long trace is read.
     with shared.waiting("exporting"):
         result = load_run(folder)

@@ -16,7 +16,7 @@ from evsim.cli.options import Loaded, Options, run_options
 from evsim.model.errors import EvsimError
 from evsim.simulation import Simulation
 from evsim.store.folder import load_run, read_description
-from evsim.store.formats import replacing, to_json
+from evsim.store.formats import to_json, write_text
 from evsim.store.scenario import bundled
 from evsim.study.ladder import Rung, named_rungs
 
@@ -166,8 +166,7 @@ def _save(
 ) -> None:
     from evsim.view.replay.page import render
 
-    with replacing(file) as temporary:
-        temporary.write_text(render(document), encoding="utf-8")
+    write_text(file, render(document), follow_link=True)
     size = file.stat().st_size
     if failed:
         click.echo(f"Saved the run as far as it went as {file}", err=True)

@@ -148,8 +148,7 @@ def _write(path: Path, code: Code) -> None:
     body = json.dumps(header).encode() + b"\n" + code.binary
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with swapped_in(path) as temporary:
-            temporary.touch(0o600)  # It is machine code, which nobody else may change.
+        with swapped_in(path, private=True) as temporary:  # Nobody else may change machine code.
             temporary.write_bytes(sha256(body).hexdigest().encode() + b"\n" + body)
     except OSError as error:
         warnings.warn(

@@ -98,7 +98,7 @@ def write_checkpoint(simulation: Simulation, path: Path, origin: Origin | None) 
     beside = origin and {"setup": dict(origin.setup), "build": origin.build}
     with (
         _without_collector(),
-        replacing(path) as temporary,
+        replacing(path, follow_link=True) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(HEADER, to_json(header, indent=2))

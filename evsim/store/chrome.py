@@ -26,7 +26,10 @@ def write_chrome_trace(path: str | os.PathLike[str], result: Result) -> None:
     path = Path(path)
     trace_of(result)
     check_replaceable(path)
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+    with (
+        replacing(path, follow_link=True) as temporary,
+        temporary.open("w", encoding="utf-8") as file,
+    ):
         about = {"format": CHROME_FORMAT, "version": __version__, "partial": result.partial}
         file.write(f'{_OPENING}{_encode(about)[1:]},"traceEvents":[\n')
         file.write(_encode(_about("process_name", _AGENTS, 0, name="Agents")))

@@ -1,8 +1,9 @@
-"""Values as JSON and as CSV."""
+"""Writing files, and values as JSON and as CSV."""
 
 import csv
 import json
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum
@@ -41,18 +42,41 @@ def check_format(path: Path, header: Mapping[str, Any], newest: int) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """`swapped_in`, for a path that the user gave: it follows links, and a failure names it."""
-    path = path.resolve()
+def replacing(
+    path: Path, *, follow_link: bool = False, private: bool = False, new: bool = False
+) -> Iterator[Path]:
+    """The way to write a file: `swapped_in`, with a failure that names `path`.
+
+    `follow_link` is for a path that the user typed in full. A name that evsim chooses may be in
+    a folder from someone else, where a link could point at any file, so there a link is refused.
+    """
     try:
-        with swapped_in(path) as temporary:
+        check_writable(path, follow_link)
+        target = Path(os.path.realpath(path)) if follow_link else path
+        with swapped_in(target, private, new) as temporary:
             yield temporary
+    except FileExistsError:
+        raise EvsimError(f"{path} already exists. Choose another name.") from None
     except OSError as error:
-        raise EvsimError(f"Cannot write {path}. {error.strerror}.") from None
+        raise EvsimError(f"Cannot write {path}. {error.strerror or error}.") from None
+
+
+def check_writable(path: Path, follow_link: bool = False) -> None:
+    """Refuse what `replacing` would, so that a command can do so before it spends any time."""
+    if path.is_symlink() and not follow_link:
+        raise EvsimError(f"Cannot write {path}. It is a link to another file: delete the link.")
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "a device or a pipe"
+        raise EvsimError(f"Cannot write {path}. It is {kind}, not a file.")
+
+
+def write_text(path: Path, text: str, *, follow_link: bool = False, new: bool = False) -> None:
+    with replacing(path, follow_link=follow_link, new=new) as temporary:
+        temporary.write_text(text, encoding="utf-8")
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
         # csv quotes a carriage return in a cell only if rows end with one.
         lines = SimpleNamespace(write=lambda row: file.write(row[:-2] + "\n"))
         writer = csv.writer(lines, lineterminator="\r\n")
