@@ -75,6 +75,7 @@ nav:
       - comparing.md
       - audit.md
       - sweeps.md
+      - run-folders.md
       - checkpoints.md
       - compiled.md
   - Bodies:
