@@ -45,7 +45,7 @@ REACHED, PROCESS_DUE, PAUSED = range(3)
 RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE = range(5)
 # What it refuses. Python words the message, by repeating the Python kernel's own check.
 DURATION, PATIENCE, IDLE, BAD_X, BAD_Y, BAD_REACH, NO_SPACE, READING, NO_CURRENT, CLAIM = range(10)
-BAD_KEY, BAD_WEIGHT = range(10, 12)
+BAD_KEY, BAD_WEIGHT, SECOND_DRAW = range(10, 13)
 
 
 class Struct:
@@ -305,6 +305,7 @@ class Kernel(Struct):
     process: int  # When the next world process fires.
     paused: bool
     reading: bool
+    rechecking: bool  # A prerequisite is being asked again.
     picky: bool  # Some of the tuples may be of a row with a count or a policy.
     closing: bool
     tracing: bool

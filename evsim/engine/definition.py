@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from copy import copy
 from math import frexp, ldexp
+from numbers import Real
 from typing import Any, TypeVar
 
 from evsim.engine.clock import Clock
@@ -149,6 +150,19 @@ class Definition:
         agent.own = {**(agent.own or {}), rule: present}
         self._arrange(agent)
 
+    def assign_to_targets(self, rule: Rule, who: Family | State, present: bool) -> None:
+        assert rule.target is not None
+        scopes = rule.target_scopes or {rule.target: True}
+        if isinstance(who, State):
+            who.own_as_target = {**(who.own_as_target or {}), rule: present}
+        else:
+            scopes = {c: on for c, on in scopes.items() if who not in self.family(c).lineage}
+            scopes = {} if present and not scopes else scopes | {who.cls: present}
+            for agent in who.members:
+                if agent.own_as_target:
+                    agent.own_as_target.pop(rule, None)
+        rule.target_scopes = scopes
+
     def _arrange(self, agent: State) -> None:
         agent.levels = agent.family.levels
         if agent.own:
@@ -223,6 +237,10 @@ class Definition:
             agent.own = {
                 r: on for r, on in agent.own.items() if self.own(r.row.source) in family.classes
             }
+        if agent.own_as_target:
+            agent.own_as_target = {
+                r: on for r, on in agent.own_as_target.items() if r.target in family.classes
+            }
         restarted = {
             n: vars(instance)[n]
             for n, v in family.linear.items()
@@ -274,6 +292,8 @@ class Definition:
         assert rule.target is not None and rule.targets is not None
         if rule.target not in target.family.classes:
             return False
+        if rule.target_scopes and not rule.can_target(target):
+            return False
         if within is None:
             return True
         if isinstance(within, Reach):
@@ -282,6 +302,12 @@ class Definition:
         if isinstance(within, Shape | Links) or callable(within):
             return target in rule.targets(source)
         return self.space.distance(source, target) <= within
+
+    def sources_near(self, rule: Rule, target: State) -> list[State] | None:
+        """The row's sources that have the target in reach. None if only each of them can tell."""
+        if not isinstance(rule.row.within, Real | Reach):  # Others need not be mutual.
+            return None
+        return self.search(self.family(rule.row.source), rule.row.within)(target)
 
     def roll(self, family: Family) -> Roll:
         if family.roll is None:

@@ -12,7 +12,7 @@ from evsim.engine.family import Family
 from evsim.engine.history import History
 from evsim.engine.ledger import Ledger
 from evsim.engine.matrix import Matrix
-from evsim.engine.randomness import Random, agent_salt
+from evsim.engine.randomness import Random, agent_salt, refuse_second_draw
 from evsim.engine.rule import Rule
 from evsim.engine.selection import Selection, context
 from evsim.engine.settings import Settings
@@ -70,6 +70,10 @@ def note_deep_decision(clock: Clock, agent: Any, rule: Rule | None) -> BaseExcep
     culprit = f"{rule.name} by {family}" if rule else f"{family} finding nothing to do (idle)"
     stuck = clock.count_deep(culprit)
     return stuck and add_context(stuck, f"last by {agent.agent!r}")
+
+
+def _holds(test: Callable[..., Any], *arguments: Any) -> bool:
+    return bool(test(*arguments))
 
 
 class Kernel(Pausing):
@@ -131,7 +135,9 @@ class Kernel(Pausing):
         """The interaction has run its course."""
         rule = activity.rule
         if not activity.applied:
-            if rule.prerequisite and not self._test(rule.prerequisite, activity, activity.target):
+            if rule.prerequisite and not self._recheck(
+                rule.prerequisite, activity, activity.target
+            ):
                 self.close(activity, FAILED)
                 return
             # Settled before the effect runs, so that it may remove its own participants.
@@ -348,11 +354,15 @@ class Kernel(Pausing):
 
     def fits(self, wait: Activity, target: State, with_trigger: bool = False) -> bool:
         """Whether the target is in reach of the source, and the conditions hold."""
-        rule = wait.rule
+        rule, random = wait.rule, self.random
+        random._draw = refuse_second_draw
+        near = self.consult(wait, target, self.definition.in_reach, rule, wait.source, target)
+        random._draw = random._stream
+        if near and with_trigger and rule.trigger:
+            question = rule.trigger, wait.source.agent, target.agent, self.world
+            near = self.consult(wait, target, _holds, *question)
         return bool(
-            self.consult(wait, target, self.definition.in_reach, rule, wait.source, target)
-            and not (with_trigger and rule.trigger and not self._test(rule.trigger, wait, target))
-            and not (rule.prerequisite and not self._test(rule.prerequisite, wait, target))
+            near and not (rule.prerequisite and not self._recheck(rule.prerequisite, wait, target))
         )
 
     def span(self, activity: Activity, target: Any, span: Any, what: str) -> int | None:
@@ -382,9 +392,11 @@ class Kernel(Pausing):
         finally:
             self.clock.reading = None
 
-    def _test(self, test: Callable[..., Any], activity: Activity, target: Any) -> bool:
+    def _recheck(self, test: Callable[..., Any], activity: Activity, target: Any) -> bool:
         # Speed: `consult`, written out.
         self.clock.reading = CONDITION
+        random = self.random
+        random._draw = refuse_second_draw
         try:
             return bool(test(activity.source.agent, target and target.agent, self.world))
         except BaseException as error:
@@ -392,6 +404,7 @@ class Kernel(Pausing):
             return False
         finally:
             self.clock.reading = None
+            random._draw = random._stream
 
     def _call(
         self, method: Callable[..., Any], activity: Activity, progress: float | None = None

@@ -40,6 +40,13 @@ def refuse(rule: str, *values: float) -> NoReturn:
     raise ModelError(f"world.random.{rule}, but got {', '.join(map(repr, values))}.")
 
 
+def refuse_second_draw() -> NoReturn:
+    raise ModelError(
+        "A prerequisite or a reach is being checked again, so it cannot use world.random: a "
+        "chance p would become p squared. Put the chance in the trigger, which is asked once."
+    )
+
+
 class Random:
     """What `world.random` is."""
 
@@ -52,7 +59,8 @@ class Random:
         self._generator = np.random.Generator(self._bits)
         self._block: Iterator[float] = iter(())
         # Speed: numpy draws a block for the price of a few calls, and it is the same stream.
-        self._draw: Callable[[], float] = chain.from_iterable(iter(self._refill, None)).__next__
+        self._stream: Callable[[], float] = chain.from_iterable(iter(self._refill, None)).__next__
+        self._draw = self._stream  # Something else while the model may not draw afresh.
         self._tie_key = int(ties.generate_state(1, np.uint64)[0])
 
     def _refill(self) -> Iterator[float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 from itertools import groupby
 from math import inf
@@ -51,6 +51,8 @@ class Rule:
         self.most = inf if most is None else most
         # The families that were given the row (True) or lost it, the latest last.
         self.scopes: dict[type[Agent], bool] = {}
+        # The same for its targets. Empty while every member of the target family can undergo it.
+        self.target_scopes: dict[type[Agent], bool] = {}
         # The targets in reach of a source, in id order. None if the row has no target.
         self.targets: Callable[[State], list[State]] | None = None
         self.span: int | None = None  # The duration in ticks, if it is a constant.
@@ -60,6 +62,18 @@ class Rule:
             except ModelError as error:
                 raise ModelError(f"In {self.name}, {error}") from None
         self._take_up(definition)
+
+    def can_target(self, agent: State) -> bool:
+        """Whether a member of the target family can undergo it."""
+        if agent.own_as_target and self in agent.own_as_target:
+            return agent.own_as_target[self]
+        return self.can_target_family(agent.family.classes)
+
+    def can_target_family(self, classes: Container[type]) -> bool:
+        for cls in reversed(self.target_scopes):
+            if cls in classes:
+                return self.target_scopes[cls]
+        return True
 
     def _take_up(self, definition: Definition) -> None:
         """Make what changes during a run. Another kernel may keep that elsewhere."""

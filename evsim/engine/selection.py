@@ -47,6 +47,8 @@ class Selection:
                         continue
                     if not (targets := rule.targets(agent)):
                         continue
+                    if rule.target_scopes:
+                        targets = [*filter(rule.can_target, targets)]
                     served, dropped = False, 0
                     ways: dict[State, int] | None = {} if rule.picky else None
                     for target in targets:

@@ -27,10 +27,10 @@ class State:
     """All that the kernel knows of one agent. Times are in ticks."""
 
     __slots__ = (
-        *("agent", "family", "id", "alive", "x", "y", "levels", "own"),
+        *("agent", "family", "id", "alive", "x", "y", "levels", "own", "own_as_target"),
         *("claim", "since", "busy", "born", "died", "unheld_in", "keeping"),
         *("salt", "turn", "asked_at", "asked", "depth"),
-        *("waiters", "fresh", "barred"),
+        *("waiters", "fresh", "barred", "draws"),
     )
 
     def __init__(
@@ -46,6 +46,7 @@ class State:
         # word on some rule.
         self.levels: list[list[Rule]] = []
         self.own: dict[Rule, bool] | None = None
+        self.own_as_target: dict[Rule, bool] | None = None  # The same, on what it can undergo.
         # The ledger's.
         self.claim: Activity | None = None
         self.since = born
@@ -64,6 +65,8 @@ class State:
         self.waiters: OrderedDict[Activity, None] | None = None
         self.fresh = False  # New or woken, and not yet shown to the waiters.
         self.barred: tuple[int, tuple[Rule, ...]] = (-1, ())  # When it expired, on which rows.
+        # Of `repeatable`: the (asked_at, asked) of a decision, and what each question drew in it.
+        self.draws: tuple[tuple[int, int], dict[object, list[float]]] | None = None
 
     def remains(self) -> State:
         """What a removed agent keeps. It does not point back, so the two are freed at once."""

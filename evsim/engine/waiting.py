@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Iterable
-from numbers import Real
 from typing import TYPE_CHECKING
 
 from evsim.engine.policies import narrow, value_of
 from evsim.engine.rule import Rule
 from evsim.engine.state import CANCELLED, EXPIRED, Activity, Group, State
 from evsim.model.policy import ALL
-from evsim.model.reach import Reach
 from evsim.space.grid import BY_ID
 
 if TYPE_CHECKING:
@@ -180,11 +178,9 @@ class Waiting:
                 self._link(wait, agent)
 
     def _in_reach(self, rule: Rule, agent: State) -> Iterable[Activity]:
-        if not isinstance(rule.row.within, Real | Reach):  # Others need not be mutual.
-            return rule.waiters
         # From the grid, or each birth would cost a pass over the waiters of the whole space.
-        definition = self._kernel.definition
-        near = definition.search(definition.family(rule.row.source), rule.row.within)(agent)
+        if (near := self._kernel.definition.sources_near(rule, agent)) is None:
+            return rule.waiters
         return [
             a.claim for a in near if a.claim in rule.waiters and a.claim and a.claim.source is a
         ]

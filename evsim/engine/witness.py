@@ -255,6 +255,8 @@ class Witness(Selection):
                 yield candidate(other, OUT_OF_REACH, detail)
 
     def _fate(self, rule: Rule, target: State | None, choice: Choice | None) -> tuple[str, str]:
+        if target is not None and not rule.can_target(target):
+            return PASSED, "the row has been removed for it as a target"
         if (rule, target) in self._failed:
             fate = self._failed[rule, target]
             why = "not among the best" if isinstance(rule.row.choose, AllBest) else "filtered out"

@@ -29,6 +29,16 @@ from evsim.space.geometry import centre
 
 A = TypeVar("A", bound=Agent)
 T = TypeVar("T")
+Whom = Agent | type[Agent] | None
+
+
+def _one_side(who: Whom, target: Whom) -> Whom:
+    if who is not None and target is not None:
+        raise ModelError(
+            "A row is changed for who or for target, not both. To keep one source from one "
+            "target, test the pair in the trigger."
+        )
+    return target if who is None else who
 
 
 class World:
@@ -145,12 +155,14 @@ class World:
 
     # The matrix.
 
-    def add_row(self, row: Row | Update, who: Agent | type[Agent] | None = None) -> None:
+    def add_row(self, row: Row | Update, who: Whom = None, *, target: Whom = None) -> None:
         """Give a row to its source family, or only to `who`: an agent or a subfamily.
 
-        Those that were asleep are asked now. Adding a row again changes nothing.
+        A `target`, or a `who` that can only be one, can undergo it from now on. Sources that were
+        asleep are asked now. Adding a row again changes nothing.
         """
         self._clock.check_writable("change the matrix")
+        who = _one_side(who, target)
         if isinstance(row, Update) and who is None:
             self._updates.add(row)
         elif not isinstance(row, Row):
@@ -158,17 +170,19 @@ class World:
                 f"add_row takes a Row, or an Update for its whole family, not {row!r}."
             )
         elif not isinstance(who, Agent) or who.alive:
-            self._change(self._kernel.matrix.add, row, self._scope(who))
+            self._change(self._kernel.matrix.add, row, self._scope(who), target is not None)
 
     def remove_row(
-        self, row: Rows | Update, who: Agent | type[Agent] | None = None
+        self, row: Rows | Update, who: Whom = None, *, target: Whom = None
     ) -> list[Row | Update]:
         """Take a row from everybody, or only from `who`. Gives those taken, for adding again.
 
-        An interaction's class or name means all its rows and updates. What is under way goes on,
-        and waits on the row are cancelled.
+        An interaction's class or name means all its rows and updates. A `target`, or a `who` that
+        is the source of none of them, can no longer undergo them. What is under way goes on, and
+        waits that have lost their row or their candidates are cancelled.
         """
         self._clock.check_writable("change the matrix")
+        who, as_target = _one_side(who, target), target is not None
         definition, scope = self._definition, self._scope(who)
         rules, wanted = definition.named(row), definition.own(row) if isinstance(row, type) else row
         known = [*self._updates.actions, *self._updates.retired]
@@ -192,10 +206,12 @@ class World:
                 raise ModelError(
                     f"The update {updates[0]} can be removed only for its whole family."
                 )
-            updates = covered
+            updates = [] if as_target else covered
+            # Not row by row, or a sheep that stops eating could no longer be eaten.
+            as_target |= not (covered or self._kernel.matrix.is_source(scope, rules))
         updates = [update for update in updates if self._updates.remove(update)]
         alive = not isinstance(who, Agent) or who.alive
-        removed = self._change(self._kernel.matrix.remove, rules, scope) if alive else []
+        removed = self._change(self._kernel.matrix.remove, rules, scope, as_target) if alive else []
         return [*dict.fromkeys(rule.row for rule in removed), *updates]
 
     def rows(self, who: Agent | type[Agent]) -> list[Row]:
@@ -275,7 +291,7 @@ class World:
             self._kernel.raise_error()
         return result
 
-    def _scope(self, who: Agent | type[Agent] | None) -> State | Family | None:
+    def _scope(self, who: Whom) -> State | Family | None:
         if who is None:
             return None
         return self._definition.family(who) if isinstance(who, type) else self._state(who)

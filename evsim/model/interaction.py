@@ -72,7 +72,7 @@ class Interaction:
         return True
 
     def prerequisite(self, source: Any, target: Any, world: Any) -> bool:
-        """What must stay true. It is checked again later, so it must be pure."""
+        """What must stay true. It is checked again later, so chance belongs in the trigger."""
         return True
 
     def begin(self, source: Any, target: Any, world: Any) -> None:

@@ -138,6 +138,7 @@ class Writer(Pickler):
             "model": definition.model,
             "rows": [(rule.row, rule.interaction) for rule in definition.rules],
             "scopes": [rule.scopes for rule in definition.rules],
+            "target_scopes": [rule.target_scopes for rule in definition.rules],
             "families": [family.cls for family in families],
             "beside": beside,
         }
@@ -271,6 +272,8 @@ class Reader(pickle.Unpickler):
             revise(model, code["rows"], code["beside"])
         scopes = code.get("scopes") or [{row.source: True} for row, _ in code["rows"]]
         definition.install(model, [(*r, s) for r, s in zip(code["rows"], scopes, strict=True)])
+        for rule, scopes in zip(definition.rules, code.get("target_scopes", ()), strict=False):
+            rule.target_scopes = scopes
         simulation.world._space, simulation._measures = model.space, dict(model.measures)
         self._families = [*map(definition.family, code["families"])]
         state = self.load()

@@ -205,6 +205,7 @@ class Tank(Agent):
         ([Row(A, act("Go"), B, when_busy="wait", triage=lambda s, t, w: 1)], A, "use triage"),
         ([], Tank, "Tank.fuel, which is a Linear"),
         ([], lambda w: w.add_row(Row(A, act("Go")), w.spawn(A)), "a row for one agent, A 0"),
+        ([Row(A, act("Go"), B)], lambda w: w.remove_row("Go", w.spawn(B)), "which targets can"),
         ([], lambda w: w.spawn(A, idle=1, heading="north"), "A.heading is declared as float"),
     ],
 )

@@ -8,7 +8,7 @@ import traceback
 
 import pytest
 
-from evsim import Agent, ModelError, Row, Simulation
+from evsim import EXCLUSIVE, Agent, Interaction, ModelError, Row, Simulation
 from tests.tiny import A, B, act, later, simulate
 
 SCRIPT = """\
@@ -252,3 +252,24 @@ def test_a_second_ctrl_c_ends_an_endless_loop(ctrl_c_soon):
     with pytest.raises(KeyboardInterrupt) as caught:
         simulation.run(5)
     assert caught.value.__notes__ == ["Raised in X by A 0 at time 1."]
+
+
+class Gamble(Interaction):
+    occupancy = EXCLUSIVE
+    duration = 1
+
+    def prerequisite(self, source, target, world):
+        return world.random.random() < 0.9
+
+
+@pytest.mark.parametrize(("count", "effects"), [(1, "end"), ((1, 2), "end"), (1, "start")])
+def test_a_second_draw_is_refused_alike_and_the_runs_go_on_alike(count, effects):
+    def attempts(compiled):
+        row = Row(A, Gamble(), B, when_busy="wait", count=count)
+        simulation = simulate([row], A, A, B, effects=effects, compiled=compiled)
+        for _ in range(3):
+            with pytest.raises(ModelError, match="in the trigger") as raised:
+                simulation.run(50)
+            yield str(raised.value), simulation.result()
+
+    assert [*attempts(True)] == [*attempts(False)]

@@ -204,6 +204,8 @@ def test_a_row_is_refused_by_name(options, name):
         (lambda w, a: w.set_rate(a, "n", 1), "world.set_rate"),
         (lambda w, a: w.add_row(REST, a), "world.add_row for one agent"),
         (lambda w, a: w.remove_row(REST, who=a), "world.remove_row for one agent"),
+        (lambda w, a: w.remove_row(REST, target=a), "world.remove_row for one agent"),
+        (lambda w, a: w.add_row(Row(A, act("Hit"), B), B), "which targets can undergo the row"),
         (lambda w, a: w.near(a, B, Moore(1)), "Moore as a reach, in world.near"),
         (lambda w, a: w.add_row(Row(B, act("Stir"))), "for B, which was passive"),
     ],

@@ -61,16 +61,25 @@ def passes(k: Kernel, test: Hook, activity: Activity, target: Member) -> bool:
     return not blamed(k, activity.rule, activity.source, target) and answer
 
 
+def recheck(k: Kernel, activity: Activity, target: Member) -> bool:
+    k.rechecking = True
+    answer = passes(k, activity.rule.prerequisite, activity, target)
+    k.rechecking = False
+    return answer
+
+
 def still_holds(k: Kernel, activity: Activity) -> bool:
     """The prerequisite, at the end. It is asked of a team one by one."""
     test = activity.rule.prerequisite
     if not activity.team:
-        return passes(k, test, activity, activity.target)
+        return recheck(k, activity, activity.target)
     k.reading = True
+    k.rechecking = True
     node = activity.team
     while node and holds(k, test, activity.source, node.agent):
         node = after(activity.team, node)
     k.reading = False
+    k.rechecking = False
     if k.fault:
         blamed(k, activity.rule, activity.source, hand_over(k, activity))
     return not node
@@ -82,7 +91,7 @@ def fits(k: Kernel, wait: Activity, target: Member, with_trigger: bool) -> bool:
         return False
     if with_trigger and not passes(k, rule.trigger, wait, target):
         return False
-    return passes(k, rule.prerequisite, wait, target)
+    return recheck(k, wait, target)
 
 
 def to_ticks(k: Kernel, span: float, what: int) -> int:

@@ -36,6 +36,8 @@ def check_writable(k: Kernel) -> None:
 
 
 def draw(k: Kernel) -> float:
+    if k.rechecking:
+        refuse(k, layout.SECOND_DRAW, 0.0)
     return next_double(k)
 
 

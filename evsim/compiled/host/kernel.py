@@ -21,7 +21,7 @@ from evsim.engine.clock import Clock, cannot_change
 from evsim.engine.kernel import CONDITION, Pausing, note_deep_decision
 from evsim.engine.ledger import LedgerError
 from evsim.engine.policies import Picker, value_of
-from evsim.engine.randomness import Random
+from evsim.engine.randomness import Random, refuse_second_draw
 from evsim.engine.selection import context
 from evsim.engine.settings import Settings
 from evsim.engine.state import Group
@@ -204,6 +204,8 @@ class CompiledKernel(Pausing):
             _ = self.definition.space
         elif reason == layout.NO_CURRENT:
             _ = self.world.current
+        elif reason == layout.SECOND_DRAW:
+            refuse_second_draw()
         elif reason == layout.READING:
             raise cannot_change(CONDITION, "change the world")
         raise LedgerError(f"Agent {value:.0f} cannot be held at time {show(self.clock.tick)}.")

@@ -15,6 +15,13 @@ def unsupported(what: str, instead: str) -> ModelError:
     return ModelError(f"A compiled run cannot {what}. {instead}, or run without compiling.")
 
 
+def same_targets(row: Row) -> ModelError:
+    return unsupported(
+        f"change which targets can undergo the row {row}",
+        "Test a field of the target in the trigger",
+    )
+
+
 def check_space(space: Space | None) -> None:
     if space is not None and type(space)._motion is not Space._motion:
         raise unsupported("use bodies in an Environment", "Use a Box and world.move")

@@ -10,7 +10,7 @@ import numpy as np
 
 from evsim.compiled import layout
 from evsim.compiled.core import queue
-from evsim.compiled.host.limits import unsupported
+from evsim.compiled.host.limits import same_targets, unsupported
 from evsim.compiled.host.memory import c_struct, set_area, view
 from evsim.compiled.host.proxies import stand_in
 from evsim.compiled.host.saving import PHASES
@@ -61,6 +61,9 @@ class Restorer:
     def install(self, copies: list[type], others: Iterable[type]) -> None:
         """Take up the rows and the families. `copies` are the classes that the file held."""
         kernel, plain = self._kernel, self.plain
+        for rule in plain.rules:
+            if rule.target_scopes:
+                raise same_targets(rule.row)
         known = {cls.__name__: cls for cls in (*others, *copies)}
         for cls in copies:
             setattr(cls, BROUGHT, known)

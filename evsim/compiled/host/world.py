@@ -12,7 +12,7 @@ from evsim.compiled.host.limits import unsupported
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.proxies import Agents
 from evsim.compiled.kinds import Kind
-from evsim.engine.world import A, World
+from evsim.engine.world import A, Whom, World
 from evsim.model.agent import Agent
 
 _BUILT_IN = {
@@ -66,11 +66,12 @@ class CompiledWorld(World):
     def set_rate(self, a: Agent, field: str, rate: float) -> None:
         raise unsupported("use world.set_rate", "Keep the rate in a field that an Update applies")
 
-    def add_row(self, row: Any, who: Agent | type[Agent] | None = None) -> None:
-        super().add_row(row, _family_only(who, "add_row"))
+    def add_row(self, row: Any, who: Whom = None, *, target: Whom = None) -> None:
+        super().add_row(row, _family_only(who, "add_row"), target=_family_only(target, "add_row"))
 
-    def remove_row(self, row: Any, who: Agent | type[Agent] | None = None) -> list[Any]:
-        return super().remove_row(row, _family_only(who, "remove_row"))
+    def remove_row(self, row: Any, who: Whom = None, *, target: Whom = None) -> list[Any]:
+        who, target = _family_only(who, "remove_row"), _family_only(target, "remove_row")
+        return super().remove_row(row, who, target=target)
 
     def _words(self, kin: list[Any], offsets: list[int]) -> Any:
         words = np.empty(sum(kind.raw.count for kind in kin), np.int64)

@@ -19,6 +19,7 @@ from evsim.engine.witness import (
     holder,
 )
 from evsim.minds.contexts.agents import Actor, Context, Resource, Slot
+from evsim.minds.contexts.influence import without_chance
 from evsim.minds.contexts.rows import holds_target
 from evsim.minds.contexts.workspace import Act, Verdict, Workspace
 
@@ -102,7 +103,7 @@ class Plan:
                 self._motives[act.identity] = act.script.trigger(actor, act.target, scene.world)
             if not self._motives[act.identity]:
                 return _verdict(act, act.force, NO_TRIGGER, "")
-        if not act.script.prerequisite(actor, act.target, scene.world):
+        if not without_chance(scene.world, act.script.prerequisite, actor, act.target, scene.world):
             return _verdict(act, act.force, NO_PREREQUISITE, "")
         doomed = [] if rival is None else [rival]
         if (refusal := self._gather(act, doomed)) is not None:
@@ -142,6 +143,11 @@ class Plan:
             pools[0] = [owner]
         if holds_target(act.script):
             pools.append([act.target])
+        for pool in pools[bool(needs) :] if rule.target_scopes else ():
+            if pool and not any(rule.can_target(each._evsim) for each in pool):
+                detail = "its row has been removed for {!r} as a target"
+                return _verdict(act, act.force, PASSED, detail, pool[0])
+            pool[:] = [each for each in pool if rule.can_target(each._evsim)]
         taken: dict[int, Any] = {}
         # The choosiest first, so that it is not left without by one that had a choice.
         for index in sorted(range(len(pools)), key=lambda index: len(pools[index])):
@@ -256,8 +262,11 @@ class Choice:
             return
         source._act = None
         if act.record is None and not scene.is_due(actor):
-            holds = scene.declared.rules[act.key].holds
-            free = all(a.alive and not (holds and a._evsim.claim) for a in act.held[1:])
+            rule = scene.declared.rules[act.key]
+            others = [other._evsim for other in act.held[1:]]
+            free = all(
+                a.alive and rule.can_target(a) and not (rule.holds and a.claim) for a in others
+            )
             with scene.influence.asking():
                 if free and not Workspace(scene, actor).lapse(act) and act.possible(scene.world):
                     source._act = act

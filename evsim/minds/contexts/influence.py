@@ -74,14 +74,14 @@ class Influence:
 
 
 def without_chance(world: Any, function: Any, *arguments: Any) -> Any:
-    """Call a force or a premise. As it is asked many times, a chance in it would be skewed."""
+    """Call what is asked many times, so that a chance in it would be skewed."""
     random = world.random
     block, left = random._block, length_hint(random._block)
     answer = function(*arguments)
     if random._block is not block or length_hint(block) != left:
         raise ModelError(
-            "A force or a premise is asked many times, so it cannot use world.random. Put chance "
-            "in the variation's trigger, or draw it into a field."
+            "A force, premise or prerequisite is asked many times, so it cannot use world.random. "
+            "Put chance in the variation's trigger, or draw it into a field."
         )
     return answer
 

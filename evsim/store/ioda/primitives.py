@@ -1,12 +1,13 @@
 """Calling a family's primitives. Checkpoints know these classes by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from inspect import getattr_static, signature
 from types import MethodType
 from typing import Any
 
+from evsim.engine.repeatable import is_recheck, repeatable
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.reach import Shape
@@ -91,16 +92,22 @@ def _primitive(family: type, name: str) -> Primitive:
 Step = tuple[Primitive, bool, bool]  # Whether it is the target's, and whether it is negated.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tests:
+    """NetLogo asks a CONDITION once. When one is checked again here, its chances stand."""
+
     lines: tuple[tuple[Step, ...], ...]
 
     def __call__(self, source: Any, target: Any, world: Any) -> bool:
         if type(target) is tuple:  # Under a list policy, each candidate comes as a tuple of one.
             (target,) = target
-        for line in self.lines:
-            for test, on_target, negated in line:
-                holds = test(target, source, world) if on_target else test(source, target, world)
+        random, state, whom = world.random, source._evsim, None if target is None else target.id
+        again = is_recheck(random)
+        for number, line in enumerate(self.lines):
+            for place, (test, on_target, negated) in enumerate(line):
+                pair = (target, source) if on_target else (source, target)
+                key = self, whom, number, place
+                holds = repeatable(random, state, key, again, test, *pair, world)
                 if bool(holds) == negated:
                     break
             else:
@@ -129,11 +136,19 @@ class Perceived:
     reach: float | Shape | None
 
     def __call__(self, source: Any, world: Any) -> Iterable[Any]:
-        seen, reach = self.perceive(source, None, world), self.reach
+        here, reach = world._state(source), self.reach
+        if world._clock.tick == here.asked_at:  # All the rows of a decision share one perception.
+            seen = repeatable(world.random, here, self.perceive, True, self._look, source, world)
+        else:
+            seen = self._look(source, world)
         if reach is None or not isinstance(seen, Iterable):  # The kernel words that mistake.
             return seen  # type: ignore[no-any-return]
         if not isinstance(reach, Shape):
             return [other for other in seen if world.distance(source, other) <= reach]
-        offset, here = world._definition.space.offset, world._state(source)
+        offset = world._definition.space.offset
         ways = ((other, offset(here, world._state(other))) for other in seen)
         return [other for other, (dx, dy) in ways if reach.covers(dx, dy, 0.0)]
+
+    def _look(self, source: Any, world: Any) -> Any:
+        seen = self.perceive(source, None, world)
+        return [*seen] if isinstance(seen, Iterator) else seen  # A generator would draw later.

@@ -294,6 +294,35 @@ def test_a_removed_row_leaves_the_resource_to_the_next_behaviour():
     assert timeline(setup) == [("Walk", 0, 10, "done")]
 
 
+def test_a_target_that_has_lost_the_row_leaves_it_to_the_next():
+    class Pin(Agent):
+        pass
+
+    class Bowling(Context):
+        rules = [
+            Behaviour("Bowl", Job(name="Bowl", duration=2, occupancy=EXCLUSIVE), needs=[Arm]),
+            Behaviour("Bowl", target=lambda person, context, world: world.agents(Pin)[0]),
+            Behaviour("Bowl", target=lambda person, context, world: world.agents(Pin)[1]),
+        ]
+
+    world = (simulation := Simulation(Model(context_rows(Person, Bowling), id), trace=True)).world
+    first, second = world.spawn(Pin), world.spawn(Pin)
+    world.spawn(Bowling, members=[world.spawn(Person)])
+    assert world.remove_row("Bowl", first)
+    assert {record.targets for record in simulation.run(9).trace} == {(second.id,)}
+
+
+def test_a_random_prerequisite_is_refused():
+    coin = Job(name="Toss", prerequisite=lambda s, t, world: world.random.random() < 0.5)
+
+    class Game(Context):
+        rules = [Behaviour("Toss", coin)]
+
+    model = Model(context_rows(Person, Game), lambda w: w.spawn(Game, members=[w.spawn(Person)]))
+    with pytest.raises(ModelError, match="variation's trigger"):
+        Simulation(model, effects="start").run(9)
+
+
 def test_a_behaviour_that_undoes_its_own_context_does_not_loop():
     class Fidget(Interaction):
         duration = 5
