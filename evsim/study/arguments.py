@@ -7,6 +7,8 @@ from evsim.engine.ticks import to_ticks, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
+MOST_RUNS = 100_000  # In one sweep or comparison.
+
 
 def whole(value: Any, what: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -10,8 +10,8 @@ from typing import Any
 
 from evsim.model.errors import ModelError
 from evsim.store.parameters import Parameter, as_text
+from evsim.study.arguments import MOST_RUNS
 
-MOST_RUNS = 100_000
 _NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*"
 _QUOTED = r"""\s*(?:"([^"]*)"|'([^']*)')\s*"""
 

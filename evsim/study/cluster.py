@@ -7,6 +7,7 @@ share an interpreter, and a run that crashes takes no Dask worker with it.
 import logging
 import pickle
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -23,10 +24,10 @@ from evsim.version import __version__
 
 # In seconds: for the scheduler to answer, for a first worker, and for one after all have left.
 CONNECTING, FIRST_WORKER, NEXT_WORKER = 5.0, 10.0, 60.0
+_IDLE, _POLL = 3.0, 0.2  # Seconds that an unused process is kept, and between looks at a task.
 
-# These two are used on Dask's workers only.
-_idle: list[Process] = []
-_busy: dict[Process, str] = {}
+# On Dask's workers only: each unused process, with its sweep's token and the timer that ends it.
+_idle: dict[Process, tuple[str, threading.Timer]] = {}
 
 
 class Cluster:
@@ -68,7 +69,6 @@ class Cluster:
         with suppress(Exception):  # The cluster may have gone.
             if self._client.status == "running":
                 self._client.cancel(list(self._running))
-                self._client.run(self._visit, "release", self._token, on_error="ignore")
         # A client that is trying to reconnect logs a long traceback as it closes.
         log = logging.getLogger("distributed.client")
         before, log.disabled = log.disabled, True
@@ -82,7 +82,18 @@ class Cluster:
     ) -> Iterator[tuple[int, Any]]:
         from distributed import KilledWorker
 
-        finished: SimpleQueue[Any] = SimpleQueue()
+        fetched: SimpleQueue[tuple[Any, bytes | BaseException]] = SimpleQueue()
+
+        def fetch(future: Any) -> None:
+            try:
+                fetched.put((future, future.result()))
+            except BaseException as error:
+                fetched.put((future, error))
+
+        def start_fetching(future: Any) -> None:
+            # A result may be large, or lost with its worker and waiting for another to redo it.
+            threading.Thread(target=fetch, args=(future,), daemon=True).start()
+
         waiting, room, counted = enumerate(tasks), 0, -1.0
         with self._connected():
             while True:
@@ -93,32 +104,43 @@ class Cluster:
                     key = f"evsim-{uuid4().hex}"
                     future = self._client.submit(self._visit, *arguments, key=key)
                     self._running[future] = index
-                    future.add_done_callback(finished.put)
+                    future.add_done_callback(start_fetching)
                 if not self._running:
                     return
                 try:
-                    future = finished.get(timeout=1)
+                    future, answer = fetched.get(timeout=1)
                 except Empty:
                     continue
-                try:
-                    outcome = pickle.loads(future.result(timeout=1))
-                except TimeoutError:  # Its worker died with the result, so it is being done again.
-                    finished.put(future)
-                    continue
-                except KilledWorker:
+                if isinstance(answer, KilledWorker):
                     outcome = Failure.of(EvsimError("Each Dask worker that took the run died."))
+                elif isinstance(answer, BaseException):
+                    raise answer
+                else:
+                    outcome = pickle.loads(answer)
                 yield self._running.pop(future), outcome
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
         try:
             yield
+        except EvsimError:
+            raise
         except Exception as error:
-            if isinstance(error, OSError | CancelledError) or self._client.status != "running":
+            if not self._answers():
                 raise EvsimError(f"Lost the Dask scheduler at {self._address}.") from None
             if type(error) is ImportError:  # From `visit`.
                 raise EvsimError(str(error)) from None
+            if isinstance(error, OSError | CancelledError):
+                reason = Failure.of(error).text
+                raise EvsimError(f"The Dask cluster at {self._address} failed: {reason}") from None
             raise
+
+    def _answers(self) -> bool:
+        with suppress(Exception):
+            if self._client.status == "running":
+                self._client.sync(self._client.scheduler.ncores, callback_timeout=CONNECTING)
+                return True
+        return False
 
     def _threads(self, patience: float) -> int:
         deadline = time.monotonic() + patience
@@ -168,32 +190,52 @@ def _visitor() -> Callable[..., Any]:
 
 def work(token: str, pickled: bytes) -> bytes:
     """On a Dask worker: do one task."""
-    try:
-        process = _idle.pop()
-    except IndexError:
-        process = Process()
-    _busy[process] = token
+    from distributed import Reschedule, get_worker
+
+    worker, process, done = get_worker(), _take(token), threading.Event()
+    task = worker.state.tasks[worker.get_current_task()]
+    stopped = threading.Event()
+
+    def stop_if_cancelled() -> None:
+        # The scheduler cancels the tasks of a client that has gone, however it went.
+        while not done.wait(_POLL):
+            if task.state == "cancelled":
+                stopped.set()
+                process.stop()
+
+    watcher = threading.Thread(target=stop_if_cancelled, daemon=True)
+    watcher.start()
     try:
         outcome = process.call(pickled)
     except KeyboardInterrupt:  # The model's own. Raised here, it would stop Dask's worker.
         outcome = pickle.dumps(Failure.of(EvsimError("The model raised KeyboardInterrupt.")))
-    except BaseException:
+    except Exception as error:
         process.close()
-        raise
+        if not stopped.is_set():
+            reason = Failure.of(error).text
+            raise EvsimError(f"The Dask worker at {worker.address} failed: {reason}") from None
     finally:
-        released = not _busy.pop(process, "")
-    if released:
+        done.set()
+        watcher.join()
+    if stopped.is_set():
         process.close()
-    else:
-        _idle.append(process)
+        raise Reschedule  # Dask may have asked for the task again in the meantime.
+    timer = threading.Timer(_IDLE, _retire, (process,))
+    timer.daemon = True
+    _idle[process] = token, timer
+    timer.start()
     return outcome
 
 
-def release(token: str) -> None:
-    """On a Dask worker: end one sweep's runs, and the processes that nobody is using."""
-    for process, owner in _busy.copy().items():
-        if owner == token and _busy.pop(process, ""):
-            process.stop()
-    with suppress(IndexError):
-        while True:
-            _idle.pop().close()
+def _take(token: str) -> Process:
+    """A process serves one sweep only, since it keeps the modules that it has imported."""
+    for process, (owner, timer) in _idle.copy().items():
+        if owner == token and _idle.pop(process, None):
+            timer.cancel()
+            return process
+    return Process()
+
+
+def _retire(process: Process) -> None:
+    if _idle.pop(process, None):
+        process.close()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from evsim.engine.settings import EFFECTS
 from evsim.engine.ticks import period_ticks
@@ -24,6 +25,7 @@ from evsim.study.tolerance import Amounts
 from evsim.study.words import quoted
 
 CONVERGES, DOES_NOT_CONVERGE = "converges", "does not converge"
+MOST_STEPS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +76,11 @@ def convergence(
 
 def against_event(steps: Iterable[float], effects: str | None) -> dict[Rung, Rung | None]:
     """The event engine, and then each step from the largest, with the event engine as baseline."""
-    if isinstance(steps, str) or not isinstance(steps, Iterable) or not (sizes := list(steps)):
+    listed = isinstance(steps, Iterable) and not isinstance(steps, str)
+    if not listed or not (sizes := list(islice(steps, MOST_STEPS + 1))):
         raise ModelError(f"steps must be a list of step sizes, such as [1, 0.5], not {steps!r}.")
+    if len(sizes) > MOST_STEPS:
+        raise ModelError(f"steps can hold up to {MOST_STEPS:,} step sizes.")
     distinct = {period_ticks(size, "A step"): float(size) for size in sizes}
     event = Rung("event", checks.one_of(effects or "end", EFFECTS, "effects"))
     stepped = [Rung("parallel", event.effects, s) for s in sorted(distinct.values(), reverse=True)]

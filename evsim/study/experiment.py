@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from evsim.engine.settings import check_settings
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
-from evsim.study.arguments import warm_up, whole
+from evsim.study.arguments import MOST_RUNS, warm_up, whole
 from evsim.study.failure import Failure, attempt
 from evsim.study.ladder import Rung
 from evsim.study.replication import Design, Replication, replicate
@@ -69,14 +69,20 @@ class Experiment:
         names = model.measures
         self.margins = tolerances(MARGIN, names, "margin") | tolerances(margin, names, "margin")
         self.precisions = tolerances(precision, names, "precision")
-        self.most = whole(max_replications, "max_replications", 2)
+        room = MOST_RUNS // len(baselines)
+        self.most = min(whole(max_replications, "max_replications", 2), room)
         self.workers = whole(workers, "workers", 1)
         self.runs: dict[Rung, dict[int, Replication]] = {rung: {} for rung in baselines}
         if replications is None:
             replications = enough_replications(self.comparisons)
             if self.precisions:
                 replications = min(replications, self.most)
-        self.seeds = range(seed, seed + whole(replications, "replications", 2))
+        if whole(replications, "replications", 2) > room:
+            raise ModelError(
+                f"A comparison can have up to {MOST_RUNS:,} runs, so this one can have up to "
+                f"{room:,} replications, not {replications:,}."
+            )
+        self.seeds = range(seed, seed + replications)
 
     def run(self) -> None:
         with ExitStack() as stack:

@@ -16,8 +16,8 @@ from evsim.store.journal import Key
 from evsim.store.parameters import REQUIRED, Parameter, as_text, parameters_of
 from evsim.store.scenario import DEFAULT_UNTIL, Scenario, load_scenario
 from evsim.store.sources import Sources
-from evsim.study.arguments import warm_up, whole
-from evsim.study.axes import MOST_RUNS, Value, one_value, too_many, values_of
+from evsim.study.arguments import MOST_RUNS, warm_up, whole
+from evsim.study.axes import Value, one_value, too_many, values_of
 from evsim.study.job import Job, plain
 
 Subject = str | os.PathLike[str] | Scenario | Callable[..., Model]

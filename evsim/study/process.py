@@ -29,9 +29,13 @@ _PRINTED, _RETURNED, _INTERRUPTED = range(3)
 
 
 class Process:
-    """Starts at the first call, and again after a call that killed it."""
+    """Starts at the first call, and again after a call that killed it.
 
-    def __init__(self) -> None:
+    Its hash seed decides the order in which a model loops over a set of names.
+    """
+
+    def __init__(self, hash_seed: str = "0") -> None:
+        self._hash_seed = hash_seed
         self._child: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._stopped = False
@@ -73,8 +77,7 @@ class Process:
                 [sys.executable, "-c", _START, *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                # A model that loops over a set of names must do the same in every worker.
-                env={"PYTHONHASHSEED": "0", **os.environ},
+                env={**os.environ, "PYTHONHASHSEED": self._hash_seed},
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
         if not any(line.endswith(_READY) for line in child.stdout or ()):

@@ -46,6 +46,8 @@ class Workers:
     def __init__(self, count: int, isolated: bool = False) -> None:
         self.count = whole(count, "workers", 1)
         self._here = count == 1 and not isolated
+        # Isolated tasks must agree with a cluster's, and the others with this process's own.
+        self._hash_seed = "0" if isolated else os.environ.get("PYTHONHASHSEED", "0")
         self._idle: list[Process] = []
         self._busy: dict[Future[bytes], tuple[int, Process]] = {}
         self._threads = ThreadPoolExecutor(count)  # Each only waits for a process.
@@ -74,7 +76,7 @@ class Workers:
         while True:
             for index, task in islice(waiting, self.count - len(self._busy)):
                 pickled = pack(function, task)
-                process = self._idle.pop() if self._idle else Process()
+                process = self._idle.pop() if self._idle else Process(self._hash_seed)
                 self._busy[self._threads.submit(process.call, pickled)] = index, process
             if not self._busy:
                 return

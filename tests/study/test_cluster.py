@@ -1,12 +1,14 @@
+import asyncio
 import os
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
-from evsim import EvsimError
+from evsim import EvsimError, Model
 from evsim.study import cluster
 from evsim.study.sweep import sweep
 from tests.study.sweeping import start, started, wait_for, write_scenario
@@ -19,6 +21,15 @@ LOCAL = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.
 def scheduler():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": LOCAL}
     with distributed.LocalCluster(n_workers=0, **options) as local:
+        yield local
+
+
+@pytest.fixture(scope="module")
+def here():
+    """A cluster whose one worker is a thread of this process."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": LOCAL}
+    options |= {"n_workers": 1, "threads_per_worker": 1, "processes": False, "protocol": "tcp://"}
+    with distributed.LocalCluster(**options) as local:
         yield local
 
 
@@ -71,6 +82,64 @@ def test_a_cluster_that_loses_a_worker_equals_a_serial_run(scheduler, tmp_path, 
         monkeypatch.setattr(distributed.Client, "get_versions", lambda self: found)
         with pytest.raises(EvsimError, match="the scheduler has Python 3.2"):
             sweep("atm", scheduler=address)
+
+
+def test_a_workers_hash_seed_does_not_reach_the_model(here, monkeypatch):
+    def model():
+        return Model([], lambda world: None, measures={"order": lambda w: "".join({*"abcdefgh"})})
+
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    local = sweep(model, until=1).rows
+    monkeypatch.setenv("PYTHONHASHSEED", "6640")  # As Dask's nanny sets it.
+    assert sweep(model, until=1, scheduler=here.scheduler_address).rows == local
+    assert sweep(model, until=1).rows == local
+
+
+def test_a_result_that_is_slow_to_fetch_arrives(here, monkeypatch):
+    gather, tries = distributed.Client._gather, []
+
+    async def slowly(*arguments, **options):
+        tries.append(1)
+        assert len(tries) == 1
+        await asyncio.sleep(1.3)
+        return await gather(*arguments, **options)
+
+    monkeypatch.setattr(distributed.Client, "_gather", slowly)
+    with cluster.Cluster(here.scheduler_address) as pool:
+        assert list(pool.map(abs, [-1])) == [(0, 1)]
+
+
+def test_a_workers_error_names_that_worker(here, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "no-such-python")
+    (address,) = here.scheduler.workers
+    with pytest.raises(EvsimError, match=f"worker at {address} failed: FileNotFoundError"):
+        sweep("atm", scheduler=here.scheduler_address)
+
+
+def test_a_lost_scheduler_is_named(scheduler):
+    with distributed.Client(scheduler.scheduler_address, timeout=1, set_as_default=False) as client:
+        pool = cluster.Cluster(scheduler.scheduler_address)
+        pool._client = client
+        scheduler.close()
+        with pytest.raises(EvsimError, match="Lost the Dask scheduler"):
+            list(pool.map(abs, [1]))
+
+
+def test_the_runs_of_a_killed_sweep_end(here, tmp_path, monkeypatch):
+    monkeypatch.setenv("GATE", str(tmp_path))
+    before = set(psutil.Process().children())
+    words = write_scenario(tmp_path), "--vary", "gain=3", "--json"
+    with start("evsim", "sweep", *words, "--scheduler", here.scheduler_address) as command:
+        try:
+            wait_for(lambda: started(tmp_path))
+        finally:
+            command.kill()
+    try:
+        wait_for(lambda: set(psutil.Process().children()) <= before)
+    finally:
+        (tmp_path / "open").touch()
+    assert sweep("atm", until=1, scheduler=here.scheduler_address).failed == 0
+    assert len(started(tmp_path)) == 1
 
 
 def test_no_workers(scheduler, monkeypatch, tmp_path):

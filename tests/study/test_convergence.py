@@ -2,7 +2,8 @@ from math import exp
 
 import pytest
 
-from evsim import Model, ModelError, Row
+from evsim import Model, ModelError, Row, compare
+from evsim.scenarios import atm
 from evsim.study.convergence import convergence
 from tests.tiny import A, act
 
@@ -57,3 +58,12 @@ def test_noise_is_not_taken_for_an_answer():
 def test_bad_steps(steps):
     with pytest.raises(ModelError, match="step"):
         convergence(working(1), 5, steps)
+
+
+def test_a_study_that_could_never_finish_is_refused():
+    with pytest.raises(ModelError, match="up to 20,000 replications, not 1,000,000,000"):
+        compare(atm.model(), 1, replications=10**9)
+    with pytest.raises(ModelError, match="up to 50,000 replications, not 50,001"):
+        convergence(atm.model(), 1, [1], replications=50_001)
+    with pytest.raises(ModelError, match="up to 1,000 step sizes"):
+        convergence(atm.model(), 1, range(1, 10**12))
