@@ -8,16 +8,20 @@ from numbers import Real
 from typing import Any
 
 from evsim.model.errors import ModelError, suggest
+from evsim.model.limits import brief
 
 
 def number(value: Any, what: str) -> float:
     """`value` as a finite float."""
     # Speed: the test for Real is slow, so floats skip it.
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
-        raise ModelError(f"{what} must be a number, not {value!r}.")
-    if not -math.inf < float(value) < math.inf:
-        raise ModelError(f"{what} must be finite, not {value}.")
-    return float(value)
+        raise ModelError(f"{what} must be a number, not {brief(value)}.")
+    try:
+        if -math.inf < float(value) < math.inf:
+            return float(value)
+    except OverflowError:
+        raise ModelError(f"{what} is too large a number.") from None
+    raise ModelError(f"{what} must be finite, not {value}.")
 
 
 def non_negative(value: Any, what: str) -> float:
@@ -39,7 +43,7 @@ def one_of(value: Any, choices: Iterable[str], what: str) -> str:
     known = [str(choice) for choice in choices]
     if isinstance(value, str) and value.lower() in known:
         return value.lower()
-    raise ModelError(f"{what} cannot be {value!r}. {suggest(value, known)}")
+    raise ModelError(f"{what} cannot be {brief(value)}. {suggest(value, known)}")
 
 
 def function(value: Any, arguments: str, what: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
+from evsim.model.limits import brief
 from evsim.store.formats import RISKY
 from evsim.store.sheets import BLANKS
 
@@ -19,7 +20,7 @@ _NUMPY = re.compile(r"np\.\w+\((.*)\)")
 _BREED = r"[^\W\d][^\s\d,;()]*(?: -?\d+)+"  # NetLogo's "turtle 3" or "patch 2 -5".
 _BREEDS = re.compile(rf"{_BREED}(?: {_BREED})*")
 _BRACKETED = re.compile(rf"\(({_BREED})\)")
-_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_QUOTED = r"""(?<![\w\\])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _NESTED = rf"{_QUOTED}|\([^()]*\)|\[[^\[\]]*\]"
 _WRAPPED = re.compile(_NESTED)
 _ITEM = re.compile(rf"(?:{_NESTED}|[^,])+")
@@ -56,7 +57,8 @@ class Targets:
 
     def __init__(self, sources: Iterable[str], cells: Iterable[str]) -> None:
         self._sources = set(sources)
-        self._longest = max((id.count(" ") + 1 for id in self._sources), default=1)  # In words.
+        self._sizes = {1, *(id.count(" ") + 1 for id in self._sources)}  # In words.
+        self._longest = max(self._sizes)
         self._cells = cells
         self.unsure: str | None = None  # A cell that was split, though no word of it stands alone.
 
@@ -116,8 +118,7 @@ class Targets:
             if self._known.isdisjoint(id for id in ids if not _NUMBER.fullmatch(id)):
                 self.unsure = self.unsure or text
             return ids
-        sizes = range(1, self._longest + 1)
-        runs = (" ".join(ids[at : at + size]) for at in range(len(ids)) for size in sizes)
+        runs = (" ".join(ids[at : at + size]) for at in range(len(ids)) for size in self._sizes)
         if not self._known.isdisjoint(runs):
             raise _one_or_several(text, ["first id", "second id"])
         return [text]
@@ -135,4 +136,4 @@ def _item(text: str) -> str:
 
 
 def _one_or_several(text: str, parts: list[str]) -> Ambiguous:
-    return Ambiguous(f"which could be one id or several. Write {[text]} or {parts}.")
+    return Ambiguous(f"which could be one id or several. Write {brief([text])} or {brief(parts)}.")

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from evsim.engine.records import Record
 from evsim.model.errors import EvsimError, suggest
+from evsim.model.limits import brief
 from evsim.store.agent_ids import Ambiguous, Targets, one_id, text_of
-from evsim.store.sheets import BLANKS, Sheet
+from evsim.store.sheets import BLANKS, MOST_LINES, Sheet
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -68,13 +69,13 @@ def read_log(path: Path) -> Log:
     log = table.finish(text_of, sources, reader.read)
     if reader.unsure:
         log.warnings.append(
-            f"The targets {reader.unsure!r} were read as several ids. If that is one id, write it "
-            f"as {[reader.unsure]}, and others like it."
+            f"The targets {brief(reader.unsure)} were read as several ids. If that is one id, "
+            f"write it as {brief([reader.unsure])}, and others like it."
         )
     spellings: dict[str, str] = {}
     for id in log.agents:
         if not id.isdecimal() and (other := spellings.setdefault(id.casefold(), id)) != id:
-            log.warnings.append(f"{other!r} and {id!r} were read as two agents.")
+            log.warnings.append(f"{brief(other)} and {brief(id)} were read as two agents.")
             break
     return log
 
@@ -83,9 +84,13 @@ def log_of(records: Iterable[Record]) -> Log:
     table, remaining = _Table(None), iter(records)
     names = ("id", "decided", *REQUIRED)
     while batch := list(islice(remaining, 256)):
+        if len(table.ids) + len(batch) > MOST_LINES:
+            raise EvsimError(
+                f"This trace has more than {MOST_LINES:,} records, which is the limit."
+            )
         for record in batch:
             if not isinstance(record, Record):
-                raise EvsimError(f"A trace is made of Records, but this one has {record!r:.60}.")
+                raise EvsimError(f"A trace is made of Records, but this one has {brief(record)}.")
         cells = {name: list(map(attrgetter(name), batch)) for name in names}
         cells["targets"] = list(map(tuple, cells["targets"]))
         table.add(cells)
@@ -198,7 +203,7 @@ class _Table:
             else suggest(word, OCCUPANCIES)
         )
         wrong = self.occupancy.codes() == self.occupancy.values[value]
-        raise self._error(wrong, f"occupancy is {value!r}. {advice}")
+        raise self._error(wrong, f"occupancy is {brief(value)}. {advice}")
 
     def _targets(
         self, wanted: NDArray[np.bool_], read: _ReadTargets, agents: _Column
@@ -209,7 +214,7 @@ class _Table:
             ids, lengths = read([cells[code] for code in used.tolist()])
         except Ambiguous as doubt:
             wrong = wanted & (codes == self.targets.values[doubt.cell])
-            raise self._error(wrong, f"targets is {doubt.cell!r}, {doubt}") from None
+            raise self._error(wrong, f"targets is {brief(doubt.cell)}, {doubt}") from None
         sizes = np.zeros(len(cells), np.int64)
         sizes[used] = lengths
         counts = sizes[codes] * wanted

@@ -3,8 +3,9 @@
 import ast
 import inspect
 import math
+import re
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
@@ -15,8 +16,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from evsim.model.errors import ModelError, suggest
+from evsim.model.limits import brief, check_brackets, too_deep
 
 REQUIRED = inspect.Parameter.empty
+LONGEST = 1_000_000  # Characters.
+QUOTED = r"""\s*(?:"([^"]*)"|'([^']*)')\s*"""
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 _KINDS = {int: "whole number", float: "number", str: "text", bool: "true | false", NoneType: "none"}
@@ -41,14 +45,29 @@ class Parameter:
         groups = [[*_choices(kind)] or few.get(kind) for kind in self.kinds]
         return [text for group in groups for text in group or ()] if all(groups) else []
 
+    def check_length(self, text: str) -> None:
+        if len(text) > LONGEST:
+            raise ModelError(
+                f"The text for the parameter {self.name} has more than {LONGEST:,} characters, "
+                "which is the limit. Put the data in a file, and pass its path."
+            )
+
     def parse(self, text: str) -> Any:
+        self.check_length(text)
+        what = f"The value of the parameter {self.name}"
+        if str not in self.kinds:
+            check_brackets(text, what)
         # "none" goes first and text last, as text and paths would accept anything.
         for kind in sorted(self.kinds, key=lambda kind: (kind is not NoneType, kind is str)):
-            with suppress(KeyError, TypeError, ValueError, SyntaxError):
+            try:
                 return _parse(kind, text)
+            except (KeyError, TypeError, ValueError, SyntaxError, ArithmeticError):
+                continue
+            except (RecursionError, MemoryError):  # Python's parser, on a long run of operators.
+                raise too_deep(what) from None
         choices = [choice for kind in self.kinds for choice in _choices(kind)]
         advice = suggest(text, choices) if choices else f"It takes: {self.describe()}."
-        raise ModelError(f"The parameter {self.name} cannot be {text!r}. {advice}")
+        raise ModelError(f"The parameter {self.name} cannot be {brief(text)}. {advice}")
 
 
 def parameters_of(function: Callable[..., Any]) -> dict[str, Parameter]:
@@ -91,7 +110,9 @@ def change_settings(
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         if name not in parameters:
-            raise ModelError(f"The scenario has no parameter {name!r}. {suggest(name, parameters)}")
+            raise ModelError(
+                f"The scenario has no parameter {brief(name)}. {suggest(name, parameters)}"
+            )
         if not equals:
             raise ModelError(f"--set {name} needs a value: write --set {name}=VALUE.")
         values[name] = parameters[name].parse(text)
@@ -108,12 +129,34 @@ def as_text(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
+def split_items(text: str) -> Iterator[str]:
+    """The parts between the commas that are outside brackets and quotes."""
+    depth = start = 0
+    for token in re.finditer(rf"(?:^|(?<=,)){QUOTED}(?=,|$)|[][(){{}},]", text):
+        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+        if token[0] == "," and depth <= 0:
+            yield text[start : token.start()].strip()
+            start = token.end()
+    yield text[start:].strip()
+
+
 def _choices(kind: Any) -> dict[str, Any]:
     if typing.get_origin(kind) is Literal:
         return {as_text(value): value for value in typing.get_args(kind)}
     if isinstance(kind, type) and issubclass(kind, Enum):
         return {as_text(member): member for member in kind}
     return {}
+
+
+def _words(text: str) -> list[str]:
+    """The items of a list, which may have brackets round it and lists inside it."""
+    words = list(split_items(text))
+    if len(words) == 1 and words[0].startswith(("(", "[")):
+        if words[0].endswith((")", "]")):
+            words = list(split_items(words[0][1:-1]))
+        elif "," in text:  # The bracket is never closed.
+            raise ValueError(text)
+    return [word[1:-1] if re.fullmatch(QUOTED, word) else word for word in words if word]
 
 
 def _parse(kind: Any, text: str) -> Any:
@@ -144,7 +187,9 @@ def _parse(kind: Any, text: str) -> Any:
         return dict(ast.literal_eval(text))
     if container in (list, tuple, set, Sequence, np.ndarray):
         kinds = [item for item in typing.get_args(kind) if item is not ...] or [Any]
-        words = [word.strip(" '\"") for word in text.strip("[]()").split(",") if word.strip()]
+        words = _words(text)
+        if container is tuple and 1 < len(kinds) != len(words):
+            raise ValueError(text)
         items = [_parse(item, word) for item, word in zip(cycle(kinds), words)]
         if container is np.ndarray:
             return np.array(items)

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, islice
 from typing import Any, TextIO
 
@@ -10,10 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evsim.model.errors import EvsimError
+from evsim.model.limits import MB, brief, check_size, shortened, too_large
 
 Batch = tuple[Sequence[int], dict[str, Sequence[str]]]  # Each row's line, and the cells by column.
 
 BLANKS = ("", "none", "null", "na", "n/a", "<na>")  # As Python, SQL, R and pandas write "no value".
+MOST_BYTES = 4000 * MB
+MOST_LINES = 50_000_000
+LONGEST_LINE = 1_000_000  # Characters.
 _DELIMITERS = ",;\t|"
 _PREAMBLE = 50  # Lines of text in which to look for the header.
 # Speed: with fewer rows alive than the garbage collector's threshold, it seldom runs.
@@ -31,8 +36,9 @@ class Sheet:
         self, name: str, file: TextIO, required: Sequence[str], optional: Sequence[str]
     ) -> None:
         self._name = name
-        self._header_line, self._delimiter, header = self._find_header(file, required)
-        self._reader = _reader(file, self._delimiter, strict=True)
+        text = self._within_limits(file)
+        self._header_line, self._delimiter, header = self._find_header(text, required)
+        self._reader = _reader(text, self._delimiter, strict=True)
         self._width = max(position for position, name in enumerate(header, 1) if name)
         self._columns = {c: header.index(c) for c in (*required, *optional) if c in header}
         for column in self._columns:
@@ -50,11 +56,14 @@ class Sheet:
             try:
                 rows.extend(islice(self._reader, _BATCH))
             except csv.Error as error:
-                raise self.error(
-                    _lines(first, rows)[-1],
-                    f"this row is not valid CSV ({error}). Close its quotes, and double any "
-                    "quote inside a cell.",
-                ) from None
+                cause = (
+                    f"a cell is longer than the limit of {csv.field_size_limit():,} characters. "
+                    "Is a quote left open?"
+                    if "field limit" in str(error)
+                    else f"this row is not valid CSV ({error}). Close its quotes, and double any "
+                    "quote inside a cell."
+                )
+                raise self.error(_lines(first, rows)[-1], cause) from None
             if not rows:
                 break
             lines: Sequence[int] = range(first, self._header_line + self._reader.line_num + 1)
@@ -88,7 +97,23 @@ class Sheet:
     def error(self, line: int, message: str) -> EvsimError:
         return EvsimError(f"{self._name}, line {line}: {message}")
 
-    def _find_header(self, file: TextIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    def _within_limits(self, file: TextIO) -> Iterator[str]:
+        check_size(file, MOST_BYTES, "a log")
+        size = 0
+        # With room for a line's ending, so that no line within the limit is cut.
+        for line, text in enumerate(iter(partial(file.readline, LONGEST_LINE + 2), ""), 1):
+            size += (length := len(text))
+            if length > LONGEST_LINE and len(text.rstrip("\r\n")) > LONGEST_LINE:
+                raise self.error(line, f"a line has at most {LONGEST_LINE:,} characters.")
+            if line > MOST_LINES:
+                raise self.error(line, f"a log has at most {MOST_LINES:,} lines.")
+            if size > MOST_BYTES:
+                raise too_large(self._name, MOST_BYTES, "a log")
+            yield text
+
+    def _find_header(
+        self, file: Iterator[str], required: Sequence[str]
+    ) -> tuple[int, str, list[str]]:
         """Its line, its delimiter, and its names in lower case."""
         best: tuple[int, list[str], list[str]] = (0, [], list(required))
         written = ((line, text) for line, text in enumerate(file, 1) if text.strip(" ,;\t\r\n"))
@@ -108,7 +133,8 @@ class Sheet:
         raise self.error(
             line,
             f"there is no column {' or '.join(map(repr, missing))} among "
-            f"{', '.join(map(repr, cells))}. Add or rename it: the file needs {needs}.",
+            f"{shortened(', '.join(map(brief, cells)), 300)}. Add or rename it: the file needs "
+            f"{needs}.",
         )
 
     def _tidy(
@@ -139,7 +165,7 @@ class Sheet:
             pass
         raise self.error(
             line,
-            f"{column} is {cell!r}. Write a finite number such as 1250.5, with no unit or "
+            f"{column} is {brief(cell)}. Write a finite number such as 1250.5, with no unit or "
             "thousands separator, or leave the cell empty if there is no such time.",
         )
 

@@ -9,11 +9,11 @@ from itertools import islice
 from typing import Any
 
 from evsim.model.errors import ModelError
-from evsim.store.parameters import Parameter, as_text
+from evsim.model.limits import shortened
+from evsim.store.parameters import QUOTED, Parameter, as_text, split_items
 from evsim.study.arguments import MOST_RUNS
 
-_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*"
-_QUOTED = r"""\s*(?:"([^"]*)"|'([^']*)')\s*"""
+_NUMBER = r"\s*([+-]?(?:\d{1,100}(?:\.\d{0,100})?|\.\d{1,100})(?:[eE][+-]?\d{1,2})?)\s*"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,10 @@ def values_of(parameter: Parameter, given: Any) -> list[Value]:
     """From a sequence, or from text such as "a,b,c" or "0.1:0.3:0.1"."""
     found: Iterable[Value]
     if isinstance(given, str):
-        found = (value for item in _items(given) for value in _read_item(parameter, item, given))
+        parameter.check_length(given)
+        found = (
+            value for item in split_items(given) for value in _read_item(parameter, item, given)
+        )
     elif isinstance(given, Iterable) and not isinstance(given, Mapping):
         ordered = sorted(given, key=repr) if isinstance(given, set | frozenset) else given
         found = (one_value(parameter, item) for item in ordered)
@@ -59,22 +62,13 @@ def too_many(how: str) -> ModelError:
     return ModelError(f"A sweep can have up to {MOST_RUNS:,} runs, and {how}.")
 
 
-def _items(text: str) -> Iterator[str]:
-    """The parts between the commas that are outside brackets and quotes."""
-    depth = start = 0
-    for token in re.finditer(rf"(?:^|(?<=,)){_QUOTED}(?=,|$)|[][(){{}},]", text):
-        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
-        if token[0] == "," and depth <= 0:
-            yield text[start : token.start()].strip()
-            start = token.end()
-    yield text[start:].strip()
-
-
 def _read_item(parameter: Parameter, item: str, whole: str) -> Iterator[Value]:
     name = parameter.name
     if not item:
-        raise ModelError(f"{name}={whole} has an empty value. Write {name}=A,B or {name}=LO:HI:BY.")
-    if re.fullmatch(_QUOTED, item):
+        raise ModelError(
+            f"{name}={shortened(whole)} has an empty value. Write {name}=A,B or {name}=LO:HI:BY."
+        )
+    if re.fullmatch(QUOTED, item):
         yield read_value(parameter, item if Any in parameter.kinds else item[1:-1])
     elif str in parameter.kinds and not {int, float} & set(parameter.kinds):
         yield read_value(parameter, item)  # It may be a time of day.

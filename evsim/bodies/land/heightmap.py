@@ -2,6 +2,9 @@
 
 import math
 import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +15,10 @@ from evsim.bodies.land.shapes import cross, polygons_of
 from evsim.bodies.motion.table import Floats, norm
 from evsim.model.checks import number, positive
 from evsim.model.errors import ModelError
+from evsim.model.limits import MB, read_bytes, shortened
 
 MOST_CELLS = 4096 * 4096
+MOST_BYTES = 250 * MB  # Of an image file. Four channels of 16 bits in every cell take 134 MB.
 
 
 class Heightmap:
@@ -134,18 +139,12 @@ def _is_image(source: Any) -> bool:
 
 def _shades(source: Any) -> Floats:
     """An image from 0 for black to 1 for white, NaN where transparent, with its last row first."""
-    from PIL import Image, ImageOps
-
-    name = repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "given"
-    try:
-        if isinstance(source, str | os.PathLike):
-            with Image.open(source) as opened:
-                _check_shape(opened.size[::-1], "image")
-                image = ImageOps.exif_transpose(opened)
-        else:
-            image = source
-    except (OSError, Image.DecompressionBombError) as error:
-        raise ModelError(f"Cannot read the image {name}: {error}") from None
+    if isinstance(source, str | os.PathLike):
+        name = repr(os.fspath(source))
+        image = _open_image(Path(source), name)
+    else:
+        name, image = "given", source
+        _check_shape(image.size[::-1], "image")
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image, dtype=float)
         if image.mode == "F" or values.min() < 0 or values.max() > 65535:
@@ -159,15 +158,46 @@ def _shades(source: Any) -> Floats:
         colours = image.convert("RGBA")
         values = np.asarray(colours.convert("L"), dtype=float) / 255
         clear = np.asarray(colours)[..., 3] < 128
-    _check_shape(values.shape, "image")
     return np.where(clear, np.nan, values)[::-1]
 
 
+def _open_image(path: Path, name: str) -> Any:
+    from PIL import Image, ImageOps
+
+    try:
+        content = read_bytes(path, MOST_BYTES, "a heightmap's image")
+        # Our limit is lower than the one that Pillow warns of.
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            opened = Image.open(content)
+        with opened:
+            _check_shape(opened.size[::-1], f"image {name}")
+            return ImageOps.exif_transpose(opened)
+    except Image.DecompressionBombError:
+        cause = f"it has far more than a heightmap's {MOST_CELLS:,} cells"
+    except Image.UnidentifiedImageError:
+        cause = "it is not in a known format, such as PNG or TIFF"
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow raises each for a damaged file.
+        cause = getattr(error, "strerror", None) or shortened(str(error))
+    raise ModelError(f"Cannot read the image {name}: {cause}.")
+
+
+def _shape_of(values: Any) -> tuple[int, ...]:
+    """Without a copy. Nested lists are judged by their first items, up to one level too many."""
+    shape: list[int] = []
+    while isinstance(values, Sequence) and not isinstance(values, str) and len(shape) < 3:
+        shape.append(len(values))
+        values = values[0] if values else None
+    return *shape, *getattr(values, "shape", ())
+
+
 def _array(values: Any, what: str) -> Floats:
+    if len(shape := _shape_of(values)) > 2 or math.prod(shape) > MOST_CELLS:
+        _check_shape(shape, what)
     try:
         grid: Floats = np.ma.filled(np.ma.array(values, dtype=float), np.nan)
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"A heightmap's {what} must be equal rows of numbers: {error}") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        cause = shortened(str(error), 200)
+        raise ModelError(f"A heightmap's {what} must be equal rows of numbers: {cause}") from None
     _check_shape(grid.shape, what)
     if np.isinf(grid).any():
         row, column = np.argwhere(np.isinf(grid))[0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,9 @@ from evsim.bodies.maps.reading import Feature
 from evsim.bodies.motion.table import Floats, norm
 from evsim.model.checks import number, one_of, positive
 from evsim.model.errors import ModelError
+from evsim.model.limits import brief
 
+MOST_FLOORS = 500
 HEADROOM = 2.0  # Under a floor that is nearer than this, there is no room to walk.
 NEAR = 0.1  # Metres by which a door may miss its wall.
 THICKEST = 2.0  # Of a wall that a door can cut.
@@ -101,7 +102,7 @@ def _metres(feature: Feature, key: str) -> float | None:
             value = float(value) if value.strip() else None
         except ValueError:
             raise ModelError(
-                f"The {key!r} of {feature.label} must be a number of metres, not {value!r}."
+                f"The {key!r} of {feature.label} must be a number of metres, not {brief(value)}."
             ) from None
     return None if value is None else number(value, f"The {key!r} of {feature.label}")
 
@@ -140,6 +141,11 @@ def _floors(
         if extent is not None and not shapely.intersection(feature.geometry, extent).area:
             raise ModelError(f"{feature.label} lies outside the heightmap.")
         groups.setdefault(round(_metres(feature, "elevation") or 0.0, 3), []).append(_flat(feature))
+        if len(groups) > MOST_FLOORS:
+            raise ModelError(
+                f"{feature.label} is at one 'elevation' too many: a plan has at most "
+                f"{MOST_FLOORS} floors. For uneven ground, use a Heightmap."
+            )
     floors = []
     for z, parts in sorted(groups.items()):
         cover = shapely.union_all(parts)
@@ -186,11 +192,11 @@ def _add_stairs(plan: Plan, feature: Feature) -> None:
     width = _metres(feature, "width")
     width = 2.0 if width is None else positive(width, f"The width of {label}")
     stairs = fit_stairs(label, feature.geometry, width, start, end, [f.cover for f in floors])
+    for other in plan.stairs:
+        meet = other.lower <= stairs.upper and stairs.lower <= other.upper
+        if meet and grown(other.box(), -0.02).intersects(grown(stairs.box(), -0.02)):
+            raise ModelError(f"{label} overlaps {other.label}. Draw the flights side by side.")
     plan.stairs.append(stairs)
-    for one, other in combinations(plan.stairs, 2):
-        meet = other is stairs and one.lower <= other.upper and other.lower <= one.upper
-        if meet and grown(one.box(), -0.02).intersects(grown(other.box(), -0.02)):
-            raise ModelError(f"{label} overlaps {one.label}. Draw the flights side by side.")
 
 
 def _add_door(plan: Plan, feature: Feature, name: str) -> None:

@@ -3,8 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,20 @@ import shapely
 
 from evsim.model.checks import number
 from evsim.model.errors import ModelError, suggest
+from evsim.model.limits import (
+    MB,
+    MOST_DEPTH,
+    brief,
+    check_brackets,
+    read_text,
+    shortened,
+    too_deep,
+    too_large,
+)
 
+MOST_BYTES = 250 * MB
+MOST_FEATURES = 1_000_000
+MOST_VALUES = 30_000_000  # A position is three: its list and two numbers.
 _SINGLE = ("Point", "LineString", "Polygon")
 _TYPES = (
     *_SINGLE,
@@ -24,9 +38,12 @@ _TYPES = (
 )
 _WKT = re.compile(
     r"\s*(srid\s*=|(multi|geometry|linear)?(point|linestring|polygon|collection|ring)"
-    r"\s*(z?m?\s*)(\(|empty))",
+    r"\s*+z?m?\s*(\(|empty))",
     re.IGNORECASE,
 )
+_STARTS_WKT = re.compile(r'[";,\s]*+($|srid|multi|geometry|line|point|polygon)', re.IGNORECASE)
+_STATEMENT = re.compile(r'^[" \t]*(srid|multi|line|point|polygon)', re.IGNORECASE | re.MULTILINE)
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
 
 
 @dataclass(frozen=True)
@@ -49,16 +66,30 @@ class Document:
 
     def declare(self, crs: str, label: str) -> None:
         if self.crs not in (None, crs):
-            raise ModelError(f"{label} is in {crs}, but earlier features are in {self.crs}.")
+            raise ModelError(
+                f"{label} is in {crs:.80}, but earlier features are in {self.crs:.80}."
+            )
+        check_brackets(crs, f"The coordinate system of {label}")
         self.crs = crs
 
-    def add(self, label: str, geometry: Any, properties: Mapping[str, Any]) -> None:
+    def check_room(self, more: int) -> None:
+        if len(self.features) + more > MOST_FEATURES:
+            raise ModelError(
+                f"{self.name} has more than {MOST_FEATURES:,} points, lines and polygons, which "
+                "is the limit for a map. Export a smaller area."
+            )
+
+    def add(self, label: str, geometry: Any, properties: Mapping[str, Any], depth: int = 1) -> None:
+        if depth > MOST_DEPTH:
+            raise too_deep(label)
         if geometry.is_empty:
             return
         if hasattr(geometry, "geoms"):
+            self.check_room(len(geometry.geoms))
             for part in geometry.geoms:
-                self.add(label, part, properties)
+                self.add(label, part, properties, depth + 1)
             return
+        self.check_room(1)
         if not np.isfinite(shapely.get_coordinates(geometry, include_z=geometry.has_z)).all():
             raise ModelError(f"{label} has a coordinate that is not a finite number.")
         if shapely.has_m(geometry):
@@ -79,24 +110,28 @@ def parse(source: Any) -> Document:
     if isinstance(source, str):
         source = source.removeprefix("\ufeff")
     if isinstance(source, str) and (_is_json(source) or _WKT.match(source) or "\n" in source):
+        if len(source) > MOST_BYTES:
+            raise too_large(document.name, MOST_BYTES, "a map")
         _text(document, source)
     elif isinstance(source, str | os.PathLike):
         path = Path(source)
         document.name = path.name
         try:
-            text = path.read_text(encoding="utf-8-sig")
+            text = read_text(path, MOST_BYTES, "a map")
         except OSError as error:
-            raise ModelError(f"Cannot read the map {str(path)!r}: {error.strerror}.") from None
+            name = shortened(str(path), 300)
+            raise ModelError(f"Cannot read the map {name!r}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise ModelError(
                 f"{path.name} is not UTF-8 text. Export it as GeoJSON or WKT, in UTF-8."
             ) from None
         _text(document, text)
     elif hasattr(source, "crs") and hasattr(source, "__geo_interface__"):  # A GeoDataFrame.
+        document.check_room(len(source))
         _items(document, [source.__geo_interface__])
         document.crs = source.crs and str(source.crs)
     else:
-        _items(document, list(source) if isinstance(source, list | tuple) else [source])
+        _items(document, source if isinstance(source, list | tuple) else [source])
     if not document.features:
         raise ModelError(f"There is no geometry in {document.name}.")
     return document
@@ -108,6 +143,8 @@ def _is_json(text: str) -> bool:
 
 def _text(document: Document, text: str) -> None:
     if not _is_json(text):
+        _check_values(document, 3 * text.count(","))
+        document.check_room(sum(1 for _ in islice(_STATEMENT.finditer(text), MOST_FEATURES + 1)))
         for count, (line, wkt) in enumerate(_statements(text), 1):
             _wkt(document, wkt, f"{document.name}, feature {count} (line {line})")
         return
@@ -120,8 +157,10 @@ def _text(document: Document, text: str) -> None:
             f"{document.name}{near} is not valid JSON: {error.msg}, "
             f"at line {error.lineno}, column {error.colno}."
         ) from None
+    except ValueError:
+        raise ModelError(f"{document.name} has a number with too many digits.") from None
     except RecursionError:
-        raise ModelError(f"{document.name} is nested too deeply to be GeoJSON.") from None
+        raise too_deep(document.name) from None
     _items(document, content if isinstance(content, list) else [content])
 
 
@@ -129,12 +168,15 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
     """Each WKT geometry, and the line on which it starts."""
     held: list[str] = []
     first = depth = 0
-    for line, words in enumerate(text.splitlines(), 1):
-        words = words.strip()
+    for line, found in enumerate(_LINE.finditer(text), 1):
+        words = found[1].strip()
         if not words or words.startswith("#"):
             continue
         if not held:
             first = line
+            if not _STARTS_WKT.match(words):  # Its error must not wait for the rest of the file.
+                yield line, words.strip('";, ')
+                continue
         held.append(words)
         depth += words.count("(") - words.count(")")
         if depth <= 0 and (")" in words or "empty" in words.lower()):
@@ -145,23 +187,56 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _wkt(document: Document, text: str, label: str) -> None:
-    if srid := re.match(r"\s*srid\s*=\s*(-?\d+)\s*;", text, re.IGNORECASE):
+    if srid := re.match(r"\s*srid\s*=\s*(-?\d{1,9})\s*;", text, re.IGNORECASE):
         text = text[srid.end() :]
         if int(srid[1]) > 0:  # PostGIS writes 0 or -1 for "unknown".
             document.declare(f"EPSG:{srid[1]}", label)
+    check_brackets(text, label)  # GEOS would crash.
     try:
         with np.errstate(invalid="ignore", over="ignore"):
             geometry = shapely.from_wkt(text)
     except (shapely.errors.ShapelyError, NotImplementedError) as error:
-        word = re.split(r"[^A-Za-z]", text.strip())[0]
+        word = re.split(r"[^A-Za-z]", text.strip()[:40])[0]
         names = [name.upper() for name in _TYPES[:-2]]
         advice = "" if word.upper() in names else f" {suggest(word, names)}"
-        cause = str(error).split("Exception: ")[-1].strip().rstrip(".")
+        cause = shortened(str(error).split("Exception: ")[-1].strip().rstrip("."))
         raise ModelError(f"{label} is not WKT that can be read: {cause}.{advice}") from None
     document.add(label, geometry, {})
 
 
-def _items(document: Document, items: list[Any]) -> None:
+def _check_values(document: Document, count: int) -> None:
+    if count > MOST_VALUES:
+        raise ModelError(
+            f"{document.name} has more than {MOST_VALUES:,} values, at three to a position, which "
+            "is the limit for a map. Simplify it, or export a smaller area."
+        )
+
+
+def _check_content(document: Document, items: Sequence[Any]) -> None:
+    """Count a level at a time, before making it, as a list can be shared or can hold itself."""
+    groups: list[Any] = [items]
+    count = 0
+    for _ in range(MOST_DEPTH + 1):
+        _check_values(document, count := count + sum(map(len, groups)))
+        level, groups = chain.from_iterable(groups), []
+        for value in level:
+            if type(value) is float:  # Speed.
+                continue
+            if isinstance(value, list | tuple):
+                groups.append(value)
+            elif isinstance(value, Mapping):
+                groups.append(value.values())
+            elif isinstance(value, np.ndarray):
+                count += value.size + value.size // 2
+            elif isinstance(value, shapely.Geometry):
+                count += 3 * int(shapely.get_num_coordinates(value))
+        if not groups:
+            return _check_values(document, count)
+    raise too_deep(document.name)
+
+
+def _items(document: Document, items: Sequence[Any]) -> None:
+    _check_content(document, items)
     flat = []
     for item in items:
         if isinstance(item, Mapping):
@@ -173,16 +248,20 @@ def _items(document: Document, items: list[Any]) -> None:
                 flat += item["features"]
                 continue
         flat.append(item)
+    document.check_room(len(flat))
     for count, item in enumerate(flat, 1):
         label = f"{document.name}, feature {count}"
         if isinstance(item, shapely.Geometry):
             document.add(label, item, {})
         elif isinstance(item, str):
+            _check_values(document, 3 * item.count(","))
             _wkt(document, item, label)
         elif isinstance(item, Mapping):
             _feature(document, _lower(item), label)
         elif item is not None:
-            raise ModelError(f"{label} must be GeoJSON, WKT or shapely geometry, not {item!r:.60}.")
+            raise ModelError(
+                f"{label} must be GeoJSON, WKT or shapely geometry, not {brief(item)}."
+            )
 
 
 def _lower(mapping: Mapping[Any, Any]) -> dict[str, Any]:
@@ -204,10 +283,10 @@ def _feature(document: Document, item: dict[str, Any], label: str) -> None:
     if "geometry" in item or _type(item, label) == "Feature":
         geometry, given = item.get("geometry"), item.get("properties") or {}
         if not isinstance(given, Mapping):
-            raise ModelError(f"{label} must have an object as its properties, not {given!r:.60}.")
+            raise ModelError(f"{label} must have an object as its properties, not {brief(given)}.")
         properties = _lower(given)
         if (name := properties.get("name")) not in (None, ""):
-            label += f" ({name!r})"
+            label += f" ({brief(name)})"
         if "geometry" not in item:
             raise ModelError(f"{label} has no 'geometry'.")
     for part in _parts(document, geometry, label):
@@ -220,7 +299,7 @@ def _type(item: dict[str, Any], label: str) -> str:
             return name
     if "type" not in item:
         raise ModelError(f"{label} has no 'type', so it is not GeoJSON.")
-    raise ModelError(f"{label} cannot be a {item['type']!r}. {suggest(item['type'], _TYPES)}")
+    raise ModelError(f"{label} cannot be a {brief(item['type'])}. {suggest(item['type'], _TYPES)}")
 
 
 def _parts(document: Document, geometry: Any, label: str) -> list[Any]:
@@ -229,7 +308,7 @@ def _parts(document: Document, geometry: Any, label: str) -> list[Any]:
     if isinstance(geometry, shapely.Geometry):
         return [geometry]
     if not isinstance(geometry, Mapping):
-        raise ModelError(f"{label} must have an object as its geometry, not {geometry!r:.60}.")
+        raise ModelError(f"{label} must have an object as its geometry, not {brief(geometry)}.")
     document.geojson = True
     geometry = _lower(geometry)
     _crs(document, geometry.get("crs"))
@@ -241,13 +320,14 @@ def _parts(document: Document, geometry: Any, label: str) -> list[Any]:
         return [part for member in members for part in _parts(document, member, label)]
     coordinates = _list(geometry.get("coordinates"), "coordinates", label)
     members = coordinates if kind.startswith("Multi") else [coordinates]
+    document.check_room(len(members))
     kind = kind.removeprefix("Multi")
     return [_shape(kind, each, label) for each in members if _list(each, "coordinates", label)]
 
 
 def _list(value: Any, what: str, label: str) -> list[Any]:
-    if not isinstance(value, list | tuple | np.ndarray):
-        raise ModelError(f"{label} needs a list of {what} where it has {value!r:.60}.")
+    if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) == 0:
+        raise ModelError(f"{label} needs a list of {what} where it has {brief(value)}.")
     return list(value)
 
 

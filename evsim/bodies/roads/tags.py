@@ -7,6 +7,7 @@ from typing import Any
 
 from evsim.bodies.maps.reading import Feature
 from evsim.model.errors import ModelError
+from evsim.model.limits import brief
 
 MOST_LANES = 20
 _NOT_FOR_VEHICLES = {
@@ -56,7 +57,8 @@ def _value(feature: Feature, key: str) -> str | None:
 
 
 def _refuse(feature: Feature, key: str, expected: str) -> ModelError:
-    return ModelError(f"{feature.label}: {key} is {feature.properties[key]!r}. Write {expected}.")
+    value = brief(feature.properties[key])
+    return ModelError(f"{feature.label}: {key} is {value}. Write {expected}.")
 
 
 def _count(feature: Feature, key: str) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from evsim.model.errors import suggest
+from evsim.model.limits import brief
 from evsim.store.ioda.text import MARKS, File, Finding, Place, lines_of
 
 _CLAUSES = ("trigger", "condition", "actions")
@@ -66,7 +67,7 @@ def read_blocks(file: File) -> tuple[Blocks, list[Finding]]:
             if stray is None or first in _CLASSES:
                 raise place.error(f"{first.upper()} is outside any block. {_HOW_TO_OPEN}")
             raise stray[0].error(
-                f"{' '.join(stray[1])!r} opens no block, so the {first.upper()} of line "
+                f"{brief(' '.join(stray[1]))} opens no block, so the {first.upper()} of line "
                 f"{place.line} is in none. {_HOW_TO_OPEN}"
             )
         if _opens(words) and last == "end":
@@ -88,7 +89,7 @@ def _without_comments(file: File, findings: list[Finding]) -> _Lines:
         words, comment = code[0].split(), line[code.end() :].strip()
         cut = words or _CARRIED_OVER.match(comment)
         if cut and len(comment) > 1 and not comment.startswith(MARKS):
-            message = f"{comment[0]!r} starts a comment, so {comment!r} is ignored."
+            message = f"{comment[0]!r} starts a comment, so {brief(comment)} is ignored."
             findings.append(Finding(place, message))
         if words:
             yield place, words
@@ -103,7 +104,7 @@ def _header(place: Place, words: list[str]) -> Block | None:
     if not _opens(words) or len(words) != 2 + (words[0].lower() in _CLASSES):
         return None
     if not re.fullmatch(_NAME, words[-1].lower()):
-        raise place.error(f"{words[-1]!r} is no name. Use letters, digits, '-' and '_'.")
+        raise place.error(f"{brief(words[-1])} is no name. Use letters, digits, '-' and '_'.")
     return Block(words[-1], words[0].lower() == "exclusive", place)
 
 
@@ -126,7 +127,7 @@ def _fill(block: Block, lines: _Lines) -> Block:
             advice = suggest(first, (keyword.upper() for keyword in _KEYWORDS))
             if clause:
                 advice += f" A {clause.upper()} cannot go on over a second line."
-            raise place.error(f"{words[0]!r} starts no clause of {block.name}. {advice}")
+            raise place.error(f"{brief(words[0])} starts no clause of {block.name}. {advice}")
         parsed = [_word(word, clause, place) for word in words]
         if clause == "actions":
             block.actions += parsed
@@ -149,10 +150,12 @@ def _word(text: str, clause: str, place: Place) -> Word:
         raise place.error(f"{text.upper()} must start a line of its own.")
     if not (match := _TEST.fullmatch(text.lower())):
         raise place.error(
-            f"{text!r} is no primitive. Write a name, with 'not:' or 'target:' joined to its "
+            f"{brief(text)} is no primitive. Write a name, with 'not:' or 'target:' joined to its "
             "front if need be. Start a comment with ';'."
         )
     before, target, after, name = match.groups()
     if clause == "actions" and (before or after or name.endswith("?")):
-        raise place.error(f"{text!r} is a test, and an action can have neither 'not:' nor '?'.")
+        raise place.error(
+            f"{brief(text)} is a test, and an action can have neither 'not:' nor '?'."
+        )
     return Word(name, bool(target), bool(before) != bool(after), place)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from math import inf
 
 from evsim.model.errors import suggest
+from evsim.model.limits import brief
 from evsim.store.ioda.blocks import Block, Blocks, Word
 from evsim.store.ioda.text import MARKS, File, Finding, Place, lines_of
 
 _FIELD = re.compile(r"[^\s,()]+")
-_NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|infinity)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(([0-9]++\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|infinity)", re.IGNORECASE)
 _NAME = re.compile(r"[^\W_][-\w]*\??")
 # The start of a row, behind what the original takes for the mark of a comment.
 _HIDDEN_ROW = re.compile(r"""[-+\s,()"']*+[-\w\ufffd]+[\s,();"']+([-\w]+)[\s,();"']+[-+.]*\d""")
@@ -60,7 +61,7 @@ def read_entries(file: File, blocks: Blocks) -> tuple[list[Entry], list[Finding]
             entry, rest = _entry(place, start[1] == "-", _fields(line[start.end() :]), blocks)
             entries.append(entry)
             if rest and not rest[0].startswith(MARKS):
-                findings.append(Finding(place, f"{' '.join(rest)!r} is ignored."))
+                findings.append(Finding(place, f"{brief(' '.join(rest))} is ignored."))
         elif (hidden := _HIDDEN_ROW.match(line)) and hidden[1].lower() in blocks:
             raise place.error(
                 "This looks like a row, but NetLogo would skip it as a comment. To use it, start "
@@ -110,16 +111,16 @@ def _entry(
         advice = suggest(name, (block.name for block in blocks.values()))
         if name.lower() == "interaction":
             advice = "Give the interactions file first, and the matrix second."
-        raise place.error(f"There is no interaction {name!r}. {advice}")
+        raise place.error(f"There is no interaction {brief(name)}. {advice}")
     if not _NUMBER.fullmatch(priority) or abs(float(priority)) == inf:
-        raise place.error(f"The priority must be a finite number, not {priority!r}.")
+        raise place.error(f"The priority must be a finite number, not {brief(priority)}.")
     entry = Entry(place, removal, _breed(source, place), name.lower(), float(priority))
     if not tail or tail[0].lower() == "update":
         return replace(entry, update=bool(tail)), tail[1:]
     target = _breed(tail[0], place)
     distance = tail[1] if len(tail) > 1 else "0"
     if not _NUMBER.fullmatch(distance) or float(distance) < 0:
-        raise place.error(f"The distance must be zero or more, or Infinity, not {distance!r}.")
+        raise place.error(f"The distance must be zero or more, or Infinity, not {brief(distance)}.")
     targeted = replace(entry, target=target, distance=float(distance))
     if len(tail) > 2:
         targeted = _with_policy(targeted, tail[2])
@@ -128,7 +129,7 @@ def _entry(
 
 def _breed(text: str, place: Place) -> str:
     if _NUMBER.fullmatch(text) or not _NAME.fullmatch(text):
-        raise place.error(f"Expected a breed, not {text!r}.{_decimal_comma(text)}")
+        raise place.error(f"Expected a breed, not {brief(text)}.{_decimal_comma(text)}")
     return breed_name(text)
 
 
@@ -142,7 +143,9 @@ def _with_policy(entry: Entry, text: str) -> Entry:
         return replace(entry, policy=policy)
     if policy in _KEYED:
         if not (_NAME.fullmatch(argument) and argument.isascii()):
-            raise entry.place.error(f"Write {policy.upper()}:name, with a primitive, not {text!r}.")
+            raise entry.place.error(
+                f"Write {policy.upper()}:name, with a primitive, not {brief(text)}."
+            )
         return replace(entry, policy=policy, key=argument)
     if policy == "number":
         if match := re.fullmatch(r"(?=.*[0-9])([0-9]{0,9})(?:(-)([0-9]{0,9}))?", argument):
@@ -152,9 +155,9 @@ def _with_policy(entry: Entry, text: str) -> Entry:
             if most is None or least <= most:
                 return replace(entry, policy=policy, least=least, most=most)
         raise entry.place.error(
-            f"{text!r} allows no number of targets. Write NUMBER:3, NUMBER:2-5, NUMBER:2- or "
+            f"{brief(text)} allows no number of targets. Write NUMBER:3, NUMBER:2-5, NUMBER:2- or "
             "NUMBER:-5."
         )
     known = map(str.upper, (*_PLAIN, *_KEYED, "number"))
     advice = _decimal_comma(text) or f" {suggest(policy, known)}"
-    raise entry.place.error(f"There is no policy {text!r}.{advice}")
+    raise entry.place.error(f"There is no policy {brief(text)}.{advice}")

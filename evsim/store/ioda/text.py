@@ -6,8 +6,11 @@ from os import PathLike
 from pathlib import Path
 
 from evsim.model.errors import ModelError
+from evsim.model.limits import MB, brief, read_text
 
 File = str | PathLike[str]
+MOST_BYTES = 2 * MB
+LONGEST_LINE = 10_000  # Characters.
 MARKS = (";", "#", "%", "//")  # Those that nobody types without meaning a comment.
 
 
@@ -36,15 +39,17 @@ class Finding:
 
 def lines_of(file: File) -> Iterator[tuple[Place, str]]:
     if not isinstance(file, str | PathLike):
-        raise ModelError(f"Expected the path of an IODA file, not {file!r}.")
+        raise ModelError(f"Expected the path of an IODA file, not {brief(file)}.")
     path = Path(file)
     try:
         # Names are ASCII, so a byte of another encoding costs no more than a letter of a comment.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        text = read_text(path, MOST_BYTES, "an IODA file", errors="replace")
     except OSError as error:
         raise ModelError(f"Cannot read {path}. {error.strerror}.") from None
     for number, line in enumerate(text.split("\n"), 1):
         place = Place(str(path), number)
         if "\0" in line:  # It would start a comment on every line.
             raise place.error("This is not plain text, or it is UTF-16. Save it as UTF-8.")
+        if len(line) > LONGEST_LINE:
+            raise place.error(f"A line has at most {LONGEST_LINE:,} characters.")
         yield place, line
