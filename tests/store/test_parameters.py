@@ -25,6 +25,9 @@ def model(
     many: tuple[int, ...] = (),
     path: Path | None = None,
     names: list[str] | None = None,
+    points: list[tuple[int, int]] | None = None,
+    table: list[list[float]] | None = None,
+    mixed: list | None = None,
     bare=5,
     unknown=None,
 ):
@@ -35,6 +38,11 @@ def model(
     ("setting", "value"),
     [
         ("whole=1e3", 1000),
+        ("points=(1,2),(3,4)", [(1, 2), (3, 4)]),
+        ("points=[(1, 2)]", [(1, 2)]),
+        ("table=[[1,2],[3,4.5]]", [[1.0, 2.0], [3.0, 4.5]]),
+        ("mixed=1,(2,3),x", [1, (2, 3), "x"]),
+        ("names='a,b', c,(d)", ["a,b", "c", "(d)"]),
         (" whole = 12 ", 12),
         ("real=2", 2.0),
         ("flag=False", False),
@@ -75,3 +83,9 @@ def test_a_value_of_the_wrong_kind(setting):
 def test_a_parameter_with_no_default_must_be_set():
     with pytest.raises(ModelError, match="--set n=VALUE"):
         parse_settings(parameters_of(lambda n: None), [])
+
+
+@pytest.mark.parametrize("setting", ["points=1,2", "points=(1,2,3),(4,5)", "mixed=[1,2"])
+def test_a_list_of_the_wrong_shape_is_refused(setting):
+    with pytest.raises(ModelError, match="cannot be"):
+        parse_settings(parameters_of(model), [setting])
