@@ -5,7 +5,6 @@ import random
 import subprocess
 import sys
 from itertools import product
-from pathlib import Path
 
 import pytest
 
@@ -222,12 +221,6 @@ def test_a_trace_on_disk_is_saved_and_loaded(reload, monkeypatch):
     (saved := build(True)).run(20)
     resumed = reload(saved)
     assert resumed._kernel.memory._files and ending(resumed) == ending(build(False))
-
-
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the file holds code for Python 3.11")
-def test_the_stored_file_of_format_1_resumes_compiled():
-    stored = Path(__file__).parents[1] / "store" / "stored" / "format-1.ckpt"
-    assert load_checkpoint(stored, compiled=True).run(60) == load_checkpoint(stored).run(60)
 
 
 SCENARIO = """

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import threading
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -19,7 +18,6 @@ from evsim import (
     load_checkpoint,
     save_checkpoint,
 )
-from evsim.bodies import Body, Field
 from evsim.engine import spool
 from evsim.scenarios import atm, epidemic, hospital
 from evsim.store.scenario import bundled, load_scenario
@@ -253,36 +251,3 @@ def test_a_scripts_checkpoint_resumes_in_another_process_without_the_script(tmp_
     subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
     script.unlink()
     assert load_checkpoint(tmp_path / "saved").run(5).series["n"] == [0, 1, 2, 3, 4, 5]
-
-
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the file holds code for Python 3.11")
-def test_a_file_of_format_1_opens_whole():
-    """Saved at time 30 from hospital(beds=3, rate=1.0), with waiters, kept beds and timers."""
-    stored = Path(__file__).parent / "stored"
-    result = load_checkpoint(stored / "format-1.ckpt").run(60)
-    expected = json.loads((stored / "format-1-resumed.json").read_text())
-    assert result.series == expected["series"]
-    assert [[r.interaction, r.source, r.start, r.end] for r in result.trace] == expected["trace"]
-
-
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the files hold code for Python 3.11")
-@pytest.mark.parametrize("name", ["ants", "emergency", "empires", "philosophers"])
-def test_files_of_format_1_with_counts_changes_and_minds_open_whole(name):
-    stored = Path(__file__).parent / "stored"
-    expected = json.loads((stored / "format-1-scenarios.json").read_text())[name]
-    result = load_checkpoint(stored / f"format-1-{name}.ckpt").run(expected["until"])
-    assert (result.series, result.outcomes) == (expected["series"], expected["outcomes"])
-
-
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the files hold code for Python 3.11")
-@pytest.mark.parametrize("name", ["airport", "boxes", "festival", "traffic"])
-def test_files_of_format_1_with_bodies_open_whole(name):
-    """Each was saved between two refreshes. The airport's has a Field too."""
-    stored = Path(__file__).parent / "stored"
-    expected = json.loads((stored / "format-1-bodies.json").read_text())[name]
-    simulation = load_checkpoint(stored / f"format-1-{name}.ckpt")
-    simulation.run(expected["until"])
-    world = simulation.world
-    values = [v for b in world.agents(Body) if not b.fixed for v in (b.x, b.y, b.z)]
-    values += [field.total for field in world.agents(Field)]
-    assert values == pytest.approx(expected["values"], abs=1e-4)

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from evsim import EvsimError, Row, Simulation, load_run
@@ -77,8 +75,3 @@ def test_a_trace_on_disk_equals_one_in_memory(seed, monkeypatch):
     monkeypatch.setattr(spool, "IN_MEMORY", 7)
     entries, on_disk = run()
     assert on_disk == in_memory and len(entries._recent) < 7 < len(entries)
-
-
-def test_a_folder_of_format_1_opens_whole():
-    loaded = load_run(Path(__file__).parent / "stored" / "run-format-1")
-    assert loaded == Simulation(hospital.model(beds=2, rate=1.0), trace=True).run(12.5)

@@ -1,0 +1,206 @@
+"""What each release stored opens whole, and goes on as it did then. make_stored.py wrote it."""
+
+import csv
+import gzip
+import json
+import re
+import shutil
+import sys
+import zipfile
+from base64 import b64decode
+
+import pytest
+from click.testing import CliRunner
+
+from evsim import Simulation, load_checkpoint, load_run
+from evsim.cli import main
+from evsim.scenarios import hospital
+from evsim.store.scenario import bundled
+from tests.store.stored_cases import CASES, STORED, run_on, summarise
+
+pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+def entries(pattern):
+    """For each entry of each of these files: its folder, its name and its value."""
+    return [
+        pytest.param(file.parent, name, value, id=f"{file.parent.name}/{name}")
+        for file in sorted(STORED.glob(pattern))
+        for name, value in read(file).items()
+    ]
+
+
+def versions(kind):
+    return pytest.mark.parametrize("folder", sorted(STORED.glob(f"{kind}-*")), ids=lambda f: f.name)
+
+
+def loadable(path):
+    header = json.loads(zipfile.Path(path, "checkpoint.json").read_bytes())
+    if header["format"] == 1 and sys.version_info[:2] != (3, 11):
+        pytest.skip("the file holds code for Python 3.11")
+    return path
+
+
+def load(path, **options):
+    return load_checkpoint(loadable(path), **options)
+
+
+def resume(path, *words):
+    return evsim("resume", loadable(path), *words)
+
+
+def evsim(*words, status=0):
+    done = CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.stdout
+
+
+def near(value, tolerance=1e-9):
+    """Floats differ a little from one platform to another. All else must be equal."""
+    if isinstance(value, dict):
+        return {name: near(item, tolerance) for name, item in value.items()}
+    if isinstance(value, list):
+        return [near(item, tolerance) for item in value]
+    return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
+
+
+def tolerance_of(folder, name):
+    return 1e-4 if read(folder / "expected.json")[name]["bodies"] else 1e-9
+
+
+def table(folder):
+    def cell(text):
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+    with (folder / "results.csv").open(newline="", encoding="utf-8-sig") as file:
+        return [{name: cell(text) for name, text in row.items()} for row in csv.DictReader(file)]
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_every_kind_of_file_is_stored_and_has_its_expected_results():
+    assert all(
+        (STORED / f"{kind}-1").is_dir() for kind in ("checkpoint", "run", "sweep", "compare")
+    )
+    for folder in (*STORED.glob("checkpoint-*"), *STORED.glob("run-*")):
+        files = {path.stem for path in folder.iterdir() if path.suffix != ".json"}
+        assert files == set(read(folder / "expected.json"))
+    assert set(bundled()) <= {case.scenario for case in CASES}
+
+
+@pytest.mark.parametrize(("folder", "name", "expected"), entries("checkpoint-*/expected.json"))
+def test_a_checkpoint_resumes_as_it_did(folder, name, expected):
+    found = run_on(load(folder / f"{name}.ckpt"), expected["until"])
+    assert found == near(expected, tolerance_of(folder, name))
+
+
+@pytest.mark.parametrize(("folder", "fork", "expected"), entries("checkpoint-*/forks.json"))
+def test_a_checkpoint_forks_as_it_did(folder, fork, expected, monkeypatch):
+    monkeypatch.setattr("evsim.view.plots.plot_run", lambda *arguments: None)  # Speed.
+    name, *words = fork.split()
+    resume(folder / f"{name}.ckpt", *words, "--until", expected["until"], "--out", "run")
+    assert summarise(load_run("run")) == near(expected, tolerance_of(folder, name))
+    assert expected["series"] != read(folder / "expected.json")[name]["series"]
+
+
+@versions("checkpoint")
+def test_a_checkpoint_forks_from_python_as_from_the_command_line(folder):
+    forks, path = read(folder / "forks.json"), folder / "hospital.ckpt"
+    assert summarise(load(path, seed=7).run(60)) == near(forks["hospital --seed 7"])
+    changed = load(path, model=hospital.model(beds=3, rate=1.0, care=0.25))
+    assert summarise(changed.run(60)) == near(forks["hospital --set care=0.25"])
+
+
+@versions("checkpoint")
+def test_a_checkpoint_keeps_its_goal_its_parameters_and_its_forks(folder):
+    run = json.loads(resume(folder / "desk-interrupted.ckpt", "--json"))
+    assert (run["reached"], run["partial"]) == (30, False)
+    assert run["series"] == near(read(folder / "expected.json")["desk-interrupted"]["series"])
+    run = json.loads(resume(folder / "hospital-forked.ckpt", "--until", 41, "--json"))
+    assert run["forks"] == [{"time": 30, "seed": 5, "set": ["care=0.4"]}]
+    assert (run["parameters"]["beds"], run["parameters"]["care"]) == (3, 0.4)
+
+
+@versions("checkpoint")
+@pytest.mark.parametrize("name", ["hospital", "hospital-compiled"])
+def test_a_checkpoint_resumes_compiled(folder, name):
+    pytest.importorskip("numba")
+    expected = read(folder / "expected.json")[name]
+    simulation = load(folder / f"{name}.ckpt", compiled=True)
+    assert run_on(simulation, expected["until"]) == near(expected)
+
+
+@pytest.mark.parametrize(("folder", "name", "expected"), entries("run-*/expected.json"))
+def test_a_run_folder_opens_whole(folder, name, expected, tmp_path):
+    run = shutil.copytree(folder / name, tmp_path / "run")
+    result = load_run(run)
+    assert summarise(result) == expected
+    assert result.warnings == read(run / "run.json")["warnings"]
+
+    clean = not name.endswith("naive")  # That engine holds no target.
+    audit = json.loads(evsim("audit", run, "--json", status=0 if clean else 1))
+    assert (audit["violations"] == 0) == clean
+
+    evsim("export", run, "--out", "trace.json")
+    started = {record.interaction for record in result.trace if record.start is not None}
+    events = read(tmp_path / "trace.json")["traceEvents"]
+    assert started and started <= {event["name"].partition(" (")[0] for event in events}
+
+    evsim("view", run, "--out", "page.html", "--no-open")
+    packed = re.search(rb"H4sI[\w+/=]+", (tmp_path / "page.html").read_bytes())[0]
+    page = json.loads(gzip.decompress(b64decode(packed)))
+    assert page["measures"] == [*result.series][1:]
+    shown = {record[0] for chunk in page["runs"][0]["chunks"] for record in chunk["records"]}
+    assert shown == set(range(expected["records"]))
+
+
+@versions("run")
+def test_a_run_folder_equals_the_run_that_it_came_from(folder):
+    simulation = Simulation(hospital.model(beds=2, rate=1.0), trace=True)
+    assert load_run(folder / "hospital") == simulation.run(12.5)
+
+
+@versions("sweep")
+@pytest.mark.parametrize(("name", "done"), [("finished", 8), ("half-done", 4)])
+def test_a_sweep_does_only_the_runs_that_it_lacks(folder, name, done, tmp_path):
+    shutil.copy(folder / "desk.py", tmp_path)
+    out = shutil.copytree(folder / name, tmp_path / name)
+    before = (out / "runs.jsonl").read_bytes()
+    assert [row["status"] for row in table(out)].count("ok") == done
+    told = evsim(*read(folder / "commands.json")["sweep"].split(), "--workers=1", "--out", out)
+    assert f"8 ok ({done} done before)" in told
+    after = (out / "runs.jsonl").read_bytes()
+    assert after.startswith(before) and len(after.splitlines()) == 8
+    assert table(out) == near(table(folder / "finished"))
+    assert read(out / "sweep.json")["partial"] is False
+
+
+@pytest.mark.parametrize(("folder", "name", "command"), entries("compare-*/commands.json"))
+def test_the_keys_of_a_comparison_keep_their_meaning(folder, name, command, tmp_path):
+    """Only other programs read it. Keys may be added, and sentences may be reworded."""
+
+    def part_like(stored, now):
+        if isinstance(stored, dict):
+            return {key: part_like(value, now[key]) for key, value in stored.items()}
+        if isinstance(stored, list):
+            return [part_like(*pair) for pair in zip(stored, now, strict=True)]
+        return now
+
+    shutil.copy(folder / "desk.py", tmp_path)
+    stored = read(folder / name)
+    now = json.loads(evsim(*command.split(), "--workers=1", "--json"))
+    for key in ("format", "version", "headline", "findings", "notes", "warnings"):
+        assert type(now[key]) is type(stored.pop(key))
+    for step in stored.get("convergence", {}).get("steps", ()):
+        del step["cpu"]
+    assert part_like(stored, now) == near(stored)
