@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from evsim.engine.diagnosis import deadlocks, starvation
+from evsim.engine.length import check_length
 from evsim.engine.records import Trace
 from evsim.engine.result import Result
 from evsim.engine.sampling import sample
@@ -84,6 +85,7 @@ class Simulation:
                 "second Ctrl-C cut the event short. It cannot go on from here."
             )
         last = self._kernel.clock.coming(until, "until")
+        check_length(self._settings, last)
         self._partial, self._last_row = True, {}
         with self._pausing_on_ctrl_c():
             while (due := len(self._series["time"]) * self._settings.every) <= last:

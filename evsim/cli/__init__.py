@@ -1,5 +1,9 @@
 """The command line."""
 
+import io
+import sys
+from typing import Any
+
 import click
 
 from evsim.cli.audit import audit
@@ -17,7 +21,16 @@ from evsim.cli.view import view
 from evsim.version import __version__
 
 
+class _Group(click.Group):
+    def main(self, *arguments: Any, **named: Any) -> Any:
+        # Redirected output on Windows lacks most letters. Python's stderr already escapes them.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **named)
+
+
 @click.group(
+    cls=_Group,
     commands=[
         run,
         view,

@@ -1,6 +1,7 @@
 """`evsim compare`."""
 
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -9,8 +10,8 @@ import click
 from evsim.cli import shared
 from evsim.cli.options import Loaded, Options, run_options
 from evsim.model.errors import EvsimError
-from evsim.store.folder import prepare_folder
-from evsim.store.formats import to_json
+from evsim.store.folder import claiming, for_others
+from evsim.store.formats import to_json, write_text
 from evsim.study.comparison import judge_engines, up_the_ladder
 from evsim.study.conclusion import Conclusion
 from evsim.study.convergence import Convergence, against_event, judge_steps
@@ -100,17 +101,16 @@ def compare(
         every=options.every,
         compiled=options.compiled,
     )
-    if options.out is not None:
-        prepare_folder(options.out, FILES)
-    try:
-        with (
-            shared.running_model_code(options.as_json),
-            shared.progress(loaded.scenario.name, experiment.share_done),
-        ):
-            experiment.run()
-    finally:
-        if experiment.share_done():
-            _report(loaded, options, (judge_steps if steps else judge_engines)(experiment))
+    with claiming(options.out, FILES):
+        try:
+            with (
+                shared.running_model_code(options.as_json),
+                shared.progress(loaded.scenario.name, experiment.share_done),
+            ):
+                experiment.run()
+        finally:
+            if experiment.share_done():
+                _report(loaded, options, (judge_steps if steps else judge_engines)(experiment))
 
 
 def _read_steps(text: str) -> list[float]:
@@ -161,7 +161,7 @@ def _summarise(loaded: Loaded, result: Conclusion) -> dict[str, Any]:
             "largest_step": result.largest_step,
             "steps": [asdict(step) for step in result.steps],
         }
-    return summary
+    return for_others(summary)
 
 
 def _report(loaded: Loaded, options: Options, result: Conclusion) -> None:
@@ -170,7 +170,7 @@ def _report(loaded: Loaded, options: Options, result: Conclusion) -> None:
     title += "" if isinstance(result, Convergence) else f", step {options.step:g}"
     title += " (PARTIAL)" if summary["partial"] else ""
     if out is not None:
-        (out / "compare.json").write_text(to_json(summary, indent=2) + "\n", encoding="utf-8")
+        write_text(out / "compare.json", to_json(summary, indent=2) + "\n", new=True)
     if options.as_json:
         click.echo(to_json(summary))
     else:
@@ -180,9 +180,12 @@ def _report(loaded: Loaded, options: Options, result: Conclusion) -> None:
         from evsim.view.comparison_plots import plot_comparison
         from evsim.view.report import write_report
 
-        unused = shared.unused_paths(f"{loaded.scenario.name}-compare", ".png", ".html")
-        plot, page = (out / name for name in FILES[1:]) if out else unused
-        plot_comparison(plot, title, result)
-        click.echo(f"Saved the plot as {plot}", err=options.as_json)
-        write_report(page, title, loaded.values, result)
-        click.echo(f"Saved the report as {page}", err=options.as_json)
+        with (
+            nullcontext([out / name for name in FILES[1:]])
+            if out
+            else shared.new_files(f"{loaded.scenario.name}-compare", ".png", ".html")
+        ) as (plot, page):
+            plot_comparison(plot, title, result)
+            click.echo(f"Saved the plot as {plot}", err=options.as_json)
+            write_report(page, title, loaded.values, result)
+            click.echo(f"Saved the report as {page}", err=options.as_json)

@@ -19,7 +19,7 @@ from evsim.store.formats import check_writable
 def export(folder: Path, out: Path | None) -> None:
     """Write a run's trace in the Chrome trace format, for Perfetto.
 
-    It replaces an earlier export, and no other file.
+    It replaces an earlier export that has not been edited, and no other file.
     """
     if out is None:
         check_writable(out := folder / "trace.json")

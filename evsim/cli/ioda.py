@@ -8,7 +8,7 @@ import click
 
 from evsim.cli import shared
 from evsim.model.errors import EvsimError
-from evsim.store.formats import to_json
+from evsim.store.formats import to_json, write_text
 from evsim.store.ioda.blocks import read_blocks
 from evsim.store.ioda.entries import read_entries
 from evsim.store.ioda.lint import lint
@@ -66,9 +66,4 @@ def ioda(interactions: Path, matrix: Path, as_json: bool, written: Path | None) 
 def _write(path: Path, text: str) -> None:
     if path.suffix != ".py":
         raise EvsimError(f"A scenario is a Python file, so {path} must end in .py.")
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        advice = " Choose another name." if path.exists() else ""
-        raise EvsimError(f"Cannot write {path}. {error.strerror}.{advice}") from None
+    write_text(path, text, new=True)

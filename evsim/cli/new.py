@@ -9,6 +9,7 @@ import click
 
 from evsim.cli import shared
 from evsim.model.errors import EvsimError
+from evsim.store.formats import replacing
 
 # Python looks in the current folder first, so a file of one of these names would be imported.
 _TAKEN = {
@@ -43,13 +44,8 @@ def new(name: str) -> None:
             f"{path.name} would hide Python's module {path.stem}. Try: evsim new my_{path.stem}"
         )
     template = files(__package__).joinpath("template.py").read_bytes()
-    try:
-        with path.open("xb") as file:
-            file.write(template)
-    except FileExistsError:
-        raise EvsimError(f"{path} already exists. Choose another name.") from None
-    except OSError as error:
-        raise EvsimError(f"Cannot write {path}. {error.strerror}.") from None
+    with replacing(path, new=True) as temporary:
+        temporary.write_bytes(template)
     word = shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
     click.echo(f"Wrote {path}. Next:\n")
     for command, purpose in _NEXT.items():

@@ -12,19 +12,21 @@ import numpy as np
 
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
+from evsim.engine.length import check_count, check_length
 from evsim.engine.result import Result
 from evsim.engine.ticks import period_ticks, to_time
 from evsim.model.errors import EvsimError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.store.checkpoint import Origin, check_destination, read_checkpoint, write_checkpoint
-from evsim.store.folder import RUN_FILES, describe_run, prepare_folder, write_run
+from evsim.store.folder import RUN_FILES, claiming, describe_run, write_run
 from evsim.store.formats import to_json
 from evsim.store.parameters import as_text, change_settings, parameters_of
 from evsim.store.revision import NO_ROW, build_again, rows_differ
 from evsim.study.failure import attempt
 from evsim.view.tables import show_run, show_warnings
 
+MOST_SAVES = 10**6
 _GENERATORS = "generators"
 
 
@@ -146,8 +148,16 @@ class _Job:
     period: float | None
 
     def carry_out(self) -> None:
-        if self.options.out is not None:
-            prepare_folder(self.options.out, RUN_FILES)
+        clock = self.simulation._kernel.clock
+        last = clock.coming(self.setup["until"], "until")
+        check_length(self.simulation._settings, last)
+        if self.period is not None:
+            period = period_ticks(self.period, "--checkpoint-every")
+            check_count(last - clock.tick, period, MOST_SAVES, "checkpoints", "--checkpoint-every")
+        with claiming(self.options.out, RUN_FILES):
+            self._run()
+
+    def _run(self) -> None:
         world, end = self.simulation.world, self.setup["until"]
         try:
             with (

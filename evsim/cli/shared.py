@@ -5,7 +5,13 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    contextmanager,
+    nullcontext,
+    redirect_stdout,
+)
 from itertools import count
 from pathlib import Path
 from types import FrameType
@@ -17,7 +23,7 @@ from rich.progress import Progress, TextColumn
 
 from evsim.model.errors import EvsimError, ModelWarning
 from evsim.store.fingerprint import is_library
-from evsim.study.failure import first_traceback
+from evsim.study.failure import Failure, first_traceback
 
 MISTAKE, INTERRUPTED = 2, 130
 
@@ -26,11 +32,30 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def unused_paths(stem: str, *suffixes: str) -> list[Path]:
-    """Names in the current folder, numbered if need be, of which none is taken."""
-    stems = (f"{stem}{f'-{n}' if n > 1 else ''}" for n in count(1))
-    groups = ([Path(f"{numbered}{suffix}") for suffix in suffixes] for numbered in stems)
-    return next(paths for paths in groups if not any(path.exists() for path in paths))
+@contextmanager
+def new_files(stem: str, *suffixes: str) -> Iterator[list[Path]]:
+    """Unused names in the current folder, numbered if need be.
+
+    They are made as empty files, so that a command that runs beside this one takes others.
+    """
+    for n in count(1):
+        paths = [Path(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for suffix in suffixes]
+        with ExitStack() as made:
+            try:
+                for path in paths:
+                    path.touch(exist_ok=False)
+                    made.callback(_remove_if_empty, path)
+            except FileExistsError:
+                continue
+            except OSError as error:
+                raise EvsimError(f"Cannot write {path}. {error.strerror}.") from None
+            yield paths
+            return
+
+
+def _remove_if_empty(path: Path) -> None:
+    if not path.stat().st_size:
+        path.unlink()
 
 
 @contextmanager
@@ -111,3 +136,11 @@ def explain_error(error: Exception) -> str:
         theirs = list(frames)  # A fault in evsim or in a bundled scenario: show all of it.
     lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
     return f"Error: {type(error).__name__}\n{''.join(lines).rstrip()}"
+
+
+def error_for_others(error: Exception) -> str:
+    """The message and its place, with no source code, for a file that may be passed on."""
+    frames = traceback.extract_tb(first_traceback(error))
+    theirs = [frame for frame in frames if not is_library(frame.filename)]
+    place = f" at {Path(theirs[-1].filename).name}, line {theirs[-1].lineno}" if theirs else ""
+    return f"Error{place}: {Failure.of(error).text}"

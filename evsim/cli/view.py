@@ -2,10 +2,11 @@
 
 import sys
 import webbrowser
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,9 +14,10 @@ from click.core import ParameterSource
 
 from evsim.cli import shared
 from evsim.cli.options import Loaded, Options, run_options
+from evsim.engine.result import Result
 from evsim.model.errors import EvsimError
 from evsim.simulation import Simulation
-from evsim.store.folder import load_run, read_description
+from evsim.store.folder import load_run, prepare_folder, read_description
 from evsim.store.formats import to_json, write_text
 from evsim.store.scenario import bundled
 from evsim.study.ladder import Rung, named_rungs
@@ -23,7 +25,7 @@ from evsim.study.ladder import Rung, named_rungs
 if TYPE_CHECKING:
     from evsim.view.replay.document import Window
 
-_FIXED_BY_A_FOLDER = ("engine", "engines", "seed", "effects", "step", "every", "settings", "live")
+_FIXED_BY_A_FOLDER = ("engine", "engines", "seed", "effects", "step", "every", "live")
 
 
 @click.command()
@@ -31,6 +33,7 @@ _FIXED_BY_A_FOLDER = ("engine", "engines", "seed", "effects", "step", "every", "
 @click.option("--from", "start", default=0.0, metavar="T", help="Where the page begins.")
 @click.option("--region", metavar="X0,Y0,X1,Y1", help="Show only this part of the space.")
 @click.option("--out", "file", type=Path, metavar="FILE", help="The page.  [default: NAME.html]")
+@click.option("--scenario", "named", metavar="FILE", help="For a run folder: run this again.")
 @click.option("--live", is_flag=True, help="Serve the page, with controls, and follow the run.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="For --live.")
 @click.option("--open/--no-open", "browse", default=None, help="[default: open, on a terminal]")
@@ -41,13 +44,14 @@ def view(
     start: float,
     region: str | None,
     file: Path | None,
+    named: str | None,
     live: bool,
     port: int,
     browse: bool | None,
 ) -> None:
     """Make a page that replays SCENARIO, or a run folder: space, ledger, measures and queue."""
     # These load Matplotlib, which is slow.
-    from evsim.view.replay.document import Window, check_region, check_sides
+    from evsim.view.replay.document import TooLarge, Window, check_region, check_sides, heading
 
     browse = sys.stdout.isatty() and not options.as_json if browse is None else browse
     if options.compiled:
@@ -56,8 +60,12 @@ def view(
     folder = Path(options.scenario).expanduser()
     folder = folder.parent if folder.name == "run.json" else folder
     if folder.is_dir() and options.scenario.lower() not in bundled():
-        _view_folder(options, folder, start, region, file, browse)
+        _check_destination(file)
+        document = _from_folder(options, folder, named, start, region)
+        _save(document, file, folder.resolve().name, options, browse)
         return
+    if named is not None:
+        raise EvsimError(f"--scenario is for a run folder, and {options.scenario} is not one.")
     rungs = named_rungs(engines or [options.engine], options.effects)
     check_sides(rungs)
     loaded = options.load()
@@ -69,9 +77,18 @@ def view(
             raise EvsimError(f"--live follows a run from time 0 and saves nothing: drop {given}.")
         _serve(options, loaded, rungs, window, port, browse)
         return
-    file = _destination(file, loaded.scenario.name)
+    _check_destination(file)
     simulations = [_simulate(options, loaded, rung) for rung in rungs]
-    _save(_record(options, loaded, simulations, window, file), file, options, browse)
+    document = heading(loaded.title, loaded.scenario.summary, loaded.model)
+    try:
+        _record(document, options, simulations, window)
+    except (Exception, KeyboardInterrupt) as error:
+        # The run up to an error is what a modeller most needs to look at.
+        if document["runs"] and not isinstance(error, TooLarge):
+            document["notices"].insert(0, _stopped_early(error))
+            _save(document, file, loaded.scenario.name, options, browse=False, failed=True)
+        raise
+    _save(document, file, loaded.scenario.name, options, browse)
 
 
 def _given(names: Sequence[str]) -> str:
@@ -91,82 +108,119 @@ def _simulate(options: Options, loaded: Loaded, rung: Rung) -> Simulation:
 
 
 def _record(
-    options: Options, loaded: Loaded, simulations: list[Simulation], window: "Window", file: Path
-) -> dict[str, Any]:
-    from evsim.view.replay.document import TooLarge, heading, record
-
-    document = heading(loaded.title, loaded.scenario.summary, loaded.model)
-    try:
-        with (
-            shared.running_model_code(options.as_json),
-            shared.progress(loaded.title, lambda: simulations[-1].world.now / (window.until or 1)),
-        ):
-            record(document, simulations, window)
-    except (Exception, KeyboardInterrupt) as error:
-        # The run up to an error is what a modeller most needs to look at.
-        if document["runs"] and not isinstance(error, TooLarge):
-            why = shared.explain_error(error) if isinstance(error, Exception) else "Interrupted."
-            document["notices"].insert(0, f"The run stopped early. {why}")
-            _save(document, file, options, browse=False, failed=True)
-        raise
-    return document
-
-
-def _view_folder(
+    document: dict[str, Any],
     options: Options,
-    folder: Path,
-    start: float,
-    region: str | None,
-    file: Path | None,
-    browse: bool,
+    simulations: list[Simulation],
+    window: "Window",
+    on_sample: Callable[[dict[str, Any]], None] | None = None,
 ) -> None:
-    from evsim.view.replay.document import Window, check_region
-    from evsim.view.replay.stored import NotRepeatable, check_repeated, find_scenario, from_trace
+    from evsim.view.replay.document import record
 
-    run, stored = read_description(folder), load_run(folder)
-    if given := _given(_FIXED_BY_A_FOLDER):
+    with (
+        shared.running_model_code(options.as_json),
+        shared.progress(document["title"], lambda: simulations[-1].world.now / (window.until or 1)),
+    ):
+        record(document, simulations, window, on_sample)
+
+
+def _stopped_early(error: BaseException) -> str:
+    why = shared.error_for_others(error) if isinstance(error, Exception) else "Interrupted."
+    return f"The run stopped early. {why}"
+
+
+def _from_folder(
+    options: Options, folder: Path, named: str | None, start: float, region: str | None
+) -> dict[str, Any]:
+    from evsim.view.replay.document import Window
+    from evsim.view.replay.repeating import NotRepeatable
+    from evsim.view.replay.stored import from_trace
+
+    run = read_description(folder, with_setup=True)
+    if given := _given(_FIXED_BY_A_FOLDER if named else (*_FIXED_BY_A_FOLDER, "settings")):
         raise EvsimError(
-            f"{folder} is a finished run, so it cannot take {given}. Name its scenario."
+            f"{folder} is a finished run, so it cannot take {given}. View its scenario instead."
         )
+    stored = load_run(folder)
     window = Window(
         start, stored.until if options.until is None else min(options.until, stored.until)
     )
     window.check()
-    file = _destination(file, folder.resolve().name)
     try:
-        with shared.running_model_code(options.as_json):
-            scenario, values = find_scenario(folder, run)
-            loaded = Loaded(scenario, values, scenario.build(values), window.until)
-        if region is not None:
-            window = replace(window, region=check_region(region, loaded.model))
-        options = replace(options, seed=run["seed"], step=run["step"], every=run["every"])
-        simulation = _simulate(options, loaded, Rung(run["engine"], run["effects"]))
-        document = _record(options, loaded, [simulation], window, file)
-        check_repeated(simulation, stored)
+        return _repeat(options, run, stored, named, window, region)
     except NotRepeatable as why:
-        document = from_trace(run, stored, window, str(why))
-    _save(document, file, options, browse)
+        return from_trace(run, stored, window, str(why))
 
 
-def _destination(file: Path | None, name: str) -> Path:
-    from evsim.view.replay.page import is_page
+def _repeat(
+    options: Options,
+    run: dict[str, Any],
+    stored: Result,
+    named: str | None,
+    window: "Window",
+    region: str | None,
+) -> dict[str, Any]:
+    """The document of the same run, made again and checked against the stored one."""
+    from evsim.view.replay.document import TooLarge, check_region, heading
+    from evsim.view.replay.repeating import (
+        NotRepeatable,
+        check_trace,
+        find_scenario,
+        sample_checker,
+    )
+
+    def failed(error: Exception) -> NotRepeatable:
+        return NotRepeatable(
+            f"its scenario now stops. {shared.error_for_others(error).rstrip('.')}"
+        )
+
+    options = replace(options, seed=run["seed"], step=run["step"], every=run["every"])
+    with shared.running_model_code(options.as_json):
+        scenario, values = find_scenario(run, named, options.settings)
+        try:
+            loaded = Loaded(scenario, values, scenario.build(values), window.until)
+            simulation = _simulate(options, loaded, Rung(run["engine"], run["effects"]))
+        except Exception as error:
+            raise failed(error) from None
+    if region is not None:
+        window = replace(window, region=check_region(region, loaded.model))
+    document = heading(loaded.title, scenario.summary, loaded.model)
+    try:
+        _record(document, options, [simulation], window, sample_checker(stored))
+    except NotRepeatable:
+        raise
+    except TooLarge as error:
+        raise NotRepeatable(f"it does not fit. {str(error).rstrip('.')}") from None
+    except Exception as error:
+        if not (stored.partial and document["runs"] and simulation.world.now == stored.until):
+            raise failed(error) from None
+        document["notices"].insert(0, _stopped_early(error))  # As it did the first time.
+    check_trace(simulation, stored)
+    return document
+
+
+def _check_destination(file: Path | None) -> None:
+    from evsim.view.replay.page import check_replaceable
 
     if file is None:
-        return shared.unused_paths(name, ".html")[0]
+        return
     if file.is_dir():
         raise EvsimError(f"{file} is a folder. Give --out a file, such as {file / 'page.html'}.")
-    if file.exists() and file.stat().st_size and not is_page(file):
-        raise EvsimError(f"{file} is not a replay page, so it will not be replaced.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    return file
+    check_replaceable(file)
+    prepare_folder(file.parent, ())
 
 
 def _save(
-    document: dict[str, Any], file: Path, options: Options, browse: bool, failed: bool = False
+    document: dict[str, Any],
+    given: Path | None,
+    name: str,
+    options: Options,
+    browse: bool,
+    failed: bool = False,
 ) -> None:
-    from evsim.view.replay.page import render
+    from evsim.view.replay.page import write_page
 
-    write_text(file, render(document), follow_link=True)
+    with nullcontext([given]) if given else shared.new_files(name, ".html") as (file,):
+        write_page(file, document)
     size = file.stat().st_size
     if failed:
         click.echo(f"Saved the run as far as it went as {file}", err=True)
@@ -201,9 +255,16 @@ def _serve(
     with shared.running_model_code(options.as_json), shared.waiting("setting up"):
         live.start({})  # A mistake is reported here, and not first in the browser.
     server = Server(live, port)
-    told = f"Serving {server.url} on this machine only. Press Ctrl-C to stop."
+    told = f"Serving {server.url} to whoever has that address on this machine. Ctrl-C stops it."
     click.echo(to_json({"url": server.url}) if options.as_json else told)
-    if browse:
-        webbrowser.open(server.url)
-    with suppress(KeyboardInterrupt), shared.running_model_code(options.as_json):
+    with (
+        TemporaryDirectory() as private,
+        suppress(KeyboardInterrupt),
+        shared.running_model_code(options.as_json),
+    ):
+        if browse:
+            # Any user can read the browser's command line, so the token goes in a file.
+            forward = f'<meta http-equiv="refresh" content="0;url={server.url}">'
+            write_text(file := Path(private, "evsim.html"), f"<!doctype html>{forward}")
+            webbrowser.open(file.as_uri())
         server.serve()

@@ -20,6 +20,7 @@ def swapped_in(path: Path, private: bool = False, new: bool = False) -> Iterator
     temporary = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.tmp")
     old = path.stat() if path.is_file() and not private else None
     temporary.touch(PRIVATE if old or private else 0o666, exist_ok=False)
+    unfinished = [temporary]
     try:
         yield temporary
         with temporary.open("rb+") as file:
@@ -28,9 +29,12 @@ def swapped_in(path: Path, private: bool = False, new: bool = False) -> Iterator
             _copy_permissions(old, temporary)
         if new:
             path.touch(PRIVATE, exist_ok=False)  # Of two writers, only one gets past this.
+            unfinished.append(path)
         temporary.replace(path)
+        unfinished.clear()
     finally:
-        temporary.unlink(missing_ok=True)
+        for leftover in unfinished:
+            leftover.unlink(missing_ok=True)
 
 
 def _copy_permissions(old: os.stat_result, path: Path) -> None:

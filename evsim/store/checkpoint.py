@@ -18,7 +18,7 @@ from evsim.engine.settings import Settings, check_settings
 from evsim.model.errors import EvsimError, ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
-from evsim.store.formats import check_format, replacing, to_json
+from evsim.store.formats import check_format, check_writable, replacing, to_json
 from evsim.store.revision import revise_rows
 from evsim.store.snapshot import Reader, Writer, reseed
 from evsim.version import __version__
@@ -67,6 +67,7 @@ def check_destination(path: Path) -> None:
     """Make sure, before any time is spent, that a checkpoint can be written there."""
     if path.is_dir():
         raise EvsimError(f"{path} is a folder. A checkpoint is one file.")
+    check_writable(path, follow_link=True)
     if path.exists() and path.stat().st_size:
         with path.open("rb") as file:
             if HEADER.encode() not in file.read(64):  # The name of the archive's first member.

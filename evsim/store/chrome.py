@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evsim.engine.result import Result
-from evsim.model.errors import EvsimError
+from evsim.store import checksum
 from evsim.store.formats import replacing
 from evsim.store.lanes import SHARED, WAITING, Bar, Names, Stacks, bars, trace_of
 from evsim.version import __version__
@@ -26,26 +26,20 @@ def write_chrome_trace(path: str | os.PathLike[str], result: Result) -> None:
     path = Path(path)
     trace_of(result)
     check_replaceable(path)
-    with (
-        replacing(path, follow_link=True) as temporary,
-        temporary.open("w", encoding="utf-8") as file,
-    ):
-        about = {"format": CHROME_FORMAT, "version": __version__, "partial": result.partial}
-        file.write(f'{_OPENING}{_encode(about)[1:]},"traceEvents":[\n')
-        file.write(_encode(_about("process_name", _AGENTS, 0, name="Agents")))
-        for events in (_slices(result), _counters(result)):
-            file.writelines(f",\n{_encode(event)}" for event in events)
-        file.write("\n]}\n")
+    with replacing(path, follow_link=True) as temporary:
+        with temporary.open("w", encoding="utf-8") as file:
+            about = {"format": CHROME_FORMAT, "version": __version__, "partial": result.partial}
+            opening = _encode({"checksum": checksum.BLANK, **about})[1:]
+            file.write(f'{_OPENING}{opening},"traceEvents":[\n')
+            file.write(_encode(_about("process_name", _AGENTS, 0, name="Agents")))
+            for events in (_slices(result), _counters(result)):
+                file.writelines(f",\n{_encode(event)}" for event in events)
+            file.write("\n]}\n")
+        checksum.fill_in(temporary)
 
 
 def check_replaceable(path: Path) -> None:
-    if not path.exists():
-        return
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(_OPENING)) in (b"", _OPENING.encode()):
-                return
-    raise EvsimError(f"{path} exists and is not an exported trace. Choose another name.")
+    checksum.check_replaceable(path, _OPENING, "an exported trace")
 
 
 def _slices(result: Result) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from math import inf
 
+from evsim.engine.length import check_steps
 from evsim.engine.records import Entry, Record, Trace
 from evsim.engine.state import DONE, State
 from evsim.engine.ticks import TICKS, show, to_ticks, to_time
@@ -59,6 +60,8 @@ def first_divergence(
         return [Simulation(model, r.engine, seed, r.effects, step, trace=True) for r in rungs]
 
     simulations, tick, found = fresh(), 0, None
+    for simulation in simulations:
+        check_steps(simulation._settings, last)
     while found is None:
         if tick == last:
             return None

@@ -7,7 +7,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
+from evsim.engine.length import check_length
 from evsim.engine.settings import check_settings
+from evsim.engine.ticks import to_ticks
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.study.arguments import MOST_RUNS, warm_up, whole
@@ -56,7 +58,10 @@ class Experiment:
             raise ModelError("The model has no measures, so there is nothing to compare.")
         replications, warmup, margin, precision, max_replications, seed, workers = method
         for rung in baselines:
-            check_settings(rung.engine, seed, rung.effects, step, every, False)
+            settings = check_settings(
+                rung.engine, seed, rung.effects, rung.step or step, every, False
+            )
+            check_length(settings, to_ticks(until, "until"))
         self.design = Design(
             model=model,
             until=until,

@@ -2,6 +2,7 @@
 
 from numbers import Integral
 
+from evsim.engine.length import check_steps
 from evsim.engine.state import State
 from evsim.engine.ticks import show, to_ticks
 from evsim.engine.witness import Explanation, Witness, holder
@@ -35,6 +36,7 @@ def watch(simulation: Simulation, agent: int, at: float) -> tuple[list[Explanati
     if isinstance(agent, bool) or not isinstance(agent, Integral) or agent < 0:
         raise ModelError(f"The agent must be an id, a whole number from 0 up, not {agent!r}.")
     kernel, tick = simulation._kernel, to_ticks(at, "The time")
+    check_steps(simulation._settings, tick)
     found: list[Explanation] = []
 
     def note(told: Explanation) -> None:

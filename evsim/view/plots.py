@@ -4,7 +4,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +12,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from evsim.engine.result import Result
+from evsim.store.formats import replacing
+from evsim.store.privacy import without_folders
 from evsim.study.statistics import as_floats, numeric
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -42,7 +44,7 @@ class Picture(Figure):
 
 
 def plot_run(path: Path, title: str, result: Result) -> None:
-    series_figure(result, title).savefig(path, dpi=110)
+    _save(series_figure(result, title), path, dpi=110)
 
 
 def series_figure(result: Result, title: str = "") -> Figure:
@@ -77,7 +79,7 @@ def new_figure(title: str, width: float, height: float) -> Iterator[Figure]:
     with _styled():
         figure = Picture(figsize=(width, height), layout="constrained")
         if title:
-            figure.suptitle(textwrap.fill(title, int(10 * width)))
+            figure.suptitle(textwrap.fill(without_folders(title), int(10 * width)))
         yield figure
 
 
@@ -87,4 +89,9 @@ def saved_figure(
 ) -> Iterator[Figure]:
     with new_figure(title, width, height) as figure:
         yield figure
-        figure.savefig(path, dpi=dpi)
+        _save(figure, path, dpi)
+
+
+def _save(figure: Figure, path: Path | IO[bytes], dpi: int) -> None:
+    with replacing(path) if isinstance(path, Path) else nullcontext(path) as file:
+        figure.savefig(file, format="png", dpi=dpi)

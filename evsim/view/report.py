@@ -8,7 +8,9 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from evsim.store.formats import write_text
 from evsim.store.parameters import as_text
+from evsim.store.privacy import without_folders
 from evsim.study.conclusion import Conclusion
 from evsim.study.contrast import label
 from evsim.study.convergence import Convergence
@@ -27,8 +29,9 @@ def write_report(path: Path, title: str, parameters: Mapping[str, Any], result: 
     )
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
-        title=title,
-        parameters={name: as_text(value) for name, value in parameters.items()},
+        title=without_folders(title),
+        parameters={name: without_folders(as_text(value)) for name, value in parameters.items()},
+        notes=[*map(without_folders, result.notes + result.warnings)],
         result=result,
         experiment=result._experiment,
         steps=result.steps if isinstance(result, Convergence) else (),
@@ -40,4 +43,4 @@ def write_report(path: Path, title: str, parameters: Mapping[str, Any], result: 
         plots=plots,
         tables=tables,
     )
-    path.write_text(page, encoding="utf-8")
+    write_text(path, page)

@@ -37,7 +37,7 @@ class Tab:
         page.on("request", lambda request: self.requests.append(request))
 
     def open(self, url):
-        self.home = url.partition("#")[0]
+        self.home = url.partition("#")[0].partition("?")[0]
         self.page.goto(url)
         self.page.wait_for_selector(".side")
         return self.settle()

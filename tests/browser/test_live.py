@@ -87,3 +87,12 @@ def test_it_asks_only_for_what_is_watched_and_forgets_the_past(tab, served):
     begins, oldest = tab.read("[state.runs[0].from, state.runs[0].records.all[0].to]")
     assert 10 < begins <= oldest
     assert 0 < tab.read("sides[0].space.marks.size") < 144
+
+
+def test_the_page_needs_the_printed_address(tab, served):
+    tab.open(served).page.reload()
+    tab.expect(".side").to_have_count(1)
+    assert tab.page.goto(served.partition("?")[0]).status == 403
+    assert served.partition("token=")[2] not in tab.page.content()
+    assert all("403" in error for error in tab.errors)
+    tab.errors.clear()

@@ -42,7 +42,8 @@ def test_json_and_the_folder_equal_the_library(evsim):
     assert printed["interactions"] == sum(
         r.start is not None for r in truth.trace if r.occupancy != "kept"
     )
-    assert json.loads(Path("a/b/run.json").read_text()) == printed
+    sizes = {"records": len(truth.trace), "series_bytes": Path("a/b/series.csv").stat().st_size}
+    assert json.loads(Path("a/b/run.json").read_text()) == printed | sizes
     assert (printed["format"], printed["version"], printed["partial"]) == (1, __version__, False)
     assert printed["parameters"]["beds"] == 3
     assert [float(row["time"]) for row in rows("a/b/series.csv")] == truth.series["time"]

@@ -1,5 +1,7 @@
 import json
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
 
@@ -42,7 +44,7 @@ def test_a_folder_whose_scenario_is_not_the_same_shows_its_own_trace(
     )
     if change == "delete":
         Path(name).unlink()
-    assert "cannot be repeated" in evsim("view", "o").stdout
+    assert "not repeated" in evsim("view", "o", *["--scenario", name] * (change == "edit")).stdout
     assert [row[8] for row in pages[-1]["runs"][0]["chunks"][0]["records"]] == [1, 1, 2, 2, 3, 3]
 
 
@@ -62,9 +64,105 @@ def test_a_run_that_fails_is_shown_as_far_as_it_went(evsim, scenario, pages):
         ("sheep --engines naive,single,event", "or two side by side"),
         ("sheep --live --out x.html", "drop --out"),
         ("atm --until 1e9", "--every"),
+        ("atm --scenario atm", "for a run folder"),
         (". --until 3", "not a run folder"),
     ],
 )
 def test_mistakes(evsim, words, message):
     result = evsim("view", *words.split())
     assert result.exit_code == 2 and message in result.stderr and not list(Path().iterdir())
+
+
+def edit_run(**changes):
+    run = json.loads(Path("o/run.json").read_text())
+    run["parameters"] |= changes.pop("parameters", {})
+    Path("o/run.json").write_text(json.dumps(run | changes))
+
+
+def repeated(page):
+    return bool(page["runs"][0]["chunks"][0]["decisions"])
+
+
+@pytest.mark.parametrize("named", ["mine.py", "o/mine.py", "o/series.png", "atm.py"])
+def test_a_folder_runs_no_file_that_it_names(evsim, scenario, pages, named):
+    evsim("run", scenario(), "--until", "3", "--out", "o")
+    Path(named).write_text("open('ran', 'w').close()")
+    edit_run(scenario=named)
+    assert "--scenario FILE" in evsim("view", "o").stdout and not Path("ran").exists()
+    assert pages[0]["runs"][0]["chunks"][0]["series"]["n"] == [0, 2, 4, 6]
+
+
+def test_a_named_scenario_is_checked_against_the_series_too(evsim, scenario, pages):
+    def with_share(share):
+        return scenario(
+            measures=f"'share': lambda w: {share}, 'odd': lambda w: ({{2, 1}}, object())"
+        )
+
+    evsim("run", with_share(0.123456789), "--set", "size=3", "--until", "3.5", "--out", "o")
+    assert evsim("view", "o", "--scenario", "mine.py", "--from", "1").exit_code == 0
+    assert repeated(pages[0]) and not pages[0]["notices"]
+    told = evsim("view", "o", "--scenario", with_share(0.123456788)).stdout
+    assert "another 'share' at time 0" in told and not repeated(pages[1])
+    assert "other measures" in evsim("view", "o", "--scenario", scenario()).stdout
+    assert evsim("view", "o", "--scenario", "absent.py").exit_code == 2
+
+
+def test_a_run_that_failed_is_repeated_up_to_its_error(evsim, scenario, pages):
+    evsim("run", name := scenario("1 / (world.now - 3)"), "--out", "o")
+    assert "ZeroDivisionError" in evsim("view", "o", "--scenario", name).stdout
+    assert repeated(pages[0])
+    assert "now stops" in evsim("view", "o", "--scenario", scenario("1 / 0")).stdout
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"parameters": {"machines": 10**9}}, "machines is far from"),
+        ({"parameters": {"service": 1e-9}}, "service is far from"),
+        ({"parameters": {"machines=1000000000 #": 1}}, "no parameter"),
+        ({"parameters": {"machines": [1]}}, "do not fit"),
+        ({"engine": "naive", "step": 1e-9}, "steps, and the limit"),
+    ],
+)
+def test_a_folder_cannot_ask_much_of_a_bundled_scenario(evsim, pages, changes, reason):
+    evsim("run", "atm", "--until", "3", "--out", "o")
+    edit_run(**changes)
+    assert reason in evsim("view", "o").stdout and not repeated(pages[0])
+
+
+def test_a_folder_cannot_make_a_bundled_scenario_read_a_file(evsim):
+    evsim("run", "traffic", "--set", "agents=0", "--until", "1", "--out", "o")
+    Path("notes").write_text("CONFIDENTIAL")
+    edit_run(parameters={"streets": "notes"})
+    for more in ([], ["--scenario", "traffic"]):
+        told = evsim("view", "o", *more).output
+        assert "streets may name a file" in told and "CONFIDENTIAL" not in told
+
+
+def test_the_reader_may_ask_for_an_unusual_run(evsim, pages):
+    evsim("run", "atm", "--set", "machines=50", "--until", "9", "--out", "o")
+    assert "add --scenario atm" in evsim("view", "o").stdout
+    evsim("view", "o", "--scenario", "atm")
+    assert [*map(repeated, pages)] == [False, True]
+
+
+@pytest.mark.parametrize("label", ["data/a", "a.csv", "Makefile"])
+def test_only_the_reader_names_a_file_for_a_parameter(evsim, scenario, pages, label):
+    Path("Makefile").touch()
+    evsim("run", name := scenario(), "--set", f"label={label}", "--until", "3", "--out", "o")
+    assert "--set label=VALUE" in evsim("view", "o", "--scenario", name).stdout
+    evsim("view", "o", "--scenario", name, "--set", f"label={label}")
+    assert [*map(repeated, pages)] == [False, True]
+
+
+def test_the_browser_is_not_given_the_token_on_its_command_line(evsim, monkeypatch):
+    opened = {}
+
+    def browse(url):
+        opened[url] = Path(url2pathname(urlsplit(url).path)).read_text()
+
+    monkeypatch.setattr("webbrowser.open", browse)
+    monkeypatch.setattr("evsim.view.replay.server.Server.serve", lambda self: self.server_close())
+    printed = json.loads(evsim("view", "atm", "--live", "--open", "--json").stdout)["url"]
+    ((url, text),) = opened.items()
+    assert printed.partition("token=")[2] not in url and printed in text

@@ -68,7 +68,7 @@ def test_only_an_export_is_replaced(tmp_path):
         assert len(exported(simulation.run(until), path)[0]["A 0 (held)"]) == until
     path.write_text(theirs := '{"traceEvents": []}')
     for taken in (path, tmp_path):
-        with pytest.raises(EvsimError, match="not an exported trace"):
+        with pytest.raises(EvsimError, match=r"not an exported trace|It is a folder"):
             simulation.result().to_chrome_trace(taken)
     with pytest.raises(EvsimError, match="Cannot write"):
         simulation.result().to_chrome_trace(tmp_path / "absent" / "t.json")

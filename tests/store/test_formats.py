@@ -67,6 +67,10 @@ def test_a_link_is_followed_only_on_request(tmp_path, exists):
     with pytest.raises(EvsimError, match="It is a link"):
         write_csv(link, ["n"], [])
     assert target.read_text() == "mine" if exists else not target.exists()
+    if not exists:
+        with pytest.raises(EvsimError, match="name the file itself"):
+            write_text(link, "new", follow_link=True)
+        target.write_text("an earlier one")
     write_text(link, "new", follow_link=True)
     assert link.is_symlink() and target.read_text() == "new"
 

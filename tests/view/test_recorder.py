@@ -152,13 +152,14 @@ def served():
     server = Server(live.Live(scenario, values, rungs, None, 0, 1, 1, 50, None, explain_error), 0)
     (thread := threading.Thread(target=server.serve)).start()
 
-    def post(path, body, **headers):
+    def post(path, body, method="POST", **headers):
         connection = HTTPConnection(*server.server_address)
-        connection.request(
-            "POST", path, json.dumps(body), {"X-Evsim-Token": server.live.token} | headers
-        )
+        text = body if isinstance(body, str) else json.dumps(body)
+        connection.request(method, path, text, {"X-Evsim-Token": server.live.token} | headers)
         reply = connection.getresponse()
-        return reply.status, json.loads(reply.read())
+        text = reply.read().decode()
+        assert reply.status == 200 or server.live.token not in text
+        return reply.status, json.loads(text)
 
     assert server.server_address[0] == "127.0.0.1"
     yield post
@@ -188,3 +189,19 @@ def test_live_refuses_mistakes_and_strangers(served):
     assert served("/start", [])[0] == 400
     assert served("/start", {}, **{"X-Evsim-Token": "guess"})[0] == 403
     assert served("/start", {}, Host="example.test")[0] == 403
+    for path in ("/", "/?token=", "/?token=guess", "/other"):
+        assert served(path, "", "GET", **{"X-Evsim-Token": ""})[0] == 403
+    assert served("/", "", "GET", Host="example.test")[0] == 403
+
+
+def test_live_answers_each_malformed_request_with_a_sentence(served):
+    session = served("/start", {})[1]["session"]
+    starts = [f'{{"seed":{"[" * n}{"]" * n}}}' for n in (200, 900, 10**5)]
+    starts += [{"parameters": []}, {"parameters": {"side": {}}}, {"engines": None}]
+    starts += [{"engines": [1]}, {"engines": []}, {"step": 1e-9, "engines": ["naive"]}]
+    advances = [{"measures": 3}, {"measures": [[]]}, {"region": [10**400] * 4}, {"until": 10**400}]
+    requests = [("/start", body) for body in starts]
+    requests += [("/advance", {"session": session, "until": 1} | body) for body in advances]
+    for path, body in requests:
+        status, reply = served(path, body)
+        assert status == 400 and "\n" not in reply["error"], (body, reply)

@@ -20,6 +20,7 @@ from evsim.engine.world import World
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, add_context, suggest
 from evsim.model.look import Look
+from evsim.store.privacy import LONGEST_PATH, without_folders
 from evsim.view.matrix import describe_row
 
 if TYPE_CHECKING:
@@ -37,7 +38,23 @@ PALETTE = {
 }
 _ACTIVE, _PASSIVE = ("circle", "arrow", "star"), ("square", "diamond")
 _GROUND = "#e4e7e1"
-_SHORT = reprlib.Repr()
+
+
+class _Short(reprlib.Repr):
+    """Folders go first: once its middle is cut out, a path can no longer be recognised."""
+
+    def repr_str(self, x: str, level: int) -> str:
+        return super().repr_str(without_folders(x[:LONGEST_PATH]), level)
+
+    def repr_instance(self, x: Any, level: int) -> str:
+        try:
+            text = without_folders(repr(x)[:LONGEST_PATH])
+        except Exception:
+            return f"<{type(x).__name__}>"
+        return text if len(text) <= self.maxother else f"{text[: self.maxother - 3]}..."
+
+
+_SHORT = _Short()
 _SHORT.maxstring = _SHORT.maxother = 80
 
 
@@ -51,7 +68,11 @@ def plain(value: Any) -> Any:
         return int(value) if abs(int(value)) < 2**53 else _SHORT.repr(value)
     if isinstance(value, Real):
         return float(f"{float(value):.7g}") if math.isfinite(value) else str(value)
-    return value[:500] if isinstance(value, str) else _SHORT.repr(value)
+    return (
+        without_folders(value[:LONGEST_PATH])[:500]
+        if isinstance(value, str)
+        else _SHORT.repr(value)
+    )
 
 
 class Cast:

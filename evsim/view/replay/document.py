@@ -1,11 +1,12 @@
 """Whole runs as the document that the page is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
 from math import inf
 from typing import Any
 
+from evsim.engine.length import check_steps
 from evsim.engine.ticks import show, to_ticks, to_time
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError, ModelError
@@ -91,7 +92,12 @@ def warnings_of(simulations: Sequence[Simulation]) -> list[str]:
     ]
 
 
-def record(document: dict[str, Any], simulations: Sequence[Simulation], window: Window) -> None:
+def record(
+    document: dict[str, Any],
+    simulations: Sequence[Simulation],
+    window: Window,
+    on_sample: Callable[[dict[str, Any]], None] | None = None,
+) -> None:
     """Add a run of each simulation to the document.
 
     After an error in the model or Ctrl-C, the document has the runs as far as they went.
@@ -100,6 +106,8 @@ def record(document: dict[str, Any], simulations: Sequence[Simulation], window: 
     if (last - first) // simulations[0]._settings.every > MOST_SAMPLES:
         every = to_time(last - first) / 1000
         raise TooLarge(f"That is too many samples for a page. Add --every {every:.3g}.")
+    for simulation in simulations:
+        check_steps(simulation._settings, last)
     recorders: list[Recorder] = []
     try:
         for simulation in simulations:
@@ -107,6 +115,7 @@ def record(document: dict[str, Any], simulations: Sequence[Simulation], window: 
                 simulation._advance(first)
             _check_crowd(simulation, window.region)
             recorders.append(Recorder(simulation, window.until))
+            recorders[-1].on_sample = on_sample
             recorders[-1].watch(window.region)
         _run(recorders, first, last)
     finally:
@@ -161,7 +170,7 @@ def check_region(region: Any, model: Model) -> Region:
         raise ModelError("The model has no space, so it has no region to show.")
     try:
         x0, y0, x1, y1 = map(float, region.split(",") if isinstance(region, str) else region)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         x0 = y0 = x1 = y1 = 0
     if not (0 < x1 - x0 < inf and 0 < y1 - y0 < inf):
         raise ModelError(f"A region is X0,Y0,X1,Y1, from lower left to upper right, not {region}.")

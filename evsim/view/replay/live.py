@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from evsim.engine.length import check_length
 from evsim.engine.settings import ENGINES
 from evsim.engine.ticks import TICKS, to_ticks
 from evsim.model.errors import EvsimError, ModelError, suggest
@@ -79,6 +80,8 @@ class Live:
         document.check_sides(rungs)
         model = self.scenario.build(values)
         runs = [Simulation(model, r.engine, seed, r.effects, step, self.every) for r in rungs]
+        for run in runs:
+            check_length(run._settings, to_ticks(self.until, "until"))
         self._simulations, self._recorders = runs, [Recorder(run, self.until) for run in runs]
         self.values, self.rungs, self.seed, self.step = values, rungs, seed, step
         self._session, self._asked, self._stride = self._session + 1, _UNSET, TICKS // 100

@@ -10,7 +10,11 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-_SIGNATURE = b"<!doctype html><!-- evsim replay page -->"
+from evsim.store import checksum
+from evsim.store.formats import UTF_8, replacing
+from evsim.store.privacy import values_without_folders
+
+_SIGNATURE = "<!doctype html><!-- evsim replay page -->"
 
 
 def render(document: dict[str, Any]) -> str:
@@ -39,6 +43,7 @@ def render(document: dict[str, Any]) -> str:
     ]
     data = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
     return Template(sources["index.html"]).substitute(
+        checksum=checksum.BLANK,
         policy="; ".join(policy),
         title=escape(document["title"]),
         style=style,
@@ -48,10 +53,17 @@ def render(document: dict[str, Any]) -> str:
     )
 
 
-def is_page(path: Path) -> bool:
-    """Whether `render` wrote this file."""
-    with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE
+def write_page(path: Path, document: dict[str, Any]) -> None:
+    """Save it for passing on. It replaces an earlier page that nobody has edited."""
+    told = values_without_folders({key: document[key] for key in ("title", "summary", "notices")})
+    check_replaceable(path)
+    with replacing(path, follow_link=True) as temporary:
+        temporary.write_text(render(document | told), **UTF_8)
+        checksum.fill_in(temporary)
+
+
+def check_replaceable(path: Path) -> None:
+    checksum.check_replaceable(path, _SIGNATURE, "a replay page")
 
 
 def _base64(data: bytes) -> str:

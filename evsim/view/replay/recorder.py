@@ -1,7 +1,7 @@
 """Recording a run as the chunks that FORMAT.md describes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
 from math import floor, inf, log10
@@ -48,6 +48,7 @@ class Recorder:
         self.measures = [*simulation._measures]
         self.limit: float = inf  # Of records and decisions in a chunk.
         self.key_limit: float = inf
+        self.on_sample: Callable[[dict[str, Any]], None] | None = None
         self._tables: dict[str, list[Any]] = defaultdict(list)
         self._series: list[dict[str, Any]] = []
         self._open: dict[Activity, int | None] = {}  # With the end of their patience.
@@ -103,6 +104,8 @@ class Recorder:
                     return False
                 if self._clock.tick >= self._next_sample:
                     self._series.append(sample(simulation.world, measures))
+                    if self.on_sample:
+                        self.on_sample(self._series[-1])
                     self._next_sample += simulation._settings.every
                     self.stage.all_changed()
                     if self._bodies:

@@ -1,21 +1,31 @@
-"""The server of live mode. It listens on this machine only, and answers only its own page."""
+"""The server of live mode. It listens on this machine only, and answers only to its token."""
 
 import json
 import secrets
+import sys
 from concurrent.futures import Future
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
+from urllib.parse import parse_qs
 
 from evsim.model.errors import EvsimError
-from evsim.store.formats import to_json
+from evsim.store.formats import from_json, to_json
 from evsim.view.replay.live import Live
 from evsim.view.replay.page import render
 
 HOST = "127.0.0.1"
 _MOST_BYTES = 2**20  # In a request.
+# What each field of a request is: its name for people, its type, and that of its items.
+_FIELDS: dict[str, tuple[str, Any, Any]] = {
+    "parameters": ("an object of texts", dict, str | int | float),
+    "engines": ("a list of names", list, str),
+    "measures": ("a list of names, or null", list | None, str),
+    "region": ("four numbers, or null", list | None, int | float),
+    **dict.fromkeys(("seed", "step", "session", "until"), ("a number", int | float | str, None)),
+}
 
 
 class Server(ThreadingHTTPServer):
@@ -29,7 +39,7 @@ class Server(ThreadingHTTPServer):
         except OSError as error:
             raise EvsimError(f"Cannot listen on port {port}. {error.strerror}.") from None
         self.live, live.token = live, secrets.token_urlsafe()
-        self.url = f"http://{HOST}:{self.server_port}/"
+        self.url = f"http://{HOST}:{self.server_port}/?token={live.token}"
         self.jobs: SimpleQueue[tuple[str, Any, Future[tuple[int, str]]] | None] = SimpleQueue()
 
     def serve(self) -> None:
@@ -58,40 +68,44 @@ class Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Server
+    timeout = 60  # Seconds, after which a silent client loses its thread.
 
     def do_GET(self) -> None:
-        if self._is_local():
-            if self.path.partition("?")[0] == "/":
-                self._pass_on("/", None, "text/html")
-            else:
-                self._refuse(404, "There is only the page, at /.")
+        path, _, query = self.path.partition("?")
+        if not self._is_allowed(parse_qs(query).get("token", [""])[0]):
+            return
+        if path == "/":
+            self._pass_on("/", None, "text/html")
+        else:
+            self._refuse(404, "There is only the page, at /.")
 
     def do_POST(self) -> None:
-        if not self._is_local():
+        if not self._is_allowed(self.headers.get("X-Evsim-Token", "")):
             return
-        token = self.headers.get("X-Evsim-Token", "")
-        # Any site that is open in the browser can post here, but none can read the page's token.
-        if not secrets.compare_digest(token.encode(), self.server.live.token.encode()):
-            return self._refuse(403, "This page is from an earlier server. Reload it.")
         if self.path not in ("/start", "/advance"):
             return self._refuse(404, "The requests are /start and /advance.")
         request = None
         with suppress(ValueError):
             if 0 <= (length := int(self.headers.get("Content-Length", ""))) <= _MOST_BYTES:
-                request = json.loads(self.rfile.read(length))
+                request = from_json(self.rfile.read(length))
         if not isinstance(request, dict):
-            return self._refuse(400, "A request is one JSON object, of at most 1 MB.")
+            return self._refuse(400, "A request is one shallow JSON object, of at most 1 MB.")
+        for name, (words, kind, item) in _FIELDS.items():
+            if name in request and not _is(request[name], kind, item):
+                return self._refuse(400, f"In a request, {name} is {words}.")
         self._pass_on(self.path, request, "application/json")
 
     def log_message(self, format: str, *args: Any) -> None:
         """The terminal is for the model's own prints."""
 
-    def _is_local(self) -> bool:
-        """Another site's name can be made to resolve to this machine, so the name is checked."""
+    def _is_allowed(self, token: str) -> bool:
+        """Every user of the machine can reach the port, and so can any site in the browser."""
+        # Another site's name can be made to resolve to this machine.
         local = self.headers.get("Host", "").partition(":")[0].lower() in (HOST, "localhost")
-        if not local:
-            self._refuse(403, f"Open {self.server.url} instead.")
-        return local
+        allowed = local and secrets.compare_digest(token.encode(), self.server.live.token.encode())
+        if not allowed:
+            self._refuse(403, "Open the whole address that evsim view --live last printed.")
+        return allowed
 
     def _pass_on(self, path: str, request: Any, kind: str) -> None:
         self.server.jobs.put((path, request, reply := Future[tuple[int, str]]()))
@@ -107,5 +121,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", f"{kind}; charset=utf-8")
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Cache-Control", "no-store")
+            self.send_header("Referrer-Policy", "no-referrer")
             self.end_headers()
             self.wfile.write(body)
+
+
+def _is(value: Any, kind: Any, item: Any) -> bool:
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        return False
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, kind) and all(isinstance(each, item) for each in items)

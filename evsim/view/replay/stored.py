@@ -1,8 +1,4 @@
-"""A run folder as a document.
-
-A folder has no positions, fields or candidates. Running its scenario again gives them, if that
-still gives the same trace. Otherwise the page has the ledger and the measures alone.
-"""
+"""A run folder as a document of its ledger and measures, with no code run."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,60 +7,12 @@ from typing import Any
 from evsim.engine.records import KEPT, Record
 from evsim.engine.result import Result
 from evsim.engine.settings import ENGINES
-from evsim.model.errors import EvsimError
 from evsim.model.interaction import EXCLUSIVE
-from evsim.simulation import Simulation
-from evsim.store.formats import to_json
-from evsim.store.parameters import as_text, parse_settings
-from evsim.store.scenario import Scenario, bundled, load_scenario
 from evsim.study.audit import audit
 from evsim.view.replay import document
 from evsim.view.replay.cast import PALETTE, plain
-from evsim.view.replay.document import MOST_EVENTS, TooLarge, Window
+from evsim.view.replay.document import MOST_EVENTS, MOST_SAMPLES, TooLarge, Window
 from evsim.view.replay.recorder import MOST_OVERLAPS
-
-
-class NotRepeatable(EvsimError):
-    """The scenario is gone, or no longer gives the folder's trace."""
-
-
-def find_scenario(folder: Path, run: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
-    """The scenario of a run, and its parameters' values."""
-    source = run.get("scenario")
-    if run.get("forks") or not isinstance(source, str):
-        raise NotRepeatable("it was resumed from a checkpoint, not run from a scenario alone")
-    if source not in bundled():
-        # The path is as it was typed, probably in a folder above this one.
-        places = [Path(), folder, *folder.resolve().parents]
-        files = (place / Path(source).expanduser() for place in places)
-        file = next(filter(Path.is_file, files), None)
-        if file is None:
-            raise NotRepeatable(f"its scenario, {source}, is not here")
-        source = str(file)
-    try:
-        scenario = load_scenario(source)
-    except Exception as error:
-        raise NotRepeatable(f"its scenario no longer loads ({error})") from None
-    defaults = {name: to_json(p.default) for name, p in scenario.parameters.items()}
-    changed = {k: v for k, v in run["parameters"].items() if to_json(v) != defaults.get(k)}
-    try:
-        return scenario, parse_settings(
-            scenario.parameters, [f"{k}={as_text(v)}" for k, v in changed.items()]
-        )
-    except EvsimError:
-        raise NotRepeatable("its scenario now takes other parameters") from None
-
-
-def check_repeated(simulation: Simulation, stored: Result) -> None:
-    """What the simulation has closed so far must be as it was stored."""
-    trace, now = simulation.result().trace, simulation.world.now
-    same = all(
-        new == old or (new.end is None and (new.source, new.decided) == (old.source, old.decided))
-        for new, old in zip(trace, stored.trace, strict=False)
-    )
-    rest = stored.trace[len(trace)].decided if len(stored.trace) > len(trace) else now
-    if not same or len(trace) > len(stored.trace) or rest < now:
-        raise NotRepeatable("its scenario has changed, and no longer gives this trace")
 
 
 def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str) -> dict[str, Any]:
@@ -80,6 +28,11 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
         for agent in (r.source, *r.targets):
             first_seen.setdefault(agent, max(r.decided, window.start))
     sampled = [window.start <= time <= window.until for time in stored.series["time"]]
+    if sum(sampled) > MOST_SAMPLES + 1:
+        raise TooLarge(
+            f"One page holds {MOST_SAMPLES:,} samples. Show a shorter window, with --from and "
+            "--until."
+        )
     found = audit(records, limit=MOST_OVERLAPS)
     unknown = dict.fromkeys(("reach", "count", "when_busy", "duration"), "")
     chunk = {
@@ -134,7 +87,7 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
     }
     step = None if run["engine"] == "event" else run["step"]
     engine = document.describe_engine(run["engine"], run["effects"], step, run["seed"])
-    notice = f"Only the trace and the measures are shown. The run cannot be repeated: {why}."
+    notice = f"Only the trace and the measures are shown. The run was not repeated: {why}."
     return document.heading(Path(run["scenario"] or "run").stem, "", None) | {
         "measures": [name for name in stored.series if name != "time"],
         "notices": [notice, *stored.warnings],

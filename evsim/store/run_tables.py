@@ -1,0 +1,93 @@
+"""The CSV files of a run folder: their rows, and the value that each cell stands for."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from evsim.model.errors import EvsimError
+from evsim.store.formats import Text, as_cell, from_json
+
+LONGEST_LINE = 10**8  # Characters.
+_TITLE_LINES = 50
+TRUTH = {"true": True, "false": False}
+_NUMBER = re.compile(r"-?(\d++(\.\d*+)?(e[-+]?\d++)?|inf|nan)", re.ASCII | re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"-?\d++,\d++(e[-+]?\d++)?", re.ASCII | re.IGNORECASE)
+
+
+def read_table(path: Path, first: str, convert: Callable[[list[str]], Any]) -> Iterator[Any]:
+    """The header, which begins with the column `first`, and then each row converted."""
+    if not path.is_file():  # A pipe or a device would never end.
+        raise EvsimError(f"Cannot read {path}. There is no such file.")
+    csv.field_size_limit(2**31 - 1)  # A measure may be a long list.
+    start = re.compile(rf' *"?{first}"? *([,;\t|]|\r?$)', re.IGNORECASE)
+    number = 0
+
+    def lines(file: TextIO) -> Iterator[str]:
+        nonlocal number
+        while line := file.readline(LONGEST_LINE + 1):
+            number += 1
+            if len(line) > LONGEST_LINE:
+                raise ValueError(f"a line may have at most {LONGEST_LINE:,} characters")
+            yield line
+
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            rest = lines(file)
+            found = next(filter(None, map(start.match, islice(rest, _TITLE_LINES))), None)
+            if found is None:
+                raise EvsimError(f"{path} needs the header that evsim wrote, which begins {first}.")
+            delimiter = found[1].strip("\r") or ","
+            reader = csv.reader(chain([found.string], rest), delimiter=delimiter, strict=True)
+            yield (header := next(reader))
+            for row in reader:
+                if not "".join(row).strip():
+                    continue
+                if len(row) != len(header):
+                    raise ValueError(f"{len(row)} cells, where the header has {len(header)}")
+                yield convert(row if delimiter == "," else [*map(_with_decimal_point, row)])
+    except OSError as error:
+        raise EvsimError(f"Cannot read {path}. {error.strerror}.") from None
+    except UnicodeError:
+        raise EvsimError(f"{path} is not in UTF-8. Save it as CSV in UTF-8.") from None
+    except (ValueError, csv.Error) as error:
+        raise EvsimError(f"{path}, line {number}: {error}.") from None
+
+
+def marked(value: Any) -> Any:
+    """Text that would be read back as something else gets an apostrophe."""
+    if type(value) is not str:
+        return value
+    if _NUMBER.fullmatch(value) or _DECIMAL_COMMA.fullmatch(value):
+        return Text(value)
+    try:
+        return value if value_of(value) == value else Text(value)
+    except ValueError:
+        return Text(value)
+
+
+def as_stored(value: Any) -> Any:
+    """What a sample comes back as, once it has been saved and read."""
+    return None if value is None else value_of(str(as_cell(marked(value))))
+
+
+def text_of(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def value_of(cell: str) -> Any:
+    if _NUMBER.fullmatch(cell):
+        return int(cell) if cell.lstrip("-").isdigit() else float(cell)
+    if cell.startswith(("[", "{")):
+        try:
+            return from_json(cell)
+        except json.JSONDecodeError:
+            return cell
+    return TRUTH.get(cell.lower(), text_of(cell)) if cell else None
+
+
+def _with_decimal_point(cell: str) -> str:
+    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell

@@ -1,0 +1,132 @@
+"""Running a folder's scenario again, for the positions, fields and candidates that it lacks.
+
+A folder may come from anybody, so it chooses no code to run and no file to open.
+"""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from evsim.engine.result import Result
+from evsim.model.errors import EvsimError
+from evsim.simulation import Simulation
+from evsim.store.fingerprint import without_addresses
+from evsim.store.formats import as_plain, to_json
+from evsim.store.parameters import REQUIRED, Parameter, as_text, parse_settings
+from evsim.store.privacy import values_without_folders
+from evsim.store.run_tables import as_stored
+from evsim.store.scenario import Scenario, bundled, load_scenario
+
+FACTOR = 10  # How far from its default a number may be, in a scenario that is run unasked.
+_LIKE_A_FILE = re.compile(r"[/\\~]|\.[A-Za-z]\w*$")
+
+
+class NotRepeatable(EvsimError):
+    """The scenario may not be run, or no longer gives the folder's results."""
+
+
+def find_scenario(
+    run: Mapping[str, Any], named: str | None, settings: Sequence[str]
+) -> tuple[Scenario, dict[str, Any]]:
+    """The scenario and its parameters' values. The reader gave `named` and `settings`."""
+    source = run["scenario"]
+    if run.get("forks") or source is None:
+        raise NotRepeatable("it was resumed from a checkpoint, not run from a scenario alone")
+    if named is None and source not in bundled():
+        raise NotRepeatable(
+            f"that would run the code in {Path(source).name!r}. If you trust that file, add "
+            "--scenario FILE"
+        )
+    scenario = load_scenario(named or source)
+    known, given = scenario.parameters, {each.partition("=")[0].strip() for each in settings}
+    changed = {
+        name: value
+        for name, value in run["parameters"].items()
+        if name not in given and not (name in known and _is_default(known[name], value))
+    }
+    for name, value in changed.items():
+        if name not in known:
+            raise NotRepeatable(f"its scenario has no parameter {name!r}")
+        if not known[name].choices() and _may_name_a_file(value):
+            raise NotRepeatable(
+                f"its parameter {name} may name a file. Say which, with --scenario "
+                f"{scenario.source} --set {name}=VALUE"
+            )
+    recorded = [f"{name}={as_text(value)}" for name, value in changed.items()]
+    try:
+        values = parse_settings(known, [*recorded, *settings])
+    except EvsimError as error:
+        raise NotRepeatable(f"its parameters do not fit the scenario ({error})") from None
+    if named is None:
+        unusual = [name for name in changed if _is_unusual(known[name], values[name])]
+        if unusual := unusual + ["length"] * (run["reached"] > FACTOR * scenario.until):
+            raise NotRepeatable(
+                f"its {unusual[0]} is far from the default, and could take much time or memory. "
+                f"To go ahead, add --scenario {source}"
+            )
+    return scenario, values
+
+
+def sample_checker(stored: Result) -> Callable[[dict[str, Any]], None]:
+    """Something to call with each new sample, which must be as it was stored."""
+    places = {f"{time:.13g}": place for place, time in enumerate(stored.series["time"])}
+
+    def check(sample: dict[str, Any]) -> None:
+        time = sample["time"]
+        place = places.get(f"{time:.13g}")
+        if place is None and stored.partial and time >= stored.until:
+            return
+        if place is None or sample.keys() != stored.series.keys():
+            raise NotRepeatable("its scenario has changed, and now has other measures")
+        for name, value in sample.items():
+            if name != "time" and not _same(as_stored(value), stored.series[name][place]):
+                raise NotRepeatable(
+                    f"its scenario has changed, and gives another {name!r} at time {time:g}"
+                )
+
+    return check
+
+
+def check_trace(simulation: Simulation, stored: Result) -> None:
+    """What the simulation has closed so far must be as it was stored."""
+    trace, now = simulation.result().trace, simulation.world.now
+    same = all(
+        new == old or (new.end is None and (new.source, new.decided) == (old.source, old.decided))
+        for new, old in zip(trace, stored.trace, strict=False)
+    )
+    rest = stored.trace[len(trace)].decided if len(stored.trace) > len(trace) else now
+    if not same or len(trace) > len(stored.trace) or rest < now:
+        raise NotRepeatable("its scenario has changed, and no longer gives this trace")
+
+
+def _same(new: Any, old: Any) -> bool:
+    return bool(new == old) or without_addresses(repr(new)) == without_addresses(repr(old))
+
+
+def _is_default(parameter: Parameter, value: Any) -> bool:
+    default = as_plain(parameter.default)
+    forms = default, values_without_folders(default)
+    return parameter.default is not REQUIRED and to_json(value) in map(to_json, forms)
+
+
+def _may_name_a_file(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(map(_may_name_a_file, value))
+    if not isinstance(value, str):
+        return False
+    # As `--set` would read it: without its spaces and quotes, or as a list.
+    words = [value.strip(), *(word.strip(" \t\r\n'\"[](){}") for word in re.split("[,:]", value))]
+    return any(_LIKE_A_FILE.search(word) or os.path.lexists(word) for word in words)
+
+
+def _is_unusual(parameter: Parameter, value: Any) -> bool:
+    if parameter.choices() or value is None:
+        return False
+    if not isinstance(value, int | float):
+        return True
+    usual = parameter.default or 1
+    return value != 0 and not usual / FACTOR <= value <= usual * FACTOR
