@@ -2,6 +2,7 @@
 
 import ast
 import re
+import string
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,6 +13,8 @@ from evsim.store.formats import RISKY
 from evsim.store.sheets import BLANKS
 
 _NOBODY = {*BLANKS, "nan", "nobody", "-", "set()"}
+# East Asian keyboards type full-width letters and digits, and fixed-width exports pad with NULs.
+_PLAIN = {ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits} | {0: " "}
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _DIGITS = re.compile(r"[0-9 ]*")
 _NUMBERED_LIST = re.compile(r"[(\[][0-9]+(?:, [0-9]+)*,?[)\]]")
@@ -37,7 +40,7 @@ class Ambiguous(ValueError):
 
 def text_of(cell: str) -> str:
     """Without padding, or the apostrophe that keeps a spreadsheet from running it."""
-    text = cell.strip()
+    text = cell.translate(_PLAIN).strip()
     if text.startswith("'") and text.startswith(RISKY, 1):
         text = text[1:]
     return unicodedata.normalize("NFC", " ".join(text.split()))

@@ -246,3 +246,10 @@ def test_a_feature_that_makes_no_sense_is_named(last, message):
 def test_mistakes_are_explained(make, message):
     with pytest.raises(ModelError, match=message):
         make()
+
+
+def test_a_no_break_space_in_a_name_is_a_space():
+    west = feature(box(0, 0, 2, 2), kind="area", name="gate A")
+    east = feature(box(7, 0, 9, 2), kind="area", name="gate\N{NO-BREAK SPACE}A")
+    ground = Ground([feature(box(0, 0, 9, 9)), west, east], units="metres")
+    assert ground.area("gate A").area == 8

@@ -46,6 +46,10 @@ SPELLINGS = {
     "a title": 'sep=,\n"My model, run 1\n' + CLEAN,
     "reversed, with an extra column": each_row(lambda row: ["note", *reversed(row)]),
     "empty columns": each_row(lambda row: [*row, "", ""]),
+    "full-width ids": CLEAN.replace(",7,", ",７,")
+    .replace("3,Zoë", "3,Ｚoë")
+    .replace("4,Z", "4,Ｚ"),
+    "NULs after ids": CLEAN.replace(",7,", ",7\0\0,"),
     "floats for ids": CLEAN.replace(",7,", ",7.0,"),
     "missing values": CLEAN.replace("Rest,,Zoë,,0,", "Rest,NA,Zoë,None,0,NA"),
     "a combining accent": CLEAN.replace("ë", "e\u0308", 1),

@@ -92,7 +92,7 @@ def _flat(feature: Feature) -> Any:
 
 def _name(feature: Feature) -> str:
     name = feature.properties.get("name")
-    return "" if name is None else str(name).strip()
+    return "" if name is None else str(name).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _metres(feature: Feature, key: str) -> float | None:
