@@ -162,7 +162,7 @@ def _shades(source: Any) -> Floats:
 
 
 def _open_image(path: Path, name: str) -> Any:
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     try:
         content = read_bytes(path, MOST_BYTES, "a heightmap's image")
@@ -174,7 +174,7 @@ def _open_image(path: Path, name: str) -> Any:
             return ImageOps.exif_transpose(opened)
     except Image.DecompressionBombError:
         cause = f"it has far more than a heightmap's {MOST_CELLS:,} cells"
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         cause = "it is not in a known format, such as PNG or TIFF"
     except (OSError, SyntaxError, ValueError) as error:  # Pillow raises each for a damaged file.
         cause = getattr(error, "strerror", None) or shortened(str(error))
