@@ -10,7 +10,6 @@ from enum import Enum, Flag
 from functools import lru_cache
 from hashlib import blake2b
 from inspect import get_annotations
-from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal
 
@@ -23,6 +22,15 @@ _FLOAT, _INT = struct.Struct("d"), struct.Struct("q")
 # A class from a checkpoint has lost its module. This attribute has the classes that came with it.
 BROUGHT = "__evsim_brought__"
 _USUAL = {**vars(typing), "typing": typing, "Agent": Agent}
+# Exact types, as a subclass, a Fraction or a float32 has an arithmetic of its own.
+_PLAIN: dict[type, type] = {bool: bool, int: int, float: float, str: str}
+_PLAIN |= {np.bool_: bool, np.int64: int, np.longlong: int, np.float64: float, np.str_: str}
+_ARITHMETIC = "add sub mul truediv floordiv mod divmod pow lshift rshift and or xor"
+_OPERATORS = [
+    *(f"__{side}{name}__" for name in _ARITHMETIC.split() for side in ("", "r", "i")),
+    *(f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs")),
+    *(f"__{name}__" for name in ("invert", "int", "float", "index", "round")),
+]
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,31 @@ class Kind:
 
 
 def kind_of_value(value: Any) -> Kind | None:
-    if isinstance(value, Enum):
-        return None if isinstance(value, Flag) else Kind(type(value))
-    for base, abstract in ((bool, bool | np.bool_), (int, Integral), (float, Real), (str, str)):
-        if isinstance(value, abstract):
-            return Kind(base)
-    return None
+    cls = type(value)
+    return Kind(_PLAIN[cls]) if cls in _PLAIN else Kind(cls) if _is_plain_enum(cls) else None
+
+
+def literal(value: Any) -> str | None:
+    """Text that differs for any two numbers or texts that differ. None for anything else."""
+    if (base := _PLAIN.get(type(value))) is None:
+        return None
+    return f"{type(value).__name__} {hex(value) if base is int else ascii(base(value))}"
+
+
+def _is_plain_enum(cls: Any) -> bool:
+    """Whether its members are mere names, integers or texts, with no operators of their own."""
+    if not isinstance(cls, type) or not issubclass(cls, Enum) or issubclass(cls, Flag):
+        return False
+    return _has_plain_operators(cls)
+
+
+@lru_cache(maxsize=256)
+def _has_plain_operators(enum: type[Enum]) -> bool:
+    base = int if issubclass(enum, int) else str if issubclass(enum, str) else object
+    # Compiled code refuses the other operators, unless the members are integers.
+    names = _OPERATORS if base is int else ["__eq__", "__ne__"]
+    owners = [cls for cls in enum.__mro__ if cls not in (base, object)]
+    return not any(name in vars(cls) for cls in owners for name in names)
 
 
 def kind_of(owner: type, name: str, value: Any) -> Kind | None:
@@ -62,8 +89,8 @@ def kind_of(owner: type, name: str, value: Any) -> Kind | None:
     if all(isinstance(part, type) and issubclass(part, Agent) for part in parts):
         return Kind(parts.pop() if len(parts) == 1 else Agent, True)
     base = float if parts == {int, float} else parts.pop() if len(parts) == 1 else None
-    is_enum = isinstance(base, type) and issubclass(base, Enum) and not issubclass(base, Flag)
-    return Kind(base, optional) if base and (is_enum or base in (bool, int, float, str)) else None
+    fits = base in (bool, int, float, str) or _is_plain_enum(base)
+    return Kind(base, optional) if base and fits else None
 
 
 def _parts(annotation: Any, owner: type) -> list[Any]:
@@ -116,6 +143,7 @@ class Codec:
     ) -> None:
         self._agent_at = agent_at
         self._address_of = address_of
+        self.from_numpy: Any = None  # One of numpy's numbers, if any was taken in.
         self._words: dict[int, str] = {}
         self._members: dict[type, dict[int, Enum]] = {}
 
@@ -128,16 +156,24 @@ class Codec:
         base = kind.base
         if value is None:
             return 0 if kind.is_agent else MISSING if kind.optional else None
-        if base is float:
-            return bits_of(float(value)) if isinstance(value, float | np.bool_ | Real) else None
-        if base is int or base is bool:
-            whole = isinstance(value, int | np.bool_ | Integral)
+        if kind.is_agent:
+            return self._address_of(value) if isinstance(value, base) else None  # type: ignore[arg-type]
+        if (given := _PLAIN.get(type(value))) is None and not _is_plain_enum(type(value)):
+            return None
+        if base in (bool, int, float):
+            if isinstance(value, np.generic):
+                self.from_numpy = value
+            if given is float:
+                return bits_of(value) if base is float else None
+            if not (given in (bool, int) or isinstance(value, int)):
+                return None
+            whole = int(value)
+            if base is float:
+                return bits_of(whole) if abs(whole) < 2**1023 and float(whole) == whole else None
             low, high = (0, 1) if base is bool else (-(2**63), 2**63 - 1)
-            return int(value) if whole and low <= int(value) <= high else None
+            return whole if low <= whole <= high else None
         if not isinstance(value, base):
             return None
-        if isinstance(value, Agent):
-            return self._address_of(value)
         return self.word(value) if isinstance(value, str) else code_of(value)
 
     def decode(self, kind: Kind, code: int) -> Any:

@@ -1,7 +1,8 @@
 """Everything that a model's compiled code can depend on. Its description is the cache's key.
 
 The survey reads names, not types, so it needs no compiler and may take in more than is used.
-The compiler refuses any object that the survey has not met.
+It keeps one table of constants. The key describes all of it, the compiler refuses what is not in
+it, and the run watches each entry that the compiler used.
 """
 
 import dis
@@ -10,11 +11,12 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from inspect import getattr_static
+from itertools import pairwise
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from evsim.compiled.columns import Column
-from evsim.compiled.kinds import Kind, kind_of, kind_of_value
+from evsim.compiled.kinds import Kind, kind_of, kind_of_value, literal
 from evsim.engine.definition import Family, Rule
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -24,7 +26,9 @@ from evsim.model.interaction import Interaction
 ROLES = ("trigger", "prerequisite", "duration", "patience", "begin", "effect", "abandon", "key")
 ABSENT: Any = object()
 MOST_ITEMS = 1000  # In a constant tuple or list.
-_METHODS = (FunctionType, staticmethod, classmethod, property)
+METHODS = (FunctionType, staticmethod, classmethod, property)
+TRUTH_METHODS = ("__bool__", "__len__")
+FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")
 _MODEL_CODE = ("evsim.scenarios", "evsim.model", "evsim.library")
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "simpy", "pandas"} - {"__main__"}
 
@@ -51,15 +55,17 @@ class Entry(NamedTuple):
 def read(holder: Any, name: str) -> Any:
     """A function's global or free variable, or another object's attribute. Methods stay unbound."""
     if isinstance(holder, FunctionType):
+        if name in FUNCTION_PARTS:
+            return getattr(holder, name)
         if name in holder.__code__.co_freevars:
             with suppress(ValueError):
                 return (holder.__closure__ or ())[
                     holder.__code__.co_freevars.index(name)
                 ].cell_contents
             return ABSENT
-        return holder.__globals__.get(name, ABSENT)
+        return holder.__globals__.get(name, holder.__builtins__.get(name, ABSENT))
     found = getattr_static(holder, name, ABSENT)
-    if isinstance(found, _METHODS) or not hasattr(found, "__get__"):
+    if isinstance(found, METHODS) or not hasattr(found, "__get__"):
         return found
     return getattr(holder, name, ABSENT)
 
@@ -77,10 +83,13 @@ def is_sequence(value: Any) -> bool:
     return type(value) in (tuple, list, frozenset)
 
 
-def items_of(sequence: Any) -> list[Any]:
-    """In Python's own order, unless that differs from one process to the next."""
-    unsteady = isinstance(sequence, frozenset) and any(isinstance(i, str | Enum) for i in sequence)
-    return sorted(sequence, key=repr) if unsteady else list(sequence)
+def is_own(holder: Any, name: str) -> bool:
+    """Whether an attribute is the object's and not its class's: a function stays unbound."""
+    return not isinstance(holder, type) and name in getattr(holder, "__dict__", ())
+
+
+def compares_by_identity(value: Any) -> bool:
+    return getattr_static(type(value), "__eq__") is object.__eq__
 
 
 def code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -108,13 +117,15 @@ class Survey:
         self._indexes: dict[int, int] = {}
         self._names: dict[str, bool] = {}  # And whether it may be an interaction's.
         self._lines: list[str] = []
-        self._attributes: dict[int, dict[str, str]] = {}
+        self._constants: dict[int, dict[str, Any]] = {}  # By holder, then by name.
+        self._holders: dict[int, None] = {}  # Those whose attributes the code may read.
+        self._ordered: set[str] = set()  # The names that are used other than after `in`.
 
         calls = {
             (rule.index, role): self._callable(rule, role, method)
             for rule in rules
             for role in ROLES
-            if (method := _method(rule, role))
+            if (method := method_of(rule, role))
         }
         for rule in rules:
             self._token(register(rule.row.source).cls)
@@ -131,7 +142,7 @@ class Survey:
             self.hooks[number, role] = entry, owner
         self.entries = list(dict.fromkeys(entry for entry, _ in self.hooks.values()))
         self.description = "\n".join(
-            [*self._lines, *map(self._describe, self._attributes), *map(str, self.entries)]
+            [*self._lines, *map(self._describe, self._constants), *map(str, self.entries)]
         )
 
     def call(self, entry: Entry) -> Hashable:
@@ -151,8 +162,11 @@ class Survey:
 
     def has_attributes(self, value: Any) -> bool:
         """Whether the description covers this object's attributes."""
-        is_enum = isinstance(value, type) and issubclass(value, Enum)
-        return self.knows(value) and (is_enum or self.index(value) in self._attributes)
+        return self.knows(value) and self.index(value) in self._holders
+
+    def constant(self, holder: Any, name: str) -> Any:
+        """The value that the description covers, or ABSENT."""
+        return self._constants.get(self.index(holder), {}).get(name, ABSENT)
 
     def has_code(self, function: FunctionType) -> bool:
         return self.knows(function) and package_of(function) not in _LIBRARIES
@@ -178,21 +192,26 @@ class Survey:
         self._token(owner)
         return self.index(method), None if owner is None else self.index(owner)
 
-    def _token(self, value: Any) -> str:
+    def _token(self, value: Any, ordered: bool = True) -> str:
         """Text that differs for any two values that would compile differently."""
+        if value is None or value is ABSENT:
+            return "None" if value is None else "absent"
+        if text := literal(value):
+            return text
+        if is_sequence(value) and len(value) <= MOST_ITEMS and all(i is not value for i in value):
+            items = [*map(self._token, value)]
+            # The order of a set of texts differs between processes, and `in` does not depend on it.
+            if type(value) is frozenset and not ordered:
+                items.sort()
+            return f"{type(value).__name__}({', '.join(items)})"
         if isinstance(value, Enum):
-            return f"{self._token(type(value))}.{value.name}"
-        if value is None or kind_of_value(value):
-            return repr(value)
-        if is_sequence(value):
-            flat = all(item is not value for item in value) and len(value) <= MOST_ITEMS
-            return f"({', '.join(map(self._token, items_of(value)))})" if flat else "long"
+            self._token(type(value))
         if isinstance(value, staticmethod | classmethod):
             return f"{type(value).__name__} {self._token(value.__func__)}"
         if isinstance(value, property):
             return f"property {self._token(value.fget)}"
-        if value is ABSENT or isinstance(value, Agent | dict | set):
-            return type(value).__name__
+        if isinstance(value, Agent):  # The compiler refuses it.
+            return "agent"
         if not self.knows(value):
             self._indexes[id(value)] = len(self.objects)
             self.objects.append(value)
@@ -202,39 +221,58 @@ class Survey:
     def _meet(self, value: Any) -> None:
         index, package = self.index(value), package_of(value)
         title = getattr(value, "__name__", "") if callable(value) else type(value).__name__
-        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''}")
+        # Whether the compiler may take it as true, and compare it by identity.
+        plain = [hasattr(type(value), n) for n in TRUTH_METHODS], compares_by_identity(value)
+        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''} {plain}")
         if isinstance(value, FunctionType):
             if package not in _LIBRARIES:
                 self._meet_function(value)
-        elif isinstance(value, type) and issubclass(value, Enum):
-            members = {
-                name: self._token(member.value) for name, member in value.__members__.items()
-            }
-            self._lines.append(f"{value.__qualname__} {value.__mro__[1:]} {members}")
-        elif not (package in _LIBRARIES and callable(value)) and not _is_machinery(value):
-            self._attributes[index] = {}
+        elif isinstance(value, Enum):
+            self._take(value, "name")
+            self._take(value, "value")
+        elif not (package in _LIBRARIES and callable(value)) and not _is_opaque(value):
+            self._constants[index], self._holders[index] = {}, None
             if isinstance(value, type) and issubclass(value, Agent):
                 self._meet_family(value)
+        if isinstance(value, type) and issubclass(value, Enum):
+            self._constants[index], self._holders[index] = {}, None
+            members = {name: self._token(member) for name, member in value.__members__.items()}
+            bases = [base.__name__ for base in value.__mro__]
+            truth = [isinstance(getattr(value, n, None), FunctionType) for n in TRUTH_METHODS]
+            kinds = [str(kind_of_value(member)) for member in value][:1]
+            self._lines.append(f"{value.__qualname__} {bases} {truth} {kinds} {members}")
+
+    def _take(self, holder: Any, name: str) -> None:
+        constants = self._constants.setdefault(self.index(holder), {})
+        constants[name] = getattr(holder, name) if isinstance(holder, Enum) else read(holder, name)
+        self._token(_plain(name, constants[name]))
 
     def _meet_function(self, function: FunctionType) -> None:
-        line = [self._token(function.__defaults__)]
-        line += [f"{k}={self._token(v)}" for k, v in (function.__kwdefaults__ or {}).items()]
+        for part in FUNCTION_PARTS:
+            self._take(function, part)
+        line: list[Any] = []
         for code in code_objects(function.__code__):
-            constants = [self._token(c) for c in code.co_consts if not isinstance(c, CodeType)]
             start = code.co_firstlineno - function.__code__.co_firstlineno
-            line += map(repr, (code.co_code, code.co_linetable, start, code.co_flags, constants))
-            line += map(repr, (code.co_names, code.co_varnames, code.co_argcount))
+            counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+            line += [code.co_code, code.co_linetable, start, code.co_flags, counts]
+            line += [code.co_names, code.co_varnames, code.co_freevars]
             before = None
-            for instruction in dis.get_instructions(code):
+            for instruction, following in pairwise(dis.get_instructions(code)):
                 name, operation = instruction.argval, instruction.opname
+                ordered = following.opname != "CONTAINS_OP"
                 if operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
-                    line.append(self._token(read(function, name)))
+                    self._take(function, name)
                 elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
                     # world.current.duration must not make a parameter of every constant duration.
                     of_record = (before, name) == ("current", "duration")
                     self._names[name] = self._names.get(name, False) or not of_record
+                if ordered and type(name) is frozenset:
+                    line.append(self._token(name))
+                elif ordered and type(name) is str and operation.startswith("LOAD"):
+                    self._ordered.add(name)
                 before = name
-        self._lines.append(f"#{self.index(function)} {' '.join(line)}")
+            line += [self._token(c, False) for c in code.co_consts if not isinstance(c, CodeType)]
+        self._lines.append(f"#{self.index(function)} {line}")
 
     def _meet_family(self, family: type[Agent]) -> None:
         if self._register(family).cls is not family:
@@ -269,32 +307,54 @@ class Survey:
         for family in list(self.layouts):
             if not self.covers(family):
                 self._token(family)
-        for index, attributes in list(self._attributes.items()):
-            holder = self.objects[index]
-            for name in [name for name in self._names if name not in attributes]:
+        for index in list(self._holders):
+            holder, constants = self.objects[index], self._constants[index]
+            for name in [name for name in self._names if name not in constants]:
+                if name in self.parameters.get(index, ()):
+                    continue
                 value = read(holder, name)
                 if value is ABSENT or (isinstance(holder, Interaction) and not self._names[name]):
                     continue
                 if isinstance(holder, Interaction) and (kind := _parameter(holder, name, value)):
                     self.parameters.setdefault(index, {})[name] = kind
-                    attributes[name] = self._kind(kind)
+                    self._kind(kind)
                 else:
-                    attributes[name] = self._token(value)
+                    constants[name] = value
+                    self._token(value)
         return before != (len(self.objects), len(self._names), sum(self._names.values()))
 
     def _describe(self, index: int) -> str:
         holder = self.objects[index]
         label = type(holder).__name__ if isinstance(holder, Interaction) else f"#{index}"
-        return f"{label} {self._attributes[index]}"
+        parameters = {n: self._kind(kind) for n, kind in self.parameters.get(index, {}).items()}
+        constants = {
+            name: (
+                self._token(_plain(name, value), name in self._ordered),
+                isinstance(value, METHODS) and is_own(holder, name),
+            )
+            for name, value in self._constants[index].items()
+        }
+        return f"{label} {parameters} {constants}"
 
 
-def _is_machinery(value: Any) -> bool:
+def _plain(name: str, value: Any) -> Any:
+    """A constant as it is described. A function's code has a line of its own."""
+    if name == "__kwdefaults__":
+        return tuple((value or {}).items())
+    return None if isinstance(value, CodeType) else value
+
+
+def _is_opaque(value: Any) -> bool:
+    return is_machinery(value) or isinstance(value, dict | set) or is_sequence(value)
+
+
+def is_machinery(value: Any) -> bool:
     """A world or a simulation that a timer's function happens to see. It leads everywhere."""
     module = type(value).__module__
     return module.startswith("evsim.") and not module.startswith(_MODEL_CODE)
 
 
-def _method(rule: Rule, role: str) -> Any:
+def method_of(rule: Rule, role: str) -> Any:
     if role == "key":
         return getattr(rule.row.choose, "key", None)
     method = rule.row.patience if role == "patience" else getattr(rule, role)

@@ -58,6 +58,12 @@ class Agent:
         name = type(self).__name__
         raise ModelError(f"Agents are made by the world: write world.spawn({name}, ...).")
 
+    @classmethod
+    def __subclasses__(cls) -> list[Any]:
+        """Without those that compiled runs make, which have a slot for the kernel's side."""
+        found: list[Any] = type.__subclasses__(cls)
+        return [each for each in found if "_evsim" not in type.__getattribute__(each, "__dict__")]
+
     def __repr__(self) -> str:
         return f"{type(self).__name__} {self.id}"
 

@@ -16,7 +16,7 @@ import math, random
 import numpy as np
 from evsim import *
 
-LOG, TABLE, BIG = [], {{"a": 1}}, 2**62
+LOG, TABLE, BIG, PAIR, MIXED = [], {{"a": 1}}, 2**62, [1, 2], [1, None]
 
 class Cow(Agent):
     n: int = 0
@@ -87,6 +87,15 @@ def model_with(tmp_path):
         ("LOG[0] = 1", "cannot change"),
         ("s.n = missing", "missing"),
         ("w.agents(Cow).count(s)", "plain loops"),
+        ("s.n = s.n is False", "'is' cannot compare int with bool"),
+        ("s.n = s.x2 is s.x", "'is' cannot compare float with float"),
+        ("s.n = (s.n, 1) is (s.id, 1)", "Use =="),
+        ("s.n = PAIR == (1, 2)", "Make it a tuple"),
+        ("s.n = (MIXED, 1) != ((1, None), 1)", "Make it a tuple"),
+        ("s.n = (1, 2) in [PAIR]", "Make it a tuple"),
+        ("pair = PAIR if s.n else (3, 4); s.n = pair[0]", "sometimes a list"),
+        ("counts = [s.n]; counts += [0.5]", "such as 0.0"),
+        ("s.n = 1 if TABLE else 2", "own truth test"),
     ],
 )
 def test_a_refusal_is_short_and_gives_the_line(model_with, line, advice):
@@ -142,10 +151,63 @@ def test_a_failure_is_pythons_own(model_with, line):
     assert errors[0] == errors[1]
 
 
-@pytest.mark.parametrize("line", ["s.n = BIG * 2 * s.n", "s.n = (s.n + 9) ** 19", "s.n <<= 63"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "s.n = BIG * 2 * s.n",
+        "s.n = (s.n + 9) ** 19",
+        "s.n <<= 63",
+        "s.n = -s.n << 64",
+        "s.n = -BIG * 2 // -s.n",
+        "s.n = divmod(-BIG * 2, -s.n)[0]",
+    ],
+)
 def test_integers_do_not_wrap(model_with, line):
     with pytest.raises(OverflowError, match="64 bits"):
         Simulation(model_with(line), compiled=True).run(5)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "s.x2 = BIG + s.n",
+        "s.x2 = (BIG + s.n) / 3",
+        "s.n = BIG + s.n > float(BIG)",
+        "s.n = BIG + s.n == float(BIG)",
+        "s.n = int(max(BIG + s.n, 0.5))",
+        "s.n = int(BIG + s.n if s.n else 0.5)",
+        "s.n = int([BIG + s.n, 0.5][0])",
+        "both = [0.5]; both.append(BIG + s.n)",
+        "s.n = (BIG + s.n, 1) == (float(BIG), 1)",
+        "both = [0.5]; both[0] = BIG + s.n",
+    ],
+)
+def test_an_integer_is_not_rounded_where_python_keeps_it_whole(model_with, line):
+    with pytest.raises(OverflowError, match="no equal float"):
+        Simulation(model_with(line), compiled=True).run(5)
+
+
+def test_an_error_in_abandon_ends_the_method_that_set_it_off():
+    def strike(source, target, world):
+        source.n = 1
+        world.interrupt(target)
+        source.n = 2
+
+    def complain(source, target, world, progress):
+        raise ValueError("cut short")
+
+    rows = [
+        Row(A, act("Strike", occupancy="parallel", effect=strike), B),
+        Row(B, act("Sleep", 9, abandon=complain)),
+    ]
+    outcomes = []
+    for compiled in (False, True):
+        simulation = simulate(rows, A, B, compiled=compiled)
+        with pytest.raises(ValueError, match="cut short") as caught:
+            simulation.run(5)
+        assert simulation.world.agents(A)[0].n == 1
+        outcomes.append((caught.value.__notes__, simulation.result()))
+    assert outcomes[0] == outcomes[1]
 
 
 @pytest.mark.parametrize("bad", [-1.0, float("nan"), 4e9])

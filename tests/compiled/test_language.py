@@ -158,6 +158,12 @@ def identities(self, s, t, w):
         s.out = s.out * 2 + digit
 
 
+def large_integers(self, s, t, w):
+    odd = 2**62 + 1 + 2 * s.id
+    s.visits = (odd > 0.5) + 2 * (odd == 1.5) + 4 * (s.adult is t.adult) + -odd // 7
+    s.out = odd * 0.5 + (2**60 * t.id) / 3 + min(odd, w.now) + float(odd)
+
+
 def everything(world):
     names = (
         "id",
@@ -178,7 +184,9 @@ def everything(world):
     ]
 
 
-@pytest.mark.parametrize("effect", [arithmetic, symbols, references, families, lists, identities])
+@pytest.mark.parametrize(
+    "effect", [arithmetic, symbols, references, families, lists, identities, large_integers]
+)
 def test_same_as_python(effect):
     interaction = type("Act", (Timed,), {"effect": effect})()
     start = (Bug, Moth, Bug, Moth)

@@ -46,6 +46,8 @@ class AgentPlans:
             column = self._layouts[cls].columns.get(name)
             if column is None:
                 self._refuse_python_field(cls, name)
+                for number in sorted(agents.families):  # Any of them could change on its own.
+                    self._planner.read(self._values.classes[number], name)
                 return self._planner.member(cls, name, agents)
             return Plan(
                 self._values.type_of(column.kind),
@@ -74,7 +76,8 @@ class AgentPlans:
 
     def method(self, what: Agents, name: str, args: Sequence[Type], names: Sequence[str]) -> Plan:
         def plan(cls: Any, agents: Agents) -> Plan:
-            return self._planner.function(read(cls, name), [Handle(agents), *args], names)
+            method = self._planner.read(cls, name)
+            return self._planner.function(method, [Handle(agents), *args], names)
 
         return self._by_family(what, name, plan)
 
@@ -134,9 +137,8 @@ class AgentPlans:
             for group, each in plans.items():
                 with e.b.if_then(is_among(e, agent, group)):
                     value = each.emit(e, agent, *operands)
-                    e.b.store(
-                        e.cast(e.none() if each.type == NONE else value, each.type, result), answer
-                    )
+                    value = e.none() if each.type == NONE else value
+                    e.b.store(e.widen(value, each.type, result), answer)
             return e.b.load(answer)
 
         return Plan(result, emit)

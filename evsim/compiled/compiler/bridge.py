@@ -52,6 +52,9 @@ I64, F64, BIT = llvm.IntType(64), llvm.DoubleType(), llvm.IntType(1)
 Type = Any  # One of Numba's types.
 Value = Any  # One of LLVM's values.
 
+COMPARISONS = [getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")]
+INEXACT = "An integer past 2**53 has no equal float, which compiled code needs here. Use float(x)."
+
 # Built-in functions that Numba may handle itself, where a planner has no plan.
 NUMBAS_OWN = (bool, float, abs, min, max, len, range, enumerate, zip, list, sorted, slice, divmod)
 
@@ -105,6 +108,41 @@ class Targets(types.List):
 
 
 register_default(Targets)(models.ListModel)
+
+
+class Listed:
+    """Marks a constant list or set. It is kept as a tuple, but does not compare as one."""
+
+    def __unliteral__(self) -> Type:
+        return self
+
+    def unify(self, context: Any, other: Type) -> Type:
+        joined = super().unify(context, other)  # type: ignore[misc]
+        return joined if joined is None or not isinstance(other, Listed) else listed([*joined])
+
+
+class _EvenList(Listed, types.UniTuple):
+    pass
+
+
+class _MixedList(Listed, types.Tuple):
+    def __new__(cls, kinds: Sequence[Type]) -> Any:
+        return object.__new__(cls)
+
+
+register_default(_EvenList)(models.UniTupleModel)
+register_default(_MixedList)(models.TupleModel)
+
+
+def listed(kinds: Sequence[Type]) -> Type:
+    return _EvenList(kinds[0], len(kinds)) if len(set(kinds)) == 1 else _MixedList(kinds)
+
+
+def has_listed(kind: Type) -> bool:
+    if isinstance(kind, types.Optional | types.List):
+        return has_listed(kind.type if isinstance(kind, types.Optional) else kind.dtype)
+    is_tuple = isinstance(kind, types.BaseTuple)
+    return isinstance(kind, Listed) or (is_tuple and any(map(has_listed, kind)))
 
 
 def load_runtime() -> None:
@@ -579,6 +617,8 @@ class _Lower(lowering.Lower):
             plan = self._unit.plan("assignment", owner, statement.attr, value)
         elif isinstance(statement, ir.SetItem):
             operands = [statement.target, statement.index, statement.value]
+            if isinstance(items := self.typeof(statement.target.name), types.List):
+                self._check_exact([statement.value], items.dtype)
             plan = self._unit.plan_call(operator.setitem, self._types(operands))
         if plan:
             plan.emit(self._emitter(), *self._values(operands))
@@ -589,11 +629,35 @@ class _Lower(lowering.Lower):
         node = statement.value
         if isinstance(node, ir.Const) and isinstance(node.value, _Constant):
             return self._carry_out(self._unit.planner.constant(node.value.value), [], result)
+        if isinstance(node, ir.Var):
+            self._check_exact([node], result)
         return super().lower_assign(result, statement)
 
+    def _check_exact(self, variables: Sequence[Any], wanted: Type) -> None:
+        """Python keeps an integer whole, and a list a list, where Numba gives them one type."""
+        for variable in variables if self._overseer else ():
+            if has_listed(kind := self.typeof(variable.name)) and not has_listed(wanted):
+                raise Refusal("one value is sometimes a list and sometimes a tuple. Use tuples.")
+            if _loses_digits(kind, wanted):
+                self._emitter().check_exact(self.loadvar(variable.name), kind, wanted)
+
     def lower_expr(self, result: Type, node: Any) -> Value:
+        if node.op == "cast":
+            self._check_exact([node.value], result)
+        elif node.op == "build_list":
+            self._check_exact(node.items, result.dtype)
+        elif node.op == "call" and isinstance(items := self._receiver(node), types.List):
+            self._check_exact(node.args, items.dtype)
+        elif node.op == "binop" and node.fn in COMPARISONS:
+            left, right = self._types([node.lhs, node.rhs])
+            if isinstance(left, types.BaseTuple):
+                self._check_exact([node.lhs], right)
+                self._check_exact([node.rhs], left)
         plan, values = self._plan_for(node)
         return self._carry_out(plan, values(), result) if plan else super().lower_expr(result, node)
+
+    def _receiver(self, call: Any) -> Type:
+        return getattr(self.typeof(call.func.name), "this", None)
 
     def _plan_for(self, node: Any) -> tuple[Plan | None, Callable[[], list[Value]]]:
         if node.op == "call":
@@ -645,6 +709,14 @@ class _Lower(lowering.Lower):
         return Emitter(self._unit, self.context, self.builder)
 
 
+def _loses_digits(old: Type, new: Type) -> bool:
+    """Whether a cast turns an integer into a float."""
+    old, new = (kind.type if isinstance(kind, types.Optional) else kind for kind in (old, new))
+    if isinstance(old, types.BaseTuple) and isinstance(new, types.BaseTuple):
+        return any(map(_loses_digits, old, new))
+    return isinstance(old, types.Integer) and isinstance(new, types.Float)
+
+
 class Emitter:
     """What a plan writes its code with. `b` is LLVM's own builder."""
 
@@ -660,6 +732,29 @@ class Emitter:
 
     def cast(self, value: Value, old: Type, new: Type) -> Value:
         return self._context.cast(self.b, value, old, new)
+
+    def widen(self, value: Value, old: Type, new: Type, matters: Value = None) -> Value:
+        """As `cast`, but it raises rather than round an integer."""
+        self.check_exact(value, old, new, matters)
+        return self.cast(value, old, new)
+
+    def check_exact(self, value: Value, old: Type, new: Type, matters: Value = None) -> None:
+        if not _loses_digits(old, new):
+            return
+        b = self.b
+        present, value = self.unwrap(value, old)
+        present = present if matters is None else b.and_(present, matters)
+        old, new = (kind.type if isinstance(kind, types.Optional) else kind for kind in (old, new))
+        if isinstance(old, types.BaseTuple):
+            for place, kinds in enumerate(zip(old, new, strict=False)):
+                self.check_exact(b.extract_value(value, place), *kinds, present)
+            return
+        value = self.cast(value, old, types.int64)
+        large = b.icmp_unsigned(">", b.add(value, I64(2**53)), I64(2**54))
+        with b.if_then(b.and_(present, large), likely=False):
+            # Halved, as the float nearest to the largest integers does not convert back.
+            half = b.fptosi(b.fmul(b.sitofp(value, F64), F64(0.5)), I64)
+            self.fail_if(b.icmp_signed("!=", b.add(half, half), value), OverflowError, INEXACT)
 
     def unwrap(self, value: Value, kind: Type) -> tuple[Value, Value]:
         """Whether a value is not None, and what it is if so."""

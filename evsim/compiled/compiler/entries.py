@@ -98,7 +98,7 @@ def _write_entry(e: Emitter, planner: ModelPlanner, entry: Entry) -> None:
         if not is_number(plan.type) or (inner(plan.type) == BOOL and entry.role != "key"):
             raise Refusal(f"a {entry.role} must be a number, not {describe(plan.type)}.")
         present, length = e.unwrap(result, plan.type)
-        answer = e.b.select(present, e.cast(length, inner(plan.type), FLOAT), F64(nan))
+        answer = e.b.select(present, e.widen(length, inner(plan.type), FLOAT, present), F64(nan))
     else:
         answer = F64(0)
     e.discard(result, plan.type)

@@ -4,16 +4,19 @@ import json
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
-from inspect import signature
+from inspect import getattr_static, signature
+from numbers import Number
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
 from llvmlite import ir as llvm
 
 from evsim.compiled import layout
 from evsim.compiled.compiler.agents import AgentPlans
 from evsim.compiled.compiler.bridge import (
     BIT,
+    COMPARISONS,
     F64,
     I64,
     Emitter,
@@ -25,6 +28,8 @@ from evsim.compiled.compiler.bridge import (
     Type,
     Unit,
     Value,
+    has_listed,
+    listed,
     types,
 )
 from evsim.compiled.compiler.handles import (
@@ -50,7 +55,15 @@ from evsim.compiled.compiler.words import (
     pointer,
 )
 from evsim.compiled.kinds import Kind, code_of, kind_of_value
-from evsim.compiled.survey import ABSENT, MOST_ITEMS, Survey, is_sequence, items_of, read
+from evsim.compiled.survey import (
+    ABSENT,
+    FUNCTION_PARTS,
+    METHODS,
+    MOST_ITEMS,
+    Survey,
+    is_own,
+    is_sequence,
+)
 from evsim.engine import randomness
 from evsim.engine.timers import Timer
 from evsim.model.agent import Agent
@@ -61,6 +74,8 @@ _CONSTANTS = "A constant must be a number, a tuple, or text or an enum member to
 _AS_LIST = "Loop over it, or copy it with list(target)."
 # What a list would do, but a tuple would refuse or do differently.
 _NOT_AS_A_LIST = [getattr(operator, name) for name in ("eq", "ne", "add", "iadd", "imul")]
+# What tells a tuple from a list or a set.
+_NOT_AS_A_TUPLE = [*_NOT_AS_A_LIST, *COMPARISONS]
 
 
 class ModelPlanner(Planner):
@@ -75,6 +90,7 @@ class ModelPlanner(Planner):
         self._sites: dict[str, int] = {}
         self._words: dict[str, None] = {}
         self._reads: dict[tuple[int, str], None] = {}
+        self._has_numpy = False
         self.line = self._variable(layout.LINE_SYMBOL, I64)
         self.laps = self._variable("laps", I64)
         self._outbox = self._variable(
@@ -84,7 +100,12 @@ class ModelPlanner(Planner):
     def notes(self) -> dict[str, Any]:
         """What Python needs to know of the code, with objects given by their survey index."""
         sites = [json.loads(site) for site in self._sites]
-        return {"sites": sites, "words": list(self._words), "reads": list(self._reads)}
+        notes: dict[str, Any] = {
+            "sites": sites,
+            "words": list(self._words),
+            "reads": list(self._reads),
+        }
+        return notes | {"has_numpy": self._has_numpy, "unlike_numpy": self._operators.unlike_numpy}
 
     def site(self, *facts: Any) -> int:
         """A number by which compiled code can tell Python some facts."""
@@ -102,8 +123,11 @@ class ModelPlanner(Planner):
 
         return self.site([label for label, _ in parcels], *facts), send
 
-    def note_read(self, holder: Any, name: str) -> None:
-        self._reads[self.survey.index(holder), name] = None
+    def read(self, holder: Any, name: str) -> Any:
+        """A constant, or ABSENT. The run will refuse to go on if it changes."""
+        if (value := self.survey.constant(holder, name)) is not ABSENT:
+            self._reads[self.survey.index(holder), name] = None
+        return value
 
     def is_modellers(self, function: FunctionType) -> bool:
         return self.survey.knows(function)
@@ -113,20 +137,30 @@ class ModelPlanner(Planner):
             self._overseers[function] = Oversight(self, function)
         return self._overseers.get(function)
 
-    def constant(self, value: Any) -> Plan:
+    def constant(self, value: Any, name: str = "a constant") -> Plan:
         if value is None:
             return Plan(NONE, lambda e, *_: e.none())
         if kind := kind_of_value(value):
+            self._has_numpy |= isinstance(value, np.number | np.bool_)
             word = self._literal(kind, value)
             return Plan(self.values.type_of(kind), lambda e, *_: word)
         if is_sequence(value) and len(value) <= MOST_ITEMS:
             mixed = type(value) is list and {type(item) for item in value} == {int, float}
-            items = [self.constant(float(item) if mixed else item) for item in items_of(value)]
-            whole = types.BaseTuple.from_types([item.type for item in items])
+            mixed = mixed and all(type(item) is float or abs(item) <= 2**53 for item in value)
+            items = [self.constant(float(i) if mixed else i, f"an item of {name}") for i in value]
+            kinds = [item.type for item in items]
+            whole = types.BaseTuple.from_types(kinds) if type(value) is tuple else listed(kinds)
             return Plan(whole, lambda e, *_: e.tuple(whole, [item.emit(e) for item in items]))
         if isinstance(value, type) and issubclass(value, Agent):
             number = self.survey.layouts[value].number
             return Plan(Handle(Families(frozenset([number]))), lambda e, *_: I64(number))
+        if isinstance(value, Agent):
+            raise Refusal(f"{name} is an agent, which cannot be a constant. Keep it in a field.")
+        if isinstance(value, Number | np.generic | str | Enum):
+            raise Refusal(
+                f"{name} is a {type(value).__name__}, whose operators compiled code lacks. "
+                "Make it a plain int, float, bool, str or enum member."
+            )
         check_not_random(value)
         return Plan(Handle(Static(value)), lambda e, *_: I64(0))
 
@@ -154,8 +188,15 @@ class ModelPlanner(Planner):
             on_targets = any(isinstance(inner(kind), Targets) for kind in args)
             if on_targets and callee in _NOT_AS_A_LIST and NONE not in args:
                 raise Refusal(f"the tuple of targets cannot be compared or joined. {_AS_LIST}")
+            if any(map(has_listed, _compared(callee, args))):
+                raise Refusal(
+                    "a list or a set from outside the method cannot be compared or joined. "
+                    "Make it a tuple."
+                )
             if callee is operator.setitem:
                 self._check_item(args[0], args[2])
+            if callee is operator.iadd and isinstance(inner(args[0]), types.List):
+                self._check_item(inner(args[0]), args[1])
             plan = None if names else self._operators.plan(callee, args)
             for kind in args if plan is None else ():
                 if isinstance(operand := meaning(kind), Static) or operand == Symbol(str):
@@ -166,7 +207,7 @@ class ModelPlanner(Planner):
                 return self._verbs.call(what, args, names)
             if isinstance(what.receiver, Agents):
                 return self.agents.method(what.receiver, what.name, args, names)
-            method = read(self._holder(what.receiver), what.name)
+            method = self.read(self._holder(what.receiver), what.name)
             return self.function(method, [Handle(what.receiver), *args], names)
         if not isinstance(what, Static):
             raise Refusal(f"{what} cannot be called. Agents are made with world.spawn.")
@@ -175,8 +216,8 @@ class ModelPlanner(Planner):
 
     def function(self, source: Any, args: Sequence[Type], names: Sequence[str] = ()) -> Plan:
         """A call to a Python function, which is compiled for these types."""
-        if self.overseer(source) and source.__defaults__:
-            self.note_read(source, "__defaults__")
+        for part in FUNCTION_PARTS if self.overseer(source) else ():
+            self.read(source, part)
         count = len(args) - len(names)
         parameters = signature(source, follow_wrapped=False)
         try:
@@ -186,7 +227,7 @@ class ModelPlanner(Planner):
         operands = [
             Plan(args[place], lambda e, *values, place=place: values[place])
             if (place := places.arguments.get(name)) is not None
-            else self.constant(parameter.default)
+            else self.constant(parameter.default, f"the default of {name}")
             for name, parameter in parameters.parameters.items()
         ]
         function = self.unit.function(source, [operand.type for operand in operands])
@@ -197,21 +238,24 @@ class ModelPlanner(Planner):
 
     def member(self, holder: Any, name: str, receiver: Meaning | None) -> Plan:
         """An attribute that is fixed at compile time. A method is bound to `receiver`, if any."""
-        value = read(holder, name)
+        value = self.read(holder, name)
         if value is ABSENT:
             known = [name for name in dir(holder) if not name.startswith("_")]
             raise Refusal(f"{Static(holder)} has no {name!r}. {suggest(name, known)}")
-        self.note_read(holder, name)
+        declared = getattr_static(holder, name)
+        computed = hasattr(declared, "__get__") and not isinstance(declared, METHODS)
+        if computed and isinstance(receiver, Agents):
+            raise Refusal(f"{name} is a {type(declared).__name__}. Make it a field or a property.")
         if isinstance(value, staticmethod):
             return self.constant(value.__func__)
         if isinstance(value, classmethod):
             raise Refusal(f"{name} is a class method. Make it a plain or a static one.")
-        own = not isinstance(holder, type) and name in getattr(holder, "__dict__", ())
+        own = is_own(holder, name)
         if receiver and not own and isinstance(value, property):
             return self.function(value.fget, [Handle(receiver)])
         if receiver and not own and isinstance(value, FunctionType):
             return Plan(Handle(Method(receiver, name)), lambda e, word: word)
-        return self.constant(value)
+        return self.constant(value, name)
 
     def _check_item(self, items: Type, value: Type) -> None:
         """Numba would cut a float down to fit a list of integers."""
@@ -256,7 +300,7 @@ class ModelPlanner(Planner):
         return what.value if isinstance(what, Static) else None
 
     def _of_member(self, enum: type[Enum], name: str) -> Plan:
-        answers = {code_of(member): self.constant(getattr(member, name)) for member in enum}
+        answers = {code_of(m): self.constant(self.read(m, name), f"{m}.{name}") for m in enum}
         result = self.unit.unify([answer.type for answer in answers.values()])
         if result is None:
             raise Refusal(f"the values of {enum.__name__} are of different types.")
@@ -301,6 +345,15 @@ class ModelPlanner(Planner):
         variable = llvm.GlobalVariable(self.unit.module, kind, symbol)
         variable.initializer = kind(None)
         return variable
+
+
+def _compared(callee: Any, args: Sequence[Type]) -> Sequence[Type]:
+    """The operands for which it matters whether they are lists or tuples."""
+    if callee is operator.contains:
+        items = inner(args[0])
+        is_tuple = isinstance(items, types.BaseTuple)
+        return [*(items if is_tuple else [getattr(items, "dtype", NONE)]), args[1]]
+    return args if callee in _NOT_AS_A_TUPLE and NONE not in args else []
 
 
 def _unless_none(owner: Type, name: str, plan: Plan) -> Plan:

@@ -3,7 +3,7 @@
 import math
 import operator as op
 from collections.abc import Callable, Sequence
-from inspect import getattr_static, signature
+from inspect import signature
 from types import FunctionType
 from typing import Any
 
@@ -31,12 +31,14 @@ from evsim.compiled.compiler.words import (
     NONE,
     any_of,
     c_function,
+    describe,
     inner,
     is_integer,
     is_number,
     meaning,
 )
 from evsim.compiled.kinds import code_of
+from evsim.compiled.survey import TRUTH_METHODS, compares_by_identity
 
 OVERFLOW = "An integer went past 64 bits, the limit of compiled code. Use a float."
 _SUMS = {
@@ -48,6 +50,8 @@ _SUMS = {
     op.imul: "mul",
 }
 _EQUALITY = {op.eq: True, op.is_: True, op.ne: False, op.is_not: False}
+_ORDER = {op.lt: "<", op.le: "<=", op.gt: ">", op.ge: ">="}
+_UNLIKE_NUMPY = (op.add, op.iadd, op.mul, op.imul, op.invert, op.is_, op.is_not)  # On its bool.
 _ROUNDING = {
     math.floor: "floor",
     math.ceil: "ceil",
@@ -72,10 +76,15 @@ class Operators:
     def __init__(self, unit: Unit, checked: bool) -> None:
         self._unit = unit
         self._checked = checked
+        self.unlike_numpy = ""  # Something the code does that numpy's numbers do differently.
 
     def plan(self, callee: Any, args: Sequence[Type]) -> Plan | None:
         if callee in (bool, op.not_, op.truth) and len(args) == 1:
             return _truth(args[0], callee is not op.not_)
+        if callee in _UNLIKE_NUMPY and all(inner(kind) == BOOL for kind in args):
+            self.unlike_numpy = "uses +, *, ~ or 'is' on truth values"
+        if callee in (op.is_, op.is_not) and self._checked:
+            _check_has_identity(*args)
         if callee in _EQUALITY:
             return _equality(args[0], args[1], callee)
         if args and all(map(is_number, args)):
@@ -91,12 +100,19 @@ class Operators:
             return _on(INT, args, INT, lambda e, a: self._negate(e, a, callee is abs))
         if callee in (op.lshift, op.ilshift, op.rshift, op.irshift) and whole and self._checked:
             return _on(INT, args, INT, lambda e, a, b: self._shift(e, callee, a, b))
+        if callee in (op.floordiv, op.ifloordiv, divmod) and whole and self._checked:
+            result = numbas_result(callee, [INT, INT])
+            return _on(INT, args, result, lambda e, a, b: _floor_divide(e, callee, a, b))
+        if callee in (op.truediv, op.itruediv) and whole and self._checked:
+            return _on(INT, args, FLOAT, _divide)
+        if callee in _ORDER and not whole and any(map(is_integer, args)) and self._checked:
+            return Plan(BOOL, lambda e, *values: _compare_mixed(e, _ORDER[callee], values, args))
         if callee is op.invert and whole:
             return _on(INT, args, INT, lambda e, a: e.b.not_(a))
         if callee is range and not whole:
             raise Refusal("range takes whole numbers. Write range(int(x)).")
         if callee in (min, max) and count > 1:
-            return _on(kind, args, kind, lambda e, *values: _extreme(e, callee is min, values))
+            return Plan(kind, lambda e, *values: self._extreme(e, callee is min, values, args))
         if callee in _ROUNDING and count == 1:
             return _on(kind, args, INT, lambda e, a: a if whole else self._round(e, callee, a))
         if callee in (op.pow, op.ipow, pow) and count == 2:
@@ -115,6 +131,15 @@ class Operators:
             return _on(FLOAT, args, FLOAT, lambda e, a: a)
         return None
 
+    def _extreme(
+        self, e: Emitter, least: bool, values: Sequence[Value], args: Sequence[Type]
+    ) -> Value:
+        kind = INT if all(map(is_integer, args)) else FLOAT
+        best = _extreme(e, least, [e.cast(*each, kind) for each in zip(values, args, strict=True)])
+        for value, given in zip(values, args, strict=True) if self._checked else ():
+            e.check_exact(value, given, kind, _compare(e, "==", e.cast(value, given, kind), best))
+        return best
+
     def _on_sequence(self, callee: Any, args: Sequence[Type]) -> Plan | None:
         items = args[0]
         if callee is op.contains:
@@ -131,7 +156,16 @@ class Operators:
         if callee is sum:
             kinds = [*items] if isinstance(items, types.Tuple) else [items.dtype]
             whole = all(map(is_integer, [*kinds, *args[1:]]))
+            if library.COMPENSATED and not whole:
+                self.unlike_numpy = "takes the sum of floats"
             return self._library(library.sum_of_integers if whole else library.sum_of_floats, args)
+        if callee in (min, max) and len(args) == 1 and _is_tuple_of_numbers(items):
+
+            def emit(e: Emitter, value: Value) -> Value:
+                values = [e.b.extract_value(value, place) for place in range(len(items))]
+                return self._extreme(e, callee is min, values, [*items])
+
+            return Plan(INT if all(map(is_integer, items)) else FLOAT, emit)
         if callee in (min, max) and len(args) == 1 and not isinstance(items, types.BaseTuple):
             return self._library(library.least if callee is min else library.greatest, args)
         if callee in (any, all):
@@ -147,7 +181,7 @@ class Operators:
 
         def emit(e: Emitter, value: Value, *others: Value) -> Value:
             parts = [
-                e.cast(e.b.extract_value(value, i), kind, common) for i, kind in enumerate(items)
+                e.widen(e.b.extract_value(value, i), kind, common) for i, kind in enumerate(items)
             ]
             return e.numbas(callee, kinds, [e.tuple(kinds[0], parts), *others])
 
@@ -179,7 +213,9 @@ class Operators:
         if callee in (op.rshift, op.irshift):
             return e.b.ashr(a, limited)
         result = e.b.shl(a, limited)
-        e.fail_if(e.b.icmp_signed("!=", e.b.ashr(result, limited), a), OverflowError, OVERFLOW)
+        too_far = e.b.and_(_compare(e, ">", places, limited), _compare(e, "!=", a, I64(0)))
+        lost = _compare(e, "!=", e.b.ashr(result, limited), a)
+        e.fail_if(e.b.or_(lost, too_far), OverflowError, OVERFLOW)
         return result
 
     def _whole_power(self, e: Emitter, base: Value, exponent: Value) -> Value:
@@ -208,6 +244,30 @@ class Operators:
             with e.b.if_then(e.b.not_(_is(e, "finite", result)), likely=False):
                 _explain(e, name, args, result)
         return result
+
+
+def _is_tuple_of_numbers(kind: Type) -> bool:
+    return isinstance(kind, types.BaseTuple) and len(kind) > 0 and all(map(is_number, kind))
+
+
+def _floor_divide(e: Emitter, callee: Any, a: Value, b: Value) -> Value:
+    too_large = e.b.and_(_compare(e, "==", a, I64(-(2**63))), _compare(e, "==", b, I64(-1)))
+    e.fail_if(too_large, OverflowError, OVERFLOW)
+    return e.numbas(callee, [INT, INT], [a, b])
+
+
+def _divide(e: Emitter, a: Value, b: Value) -> Value:
+    """Python rounds the exact quotient, and so does a division of two floats that are exact."""
+    e.fail_if(_compare(e, "==", b, I64(0)), ZeroDivisionError, "division by zero")
+    return e.b.fdiv(e.widen(a, INT, FLOAT), e.widen(b, INT, FLOAT))
+
+
+def _compare_mixed(e: Emitter, sign: str, values: Sequence[Value], args: Sequence[Type]) -> Value:
+    """An integer with a float. Rounding the integer can mislead only by making the two equal."""
+    a, b = (e.cast(value, kind, FLOAT) for value, kind in zip(values, args, strict=True))
+    for value, kind in zip(values, args, strict=True):
+        e.check_exact(value, kind, FLOAT, _compare(e, "==", a, b))
+    return _compare(e, sign, a, b)
 
 
 def _explain(e: Emitter, name: str, args: Sequence[Value], result: Value) -> None:
@@ -271,16 +331,13 @@ def truth(e: Emitter, value: Value, kind: Type) -> Value:
 def _truth(kind: Type, wanted: bool) -> Plan:
     sized = isinstance(inner(kind), types.List | types.BaseTuple | types.RangeType)
     what = meaning(kind)
-    owner = (
-        what.base
-        if isinstance(what, Symbol)
-        else type(what.value)
-        if isinstance(what, Static)
-        else object
-    )
-    if any(
-        isinstance(getattr(owner, name, None), FunctionType) for name in ("__bool__", "__len__")
-    ):
+    if isinstance(what, Static):
+        owner: Any = type(what.value)
+        tests = any(hasattr(owner, name) for name in TRUTH_METHODS)
+    else:
+        owner = what.base if isinstance(what, Symbol) else object
+        tests = any(isinstance(getattr(owner, name, None), FunctionType) for name in TRUTH_METHODS)
+    if tests:
         raise Refusal(f"compiled code does not call {owner.__name__}'s own truth test. Use ==.")
     if not (sized or kind == NONE or is_number(kind) or what):
         raise Refusal(f"{kind} has no truth value in compiled code.")
@@ -297,6 +354,8 @@ def _equal(e: Emitter, a: Value, first: Type, b: Value, second: Type) -> Value:
     if is_number(first) and is_number(second):
         kind = INT if is_integer(first) and is_integer(second) else FLOAT
         same = _compare(e, "==", e.cast(a, first, kind), e.cast(b, second, kind))
+        for value, given in ((a, first), (b, second)):
+            e.check_exact(value, given, kind, e.b.and_(same, e.b.and_(has_a, has_b)))
     elif (
         (what := meaning(first))
         and (other := meaning(second))
@@ -317,12 +376,27 @@ def _equality(first: Type, second: Type, operator: Any) -> Plan | None:
     return Plan(BOOL, lambda e, a, b: e.b.xor(_equal(e, a, first, b, second), BIT(not wanted)))
 
 
+def _check_has_identity(*kinds: Type) -> None:
+    """Whether equal numbers, texts or tuples are one object depends on how Python made them."""
+    first, second = map(inner, kinds)
+    one_of_few = first == BOOL or (
+        isinstance(what := meaning(first), Symbol) and what.base is not str
+    )
+    if NONE in (first, second) or (first == second and one_of_few):
+        return
+    if all(map(_is_value, (first, second))):
+        raise Refusal(f"'is' cannot compare {describe(first)} with {describe(second)}. Use ==.")
+
+
+def _is_value(kind: Type) -> bool:
+    what = meaning(kind)
+    is_text = isinstance(what, Symbol) and issubclass(what.base, str)
+    return is_text or is_number(kind) or isinstance(kind, types.BaseTuple)
+
+
 def _check_compares_by_identity(*kinds: Type) -> None:
     for what in map(meaning, kinds if NONE not in kinds else ()):
-        if (
-            isinstance(what, Static)
-            and getattr_static(type(what.value), "__eq__") is not object.__eq__
-        ):
+        if isinstance(what, Static) and not compares_by_identity(what.value):
             raise Refusal(f"compiled code cannot compare {what} with ==. Use 'is', or its fields.")
 
 

@@ -26,8 +26,8 @@ class Oversight:
         self._index = planner.survey.index(function)
 
     def read(self, name: str, value: Any) -> None:
-        self._planner.constant(value)  # If it is refused, now is when its line is known.
-        self._planner.note_read(self._function, name)
+        self._planner.constant(value, name)  # If it is refused, now is when its line is known.
+        self._planner.read(self._function, name)
 
     def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]:
         if not (isinstance(exception, type) and issubclass(exception, BaseException)):

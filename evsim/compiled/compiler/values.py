@@ -83,7 +83,7 @@ class Values:
             if not kind.optional:
                 e.fail_if(e.b.not_(present), TypeError, f"{label} is declared as {kind}, not None.")
             if kind.base is float:
-                word = e.b.bitcast(e.cast(word, inner(given), FLOAT), I64)
+                word = e.b.bitcast(e.widen(word, inner(given), FLOAT, present), I64)
             elif kind.base in (int, bool):
                 word = e.cast(word, inner(given), INT)
             elif isinstance(what := meaning(given), Agents) and what.families - self.under(

@@ -58,6 +58,7 @@ if TYPE_CHECKING:
 # The verbs that pass straight to the core, and their arguments: an agent, a number or a family.
 _DIRECT = {"remove": "a", "interrupt": "a", "release": "a", "wake": "a", "move": "ann"}
 _DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f"}
+_ABANDONING = ("remove", "interrupt")  # They pass on an error in an `abandon` that they set off.
 _TIMERS = ("at", "after", "every")
 _VERBS = (*_DIRECT, *_TIMERS, "spawn", "agents", "near")
 _RECORD = {"id": Kind(int), "source": Kind(int), "applied": Kind(bool)}
@@ -137,7 +138,14 @@ class Verbs:
         casts = [_operand(name, *each) for each in zip(_DIRECT[name], args, strict=True)]
 
         def emit(e: Emitter, k: Value, *values: Value) -> Value:
-            return self._core(e, name, k, *map(e.cast, values, args, casts))
+            operands = [*map(e.cast, values, args, casts)]
+            if name not in _ABANDONING:
+                return self._core(e, name, k, *operands)
+            earlier = load(e, k, layout.Kernel, "paused")
+            result = self._core(e, name, k, *operands)
+            failed = e.b.and_(load(e, k, layout.Kernel, "paused"), e.b.not_(earlier))
+            e.fail_if(failed, SystemError, self._planner.site([], "abandon"))
+            return result
 
         return Plan(declare(self._planner.unit, EXPORTS[name], exported=True).result, emit)
 

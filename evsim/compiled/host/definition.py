@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 from evsim.compiled import layout
 from evsim.compiled.columns import lay_out
+from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.limits import check_row, reach_code, unsupported
 from evsim.compiled.host.memory import area_at, view
 from evsim.compiled.host.proxies import make_classes
 from evsim.compiled.host.views import OUTCOMES, ActivityView, ring
-from evsim.compiled.survey import Layout
+from evsim.compiled.survey import ROLES, Layout, method_of
 from evsim.engine.definition import Definition, Family, Rule
 from evsim.engine.policies import _alike
 from evsim.engine.tally import FamilyTally, RowTally
@@ -133,6 +134,7 @@ class CompiledFamily(Family):
         memory.fill(
             self.raw.references, [c.offset for c in self.columns.values() if c.kind.is_agent]
         )
+        self.fixed: set[str] = set()  # What compiled code takes from the class.
         self.row, self.proxy = make_classes(self, row_bytes)
         self.kin: list[CompiledFamily] = []
         self.members = Members(self)  # type: ignore[assignment]
@@ -157,7 +159,8 @@ class CompiledFamily(Family):
         if (code := self.kernel.codec.encode(kind, value)) is None:
             raise ModelError(
                 f"{self.cls.__name__}.{name} is declared as {kind}, so in a compiled run it cannot "
-                f"hold {value!r}. Change its annotation, or the value."
+                f"hold {value!r}, of type {type(value).__name__}. Change its annotation, or "
+                "convert the value."
             )
         return code
 
@@ -193,8 +196,18 @@ class CompiledDefinition(Definition):
         self.kernel = kernel
         self._lots: dict[str, list[Rule]] = {}  # The first rule of each, by name.
         self._running = False
+        self.class_tests = ClassTests(self._compiled_functions)
         super().__init__(model, holding, kernel.clock, kernel.world)
         self._running = True
+
+    def install(self, model: Model, rows: Any) -> None:
+        super().install(model, rows)
+        actions = [update.action for update in model.updates]
+        self.class_tests.check(model.setup, *model.measures.values(), *actions)
+
+    def _compiled_functions(self) -> Iterator[Any]:
+        methods = (method_of(rule, role) for rule in self.rules for role in ROLES)
+        return (getattr(method, "__func__", method) for method in methods)
 
     def _connect(self, rule: Any) -> None:
         super()._connect(rule)

@@ -143,6 +143,7 @@ class CompiledKernel(Pausing):
     def _act(self, verb: Callable[[int], None], row: Any) -> None:
         if self.k.next_id:  # Before the first record there is no `abandon` to call.
             self.get_ready()
+        self.k.paused = self.error is not None  # It is how compiled code learns of a new error.
         self.k.depth = self.clock.depth
         verb(ctypes.addressof(row))
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import pickle
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from evsim.compiled import layout, machine
+from evsim.compiled.host.constants import Constants
 from evsim.compiled.kinds import Kind
-from evsim.compiled.survey import Layout, Survey, read
+from evsim.compiled.survey import Layout, Survey
 from evsim.engine import randomness
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -21,9 +20,6 @@ if TYPE_CHECKING:
     from evsim.compiled.host.kernel import CompiledKernel
 
 _BASES = {"bool": bool, "int": int, "float": float, "str": str, "agent": Agent}
-
-
-Constant = tuple[Callable[[], Any], Any, str]
 
 
 class _Exception(ctypes.Structure):
@@ -36,7 +32,7 @@ class Program:
     def __init__(self, kernel: CompiledKernel) -> None:
         self._kernel = kernel
         self._layouts: dict[type[Agent], Layout] = {}
-        self._constants: dict[tuple[int, str], Constant] = {}
+        self._constants = Constants()
         self._survey: Survey | None = None  # That of the code which is loaded, while it will do.
         self._stale = True
 
@@ -45,7 +41,7 @@ class Program:
         self._layouts[layout.family.cls] = layout
         # Its defaults are now in the row that new agents are copied from.
         for name in layout.columns:
-            self._watch(layout.family.cls, name)
+            self._constants.watch(layout.family.cls, name)
         if self._survey and not self._survey.covers(layout.family.cls):
             self._survey, self._stale = None, True
 
@@ -65,18 +61,24 @@ class Program:
 
     def make_ready(self) -> None:
         """Call this before any of the model's compiled code may run."""
-        for look, value, name in self._constants.values():
-            if (now := look()) is not value and now != value:
-                raise ModelError(
-                    f"{name} changed from {value!r} to {now!r} during the run, but compiled code "
-                    "holds it as a constant. Keep a value that changes in an agent's field."
-                )
+        self._constants.check()
         if self._stale:
             survey, loaded = self.survey(), self._survey
             if loaded is None or not survey.calls().keys() <= loaded.calls().keys():
                 self._load(loaded := survey)
             self._hook_up(survey, loaded)
             self._stale = False
+        if self._unlike_numpy:
+            self._refuse_numpy()
+
+    def _refuse_numpy(self) -> None:
+        number = self._kernel.codec.from_numpy
+        if number is not None or self._code.notes["has_numpy"]:
+            raise ModelError(
+                f"Compiled code {self._unlike_numpy}, which numpy's numbers do differently, and "
+                f"{'a constant' if number is None else repr(number)} is one of numpy's. Convert "
+                "each with float(...), int(...) or bool(...), or its array with tolist()."
+            )
 
     def timer(self, site: int) -> tuple[str, Any, list[Any]]:
         """The verb, the function and the arguments of a timer that compiled code sets."""
@@ -91,6 +93,8 @@ class Program:
             return kind(*args)  # type: ignore[no-any-return]
         labels, what, *args = self._sites[args[0]]
         try:
+            if what == "abandon":
+                self._kernel.raise_error()
             if what == "random":
                 randomness.refuse(*self._unpack(labels))
             raise self._objects[what](*args)
@@ -128,11 +132,12 @@ class Program:
         self._hooked = 0  # How many rules call this code.
         for word in code.notes["words"]:
             kernel.codec.word(word)
+        self._unlike_numpy = code.notes["unlike_numpy"]
         for index, name in code.notes["reads"]:
             holder = survey.objects[index]
-            if not isinstance(read(holder, name), ModuleType | BuiltinFunctionType):
-                self._watch(holder, name)
-            if holder in survey.families and name not in self._layouts[holder].columns:
+            self._constants.watch(holder, name)
+            is_family = isinstance(holder, type) and holder in survey.families
+            if is_family and name not in self._layouts[holder].columns:
                 kernel.proxies.forbid_override(name)
 
     def _hook_up(self, survey: Survey, loaded: Survey) -> None:
@@ -143,37 +148,23 @@ class Program:
                 continue
             number, words = calls[survey.call(entry)], []
             shape = loaded.entries[number].shape
+            interaction = survey.objects[owner or 0]
+            for holder, name in self._code.notes["reads"]:
+                if holder == shape:  # The code took it from another interaction like this one.
+                    self._constants.watch(interaction, name)
             for name, kind in loaded.parameters.get(-1 if shape is None else shape, {}).items():
-                interaction = survey.objects[owner or 0]
                 value = getattr(interaction, name)
                 if (word := kernel.codec.encode(kind, value)) is None:
                     raise ModelError(f"{interaction.name}.{name} is {value}, too large to compile.")
                 words.append(word)
-                self._watch(interaction, name)
+                self._constants.watch(interaction, name)
             code = self._code.address(layout.HOOK_PREFIX + str(number))
             hook = memory.store([code, memory.store(words)])
             setattr(kernel.definition.rules[index].raw, role, hook)  # type: ignore[attr-defined]
         self._hooked = len(kernel.definition.rules)
-
-    def _watch(self, holder: Any, name: str) -> None:
-        if (id(holder), name) not in self._constants:
-            self._constants[id(holder), name] = _constant(holder, name)
 
 
 def _compile(survey: Survey) -> machine.Code:
     from evsim.compiled.compiler.entries import compile_model
 
     return compile_model(survey)
-
-
-def _constant(holder: Any, name: str) -> Constant:
-    """A quick way to look at a constant again, its value now, and its name."""
-    look: Callable[[], Any] = partial(getattr, holder, name, None)
-    if isinstance(holder, FunctionType) and name != "__defaults__":
-        free = name in holder.__code__.co_freevars
-        look = partial(read, holder, name) if free else partial(holder.__globals__.get, name)
-    return look, _copy_lists(look()), name
-
-
-def _copy_lists(value: Any) -> Any:
-    return type(value)(map(_copy_lists, value)) if type(value) in (list, tuple) else value

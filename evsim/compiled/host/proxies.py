@@ -15,6 +15,7 @@ import numpy as np
 from evsim.compiled import layout
 from evsim.compiled.columns import Column
 from evsim.compiled.core.collector import FREED
+from evsim.compiled.host.introspection import Fields, Unannounced, metaclass_for, python_fields
 from evsim.compiled.host.memory import c_struct, c_type
 from evsim.compiled.host.views import ActivityView
 from evsim.model.errors import ModelError
@@ -68,31 +69,31 @@ def make_classes(family: CompiledFamily, row_bytes: int) -> tuple[Any, Any]:
     ]
     row = type(cls.__name__, (Row,), {"_fields_": slots, "family": family})
 
-    class Alike(type(cls)):  # type: ignore[misc]
-        def __eq__(self, other: object) -> bool:
-            return other is self or other is cls
-
-        def __hash__(self) -> int:
-            return hash(cls)
-
     members = {
         **_hidden(cls),
         "__class__": property(lambda agent: cls),
+        "__dict__": property(Fields, _replace_fields),
+        "__dir__": lambda agent: [*{*dir(cls), *vars(agent)}],
         "__reduce_ex__": _refuse_to_copy,
         **{name: _PythonField(name, default) for name, default in family.copied.items()},
         **{name: _field(family, name, column) for name, column in family.columns.items()},
     }
-    return row, Alike(cls.__name__, (cls,), members)
+    return row, metaclass_for(cls)(cls.__name__, (Unannounced, cls), members)
 
 
 def stand_in(cls: type) -> type:
     """The class of a loaded agent until `Proxies.adopt`, which needs the same slots."""
-    return type(cls.__name__, (cls,), _hidden(cls))
+    return type(cls.__name__, (Unannounced, cls), _hidden(cls))
 
 
 def _hidden(cls: type) -> dict[str, Any]:
     name = f"{cls.__qualname__}.<locals>.compiled"
     return {"__slots__": ("_evsim",), "__module__": cls.__module__, "__qualname__": name}
+
+
+def _replace_fields(agent: Any, fields: Any) -> None:
+    if not (isinstance(fields, Fields) and fields["_evsim"] is agent._evsim):  # As after |=.
+        raise ModelError(f"{agent!r}.__dict__ cannot be replaced in a compiled run. Use update.")
 
 
 def _field(family: CompiledFamily, name: str, column: Column) -> property:
@@ -135,7 +136,7 @@ class _PythonField:
     def __get__(self, agent: Any, owner: type) -> Any:
         if agent is None:
             return self._default
-        return vars(agent).setdefault(self._name, deepcopy(self._default))
+        return python_fields(agent).setdefault(self._name, deepcopy(self._default))
 
 
 def _refuse_to_copy(agent: Any, protocol: int) -> NoReturn:
@@ -171,10 +172,12 @@ class Proxies:
         """Compiled code takes this attribute from the class, so no agent may have its own."""
         for family in self._families:
             if hasattr(family.cls, name) and name not in family.columns:
-                setattr(family.proxy, name, _class_attribute(family.proxy, name))
+                type.__setattr__(family.proxy, name, _class_attribute(family.proxy, name))
+                if not isinstance(getattr(family.cls, name), property):
+                    family.fixed.add(name)
         for agent in self._by_address.values():
-            if name in vars(agent):
-                setattr(agent, name, vars(agent)[name])
+            if name in python_fields(agent):
+                setattr(agent, name, python_fields(agent)[name])
 
     def in_use(self) -> list[Any]:
         """Arrays of the addresses that Python can still reach."""
@@ -203,7 +206,7 @@ class Proxies:
         self._by_address = {
             address: agent
             for address, agent in agents.items()
-            if counts[address] > counts[0] or vars(agent) or agent.__weakref__
+            if counts[address] > counts[0] or python_fields(agent) or agent.__weakref__
         }
         self._most = 2 * len(self._by_address) + 16384
         return held

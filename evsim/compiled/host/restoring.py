@@ -10,6 +10,7 @@ import numpy as np
 
 from evsim.compiled import layout
 from evsim.compiled.core import queue
+from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.limits import same_targets, unsupported
 from evsim.compiled.host.memory import c_struct, set_area, view
 from evsim.compiled.host.proxies import stand_in
@@ -236,15 +237,15 @@ class Restorer:
 
 def _move_fields(agent: Any) -> None:
     """From the agent's dictionary to its row. What is left there is for Python only."""
-    family, held = agent._evsim.family, dict(vars(agent))
-    vars(agent).clear()
+    family, held = agent._evsim.family, dict(python_fields(agent))
+    python_fields(agent).clear()
     for name, value in held.items():
         default = family.shared.get(name, ...)
         if name in family.columns:
             if value is not default:
                 setattr(agent, name, value)
         elif type(value) is not type(default) or value != default:
-            vars(agent)[name] = value
+            python_fields(agent)[name] = value
 
 
 def _set_tally(rule: Any, tally: RowTally) -> None:

@@ -1,6 +1,7 @@
 """The world of a compiled run. It differs in what it refuses, and where one by one is slow."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from evsim.compiled.host.limits import unsupported
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.proxies import Agents
 from evsim.compiled.kinds import Kind
+from evsim.engine.timers import Timer
 from evsim.engine.world import A, Whom, World
 from evsim.model.agent import Agent
+from evsim.model.row import Update
 
 _BUILT_IN = {
     name: Column(Kind(field.kind), field.offset)
@@ -46,6 +49,7 @@ class CompiledWorld(World):
         return Agents(kernel.proxies, words_at(members.data + 8 * before, members.size - before))
 
     def agents(self, family: type[A]) -> list[A]:
+        self._kernel.definition.class_tests.check_caller(sys._getframe(1))
         found: list[A] = self._kernel.gather(self._looked_at(family))
         return found
 
@@ -67,11 +71,19 @@ class CompiledWorld(World):
         raise unsupported("use world.set_rate", "Keep the rate in a field that an Update applies")
 
     def add_row(self, row: Any, who: Whom = None, *, target: Whom = None) -> None:
+        if isinstance(row, Update):
+            self._kernel.definition.class_tests.check(row.action)
         super().add_row(row, _family_only(who, "add_row"), target=_family_only(target, "add_row"))
 
     def remove_row(self, row: Any, who: Whom = None, *, target: Whom = None) -> list[Any]:
         who, target = _family_only(who, "remove_row"), _family_only(target, "remove_row")
         return super().remove_row(row, who, target=target)
+
+    def _timer(
+        self, tick: int, period: int | None, fn: Callable[..., object], args: tuple[Any, ...]
+    ) -> Timer:
+        self._kernel.definition.class_tests.check(fn)
+        return super()._timer(tick, period, fn, args)
 
     def _words(self, kin: list[Any], offsets: list[int]) -> Any:
         words = np.empty(sum(kind.raw.count for kind in kin), np.int64)
