@@ -131,14 +131,13 @@ class Activation(ABC):
 
 
 def run_process(clock: Clock, fail: Callable[[BaseException], None]) -> None:
-    """Let SimPy carry out the world process's event at the head of its queue."""
+    """Carry out the world process's event at the head of the queue, and put aside its error."""
     event = clock._queue[0][3]
     name = repr(event) if isinstance(event, Timer) else "a SimPy process"
     clock.depth = event._depth
     if clock.depth > DEEP and (stuck := clock.count_deep(name)):
         fail(stuck)
     try:
-        clock.step()
+        clock.fire()
     except BaseException as error:
         fail(add_context(error, f"in {name} at time {show(clock.tick)}"))
-    clock._now = clock.tick

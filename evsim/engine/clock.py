@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from heapq import heappush
 from math import inf
+from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import simpy
 from simpy.events import NORMAL, EventPriority
 
+from evsim.engine.step_time import Firing, share_of_now, step_time
 from evsim.engine.ticks import HORIZON, beyond_horizon, show, to_ticks, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
@@ -16,6 +18,7 @@ from evsim.model.errors import ModelError
 # makes an instant wide; only a loop makes it both deep and long.
 DEEP = 20
 MOST_DEEP_EVENTS = 250_000
+FIRST_PROCESS, LAST_PROCESS = -1, 1  # The phases of an instant that belong to world processes.
 
 
 def cannot_change(who: str, action: str) -> ModelError:
@@ -42,6 +45,7 @@ class Clock(simpy.Environment):
         # When agents can next act: now, unless a run has stopped between two steps.
         self.soonest = 0
         self._step = step
+        self.late: float | None = None  # `world.now`, while a world process fires late.
         self.depth = 0
         # While the model is only being asked something, who is being asked.
         self.reading: str | None = None
@@ -55,21 +59,51 @@ class Clock(simpy.Environment):
         return to_time(self._now)
 
     def peek(self) -> float:
-        return to_time(self._queue[0][0]) if self._queue else inf
+        """When the next world process is due. Only some engines keep agents' events here."""
+        ticks = (
+            tick
+            for tick, phase, _, event in self._queue
+            if FIRST_PROCESS <= phase <= LAST_PROCESS and event.callbacks != ()  # Not cancelled.
+        )
+        return min(map(to_time, ticks), default=inf)
 
     def schedule(
         self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0
     ) -> None:
-        self.post(event, self.after(delay, "A SimPy delay"), priority)
+        if type(priority) is not int and not isinstance(priority, Integral):  # Speed: int first.
+            raise ModelError(f"A SimPy priority must be a whole number, not {priority!r}.")
+        if isinstance(delay, float | int | Real) and delay > to_time(HORIZON - self._now):
+            self.check_writable("schedule an event")  # No run gets that far, so it is never due.
+        else:
+            self.post(event, self.after(delay, "A SimPy delay"), int(priority))
+
+    def step(self) -> NoReturn:
+        self.run()
 
     def run(self, until: object = None) -> NoReturn:
         raise ModelError("The simulation drives world.env: call Simulation.run(until) instead.")
 
-    def post(self, event: Any, tick: int, priority: EventPriority = NORMAL) -> None:
+    def fire(self) -> None:
+        """Let SimPy carry out the world process's event at the head of the queue."""
+        firing = None
+        if self._queue[0][0] != self.tick:
+            self.late = step_time(to_time(self.tick), firing := Firing(), 1)
+        try:
+            simpy.Environment.step(self)
+        finally:
+            self._now, self.late = self.tick, None
+            if firing is not None:
+                firing.over = True
+
+    def post(self, event: Any, tick: int, priority: int = NORMAL) -> None:
         """Queue a world process's event."""
         self.check_writable("schedule an event")
         event._depth = self.depth + 1 if tick == self._now else 0
-        heappush(self._queue, (tick, priority, next(self._eid), event))
+        order = next(self._eid)
+        if not FIRST_PROCESS <= priority <= LAST_PROCESS:  # The phases beyond are the agents'.
+            phase = FIRST_PROCESS if priority < 0 else LAST_PROCESS
+            priority, order = phase, order + ((priority - phase) << 64)
+        heappush(self._queue, (tick, priority, order, event))
 
     def round(self, ticks: int) -> int:
         """Up to a whole number of steps, if there are steps."""
@@ -86,6 +120,9 @@ class Clock(simpy.Environment):
 
     def after(self, delay: object, what: str) -> int:
         """The tick that is `delay` from now."""
+        if self.late and share_of_now(delay) == -1:  # It is some time less `world.now`.
+            end = f"{what} ends at a time that"
+            return self.coming(self.late + delay, end)  # type: ignore[operator]
         ticks = to_ticks(delay, what)
         if self._now + ticks > HORIZON:
             raise beyond_horizon(what, to_time(ticks))
@@ -103,6 +140,8 @@ class Clock(simpy.Environment):
     def coming(self, time: object, what: str) -> int:
         """The tick of a time that must not be past."""
         tick = self.tick_of(time, what)
+        if self.late and share_of_now(time) == 1:  # It is `world.now` plus a delay.
+            tick -= self.tick - self._now
         if tick < self._now:
             raise ModelError(f"{what} is {time}, which is past: the time is {show(self._now)}.")
         return tick

@@ -55,7 +55,8 @@ class Definition:
     _new_family: type[Family] = Family
     # For layers. Once a run meets a family whose class has `_watcher(definition)`, what that gives
     # is kept up as a grid over every family is, and is told by `changed(agent)` of each birth,
-    # removal and change of family, when it is complete. Checkpoints do not hold it.
+    # removal and change of family, when it is complete. Its `check_source(who, rows)` may refuse a
+    # change to the matrix. Checkpoints do not hold it.
     watcher: Any = None
 
     def __init__(self, model: Model, holding: bool | None, clock: Clock, world: Any) -> None:

@@ -1,14 +1,14 @@
 """Sampling: reading the measures without touching the run."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from copy import copy
-from statistics import StatisticsError
 from typing import Any, NoReturn
 
 import numpy as np
 
+from evsim.engine.missing import Looks, is_missing
+from evsim.engine.step_time import plain
 from evsim.engine.ticks import show
 from evsim.engine.world import World
 from evsim.model.errors import ModelError, add_context
@@ -40,28 +40,22 @@ class read_only:
 
 
 def _read(world: World, name: str, measure: Callable[[World], object]) -> Any:
-    world._found_empty = False
+    looks: Looks = set()
+    world._empty_looks = looks
     try:
         value = measure(world)
     except Exception as error:
-        if world._found_empty and _is_about_nothing(error):
+        if is_missing(error, looks, world):
             return None
         add_context(error, f"in the measure {name!r} at time {show(world._clock.tick)}")
         raise
+    finally:
+        world._empty_looks = None
     if type(value) is int:  # Speed: a count needs none of what follows.
         return value
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and value != value else _snapshot(value)
-
-
-def _is_about_nothing(error: Exception) -> bool:
-    """Whether this is how a mean, a maximum or a percentile of no values fails."""
-    if isinstance(error, ValueError | IndexError) and re.search(
-        "empty|zero-size|size 0", str(error)
-    ):
-        return True
-    return isinstance(error, ZeroDivisionError | StatisticsError)
 
 
 def _snapshot(value: Any) -> Any:
@@ -73,4 +67,4 @@ def _snapshot(value: Any) -> Any:
         for key in value:
             value[key] = _snapshot(value[key])
         return value
-    return copy(value) if isinstance(value, list | set | deque | np.ndarray) else value
+    return copy(value) if isinstance(value, list | set | deque | np.ndarray) else plain(value)

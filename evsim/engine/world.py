@@ -10,12 +10,14 @@ import simpy
 
 from evsim.engine.family import Family
 from evsim.engine.kernel import Kernel
+from evsim.engine.missing import Looks, note_empty
 from evsim.engine.questions import Questions, Rows
 from evsim.engine.randomness import Random
 from evsim.engine.records import Current, entry_of, record_values
 from evsim.engine.rule import is_named, no_such_row
 from evsim.engine.settings import Settings
 from evsim.engine.state import State
+from evsim.engine.step_time import plain
 from evsim.engine.ticks import TICKS_AS_FLOAT, period_ticks, to_time
 from evsim.engine.timers import Timer
 from evsim.engine.updates import Updates
@@ -51,7 +53,7 @@ class World:
         self._clock = kernel.clock
         self._definition = kernel.definition
         self._space = model.space
-        self._found_empty = False
+        self._empty_looks: Looks | None = None  # While a measure is being read.
         self.random: Random = kernel.random
         self.env: simpy.Environment = kernel.clock
         self.ledger = Questions(kernel, self._state)
@@ -64,7 +66,8 @@ class World:
     @property
     def now(self) -> float:
         """The time."""
-        return self._clock.tick / TICKS_AS_FLOAT  # Speed: to_time, inlined.
+        clock = self._clock
+        return clock.late or clock.tick / TICKS_AS_FLOAT  # Speed: to_time, inlined.
 
     @property
     def current(self) -> Current:
@@ -170,6 +173,8 @@ class World:
                 f"add_row takes a Row, or an Update for its whole family, not {row!r}."
             )
         elif not isinstance(who, Agent) or who.alive:
+            if self._definition.watcher is not None and who is not None and target is None:
+                self._definition.watcher.check_source(who, [row])
             self._change(self._kernel.matrix.add, row, self._scope(who), target is not None)
 
     def remove_row(
@@ -197,6 +202,8 @@ class World:
                     "gives, or the interaction's class or name."
                 )
         if who is not None:
+            if definition.watcher is not None and not as_target:
+                definition.watcher.check_source(who, [rule.row for rule in rules])
             covered = [
                 u
                 for u in updates
@@ -252,11 +259,12 @@ class World:
 
     def at(self, time: float, fn: Callable[..., object], *args: Any) -> Timer:
         """Call `fn(world, *args)` at a time. The handle has `cancel()`."""
-        return self._timer(self._clock.coming(time, "The time given to world.at"), None, fn, args)
+        tick = self._clock.coming(self._as_given(time), "The time given to world.at")
+        return self._timer(tick, None, fn, args)
 
     def after(self, delay: float, fn: Callable[..., object], *args: Any) -> Timer:
         """Call `fn(world, *args)` after a delay. The handle has `cancel()`."""
-        tick = self._clock.after(delay, "The delay given to world.after")
+        tick = self._clock.after(self._as_given(delay), "The delay given to world.after")
         return self._timer(tick, None, fn, args)
 
     def every(self, period: float, fn: Callable[..., object], *args: Any) -> Timer:
@@ -296,6 +304,10 @@ class World:
             return None
         return self._definition.family(who) if isinstance(who, type) else self._state(who)
 
+    def _as_given(self, time: float) -> Any:
+        """An `abandon` that a late process sets off has plain numbers, as compiled code does."""
+        return time if self._kernel.current is None else plain(time)
+
     def _timer(
         self, tick: int, period: int | None, fn: Callable[..., object], args: tuple[Any, ...]
     ) -> Timer:
@@ -314,8 +326,8 @@ class World:
 
     def _looked_at(self, family: type[Agent]) -> Family:
         found = self._definition.family(family)
-        if not found.members:
-            self._found_empty = True
+        if self._empty_looks is not None and not found.members:
+            note_empty(self._empty_looks)
         return found
 
     def _point(self, at: Any, inside: bool = True) -> tuple[float, float]:

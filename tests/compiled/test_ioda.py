@@ -28,6 +28,7 @@ from evsim import (
 )
 from evsim.compiled import machine
 from evsim.scenarios import ecosystem, empires, genes, movers
+from tests.engine.test_clock import nominal_times, through_fields
 from tests.oracles import ioda_chaos
 from tests.oracles.chaos import Act, Actor, Elder, Thing, Tool
 from tests.tiny import ENGINES, A, B, act, both_ways, later, simulate
@@ -245,3 +246,8 @@ def test_a_method_is_refused_by_name(effect, key, advice):
     row = Row(A, act("Meet", effect=effect), B, count=2, choose=Best(key))
     with pytest.raises(ModelError, match=f"test_ioda.py, line \\d+: .*{advice}"):
         simulate([row], compiled=True)
+
+
+def test_a_timer_that_is_set_from_now_through_fields_keeps_its_rate():
+    times = nominal_times(through_fields, engine="parallel", compiled=True)
+    assert times == pytest.approx([0.3 * n for n in range(21)])

@@ -99,7 +99,7 @@ def test_a_sleeper_wakes_when_a_claim_on_it_ends():
 
 def test_passive_agents_cost_no_events():
     simulation = simulate([Row(A, act("X"), B)], *[B] * 100)
-    assert simulation.world.env.peek() == float("inf")
+    assert simulation._kernel.activation.pending() == []
 
 
 def test_starvation_is_counted_and_reported_once():

@@ -125,10 +125,9 @@ def test_bad_lengths_of_time(bad, engine):
             simulate([Row(A, never)], lambda w: w.spawn(A, idle=bad), engine=engine).run(1)
 
 
-@pytest.mark.parametrize("bad", [math.nan, math.inf])
-def test_simpy_delays_cannot_corrupt_the_clock(bad):
+def test_simpy_delays_cannot_corrupt_the_clock():
     with pytest.raises(ModelError, match="SimPy delay"):
-        simulate([]).world.env.timeout(bad)
+        simulate([]).world.env.timeout(math.nan)
 
 
 def test_now_is_never_past_a_year_into_a_run_in_seconds():
@@ -232,7 +231,7 @@ def test_simpy_processes_share_the_clock_with_the_agents():
     simulation.run(5)
     assert isinstance(simulation.world.env, simpy.Environment)
     assert log == [(2.25, 2.25), (4.25, 4.25)]
-    assert simulation.world.env.peek() == 6
+    assert simulation.world.env.peek() == math.inf
     with pytest.raises(ModelError, match="Simulation.run"):
         simulation.world.env.run(5)
 

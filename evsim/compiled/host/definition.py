@@ -17,6 +17,7 @@ from evsim.compiled.host.views import OUTCOMES, ActivityView, ring
 from evsim.compiled.survey import ROLES, Layout, method_of
 from evsim.engine.definition import Definition, Family, Rule
 from evsim.engine.policies import _alike
+from evsim.engine.step_time import plain
 from evsim.engine.tally import FamilyTally, RowTally
 from evsim.engine.ticks import to_ticks
 from evsim.model import checks
@@ -155,7 +156,7 @@ class CompiledFamily(Family):
         self.kernel.memory.fill(self.raw.sought_by, [*map(address_of, self.sought_by)])
 
     def encode(self, name: str, value: Any) -> int:
-        kind = self.columns[name].kind
+        kind, value = self.columns[name].kind, plain(value)
         if (code := self.kernel.codec.encode(kind, value)) is None:
             raise ModelError(
                 f"{self.cls.__name__}.{name} is declared as {kind}, so in a compiled run it cannot "

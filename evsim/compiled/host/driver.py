@@ -35,6 +35,7 @@ class Driver(Activation):
                 return
             if status == layout.PROCESS_DUE:
                 run_process(clock, host.fail)
+                host.step_times.clear()
 
     def look_ahead(self) -> None:
         """Tell the core when the next world process fires."""

@@ -56,6 +56,7 @@ class CompiledKernel(Pausing):
         self.proxies = Proxies(self.families)
         self.views: weakref.WeakValueDictionary[int, ActivityView] = weakref.WeakValueDictionary()
         self.codec = Codec(self.proxies.at, lambda agent: ctypes.addressof(world._state(agent)))
+        self.step_times: dict[Any, float] = {}  # Those put in fields by the process in hand.
         self._ready: BaseException | None = None  # What compiled code is unwinding to raise.
         self._call_back = _CALL_BACK(self._answer)
         self.k = self._new_kernel(settings)

@@ -18,6 +18,7 @@ from evsim.compiled.core.collector import FREED
 from evsim.compiled.host.introspection import Fields, Unannounced, metaclass_for, python_fields
 from evsim.compiled.host.memory import c_struct, c_type
 from evsim.compiled.host.views import ActivityView
+from evsim.engine.step_time import share_of_now
 from evsim.model.errors import ModelError
 
 if TYPE_CHECKING:
@@ -111,7 +112,27 @@ def _field(family: CompiledFamily, name: str, column: Column) -> property:
             ctypes.c_int64.from_buffer(agent._evsim, offset).value = family.encode(name, value)
 
     direct = kind.base in (int, float) and not kind.optional
-    return property(attrgetter(f"_evsim.{slot}") if direct else get, put)
+    field = property(attrgetter(f"_evsim.{slot}") if direct else get, put)
+    stepped = kind.base is float and family.kernel.k.step
+    return _keeping_step_times(family.kernel.step_times, field) if stepped else field
+
+
+def _keeping_step_times(kept: dict[Any, Any], field: Any) -> property:
+    """A StepTime comes back out of a field as it went in, as it does in a plain run."""
+    read, write = field.fget, field.fset
+
+    def get(agent: Any) -> Any:
+        value = read(agent)
+        return time if kept and (time := kept.get((agent.id, field))) == value else value
+
+    def put(agent: Any, value: Any) -> None:
+        write(agent, value)
+        if share_of_now(value):
+            kept[agent.id, field] = value
+        elif kept:
+            kept.pop((agent.id, field), None)
+
+    return property(get, put)
 
 
 def _class_attribute(proxy: type, name: str) -> property:

@@ -112,6 +112,8 @@ class Actor(Staged):
         return courses[name].tendency
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "resources" or (name == "context" and isinstance(self, Group)):
+            _refuse(self, name)
         if name == "skills":
             value = self._scene.declared.check_skills(self, value)
         super().__setattr__(name, value)

@@ -14,9 +14,11 @@ from evsim.minds.contexts.character import Course, percentage
 from evsim.minds.contexts.choice import Choice
 from evsim.minds.contexts.declared import Declared
 from evsim.minds.contexts.influence import Influence, freeze
+from evsim.minds.contexts.rows import Perform
 from evsim.minds.contexts.tasks import Tasks
 from evsim.minds.contexts.zones import Zones
 from evsim.model.errors import ModelError
+from evsim.model.row import Row
 
 _ROLES = {"actor": Actor, "context": Context, "resource": Resource}
 
@@ -69,6 +71,17 @@ class Scene:
             agent._staged = True  # Another family's agent may have a `_role` of its own.
             getattr(self, f"_make_{role}")(agent, new=was != role)
 
+    def check_source(self, who: Any, rows: list[Row]) -> None:
+        """A variation's row has a resource for its source, so it cannot change for an actor."""
+        if issubclass(who if isinstance(who, type) else type(who), Actor):
+            for row in rows:
+                if isinstance(row.interaction, Perform):
+                    raise ModelError(
+                        f"The row {row} belongs to a resource, not to an actor. Pass the resource "
+                        "as who, or give the rule a skill or a premise. To change what an actor "
+                        "can undergo, pass it as target."
+                    )
+
     def _make_actor(self, actor: Actor, new: bool) -> None:
         if new:
             vars(actor).update(_contexts={}, _parts=[], _reread=None, _dropped=(-1, []))
@@ -90,12 +103,26 @@ class Scene:
             actor._tasks, actor._circle = [], self.world.spawn(actor.context, at=actor)
             actor._circle._group = actor
             self.enrol(actor._circle, fields.pop("_given", []))
-        elif not isinstance(actor, Group):
+        elif isinstance(actor, Group):
+            self._renew_context(actor)
+        else:
             self._disband(actor)
         for context in [*actor._contexts]:
             self._vet(context, actor)
         self._locate(actor)
         self.touch(actor)
+
+    def _renew_context(self, group: Group) -> None:
+        """Move the members to the context of the family that the group has become."""
+        old = group._circle
+        if old._evsim.family is self._definition.family(group.context):
+            return
+        # A new agent, as `become` would keep the old one's force and pulls.
+        new = self.world.spawn(group.context, at=group)
+        self.enrol(new, [member for member in old._members if isinstance(member, new.subjects)])
+        self.enrol(old, [*new._members])  # Those who drop out give back their tasks.
+        old._group, new._group, group._circle = None, group, new
+        self.world.remove(old)
 
     def _unmake_actor(self, actor: Any) -> None:
         while actor._contexts:  # Leaving a group takes its task away too.
@@ -164,6 +191,8 @@ class Scene:
             self.part(context, member)
         if (group := context._group) is not None and context in group._tasks:
             group._tasks.remove(context)
+        elif isinstance(group, Group) and group._role and context is group._circle:
+            self.world.remove(group)
 
     # Changes to a context.
 

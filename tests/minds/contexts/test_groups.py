@@ -1,8 +1,19 @@
 import pytest
 
-from evsim import Simulation, World
-from evsim.minds import Context
-from tests.minds.contexts.town import Ball, Choir, Crew, Dig, Order, Person, later, timeline, town
+from evsim import Agent, Model, ModelError, Simulation, Torus, World
+from evsim.minds import Behaviour, Context, context_rows
+from tests.minds.contexts.town import (
+    Ball,
+    Choir,
+    Crew,
+    Dig,
+    Job,
+    Order,
+    Person,
+    later,
+    timeline,
+    town,
+)
 
 
 def crew(world, *skills):
@@ -94,3 +105,50 @@ def test_a_group_takes_its_context_and_tasks_with_it():
     simulation = Simulation(town(setup))
     simulation.run(3)
     assert simulation.world.count(Context) == 0
+
+
+class Whistling(Context):
+    force = 20
+    rules = [Behaviour("Whistle", Job(name="Whistle"))]
+
+
+class Band(Crew):
+    context = Whistling
+
+
+def shifts():
+    rows = context_rows(Person, Crew, Band, Dig, skills=["dig"])
+    simulation = Simulation(Model(rows, lambda world: None, Torus(9, 9)), trace=True)
+    group, (person,) = crew(simulation.world, ["dig"])
+    group.assign(simulation.world.spawn(Dig))
+    simulation.run(1)
+    return simulation, group, person
+
+
+def test_members_follow_a_change_of_family_and_keep_their_tasks():
+    simulation, group, person = shifts()
+    simulation.world.become(group, Band)
+    simulation.run(2)
+    assert sorted(person.doing) == ["Dig", "Whistle"] and group.members == [person]
+    assert [(type(c), c.force) for c in person.contexts][1:] == [(Whistling, 20)]
+    simulation.world.become(group, Crew)
+    outcomes = simulation.run(7).outcomes
+    assert (outcomes["Dig"]["done"], outcomes["Dig"]["interrupted"], person.doing) == (1, 0, [])
+    assert simulation.world.count(Whistling) == 0
+
+
+@pytest.mark.parametrize("lose", [World.remove, lambda world, a: world.become(a, Agent)])
+def test_a_group_goes_with_its_member_context(lose):
+    simulation, group, person = shifts()
+    lose(simulation.world, person.contexts[0])
+    assert not group.alive and person.contexts == [] and simulation.world.count(Context) == 0
+
+
+def test_what_would_change_nothing_is_refused():
+    simulation, group, person = shifts()
+    with pytest.raises(ModelError, match="Crew.context is the family's"):
+        group.context = Whistling
+    with pytest.raises(ModelError, match="Person.resources is the family's"):
+        person.resources = []
+    with pytest.raises(ModelError, match="belongs to a resource"):
+        simulation.world.remove_row("Dig", who=person)

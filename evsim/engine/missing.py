@@ -1,0 +1,138 @@
+"""Telling a statistic of an empty family, which is a missing value, from a measure's own mistake.
+
+Both raise the same errors, so what counts is where the failing value came from. That is read from
+the bytecode, as a function's source may be gone, and calling the measure again could disturb it.
+"""
+
+import dis
+import re
+import sys
+from bisect import bisect_right
+from functools import lru_cache
+from statistics import StatisticsError
+from traceback import walk_stack
+from types import CodeType, TracebackType
+
+# The calls that were in progress when a family was found empty, each as its code and its offset.
+Looks = set[tuple[CodeType, int]]
+
+_DIVISIONS = ("/", "//", "%")
+_VARIABLES = {*dis.haslocal, *dis.hasfree}
+_JUMPS = {*dis.hasjrel, *dis.hasjabs}
+_STORES = ("STORE_FAST", "STORE_DEREF")
+
+
+def note_empty(looks: Looks) -> None:
+    looks.update((frame.f_code, frame.f_lasti) for frame, _ in walk_stack(sys._getframe()))
+
+
+def is_missing(error: Exception, looks: Looks, world: object) -> bool:
+    """Whether the error is that of a mean, a ratio or the like of a family that was empty."""
+    if not (looks and _is_about_nothing(error) and error.__traceback__):
+        return False
+    link: TracebackType | None = error.__traceback__.tb_next
+    while link is not None:
+        frame, last = link.tb_frame, link.tb_next is None
+        flow = _flow(frame.f_code)
+        empty = {flow.place(offset) for code, offset in looks if code is frame.f_code}
+        failed = flow.place(link.tb_lasti)
+        if last and empty and flow.steps[failed].opname == "RAISE_VARARGS":
+            return True  # A library's function has gone through a generator that looked.
+        unaffected = {name for name, value in frame.f_locals.items() if value is world}
+        # If the failing call is the one that looked, the next frame says more.
+        if flow.fails_on(failed, empty if last else empty - {failed}, unaffected):
+            return True
+        link = link.tb_next
+    return False
+
+
+def _is_about_nothing(error: Exception) -> bool:
+    """Whether this is how a mean, a maximum or a percentile of no values fails."""
+    if isinstance(error, ValueError | IndexError) and re.search(
+        "empty|zero-size|size 0", str(error)
+    ):
+        return True
+    return isinstance(error, ZeroDivisionError | StatisticsError)
+
+
+class _Flow:
+    """Which of a function's instructions and variables go into which."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.steps = [*dis.get_instructions(code)]
+        self._offsets = [step.offset for step in self.steps]
+        self._depths: list[int] = []  # Of the stack, before each instruction and after the last.
+        jumped: dict[int, int] = {}
+        depth = 0
+        for step in self.steps:
+            self._depths.append(depth := jumped.get(step.offset, depth))
+            if step.opcode in _JUMPS:
+                jumped[step.argval] = depth + dis.stack_effect(step.opcode, step.arg, jump=True)
+            depth += dis.stack_effect(step.opcode, step.arg, jump=False)
+        self._depths.append(depth)
+        self._changes = [*filter(None, map(self._change, range(len(self.steps))))]
+
+    def place(self, offset: int) -> int:
+        index = bisect_right(self._offsets, offset) - 1
+        return index + (self.steps[index].opname == "PRECALL")  # Python 3.11 calls in two steps.
+
+    def fails_on(self, failed: int, empty: set[int], unaffected: set[str]) -> bool:
+        """Whether the divisor, or what else the instruction took, comes from the `empty` ones."""
+        derived: set[str] = set()
+
+        def is_derived(places: range, names: set[str]) -> bool:
+            return any(place in places for place in empty) or bool(names & derived - unaffected)
+
+        for _ in self._changes:
+            for places, names, changed in self._changes:
+                if not changed <= derived and is_derived(places, names):
+                    derived |= changed
+        step = self.steps[failed]
+        divides = step.opname == "BINARY_OP" and step.argrepr.rstrip("=") in _DIVISIONS
+        end = failed if divides else failed + 1
+        return is_derived(*self._inputs(end, self._depths[end] - 1))
+
+    def _inputs(self, end: int, depth: int) -> tuple[range, set[str]]:
+        """What made the part of the stack above `depth`: instructions, and variables read."""
+        start = next((i for i in reversed(range(end)) if self._depths[i] <= depth), 0)
+        # From Python 3.13 one instruction may load two variables, the first for something else.
+        first = self._names(start)[-1 if self._depths[start] < depth else 0 :]
+        # From Python 3.12 a comprehension's own variables are among the function's.
+        own = {s.argval for s in self.steps[start:end] if s.opname == "LOAD_FAST_AND_CLEAR"}
+        return range(start, end), {*first, *self._all_names(start + 1, end)} - own
+
+    def _change(self, index: int) -> tuple[range, set[str], set[str]] | None:
+        """The inputs of a statement that ends here, and the variables that it may change."""
+        step = self.steps[index]
+        if step.opname == "FOR_ITER":
+            body = self._all_names(index, self.place(step.argval))
+            end = next((i for i in reversed(range(index)) if self.steps[i].opname == "GET_ITER"), 0)
+            return *self._inputs(end, self._depths[end] - 1), body
+        is_call = step.opname == "POP_TOP" and self.steps[index - 1].opname.startswith("CALL")
+        if is_call or step.opname in ("STORE_SUBSCR", "STORE_ATTR"):
+            places, names = self._inputs(index, self._depths[index + 1])
+            return places, names, names
+        if not step.opname.startswith(_STORES):
+            return None
+        stored, depth = self._names(index), self._depths[index]
+        # The rest of `a, b = ...`.
+        for later in self.steps[index:]:
+            if not later.opname.startswith(_STORES):
+                break
+            depth -= later.opname.count("STORE")
+            if "LOAD" in later.opname:
+                stored = stored[:1] if later is step else stored
+                break
+        return *self._inputs(index, depth), {*stored}
+
+    def _names(self, index: int) -> tuple[str, ...]:
+        step = self.steps[index]
+        if step.opcode not in _VARIABLES:
+            return ()
+        return step.argval if isinstance(step.argval, tuple) else (step.argval,)
+
+    def _all_names(self, start: int, end: int) -> set[str]:
+        return {name for index in range(start, end) for name in self._names(index)}
+
+
+_flow = lru_cache(maxsize=256)(_Flow)
