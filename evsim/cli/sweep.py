@@ -15,6 +15,7 @@ from evsim.store.scenario import load_scenario
 from evsim.study.axes import read_value
 from evsim.study.plan import Plan
 from evsim.study.sweep import Sweep
+from evsim.study.words import listed
 from evsim.version import __version__
 
 SOME_FAILED = 1
@@ -101,12 +102,16 @@ def _report(study: Sweep, options: Options) -> None:
     lines = [f"{plan.name}{' (PARTIAL)' if study.partial else ''}: {counts}{before}"]
     for column, verb, most in (("warnings", "warned", 1), ("error", "failed", _SHOWN)):
         keys = sorted(key for key, run in study.runs.items() if run.get(column))
-        for combination, replication in keys[:most]:
-            which = f"{plan.label(combination)}, seed {plan.seed(replication)}".lstrip(", ")
-            lines.append(f"{which} {verb}: {study.runs[combination, replication][column]}")
+        lines += [f"{plan.title(key)} {verb}: {study.runs[key][column]}" for key in keys[:most]]
         if len(keys) > most:
             lines.append(f"{len(keys) - most:,} more {verb}: see the column {plan.column(column)}.")
-    if options.out is not None:
+    if len(versions := sorted(set(study.versions.values()))) > 1:
+        column = plan.column("version")
+        lines.append(f"The runs are from evsim {listed(versions)}: see the column {column}.")
+    folder = study.folder
+    if folder and folder.set_aside:
+        lines.append(f"The earlier table, which may hold edits, is now {folder.set_aside}")
+    if folder and folder.saved:
         rest = ". Run the command again to finish it." if study.partial else ""
-        lines.append(f"Saved the table in {options.out / TABLE}{rest}")
+        lines.append(f"Saved the table in {folder.path / TABLE}{rest}")
     click.echo("\n".join(lines), err=options.as_json)

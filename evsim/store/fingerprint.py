@@ -3,11 +3,13 @@
 A pickle will not do: it varies with file names, the order of sets and which objects are shared.
 """
 
+import random
 import re
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from hashlib import sha256
 from inspect import getclosurevars
 from pathlib import Path
@@ -21,6 +23,8 @@ from evsim import scenarios
 _LIBRARIES = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), *scenarios.__path__)
 # What Python keeps about a class for itself.
 _HOUSEKEEPING = {"__doc__", "__firstlineno__", "__slotnames__", "__module__", "_abc_impl"}
+# Their state differs from one process to the next.
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
 
 def without_addresses(text: str) -> str:
@@ -49,8 +53,8 @@ def _describe(value: Any, seen: dict[int, Any]) -> Any:
         return sorted(map(fingerprint, value))
     if not isinstance(value, tuple):  # Whether equal tuples are one object is an accident.
         if id(value) in seen:
-            return "again"
-        seen[id(value)] = value
+            return "again", seen[id(value)][0]
+        seen[id(value)] = len(seen), value  # Kept alive, or another could get its id.
     return [_describe(part, seen) for part in _parts(value)]
 
 
@@ -80,8 +84,26 @@ def _parts(value: Any) -> Any:
     if isinstance(value, type | FunctionType):
         return value.__module__, value.__qualname__, getattr(value, "__wrapped__", None)
     if _is_own(type(value)) or type(value).__module__.startswith("evsim."):
-        return type(value), getattr(value, "__dict__", None) or without_addresses(repr(value))
-    return without_addresses(repr(value)), getattr(value, "__dict__", {}).get("__wrapped__")
+        return type(value), getattr(value, "__dict__", None) or _contents(value)
+    return _contents(value), getattr(value, "__dict__", {}).get("__wrapped__")
+
+
+def _contents(value: Any) -> Any:
+    """What a pickle would hold. A repr may leave much out, as that of a long table does."""
+    if not isinstance(value, _GENERATORS):
+        with suppress(Exception):
+            reduced = value.__reduce_ex__(4)
+            if isinstance(reduced, tuple):
+                parts = [list(p) if isinstance(p, Iterator) else p for p in reduced]
+                return tuple(_without_caches(type(value), part) for part in parts)
+    return without_addresses(repr(value))
+
+
+def _without_caches(cls: type, state: Any) -> Any:
+    if type(state) is not dict:
+        return state
+    cached = {name for name in dir(cls) if isinstance(getattr(cls, name, None), cached_property)}
+    return {name: item for name, item in state.items() if name not in cached}
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:

@@ -230,7 +230,7 @@ def work(token: str, pickled: bytes) -> bytes:
 def _take(token: str) -> Process:
     """A process serves one sweep only, since it keeps the modules that it has imported."""
     for process, (owner, timer) in _idle.copy().items():
-        if owner == token and _idle.pop(process, None):
+        if owner == token and _idle.pop(process, None) is not None:
             timer.cancel()
             return process
     return Process()

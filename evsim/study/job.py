@@ -17,12 +17,12 @@ from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.store.fingerprint import is_library, without_addresses
 from evsim.store.formats import to_json
+from evsim.store.journal import FAILED, OK
+from evsim.store.paths import without_folders
 from evsim.store.sources import Sources
 from evsim.study.axes import Value
 from evsim.study.failure import Failure, attempt, first_traceback
 from evsim.study.statistics import mean_from
-
-OK, FAILED, PENDING = "ok", "failed", "pending"
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Job:
 
 
 def failed(text: str) -> dict[str, Any]:
-    return {"status": FAILED, "error": plain(text)}
+    return {"status": FAILED, "error": plain(without_folders(text))}
 
 
 def plain(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -14,7 +14,8 @@ from evsim.model.model import Model
 from evsim.store.fingerprint import fingerprint
 from evsim.store.journal import Key
 from evsim.store.parameters import REQUIRED, Parameter, as_text, parameters_of
-from evsim.store.scenario import DEFAULT_UNTIL, Scenario, load_scenario
+from evsim.store.paths import shortened
+from evsim.store.scenario import DEFAULT_UNTIL, Scenario, bundled, load_scenario
 from evsim.store.sources import Sources
 from evsim.study.arguments import MOST_RUNS, warm_up, whole
 from evsim.study.axes import Value, one_value, too_many, values_of
@@ -81,6 +82,15 @@ class Plan:
         varied = self.combinations[combination]
         return {name: plain(given.value) for name, given in varied.items()} | self._constants
 
+    def stored_cells(self) -> Iterator[dict[str, Any]]:
+        """Each combination's cells as a folder holds them, with no whole paths."""
+        vary, constants = self._stored_values()
+        for values in product(*vary.values()):
+            yield dict(zip(vary, values, strict=True)) | constants
+
+    def title(self, key: Key) -> str:
+        return f"{self.label(key[0])}, seed {self.seed(key[1])}".lstrip(", ")
+
     def label(self, combination: int) -> str:
         cells = self.cells(combination)
         return ", ".join(f"{name}={as_text(cells[name])}" for name in self._axes)
@@ -108,24 +118,35 @@ class Plan:
             objects = [v.value for v in values if v.text is None and not _is_simple(v.value)]
             if objects:
                 code[f"the value of {name}"] = fingerprint(objects)
+            elif shortened(given := [plain(v.value) for v in values]) != given:
+                code[f"the value of {name}"] = fingerprint(given)
+        vary, constants = self._stored_values()
         return {
             "scenario": self.name,
             "code": code,
-            "vary": {name: [plain(v.value) for v in values] for name, values in self._axes.items()},
-            "parameters": self._constants,
+            "vary": vary,
+            "parameters": constants,
             "replications": self.replications,
             "until": float(self.until),
             "warmup": self.warmup,
             **{name: plain(value) for name, value in self.options.items() if name != "compiled"},
         }
 
+    def _stored_values(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+        vary = {n: shortened([plain(v.value) for v in values]) for n, values in self._axes.items()}
+        return vary, {name: shortened(value) for name, value in self._constants.items()}
+
     def _meet(self, subject: Subject) -> None:
         self._maker: Sources | Callable[..., Model]
+        self.folder: str | None = None  # That of the scenario's file.
+        self.is_bundled = False
         if isinstance(subject, str | os.PathLike):
             subject = load_scenario(os.fspath(subject))
         if isinstance(subject, Scenario):
             self._maker, self.name = Sources(subject), subject.name
             self.parameters, self.until = subject.parameters, subject.until
+            self.is_bundled = subject.source in bundled()
+            self.folder = None if self.is_bundled else self._maker.folder
         elif callable(subject):
             self._maker, self.name = subject, getattr(subject, "__name__", "the function")
             self.parameters, self.until = parameters_of(subject), DEFAULT_UNTIL

@@ -9,11 +9,16 @@ from typing import Any
 
 from evsim.model.errors import ModelError, add_context
 from evsim.model.frames import data_frame
-from evsim.store.journal import Key, SweepFolder
+from evsim.store.inputs import Inputs
+from evsim.store.journal import FAILED, OK, PENDING, Key, Run, SweepFolder
 from evsim.study.cluster import Cluster
-from evsim.study.job import FAILED, OK, PENDING, Job, failed
+from evsim.study.consistency import Consistent
+from evsim.study.job import Job, failed
 from evsim.study.plan import Plan, Subject
 from evsim.study.workers import Failure, Workers, usable_cores
+from evsim.version import __version__
+
+_DRIFTED = "Something that the model reads changed during the sweep."
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +72,8 @@ class Sweep:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.runs: dict[Key, dict[str, Any]] = {}
+        self.runs: dict[Key, Run] = {}
+        self.folder: SweepFolder | None = None
         self.recalled = 0
         self.begun = False
         self._left: set[Key] = set(plan.keys)
@@ -84,28 +90,39 @@ class Sweep:
     def run(self, workers: int | None, scheduler: str | None, out: Path | None) -> SweepResult:
         local = Workers(usable_cores() if workers is None else workers, isolated=True)
         with ExitStack() as stack:
-            folder = None
             if out is not None:
-                folder = stack.enter_context(SweepFolder(out.expanduser(), self.plan.describe()))
-                self.runs = {key: run for key, run in folder.recall().items() if key in self._left}
-                self._left -= {key for key, run in self.runs.items() if run.get("status") == OK}
-                self.recalled = self._planned - len(self._left)
-            pool = local if scheduler is None or not self._left else Cluster(scheduler)
-            stack.enter_context(pool)
+                self.folder = SweepFolder(out.expanduser(), self.plan.describe())
+                recalled = stack.enter_context(self.folder).recall()
+                self.runs = {key: run for key, run in recalled.items() if key in self._left}
+            finished = {key: run for key, run in self.runs.items() if run["status"] == OK}
+            self._left -= finished.keys()
+            self.recalled = len(finished)
+            chosen = local if scheduler is None or not self._left else Cluster(scheduler)
+            stack.enter_context(chosen)
+            pool = Consistent(chosen, self.plan)
+            if self.folder:
+                pool.recall(self.folder, finished, going_on=self.partial)
             # Replication by replication, so that a sweep cut short still covers its grid.
             keys = sorted(self._left, key=lambda key: key[::-1])
             self._check(pool, sorted({combination for combination, _ in keys}))
-            if folder:
-                folder.begin()
-                stack.callback(self._save, folder)
+            if self.folder:
+                self.folder.begin()
+                stack.callback(self._save, self.folder)
             self.begun = True
-            for index, outcome in pool.map(Job.run, map(self.plan.job, keys)):
+            for key, outcome, inputs in pool.map(Job.run, keys):
                 run = failed(outcome.text) if isinstance(outcome, Failure) else outcome
-                if folder:
-                    folder.record(keys[index], run)
-                self.runs[keys[index]] = run
-                self._left.remove(keys[index])
+                self._record(key, run, inputs)
+            made = {key: self.runs[key] for key in keys if self.runs[key]["status"] == OK}
+            if pool.drifted(made):
+                for key in made:
+                    self._record(key, failed(_DRIFTED), {})
         return self.result()
+
+    @property
+    def versions(self) -> dict[Key, str]:
+        """The version of evsim that made each run."""
+        first = self.folder.begun_with if self.folder else __version__
+        return {key: run.get("version", first) for key, run in self.runs.items()}
 
     def result(self) -> SweepResult:
         plan = self.plan
@@ -113,7 +130,8 @@ class Sweep:
         # Which measures a model has may depend on its parameters.
         measures = dict.fromkeys(name for run in runs.values() for name in run.get("measures", ()))
         cells = [plan.cells(combination) for combination in range(len(plan.combinations))]
-        rows = []
+        versions, rows = self.versions, []
+        mixed = len(set(versions.values())) > 1
         for (combination, replication), run in runs.items():
             own: dict[str, Any] = {"replication": replication, "seed": plan.seed(replication)}
             own["status"] = run["status"]
@@ -121,18 +139,29 @@ class Sweep:
                 last, mean = run.get("measures", {}).get(name, (None, None))
                 own |= {f"{name}_last": last, f"{name}_mean": mean}
             own |= {name: run.get(name) for name in ("interactions", "warnings", "error")}
+            if mixed:
+                own["version"] = versions.get((combination, replication))
             rows.append(cells[combination] | {plan.column(name): v for name, v in own.items()})
         failures = sum(run["status"] == FAILED for run in runs.values())
         return SweepResult(list(rows[0]), rows, failures)
 
-    def _check(self, pool: Workers | Cluster, combinations: list[int]) -> None:
+    def _check(self, pool: Consistent, combinations: list[int]) -> None:
         """Stop at values that the model refuses. Any other error only fails its runs."""
-        jobs = (self.plan.job((combination, 0)) for combination in combinations)
-        for index, outcome in pool.map(Job.check, jobs):
+        for key, outcome, _ in pool.map(Job.check, [(each, 0) for each in combinations]):
             if isinstance(outcome, Failure) and isinstance(outcome.error, ModelError):
-                label = self.plan.label(combinations[index])
+                label = self.plan.label(key[0])
                 raise add_context(outcome.error, f"with {label}") if label else outcome.error
 
+    def _record(self, key: Key, run: Run, inputs: Inputs) -> None:
+        run = {**run, "version": __version__}
+        if self.folder:
+            # A failed run is done again, so the file that it failed on may be put right.
+            self.folder.record(key, run, inputs if run["status"] == OK else {})
+        self.runs[key] = run
+        self._left.discard(key)
+
     def _save(self, folder: SweepFolder) -> None:
-        result = self.result()
-        folder.finish(result.columns, (row.values() for row in result.rows), self.partial)
+        result, cells = self.result(), list(self.plan.stored_cells())
+        pairs = zip(self.plan.keys, result.rows, strict=True)
+        rows = ((row | cells[combination]).values() for (combination, _), row in pairs)
+        folder.finish(result.columns, rows, self.partial)

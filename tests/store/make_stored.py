@@ -120,11 +120,11 @@ def make_runs(folder):
 def make_sweeps(folder):
     record, recorded = SweepFolder.record, []
 
-    def record_half(self, key, run):
+    def record_half(self, key, *rest):
         if len(recorded) == 4:
             raise KeyboardInterrupt
         recorded.append(key)
-        record(self, key, run)
+        record(self, key, *rest)
 
     evsim(SWEEP, "--workers=1", "--out", folder / "finished")
     with patch.object(SweepFolder, "record", record_half):

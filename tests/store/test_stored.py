@@ -12,7 +12,7 @@ from base64 import b64decode
 import pytest
 from click.testing import CliRunner
 
-from evsim import Simulation, load_checkpoint, load_run
+from evsim import Simulation, __version__, load_checkpoint, load_run
 from evsim.cli import main
 from evsim.scenarios import hospital
 from evsim.store.scenario import bundled
@@ -181,7 +181,10 @@ def test_a_sweep_does_only_the_runs_that_it_lacks(folder, name, done, tmp_path):
     assert f"8 ok ({done} done before)" in told
     after = (out / "runs.jsonl").read_bytes()
     assert after.startswith(before) and len(after.splitlines()) == 8
-    assert table(out) == near(table(folder / "finished"))
+    rows, begun_with = table(out), read(folder / name / "sweep.json")["version"]
+    versions = [row.pop("version", begun_with) for row in rows]
+    assert sorted(versions) == sorted([begun_with] * done + [__version__] * (8 - done))
+    assert rows == near(table(folder / "finished"))
     assert read(out / "sweep.json")["partial"] is False
 
 

@@ -4,9 +4,11 @@ import sys
 from statistics import fmean
 
 import pytest
+from scipy import stats
 
 from evsim import Agent, EvsimError, Model, Simulation
 from evsim.scenarios import atm
+from evsim.store.fingerprint import fingerprint
 from evsim.study.sweep import sweep
 from tests.study.sweeping import table, write_scenario
 
@@ -111,3 +113,16 @@ def test_a_fingerprint_is_the_same_in_another_process():
         for n in (1, 2)
     )
     assert first == second
+
+
+def test_a_fingerprint_takes_in_what_a_repr_leaves_out():
+    pandas, networkx = pytest.importorskip("pandas"), pytest.importorskip("networkx")
+
+    def values(k):
+        frame = pandas.DataFrame({"x": [0] * 100 + [k] + [0] * 100, "name": "a"})
+        return frame, networkx.Graph([(0, k)]), stats.expon(k)
+
+    used = values(1)
+    assert (used[0]["x"].sum(), len(used[1].edges), used[2].rvs() > 1) == (1, 1, True)
+    for first, same, other in zip(used, values(1), values(2), strict=True):
+        assert fingerprint(first) == fingerprint(same) != fingerprint(other)
