@@ -3,6 +3,7 @@
 A pickle will not do: it varies with file names, the order of sets and which objects are shared.
 """
 
+import dis
 import random
 import re
 import sys
@@ -75,7 +76,7 @@ def _parts(value: Any) -> Any:
         file = vars(value).get("__file__")
         return [Path(file).read_bytes() if file and not is_library(file) else value.__name__]
     if isinstance(value, FunctionType) and not is_library(value.__code__.co_filename):
-        used = {name: value.__globals__.get(name) for name in sorted(names_in(value.__code__))}
+        used = {name: value.__globals__.get(name) for name in sorted(_globals_in(value.__code__))}
         captured = getclosurevars(value).nonlocals
         return value.__code__, value.__defaults__, value.__kwdefaults__, captured, used
     if isinstance(value, type) and _is_own(value):
@@ -116,6 +117,13 @@ def nested(code: CodeType) -> Iterator[CodeType]:
 
 def names_in(code: CodeType) -> set[str]:
     return {name for each in nested(code) for name in each.co_names}
+
+
+def _globals_in(code: CodeType) -> set[str]:
+    """Not its attributes, which may have the name of a variable that it never reads."""
+    loads = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+    steps = (step for each in nested(code) for step in dis.get_instructions(each))
+    return {step.argval for step in steps if step.opname in loads}
 
 
 def _is_own(cls: type) -> bool:

@@ -126,3 +126,10 @@ def test_a_fingerprint_takes_in_what_a_repr_leaves_out():
     assert (used[0]["x"].sum(), len(used[1].edges), used[2].rvs() > 1) == (1, 1, True)
     for first, same, other in zip(used, values(1), values(2), strict=True):
         assert fingerprint(first) == fingerprint(same) != fingerprint(other)
+
+
+def test_a_fingerprint_takes_in_only_the_variables_that_are_read():
+    def of(**variables):
+        return fingerprint(eval("lambda agent: agent.n * rate", variables))
+
+    assert of(n=1, rate=1) == of(n=2, rate=1) != of(n=1, rate=2)
