@@ -1,42 +1,32 @@
 """Asking a random question again with the numbers that it drew at the decision."""
 
-from collections.abc import Callable
-from typing import Any
-
-from evsim.engine.randomness import Random, refuse_second_draw
 from evsim.engine.state import State
 
 
-def is_recheck(random: Random) -> bool:
-    """Whether the kernel is checking again what held at a decision."""
-    return random._draw is refuse_second_draw
+class Repeatable:
+    """Stands in for the stream, and keeps what is drawn until the source's next decision.
 
-
-def repeatable(
-    random: Random, source: State, key: object, again: bool, ask: Callable[..., Any], *given: Any
-) -> Any:
-    """Call `ask`, and keep what it draws under `key` until the source's next decision.
-
-    `again` hands it the numbers that are kept, and new ones only when those run out.
+    Each `part` of the `question` has its own numbers, so that one that is skipped disturbs none.
+    `again` hands out those that are kept, and new ones only when they run out.
     """
-    numbers: list[float] | None = None
-    used = 0
 
-    def draw() -> float:
-        nonlocal numbers, used
-        if numbers is None:
-            decision = source.asked_at, source.asked
-            if source.draws is None or source.draws[0] != decision:
-                source.draws = decision, {}
-            kept = source.draws[1]
-            numbers = kept[key] = kept.get(key, []) if again else []
-        if used == len(numbers):
-            numbers.append(random._stream())
-        used += 1
-        return numbers[used - 1]
+    __slots__ = ("_again", "_key", "_question", "_source", "_used", "part")
 
-    before, random._draw = random._draw, draw
-    try:
-        return ask(*given)
-    finally:
-        random._draw = before
+    def __init__(self, source: State, question: object, again: bool) -> None:
+        self._source, self._question, self._again = source, question, again
+        self.part = self._used = 0
+        self._key: object = None
+
+    def draw(self) -> float:
+        source, key = self._source, (self._question, self.part)
+        if source.draws is None or source.draws[0] != (source.asked_at, source.asked):
+            source.draws = (source.asked_at, source.asked), {}
+        numbers = source.draws[1].setdefault(key, [])
+        if key != self._key:
+            self._key, self._used = key, 0
+            if not self._again:
+                numbers.clear()
+        if self._used == len(numbers):
+            numbers.append(source.family.definition.world.random._stream())
+        self._used += 1
+        return numbers[self._used - 1]

@@ -65,7 +65,7 @@ class State:
         self.waiters: OrderedDict[Activity, None] | None = None
         self.fresh = False  # New or woken, and not yet shown to the waiters.
         self.barred: tuple[int, tuple[Rule, ...]] = (-1, ())  # When it expired, on which rows.
-        # Of `repeatable`: the (asked_at, asked) of a decision, and what each question drew in it.
+        # Of `Repeatable`: the (asked_at, asked) of a decision, and what each question drew in it.
         self.draws: tuple[tuple[int, int], dict[object, list[float]]] | None = None
 
     def remains(self) -> State:

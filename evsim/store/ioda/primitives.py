@@ -7,7 +7,8 @@ from inspect import getattr_static, signature
 from types import MethodType
 from typing import Any
 
-from evsim.engine.repeatable import is_recheck, repeatable
+from evsim.engine.randomness import refuse_second_draw
+from evsim.engine.repeatable import Repeatable
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.reach import Shape
@@ -101,18 +102,26 @@ class Tests:
     def __call__(self, source: Any, target: Any, world: Any) -> bool:
         if type(target) is tuple:  # Under a list policy, each candidate comes as a tuple of one.
             (target,) = target
-        random, state, whom = world.random, source._evsim, None if target is None else target.id
-        again = is_recheck(random)
-        for number, line in enumerate(self.lines):
-            for place, (test, on_target, negated) in enumerate(line):
-                pair = (target, source) if on_target else (source, target)
-                key = self, whom, number, place
-                holds = repeatable(random, state, key, again, test, *pair, world)
-                if bool(holds) == negated:
-                    break
-            else:
-                return True
-        return False
+        random, whom = world.random, None if target is None else target.id
+        before = random._draw
+        chance = Repeatable(source._evsim, (self, whom), before is refuse_second_draw)
+        random._draw, first = chance.draw, 0
+        try:
+            for line in self.lines:
+                chance.part = first
+                for test, on_target, negated in line:
+                    chance.part += 1
+                    holds = (
+                        test(target, source, world) if on_target else test(source, target, world)
+                    )
+                    if bool(holds) == negated:
+                        break
+                else:
+                    return True
+                first += len(line)
+            return False
+        finally:
+            random._draw = before
 
 
 @dataclass(frozen=True)
@@ -136,19 +145,22 @@ class Perceived:
     reach: float | Shape | None
 
     def __call__(self, source: Any, world: Any) -> Iterable[Any]:
-        here, reach = world._state(source), self.reach
-        if world._clock.tick == here.asked_at:  # All the rows of a decision share one perception.
-            seen = repeatable(world.random, here, self.perceive, True, self._look, source, world)
-        else:
-            seen = self._look(source, world)
+        seen, reach = self._look(source, world), self.reach
         if reach is None or not isinstance(seen, Iterable):  # The kernel words that mistake.
             return seen  # type: ignore[no-any-return]
         if not isinstance(reach, Shape):
             return [other for other in seen if world.distance(source, other) <= reach]
-        offset = world._definition.space.offset
+        offset, here = world._definition.space.offset, world._state(source)
         ways = ((other, offset(here, world._state(other))) for other in seen)
         return [other for other, (dx, dy) in ways if reach.covers(dx, dy, 0.0)]
 
     def _look(self, source: Any, world: Any) -> Any:
-        seen = self.perceive(source, None, world)
-        return [*seen] if isinstance(seen, Iterator) else seen  # A generator would draw later.
+        random, state = world.random, source._evsim
+        before = random._draw
+        if world._clock.tick == state.asked_at:  # All the rows of a decision share one perception.
+            random._draw = Repeatable(state, self.perceive, True).draw
+        try:
+            seen = self.perceive(source, None, world)
+            return [*seen] if isinstance(seen, Iterator) else seen  # A generator would draw later.
+        finally:
+            random._draw = before
