@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count, pairwise
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from evsim.engine.records import COLUMNS, KEPT, Record, Trace
@@ -19,6 +20,7 @@ from evsim.model.errors import EvsimError
 from evsim.model.interaction import EXCLUSIVE, PARALLEL
 from evsim.model.limits import MB, read_bytes
 from evsim.store.formats import (
+    Text,
     as_plain,
     check_format,
     check_writable,
@@ -105,8 +107,9 @@ def describe_run(setup: Mapping[str, Any], result: Result) -> dict[str, Any]:
 
 
 def write_run(folder: Path, setup: Mapping[str, Any], result: Result) -> None:
+    names = [Text(name) if name.startswith(" ") else name for name in result.series]
     samples = (map(marked, row) for row in zip(*result.series.values(), strict=True))
-    write_csv(folder / "series.csv", list(result.series), samples, new=True)
+    write_csv(folder / "series.csv", names, samples, new=True)
     write_csv(folder / "trace.csv", COLUMNS, map(_cells, result.trace), new=True)
     sizes = {"records": len(result.trace), "series_bytes": (folder / "series.csv").stat().st_size}
     # Last, so that a folder with this file is whole.
@@ -182,7 +185,7 @@ def read_description(folder: Path, with_setup: bool = False) -> dict[str, Any]:
     try:
         run = from_json(read_bytes(path, LARGEST_DESCRIPTION, "a run's description").getvalue())
         if type(run) is not dict or not _is_count(run.get("format")):
-            raise ValueError("it lacks 'format'")
+            raise ValueError("it lacks 'format', a whole number")
         check_format(path, run, RUN_FORMAT)
         for key in _REQUIRED | (_SETUP if with_setup else {}):
             if key not in run:
@@ -203,14 +206,16 @@ def _read_series(path: Path, run: Mapping[str, Any]) -> dict[str, list[Any]]:
             raise ValueError(f"{row[0]!r:.60} is not a time")
         return [float(time), *map(value_of, row[1:])]
 
-    rows = read_table(path, "time", sample)
-    names = ["time", *map(text_of, next(rows)[1:])]
+    rows = read_table(path, ["time"], sample)
+    names = ["time", *next(rows)]
     series: dict[str, list[Any]] = {name: [] for name in names}
     if len(series) < len(names):
         raise EvsimError(f"{path} has two columns of one name. Rename one.")
     for row in rows:
         for column, value in zip(series.values(), row, strict=True):
             column.append(value)
+    if set(map(type, series.get("", ()))) == {NoneType}:  # From a separator at each line's end.
+        del series[""]
     _check_times(path, series["time"], run)
     with path.open("rb") as file:
         size = file.seek(-1, os.SEEK_END) + 1
@@ -242,9 +247,8 @@ def _check_times(path: Path, times: list[float], run: Mapping[str, Any]) -> None
 
 def _read_trace(path: Path, run: Mapping[str, Any]) -> Trace:
     ids = count()
-    rows = read_table(path, "id", lambda row: _record(row, next(ids)))
-    if [name.strip().lower() for name in next(rows)] != list(COLUMNS):
-        raise EvsimError(f"{path} must have the columns {', '.join(COLUMNS)}.")
+    rows = read_table(path, COLUMNS, lambda row: _record(row[: len(COLUMNS)], next(ids)))
+    next(rows)
     records: Spool[Any] = Spool(tuple)
     kept = 0
     for row in rows:

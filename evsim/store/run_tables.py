@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,12 +18,13 @@ _NUMBER = re.compile(r"-?(\d++(\.\d*+)?(e[-+]?\d++)?|inf|nan)", re.ASCII | re.IG
 _DECIMAL_COMMA = re.compile(r"-?\d++,\d++(e[-+]?\d++)?", re.ASCII | re.IGNORECASE)
 
 
-def read_table(path: Path, first: str, convert: Callable[[list[str]], Any]) -> Iterator[Any]:
-    """The header, which begins with the column `first`, and then each row converted."""
+def read_table(
+    path: Path, columns: Sequence[str], convert: Callable[[list[str]], Any]
+) -> Iterator[Any]:
+    """The names of its further columns, and then each row converted, with `columns` first."""
     if not path.is_file():  # A pipe or a device would never end.
         raise EvsimError(f"Cannot read {path}. There is no such file.")
     csv.field_size_limit(2**31 - 1)  # A measure may be a long list.
-    start = re.compile(rf' *"?{first}"? *([,;\t|]|\r?$)', re.IGNORECASE)
     number = 0
 
     def lines(file: TextIO) -> Iterator[str]:
@@ -37,24 +38,40 @@ def read_table(path: Path, first: str, convert: Callable[[list[str]], Any]) -> I
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
             rest = lines(file)
-            found = next(filter(None, map(start.match, islice(rest, _TITLE_LINES))), None)
-            if found is None:
-                raise EvsimError(f"{path} needs the header that evsim wrote, which begins {first}.")
-            delimiter = found[1].strip("\r") or ","
-            reader = csv.reader(chain([found.string], rest), delimiter=delimiter, strict=True)
-            yield (header := next(reader))
+            reader, header, order = _find_header(path, rest, columns)
+            yield [text_of(header[place]) for place in order[len(columns) :]]
+            commas = reader.dialect.delimiter == ","
             for row in reader:
                 if not "".join(row).strip():
                     continue
                 if len(row) != len(header):
                     raise ValueError(f"{len(row)} cells, where the header has {len(header)}")
-                yield convert(row if delimiter == "," else [*map(_with_decimal_point, row)])
+                cells = [*map(row.__getitem__, order)]
+                yield convert(cells if commas else [*map(_with_decimal_point, cells)])
     except OSError as error:
         raise EvsimError(f"Cannot read {path}. {error.strerror}.") from None
     except UnicodeError:
         raise EvsimError(f"{path} is not in UTF-8. Save it as CSV in UTF-8.") from None
     except (ValueError, csv.Error) as error:
         raise EvsimError(f"{path}, line {number}: {error}.") from None
+
+
+def _find_header(
+    path: Path, lines: Iterator[str], columns: Sequence[str]
+) -> tuple[Any, list[str], list[int]]:
+    """A reader of the rows, the header, and the places of `columns` and then of the others."""
+    for line in islice(lines, _TITLE_LINES):
+        for delimiter in ",;\t|":
+            names = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter))]
+            if set(columns) <= set(names):
+                # Otherwise a leading space is part of a text.
+                spaced = line.count(delimiter) == line.count(f"{delimiter} ") > 0
+                reader = csv.reader(
+                    chain([line], lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
+                )
+                header, order = next(reader), [*map(names.index, columns)]
+                return reader, header, order + [n for n in range(len(header)) if n not in order]
+    raise EvsimError(f"{path} needs the header that evsim wrote, with {', '.join(columns)}.")
 
 
 def marked(value: Any) -> Any:

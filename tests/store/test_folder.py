@@ -126,6 +126,23 @@ def test_a_folder_that_a_spreadsheet_has_saved_reads_the_same(tmp_path, saved, d
     assert load_run(tmp_path) == saved
 
 
+@pytest.mark.parametrize(
+    "rewrite", [lambda cells: ", ".join(cells), lambda cells: ",".join([*cells[::-1], ""])]
+)
+def test_columns_may_be_spaced_or_moved(tmp_path, saved, rewrite):
+    for path in tmp_path.glob("*.csv"):
+        rows = csv.reader(path.read_text().splitlines())
+        path.write_text("".join(f"{rewrite(row)}\n" for row in rows))
+    assert load_run(tmp_path) == saved
+
+
+@pytest.mark.parametrize("name", [" n", "Time", "a;b", "two\nlines"])
+def test_any_name_of_a_measure_comes_back(tmp_path, name):
+    result = simulate([], A, measures={name: lambda world: " 1"}).run(1)
+    write_run(tmp_path, {}, result)
+    assert load_run(tmp_path) == result
+
+
 def test_the_last_line_needs_no_line_break(tmp_path, saved):
     for path in tmp_path.iterdir():
         path.write_text(path.read_text().rstrip())
