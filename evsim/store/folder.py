@@ -154,7 +154,7 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and value >= 0
 
 
-def _all(kind: type, test: Callable[[Any], bool]) -> Callable[[Any], bool]:
+def _all(kind: Any, test: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return lambda v: type(v) is kind and all(map(test, v.values() if kind is dict else v))
 
 

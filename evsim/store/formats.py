@@ -24,6 +24,7 @@ from evsim.version import __version__
 RISKY = ("=", "+", "-", "@", "\t", "\r", "'")
 # A file's name may hold a byte that is no letter, and must not cost the results that mention it.
 UTF_8: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
+_TOO_LONG = 10**4300  # Python neither writes nor reads such a number in decimal.
 DEEPEST = 300  # In JSON that is read. More than other input may be, as a measure can be a tree.
 
 
@@ -113,6 +114,8 @@ def as_plain(value: Any) -> Any:
         return as_plain(value.tolist())
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, int) and abs(value) >= _TOO_LONG:
+        return hex(value)
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, Mapping):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from evsim.model.errors import EvsimError
-from evsim.store.formats import Text, as_cell, from_json
+from evsim.store.formats import Text, as_cell, as_plain, from_json
 
 LONGEST_LINE = 10**8  # Characters.
 _TITLE_LINES = 50
@@ -76,6 +76,8 @@ def _find_header(
 
 def marked(value: Any) -> Any:
     """Text that would be read back as something else gets an apostrophe."""
+    if type(value) is int:
+        return as_plain(value)
     if type(value) is not str:
         return value
     if _NUMBER.fullmatch(value) or _DECIMAL_COMMA.fullmatch(value):

@@ -8,7 +8,9 @@ from itertools import product
 from numbers import Integral
 from typing import Any
 
+from evsim.engine.length import check_length
 from evsim.engine.settings import check_settings
+from evsim.engine.ticks import to_ticks
 from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model
 from evsim.store.fingerprint import fingerprint
@@ -63,6 +65,7 @@ class Plan:
         self.combinations = [
             dict(zip(self._axes, values, strict=True)) for values in product(*self._axes.values())
         ]
+        self._check_length()
         self._constants = {
             name: plain(self._fixed[name].value if name in self._fixed else parameter.default)
             for name, parameter in self.parameters.items()
@@ -156,6 +159,17 @@ class Plan:
                 "A sweep takes a scenario's name or path, or a function that returns a Model, "
                 f"not a {kind}."
             )
+
+    def _check_length(self) -> None:
+        axes = {
+            option: [given.value for given in self._axes[name]]
+            for name, option in self._varied_options.items()
+            if name in self._axes
+        }
+        step = min(axes.get("step", [self.options["step"]]))
+        for engine in axes.get("engine", [self.options["engine"]]):
+            settings = check_settings(engine, 0, None, step, self.options["every"], False)
+            check_length(settings, to_ticks(self.until, "until"))
 
     def _parameter(self, name: str, *others: str) -> Parameter:
         if name not in self.parameters:

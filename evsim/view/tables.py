@@ -11,6 +11,7 @@ from rich.text import Text
 
 from evsim.engine.result import Result
 from evsim.engine.state import OUTCOMES
+from evsim.store.formats import as_plain
 from evsim.store.parameters import REQUIRED, as_text
 from evsim.store.scenario import Scenario
 from evsim.study.statistics import is_number, numbers
@@ -68,5 +69,9 @@ def as_figure(value: Any) -> str:
     if value is None:
         return "-"
     if not is_number(value) or isinstance(value, bool):
-        return text if len(text := str(value)) <= 30 else f"{text[:27]}..."
+        return (
+            text
+            if len(text := str(as_plain(value) if type(value) is int else value)) <= 30
+            else f"{text[:27]}..."
+        )
     return f"{float(value):,.0f}" if 1000 <= abs(value) < 1e15 else f"{float(value):.4g}"

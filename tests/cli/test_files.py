@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from evsim import load_run
 from evsim.cli import main, shared
 from evsim.store.folder import claiming
 
@@ -144,3 +145,9 @@ def test_a_letter_that_the_output_lacks_is_escaped(evsim, scenario):
     result = CliRunner(charset="cp1252").invoke(main, words)
     assert result.exit_code == 0 and r"\u017cubr" in result.stdout
     assert Path("Łąka/series.csv").read_text(encoding="utf-8").startswith("time,żubr")
+
+
+def test_a_number_too_long_for_decimal_does_not_cost_the_run(evsim, scenario):
+    name = scenario(measures="'genome': lambda world: 2**20_000")
+    assert evsim("run", name, "--until", "0", "--out", "o").exit_code == 0
+    assert int(load_run("o").series["genome"][0], 16) == 2**20_000

@@ -37,6 +37,8 @@ def test_a_tiny_step_matters_only_on_a_stepped_engine():
         ("view atm --every 1e-9", "--every"),
         ("view atm --engine naive --step 1e-9", "--step"),
         ("view atm --live --every 1e-9", "--every"),
+        ("sweep atm --out o --every 1e-9", "--every"),
+        ("sweep atm --out o --vary engine=event,naive --vary step=1,1e-9", "--step"),
         ("diverge atm --step 1e-9", "--step"),
         ("explain atm --agent 1 --at 100 --engine naive --step 1e-9", "--step"),
     ],
