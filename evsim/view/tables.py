@@ -69,9 +69,6 @@ def as_figure(value: Any) -> str:
     if value is None:
         return "-"
     if not is_number(value) or isinstance(value, bool):
-        return (
-            text
-            if len(text := str(as_plain(value) if type(value) is int else value)) <= 30
-            else f"{text[:27]}..."
-        )
+        text = str(as_plain(value) if type(value) is int else value)
+        return text if len(text) <= 30 else f"{text[:27]}..."
     return f"{float(value):,.0f}" if 1000 <= abs(value) < 1e15 else f"{float(value):.4g}"
