@@ -4,6 +4,7 @@ The names below are the public interface. Subpackages are internal, except `evsi
 `evsim.minds` and `evsim.scenarios`.
 """
 
+from evsim.checkpoint.file import load_checkpoint, save_checkpoint
 from evsim.engine.linear import Linear
 from evsim.engine.records import Record
 from evsim.engine.result import Result
@@ -18,7 +19,6 @@ from evsim.model.reach import HERE, Cone, Links, Moore, VonNeumann
 from evsim.model.row import INTERRUPT, SKIP, WAIT, Row, Update
 from evsim.simulation import Simulation
 from evsim.space.geometry import Box, Torus
-from evsim.store.checkpoint import load_checkpoint, save_checkpoint
 from evsim.store.folder import load_run
 from evsim.store.ioda.loading import load_ioda
 from evsim.study.audit import audit

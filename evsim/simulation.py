@@ -4,7 +4,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
 from evsim.engine.diagnosis import deadlocks, starvation
@@ -13,10 +13,12 @@ from evsim.engine.records import Trace
 from evsim.engine.result import Result
 from evsim.engine.sampling import sample
 from evsim.engine.settings import Settings, check_settings
+from evsim.engine.shared_generators import SharedGenerators
 from evsim.engine.state import OPEN, OUTCOMES
 from evsim.engine.world import World
 from evsim.model.errors import ModelError, ModelWarning, add_context
 from evsim.model.model import Model
+from evsim.model.source_files import remember_imported
 
 
 class Simulation:
@@ -48,12 +50,14 @@ class Simulation:
     @classmethod
     def _empty(cls, settings: Settings, compiled: bool) -> Self:
         """With no rows and no agents, for a checkpoint to fill."""
-        simulation = object.__new__(cls)
+        simulation = cls.__new__(cls)
         simulation._start(Model([], lambda world: None), settings, compiled)
         return simulation
 
     def _start(self, model: Model, settings: Settings, compiled: bool) -> None:
+        remember_imported()
         self._settings, self._compiled = settings, compiled
+        self._generators: SharedGenerators | None = None  # A loaded run's.
         self._measures = dict(model.measures)
         self._series: dict[str, list[Any]] = {name: [] for name in ("time", *model.measures)}
         self._last_row: dict[str, Any] = {}  # A sample off the grid, dropped if the run goes on.
@@ -87,7 +91,8 @@ class Simulation:
         last = self._kernel.clock.coming(until, "until")
         check_length(self._settings, last)
         self._partial, self._last_row = True, {}
-        with self._pausing_on_ctrl_c():
+        generators = self._generators.in_use() if self._generators else nullcontext()
+        with generators, self._pausing_on_ctrl_c():
             while (due := len(self._series["time"]) * self._settings.every) <= last:
                 self._advance(due)
                 for name, value in sample(self.world, self._measures).items():
@@ -107,6 +112,13 @@ class Simulation:
     def result(self) -> Result:
         """What has been computed so far."""
         return self._result(self._diagnose())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy is a checkpoint in memory."""
+        # Upward, and only when asked. tests/test_layers.py allows it.
+        from evsim.checkpoint.file import from_bytes, to_bytes
+
+        return from_bytes, (type(self), to_bytes(self), self._compiled)
 
     def _advance(self, tick: int) -> None:
         kernel = self._kernel

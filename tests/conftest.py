@@ -6,11 +6,12 @@ import pytest
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Compiled code goes to a folder that this run's workers share, and not to the user's cache."""
+    """Compiled code and the key of checkpoints go to folders that this run's workers share."""
     base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
         patch.setenv("EVSIM_CACHE_DIR", str(shared / "compiled"))
+        patch.setenv("EVSIM_CONFIG_DIR", str(shared / "config"))
         yield
 
 

@@ -1,6 +1,5 @@
 """`evsim run` and `evsim resume`."""
 
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
+from evsim.checkpoint import file as checkpoints
+from evsim.checkpoint.file import Origin
+from evsim.checkpoint.fork import NO_ROW, Fork, build_again, rows_differ
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
 from evsim.engine.length import check_count, check_length
@@ -17,17 +18,15 @@ from evsim.engine.result import Result
 from evsim.engine.ticks import period_ticks, to_time
 from evsim.model.errors import EvsimError
 from evsim.model.model import Model
+from evsim.pickling.unpickler import Loaded
 from evsim.simulation import Simulation
-from evsim.store.checkpoint import Origin, check_destination, read_checkpoint, write_checkpoint
 from evsim.store.folder import RUN_FILES, claiming, describe_run, write_run
 from evsim.store.formats import to_json
 from evsim.store.parameters import as_text, change_settings, parameters_of
-from evsim.store.revision import NO_ROW, build_again, rows_differ
 from evsim.study.failure import attempt
 from evsim.view.tables import show_run, show_warnings
 
 MOST_SAVES = 10**6
-_GENERATORS = "generators"
 
 
 def _checkpoint_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -44,13 +43,13 @@ def _checkpoint_options(command: Callable[..., None]) -> Callable[..., None]:
 @run_options()
 def run(options: Options, checkpoint: Path | None, period: float | None) -> None:
     """Run SCENARIO, a bundled name or a .py file, and summarise the run."""
-    _check_saving(checkpoint, period)
+    seen = _check_saving(checkpoint, period)
     loaded = options.load()
     simulation = options.simulate(loaded, trace=bool(options.out or checkpoint))
     setup: dict[str, Any] = {"scenario": loaded.scenario.source, "parameters": loaded.values}
     setup |= {**_settings_of(simulation), "step": options.step, "until": loaded.until}
     origin = Origin(setup, loaded.scenario.module.model)
-    _Job(simulation, loaded.title, setup, options, origin, checkpoint, period).carry_out()
+    _Job(simulation, loaded.title, setup, options, origin, checkpoint, period).carry_out(seen)
 
 
 @click.command()
@@ -58,6 +57,9 @@ def run(options: Options, checkpoint: Path | None, period: float | None) -> None
 @click.option("--until", type=float, metavar="T", help="When to stop.  [default: as first asked]")
 @click.option("--seed", type=int, metavar="N", help="Fork: other random numbers from here on.")
 @click.option("--set", "settings", multiple=True, metavar="K=V", help="Fork: change a parameter.")
+@click.option(
+    "--trust", is_flag=True, help="Run the code in a FILE that you did not save yourself."
+)
 @_checkpoint_options
 @run_options(only=["compiled", "out", "as_json"])
 def resume(
@@ -66,14 +68,15 @@ def resume(
     until: float | None,
     seed: int | None,
     settings: tuple[str, ...],
+    trust: bool,
     checkpoint: Path | None,
     period: float | None,
 ) -> None:
-    """Go on from a checkpoint. It holds code, so resume only a FILE that you trust."""
-    _check_saving(checkpoint, period)
+    """Go on from the checkpoint FILE."""
+    seen = _check_saving(checkpoint, period, resumed=file)
     values: dict[str, Any] = {}
 
-    def rebuild(origin: Origin | None) -> Model:
+    def rebuild(origin: Origin | None, code: Loaded) -> Fork:
         if origin is None:
             raise EvsimError(f"{file} was not saved from a scenario, so it has nothing to --set.")
         saved = origin.setup["parameters"]
@@ -84,19 +87,18 @@ def resume(
             if as_text(was) != as_text(values[name]):
                 # The model may refuse this mixture of old and new values.
                 without = attempt(partial(build_again, origin.build, values | {name: was}))
-                if isinstance(without, Model) and not rows_differ(without, model):
+                if isinstance(without, Model) and not rows_differ(without, model, code):
                     raise EvsimError(f"The parameter {name} {NO_ROW}")
-        return model
+        return Fork(model, unchanged=build_again(origin.build, saved))
 
     label = "loading and compiling" if options.compiled else "loading"
     with shared.running_model_code(options.as_json), shared.waiting(label):
         revise = rebuild if settings else None
-        simulation, origin = read_checkpoint(file, seed, revise, options.compiled)
+        simulation, origin = checkpoints.read_checkpoint(
+            file, seed, revise, options.compiled, trust
+        )
     now = simulation.world.now
     setup = dict(origin.setup) if origin else {"scenario": None, "parameters": {}}
-    if (generators := setup.pop(_GENERATORS, None)) and seed is None:
-        random.setstate(generators[0])
-        np.random.set_state(generators[1])
     setup = {**setup, **_settings_of(simulation), **setup}
     if until is None and setup.get("until", now) <= now:
         raise EvsimError(f"{file} was saved at time {now:g}. Say how far to go on, with --until.")
@@ -112,16 +114,29 @@ def resume(
         }
     title = f"{Path(setup['scenario'] or file).stem}, resumed at {now:g}"
     title += f" with {', '.join(settings)}" if settings else ""
-    _Job(simulation, title, setup, options, origin, checkpoint, period).carry_out()
+    _Job(simulation, title, setup, options, origin, checkpoint, period).carry_out(seen)
 
 
-def _check_saving(checkpoint: Path | None, period: float | None) -> None:
+def _check_saving(
+    checkpoint: Path | None, period: float | None, resumed: Path | None = None
+) -> object:
     if checkpoint is not None:
-        check_destination(checkpoint)
+        checkpoints.check_destination(checkpoint)
+        time = checkpoints.saved_time(checkpoint)
+        if time is not None and not (resumed and resumed.exists() and resumed.samefile(checkpoint)):
+            raise EvsimError(
+                f"{checkpoint} already holds a run, at time {time:g}. To go on with that one, use "
+                f"'evsim resume {checkpoint} --checkpoint {checkpoint}'. Or choose another name."
+            )
     if period is not None:
         period_ticks(period, "--checkpoint-every")
         if checkpoint is None:
             raise EvsimError("--checkpoint-every needs a file: add --checkpoint FILE.")
+    return checkpoint and _version_of(checkpoint)
+
+
+def _version_of(path: Path) -> object:
+    return path.exists() and ((status := path.stat()).st_ino, status.st_mtime_ns, status.st_size)
 
 
 def _settings_of(simulation: Simulation) -> dict[str, Any]:
@@ -147,7 +162,9 @@ class _Job:
     checkpoint: Path | None
     period: float | None
 
-    def carry_out(self) -> None:
+    def carry_out(self, seen: object) -> None:
+        """`seen` is the version of the checkpoint file that the command was started with."""
+        self._last_seen = seen
         clock = self.simulation._kernel.clock
         last = clock.coming(self.setup["until"], "until")
         check_length(self.simulation._settings, last)
@@ -186,9 +203,12 @@ class _Job:
             self._save(self.checkpoint)
 
     def _save(self, path: Path) -> None:
-        # A model may draw from the process's own generators, which only a command can restore.
-        setup = {**self.setup, _GENERATORS: (random.getstate(), np.random.get_state())}
-        write_checkpoint(self.simulation, path, self.origin and replace(self.origin, setup=setup))
+        origin = self.origin and replace(self.origin, setup=self.setup)
+        # Another command may have been given the same name.
+        anothers = _version_of(path) != self._last_seen
+        if kept := checkpoints.write_checkpoint(self.simulation, path, origin, keep_old=anothers):
+            click.echo(f"Another run had been saved as {path}. It is now {kept}.", err=True)
+        self._last_seen = _version_of(path)
 
     def _report(self, result: Result, show: bool, save: bool) -> None:
         chosen, out, as_json = self.simulation._settings, self.options.out, self.options.as_json

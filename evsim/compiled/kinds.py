@@ -1,7 +1,6 @@
 """The kinds of value that compiled code can hold in 8 bytes, and their codes in both directions."""
 
 import struct
-import sys
 import typing
 from collections import ChainMap
 from collections.abc import Callable
@@ -17,11 +16,9 @@ import numpy as np
 
 from evsim.compiled.layout import MISSING
 from evsim.model.agent import Agent
+from evsim.pickling.classes import variables_of
 
 _FLOAT, _INT = struct.Struct("d"), struct.Struct("q")
-# A class from a checkpoint has lost its module. This attribute has the classes that came with it.
-BROUGHT = "__evsim_brought__"
-_USUAL = {**vars(typing), "typing": typing, "Agent": Agent}
 # Exact types, as a subclass, a Fraction or a float32 has an arithmetic of its own.
 _PLAIN: dict[type, type] = {bool: bool, int: int, float: float, str: str}
 _PLAIN |= {np.bool_: bool, np.int64: int, np.longlong: int, np.float64: float, np.str_: str}
@@ -98,9 +95,7 @@ def _parts(annotation: Any, owner: type) -> list[Any]:
     if isinstance(annotation, typing.ForwardRef):
         annotation = annotation.__forward_arg__
     if isinstance(annotation, str):
-        module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
-        if BROUGHT in vars(owner):
-            module = ChainMap(vars(owner)[BROUGHT], module, _USUAL)
+        module = variables_of(owner)
         try:
             annotation = eval(annotation, {}, ChainMap({owner.__name__: owner}, module))
         except (NameError, AttributeError, TypeError):

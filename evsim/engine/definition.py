@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from math import frexp, ldexp
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 from evsim.engine.clock import Clock
 from evsim.engine.family import Family as Family
@@ -25,7 +25,9 @@ from evsim.model.row import Row
 from evsim.model.space import Space
 from evsim.space.grid import Grid
 
-T = TypeVar("T")
+
+def _itself(given: Any) -> Any:
+    return given
 
 
 def _gated(rule: Rule, search: Search) -> Search:
@@ -68,8 +70,8 @@ class Definition:
         self.families: dict[type, Family] = {}
         self.numbered: list[Family] = []
         self.rules: list[Rule] = []
-        # The classes that a checkpoint brought, by name. A namesake stands for each.
-        self.brought: dict[str, list[type]] = {}
+        # What a class or a row stands for: itself, unless a checkpoint brought a copy of it.
+        self.own: Callable[[Any], Any] = _itself
         self._by_row: dict[Row, list[Rule]] = {}
         # By the id of the model's own. Copies, so that one that keeps a count starts afresh.
         self._copies: dict[int, Interaction] = {}
@@ -127,7 +129,7 @@ class Definition:
 
     def named(self, wanted: Any) -> list[Rule]:
         """The rules of a row, or of an interaction, its class or its name."""
-        wanted = self.own(wanted) if isinstance(wanted, type) else wanted
+        wanted = self.own(wanted)
         return [r for r in self.rules if is_named(wanted, r.row, r.row.interaction, r.name)]
 
     def has(self, agent: State, rule: Rule) -> bool:
@@ -197,11 +199,6 @@ class Definition:
                 if self.watcher not in family.indexed_in:
                     family.indexed_in.append(self.watcher)
         return self.families[cls]
-
-    def own(self, cls: type[T]) -> type[T]:
-        """The class that `cls` stands for: itself, unless a checkpoint brought its own copy."""
-        namesakes = self.brought.get(cls.__name__, ())
-        return namesakes[0] if len(namesakes) == 1 else cls
 
     def add(self, agent: State) -> None:
         agent.levels = agent.family.levels

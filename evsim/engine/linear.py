@@ -15,7 +15,7 @@ Calls = Mapping[float, Callable[[Any, Any], object]]
 
 @dataclass
 class Line:
-    """One agent's field: it was `value` at `tick`. Checkpoints hold it by these names."""
+    """One agent's field: it was `value` at `tick`."""
 
     value: float
     tick: int
@@ -165,7 +165,7 @@ def linear_fields(cls: type) -> dict[str, Linear]:
 
 
 def crossing(world: Any, agent: Any, name: str) -> None:
-    """The timer's function. Checkpoints know it by this name."""
+    """The timer's function."""
     getattr(type(agent), name).cross(world, agent)
 
 

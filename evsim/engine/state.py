@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from evsim.model.errors import ModelError
 
 if TYPE_CHECKING:
     from evsim.engine.family import Family
@@ -21,6 +23,13 @@ OUTCOMES = (DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED, OPEN)
 
 # How a target can be had, best first.
 FREE, INTERRUPTING, WAITING, DROPPED, BARRED = range(5)
+
+
+def cannot_copy(what: str) -> ModelError:
+    return ModelError(
+        f"{what} cannot be pickled or deep-copied apart from its simulation. Copy the Simulation, "
+        "or only the values that you need, such as an agent's id."
+    )
 
 
 class State:
@@ -67,6 +76,9 @@ class State:
         self.barred: tuple[int, tuple[Rule, ...]] = (-1, ())  # When it expired, on which rows.
         # Of `Repeatable`: the (asked_at, asked) of a decision, and what each question drew in it.
         self.draws: tuple[tuple[int, int], dict[object, list[float]]] | None = None
+
+    def __reduce__(self) -> NoReturn:
+        raise cannot_copy(f"An agent ({self.family.cls.__name__} {self.id})")
 
     def remains(self) -> State:
         """What a removed agent keeps. It does not point back, so the two are freed at once."""

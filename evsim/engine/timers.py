@@ -19,7 +19,6 @@ class Timer:
     def __init__(
         self,
         clock: Clock,
-        tick: int,
         period: int | None,
         function: Callable[..., object],
         arguments: tuple[Any, ...],
@@ -45,7 +44,7 @@ class Timer:
         self._function = function
         self._arguments = arguments
         self._on_cancel = on_cancel
-        self._set(tick)
+        self.callbacks = ()
 
     def cancel(self) -> None:
         """Stop the timer. Harmless if it has fired or is already cancelled."""

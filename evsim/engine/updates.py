@@ -58,7 +58,7 @@ class Updates:
 
 
 def updates(world: World, period: int) -> None:
-    """The timer's function. Checkpoints know it by this name."""
+    """The timer's function."""
     world._updates.run(period)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from math import ceil, cos, inf, sin
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import simpy
@@ -16,7 +16,7 @@ from evsim.engine.randomness import Random
 from evsim.engine.records import Current, entry_of, record_values
 from evsim.engine.rule import is_named, no_such_row
 from evsim.engine.settings import Settings
-from evsim.engine.state import State
+from evsim.engine.state import State, cannot_copy
 from evsim.engine.step_time import plain
 from evsim.engine.ticks import TICKS_AS_FLOAT, period_ticks, to_time
 from evsim.engine.timers import Timer
@@ -62,6 +62,9 @@ class World:
             kernel.definition.take_motion(model.space._motion(self))
         for update in model.updates:
             self._updates.add(update)
+
+    def __reduce__(self) -> NoReturn:
+        raise cannot_copy("A world")
 
     @property
     def now(self) -> float:
@@ -165,7 +168,7 @@ class World:
         asleep are asked now. Adding a row again changes nothing.
         """
         self._clock.check_writable("change the matrix")
-        who = _one_side(who, target)
+        row, who = self._definition.own(row), _one_side(who, target)
         if isinstance(row, Update) and who is None:
             self._updates.add(row)
         elif not isinstance(row, Row):
@@ -189,7 +192,7 @@ class World:
         self._clock.check_writable("change the matrix")
         who, as_target = _one_side(who, target), target is not None
         definition, scope = self._definition, self._scope(who)
-        rules, wanted = definition.named(row), definition.own(row) if isinstance(row, type) else row
+        rules, wanted = definition.named(row), definition.own(row)
         known = [*self._updates.actions, *self._updates.retired]
         updates = [u for u in known if is_named(wanted, u, u.action, u.name)]
         if not (rules or updates):
@@ -311,9 +314,9 @@ class World:
     def _timer(
         self, tick: int, period: int | None, fn: Callable[..., object], args: tuple[Any, ...]
     ) -> Timer:
-        return Timer(
-            self._clock, tick, period, fn, (self, *args), self._kernel.activation.note_dead
-        )
+        timer = Timer(self._clock, period, fn, (self, *args), self._kernel.activation.note_dead)
+        timer._set(tick)
+        return timer
 
     def _state(self, a: Agent) -> State:
         try:

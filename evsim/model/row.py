@@ -19,7 +19,6 @@ from evsim.model.interaction import (
 )
 from evsim.model.policy import AllBest, HowMany, Key, Policy, bounds
 from evsim.model.reach import HERE as HERE
-from evsim.model.reach import Reach as Reach  # Checkpoints name it here.
 from evsim.model.reach import Within, check_reach
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
-from importlib.util import find_spec
+from importlib.util import decode_source, find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,6 +16,7 @@ from evsim import scenarios
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model
+from evsim.model.source_files import remember, remember_imported
 from evsim.store.parameters import Parameter, as_text, parameters_of
 
 DEFAULT_UNTIL = 100.0
@@ -100,5 +101,8 @@ def _run_file(path: Path) -> ModuleType:
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # It may import the files beside it.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    code = compile(text := path.read_bytes(), path, "exec")
+    remember(str(path), decode_source(text))
+    exec(code, vars(module))
+    remember_imported()
     return module

@@ -7,8 +7,8 @@ from types import TracebackType
 from typing import Any
 
 from evsim.model.errors import EvsimError
+from evsim.pickling.pickler import dumps
 from evsim.store.fingerprint import without_addresses
-from evsim.store.pickling import dumps
 
 
 @dataclass(frozen=True)

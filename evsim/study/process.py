@@ -19,7 +19,7 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from evsim.model.errors import EvsimError, ModelWarning
-from evsim.store.pickling import dumps
+from evsim.pickling.pickler import dumps
 from evsim.study.failure import Failure, attempt
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"

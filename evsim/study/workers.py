@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, Self
 
 from evsim.model.errors import EvsimError
-from evsim.store.pickling import dumps
+from evsim.pickling.pickler import dumps
 from evsim.study.arguments import whole
 from evsim.study.failure import Failure, attempt
 from evsim.study.process import Process, call, quietly

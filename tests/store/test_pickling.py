@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from evsim import Simulation, compare, load_checkpoint, save_checkpoint
-from evsim.store.pickling import dumps
+from evsim.pickling.pickler import dumps
 from evsim.store.scenario import load_scenario
 
 SCENARIO = """

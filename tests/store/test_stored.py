@@ -46,11 +46,11 @@ def loadable(path):
 
 
 def load(path, **options):
-    return load_checkpoint(loadable(path), **options)
+    return load_checkpoint(loadable(path), trust=True, **options)
 
 
 def resume(path, *words):
-    return evsim("resume", loadable(path), *words)
+    return evsim("resume", loadable(path), "--trust", *words)
 
 
 def evsim(*words, status=0):

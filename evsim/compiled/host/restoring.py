@@ -16,7 +16,6 @@ from evsim.compiled.host.memory import c_struct, set_area, view
 from evsim.compiled.host.proxies import stand_in
 from evsim.compiled.host.saving import PHASES
 from evsim.compiled.host.views import OUTCOMES
-from evsim.compiled.kinds import BROUGHT
 from evsim.engine.activation import DECISION, OFFER, Event
 from evsim.engine.definition import Definition
 from evsim.engine.randomness import MASK
@@ -59,15 +58,12 @@ class Restorer:
         self._agents.append(agent)
         return agent
 
-    def install(self, copies: list[type], others: Iterable[type]) -> None:
-        """Take up the rows and the families. `copies` are the classes that the file held."""
+    def install(self) -> None:
+        """Take up the rows and the families."""
         kernel, plain = self._kernel, self.plain
         for rule in plain.rules:
             if rule.target_scopes:
                 raise same_targets(rule.row)
-        known = {cls.__name__: cls for cls in (*others, *copies)}
-        for cls in copies:
-            setattr(cls, BROUGHT, known)
         kernel.take_space(plain.model.space)
         rows = [(rule.row, rule.interaction, rule.scopes) for rule in plain.rules]
         kernel.definition.install(plain.model, rows)
@@ -87,8 +83,8 @@ class Restorer:
         for each in states:
             self._link(each)
         k.spawned, k.next_id, k.holds = state["spawned"], state["next_record"], len(state["holds"])
-        for rule, (tally, _) in zip(kernel.definition.rules, state["rules"], strict=True):
-            _set_tally(rule, RowTally(**tally))
+        for rule, tally in zip(kernel.definition.rules, state["row_totals"], strict=True):
+            _set_tally(rule, tally)
         self._set_family_tallies()
 
     def post(self, event: Event) -> None:

@@ -26,8 +26,8 @@ class Staged(Agent):
     """An agent that the scene follows."""
 
     _role = ""  # "actor", "context" or "resource", from when the scene has set it up.
-    if TYPE_CHECKING:
-        _at: tuple[float, float]  # Where the scene last saw it.
+    _staged = False
+    _at = (0.0, 0.0)  # Where the scene last saw it.
 
     @staticmethod
     def _watcher(definition: Definition) -> Scene:
@@ -58,6 +58,8 @@ class Resource(Staged):
     _zone = 0.0  # For the replay page, as a context's.
     if TYPE_CHECKING:
         _act: Act | None  # What it is the source of, or is about to be.
+    else:
+        _act = None
 
     def __repr__(self) -> str:
         return f"{self._label} of {self.owner!r}" if self._label else super().__repr__()
@@ -93,6 +95,8 @@ class Actor(Staged):
         _parts: list[Resource]
         _reread: Any  # The timer for forces that depend on its character.
         _dropped: tuple[int, list[Any]]  # A tick, and what it started and dropped at that tick.
+    else:
+        _reread = _dropped = None
 
     @property
     def contexts(self) -> list[Context]:
@@ -158,6 +162,8 @@ class Context(Staged):
         _members: dict[Actor, None]
         _group: Group | None  # The group whose member context or task it is.
         _refused: tuple[int, list[Actor]]  # Of a task: a tick, and who gave it back at that tick.
+    else:
+        _members = _group = _refused = None
 
     def add(self, agent: Actor) -> None:
         """Make the agent a member."""

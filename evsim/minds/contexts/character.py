@@ -17,7 +17,7 @@ def percentage(value: Any, what: str) -> float:
 
 @dataclass
 class Course:
-    """One agent's attribute: it was `value` at `tick`. Checkpoints hold it by these names."""
+    """One agent's attribute: it was `value` at `tick`."""
 
     value: float
     tick: int

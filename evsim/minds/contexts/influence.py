@@ -87,7 +87,7 @@ def without_chance(world: Any, function: Any, *arguments: Any) -> Any:
 
 
 def forces(world: Any, actor: Actor) -> None:
-    """The timer's function. Checkpoints know it by this name."""
+    """The timer's function."""
     actor._scene.influence.steer(actor)
 
 

@@ -26,7 +26,7 @@ VARIATION = ""  # Stands among the modalities, for the rule that gives the varia
 
 @dataclass(eq=False)
 class Act:
-    """A complete behaviour, on offer or under way. Checkpoints hold it by these names."""
+    """A complete behaviour, on offer or under way."""
 
     name: str
     key: Key

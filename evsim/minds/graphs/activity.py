@@ -117,13 +117,6 @@ class Activity:
                     "never be tested. Put it last."
                 )
 
-    def _parameter_values(self) -> list[Any]:
-        """Every value that a scenario's parameter may have set."""
-        duration = self.duration
-        timing = [*vars(duration).items()] if isinstance(duration, Interaction) else [duration]
-        rules = [part for rule in self.rules for part in (rule.to, rule.when, rule.after)]
-        return [self.name, *timing, *self.entry, None, *self.standard, None, *self.exit, *rules]
-
 
 def _listed(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)

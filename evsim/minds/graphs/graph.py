@@ -91,10 +91,3 @@ class ActivityGraph:
             raise ModelError(
                 f"No rules lead from the first activity, {start}, to {', '.join(lost)}."
             )
-
-    def _parameter_values(self) -> list[Any]:
-        """Every value that a scenario's parameter may have set."""
-        parts = [
-            part for activity in self._activities.values() for part in activity._parameter_values()
-        ]
-        return [*parts, *self._next_values, *self._next_values.values()]

@@ -1,4 +1,4 @@
-"""Calling a family's primitives. Checkpoints know these classes by name."""
+"""Calling a family's primitives."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

@@ -1,0 +1,1 @@
+"""Checkpoints: a paused simulation in one file, and its copies and forks."""

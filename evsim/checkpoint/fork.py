@@ -1,0 +1,90 @@
+"""What-ifs: giving a saved run the values that another build of its model has."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evsim.checkpoint.merging import UNKNOWN, Merge
+from evsim.checkpoint.parts import Parts
+from evsim.model.errors import ModelError
+from evsim.model.model import Model
+from evsim.pickling.pickler import Shallow
+from evsim.pickling.unpickler import Loaded
+
+NO_ROW = (
+    "changes no row and no update, so it would not change the run: setup has already run. To add "
+    "agents or timers, use evsim.load_checkpoint and the world's own methods."
+)
+
+
+@dataclass(frozen=True)
+class Fork:
+    model: Model
+    # The model built just now with the saved run's parameters, where that can be done. Only what
+    # differs from it is a parameter's doing, and not that of the run or of an edited file.
+    unchanged: Model | None = None
+
+
+def revise(saved: Model, fork: Fork, loaded: Loaded) -> Merge:
+    """Change the saved model in place, as timers may hold its parts."""
+    if _shape(saved) != _shape(fork.model):
+        raise ModelError(
+            "The changed model must have the same space, measures, rows and updates as the saved "
+            "one, with the same families, interactions, occupancy, count and period."
+        )
+    merge = Merge(Parts(loaded))
+    _merge_rows(merge, saved, fork)
+    if not merge.changes:
+        raise ModelError(f"That {NO_ROW}")
+    base = fork.unchanged
+    merge.in_place(
+        saved.measures, base.measures if base else UNKNOWN, fork.model.measures, "measures"
+    )
+    merge.setup(saved.setup, base.setup if base else UNKNOWN, fork.model.setup)
+    merge.apply()
+    return merge
+
+
+def rows_differ(one: Model, other: Model, loaded: Loaded) -> bool:
+    if _shape(one) != _shape(other):
+        return True
+    _merge_rows(merge := Merge(Parts(loaded)), one, Fork(other, one))
+    return bool(merge.changes)
+
+
+def build_again(build: Callable[..., Model], values: Mapping[str, Any]) -> Model:
+    """Call a loaded scenario's `model`, which shares its variables with the run that was saved."""
+    _variables(build)  # Pickling an object for the first time adds a note to its class.
+    before = _variables(build)
+    model = build(**values)
+    if _variables(build) != before:
+        raise ModelError(
+            "This run cannot take new parameters: model() changes a variable of its module or of "
+            "a class, which would disturb the saved state. Change such variables in setup."
+        )
+    return model
+
+
+def _merge_rows(merge: Merge, saved: Model, fork: Fork) -> None:
+    known = fork.unchanged is not None and _shape(fork.unchanged) == _shape(saved)
+    for index, (old, new) in enumerate(zip(_rows(saved), _rows(fork.model), strict=True)):
+        base = _rows(fork.unchanged)[index] if fork.unchanged and known else UNKNOWN
+        merge.in_place(old, base, new, f"the row {old}")
+
+
+def _rows(model: Model) -> tuple[Any, ...]:
+    return *model.matrix, *model.updates
+
+
+def _variables(build: Callable[..., Model]) -> bytes:
+    Shallow(file := io.BytesIO()).dump(build)
+    return file.getvalue()
+
+
+def _shape(model: Model) -> Any:
+    rows = [(str(r), r.interaction.occupancy, r.interaction.keeps, r.count) for r in model.matrix]
+    updates = [(update.source.__name__, update.name, update.every) for update in model.updates]
+    space = model.space
+    sizes = space and (getattr(space, "_summary", None) or vars(space))  # A layer's may hold maps.
+    return type(space).__name__, sizes, rows, updates, [*model.measures]

@@ -1,0 +1,287 @@
+"""Every class, function and field of evsim that a checkpoint can hold.
+
+A file has only the tags and the field names, which never change. After a rename in the source,
+change the place or the attribute here. To add, drop or reinterpret a field is a new format.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A class, an enum or a function. A class also has the fields of its bases' entries.
+
+    Each field is written `name=attribute`, or once if the two are the same.
+    """
+
+    tag: str
+    place: str  # Its module within evsim, and its name there.
+    fields: str = ""
+    optional: str = ""  # Fields that an instance may lack.
+    rebuilt: str = ""  # Attributes that are not stored.
+    rebuild: str = ""  # The method that makes them, once the fields are set.
+    blank: tuple[Any, ...] | None = None  # For a class that only its constructor can make.
+    extensible: bool = False  # Whether a modeller may give an instance other attributes.
+
+
+_KERNEL = [
+    Stored(
+        "agent state",
+        "engine.state:State",
+        "agent family alive x y own_rows=own own_rows_as_target=own_as_target claim since busy "
+        "born died unheld_in keeping salt asked_at asked depth waiters fresh barred draws",
+        rebuilt="id levels turn",
+    ),
+    Stored("moving agent state", "engine.state:MovingState"),
+    Stored(
+        "open record",
+        "engine.state:Activity",
+        "id rule source target decided start due outcome applied kept released newborns "
+        "candidates reserved",
+    ),
+    Stored("targets", "engine.state:Group", "members released"),
+    Stored(
+        "timer",
+        "engine.timers:Timer",
+        "period=_period function=_function arguments=_arguments callbacks",
+        rebuilt="_clock _on_cancel _depth",
+    ),
+    Stored("fire timer", "engine.timers:Timer._fire"),
+    Stored("run updates", "engine.updates:updates"),
+    Stored(
+        "row totals",
+        "engine.tally:RowTally",
+        "opened started ended running_area waiting_area total_wait longest_wait dropped starved "
+        "served",
+        blank=(),
+    ),
+    Stored("family totals", "engine.tally:FamilyTally", "living_area busy_of_removed", blank=()),
+    Stored(
+        "linear",
+        "engine.linear:Linear",
+        "value rate=_rate low=_low high=_high thresholds=_thresholds",
+        optional="name=_name",
+        blank=(0, 0),
+    ),
+    Stored(
+        "linear value", "engine.linear:Line", "value tick rate armed timer", blank=(0, 0, 0, [])
+    ),
+    Stored("cross level", "engine.linear:crossing"),
+    Stored("world", "engine.world:World"),
+    Stored("simulation", "simulation:Simulation"),
+    Stored(
+        "record",
+        "engine.records:Record",
+        "id interaction occupancy source targets decided start end outcome applied",
+        blank=(0, "", "", 0, (), 0.0, None, None, "", False),
+    ),
+    Stored(
+        "current record",
+        "engine.records:Current",
+        "duration",
+        blank=(0, "", "", 0, (), 0.0, None, None, "", False, 0.0),
+    ),
+    Stored("waits", "engine.questions:Waits", "started mean longest waiting expired cancelled"),
+    Stored(
+        "result",
+        "engine.result:Result",
+        "until series trace interactions outcomes warnings partial",
+    ),
+    Stored("candidate", "engine.witness:Candidate", "row priority target name fate detail"),
+    Stored(
+        "explanation",
+        "engine.witness:Explanation",
+        "agent name time action interaction targets record candidates needs",
+    ),
+]
+
+_MODEL = [
+    Stored("agent", "model.agent:Agent", "", "heading idle", "_evsim", extensible=True),
+    Stored(
+        "interaction",
+        "model.interaction:Interaction",
+        optional="name duration occupancy interruptible keeps source_needs target_needs "
+        "target_bounds=_target_bounds trigger prerequisite begin effect abandon",
+        extensible=True,
+    ),
+    Stored("occupancy", "model.interaction:Occupancy"),
+    Stored(
+        "row",
+        "model.row:Row",
+        "source interaction target priority within when_busy patience count choose triage",
+    ),
+    Stored("when busy", "model.row:WhenBusy"),
+    Stored("update", "model.row:Update", "source action every priority"),
+    Stored(
+        "model",
+        "model.model:Model",
+        "matrix setup space measures updates",
+        "looks",
+        extensible=True,
+    ),
+    Stored("look", "model.look:Look", "colour shape size label"),
+    Stored("count", "model.policy:Count"),
+    Stored("draw", "model.policy:Draw"),
+    Stored("keyed policy", "model.policy:_Keyed", "key"),
+    Stored("best", "model.policy:Best"),
+    Stored("all best", "model.policy:AllBest"),
+    Stored("weighted", "model.policy:Weighted"),
+    Stored("filtered", "model.policy:Filtered", "keep"),
+    Stored("reach", "model.reach:Reach"),
+    Stored("shape", "model.reach:Shape", "distance"),
+    Stored("cone", "model.reach:Cone", "angle"),
+    Stored("moore", "model.reach:Moore"),
+    Stored("von neumann", "model.reach:VonNeumann"),
+    Stored("links", "model.reach:Links", "graph hops node"),
+    Stored("space", "model.space:Space", "width height", "y_down=_y_down"),
+    Stored("torus", "space.geometry:Torus"),
+    Stored("box", "space.geometry:Box"),
+    Stored("error", "model.errors:EvsimError"),
+    Stored("model error", "model.errors:ModelError"),
+    Stored("model warning", "model.errors:ModelWarning"),
+    Stored("wander", "library:Wander", optional="step turn"),
+    Stored("approach", "library:Approach", optional="step gap"),
+    Stored("flee", "library:Flee", optional="step"),
+    Stored("eat", "library:Eat"),
+    Stored("die", "library:Die"),
+    Stored("reproduce", "library:Reproduce"),
+    Stored("transfer", "library:_Transfer", optional="amount"),
+    Stored("take", "library:Take"),
+    Stored("drop", "library:Drop"),
+]
+
+_GRAPHS = [
+    Stored(
+        "activity graph",
+        "minds.graphs.graph:ActivityGraph",
+        "activities=_activities next_values=_next_values order=_order",
+    ),
+    Stored(
+        "activity",
+        "minds.graphs.activity:Activity",
+        "name duration target entry standard exit rules interruptible options",
+    ),
+    Stored("go", "minds.graphs.activity:Go", "to when label after"),
+    Stored("activity row", "minds.graphs.step:Step", "graph activity variables"),
+    Stored(
+        "graph agent",
+        "minds.graphs.agent:GraphAgent",
+        optional="activity outcome attempt=_attempt updated=_updated fired=_fired "
+        "decides_first=_decides_first",
+    ),
+    Stored("screen", "minds.graphs.screen:Screen", "wraps"),
+]
+
+_CONTEXTS = [
+    Stored(
+        "context agent",
+        "minds.contexts.agents:Staged",
+        optional="role=_role staged=_staged at=_at",
+    ),
+    Stored(
+        "resource",
+        "minds.contexts.agents:Resource",
+        optional="owner label=_label missed=_missed act=_act",
+    ),
+    Stored("slot", "minds.contexts.agents:Slot"),
+    Stored(
+        "actor",
+        "minds.contexts.agents:Actor",
+        optional="skills contexts=_contexts parts=_parts reread=_reread dropped=_dropped",
+    ),
+    Stored(
+        "context",
+        "minds.contexts.agents:Context",
+        optional="force radius follows pulls members=_members group=_group refused=_refused",
+    ),
+    Stored("group", "minds.contexts.agents:Group", optional="circle=_circle tasks=_tasks"),
+    Stored(
+        "character",
+        "minds.contexts.character:Character",
+        "tendency=_tendency rate=_rate",
+        optional="name=_name",
+    ),
+    Stored("character value", "minds.contexts.character:Course", "value tick tendency goal speed"),
+    Stored(
+        "behaviour",
+        "minds.contexts.rules:Behaviour",
+        "name=_name variation=_variation when=_when needs=_needs skill=_skill "
+        "modalities=_modalities takes=_takes",
+    ),
+    Stored("choose row", "minds.contexts.rows:Choose", "families=_families skills=_skills"),
+    Stored("perform row", "minds.contexts.rows:Perform", "key=_key wraps=_wraps needs=_needs"),
+    Stored("planned targets", "minds.contexts.rows:planned"),
+    Stored(
+        "act",
+        "minds.contexts.workspace:Act",
+        "name key script target force sources given held record",
+    ),
+    Stored("reread forces", "minds.contexts.influence:forces"),
+]
+
+_IODA = [
+    Stored("ioda matrix", "store.ioda.loading:IodaMatrix", "binder=_binder rows updates"),
+    Stored("ioda interaction", "store.ioda.loading:IodaInteraction", "entry"),
+    Stored(
+        "ioda binder",
+        "store.ioda.loading:Binder",
+        "blocks breeds durations when_busy patience interruptible metric update_every",
+    ),
+    Stored("ioda patch", "store.ioda.loading:Patch", "changes"),
+    Stored("ioda breeds", "store.ioda.families:Breeds", "named=_named all=_all"),
+    Stored(
+        "ioda block", "store.ioda.blocks:Block", "name exclusive place triggers conditions actions"
+    ),
+    Stored("ioda word", "store.ioda.blocks:Word", "name on_target negated place"),
+    Stored(
+        "ioda entry",
+        "store.ioda.entries:Entry",
+        "place removal source interaction priority update target distance policy key least most",
+    ),
+    Stored("ioda place", "store.ioda.text:Place", "file line"),
+    Stored("ioda primitive", "store.ioda.primitives:Primitive", "family attribute"),
+    Stored("ioda key", "store.ioda.primitives:Key", "primitive"),
+    Stored("ioda tests", "store.ioda.primitives:Tests", "lines"),
+    Stored("ioda actions", "store.ioda.primitives:Actions", "steps"),
+    Stored("ioda perceived", "store.ioda.primitives:Perceived", "perceive reach"),
+]
+
+_BODIES: list[Stored] = []
+
+# What a file calls to put the modeller's code and values together.
+_LOADING = [
+    Stored("same", "pickling.unpickler:same"),
+    Stored("keep", "pickling.unpickler:keep"),
+    Stored("code", "pickling.source:load_code"),
+    Stored("new function", "pickling.unpickler:new_function"),
+    Stored("fill function", "pickling.unpickler:fill_function"),
+    Stored("new class", "pickling.unpickler:new_class"),
+    Stored("set methods", "pickling.unpickler:set_methods"),
+    Stored("set dataclass", "pickling.unpickler:set_dataclass"),
+    Stored("fill class", "pickling.unpickler:fill_class"),
+    Stored("typed dictionary", "pickling.unpickler:typed_dictionary"),
+    Stored("new module", "pickling.modules:new_module"),
+    Stored("fill module", "pickling.modules:fill_module"),
+    Stored("assign", "pickling.modules:assign"),
+    Stored("left out", "pickling.modules:LeftOut"),
+    Stored("fill array", "pickling.values:fill_array"),
+    Stored("array view", "pickling.values:view"),
+    Stored("array as", "pickling.values:array_as"),
+    Stored("masked array", "pickling.values:masked_array"),
+    Stored("scalar", "pickling.values:scalar"),
+    Stored("random state", "pickling.values:random_state"),
+    Stored("seed sequence", "pickling.values:seed_sequence"),
+    Stored("shared generator", "pickling.values:shared_generator"),
+    Stored("dictionary view", "pickling.values:dictionary_view"),
+    Stored("set attributes", "pickling.values:set_attributes"),
+    Stored("new cache", "pickling.values:new_cache"),
+    Stored("fill cache", "pickling.values:fill_cache"),
+    Stored("new object", "checkpoint.schema:new_object"),
+    Stored("fill object", "checkpoint.schema:fill_object"),
+    Stored("new tuple", "checkpoint.schema:new_tuple"),
+    Stored("attribute name", "checkpoint.schema:attribute_name"),
+    Stored("inherited", "checkpoint.schema:inherited"),
+]
+
+TABLE = [*_KERNEL, *_MODEL, *_GRAPHS, *_CONTEXTS, *_IODA, *_BODIES, *_LOADING]

@@ -1,0 +1,196 @@
+"""When a loaded run may use this process's own class, and not a copy of it.
+
+It may if the class is the same as when it was saved, and can hold none of a run's state. Then
+`type(agent) is Sheep` holds after loading. Two copies of an enum would have unequal members, so an
+enum need only be the same.
+"""
+
+import secrets
+from collections.abc import Callable, Iterable
+from dataclasses import is_dataclass
+from enum import Enum
+from functools import cached_property
+from hashlib import sha256
+from numbers import Number
+from types import FunctionType, ModuleType
+from typing import Any, get_args, get_origin
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from evsim.model import checks
+from evsim.pickling import classes
+from evsim.pickling.modules import is_copied, library_of, live_modules
+from evsim.pickling.source import source_of
+from evsim.pickling.usage import ABSENT, Usage, usage_of, value_read
+
+# So that this process finds the original of a class that was defined inside a function.
+_tokens: WeakKeyDictionary[type, str] = WeakKeyDictionary()
+_by_token: WeakValueDictionary[str, type] = WeakValueDictionary()
+
+
+class _NotConstant(Exception):
+    pass
+
+
+def token_of(cls: type) -> str:
+    cls = vars(cls).get(classes.ORIGINAL, cls)
+    token = _tokens.setdefault(cls, secrets.token_hex(8))
+    _by_token[token] = cls
+    return token
+
+
+def find_original(module: str, stem: str, name: str, token: str) -> type | None:
+    for found in live_modules(module, stem):
+        for part in name.split("."):
+            found = vars(found).get(part, ModuleType(""))
+        if isinstance(found, type) and classes.is_copied_class(found):
+            return found
+    return _by_token.get(token)
+
+
+def digest_of(cls: type, assigned: Callable[[str], bool] = lambda name: False) -> str | None:
+    """Equal for equal classes in any process. None if it reads or holds a variable."""
+    try:
+        description = _Describer(assigned).of_class(cls)
+    except (_NotConstant, RecursionError):
+        return None
+    return sha256(repr(description).encode()).hexdigest()[:32]
+
+
+def constant_classes(stored: list[type], functions: Iterable[FunctionType]) -> list[str | None]:
+    """The digest of each stored class, or None if the stored functions might change it."""
+    total = Usage()
+    for function in functions:
+        usage = usage_of(function.__code__)
+        total.assigned_attributes |= usage.assigned_attributes
+        if "__class__" in usage.receivers or "__subclasses__" in usage.names:
+            return [None] * len(stored)
+        for read in usage.reads:
+            if isinstance(value := value_read(function, read), type):
+                if classes.is_copied_class(value) and _may_change(value, read.attributes, usage):
+                    return [None] * len(stored)
+                if read.name in usage.receivers:
+                    return [None] * len(stored)
+    return [digest_of(cls, total.assigned_attributes.__contains__) for cls in stored]
+
+
+def _may_change(cls: type, attributes: tuple[str, ...], usage: Usage) -> bool:
+    """As `Sheep.log.append(1)` and `setattr(Sheep, name, 1)` do."""
+    held = getattr(cls, attributes[0], None) if attributes else None
+    return "setattr" in usage.names or isinstance(held, list | dict | set)
+
+
+class _Describer:
+    def __init__(self, assigned: Callable[[str], bool]) -> None:
+        self._assigned = assigned
+        self._seen: dict[int, int] = {}
+        self._in_enum = False
+
+    def of_class(self, cls: type) -> Any:
+        if not classes.is_copied_class(cls):
+            return cls.__name__
+        if id(cls) in self._seen:
+            return self._seen[id(cls)]
+        self._seen[id(cls)] = len(self._seen)
+        outer, self._in_enum = self._in_enum, self._in_enum or issubclass(cls, Enum)
+        body = classes.body_of(cls)
+        if "__init_subclass__" in body or classes.is_copied_class(classes.metaclass_of(cls)):
+            raise _NotConstant
+        annotations, fields = classes.annotations_of(cls), checks.annotated(cls)
+        parts: list[Any] = [cls.__qualname__, [*map(self.of_class, cls.__bases__)]]
+        parts += [(name, self._of_annotation(cls, each)) for name, each in annotations.items()]
+        for name, value in sorted(body.items()):
+            if name not in fields and not callable(value) and self._assigned(name):
+                self._unless_in_enum()
+            # A field's default is copied for each instance.
+            parts.append((name, self._of(value, mutable=name in fields)))
+        parts.append(self._of((classes.dataclass_parts(cls), classes.tuple_fields(cls)), True))
+        if issubclass(cls, Enum):
+            parts.append(self._of(classes.enum_members(cls), True))
+            parts += [self._of(member_attributes(member), True) for member in cls]
+        self._in_enum = outer
+        return parts
+
+    def _unless_in_enum(self) -> None:
+        if not self._in_enum:
+            raise _NotConstant
+
+    def _of(self, value: Any, mutable: bool = False) -> Any:
+        if isinstance(value, Enum):
+            return self.of_class(type(value)), value.name
+        if value is None or isinstance(value, Number | str | bytes | range):
+            return repr(value)
+        if isinstance(value, type):
+            return self.of_class(value)
+        if isinstance(value, FunctionType):
+            return value.__name__ if library_of(value) else self._of_function(value)
+        if isinstance(value, property):
+            return self._of((value.fget, value.fset, value.fdel))
+        if isinstance(value, classmethod | staticmethod | cached_property):
+            return type(value).__name__, self._of(getattr(value, "func", None) or value.__func__)  # type: ignore[union-attr]
+        if isinstance(value, list | dict | set) and not mutable:
+            self._unless_in_enum()
+        if isinstance(value, dict):
+            return self._of([*value.items()], True)
+        if isinstance(value, tuple | list):
+            return [self._of(item, mutable) for item in value]
+        if isinstance(value, set | frozenset):
+            return sorted(repr(self._of(item, mutable)) for item in value)
+        if _is_fixed(value):
+            return self.of_class(type(value)), self._of([*vars(value).values()], True)
+        if callable(value) and not hasattr(value, "__dict__"):  # Written in C.
+            return getattr(value, "__name__", None) or self._other(value)
+        return self._other(value)
+
+    def _other(self, value: Any) -> Any:
+        self._unless_in_enum()
+        return self._of(vars(value), True) if hasattr(value, "__dict__") else repr(value)
+
+    def _of_function(self, function: FunctionType) -> Any:
+        if id(function) in self._seen:
+            return self._seen[id(function)]
+        self._seen[id(function)] = len(self._seen)
+        code, usage = function.__code__, usage_of(function.__code__)
+        if usage.assigned_variables or usage.imports or {"globals", "eval"} & usage.names:
+            self._unless_in_enum()
+        source = source_of(code)
+        text = source["text"].strip() if source else (code.co_code, code.co_names, usage.texts)
+        if source is None:
+            self._unless_in_enum()
+        read = {r.name: value_read(function, r) for r in usage.reads}
+        values = [
+            self._of_variable(read[name]) for name in sorted(read) if read[name] is not ABSENT
+        ]
+        keywords = tuple((function.__kwdefaults__ or {}).items())
+        return text, self._of((function.__defaults__, keywords)), values
+
+    def _of_variable(self, value: Any) -> Any:
+        """Anything but a class or a library's may be given another value after loading."""
+        if isinstance(value, ModuleType):
+            if is_copied(value):
+                self._unless_in_enum()
+            return value.__name__
+        own = isinstance(value, FunctionType) and not library_of(value)
+        if own or not (callable(value) or isinstance(value, Enum)):
+            self._unless_in_enum()
+        return self._of(value)
+
+    def _of_annotation(self, cls: type, annotation: Any) -> Any:
+        variables = classes.variables_of(cls)
+        named = [variables.get(name) for name, *_ in classes.names_in_annotation(annotation)]
+        parts = [*get_args(annotation), *named]
+        plain = isinstance(annotation, type) and get_origin(annotation) is None
+        inner = [self._of_annotation(cls, part) for part in parts if not isinstance(part, str)]
+        return self.of_class(annotation) if plain else inner
+
+
+def member_attributes(member: Enum) -> dict[str, Any]:
+    """What the enum's own `__init__` gave it."""
+    return {name: value for name, value in vars(member).items() if not name[0] == name[-1] == "_"}
+
+
+def _is_fixed(value: Any) -> bool:
+    """A frozen dataclass, or one of evsim's kinds of field, which keep their state on the agent."""
+    kind = type(value)
+    if is_dataclass(kind) and hasattr(value, "__dict__"):
+        return bool(vars(kind).get("__dataclass_params__", None) and kind.__hash__ is not None)
+    return kind.__module__.startswith("evsim.") and hasattr(kind, "__set__")

@@ -1,0 +1,123 @@
+"""Reading what `Pickler` wrote, and the functions that its pickles call."""
+
+import abc
+import io
+import pickle
+import typing
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from types import CodeType, FunctionType, ModuleType
+from typing import IO, Any
+
+from evsim.pickling import classes
+from evsim.pickling.modules import IMPORTS, assign
+from evsim.pickling.originals import digest_of, find_original
+
+
+@dataclass
+class Loaded:
+    """The code that one load has brought."""
+
+    digests: Sequence[str | None] = ()  # By a class's number, if its original may be used.
+    classes: dict[int, type] = field(default_factory=dict)  # By number: copies and originals.
+    functions: list[FunctionType] = field(default_factory=list)
+    kept: list[object] = field(default_factory=list)
+    originals: set[int] = field(default_factory=set)  # The ids of those that are not copies.
+
+
+LOADED = Loaded()  # In a pickle, it stands for the unpickler's own.
+
+
+class Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], digests: Sequence[str | None] = ()) -> None:
+        super().__init__(file)
+        self.loaded = Loaded(digests)
+
+    def persistent_load(self, name: Any) -> Any:
+        return self.loaded
+
+
+def loads(stream: bytes) -> Any:
+    unpickler = Unpickler(file := io.BytesIO(stream))
+    value = unpickler.load()
+    while file.tell() < len(stream):
+        unpickler.load()
+    return value
+
+
+def same(value: Any) -> Any:
+    return value
+
+
+def keep(loaded: Loaded, value: object) -> None:
+    loaded.kept.append(value)
+
+
+def new_function(
+    loaded: Loaded, code: CodeType, module: ModuleType, cells: dict[str, Any]
+) -> FunctionType:
+    closure = tuple(cells[name] for name in code.co_freevars)
+    loaded.functions.append(FunctionType(code, vars(module), None, None, closure))
+    return loaded.functions[-1]
+
+
+def fill_function(function: FunctionType, state: dict[str, Any]) -> None:
+    assign(state["variables"])
+    for cell, value in state["enclosed"]:
+        cell.cell_contents = value
+    for name, value in state["attributes"].items():
+        setattr(function, name, value)
+    if state["imports"]:
+        function.__globals__[IMPORTS].update(state["imports"])
+
+
+def new_class(loaded: Loaded, outline: dict[str, Any], bases: tuple[type, ...]) -> type:
+    number, name, start = outline["number"], outline["name"], outline["start"]
+    if number in loaded.classes:
+        return loaded.classes[number]
+    where = start["__module__"], outline["stem"], start["__qualname__"], outline["token"]
+    original = find_original(*where)
+    *enum, digest = outline.get("enum") or [loaded.digests[number] if loaded.digests else None]
+    if original and digest and digest == digest_of(original):
+        cls = original
+        loaded.originals.add(id(cls))
+    else:
+        if enum:
+            cls = classes.make_enum(outline["metaclass"], name, bases, start, *enum)
+        else:
+            cls = classes.make_class(outline["metaclass"], name, bases, start, original)
+        type.__setattr__(cls, classes.MODULE, outline["module"])
+    loaded.classes[number] = cls
+    return cls
+
+
+def set_methods(loaded: Loaded, cls: type, methods: dict[str, Any]) -> None:
+    if id(cls) not in loaded.originals:
+        for name, value in methods.items():
+            type.__setattr__(cls, name, value)
+
+
+def set_dataclass(loaded: Loaded, cls: type, parts: Any) -> None:
+    if parts and id(cls) not in loaded.originals and "__dataclass_params__" not in vars(cls):
+        classes.make_dataclass(cls, *parts)
+
+
+def fill_class(cls: Any, state: tuple[Any, ...]) -> None:
+    parts = state[-1]
+    assign(parts["variables"])
+    if id(cls) in parts["loaded"].originals:
+        return
+    for name, value in {**parts["attributes"], "__annotations__": parts["annotations"]}.items():
+        type.__setattr__(cls, name, value)
+    for name, annotation in parts["annotations"].items():
+        if name in vars(cls).get("__dataclass_fields__", ()):
+            cls.__dataclass_fields__[name].type = annotation
+    for name, attributes in parts["members"].items():
+        vars(cls[name]).update(attributes)
+    for subclass in parts["registered"]:
+        cls.register(subclass)
+    abc.update_abstractmethods(cls)
+
+
+def typed_dictionary(name: str, keys: list[str]) -> Any:
+    return typing.TypedDict(name, dict.fromkeys(keys, Any))  # type: ignore[operator]
