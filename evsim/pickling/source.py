@@ -8,12 +8,13 @@ import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import sha256
+from itertools import chain
 from pathlib import PurePath
 from types import CodeType
 from typing import Any, TypedDict
 
 from evsim.model.source_files import remember, texts_of
-from evsim.pickling.usage import usage_of
+from evsim.pickling.usage import nested
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _POSTPONED = __future__.annotations.compiler_flag
@@ -53,7 +54,8 @@ def load_code(source: Source) -> CodeType:
 def _source_of(code: CodeType, file: str, qualified_name: str) -> Source | None:
     for text in texts_of(file):
         definitions, imported = _outline(text, _trees.get(file))
-        names = tuple(sorted(imported & usage_of(code).names))
+        used = (c.co_names + c.co_varnames + c.co_cellvars + c.co_freevars for c in nested(code))
+        names = tuple(sorted(imported.intersection(chain(*used))))
         for node in definitions.get((code.co_name, code.co_firstlineno), ()):
             for guess in (names, ()):  # A notebook compiles each statement on its own.
                 source = Source(
@@ -67,7 +69,8 @@ def _source_of(code: CodeType, file: str, qualified_name: str) -> Source | None:
                     postponed_annotations=bool(code.co_flags & _POSTPONED),
                 )
                 try:
-                    if _compile(source, file) == code:
+                    # Type parameters make a scope, which sets a flag and changes nothing else.
+                    if _compile(source, file).replace(co_flags=code.co_flags) == code:
                         return source
                 except SyntaxError:
                     continue
