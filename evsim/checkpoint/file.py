@@ -30,7 +30,7 @@ from evsim.store.formats import check_format, check_writable, replacing, to_json
 from evsim.version import __version__
 
 CHECKPOINT_FORMAT = 2
-HEADER, STATE, CLASSES = "checkpoint.json", "state.pickle", "classes.json"
+HEADER, STATE, CODE = "checkpoint.json", "state.pickle", "code.json"
 RECORDS, LIVES = "records.jsonl", "lives.jsonl"
 MOST_HEADER_BYTES = 2**16
 _SETTINGS = ("engine", "seed", "effects", "step", "every", "trace")
@@ -165,7 +165,7 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
             "python": _PYTHON if writer.needs_this_python else None,
             "digests": constant_classes(writer.classes, writer.functions),
         }
-        archive.writestr(CLASSES, to_json(code))
+        archive.writestr(CODE, to_json(code))
         if simulation._settings.trace:
             _write_rows(archive, RECORDS, writer.source.records())
             _write_rows(archive, LIVES, writer.source.lives())
@@ -220,7 +220,7 @@ def _read(
 
         new_reader, code = format_1.Reader, {"python": header.get("python"), "digests": []}
     else:
-        code = json.loads(archive.read(CLASSES))
+        code = json.loads(archive.read(CODE))
     if code["python"] not in (None, _PYTHON):
         raise EvsimError(
             f"{path} holds code that only {code['python']} can run, but this is {_PYTHON}. "
@@ -273,7 +273,7 @@ def _header(path: Path, archive: zipfile.ZipFile) -> Any:
     try:
         header = _json(archive, HEADER)
         check_format(path, header, CHECKPOINT_FORMAT)
-        members = {STATE, *[CLASSES] * (header["format"] > 1)}
+        members = {STATE, *[CODE] * (header["format"] > 1)}
         members |= {RECORDS, LIVES} if header["settings"]["trace"] else set()
         if {*header["settings"]} == {*_SETTINGS} and members <= {*archive.namelist()}:
             return header

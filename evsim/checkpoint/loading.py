@@ -58,6 +58,7 @@ class Reader:
             self._restorer = Restorer(simulation._kernel, simulation._settings.holding)
             self._definition = self._restorer.plain
         self._unpickler = self._open(file, digests)
+        self._unpickler.loaded.forking = revise is not None
         self._references = fixtures(simulation) | {
             "pending": PENDING,
             "loaded": self._unpickler.loaded,

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, reduce
 from importlib import import_module
+from pathlib import PurePath
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -65,6 +66,7 @@ class Layout:
         self.attributes: dict[str, str] = {}  # By field.
         self.required: set[str] = set()
         self.rebuilt: set[str] = set()
+        self.paths: list[str] = []
         self.rebuild: list[str] = []
         self.extensible = not is_evsims(cls)
         self._reserved: set[str] = set()
@@ -94,6 +96,7 @@ class Layout:
         self.attributes |= own
         self.required |= {*required}
         self.rebuilt |= {*entry.rebuilt.split()}
+        self.paths += entry.paths.split()
         if entry.rebuild and entry.rebuild not in self.rebuild:
             self.rebuild.append(entry.rebuild)
         self.extensible |= entry.extensible
@@ -107,6 +110,8 @@ class Layout:
         for name in self.slots - self.rebuilt:
             with suppress(AttributeError):
                 held[name] = getattr(thing, name)
+        for name in self.paths:
+            held[name] = PurePath(held[name]).name
         return held
 
     def split(self, held: Mapping[str, Any]) -> Parts:

@@ -21,6 +21,7 @@ class Stored:
     optional: str = ""  # Fields that an instance may lack.
     rebuilt: str = ""  # Attributes that are not stored.
     rebuild: str = ""  # The method that makes them, once the fields are set.
+    paths: str = ""  # Attributes that are stored without their folders.
     blank: tuple[Any, ...] | None = None  # For a class that only its constructor can make.
     extensible: bool = False  # Whether a modeller may give an instance other attributes.
 
@@ -239,7 +240,7 @@ _IODA = [
         "store.ioda.entries:Entry",
         "place removal source interaction priority update target distance policy key least most",
     ),
-    Stored("ioda place", "store.ioda.text:Place", "file line"),
+    Stored("ioda place", "store.ioda.text:Place", "file line", paths="file"),
     Stored("ioda primitive", "store.ioda.primitives:Primitive", "family attribute"),
     Stored("ioda key", "store.ioda.primitives:Key", "primitive"),
     Stored("ioda tests", "store.ioda.primitives:Tests", "lines"),

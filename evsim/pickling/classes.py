@@ -167,7 +167,7 @@ def make_class(
     start = {**start}
     if fields := start.pop("tuple_fields", None):
         start = {**vars(_named_tuple(name, fields)), **start}
-    if original is None or not _same_layout(original, bases, start):
+    if original is None or issubclass(original, type) or not _same_layout(original, bases, start):
         return _create(meta, name, bases, start)
     alias = _aliases.get(meta) or type(meta.__name__, (Alias, meta), {})
     if not is_copied_class(meta):

@@ -189,7 +189,7 @@ class Pickler(pickle.Pickler):
     def _class(self, cls: type) -> Any:
         annotations = classes.annotations_of(cls)
         if typing.is_typeddict(cls):
-            return unpickler.typed_dictionary, (cls.__name__, [*annotations])
+            return unpickler.typed_dictionary, (cls.__module__, cls.__name__, [*annotations])
         variables = classes.variables_of(cls)
         outline = {
             "number": self._numbers.setdefault(id(cls), len(self.classes)),
@@ -209,7 +209,11 @@ class Pickler(pickle.Pickler):
             members = {name: member_attributes(each) for name, each in cls.__members__.items()}
         body = classes.body_of(cls)
         # Methods come first, as an instance among the values may need them to be hashed.
-        methods = {n: self._without_values(f) for n, f in body.items() if _is_stored_function(f)}
+        methods = {
+            name: each if library_of(each) else self._without_values(each)
+            for name, each in body.items()
+            if type(each) is FunctionType
+        }
         state = (
             Call(unpickler.set_methods, LOADED, cls, methods),
             Call(unpickler.set_dataclass, LOADED, cls, classes.dataclass_parts(cls)),
@@ -273,10 +277,6 @@ def _is_importable(function: FunctionType) -> bool:
     for name in function.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is function and not is_copied(sys.modules[function.__module__])
-
-
-def _is_stored_function(value: Any) -> bool:
-    return type(value) is FunctionType and not library_of(value)
 
 
 def _cells(function: FunctionType) -> dict[str, Any]:

@@ -19,6 +19,7 @@ class Loaded:
     """The code that one load has brought."""
 
     digests: Sequence[str | None] = ()  # By a class's number, if its original may be used.
+    forking: bool = False
     classes: dict[int, type] = field(default_factory=dict)  # By number: copies and originals.
     functions: list[FunctionType] = field(default_factory=list)
     kept: list[object] = field(default_factory=list)
@@ -78,7 +79,9 @@ def new_class(loaded: Loaded, outline: dict[str, Any], bases: tuple[type, ...]) 
     where = start["__module__"], outline["stem"], start["__qualname__"], outline["token"]
     original = find_original(*where)
     *enum, digest = outline.get("enum") or [loaded.digests[number] if loaded.digests else None]
-    if original and digest and digest == digest_of(original):
+    # Another call of the function that made a class may have given it other values.
+    changeable = loaded.forking and "<" in start["__qualname__"] and not enum
+    if original and digest and not changeable and digest == digest_of(original):
         cls = original
         loaded.originals.add(id(cls))
     else:
@@ -119,5 +122,7 @@ def fill_class(cls: Any, state: tuple[Any, ...]) -> None:
     abc.update_abstractmethods(cls)
 
 
-def typed_dictionary(name: str, keys: list[str]) -> Any:
-    return typing.TypedDict(name, dict.fromkeys(keys, Any))  # type: ignore[operator]
+def typed_dictionary(module: str, name: str, keys: list[str]) -> Any:
+    cls = typing.TypedDict(name, dict.fromkeys(keys, Any))  # type: ignore[misc]
+    cls.__module__ = module
+    return cls

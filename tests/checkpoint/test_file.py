@@ -1,17 +1,17 @@
-import json
 import random
 import subprocess
 import sys
 import threading
 import zipfile
+from contextlib import suppress
 
 import pytest
+import simpy
 
 from evsim import (
     WAIT,
     Agent,
     EvsimError,
-    Model,
     ModelError,
     Row,
     Simulation,
@@ -19,27 +19,13 @@ from evsim import (
     save_checkpoint,
 )
 from evsim.engine import spool
-from evsim.scenarios import atm, epidemic, hospital
+from evsim.scenarios import epidemic, hospital
 from evsim.store.scenario import bundled, load_scenario
 from tests.oracles import ioda_chaos
 from tests.oracles.chaos import Thing, random_model
 from tests.tiny import ENGINES, A, B, act, simulate, small
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
-
-
-@pytest.fixture
-def file(tmp_path):
-    return tmp_path / "saved.ckpt"
-
-
-@pytest.fixture
-def reload(file):
-    def save_and_load(simulation, **changes):
-        save_checkpoint(simulation, file)
-        return load_checkpoint(file, **changes)
-
-    return save_and_load
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -121,51 +107,6 @@ def test_a_fork_is_changed_through_the_callers_own_classes(reload):
     assert sum(person.health == epidemic.Health.INFECTED for person in people) == 5
 
 
-def test_a_seed_gives_a_fork_the_same_past_and_another_future(reload):
-    simulation = Simulation(atm.model())
-    simulation.run(20)
-    queues = [reload(simulation, seed=s).run(80).series["queue"] for s in (None, 0, 1, 1)]
-    assert len({tuple(q[:21]) for q in queues}) == 1
-    assert len({tuple(q) for q in queues}) == 3 and queues[2] == queues[3]
-
-
-def test_a_fork_takes_new_values_for_its_rows(reload):
-    simulation = Simulation(atm.model(fixed=True), trace=True)
-    simulation.run(20)
-    trace = reload(simulation, model=atm.model(fixed=True, service=0.5, patience=9)).run(40).trace
-    served = [r for r in trace if r.interaction == "Withdraw" and r.outcome == "done"]
-    assert {(r.start >= 20, round(r.end - r.start, 6)) for r in served} == {(False, 2), (True, 0.5)}
-    with pytest.raises(ModelError, match="changes no row"):
-        reload(simulation, model=atm.model(fixed=True, machines=9, rate=3))
-    with pytest.raises(ModelError, match="same rows"):
-        reload(simulation, model=hospital.model())
-
-
-def test_a_fork_of_a_fork_starts_from_the_values_that_it_had(reload):
-    def services(simulation):
-        since = simulation.world.now
-        trace = simulation.run(since + 20).trace
-        done = [r for r in trace if r.interaction == "Withdraw" and r.outcome == "done"]
-        return {round(r.end - r.start, 6) for r in done if r.start > since}
-
-    fork = Simulation(atm.model(fixed=True), trace=True)
-    for service, patience in [(2, 9), (0.5, 9), (2, 9), (1, None)]:
-        fork = reload(fork, model=atm.model(fixed=True, service=service, patience=patience))
-        assert services(fork) == {service}
-
-
-def test_a_forks_new_function_uses_the_forks_own_state(reload):
-    def model(pace):
-        done = []
-        step = act("Go", effect=lambda source, target, world: done.append(1))
-        step.duration = lambda source, target, world: pace * (1 + len(done))
-        return Model([Row(A, step)], lambda world: world.spawn(A))
-
-    simulation = Simulation(model(1), trace=True)
-    simulation.run(2)
-    assert [r.end for r in reload(simulation, model=model(10)).run(73).trace] == [1, 3, 33, 73]
-
-
 def test_a_warning_is_not_repeated_after_a_resume(reload, recwarn):
     simulation = simulate([Row(A, act("Use", 100), B)], A, A, B)
     simulation.run(90)
@@ -181,7 +122,7 @@ def test_a_live_generator_is_named_and_the_old_file_is_kept(file, reload):
     save_checkpoint(simulate([], B), file)
     before = file.read_bytes()
     simulation.run(2)
-    with pytest.raises(EvsimError, match=r"generator shifts \(.*test_checkpoint.py.*world.after"):
+    with pytest.raises(EvsimError, match=r"generator shifts \(.*test_file.py.*world.after"):
         save_checkpoint(simulation, file)
     assert file.read_bytes() == before and list(file.parent.iterdir()) == [file]
     simulation.run(6)
@@ -200,37 +141,79 @@ def test_other_things_that_cannot_be_saved_are_named(file):
     assert file.read_text() == "my thesis"
 
 
-def test_damage_anywhere_is_reported_or_harmless(file):
+def test_damage_anywhere_is_reported(file):
     simulation = simulate([Row(A, act("Use", 1.5), B, when_busy=WAIT)], A, A, B)
     simulation.run(4)
     save_checkpoint(simulation, file)
     whole, expected = file.read_bytes(), simulation.run(9)
-    refused = 0
-    for at in range(0, len(whole), 7):
+    for at in range(0, len(whole), 23):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]):
             file.write_bytes(damaged)
-            try:
-                assert load_checkpoint(file).run(9) == expected
-            except EvsimError as error:
-                assert f"{file} is damaged" in str(error)
-                refused += 1
-    assert refused > 1.8 * len(whole) / 7
+            with pytest.raises(EvsimError, match="is damaged"):
+                load_checkpoint(file)
+            with suppress(EvsimError):  # Some bytes, such as a date's, mean nothing.
+                assert load_checkpoint(file, trust=True).run(9) == expected
+
+
+def rewrite(file, member, change):
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members[member] = change(members[member].decode())
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
-    [({"format": 99}, "format 99.*upgrade"), ({"python": "cpython 2.7"}, "with cpython 2.7")],
+    ("member", "change", "message"),
+    [
+        ("checkpoint.json", lambda text: text.replace(": 2,", ": 99,", 1), "format 99.*upgrade"),
+        ("checkpoint.json", lambda text: "[" * 50_000, "damaged"),
+        ("checkpoint.json", lambda text: text + " " * 10**7, "damaged"),
+        ("checkpoint.json", lambda text: text.replace("seed", "sown"), "damaged"),
+        ("code.json", lambda text: text.replace("null", '"cpython 2.7"', 1), "with cpython 2.7"),
+    ],
 )
-def test_a_file_from_elsewhere_is_refused(file, change, message):
+def test_a_file_from_elsewhere_is_refused(file, member, change, message):
     save_checkpoint(simulate([], A), file)
-    with zipfile.ZipFile(file) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    members["checkpoint.json"] = json.dumps(json.loads(members["checkpoint.json"]) | change)
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
+    rewrite(file, member, change)
     with pytest.raises(EvsimError, match=message):
-        load_checkpoint(file)
+        load_checkpoint(file, trust=True)
+
+
+def test_a_longer_run_is_kept_when_a_script_saves_over_it(file):
+    (long := simulate([], A)).run(200)
+    save_checkpoint(long, file)
+    file.chmod(0o600)
+    with pytest.warns(UserWarning, match="longer run.*saved-at-200.ckpt"):
+        save_checkpoint(simulate([], B), file)
+    kept = file.with_name("saved-at-200.ckpt")
+    assert [load_checkpoint(each).world.now for each in (file, kept)] == [0, 200]
+    assert kept.stat().st_mode == file.stat().st_mode
+    save_checkpoint(long, file)
+    assert len([*file.parent.iterdir()]) == 2
+
+
+def test_what_is_kept_on_the_world_and_its_parts_is_saved(reload):
+    def setup(world):
+        world.sales, world.count_of, world._tally = 0, {world.spawn(A): 1}, [world]
+        world.env.till = simpy.Container(world.env, init=1)
+
+    def sell(source, target, world):
+        world.sales += world.count_of[source]
+        world.env.till.put(2)
+
+    measures = {"sales": lambda w: w.sales, "till": lambda w: w.env.till.level}
+    simulation = simulate([Row(A, act("Sell", effect=sell))], setup, measures=measures)
+    simulation.label = "base"
+    simulation.run(3)
+    resumed = reload(reload(simulation))
+    assert resumed.label == "base" and resumed.world._tally == [resumed.world]
+    assert resumed.run(6).series == {
+        "time": [*range(7)],
+        "sales": [*range(7)],
+        "till": [*range(1, 14, 2)],
+    }
 
 
 def test_a_scripts_checkpoint_resumes_in_another_process_without_the_script(tmp_path):

@@ -50,7 +50,7 @@ from evsim.engine.ticks import TICKS
 from evsim.engine.timers import Timer
 from evsim.engine.world import World
 from evsim.model.errors import ModelError, suggest
-from evsim.model.row import Reach
+from evsim.model.reach import Reach
 
 if TYPE_CHECKING:
     from evsim.compiled.compiler.model_planner import ModelPlanner
