@@ -15,6 +15,7 @@ from operator import getitem
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import IO, Any
 
+from evsim.model.agent import Agent
 from evsim.pickling import classes, unpickler, values
 from evsim.pickling.modules import (
     Assignment,
@@ -246,7 +247,7 @@ class Shallow(Pickler):
     def persistent_id(self, value: Any) -> Any:
         running = ("evsim.engine.", "evsim.compiled.", "evsim.simulation", "simpy.")
         # The bytes of code vary with who else refers to its constants.
-        if type(value).__module__.startswith(running) or type(value) is CodeType:
+        if type(value).__module__.startswith(running) or isinstance(value, CodeType | Agent):
             return id(value)
         return self.references.get(id(value))
 

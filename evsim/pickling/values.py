@@ -36,6 +36,8 @@ def reduce_value(value: Any) -> Reduced | None:
     for module in (random, np.random):
         if value is shared_generator(module):
             return shared_generator, (module,)
+    if (kind.__module__, kind.__name__) == ("shapely.geometry.polygon", "LinearRing"):
+        return kind, ([*value.coords],)
     if kind.__module__.startswith("numpy") or isinstance(value, np.ndarray):
         return _reduce_numpy(value)
     return None
