@@ -1,7 +1,7 @@
 """Situated bodies: perception, influence and reaction, ground and roads."""
 
-# A checkpoint holds this package's objects by the names of their modules, classes and fields, so
-# renaming one of those changes its format.
+# evsim.checkpoint.table lists what a checkpoint holds of this package. All else is made again from
+# that, mostly by cached properties, as objects that refer to each other load in no fixed order.
 
 from evsim.bodies.body import Body
 from evsim.bodies.environment import LAWS, Environment

@@ -17,6 +17,7 @@ from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.reaction import Reaction, checked_laws, name_of
 from evsim.bodies.motion.table import Flags
 from evsim.bodies.motion.walls import Walls
+from evsim.engine.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.space.geometry import Box
@@ -61,7 +62,7 @@ class Environment(Box):
                 f"An Environment is at most {_LARGEST:,.0f} m a side, not "
                 f"{self.width:,.0f} × {self.height:,.0f}. Give its maps an origin."
             )
-        checks.positive(self.refresh, "An Environment's refresh")
+        period_ticks(checks.positive(self.refresh, what := "An Environment's refresh"), what)
         if self.ceiling is not None:
             checks.positive(self.ceiling, "An Environment's ceiling")
         object.__setattr__(self, "laws", checked_laws(self.laws, "reaction", "*LAWS"))

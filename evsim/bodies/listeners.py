@@ -40,18 +40,21 @@ def physics_of(world: Any) -> Physics:
     return physics
 
 
+class Stop:
+    """Stops a listener. It is an object, so that a checkpoint can hold one that a model keeps."""
+
+    def __init__(self, listeners: dict[Stop, Callable[[Change], object]]) -> None:
+        self._listeners = listeners
+
+    def __call__(self) -> None:
+        self._listeners.pop(self, None)
+
+
 def listen(world: Any, listener: Callable[[Change], object]) -> Callable[[], None]:
-    """Call `listener(change)` for each change from now on. Gives a function that stops it.
-
-    A checkpoint does not hold listeners.
-    """
+    """Call `listener(change)` for each change from now on. Gives a function that stops it."""
     checks.function(listener, "change", "A listener")
-    listeners, key = physics_of(world).listeners, object()
-    listeners[key] = listener
-
-    def stop() -> None:
-        listeners.pop(key, None)
-
+    listeners = physics_of(world).listeners
+    listeners[stop := Stop(listeners)] = listener
     return stop
 
 

@@ -13,7 +13,7 @@ from enum import Enum, EnumType
 from functools import lru_cache, partial, reduce
 from importlib import import_module
 from inspect import getattr_static
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import IO, Any
 
 from evsim.checkpoint import loading, schema
@@ -117,10 +117,155 @@ _NAMES = {
     "store.ioda.primitives:Tests": ("ioda tests", ""),
     "store.ioda.primitives:Actions": ("ioda actions", ""),
     "store.ioda.primitives:Perceived": ("ioda perceived", ""),
+    "bodies.environment:Environment": ("environment", ""),
+    "bodies.body:Body": ("body", "_z _heading _physics _row _effort=influence"),
+    "bodies.frames:Frame": ("frame", ""),
+    "bodies.influences:Move": ("move", ""),
+    "bodies.influences:Push": ("push", ""),
+    "bodies.listeners:Change": ("change", ""),
+    "bodies.maps.reading:Projection": ("projection", ""),
+    "bodies.land.ground:Ground": (
+        "ground",
+        "_plan _terrain=heightmap _projection width= height= origin= areas= doors= "
+        "_walls= _wall_floors= _surfaces= _slabs= _steepest= _flat= _navigators=",
+    ),
+    "bodies.land.heightmap:Heightmap": (
+        "heightmap",
+        "_grid=padded_heights _closed=blocked width= height= _steepest=",
+    ),
+    "bodies.land.plans:Plan": ("floor plan", "fenced=edges_are_walls"),
+    "bodies.land.plans:Floor": ("floor", "cover=outline slab=without_stairs"),
+    "bodies.land.stairs:Stairs": ("stairs", "up=direction label="),
+    "bodies.land.goals:Goal": ("goal", ""),
+    "bodies.land.navigation:Path": ("path", ""),
+    "bodies.motion.physics:Physics": (
+        "physics",
+        "efforts=influences shut=shut_doors _touched=due_rows _all_touched=all_due "
+        "_beating=refresh_set _asleep=at_rest _indexed_at _indexes=indexed spatial= "
+        "on_floor= uneven= slope= slabs= period= taps= _standing= _restful=",
+    ),
+    "bodies.motion.physics:Physics.refresh": ("refresh bodies", ""),
+    "bodies.motion.physics:Part": ("physics part", ""),
+    "bodies.motion.indexes:Index": (
+        "indexed discs",
+        "_keys _centres _radii _current _late=added _late_keys=added_keys "
+        "_late_discs=added_discs _stale=",
+    ),
+    "bodies.motion.table:Columns": (
+        "body columns",
+        "half=half_sides reach=enclosing_radius wish=wanted_velocity "
+        "wish_turn=wanted_turn pace=lane_speed nose=half_length "
+        "pace_gain=lane_speed_gain via=turn_track onto=next_lane left=previous_lane "
+        "holds=holds_junction wanted=wanted_speed goal=stop_at offset=wanted_offset "
+        "choice=wanted_lane bound_for=goal quarry=target chasing=follows_target "
+        "cruise=trip_speed to_go=distance_left leeway=room_at_aim "
+        "milestone=progress_point milestone_time=progress_time",
+    ),
+    "bodies.motion.table:Table": ("body table", "_free=free_rows _defaults _capacity="),
+    "bodies.motion.efforts:Efforts": ("open influences", "_physics _on= _following="),
+    "bodies.motion.efforts:Effort": (
+        "influence state",
+        "_start _from=start_pose _final=feedback activity=record",
+    ),
+    "bodies.motion.efforts:Feedback": ("feedback", ""),
+    "bodies.motion.reaction:Reaction": (
+        "reaction",
+        "_physics _rows _whole= _missing= _elapsed= _limited= _blocked=",
+    ),
+    "bodies.motion.laws:Limits": ("limits", ""),
+    "bodies.motion.laws:KeepOnFloor": ("keep on floor", ""),
+    "bodies.motion.collisions:Collisions": ("collisions", ""),
+    "bodies.motion.placing:NoRoom": ("no room", ""),
+    "bodies.processes.process:Process": ("environment agent", "_physics _started"),
+    "bodies.processes.doors:Door": ("door", "_turn=cycle_timer _retry=closing_timer"),
+    "bodies.processes.doors:Door._cycle_to": ("cycle door", ""),
+    "bodies.processes.doors:Door._try_to_shut": ("try to shut door", ""),
+    "bodies.processes.fields:Field": (
+        "field",
+        "_amounts _reached=period_number _sources _shut=shut_doors _lattice=",
+    ),
+    "bodies.processes.diffusion:Diffusion": (
+        "field amounts",
+        "fresh=deposited _terms= _pace= _mixing= _orders=",
+    ),
+    "bodies.processes.fields:_Source": ("field source", ""),
+    "bodies.processes.fields:_Fields": ("fields", "_followed=sources_moved_at"),
+    "bodies.processes.fields:Emit": ("emit", ""),
+    "bodies.roads.network:Roads": (
+        "roads",
+        "_nodes _side _projection width= height= _layout= _tracks= _shapes= _tree= "
+        "_main= _main_ends=",
+    ),
+    "bodies.roads.graph:Segment": ("road segment", "_line=centre_line _nodes"),
+    "bodies.roads.line:Line": ("centre line", "limits=speed_limits"),
+    "bodies.roads.traffic:Traffic": (
+        "traffic",
+        "orders=drives stranded=stopped_in_junction roads= tracks= layout= table=",
+    ),
+    "bodies.roads.lanes:Lanes": ("lanes", "on=vehicles table= tracks= span= links= ring="),
+    "bodies.roads.orders:Order": ("drive state", ""),
+    "bodies.roads.vehicle:Vehicle": ("vehicle", "_start="),
+    "bodies.roads.vehicle:Drive": ("drive", ""),
+    "bodies.roads.laws:IntelligentDriver": ("intelligent driver", ""),
+    "bodies.roads.laws:Following": ("following", "_table _rows"),
+    "bodies.roads.junction:Junction": ("junction", "_index=number"),
+    "bodies.roads.junction:Cross": ("cross junction", ""),
+    "bodies.roads.junction:next_junction": ("next junction", ""),
+    "bodies.roads.light:Light": ("light", "_link _next=timer"),
+    "bodies.roads.light:Light._turn": ("next light phase", ""),
+    "bodies.sight.frustums:Sphere": ("sphere", ""),
+    "bodies.sight.frustums:Pyramid": ("pyramid", ""),
+    "bodies.sight.frustums:PedestrianView": ("pedestrian view", ""),
+    "bodies.sight.perception:Percept": ("percept", ""),
+    "bodies.sight.perception:perceived": ("perceived", ""),
+    "bodies.walking.crowds:Pedestrian": ("pedestrian", ""),
+    "bodies.walking.crowds:GiveWay": ("give way", ""),
+    "bodies.walking.seeking:Seek": ("seek", ""),
+    "bodies.walking.trips:Trips": ("trips", "_layout=obstacles table= _ways= _areas="),
+}
+# What is now made again on loading. Each of these loads as a plain holder of its attributes.
+_DERIVED = {
+    "bodies.land.slabs:Slabs",
+    "bodies.land.surfaces:Surfaces",
+    "bodies.motion.walls:Walls",
+    "bodies.processes.lattice:Lattice",
+    "bodies.roads.layout:Layout",
+    "bodies.roads.tracks:Exit",
+    "bodies.roads.tracks:Tracks",
+    "bodies.walking.wayfinding:Wayfinder",
 }
 _RENAMED = {tag: [word.partition("=") for word in words.split()] for tag, words in _NAMES.values()}
+
+
+def _roads(old: dict[str, Any]) -> dict[str, Any]:
+    if "_layout" not in old:  # The attributes of a subclass.
+        return old
+    return old | {
+        "_nodes": old["_layout"].nodes,
+        "_side": "left" if old["_tracks"].side > 0 else "right",
+    }
+
+
+def _field(old: dict[str, Any]) -> dict[str, Any]:
+    if "_grid" not in old:
+        return old
+    physics = old["_physics"]
+    old["_amounts"] = old.pop("_grid")
+    return old | {"_shut": getattr(physics, schema.attribute_name("physics.shut_doors"))}
+
+
+def _discs(old: dict[str, Any]) -> dict[str, Any]:
+    old["_keys"], old["_centres"], old["_radii"] = old.pop("_given")
+    return old
+
+
 # By tag, where more than names have changed: from all the old attributes to the old that remain.
-_RESHAPED: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+_RESHAPED: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    "roads": _roads,
+    "field": _field,
+    "indexed discs": _discs,
+    "body table": lambda old: old | {"_defaults": _made("body columns", old["_defaults"])},
+}
 
 _KINDS = {"agent": State, "activity": Activity, "group": Group, "timer": Timer}
 _PHASES = {-2: "end", 2: "offer", 3: "patience", 4: "decision"}
@@ -237,6 +382,8 @@ class _Unpickler(pickle._Unpickler):
         module = module.removeprefix("evsim.")
         if (place := f"{module}:{name}") in self._helpers:
             return self._helpers[place]
+        if place in _DERIVED:
+            return SimpleNamespace
         if place in _NAMES:
             return schema.tagged(_NAMES[place][0])
         owner, *rest = name.split(".")

@@ -248,7 +248,229 @@ _IODA = [
     Stored("ioda perceived", "store.ioda.primitives:Perceived", "perceive reach"),
 ]
 
-_BODIES: list[Stored] = []
+_BODIES = [
+    Stored(
+        "environment",
+        "bodies.environment:Environment",
+        "ground roads laws refresh ceiling",
+        rebuilt="_walls _stops_flyers _wall_index _wall_footprints",
+    ),
+    Stored(
+        "body",
+        "bodies.body:Body",
+        optional="radius length width height max_speed max_acceleration max_turn "
+        "max_turn_acceleration drag tags fixed solid flies frustum eye_height filters "
+        "occlusion z=_z heading=_heading physics=_physics row=_row influence=_effort",
+    ),
+    Stored("frame", "bodies.frames:Frame", "dimensions handed up roads"),
+    Stored("move", "bodies.influences:Move", optional="velocity turn"),
+    Stored("push", "bodies.influences:Push", optional="force follows"),
+    Stored("change", "bodies.listeners:Change", "time kind agent position velocity"),
+    Stored("stop listener", "bodies.listeners:Stop", "listeners=_listeners"),
+    Stored("projection", "bodies.maps.reading:Projection", "origin crs plane shift unit"),
+    Stored(
+        "ground",
+        "bodies.land.ground:Ground",
+        "plan=_plan heightmap=_terrain projection=_projection",
+        rebuilt="width height origin areas doors _walls _wall_floors _surfaces _slabs _steepest"
+        " _flat _navigators",
+        rebuild="_build",
+        extensible=True,
+    ),
+    Stored(
+        "heightmap",
+        "bodies.land.heightmap:Heightmap",
+        "cell padded_heights=_grid blocked=_closed",
+        rebuilt="width height _steepest",
+        rebuild="_measure",
+        extensible=True,
+    ),
+    Stored("floor plan", "bodies.land.plans:Plan", "floors stairs areas edges_are_walls=fenced"),
+    Stored(
+        "floor",
+        "bodies.land.plans:Floor",
+        "z outline=cover without_stairs=slab blocked walkable walls doors",
+    ),
+    Stored(
+        "stairs",
+        "bodies.land.stairs:Stairs",
+        "foot direction=up run width lower upper",
+        rebuilt="label",
+    ),
+    Stored("goal", "bodies.land.goals:Goal", "points areas"),
+    Stored("path", "bodies.land.navigation:Path", "points length"),
+    Stored(
+        "physics",
+        "bodies.motion.physics:Physics",
+        "world space table tick influences=efforts parts listeners shut_doors=shut "
+        "due_rows=_touched all_due=_all_touched refresh_set=_beating at_rest=_asleep "
+        "top_speed indexed_at=_indexed_at indexed=_indexes",
+        rebuilt="spatial on_floor uneven slope slabs period taps _standing _restful",
+    ),
+    Stored("refresh bodies", "bodies.motion.physics:Physics.refresh"),
+    Stored("physics part", "bodies.motion.physics:Part", "physics"),
+    Stored(
+        "indexed discs",
+        "bodies.motion.indexes:Index",
+        "keys=_keys centres=_centres radii=_radii current=_current added=_late "
+        "added_keys=_late_keys added_discs=_late_discs",
+        rebuilt="_tiers _stale",
+        rebuild="_plant",
+    ),
+    Stored(
+        "body columns",
+        "bodies.motion.table:Columns",
+        "body id live fixed solid flies carried radius half_sides=half height "
+        "enclosing_radius=reach max_speed max_acceleration max_turn "
+        "max_turn_acceleration since position velocity heading turn reacted "
+        "wanted_velocity=wish wanted_turn=wish_turn faces limited blocked obstacle",
+        optional="acceleration deceleration headway gap lane along lane_speed=pace "
+        "half_length=nose shift lane_speed_gain=pace_gain speed_gain shift_gain "
+        "turn_track=via next_lane=onto previous_lane=left holds_junction=holds driven "
+        "wanted_speed=wanted stop_at=goal wanted_offset=offset wanted_lane=choice "
+        "deadline trip goal=bound_for target=quarry seeking follows_target=chasing "
+        "reached trip_speed=cruise within beyond clearance distance_left=to_go aim "
+        "aimed_from room_at_aim=leeway progress_point=milestone "
+        "progress_time=milestone_time",
+    ),
+    Stored(
+        "body table",
+        "bodies.motion.table:Table",
+        "size free_rows=_free defaults=_defaults",
+        rebuilt="_capacity",
+    ),
+    Stored(
+        "open influences",
+        "bodies.motion.efforts:Efforts",
+        "physics=_physics open",
+        rebuilt="_on _following",
+        rebuild="_group",
+    ),
+    Stored(
+        "influence state",
+        "bodies.motion.efforts:Effort",
+        "id influence body velocity force turn faces arrived follower start=_start "
+        "start_pose=_from feedback=_final",
+        optional="record=activity",
+    ),
+    Stored(
+        "feedback",
+        "bodies.motion.efforts:Feedback",
+        "influence start end moved turned limited blocked obstacle arrived",
+    ),
+    Stored(
+        "reaction",
+        "bodies.motion.reaction:Reaction",
+        "time span position heading previous velocity turn physics=_physics rows=_rows",
+        rebuilt="_whole _missing _elapsed _limited _blocked",
+    ),
+    Stored("limits", "bodies.motion.laws:Limits"),
+    Stored("keep on floor", "bodies.motion.laws:KeepOnFloor"),
+    Stored("collisions", "bodies.motion.collisions:Collisions"),
+    Stored("no room", "bodies.motion.placing:NoRoom"),
+    Stored(
+        "environment agent",
+        "bodies.processes.process:Process",
+        optional="physics=_physics started=_started",
+    ),
+    Stored(
+        "door",
+        "bodies.processes.doors:Door",
+        optional="name state cycle cycle_timer=_turn closing_timer=_retry",
+    ),
+    Stored("cycle door", "bodies.processes.doors:Door._cycle_to"),
+    Stored("try to shut door", "bodies.processes.doors:Door._try_to_shut"),
+    Stored(
+        "field",
+        "bodies.processes.fields:Field",
+        optional="cell evaporation diffusion z through_walls amounts=_amounts "
+        "period_number=_reached sources=_sources shut_doors=_shut",
+        rebuilt="_lattice _grid",
+    ),
+    Stored(
+        "field amounts",
+        "bodies.processes.diffusion:Diffusion",
+        "evaporation period start spreading deposited=fresh since rates",
+        rebuilt="_terms _pace _mixing _orders",
+    ),
+    Stored("field source", "bodies.processes.fields:_Source", "body rate cells weights"),
+    Stored("fields", "bodies.processes.fields:_Fields", "fields sources_moved_at=_followed"),
+    Stored("emit", "bodies.processes.fields:Emit", optional="rate"),
+    Stored(
+        "roads",
+        "bodies.roads.network:Roads",
+        "segments nodes=_nodes side=_side laws projection=_projection",
+        rebuilt="width height _layout _tracks _shapes _tree _main _main_ends",
+        rebuild="_build",
+        extensible=True,
+    ),
+    Stored(
+        "road segment", "bodies.roads.graph:Segment", "name lanes centre_line=_line nodes=_nodes"
+    ),
+    Stored("centre line", "bodies.roads.line:Line", "along points headings speed_limits=limits"),
+    Stored(
+        "traffic",
+        "bodies.roads.traffic:Traffic",
+        "lanes drives=orders paused stopped_in_junction=stranded junctions lights green",
+        rebuilt="roads tracks layout table",
+    ),
+    Stored(
+        "lanes",
+        "bodies.roads.lanes:Lanes",
+        "physics tick vehicles=on",
+        rebuilt="table tracks span links ring",
+    ),
+    Stored(
+        "drive state",
+        "bodies.roads.orders:Order",
+        "drive target streets end goals began resumed abandoned stuck_since",
+    ),
+    Stored(
+        "vehicle",
+        "bodies.roads.vehicle:Vehicle",
+        optional="acceleration deceleration headway gap",
+        rebuilt="_start",
+    ),
+    Stored("drive", "bodies.roads.vehicle:Drive", optional="destination route speed lane offset"),
+    Stored("intelligent driver", "bodies.roads.laws:IntelligentDriver", "exponent"),
+    Stored(
+        "following",
+        "bodies.roads.laws:Following",
+        "time span speed wanted previous gap leader table=_table rows=_rows",
+    ),
+    Stored("junction", "bodies.roads.junction:Junction", optional="number=_index"),
+    Stored("cross junction", "bodies.roads.junction:Cross"),
+    Stored("next junction", "bodies.roads.junction:next_junction"),
+    Stored(
+        "light", "bodies.roads.light:Light", optional="state phases offset link=_link timer=_next"
+    ),
+    Stored("next light phase", "bodies.roads.light:Light._turn"),
+    Stored("sphere", "bodies.sight.frustums:Sphere", "radius"),
+    Stored(
+        "pyramid",
+        "bodies.sight.frustums:Pyramid",
+        "far angle vertical_angle near",
+        rebuilt="_slopes _left _circle",
+    ),
+    Stored(
+        "pedestrian view",
+        "bodies.sight.frustums:PedestrianView",
+        "radius far angle vertical_angle",
+        rebuilt="_parts _circle",
+    ),
+    Stored(
+        "percept",
+        "bodies.sight.perception:Percept",
+        "body classification distance position velocity visible",
+    ),
+    Stored("perceived", "bodies.sight.perception:perceived"),
+    Stored("pedestrian", "bodies.walking.crowds:Pedestrian"),
+    Stored("give way", "bodies.walking.crowds:GiveWay", "time_gap strength fade"),
+    Stored("seek", "bodies.walking.seeking:Seek", optional="goal speed within"),
+    Stored(
+        "trips", "bodies.walking.trips:Trips", "obstacles=_layout", rebuilt="table _ways _areas"
+    ),
+]
 
 # What a file calls to put the modeller's code and values together.
 _LOADING = [

@@ -119,7 +119,8 @@ def test_answers_depend_on_neither_caches_nor_company():
     goals = [navigator.goal(target) for target in (*points[:0:-1], box(1, 1, 4, 4))]
     aim, left = navigator.aims(points, goals)
     assert len(pickle.dumps(ground)) == len(pickle.dumps(clutter(0)[0]))
-    navigator, goals = pickle.loads(pickle.dumps((navigator, goals)))
+    ground, goals = pickle.loads(pickle.dumps((ground, goals)))
+    navigator = ground._navigator(navigator._clearance)
     for i in reversed(range(30)):
         alone = navigator.aims(points[i : i + 1], goals[i : i + 1])
         assert (alone[0][0] == aim[i]).all() and alone[1][0] == left[i]

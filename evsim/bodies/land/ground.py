@@ -57,6 +57,10 @@ class Ground:
             )
         self._terrain = heightmap
         self._plan = read_plan([] if drawn is None else drawn.features, heightmap)
+        self._build()
+
+    def _build(self) -> None:
+        heightmap = self._terrain
         self._walls, self._wall_floors = build_walls(self._plan, heightmap)
         self._surfaces = Surfaces(self._plan, heightmap)
         self._slabs = Slabs(self._plan) if len(self._plan.floors) > 1 else None
@@ -156,7 +160,7 @@ class Ground:
     def _barriers(self, shut: Iterable[str]) -> list[Floats]:
         """The segments that stand on each floor."""
         walls, stairs = self._walls, self._plan.stairs
-        solid = np.isin(walls.door, [-1, *map(self.doors.index, shut)])
+        solid = walls.standing(shut)
         return [
             np.concatenate(
                 [walls.segments[solid & (self._wall_floors == k)]]

@@ -62,17 +62,24 @@ class Heightmap:
             closed |= _mask(blocked, grid.shape, flip=_is_image(heights))
         # A border of copies makes the outer half of each edge cell level, with no special case.
         self._grid = np.pad(grid, 1, mode="edge")
-        rise_x = np.abs(np.diff(self._grid, axis=1))[1:-1] / self.cell
-        rise_y = np.abs(np.diff(self._grid, axis=0))[:, 1:-1] / self.cell
-        self._steepest = math.hypot(rise_x.max(), rise_y.max())
         if max_slope is not None:
+            rise_x, rise_y = self._rises()
             slope = np.hypot(
                 np.maximum(rise_x[:, :-1], rise_x[:, 1:]), np.maximum(rise_y[:-1], rise_y[1:])
             )
             closed |= slope > positive(max_slope, "max_slope") * (1 + 1e-9)
         self._closed = closed
-        self.width: float = grid.shape[1] * self.cell
-        self.height: float = grid.shape[0] * self.cell
+        self._measure()
+
+    def _measure(self) -> None:
+        self._steepest = math.hypot(*(rise.max() for rise in self._rises()))
+        self.width: float = self._closed.shape[1] * self.cell
+        self.height: float = self._closed.shape[0] * self.cell
+
+    def _rises(self) -> tuple[Floats, Floats]:
+        """The slopes between neighbouring cells, along x and along y."""
+        along_x, along_y = np.diff(self._grid, axis=1)[1:-1], np.diff(self._grid, axis=0)[:, 1:-1]
+        return np.abs(along_x) / self.cell, np.abs(along_y) / self.cell
 
     def __repr__(self) -> str:
         return f"<Heightmap of {self.width:g} × {self.height:g} m in cells of {self.cell:g} m>"

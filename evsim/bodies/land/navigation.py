@@ -13,8 +13,8 @@ sees what the nearest free point on its side of the wall sees.
 A Goal is plain data that any Navigator takes, so it outlives a door's opening. Keep it for the
 whole trip: the work on it is done in the first `aims` that meets it, for all new goals together,
 and is dropped when the Goal is. Equal areas give the same Goal. Each clearance, and each set of
-shut doors, needs a graph of its own, so round clearances up to a few values. Navigators and goals
-pickle, without their caches. No answer depends on a cache, or on the other rows of a call.
+shut doors, needs a graph of its own, so round clearances up to a few values.
+No answer depends on a cache, or on the other rows of a call.
 
 The graph's nodes are the corners of each floor's Chart, and charts are joined across the middle of
 the stairs. A goal has a field, its distance from every node. A walker heads for the goal if it is
@@ -74,7 +74,6 @@ class Navigator:
         self, plan: Plan, surfaces: Surfaces, walls: list[Floats], clearance: float
     ) -> None:
         """`walls` has the segments that stand on each floor."""
-        self._given = plan, surfaces, walls, clearance
         self._plan, self._surfaces, self._clearance = plan, surfaces, clearance
         self._band = 1.5 * clearance + 2e-3  # As far as a point in a corner is from free ground.
         self._charts = [Chart(plan, k, segments, clearance) for k, segments in enumerate(walls)]
@@ -92,9 +91,6 @@ class Navigator:
         self._known = np.zeros(count, bool)
         self._areas: OrderedDict[bytes, Goal] = OrderedDict()
         self._goals = Pool(count, len(self._charts))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Navigator, self._given
 
     def _link(self) -> Any:
         pairs = []

@@ -88,14 +88,22 @@ class Efforts:
     def __init__(self, physics: Physics) -> None:
         self._physics = physics
         self.open: dict[int, Effort] = {}  # By the id of its record.
+        self._group()
+
+    def _group(self) -> None:
         self._on: dict[int, list[Effort]] = {}  # By the id of the body.
         self._following: dict[int, list[Effort]] = {}  # By the id of the follower.
+        for effort in self.open.values():
+            self._list(effort)
 
-    def begin(self, effort: Effort) -> None:
-        self.open[effort.id] = effort
+    def _list(self, effort: Effort) -> None:
         self._on.setdefault(effort.body.id, []).append(effort)
         if effort.follower is not None:
             self._following.setdefault(effort.follower.id, []).append(effort)
+
+    def begin(self, effort: Effort) -> None:
+        self.open[effort.id] = effort
+        self._list(effort)
         self.add_up(effort.body)
 
     def end(self, effort: Effort) -> None:

@@ -23,22 +23,22 @@ class Index:
     """Discs with whole numbers for keys. Answers may hold more than was asked for, never less.
 
     Each size of disc has a tree of its own, so that one large object does not slow every query.
-    What is added later waits in a short list.
+    What is added later waits in a short list. The order of an answer, and so the rounding of sums
+    over it, depends on the discs as they were given, so a checkpoint holds those.
     """
 
     def __init__(self, keys: Rows, centres: Floats, radii: Floats) -> None:
-        self._given = keys, centres, radii
-        self._current = np.ones(
-            keys.max(initial=-1) + 1, bool
-        )  # By key: its place in a tree holds.
-        self._stale = False
+        self._keys, self._centres, self._radii = keys, centres, radii
+        # By key: whether its place in a tree holds.
+        self._current = np.ones(keys.max(initial=-1) + 1, bool)
         room = 64 + 2 * isqrt(len(keys))
-        self._late_keys, self._late_discs = np.empty(room, np.intp), np.empty((room, 3))
+        self._late_keys, self._late_discs = np.zeros(room, np.intp), np.zeros((room, 3))
         self._late = 0
         self._plant()
 
     def _plant(self) -> None:
-        keys, centres, radii = self._given
+        keys, centres, radii = self._keys, self._centres, self._radii
+        self._stale = not self._current.all()
         tiers = np.frexp(np.maximum(radii, 0.5) * 0.999)[1] // 2
         self._tiers = [
             (keys[part], _tree(centres[part]), float(radii[part].max()) + _MARGIN)
@@ -47,13 +47,6 @@ class Index:
 
     def __bool__(self) -> bool:
         return bool(self._tiers or self._late)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_tiers"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._plant()
 
     def add(self, key: int, x: float, y: float, radius: float) -> bool:
         """False if there is no room, and a new index is due."""

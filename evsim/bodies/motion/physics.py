@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from evsim.bodies.body import CHANGEABLE, SETTLED, Body, checked, settled
-from evsim.bodies.listeners import Change, tell
+from evsim.bodies.listeners import Change, Stop, tell
 from evsim.bodies.motion.efforts import Effort, Efforts
 from evsim.bodies.motion.placing import settle
 from evsim.bodies.motion.reacting import apply_laws
@@ -60,18 +61,25 @@ class Physics(Scene):
     def __init__(self, world: Any, space: Environment) -> None:
         super().__init__(space)
         self.world = world
-        self.period = period_ticks(space.refresh, "An Environment's refresh")
         self.efforts = Efforts(self)
         self.parts: dict[type, Any] = {}
-        self.listeners: dict[object, Callable[[Change], object]] = {}
-        self.taps: list[Callable[[Rows], None]] = []  # Told the rows that have just reacted.
+        self.listeners: dict[Stop, Callable[[Change], object]] = {}
         self._touched: set[int] = set()
         self._all_touched = self._beating = False
         self._asleep = True  # Nothing moves, and nothing will until something is touched.
-        self._restful = all(hasattr(law, "_restful") for law in space.laws)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"listeners": {}, "taps": []}
+    @cached_property
+    def period(self) -> int:
+        return period_ticks(self.space.refresh, "An Environment's refresh")
+
+    @cached_property
+    def _restful(self) -> bool:
+        return all(hasattr(law, "_restful") for law in self.space.laws)
+
+    @cached_property
+    def taps(self) -> list[Callable[[Rows], None]]:
+        """Told the rows that have just reacted."""
+        return []
 
     def part(self, kind: type[P]) -> P:
         if kind not in self.parts:
@@ -96,9 +104,7 @@ class Physics(Scene):
             self._touched.add(row)
 
     def set_doors(self, shut: frozenset[str]) -> None:
-        walls = self.space._walls
-        self.shut = shut
-        self._standing = np.isin(walls.door, [-1, *map(walls.doors.index, shut)])
+        self.shut, self._standing = shut, self.space._walls.standing(shut)
         self.touch()
         for part in self.parts.values():
             part.doors_moved()

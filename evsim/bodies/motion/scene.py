@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,18 +22,36 @@ class Scene:
     def __init__(self, space: Environment) -> None:
         self.space, self.table = space, Table()
         self.tick = 0  # The clock's, except while the refreshes up to its next are worked out.
-        self.spatial = space.dimensions == 3
-        self.on_floor = any(hasattr(law, "_follows_ground") for law in space.laws)
-        # Whether z follows the ground, and not a straight line. `slope` bounds how fast.
-        self.uneven = self.on_floor and space.ground is not None and not space.ground._flat
-        self.slope: float = space.ground._steepest if self.uneven else 0.0
-        self.slabs: Any = space.ground._slabs if self.uneven else None
         self.shut: frozenset[str] = frozenset()  # The names of the doors that are shut.
-        self._standing = space._walls.door < 0
         # No part of a body has gone faster than this since the moving ones were indexed.
         self.top_speed = 0.0
         self._indexed_at = 0
         self._indexes = {fixed: self._index(fixed) for fixed in (False, True)}
+
+    @cached_property
+    def spatial(self) -> bool:
+        return self.space.dimensions == 3
+
+    @cached_property
+    def on_floor(self) -> bool:
+        return any(hasattr(law, "_follows_ground") for law in self.space.laws)
+
+    @cached_property
+    def uneven(self) -> bool:
+        """Whether z follows the ground, and not a straight line. `slope` bounds how fast."""
+        return self.on_floor and self.space.ground is not None and not self.space.ground._flat
+
+    @cached_property
+    def slope(self) -> float:
+        return self.space.ground._steepest if self.uneven else 0.0
+
+    @cached_property
+    def slabs(self) -> Any:
+        return self.space.ground._slabs if self.uneven else None
+
+    @cached_property
+    def _standing(self) -> Flags:
+        return self.space._walls.standing(self.shut)
 
     def positions(self, rows: Rows, exact_z: bool = True) -> Floats:
         table = self.table

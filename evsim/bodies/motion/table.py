@@ -1,5 +1,6 @@
 """The bodies of one run as columns of numbers, one row to a body."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,8 @@ def least_of_each(groups: Rows, values: Floats) -> Rows:
     return order[np.diff(groups[order], prepend=-1) > 0]
 
 
-class Table:
-    """A removed body's row is used again. Columns are replaced as they grow, so keep none."""
+class Columns:
+    """Every column that a table may have."""
 
     body: NDArray[Any]
     id: NDArray[np.int64]
@@ -64,12 +65,57 @@ class Table:
     limited: NDArray[np.int64]
     blocked: NDArray[np.int64]
     obstacle: NDArray[Any]
+    # Those that `Lanes` adds.
+    acceleration: Floats
+    deceleration: Floats
+    headway: Floats
+    gap: Floats
+    along: Floats
+    pace: Floats
+    nose: Floats
+    shift: Floats
+    pace_gain: Floats
+    speed_gain: Floats
+    shift_gain: Floats
+    wanted: Floats
+    goal: Floats
+    offset: Floats
+    lane: Rows
+    via: Rows
+    onto: Rows
+    left: Rows
+    choice: Rows
+    holds: Flags
+    driven: Flags
+    deadline: NDArray[np.int64]
+    # Those that `Trips` adds.
+    trip: NDArray[Any]
+    bound_for: NDArray[Any]
+    quarry: NDArray[Any]
+    seeking: Flags
+    chasing: Flags
+    reached: Flags
+    cruise: Floats
+    within: Floats
+    beyond: Floats
+    clearance: Floats
+    to_go: Floats
+    aim: Floats
+    aimed_from: Floats
+    leeway: Plan
+    # Those that `GiveWay` adds.
+    milestone: Plan
+    milestone_time: Floats
+
+
+class Table(Columns):
+    """A removed body's row is used again. Columns are replaced as they grow, so keep none."""
 
     def __init__(self) -> None:
         self.size = 0  # No row from here on has been used.
         self._capacity = 16
         self._free: list[int] = []
-        self._defaults: dict[str, Any] = {}
+        self._defaults = Columns()  # One value for each column.
         for default, names in [
             (None, ("body", "obstacle")),
             (False, ("live", "carried", "faces", *FLAGS)),
@@ -81,10 +127,15 @@ class Table:
             for name in names:
                 self.add_column(name, default)
 
+    @cached_property
+    def _capacity(self) -> int:
+        return len(self.live)
+
     def add_column(self, name: str, default: Any) -> None:
         """Its type and its shape are those of the default, which each new body gets."""
         assert not hasattr(self, name), f"Two parts want the column {name!r}."
-        self._defaults[name] = default
+        assert name in Columns.__annotations__, f"The column {name!r} is not declared."
+        setattr(self._defaults, name, default)
         self._allot(name, default)
 
     def _allot(self, name: str, default: Any) -> None:
@@ -95,7 +146,7 @@ class Table:
             return self._free.pop()
         if self.size == self._capacity:
             self._capacity *= 2
-            for name, default in self._defaults.items():
+            for name, default in vars(self._defaults).items():
                 old = getattr(self, name)
                 self._allot(name, default)
                 getattr(self, name)[: self.size] = old
@@ -103,6 +154,6 @@ class Table:
         return self.size - 1
 
     def discard(self, row: int) -> None:
-        for name, default in self._defaults.items():
+        for name, default in vars(self._defaults).items():
             getattr(self, name)[row] = default
         self._free.append(row)

@@ -1,5 +1,6 @@
 """Walls, as the laws and perception read them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,3 +17,7 @@ class Walls:
     opaque: NDArray[np.bool_]
     door: NDArray[np.intp]  # Its place in `doors`, or -1. A door counts only while it is shut.
     doors: tuple[str, ...] = ()
+
+    def standing(self, shut: Iterable[str]) -> NDArray[np.bool_]:
+        """By row: whether it is a wall, or one of these doors."""
+        return np.isin(self.door, [-1, *map(self.doors.index, shut)])

@@ -7,7 +7,6 @@ a few cells at any time within it costs one small product.
 """
 
 from math import exp, sqrt
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,23 +24,15 @@ def terms_for(z: float) -> int:
 class Diffusion:
     """What is deposited evaporates from that instant, and spreads from the end of the period.
 
-    `links` are pairs of neighbouring cells, and `flows` the share of their difference that passes
-    in a second. Times never go back.
+    Call `connect` first. Times never go back.
     """
 
-    def __init__(
-        self, size: int, links: Rows, flows: Floats, evaporation: float, period: float, now: float
-    ) -> None:
+    def __init__(self, size: int, evaporation: float, period: float, now: float) -> None:
         self.evaporation, self.period, self.start = evaporation, period, now
         self.spreading = np.zeros(size)  # As it was at `start`.
         self.fresh = np.zeros(size)  # Deposited in this period, as it was at `since`.
         self.since = np.full(size, now)
         self.rates = np.zeros(size)
-        self._terms: Floats | None = None
-        self._connect(links, flows)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_terms": None}
 
     @property
     def empty(self) -> bool:
@@ -62,16 +53,13 @@ class Diffusion:
         self.rates.fill(0.0)
         np.add.at(self.rates, cells, rates)
 
-    def begin_period(self, now: float) -> None:
-        self.spreading, self.start, self._terms = self.read(now), now, None
-        self.fresh.fill(0.0)
-        self.since.fill(now)
-
     def reconnect(self, now: float, links: Rows, flows: Floats) -> None:
-        self.spreading, self.start, self._terms = self._spread(now, slice(None)), now, None
-        self._connect(links, flows)
+        self.spreading, self.start = self._spread(now, slice(None)), now
+        self.connect(links, flows)
 
-    def _connect(self, links: Rows, flows: Floats) -> None:
+    def connect(self, links: Rows, flows: Floats) -> None:
+        """`links` are pairs of cells, and `flows` the share of their difference to a second."""
+        self._terms: Floats | None = None
         size = len(self.spreading)
         between = sparse.coo_array((flows, (links[0], links[1])), (size, size))
         between = between + between.T
@@ -80,6 +68,11 @@ class Diffusion:
         mixing = (between - sparse.diags_array(out)) / (self._pace or 1.0) + sparse.eye_array(size)
         self._mixing = mixing.tocsr()
         self._orders = np.arange(terms_for(self._pace * self.period))
+
+    def begin_period(self, now: float) -> None:
+        self.spreading, self.start, self._terms = self.read(now), now, None
+        self.fresh.fill(0.0)
+        self.since.fill(now)
 
     def _fresh(self, now: float, cells: Rows | slice) -> Floats:
         passed: Floats = now - self.since[cells]

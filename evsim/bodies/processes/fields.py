@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -102,19 +103,21 @@ class Field(Process):
 
     def _start(self) -> None:
         physics = self._physics
-        self._lattice = lattice = Lattice(
-            physics, self.cell, None if self.through_walls else self.z
-        )
+        self._shut = physics.shut  # The doors that the lattice is cut by.
         self._reached = physics.tick // physics.period  # The period that the grid is in.
-        self._grid = Diffusion(
-            lattice.size,
-            *lattice.links(self.diffusion),
-            self.evaporation,
-            to_time(physics.period),
-            to_time(physics.tick),
-        )
+        times = to_time(physics.period), to_time(physics.tick)
+        self._amounts = Diffusion(self._lattice.size, self.evaporation, *times)
         self._sources: dict[int, _Source] = {}  # By the id of the record.
         physics.part(_Fields).fields.append(self)
+
+    @cached_property
+    def _lattice(self) -> Lattice:
+        return Lattice(self._physics, self.cell, None if self.through_walls else self.z, self._shut)
+
+    @cached_property
+    def _grid(self) -> Diffusion:
+        self._amounts.connect(*self._lattice.links(self.diffusion))
+        return self._amounts
 
     def _leaving(self) -> None:
         for key in [*self._sources]:
@@ -207,8 +210,10 @@ class _Fields(Part):
     def doors_moved(self) -> None:
         for field in self.fields:
             if not field.through_walls:
-                field._lattice.cut()
-                field._grid.reconnect(field._now(), *field._lattice.links(field.diffusion))
+                now = field._now()  # Until now it has spread by the doors as they were.
+                field._shut = self.physics.shut
+                field._lattice.cut(field._shut)
+                field._grid.reconnect(now, *field._lattice.links(field.diffusion))
 
 
 class Emit(Move):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +21,8 @@ _CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 class Lattice:
     """Cells are numbered row by row from y = 0. With a `z` of None, walls do not count."""
 
-    def __init__(self, physics: Physics, cell: float, z: float | None) -> None:
-        self._physics, space = physics, physics.space
+    def __init__(self, physics: Physics, cell: float, z: float | None, shut: Iterable[str]) -> None:
+        self._space = space = physics.space
         self.shape = rows, columns = self.shape_for(space, cell)
         self.dx, self.dy = space.width / columns, space.height / rows
         self.size, self.area = rows * columns, self.dx * self.dy
@@ -37,7 +38,7 @@ class Lattice:
             reach = np.full(self.size, np.hypot(self.dx, self.dy))
             near, walls = space._wall_index.near(self._centres(cells), reach)
             self._by_wall[near[self._counts[walls]]] = True
-        self.cut()
+        self.cut(shut)
 
     @staticmethod
     def shape_for(space: Any, cell: float) -> tuple[int, int]:
@@ -47,11 +48,12 @@ class Lattice:
         )
         return rows, columns
 
-    def cut(self) -> None:
+    def cut(self, shut: Iterable[str]) -> None:
         """Set `beside`: each cell's neighbours to the west, east, south and north.
 
         Where a wall or the edge is in the way, that is the cell itself.
         """
+        self._parts = self._counts & self._space._walls.standing(shut)
         cells = np.arange(self.size).reshape(self.shape)
         self.beside = np.tile(cells.ravel(), (4, 1))
         for side, (a, b) in enumerate([(cells[:, :-1], cells[:, 1:]), (cells[:-1], cells[1:])]):
@@ -92,11 +94,11 @@ class Lattice:
         return result
 
     def _parted(self, starts: Floats, ends: Floats) -> Flags:
-        physics, parted = self._physics, np.zeros(len(starts), bool)
+        space, parted = self._space, np.zeros(len(starts), bool)
         if len(starts):
             spans = plan(ends - starts)
-            i, walls = physics.walls_near((starts + ends) / 2, abs(spans) / 2)
-            i, walls = i[self._counts[walls]], walls[self._counts[walls]]
-            segments = physics.space._walls.segments[walls] - np.tile(starts[i], 2)
+            i, walls = space._wall_index.near((starts + ends) / 2, abs(spans) / 2)
+            i, walls = i[self._parts[walls]], walls[self._parts[walls]]
+            segments = space._walls.segments[walls] - np.tile(starts[i], 2)
             parted[i[crossing(spans[i], plan(segments), plan(segments[:, 2:])) > 0]] = True
         return parted

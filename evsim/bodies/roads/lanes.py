@@ -7,6 +7,7 @@ clear. Then `along` runs on past its lane's end, and it is below zero on the lan
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import cached_property
 from math import cos, inf, sin
 from typing import TYPE_CHECKING, Any
 
@@ -54,16 +55,31 @@ _COLUMNS = {
 
 
 class Lanes:
-    def __init__(self, physics: Physics, tracks: Tracks) -> None:
-        self.physics, self.tracks = physics, tracks
-        self.table: Any = physics.table
-        self.span = physics.period / TICKS_AS_FLOAT
-        self.tick = physics.tick
+    def __init__(self, physics: Physics) -> None:
+        self.physics, self.tick = physics, physics.tick
         self.on: dict[int, list[int]] = defaultdict(list)
-        self.links = np.array(tracks.link)
-        self.ring = np.array(tracks.layout.starts)[self.links] < 0
         for name, default in _COLUMNS.items():
             self.table.add_column(name, default)
+
+    @cached_property
+    def table(self) -> Any:
+        return self.physics.table
+
+    @cached_property
+    def tracks(self) -> Tracks:
+        return self.physics.space.roads._tracks  # type: ignore[no-any-return]
+
+    @cached_property
+    def span(self) -> float:
+        return self.physics.period / TICKS_AS_FLOAT
+
+    @cached_property
+    def links(self) -> Any:
+        return np.array(self.tracks.link)
+
+    @cached_property
+    def ring(self) -> Any:
+        return np.array(self.tracks.layout.starts)[self.links] < 0
 
     def rows(self) -> Rows:
         return np.flatnonzero(self.table.lane >= 0)

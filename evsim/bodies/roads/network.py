@@ -44,23 +44,27 @@ class Roads:
         laws: Sequence[RoadLaw] = (IntelligentDriver(),),
     ) -> None:
         self.laws: tuple[RoadLaw, ...] = checked_laws(laws, "following", "IntelligentDriver()")
-        left = checks.one_of(side, ("right", "left"), "side") == "left"
+        self._side = checks.one_of(side, ("right", "left"), "side")
         data = read_map(source, units, origin)
-        segments, nodes = read_graph(data)
+        segments, self._nodes = read_graph(data)
+        self.segments: tuple[Segment, ...] = tuple(segments)
         self._projection = data.projection
-        self._layout = Layout(segments, nodes)
+        self._build(data.name)
+
+    def _build(self, name: str = "the map") -> None:
+        segments = [*self.segments]
+        self._layout = Layout(segments, self._nodes)
         if not self._layout.streets:
             raise ModelError(
-                f"{data.name} has no road with {SHORTEST:g} m clear between its junctions, so "
+                f"{name} has no road with {SHORTEST:g} m clear between its junctions, so "
                 "there is nowhere to drive. Are its units right?"
             )
-        self._tracks = Tracks(self._layout, 1 if left else -1)
+        self._tracks = Tracks(self._layout, 1 if self._side == "left" else -1)
         self._shapes = np.array([shapely.LineString(s._line.points) for s in segments])
         self._tree = shapely.STRtree(self._shapes)
         self._main = self._layout.main_streets()
         lanes = [self._tracks.first[link] for link in self._main]
         self._main_ends = self._tracks.length[lanes].cumsum()
-        self.segments: tuple[Segment, ...] = tuple(segments)
         self.width, self.height = (shapely.total_bounds(self._shapes)[2:] + _VERGE).tolist()
 
     def route(self, start: Any, end: Any) -> tuple[list[int], float] | None:

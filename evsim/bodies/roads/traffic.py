@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -12,9 +13,11 @@ from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.table import Rows
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.lanes import SHORT_OF_LINE, Lanes
+from evsim.bodies.roads.layout import Layout
 from evsim.bodies.roads.motion import move
 from evsim.bodies.roads.network import Roads
 from evsim.bodies.roads.orders import Order, by_straightness, shortest
+from evsim.bodies.roads.tracks import Tracks
 from evsim.engine.ticks import TICKS_AS_FLOAT
 from evsim.model.errors import ModelError
 
@@ -42,10 +45,6 @@ class Traffic(Part):
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
-        self.roads = roads_of(physics, "Traffic")
-        self.tracks, self.layout = self.roads._tracks, self.roads._layout
-        self.lanes = Lanes(physics, self.tracks)
-        self.table = self.lanes.table
         self.orders: dict[int, Order] = {}  # By row, as are the next two.
         # Their Drive has given way to a junction. False once that is crossed, if the next is far.
         self.paused: dict[int, bool] = {}
@@ -53,6 +52,23 @@ class Traffic(Part):
         self.junctions: dict[int, Any] = {}
         self.lights: dict[int, Any] = {}  # By link.
         self.green = np.ones(len(self.layout.lines), bool)
+        self.lanes = Lanes(physics)
+
+    @cached_property
+    def roads(self) -> Roads:
+        return roads_of(self.physics, "Traffic")
+
+    @cached_property
+    def tracks(self) -> Tracks:
+        return self.roads._tracks
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.roads._layout
+
+    @cached_property
+    def table(self) -> Any:
+        return self.physics.table
 
     def carry(self, rows: Rows, whole: bool) -> None:
         table, lanes = self.table, self.lanes

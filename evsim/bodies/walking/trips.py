@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import hypot
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,10 +40,7 @@ class Trips(Part):
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
-        self._ways = Wayfinder(physics)
         self._layout: Any = None
-        self._areas: dict[bytes, Goal] = {}
-        self.table: Any = physics.table
         for default, names in [
             (None, ("trip", "bound_for", "quarry")),
             (False, ("seeking", "chasing", "reached")),
@@ -52,6 +50,18 @@ class Trips(Part):
         ]:
             for name in names:
                 physics.table.add_column(name, default)
+
+    @cached_property
+    def table(self) -> Any:
+        return self.physics.table
+
+    @cached_property
+    def _ways(self) -> Wayfinder:
+        return Wayfinder(self.physics)
+
+    @cached_property
+    def _areas(self) -> dict[bytes, Goal]:
+        return {}
 
     def goal(self, shape: Any) -> Goal:
         """Speed: those who go to the same place share the work on it."""

@@ -56,9 +56,6 @@ class Wayfinder:
         self._ground: Ground | None = physics.space.ground
         self._navigators: OrderedDict[Any, Navigator] = OrderedDict()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_navigators": OrderedDict()}
-
     def _fixed(self) -> Rows:
         table = self._physics.table
         return np.flatnonzero(table.fixed & table.solid)
