@@ -59,6 +59,8 @@ def kind_of(value: Any) -> tuple[Any, ...] | None:
         return WHOLE, value if value == value else "nan"
     if isinstance(value, np.ndarray):
         return WHOLE, value.shape, repr(value.tolist())
+    if kind.__module__.startswith("shapely.") and hasattr(kind, "wkb"):  # Its slots hold addresses.
+        return WHOLE, value.wkb
     if isinstance(value, set | frozenset):
         return WHOLE, sorted(repr(kind_of(item)) for item in value)
     if isinstance(value, tuple | list | dict):
