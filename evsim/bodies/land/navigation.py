@@ -13,8 +13,8 @@ sees what the nearest free point on its side of the wall sees.
 A Goal is plain data that any Navigator takes, so it outlives a door's opening. Keep it for the
 whole trip: the work on it is done in the first `aims` that meets it, for all new goals together,
 and is dropped when the Goal is. Equal areas give the same Goal. Each clearance, and each set of
-shut doors, needs a graph of its own, so round clearances up to a few values.
-No answer depends on a cache, or on the other rows of a call.
+shut doors, needs a graph of its own, so round clearances up to a few values. No answer depends on
+a cache, or on the other rows of a call.
 
 The graph's nodes are the corners of each floor's Chart, and charts are joined across the middle of
 the stairs. A goal has a field, its distance from every node. A walker heads for the goal if it is
