@@ -3,11 +3,11 @@ from pathlib import Path
 
 import evsim
 
-LAYERS = ["cli", "view", "study", "store", "minds", "bodies", "library", "simulation"]
-LAYERS += ["compiled", "engine", "space", "model"]
+LAYERS = ["cli", "view", "study", "checkpoint", "store", "minds", "bodies", "library", "simulation"]
+LAYERS += ["compiled", "engine", "pickling", "space", "model"]
 PACKAGE = Path(evsim.__file__).parent
-# The one exception: a notebook looks for these methods on the objects themselves. Each imports its
-# module when it is called, so nothing above is loaded with the kernel or needed for a run.
+# The one exception: a notebook and pickle look for these methods on the objects themselves. Each
+# imports its module when it is called, so nothing above is loaded with the kernel or needed for a run.
 DISPLAY_METHODS = {
     ("model/model.py", "_repr_html_", "evsim.view.notebook"),
     ("engine/result.py", "_repr_html_", "evsim.view.notebook"),
@@ -15,6 +15,7 @@ DISPLAY_METHODS = {
     ("engine/result.py", "timeline", "evsim.view.timeline"),
     ("engine/result.py", "to_chrome_trace", "evsim.store.chrome"),
     ("minds/graphs/graph.py", "draw", "evsim.view.graph"),
+    ("simulation.py", "__reduce__", "evsim.checkpoint.file"),
 }
 
 

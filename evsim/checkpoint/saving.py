@@ -84,8 +84,8 @@ class _Plain:
     def state_of(self, agent: Any) -> Any:
         return agent._evsim
 
-    def fields_of(self, agent: Any, own: dict[str, Any]) -> dict[str, Any]:
-        return own
+    def fields_of(self, agent: Any) -> dict[str, Any]:
+        return vars(agent)
 
     def records(self) -> Iterator[Any]:
         history = self._kernel.ledger.history
@@ -303,8 +303,7 @@ class Writer(Pickler):
 
     def _held_by(self, thing: Any) -> dict[str, Any]:
         if isinstance(thing, Agent):
-            own = layout_of(thing.__class__).held_by(thing)
-            return self.source.fields_of(thing, own)  # type: ignore[no-any-return]
+            return layout_of(thing.__class__).held_by(thing, self.source.fields_of(thing))
         if is_modellers(type(thing).__getstate__) and type(state := thing.__getstate__()) is dict:
             return state
         return layout_of(type(thing)).held_by(thing)

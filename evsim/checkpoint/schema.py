@@ -104,9 +104,9 @@ class Layout:
         declared = (*data, *inspect.get_annotations(base), *assigned_by(base))
         self._reserved |= {name for name in declared if name.startswith("_")}
 
-    def held_by(self, thing: Any) -> dict[str, Any]:
-        """All that is set on an instance."""
-        held = dict(getattr(thing, "__dict__", ()))
+    def held_by(self, thing: Any, dictionary: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """All that is set on an instance: in its dictionary, or in that one, and in its slots."""
+        held = dict(getattr(thing, "__dict__", ()) if dictionary is None else dictionary)
         for name in self.slots - self.rebuilt:
             with suppress(AttributeError):
                 held[name] = getattr(thing, name)

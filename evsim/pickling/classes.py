@@ -169,7 +169,9 @@ def make_class(
         start = {**vars(_named_tuple(name, fields)), **start}
     if original is None or issubclass(original, type) or not _same_layout(original, bases, start):
         return _create(meta, name, bases, start)
-    alias = _aliases.get(meta) or type(meta.__name__, (Alias, meta), {})
+    alias = _aliases.get(meta) or type(
+        meta.__name__, (Alias, meta), {"__module__": meta.__module__}
+    )
     if not is_copied_class(meta):
         _aliases[meta] = alias
     return _create(alias, name, bases, {**start, ORIGINAL: original})

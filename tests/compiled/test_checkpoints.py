@@ -153,8 +153,20 @@ def test_a_fork_takes_new_values_and_the_callers_own_classes(reload):
     class Cot(hospital.Bed):
         pass
 
-    with pytest.raises(ModelError, match="cannot use Cot"):
-        fork.world.spawn(Cot)
+    beds = fork.world.count(hospital.Bed)
+    fork.world.spawn(Cot)
+    assert fork.world.count(hospital.Bed) == beds + 1
+
+    class Cub(sheep.Sheep):
+        pass
+
+    sheep.Sheep.log = []  # With state on the class, the loaded run must have a copy of it.
+    try:
+        world = reload(Simulation(sheep.model())).world
+    finally:
+        del sheep.Sheep.log
+    with pytest.raises(ModelError, match="cannot use Cub"):
+        world.spawn(Cub)
 
 
 def test_what_python_holds_is_saved_with_the_rows(eager_collector, reload):

@@ -8,6 +8,7 @@ from typing import Any
 
 from evsim.compiled import layout
 from evsim.compiled.core import queue
+from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.kernel import CompiledKernel
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.views import OUTCOMES, ring, unless_unset
@@ -48,10 +49,10 @@ class Likeness:
     def state_of(self, agent: Any) -> State:
         return self._state(addressof(agent._evsim))
 
-    def fields_of(self, agent: Any, own: dict[str, Any]) -> dict[str, Any]:
-        """All that the agent would hold in a plain run, given what it holds in Python."""
+    def fields_of(self, agent: Any) -> dict[str, Any]:
+        """All that the agent would hold in a plain run."""
         family = agent._evsim.family
-        fields: dict[str, Any] = family.shared | own
+        fields: dict[str, Any] = family.shared | python_fields(agent)
         for name, default in family.copied.items():
             if name not in fields and name not in family.columns:
                 fields[name] = deepcopy(default)
