@@ -7,7 +7,7 @@ LAYERS = ["cli", "view", "study", "checkpoint", "store", "minds", "bodies", "lib
 LAYERS += ["compiled", "engine", "pickling", "space", "model"]
 PACKAGE = Path(evsim.__file__).parent
 # The one exception: a notebook and pickle look for these methods on the objects themselves. Each
-# imports its module when it is called, so nothing above is loaded with the kernel or needed for a run.
+# imports its module when it is called, so nothing above is loaded with the kernel or needed for it.
 DISPLAY_METHODS = {
     ("model/model.py", "_repr_html_", "evsim.view.notebook"),
     ("engine/result.py", "_repr_html_", "evsim.view.notebook"),

@@ -215,6 +215,7 @@ def _read(
         return revise(model, fork(origin and Origin(**origin), loaded), loaded)
 
     new_reader = Reader
+    code: dict[str, Any]
     if header["format"] == 1:
         from evsim.checkpoint import format_1
 

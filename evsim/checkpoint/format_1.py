@@ -415,7 +415,7 @@ class _Unpickler(pickle._Unpickler):
         elif type(state) is list and schema.is_evsims(kind) and (entry := schema.entry_of(kind)):
             state = dict(zip(_LISTED[entry.tag].split(), state, strict=True))
         if not (_is_tabled(kind) and type(state) is dict):
-            return pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+            return pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
         self.stack.pop()
         _fill(thing, state)
 
@@ -524,9 +524,9 @@ def _fill(thing: Any, old: dict[str, Any]) -> None:
 def _converted(cls: type, old: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields by their full names, and the modeller's own attributes."""
     entries = [e for base in cls.__mro__ if schema.is_evsims(base) and (e := schema.entry_of(base))]
-    fields, old = {}, dict(old)
+    fields, old = dict[str, Any](), dict(old)
     for entry in entries:
-        old = _RESHAPED.get(entry.tag, same)(old)
+        old = _RESHAPED[entry.tag](old) if entry.tag in _RESHAPED else old
     for entry in entries:
         sources = {
             f: f.rpartition(".")[2] for f in schema.pairs(entry, f"{entry.fields} {entry.optional}")

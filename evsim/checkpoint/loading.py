@@ -72,9 +72,9 @@ class Reader:
         simulation, definition, loaded = self._simulation, self._definition, self._unpickler.loaded
         saved = self._model()
         model, rows = saved["model"], saved["rows"]
-        merge = self._revise and self._revise(model, saved["origin"], loaded)
-        for row, own in rows if merge else ():
-            merge.pass_on(own, row.interaction)
+        if merge := self._revise and self._revise(model, saved["origin"], loaded):
+            for row, own in rows:
+                merge.pass_on(own, row.interaction)
         scopes = saved["scopes"]
         definition.install(model, [(*r, s) for r, (s, _) in zip(rows, scopes, strict=True)])
         for rule, (_, of_targets) in zip(definition.rules, scopes, strict=True):
@@ -82,8 +82,9 @@ class Reader:
         simulation.world._space, simulation._measures = model.space, dict(model.measures)
         self._families = [*map(definition.family, saved["families"])]
         state = self._state()
-        for update, own in (state["updates"] | state["removed_updates"]).items() if merge else ():
-            merge.pass_on(own, update.action)
+        if merge:
+            for update, own in (state["updates"] | state["removed_updates"]).items():
+                merge.pass_on(own, update.action)
         for thing, parts in self._numbered():
             layout = schema.layout_of(type(thing))
             layout.put(thing, layout.join(parts))

@@ -4,7 +4,7 @@ import ast
 import random
 import re
 from collections import deque
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import is_dataclass
 from enum import Enum, auto
 from functools import partial
@@ -175,7 +175,8 @@ class Parts:
     def _of_object(self, value: Any, role: Role) -> dict[Any, Part]:
         kind = type(value)
         layout = layout_of(kind)
-        frozen = is_dataclass(kind) and kind.__hash__ and not isinstance(value, Row | Update)
+        hashable = isinstance(value, Hashable)
+        frozen = is_dataclass(kind) and hashable and not isinstance(value, Row | Update)
         parts: dict[Any, Part] = {0: Part(kind, Role.FIXED)}
         for name, item in layout.held_by(value).items():
             if name in layout.rebuilt:

@@ -23,16 +23,16 @@ from evsim.checkpoint.schema import Parts, entry_of, is_evsims, is_modellers, la
 from evsim.engine.activation import DECISION, END, OFFER, PATIENCE
 from evsim.engine.family import Family
 from evsim.engine.kernel import Kernel
-from evsim.engine.records import Trace
 from evsim.engine.rule import Rule
 from evsim.engine.shared_generators import SharedGenerators
 from evsim.engine.state import Activity, Group, MovingState, State
 from evsim.engine.timers import Timer
+from evsim.engine.world import World
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError
 from evsim.model.row import Row, Update
 from evsim.pickling.classes import is_copied_class
-from evsim.pickling.modules import library_of
+from evsim.pickling.modules import is_copied, library_of
 from evsim.pickling.pickler import Call, Pickler
 from evsim.pickling.unpickler import same
 from evsim.simulation import Simulation
@@ -84,7 +84,7 @@ class _Plain:
     def state_of(self, agent: Any) -> Any:
         return agent._evsim
 
-    def fields_of(self, agent: Any) -> dict[str, Any]:
+    def fields_of(self, agent: Agent) -> dict[str, Any]:
         return vars(agent)
 
     def records(self) -> Iterator[Any]:
@@ -196,6 +196,7 @@ class Writer(Pickler):
         if (known := self.references.get(id(value))) or kind not in self._kinds:
             return known
         name = self._kinds[kind]
+        reference: tuple[str, int, int | None]
         if name in ("rule", "family"):
             reference = name, value.index if name == "rule" else value.number, None
         else:
@@ -212,10 +213,10 @@ class Writer(Pickler):
             return same, (self._hidden[id(value)],)
         if isinstance(value, type | FunctionType):
             return self._definition(value) or super().reducer_override(value)
-        if isinstance(value, ModuleType) and value.__name__ not in PUBLIC_MODULES:
-            if value.__name__.startswith("evsim.") and not value.__name__.startswith("evsim.scen"):
+        if isinstance(value, ModuleType) and not is_copied(value):
+            if value.__name__.startswith("evsim.") and value.__name__ not in PUBLIC_MODULES:
                 raise Unsaveable(f"the module {value.__name__}, which is internal to evsim")
-        elif kind is self._tiles or isinstance(value, Trace):
+        elif kind is self._tiles:
             return list, (), None, iter(value)
         elif kind is GeneratorType:
             return _ended_process(value)
@@ -261,15 +262,13 @@ class Writer(Pickler):
         raise Unsaveable(f"{value.__module__}.{value.__qualname__}, which is internal to evsim")
 
     def _instance(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         if isinstance(value, Enum):
             return getitem, (kind, value.name)
-        if isinstance(value, BaseException) or is_modellers(kind.__reduce__):
-            return None
-        if is_evsims(kind) and (entry := entry_of(kind)) and entry.tag in ("world", "simulation"):
-            raise Unsaveable(f"another simulation's {entry.tag}")
-        if kind.__module__.startswith("evsim.pickling."):
-            return None
+        if isinstance(value, World | Simulation):
+            raise Unsaveable("another simulation, or its world")
+        if kind.__reduce__ is not object.__reduce__:
+            return None  # It says how, and whatever it names is checked in turn.
         if is_evsims(kind) and not entry_of(kind):
             raise Unsaveable(f"a {kind.__name__}, which is internal to evsim")
         if isinstance(value, tuple):
@@ -330,7 +329,7 @@ class _Reduced(Call):
     """Loads as a second object, made as that reduction says."""
 
     def __init__(self, reduced: tuple[Any, ...]) -> None:
-        self._reduced = reduced  # type: ignore[assignment]
+        self._reduced = reduced
 
 
 def _added_to(fixture: Any) -> dict[str, Any]:

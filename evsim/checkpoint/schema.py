@@ -139,7 +139,9 @@ class Layout:
     def put(self, thing: Any, held: Mapping[str, Any]) -> None:
         """Past any `__setattr__` or property, which would take it for a change."""
         if not self.slots:
-            return vars(thing).update(held) if held else None
+            if held:
+                vars(thing).update(held)
+            return
         for name, value in held.items():
             if name in self.slots:
                 object.__setattr__(thing, name, value)

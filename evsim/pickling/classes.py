@@ -145,8 +145,8 @@ class Alias(type):
         # After `object`, so that no attribute and no `super()` is taken from it.
         return [*super().mro(), *filter(None, [vars(cls).get(ORIGINAL)])]
 
-    @property
-    def __mro__(cls) -> tuple[type, ...]:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def __mro__(cls) -> tuple[type, ...]:
         whole: tuple[type, ...] = vars(type)["__mro__"].__get__(cls)
         return whole[: whole.index(object) + 1]
 
@@ -215,7 +215,7 @@ def make_enum(
         namespace.update({"__new__": new, "__init__": lambda member, *ignored: None})
     for key, value, _ in members:
         namespace[key] = enum.member(value)
-    options = {} if boundary is None else {"boundary": enum.FlagBoundary[boundary]}
+    options: Any = {} if boundary is None else {"boundary": enum.FlagBoundary[boundary]}
     cls: type = enum.EnumType.__new__(meta, name, bases, namespace, **options)
     if members:
         type.__delattr__(cls, "__init__")
@@ -271,7 +271,8 @@ def _named_tuple(name: str, fields: dict[str, tuple[Any, ...]]) -> type:
 
 
 def _function_in(value: Any) -> FunctionType | None:
-    value = inspect.unwrap(value) if isinstance(value, FunctionType | classmethod) else value
+    value = value.__func__ if isinstance(value, classmethod) else value
+    value = inspect.unwrap(value) if isinstance(value, FunctionType) else value
     return value if isinstance(value, FunctionType) else None
 
 

@@ -178,7 +178,7 @@ def new_module(name: str, package: str | None, stem: str) -> ModuleType:
 
 def assign(assignments: Iterable[Assignment]) -> None:
     for module, name, value in assignments:
-        vars(module)[name] = value
+        module.__dict__[name] = value
 
 
 def fill_module(module: ModuleType, assignments: Iterable[Assignment]) -> None:

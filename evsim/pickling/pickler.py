@@ -30,7 +30,7 @@ from evsim.pickling.modules import (
 from evsim.pickling.originals import digest_of, member_attributes, token_of
 from evsim.pickling.source import load_code, source_of
 from evsim.pickling.unpickler import LOADED, same
-from evsim.pickling.usage import ABSENT, enclosed, usage_of, value_read
+from evsim.pickling.usage import enclosed, usage_of, value_read
 
 _FUNCTION = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
 
@@ -70,7 +70,9 @@ class Pickler(pickle.Pickler):
         if any("__subclasses__" in usage_of(f.__code__).names for f in self.functions):
             new, self._subclassed = self.classes[self._subclassed :], len(self.classes)
             # Not a compiled run's, nor another load's.
-            every = [sub for cls in new for sub in type.__subclasses__(cls) if _beside(sub, cls)]
+            every: list[type] = [
+                sub for cls in new for sub in type.__subclasses__(cls) if _beside(sub, cls)
+            ]
             subclasses = [Call(unpickler.keep, LOADED, cls) for cls in every]
         if found or subclasses:
             self.dump([subclasses, Call(assign, found)])
@@ -290,8 +292,12 @@ def _submodules(value: Any, attributes: tuple[str, ...]) -> list[Assignment]:
     for name in attributes:
         if not isinstance(value, ModuleType) or is_copied(value):
             break
-        parent, value = value, sys.modules.get(f"{value.__name__}.{name}", ABSENT)
-        if vars(parent).get(name) is value and not is_copied(value):
+        parent, value = value, sys.modules.get(f"{value.__name__}.{name}")
+        if (
+            isinstance(value, ModuleType)
+            and vars(parent).get(name) is value
+            and not is_copied(value)
+        ):
             found.append((parent, name, value))
     return found
 

@@ -48,9 +48,10 @@ def by_public_name(value: Any) -> Reduced | None:
     if id(value) in _TYPES and value.__module__ == "builtins":
         return getattr, (types, _TYPES[id(value)])
     home, private, _ = (getattr(value, "__module__", None) or "").partition("._")
+    name = getattr(value, "__name__", "")
     for module in (np, np.random, sys.modules.get(home) if private else None):
-        if module and vars(module).get(getattr(value, "__name__", "")) is value:
-            return getattr, (module, value.__name__)
+        if module and vars(module).get(name) is value:
+            return getattr, (module, name)
     return None
 
 
@@ -152,6 +153,7 @@ def cached_calls(cached: Any) -> list[tuple[tuple[Any, ...], dict[str, Any], Any
     held = [each for each in gc.get_referents(cached) if type(each) is dict and len(each) == size]
     calls = []
     for key in [*next((each for each in reversed(held) if each is not vars(cached)), ())]:
+        pairs: tuple[Any, ...]
         parts = key if type(key) is tuple else (key,)
         mark = next((at for at, part in enumerate(parts) if type(part) is object), None)
         if mark is None:

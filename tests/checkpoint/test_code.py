@@ -1,5 +1,6 @@
 """A checkpoint holds the source of the code that is used, the values that it reads, and no more."""
 
+# ruff: noqa: E501
 import json
 import os
 import subprocess
