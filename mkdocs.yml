@@ -82,8 +82,6 @@ nav:
       - bodies.md
       - perception.md
       - ground.md
-      - roads.md
-      - frames.md
       - crowds.md
       - roads.md
       - maps.md

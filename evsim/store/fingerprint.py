@@ -7,7 +7,6 @@ import dis
 import random
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
@@ -20,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from evsim import scenarios
+from evsim.model.source_files import is_installed
+from evsim.pickling.usage import nested
 
-_LIBRARIES = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), *scenarios.__path__)
 # What Python keeps about a class for itself.
 _HOUSEKEEPING = {"__doc__", "__firstlineno__", "__slotnames__", "__module__", "_abc_impl"}
 # Their state differs from one process to the next.
@@ -34,10 +34,7 @@ def without_addresses(text: str) -> str:
 
 def is_library(file: str) -> bool:
     """Whether a file of code belongs to Python, evsim or an installed package."""
-    path = Path(file)
-    if file.startswith("<frozen") or {"site-packages", "dist-packages"} & set(path.parts):
-        return True
-    return any(map(path.is_relative_to, _LIBRARIES))
+    return is_installed(file) or any(map(Path(file).is_relative_to, scenarios.__path__))
 
 
 def fingerprint(value: Any) -> str:
@@ -105,14 +102,6 @@ def _without_caches(cls: type, state: Any) -> Any:
         return state
     cached = {name for name in dir(cls) if isinstance(getattr(cls, name, None), cached_property)}
     return {name: item for name, item in state.items() if name not in cached}
-
-
-def nested(code: CodeType) -> Iterator[CodeType]:
-    """The code, and that of the functions and classes that it defines."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from nested(constant)
 
 
 def names_in(code: CodeType) -> set[str]:
