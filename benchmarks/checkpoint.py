@@ -57,9 +57,8 @@ def main() -> None:
             for compiled in (False, True):
                 with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                     cost = pool.submit(action, path, compiled).result()
-                print(
-                    f"| {action.__name__.title()}, {'compiled' if compiled else 'plain'} | {cost} |"
-                )
+                kernel = "compiled" if compiled else "plain"
+                print(f"| {action.__name__.title()}, {kernel} | {cost} |")
         print(f"The file is {path.stat().st_size / 1e6:.1f} MB.")
 
 

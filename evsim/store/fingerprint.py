@@ -104,10 +104,6 @@ def _without_caches(cls: type, state: Any) -> Any:
     return {name: item for name, item in state.items() if name not in cached}
 
 
-def names_in(code: CodeType) -> set[str]:
-    return {name for each in nested(code) for name in each.co_names}
-
-
 def _globals_in(code: CodeType) -> set[str]:
     """Not its attributes, which may have the name of a variable that it never reads."""
     loads = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
