@@ -8,6 +8,7 @@ import dis
 import re
 import sys
 from bisect import bisect_right
+from collections import defaultdict
 from functools import lru_cache
 from statistics import StatisticsError
 from traceback import walk_stack
@@ -19,6 +20,7 @@ Looks = set[tuple[CodeType, int]]
 _DIVISIONS = ("/", "//", "%")
 _VARIABLES = {*dis.haslocal, *dis.hasfree}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
+_NO_NEXT = ("JUMP_FORWARD", "JUMP_BACKWARD", "RETURN_VALUE", "RETURN_CONST", "RAISE", "RERAISE")
 _STORES = ("STORE_FAST", "STORE_DEREF")
 
 
@@ -61,13 +63,18 @@ class _Flow:
     def __init__(self, code: CodeType) -> None:
         self.steps = [*dis.get_instructions(code)]
         self._offsets = [step.offset for step in self.steps]
+        self._shared = {*code.co_cellvars}  # With inner functions.
         self._depths: list[int] = []  # Of the stack, before each instruction and after the last.
+        self._before: dict[int, list[int]] = defaultdict(list)  # What may run just before each.
         jumped: dict[int, int] = {}
         depth = 0
-        for step in self.steps:
+        for index, step in enumerate(self.steps):
             self._depths.append(depth := jumped.get(step.offset, depth))
             if step.opcode in _JUMPS:
                 jumped[step.argval] = depth + dis.stack_effect(step.opcode, step.arg, jump=True)
+                self._before[self.place(step.argval)].append(index)
+            if not step.opname.startswith(_NO_NEXT):
+                self._before[index + 1].append(index)
             depth += dis.stack_effect(step.opcode, step.arg, jump=False)
         self._depths.append(depth)
         self._changes = [*filter(None, map(self._change, range(len(self.steps))))]
@@ -80,38 +87,54 @@ class _Flow:
         """Whether the divisor, or what else the instruction took, comes from the `empty` ones."""
         derived: set[str] = set()
 
-        def is_derived(places: range, names: set[str]) -> bool:
-            return any(place in places for place in empty) or bool(names & derived - unaffected)
+        def is_derived(places: set[int], names: set[str]) -> bool:
+            return bool(places & empty or names & derived - unaffected)
 
         for _ in self._changes:
             for places, names, changed in self._changes:
-                if not changed <= derived and is_derived(places, names):
+                # The statement that failed has changed nothing.
+                if failed not in places and is_derived(places, names):
                     derived |= changed
         step = self.steps[failed]
         divides = step.opname == "BINARY_OP" and step.argrepr.rstrip("=") in _DIVISIONS
-        end = failed if divides else failed + 1
-        return is_derived(*self._inputs(end, self._depths[end] - 1))
+        return is_derived(*self._top(failed if divides else failed + 1))
 
-    def _inputs(self, end: int, depth: int) -> tuple[range, set[str]]:
+    def _top(self, end: int) -> tuple[set[int], set[str]]:
+        return self._inputs(end, self._depths[end] - 1)
+
+    def _inputs(self, end: int, depth: int) -> tuple[set[int], set[str]]:
         """What made the part of the stack above `depth`: instructions, and variables read."""
-        start = next((i for i in reversed(range(end)) if self._depths[i] <= depth), 0)
-        # From Python 3.13 one instruction may load two variables, the first for something else.
-        first = self._names(start)[-1 if self._depths[start] < depth else 0 :]
+        places: set[int] = set()
+        names: set[str] = set()
+        waiting = [*self._before[end]]
+        while waiting:
+            if (index := waiting.pop()) in places:
+                continue
+            places.add(index)
+            # From Python 3.13 one instruction may load two variables, the first for something else.
+            names.update(self._names(index)[-1 if self._depths[index] < depth else 0 :])
+            if self._depths[index] == depth and self.steps[index].opname == "COPY":
+                depth -= 1  # `a := b` stores a copy of what lies beneath.
+            if self._depths[index] > depth:
+                waiting += self._before[index]
         # From Python 3.12 a comprehension's own variables are among the function's.
-        own = {s.argval for s in self.steps[start:end] if s.opname == "LOAD_FAST_AND_CLEAR"}
-        return range(start, end), {*first, *self._all_names(start + 1, end)} - own
+        steps = (self.steps[index] for index in places)
+        return places, names - {s.argval for s in steps if s.opname == "LOAD_FAST_AND_CLEAR"}
 
-    def _change(self, index: int) -> tuple[range, set[str], set[str]] | None:
+    def _change(self, index: int) -> tuple[set[int], set[str], set[str]] | None:
         """The inputs of a statement that ends here, and the variables that it may change."""
         step = self.steps[index]
         if step.opname == "FOR_ITER":
-            body = self._all_names(index, self.place(step.argval))
             end = next((i for i in reversed(range(index)) if self.steps[i].opname == "GET_ITER"), 0)
-            return *self._inputs(end, self._depths[end] - 1), body
+            return *self._top(end), self._all_names(index, self.place(step.argval))
+        if step.opname.startswith("POP_JUMP"):
+            # A test that ends a loop's body jumps to the next round, and not past what it guards.
+            loops = [self.place(s.argval) for s in self.steps[:index] if s.opname == "FOR_ITER"]
+            return *self._top(index), self._all_names(index, max([self.place(step.argval), *loops]))
         is_call = step.opname == "POP_TOP" and self.steps[index - 1].opname.startswith("CALL")
         if is_call or step.opname in ("STORE_SUBSCR", "STORE_ATTR"):
             places, names = self._inputs(index, self._depths[index + 1])
-            return places, names, names
+            return places, names, names | self._shared if is_call else names
         if not step.opname.startswith(_STORES):
             return None
         stored, depth = self._names(index), self._depths[index]

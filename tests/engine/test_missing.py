@@ -77,7 +77,47 @@ def by_comprehension(world):
     return total / len(values)
 
 
+def by_while(world):
+    left, number = [*world.agents(A)], 0
+    while left:
+        left.pop()
+        number += 1
+    return 1 / number
+
+
+def by_test(world):
+    found, number = world.agents(A), 0
+    for agent in world.agents(B):
+        if agent in found:
+            number += 1
+    return 1 / number
+
+
+def by_walrus(world):
+    if (number := world.count(A)) < 100:
+        return 1 / number
+
+
+def by_inner_function(world):
+    found = []
+
+    def gather(family):
+        found.extend(sizes(world, family))
+
+    gather(A)
+    return max(found)
+
+
+def by_choice(world):
+    agents = world.agents(A) if world.now >= 0 else world.agents(B)
+    return 1 / len(agents)
+
+
 MISSING = [
+    lambda w: 1 / (w.count(A) if w.now >= 0 else 3),
+    lambda w: 1 / (w.count(A) * (2 if w.now else 3)),
+    lambda w: 1 / (w.count(A) or len(w.agents(B)) - 1),
+    *(by_while, by_test, by_walrus, by_inner_function, by_choice),
     lambda w: w.count(B) / w.count(A),
     lambda w: 2.5 // len(w.agents(A)),
     lambda w: sum(a.n for a in w.agents(A)) / sum(a.n**2 for a in w.agents(A)),
@@ -121,7 +161,21 @@ def longest_queue(world):
     return max(queue)
 
 
+def load_by_name(world):
+    loads, beds = {}, world.agents(B)[0].n
+    loads["all"] = world.count(A) / beds
+    return loads
+
+
+def load_in_list(world):
+    loads, beds = [], world.agents(B)[0].n
+    loads.append(world.count(A) / beds)
+    return loads
+
+
 MISTAKES = [
+    lambda w: w.count(A) / (w.agents(B)[0].n if w.now >= 0 else 1),
+    *(load_by_name, load_in_list),
     lambda w: (1 + w.count(A)) / w.agents(B)[0].n,
     lambda w: len(w.agents(A)) / sum(sizes(w, B)),
     lambda w: sum([a.n for a in w.agents(A)]) / sum([a.n for a in w.agents(B)]),
