@@ -46,6 +46,7 @@ class Clock(simpy.Environment):
         self.soonest = 0
         self._step = step
         self.late: float | None = None  # `world.now`, while a world process fires late.
+        self.late_event: object = None
         self.depth = 0
         # While the model is only being asked something, who is being asked.
         self.reading: str | None = None
@@ -88,10 +89,11 @@ class Clock(simpy.Environment):
         firing = None
         if self._queue[0][0] != self.tick:
             self.late = step_time(to_time(self.tick), firing := Firing(), 1)
+            self.late_event = self._queue[0][3]
         try:
             simpy.Environment.step(self)
         finally:
-            self._now, self.late = self.tick, None
+            self._now, self.late, self.late_event = self.tick, None, None
             if firing is not None:
                 firing.over = True
 

@@ -24,6 +24,10 @@ class StepTime(float):
     firing: Firing
     share: int
 
+    def __new__(cls, value: Any) -> Any:
+        """Libraries make `type(x)(result)`, as `statistics.mean` does."""
+        return float(value)
+
     def __add__(self, other: Any) -> Any:
         return step_time(float(self) + plain(other), self.firing, self.share, other, 1)
 
@@ -55,7 +59,7 @@ def step_time(value: Any, firing: Firing, share: int, other: Any = None, sign: i
         firing, share = other.firing, share + sign * more
     if not (share and isinstance(value, float)):
         return value
-    time = StepTime(value)
+    time = float.__new__(StepTime, value)
     time.firing, time.share = firing, share
     return time
 

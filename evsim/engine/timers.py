@@ -1,12 +1,19 @@
 """Timers: what `world.at`, `world.after` and `world.every` set."""
 
 from collections.abc import Callable
+from functools import partial
 from inspect import CO_VARARGS, isgenerator
 from types import FunctionType
 from typing import Any
 
 from evsim.engine.clock import Clock
 from evsim.model.errors import ModelError
+
+
+def _code_of(function: object) -> object:
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__code__", type(function))
 
 
 class Timer:
@@ -56,6 +63,10 @@ class Timer:
 
     def __repr__(self) -> str:
         return f"the timer {getattr(self._function, '__name__', self._function)}"
+
+    def _calls(self, function: object) -> bool:
+        """Whether it runs the same code, with whatever arguments."""
+        return _code_of(function) is _code_of(self._function)
 
     def _set(self, tick: int) -> None:
         self.callbacks = (Timer._fire,)

@@ -262,7 +262,11 @@ class World:
 
     def at(self, time: float, fn: Callable[..., object], *args: Any) -> Timer:
         """Call `fn(world, *args)` at a time. The handle has `cancel()`."""
-        tick = self._clock.coming(self._as_given(time), "The time given to world.at")
+        # Only a timer that sets itself again makes up for its lag. Any other may be a deadline,
+        # which `fn` must find to have passed.
+        late = self._clock.late_event
+        time = self._as_given(time) if isinstance(late, Timer) and late._calls(fn) else plain(time)
+        tick = self._clock.coming(time, "The time given to world.at")
         return self._timer(tick, None, fn, args)
 
     def after(self, delay: float, fn: Callable[..., object], *args: Any) -> Timer:

@@ -1,7 +1,9 @@
 """`world.env` against SimPy's own environment, and timers that a stepped engine fires late."""
 
 import math
+import statistics
 import sys
+from functools import partial
 
 import pytest
 import simpy
@@ -84,6 +86,8 @@ EVERY_03 = [
     lambda world, source, fn: world.at(world.env.now + 0.3, fn),
     lambda world, source, fn: world.after(world.env.now + 0.3 - world.now, fn),
     lambda world, source, fn: world.at(world.now + (world.env.now + 0.3 - world.now), fn),
+    lambda world, source, fn: world.at(world.now + 0.3, partial(fn)),
+    lambda world, source, fn: world.at(world.spawn(Source, due=world.now + 0.3).due, fn),
     through_fields,
 ]
 
@@ -115,6 +119,33 @@ def test_a_time_of_day_comes_once_a_day(engine):
 
     simulate([], later(8.5, ring), engine=engine).run(60)
     assert times == [8.5, 32.5, 56.5]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_deadline_has_passed_when_its_timer_fires(engine):
+    def expire(world, source):
+        if world.now >= source.due:
+            world.remove(source)
+
+    def arrive(world):
+        source = world.spawn(Source, due=world.now + 2.5)
+        world.at(source.due, expire, source)
+
+    simulation = simulate([], lambda w: [w.at(n / 8, arrive) for n in range(16)], engine=engine)
+    simulation.run(2.25)
+    assert simulation.world.count(Source) == 16
+    simulation.run(9)
+    assert simulation.world.count(Source) == 0
+
+
+def test_a_statistic_of_step_times_is_a_plain_number():
+    means = []
+
+    def note(world):
+        means.append(statistics.mean([world.now, world.now + 1]) + 1)
+
+    simulate([], later(0.5, note), engine="parallel").run(2)
+    assert means == [2.5] and type(means[0]) is float
 
 
 def test_a_simpy_process_keeps_to_its_timetable():
