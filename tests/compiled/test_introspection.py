@@ -170,3 +170,18 @@ def test_is_on_a_type_is_refused_in_timers_updates_and_scripts():
     ):
         with pytest.raises(ModelError, match="cannot test type"):
             use()
+
+
+def test_is_on_a_family_is_allowed_beside_a_type_that_is_only_looked_at():
+    def census(world):
+        return [
+            (type(agent).__name__, family is Kid, type(agent) in (Kid,), type(agent.mass) is float)
+            for family in (Goat, Kid)
+            for agent in world.agents(family)
+        ]
+
+    def afterwards(world):
+        return [type(agent.mass) is float for agent in world.agents(Goat)]
+
+    both_ways(partial(flock, measures={"census": census}), 1)
+    assert afterwards(flock(compiled=True).world) == [True, True]

@@ -7,7 +7,7 @@ An agent's fields lie in a row, so its real class is a hidden subclass, and noth
 import dis
 import linecache
 import sysconfig
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from inspect import getattr_static
@@ -34,6 +34,7 @@ _INSTALLED = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "plat
 _SAMPLE, _MOST_ALIKE = 10, 200
 _NAMES = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
+_TESTS = ("IS_OP", "COMPARE_OP", "CONTAINS_OP")
 _NO_RESULT = ("POP_", "STORE_", "JUMP", "NOP", "NOT_TAKEN", "EXTENDED_ARG", "KW_NAMES", "PRECALL")
 
 # An operand is a name and its attributes, or one of these.
@@ -46,6 +47,7 @@ class _Uses(NamedTuple):
     names: frozenset[str]
     attributes: frozenset[str]
     identity_tests: list[tuple[Operand, Operand, int]]  # With the line.
+    passes_type: bool  # Whether a type(...) may be kept or handed on, and not just looked at.
 
 
 @lru_cache(maxsize=4096)
@@ -55,12 +57,16 @@ def _uses(code: CodeType) -> _Uses:
     attributes, tests = set(), []
     stack: list[Operand] = []
     types: set[str] = set()  # The variables that were given a type(...).
+    unspent = 0  # Uses of `type` that no comparison or attribute has taken.
     for instruction in dis.get_instructions(code):
         operation, value = instruction.opname, instruction.argval
         effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
         stack[:0] = [_UNKNOWN] * (abs(effect) + 2 - len(stack))
         if operation.startswith("STORE_") and stack[-1] == _TYPE_OF:
             types.add(value[0] if type(value) is tuple else value)
+        unspent += operation in _NAMES and value == "type"
+        if operation in _TESTS or operation in _ATTRIBUTES:
+            unspent -= stack[-2 if operation in _TESTS else -1 :].count(_TYPE_OF)
         if operation == "IS_OP":
             line = instruction.positions and instruction.positions.lineno
             tests.append((stack[-2], stack[-1], line or code.co_firstlineno))
@@ -83,7 +89,7 @@ def _uses(code: CodeType) -> _Uses:
         else:
             of_type = operation == "CALL" and ("type",) in stack[effect - 1 :][:2]
             stack[effect - 1 :] = [_TYPE_OF if of_type else _UNKNOWN]
-    return _Uses(frozenset(names), frozenset(attributes), tests)
+    return _Uses(frozenset(names), frozenset(attributes), tests, bool(unspent or types))
 
 
 class ClassTests:
@@ -117,7 +123,8 @@ class ClassTests:
             if package != "evsim":
                 # A script's named functions are searched only if it goes on to name them.
                 parts = [c for c in code_objects(code) if c is code or c.co_name.startswith("<")]
-                search.read(parts, lambda name: frame.f_globals.get(name, ABSENT))
+                scope = ChainMap(frame.f_globals, frame.f_builtins)
+                search.read(parts, lambda name: scope.get(name, ABSENT))
             self._finish(search, code)
 
     def _finish(self, search: "_Search", key: Any) -> None:
@@ -134,7 +141,7 @@ class _Search:
         self._waiting: list[Any] = []
         self._holders: list[tuple[Any, set[str]]] = []  # With the attributes already followed.
         self._instances: Counter[type] = Counter()
-        self._uses_type = False
+        self._passes_type = False
         self._suspects: list[tuple[CodeType, int]] = []  # Wrong if a type(...) can get there.
 
     def meet(self, value: Any, root: bool = False) -> None:
@@ -159,7 +166,7 @@ class _Search:
                 self.meet(look_up(name))
             named = look_up("type") if "type" in uses.names else None
             has_type = named is type or named is ABSENT
-            self._uses_type |= has_type
+            self._passes_type |= has_type and uses.passes_type
             for first, second, line in uses.identity_tests:
                 for one, other in ((first, second), (second, first)):
                     value = value_of(other)
@@ -179,7 +186,7 @@ class _Search:
                 for name in sorted(self.attributes - followed):
                     self.meet(getattr_static(holder, name, None))
                 followed |= self.attributes
-        if self._uses_type and self._suspects:
+        if self._passes_type and self._suspects:
             raise _refusal(*self._suspects[0])
 
     def _parts(self, value: Any) -> Iterator[Any]:
