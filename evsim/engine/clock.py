@@ -46,7 +46,7 @@ class Clock(simpy.Environment):
         self.soonest = 0
         self._step = step
         self.late: float | None = None  # `world.now`, while a world process fires late.
-        self.late_event: object = None
+        self.late_event: object = None  # The timer or SimPy event of that process.
         self.depth = 0
         # While the model is only being asked something, who is being asked.
         self.reading: str | None = None

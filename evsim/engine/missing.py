@@ -11,11 +11,10 @@ from bisect import bisect_right
 from collections import defaultdict
 from functools import lru_cache
 from statistics import StatisticsError
-from traceback import walk_stack
-from types import CodeType, TracebackType
+from types import CodeType, FrameType, TracebackType
 
-# The calls that were in progress when a family was found empty, each as its code and its offset.
-Looks = set[tuple[CodeType, int]]
+# The calls that were in progress when a family was found empty, as a code's id and an offset.
+Looks = set[tuple[int, int]]
 
 _DIVISIONS = ("/", "//", "%")
 _VARIABLES = {*dis.haslocal, *dis.hasfree}
@@ -25,7 +24,11 @@ _STORES = ("STORE_FAST", "STORE_DEREF")
 
 
 def note_empty(looks: Looks) -> None:
-    looks.update((frame.f_code, frame.f_lasti) for frame, _ in walk_stack(sys._getframe()))
+    # Speed: `walk_stack` works out line numbers, and code is slow to hash.
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        looks.add((id(frame.f_code), frame.f_lasti))
+        frame = frame.f_back
 
 
 def is_missing(error: Exception, looks: Looks, world: object) -> bool:
@@ -36,7 +39,7 @@ def is_missing(error: Exception, looks: Looks, world: object) -> bool:
     while link is not None:
         frame, last = link.tb_frame, link.tb_next is None
         flow = _flow(frame.f_code)
-        empty = {flow.place(offset) for code, offset in looks if code is frame.f_code}
+        empty = {flow.place(offset) for code, offset in looks if code == id(frame.f_code)}
         failed = flow.place(link.tb_lasti)
         if last and empty and flow.steps[failed].opname == "RAISE_VARARGS":
             return True  # A library's function has gone through a generator that looked.
@@ -90,7 +93,9 @@ class _Flow:
         def is_derived(places: set[int], names: set[str]) -> bool:
             return bool(places & empty or names & derived - unaffected)
 
-        for _ in self._changes:
+        known = -1
+        while known < len(derived):
+            known = len(derived)
             for places, names, changed in self._changes:
                 # The statement that failed has changed nothing.
                 if failed not in places and is_derived(places, names):
