@@ -425,8 +425,9 @@ class _Unpickler(pickle._Unpickler):
     def _at_home(self, home: tuple[Any, ...], kind: type, fields: dict[str, Any]) -> Any:
         _fill(copy := schema.new_object(kind), fields)
         location = True, home[0], "", *home[1:]
-        self.rows.append((location, copy))
-        return self.persistent_load("module row")(location, copy)
+        row = self.persistent_load("module row")(location, copy)
+        self.rows.append((location, row))
+        return row
 
     def _module(self, identity: dict[str, Any]) -> ModuleType:
         name = identity["__name__"]
