@@ -49,6 +49,8 @@ def check_size(file: IO[Any], most: int, what: str) -> None:
 
 def read_bytes(path: Path, most: int, what: str) -> io.BytesIO:
     """A whole file of up to `most` bytes."""
+    if "\0" in str(path):
+        raise ModelError(f"{brief(str(path))} cannot be the name of a file, as it holds a NUL.")
     content = io.BytesIO()
     with path.open("rb") as file:
         check_size(file, most, what)

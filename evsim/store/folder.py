@@ -254,16 +254,21 @@ def _read_trace(path: Path, run: Mapping[str, Any]) -> Trace:
     for row in rows:
         records.append(row)
         kept += row[2] == KEPT
+    check_counts(path, run, len(records), kept)
+    return StoredTrace((), records)
+
+
+def check_counts(path: Path, run: Mapping[str, Any], records: int, kept: int) -> None:
+    """Refuse a trace that has more or fewer records than the run's description says."""
     decided = sum(sum(counts.values()) for counts in run["outcomes"].values())
     for found, expected, what in (
-        (len(records) - kept, decided, "interactions and waits"),
-        (len(records), run.get("records", len(records)), "records"),
+        (records - kept, decided, "interactions and waits"),
+        (records, run.get("records", records), "records"),
     ):
         if found != expected:
             raise EvsimError(
                 f"{path} has {found:,} {what}, but run.json counts {expected:,}. {_CUT}"
             )
-    return StoredTrace((), records)
 
 
 def _record(row: list[str], expected: int) -> tuple[Any, ...]:

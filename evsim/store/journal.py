@@ -20,7 +20,7 @@ from evsim.store.formats import (
     write_text,
 )
 from evsim.store.inputs import Inputs, digest
-from evsim.store.paths import shortened
+from evsim.store.privacy import with_short_paths
 from evsim.version import __version__
 
 SWEEP_FORMAT = 2
@@ -153,7 +153,9 @@ class SweepFolder:
         self.doubtful, stored["code"] = comparable != stored["code"], comparable
         if stored["format"] == 1:
             for group in ("vary", "parameters"):
-                stored[group] = {name: shortened(value) for name, value in stored[group].items()}
+                stored[group] = {
+                    name: with_short_paths(value) for name, value in stored[group].items()
+                }
 
     def _write_setup(self, partial: bool) -> None:
         about = {"format": SWEEP_FORMAT, "version": __version__, "begun_with": self.begun_with}

@@ -15,6 +15,7 @@ from evsim.engine.records import Record
 from evsim.model.errors import EvsimError, suggest
 from evsim.model.limits import brief
 from evsim.store.agent_ids import Ambiguous, Targets, one_id, text_of
+from evsim.store.folder import check_counts, read_description
 from evsim.store.sheets import BLANKS, MOST_LINES, Sheet
 
 Ints = NDArray[np.int64]
@@ -48,7 +49,9 @@ class Log:
 
 def read_log(path: Path) -> Log:
     """From a CSV file, or from the trace of a run folder."""
+    run = None
     if path.is_dir():
+        run = read_description(path) if (path / "run.json").exists() else None
         path = path / "trace.csv"
     table = _Table(str(path))
     try:
@@ -67,6 +70,8 @@ def read_log(path: Path) -> Log:
     sources = [one_id(cell) for cell in table.source.values]
     reader = Targets(sources, table.targets.values)
     log = table.finish(text_of, sources, reader.read)
+    if run:
+        check_counts(path, run, len(log.source), int((log.occupancy == KEPT).sum()))
     if reader.unsure:
         log.warnings.append(
             f"The targets {brief(reader.unsure)} were read as several ids. If that is one id, "

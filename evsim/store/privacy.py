@@ -2,6 +2,8 @@
 
 import os
 import re
+from itertools import count
+from pathlib import PurePath
 from typing import Any
 
 # Where a whole path may begin. In a repr, a backslash is doubled.
@@ -51,3 +53,34 @@ def _end_of_folders(text: str, root: re.Match[str]) -> int | None:
     # The rest may name folders that are not there, as in an error about a missing file.
     rest = _QUOTED_FOLDERS.get(text[start - 1 : start], _FOLDERS).match(text, end, stop)
     return rest.end() if rest else end
+
+
+def with_short_paths(value: Any) -> Any:
+    """JSON's values, with whole paths cut down to as few last names as tell them apart."""
+    paths = {text: PurePath(text).parts for text in _texts(value) if _is_whole_path(text)}
+    if not paths:
+        return value
+    distinct = set(paths.values())
+    kept = next(n for n in count(1) if len({parts[-n:] for parts in distinct}) == len(distinct))
+    return _replaced(value, {text: PurePath(*p[-kept:]).as_posix() for text, p in paths.items()})
+
+
+def _is_whole_path(text: str) -> bool:
+    parts = PurePath(text).parts
+    # A label such as /api/orders is no path.
+    return os.path.isabs(text) and len(parts) > 2 and os.path.isdir(PurePath(*parts[:2]))
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, list | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def _replaced(value: Any, texts: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _replaced(item, texts) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, texts) for item in value]
+    return texts.get(value, value) if isinstance(value, str) else value

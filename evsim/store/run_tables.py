@@ -24,7 +24,6 @@ def read_table(
     """The names of its further columns, and then each row converted, with `columns` first."""
     if not path.is_file():  # A pipe or a device would never end.
         raise EvsimError(f"Cannot read {path}. There is no such file.")
-    csv.field_size_limit(2**31 - 1)  # A measure may be a long list.
     number = 0
 
     def lines(file: TextIO) -> Iterator[str]:
@@ -41,7 +40,7 @@ def read_table(
             reader, header, order = _find_header(path, rest, columns)
             yield [text_of(header[place]) for place in order[len(columns) :]]
             commas = reader.dialect.delimiter == ","
-            for row in reader:
+            while (row := _next_row(reader)) is not None:
                 if not "".join(row).strip():
                     continue
                 if len(row) != len(header):
@@ -56,20 +55,30 @@ def read_table(
         raise EvsimError(f"{path}, line {number}: {error}.") from None
 
 
+def _next_row(reader: Iterator[list[str]]) -> Any:
+    """None at the end. A measure may be a long list, and csv has one limit for the process."""
+    before = csv.field_size_limit(LONGEST_LINE)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(before)
+
+
 def _find_header(
     path: Path, lines: Iterator[str], columns: Sequence[str]
 ) -> tuple[Any, list[str], list[int]]:
     """A reader of the rows, the header, and the places of `columns` and then of the others."""
     for line in islice(lines, _TITLE_LINES):
         for delimiter in ",;\t|":
-            names = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter))]
+            cells = _next_row(csv.reader([line], delimiter=delimiter))
+            names = [name.strip().lower() for name in cells]
             if set(columns) <= set(names):
                 # Otherwise a leading space is part of a text.
                 spaced = line.count(delimiter) == line.count(f"{delimiter} ") > 0
                 reader = csv.reader(
                     chain([line], lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
                 )
-                header, order = next(reader), [*map(names.index, columns)]
+                header, order = _next_row(reader), [*map(names.index, columns)]
                 return reader, header, order + [n for n in range(len(header)) if n not in order]
     raise EvsimError(f"{path} needs the header that evsim wrote, with {', '.join(columns)}.")
 

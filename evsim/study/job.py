@@ -18,7 +18,7 @@ from evsim.simulation import Simulation
 from evsim.store.fingerprint import is_library, without_addresses
 from evsim.store.formats import to_json
 from evsim.store.journal import FAILED, OK
-from evsim.store.paths import without_folders
+from evsim.store.privacy import without_folders
 from evsim.store.sources import Sources
 from evsim.study.axes import Value
 from evsim.study.failure import Failure, attempt, first_traceback

@@ -16,7 +16,7 @@ from evsim.model.model import Model
 from evsim.store.fingerprint import fingerprint
 from evsim.store.journal import Key
 from evsim.store.parameters import REQUIRED, Parameter, as_text, parameters_of
-from evsim.store.paths import shortened
+from evsim.store.privacy import with_short_paths
 from evsim.store.scenario import DEFAULT_UNTIL, Scenario, bundled, load_scenario
 from evsim.store.sources import Sources
 from evsim.study.arguments import MOST_RUNS, warm_up, whole
@@ -121,7 +121,7 @@ class Plan:
             objects = [v.value for v in values if v.text is None and not _is_simple(v.value)]
             if objects:
                 code[f"the value of {name}"] = fingerprint(objects)
-            elif shortened(given := [plain(v.value) for v in values]) != given:
+            elif with_short_paths(given := [plain(v.value) for v in values]) != given:
                 code[f"the value of {name}"] = fingerprint(given)
         vary, constants = self._stored_values()
         return {
@@ -136,8 +136,11 @@ class Plan:
         }
 
     def _stored_values(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
-        vary = {n: shortened([plain(v.value) for v in values]) for n, values in self._axes.items()}
-        return vary, {name: shortened(value) for name, value in self._constants.items()}
+        vary = {
+            n: with_short_paths([plain(v.value) for v in values])
+            for n, values in self._axes.items()
+        }
+        return vary, {name: with_short_paths(value) for name, value in self._constants.items()}
 
     def _meet(self, subject: Subject) -> None:
         self._maker: Sources | Callable[..., Model]

@@ -132,12 +132,8 @@ def test_a_log_has_limits_of_lines_and_cells(save, monkeypatch):
     with pytest.raises(EvsimError, match="line 1: a line has at most"):
         audit(save(" " + HEADER + ROW))
     monkeypatch.undo()
-    before = sheets.csv.field_size_limit(131_072)  # Loading a run folder raises it.
-    try:
-        with pytest.raises(EvsimError, match="line 2: a cell is longer than the limit of 131,072"):
-            audit(save(HEADER + ROW.replace("2", "2 " * 70_000)))
-    finally:
-        sheets.csv.field_size_limit(before)
+    with pytest.raises(EvsimError, match="line 2: a cell is longer than the limit of 131,072"):
+        audit(save(HEADER + ROW.replace("2", "2 " * 70_000)))
 
 
 def test_endless_records_are_refused(monkeypatch):
@@ -280,3 +276,8 @@ def test_errors_quote_little(save):
         with pytest.raises(EvsimError, match="(?i)private") as refusal:
             read()
         assert str(refusal.value).lower().count("private") <= 45
+
+
+def test_a_map_whose_name_holds_a_nul_is_refused_by_name():
+    with pytest.raises(EvsimError, match=r"'a\\x00b.wkt' cannot be the name of a file"):
+        Ground("a\0b.wkt")

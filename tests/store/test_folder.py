@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from evsim import EvsimError, Row, Simulation, load_run
+from evsim import EvsimError, Row, Simulation, audit, load_run
 from evsim.engine import spool
 from evsim.scenarios import hospital
 from evsim.store import folder, run_tables
@@ -192,3 +192,17 @@ def test_writing_never_replaces_a_run(tmp_path, saved):
     with pytest.raises(EvsimError, match="already exists"):
         write_run(tmp_path, {}, Simulation(hospital.model(), trace=True).run(1))
     assert load_run(tmp_path) == saved
+
+
+def test_an_audit_refuses_a_folder_whose_trace_was_cut_short(tmp_path, saved):
+    assert audit(tmp_path).records == len(saved.trace)
+    trace = tmp_path / "trace.csv"
+    trace.write_text(without(trace.read_text(), slice(-1, None)))
+    with pytest.raises(EvsimError, match="cut short"):
+        audit(tmp_path)
+    assert audit(trace).records == len(saved.trace) - 1
+
+
+def test_loading_leaves_the_limit_of_other_csv_readers_alone(tmp_path, saved):
+    load_run(tmp_path)
+    assert csv.field_size_limit() == 131_072

@@ -7,7 +7,7 @@ import pytest
 from evsim import EvsimError
 from evsim.store import journal
 from evsim.store.journal import JOURNAL, LOCK, SETUP, TABLE, SweepFolder
-from evsim.store.paths import shortened, without_folders
+from evsim.store.privacy import with_short_paths
 
 ABOUT = {"scenario": "s", "code": {}, "vary": {}, "parameters": {}, "replications": 1}
 RUN = {"status": "ok", "measures": {"k": [1, 1.0]}}
@@ -89,6 +89,4 @@ def test_damaged_lines_are_ignored(out, monkeypatch):
 
 def test_whole_paths_are_cut_down_and_other_text_is_not(tmp_path):
     paths = [str(tmp_path / name / "k.csv") for name in "ab"]
-    assert shortened([paths, "/api/orders", 1]) == [["a/k.csv", "b/k.csv"], "/api/orders", 1]
-    text = r"No '/home/a b/k.csv' in /srv/x/y or C:\Users\a\z: 1/2/3 m/s, see http://h/p/q"
-    assert without_folders(text) == "No 'k.csv' in y or z: 1/2/3 m/s, see http://h/p/q"
+    assert with_short_paths([paths, "/api/orders", 1]) == [["a/k.csv", "b/k.csv"], "/api/orders", 1]
