@@ -238,7 +238,7 @@ class Pickler(pickle.Pickler):
         if library_of(cached.__wrapped__) and "<" not in cached.__qualname__:
             return NotImplemented
         attributes = {name: getattr(cached, name) for name in (*_FUNCTION[:4], "__wrapped__")}
-        calls = [call for call in values.cached_calls(cached) if _can_be_stored(call)]
+        calls = [call for call in values.cached_calls(cached) if can_be_stored(call)]
         options = cached.cache_parameters()
         return values.new_cache, (options,), (attributes, calls), None, None, values.fill_cache
 
@@ -257,9 +257,9 @@ class Shallow(Pickler):
         return same, (cached.__wrapped__,)
 
 
-def dumps(value: Any) -> bytes:
+def dumps(value: Any, kind: type[Pickler] = Pickler) -> bytes:
     """Bytes for `pickle.loads`, in the same version of Python and of evsim."""
-    pickler = Pickler(file := io.BytesIO())
+    pickler = kind(file := io.BytesIO())
     pickler.dump(value)
     while pickler.write_named():
         pass
@@ -267,7 +267,7 @@ def dumps(value: Any) -> bytes:
     return pickle.dumps(Call(unpickler.loads, file.getvalue()))
 
 
-def _can_be_stored(value: Any) -> bool:
+def can_be_stored(value: Any) -> bool:
     try:
         Shallow(io.BytesIO()).dump(value)
     except (pickle.PickleError, TypeError):

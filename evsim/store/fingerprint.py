@@ -7,7 +7,7 @@ import dis
 import random
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from hashlib import sha256
@@ -19,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from evsim import scenarios
-from evsim.model.source_files import is_installed
-from evsim.pickling.usage import nested
+from evsim.model.source_files import is_installed, is_own
+from evsim.pickling.modules import late_imports
+from evsim.pickling.usage import nested, usage_of
 
 # What Python keeps about a class for itself.
 _HOUSEKEEPING = {"__doc__", "__firstlineno__", "__slotnames__", "__module__", "_abc_impl"}
@@ -46,6 +47,8 @@ def _describe(value: Any, seen: dict[int, Any]) -> Any:
     if value is None or type(value) in (bool, int, float, str, bytes):
         return value
     if isinstance(value, np.ndarray):
+        if type(value) is np.ndarray and value.dtype.kind in "biuf":  # Speed.
+            return value.dtype.str, value.shape, sha256(value.tobytes()).hexdigest()
         return _describe(value.tolist(), seen)
     if isinstance(value, set | frozenset):
         return sorted(map(fingerprint, value))
@@ -75,7 +78,9 @@ def _parts(value: Any) -> Any:
     if isinstance(value, FunctionType) and not is_library(value.__code__.co_filename):
         used = {name: value.__globals__.get(name) for name in sorted(_globals_in(value.__code__))}
         captured = getclosurevars(value).nonlocals
-        return value.__code__, value.__defaults__, value.__kwdefaults__, captured, used
+        parts = value.__code__, value.__defaults__, value.__kwdefaults__, captured, used
+        reached = [*used.values(), *captured.values(), *dict(late_imports(value)).values()]
+        return *parts, *_named_in_modules(reached, sorted(usage_of(value.__code__).names))
     if isinstance(value, type) and _is_own(value):
         body = {name: item for name, item in vars(value).items() if name not in _HOUSEKEEPING}
         return value.__name__, value.__bases__, body
@@ -84,6 +89,24 @@ def _parts(value: Any) -> Any:
     if _is_own(type(value)) or type(value).__module__.startswith("evsim."):
         return type(value), getattr(value, "__dict__", None) or _contents(value)
     return _contents(value), getattr(value, "__dict__", {}).get("__wrapped__")
+
+
+def _named_in_modules(values: Iterable[Any], names: Sequence[str]) -> list[Any]:
+    """A module's file says nothing of what it imports, or of what a script has assigned to it."""
+    modules: list[ModuleType] = []
+    found, waiting = [], [*values]
+    while waiting:
+        module = waiting.pop()
+        if isinstance(module, ModuleType) and module not in modules and _has_own_file(module):
+            modules.append(module)
+            found.append({name: vars(module)[name] for name in names if name in vars(module)})
+            waiting += found[-1].values()
+    return found
+
+
+def _has_own_file(module: ModuleType) -> bool:
+    file = vars(module).get("__file__")
+    return not is_library(file) if file else is_own(module)  # A package needs no __init__.py.
 
 
 def _contents(value: Any) -> Any:

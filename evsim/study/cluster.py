@@ -18,6 +18,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from evsim.model.errors import EvsimError
+from evsim.model.limits import MB
 from evsim.study.process import Process
 from evsim.study.workers import Failure, pack
 from evsim.version import __version__
@@ -33,9 +34,10 @@ _idle: dict[Process, tuple[str, threading.Timer]] = {}
 class Cluster:
     """Has the `map` of Workers. Leaving it stops its tasks, and leaves the cluster running."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, first_task: bytes | None = None) -> None:
         self._address, self._token = address, uuid4().hex
         self._visit = _visitor()
+        self._first_task = first_task
         self._running: dict[Any, int] = {}
 
     def __enter__(self) -> Self:
@@ -60,6 +62,9 @@ class Cluster:
             with self._connected():
                 self._threads(FIRST_WORKER)
                 self._check_versions()
+                if len(self._first_task or b"") > MB:  # Speed: each worker then fetches it once.
+                    key = f"evsim-{self._token}"
+                    self._first_task = self._client.submit(bytes, self._first_task, key=key)
         except BaseException:
             self.__exit__()
             raise
@@ -100,7 +105,7 @@ class Cluster:
                 if time.monotonic() - counted > 1:  # Workers come and go.
                     room, counted = 4 * self._threads(NEXT_WORKER), time.monotonic()
                 for index, task in islice(waiting, max(room - len(self._running), 0)):
-                    arguments = "work", self._token, pack(function, task)
+                    arguments = "work", self._token, pack(function, task), self._first_task
                     key = f"evsim-{uuid4().hex}"
                     future = self._client.submit(self._visit, *arguments, key=key)
                     self._running[future] = index
@@ -188,11 +193,11 @@ def _visitor() -> Callable[..., Any]:
     return visit
 
 
-def work(token: str, pickled: bytes) -> bytes:
+def work(token: str, pickled: bytes, first_task: bytes | None) -> bytes:
     """On a Dask worker: do one task."""
     from distributed import Reschedule, get_worker
 
-    worker, process, done = get_worker(), _take(token), threading.Event()
+    worker, process, done = get_worker(), _take(token, first_task), threading.Event()
     task = worker.state.tasks[worker.get_current_task()]
     stopped = threading.Event()
 
@@ -227,13 +232,13 @@ def work(token: str, pickled: bytes) -> bytes:
     return outcome
 
 
-def _take(token: str) -> Process:
+def _take(token: str, first_task: bytes | None) -> Process:
     """A process serves one sweep only, since it keeps the modules that it has imported."""
     for process, (owner, timer) in _idle.copy().items():
         if owner == token and _idle.pop(process, None) is not None:
             timer.cancel()
             return process
-    return Process()
+    return Process(first_task=first_task)
 
 
 def _retire(process: Process) -> None:

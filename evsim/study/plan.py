@@ -4,9 +4,14 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from itertools import product
 from numbers import Integral
+from pathlib import PurePath
+from types import NoneType
 from typing import Any
+
+import numpy as np
 
 from evsim.engine.length import check_length
 from evsim.engine.settings import check_settings
@@ -22,7 +27,9 @@ from evsim.store.sources import Sources
 from evsim.study.arguments import MOST_RUNS, warm_up, whole
 from evsim.study.axes import Value, one_value, too_many, values_of
 from evsim.study.job import Job, plain
+from evsim.study.packing import call_kept, keeping
 
+_PLAIN = (NoneType, bool, int, float, str)
 Subject = str | os.PathLike[str] | Scenario | Callable[..., Model]
 
 OWN = "run."  # Before a name of evsim's that a parameter of the scenario has too.
@@ -110,7 +117,17 @@ class Plan:
                 values[name] = Value(None, given.text)  # The worker reads it for itself.
             else:
                 values[name] = given
-        return Job(self._maker, values, options, self.until, self.warmup)
+        maker = self._maker if self.first_task is None else call_kept
+        return Job(maker, values, options, self.until, self.warmup)
+
+    @cached_property
+    def first_task(self) -> bytes | None:
+        """For each worker. Speed: a function may use much data, so it is not sent for every run."""
+        given = [v.value for values in (*self._axes.values(), self._fixed.values()) for v in values]
+        # An object must go in one pickle with the function, as they may share a class.
+        if isinstance(self._maker, Sources) or not all(map(_is_plain, given)):
+            return None
+        return keeping(self._maker, {value for value in given if type(value) is str})
 
     def describe(self) -> dict[str, Any]:
         """All that the results depend on."""
@@ -207,6 +224,13 @@ def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
     settings = check_settings(**{name: options[name] for name in names}, trace=False)
     effects = options["effects"] and settings.effects
     return {**options, "engine": settings.engine, "effects": effects}
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it holds nothing of the modeller's classes."""
+    if type(value) in (list, tuple):
+        return all(type(item) in _PLAIN for item in value)
+    return type(value) in _PLAIN or isinstance(value, np.number | PurePath)
 
 
 def _is_simple(value: Any) -> bool:

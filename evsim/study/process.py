@@ -31,11 +31,12 @@ _PRINTED, _RETURNED, _INTERRUPTED = range(3)
 class Process:
     """Starts at the first call, and again after a call that killed it.
 
-    Its hash seed decides the order in which a model loops over a set of names.
+    Its hash seed decides the order in which a model loops over a set of names. Each time
+    that it starts, it does its `first_task`.
     """
 
-    def __init__(self, hash_seed: str = "0") -> None:
-        self._hash_seed = hash_seed
+    def __init__(self, hash_seed: str = "0", first_task: bytes | None = None) -> None:
+        self._hash_seed, self._first_task = hash_seed, first_task
         self._child: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._stopped = False
@@ -82,6 +83,8 @@ class Process:
             )
         if not any(line.endswith(_READY) for line in child.stdout or ()):
             raise EvsimError(f"A worker process could not start: it ended {_reap(child)}.")
+        if self._first_task:
+            next(_converse(child, self._first_task), None)
         return child
 
 

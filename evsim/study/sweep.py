@@ -88,7 +88,9 @@ class Sweep:
         return 1 - len(self._left) / self._planned
 
     def run(self, workers: int | None, scheduler: str | None, out: Path | None) -> SweepResult:
-        local = Workers(usable_cores() if workers is None else workers, isolated=True)
+        first = self.plan.first_task
+        count = usable_cores() if workers is None else workers
+        local = Workers(count, isolated=True, first_task=first)
         with ExitStack() as stack:
             if out is not None:
                 self.folder = SweepFolder(out.expanduser(), self.plan.describe())
@@ -97,7 +99,7 @@ class Sweep:
             finished = {key: run for key, run in self.runs.items() if run["status"] == OK}
             self._left -= finished.keys()
             self.recalled = len(finished)
-            chosen = local if scheduler is None or not self._left else Cluster(scheduler)
+            chosen = local if scheduler is None or not self._left else Cluster(scheduler, first)
             stack.enter_context(chosen)
             pool = Consistent(chosen, self.plan)
             if self.folder:

@@ -29,7 +29,10 @@ _WATCHABLE = {
     *("charset_normalizer", "defusedxml", "colorama", "threadpoolctl", "tqdm", "rich", "click"),
 }
 # Modules that read files for their own purposes, such as a traceback's lines or a cache.
-_HOUSEKEEPERS = ("linecache", "importlib.metadata", "evsim.compiled", "numba", "matplotlib.font")
+_HOUSEKEEPERS = (
+    *("linecache", "importlib.metadata", "numba", "matplotlib.font"),
+    *("evsim.compiled", "evsim.model.source_files"),
+)
 _SYSTEM = ("/proc/", "/sys/", "/etc/", "/usr/share/", "/usr/lib/")
 _LAG = 0.02  # Seconds by which a file's time may be behind the clock.
 _is_library = cache(is_library)

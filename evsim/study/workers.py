@@ -8,10 +8,9 @@ from functools import partial
 from itertools import islice
 from typing import Any, Self
 
-from evsim.model.errors import EvsimError
-from evsim.pickling.pickler import dumps
 from evsim.study.arguments import whole
 from evsim.study.failure import Failure, attempt
+from evsim.study.packing import pack
 from evsim.study.process import Process, call, quietly
 
 __all__ = ["Failure", "Workers", "pack", "usable_cores"]
@@ -24,17 +23,6 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def pack(function: Callable[[Any], Any], task: Any) -> bytes:
-    """One pickle of both, so that a class that both refer to stays one class."""
-    try:
-        return dumps(partial(function, task))
-    except Exception as error:
-        raise EvsimError(
-            f"The model cannot be sent to another process: {error}. Make such an object inside "
-            "setup, and not in a module or a closure."
-        ) from None
-
-
 class Workers:
     """Runs tasks on up to `count` processes, which start when they are first needed.
 
@@ -43,11 +31,12 @@ class Workers:
     that it cannot change a later one; only in this process, what cannot be copied is used as it is.
     """
 
-    def __init__(self, count: int, isolated: bool = False) -> None:
+    def __init__(self, count: int, isolated: bool = False, first_task: bytes | None = None) -> None:
         self.count = whole(count, "workers", 1)
         self._here = count == 1 and not isolated
         # Isolated tasks must agree with a cluster's, and the others with this process's own.
-        self._hash_seed = "0" if isolated else os.environ.get("PYTHONHASHSEED", "0")
+        hash_seed = "0" if isolated else os.environ.get("PYTHONHASHSEED", "0")
+        self._new_process = partial(Process, hash_seed, first_task)
         self._idle: list[Process] = []
         self._busy: dict[Future[bytes], tuple[int, Process]] = {}
         self._threads = ThreadPoolExecutor(count)  # Each only waits for a process.
@@ -76,7 +65,7 @@ class Workers:
         while True:
             for index, task in islice(waiting, self.count - len(self._busy)):
                 pickled = pack(function, task)
-                process = self._idle.pop() if self._idle else Process(self._hash_seed)
+                process = self._idle.pop() if self._idle else self._new_process()
                 self._busy[self._threads.submit(process.call, pickled)] = index, process
             if not self._busy:
                 return

@@ -95,6 +95,16 @@ def test_a_workers_hash_seed_does_not_reach_the_model(here, monkeypatch):
     assert sweep(model, until=1).rows == local
 
 
+def test_a_function_with_much_data_runs(here):
+    data = bytes(range(256)) * 5000
+
+    def model(place: int):
+        return Model([], lambda world: None, measures={"k": lambda world: data[place]})
+
+    result = sweep(model, {"place": [3, 258]}, until=1, scheduler=here.scheduler_address)
+    assert [row["k_last"] for row in result.rows] == [3, 2]
+
+
 def test_a_result_that_is_slow_to_fetch_arrives(here, monkeypatch):
     gather, tries = distributed.Client._gather, []
 

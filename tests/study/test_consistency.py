@@ -1,16 +1,23 @@
 """A table never holds rows from two versions of a model's code or data."""
 
+import importlib
 import json
+import os
+import pickle
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from evsim import EvsimError, Model, sweep
+from evsim.pickling.pickler import dumps
 from evsim.store.inputs import name_of
+from evsim.study import watch, workers
+from evsim.study.process import Process
 from tests.study.sweeping import table
 
 SCENARIO = """
@@ -31,6 +38,40 @@ def model(case: int = 0):
 """
 CAT = "subprocess.check_output(['cat', 'k.txt'])"
 QUERY = "sqlite3.connect('k.db').execute('select k from t').fetchone()[0]"
+
+
+def as_new(folder, path, base):
+    os.chdir(folder)
+    sys.path[:] = path
+    for name, module in [*sys.modules.items()]:
+        if str(vars(module).get("__file__")).startswith(base):
+            del sys.modules[name]
+    importlib.invalidate_caches()
+    watch._watcher.cache_clear()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def reused_processes(tmp_path_factory):
+    """Starting Python would take nearly all the time, so a worker is reset and used again."""
+    unused = []
+
+    class Reused(Process):
+        def close(self):
+            unused.append(self)
+
+    def take(hash_seed, first_task):
+        process = unused.pop() if unused else Reused(hash_seed)
+        place = os.getcwd(), sys.path, str(tmp_path_factory.getbasetemp())
+        assert pickle.loads(process.call(dumps(partial(as_new, *place)))) is None
+        if first_task:
+            process.call(first_task)
+        return process
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workers, "Process", take)
+        yield
+    for process in unused:
+        Process.close(process)
 
 
 @pytest.fixture(autouse=True)
@@ -163,19 +204,99 @@ def test_the_file_that_a_run_failed_on_can_be_put_right():
     assert run(1, vary={"case": [0, 1]}) == [7, 1]
 
 
-def test_what_a_functions_module_read_when_imported_counts(monkeypatch):
-    Path("shared/bank_of_one.py").write_text(
-        "from evsim import Model\nK = int(open('k.txt').read())\n"
-        "def model(): return Model([], lambda world: None, measures={'k': lambda world: K})"
-    )
-    put("k.txt", 1)
+@pytest.fixture
+def imported(monkeypatch):
+    """Writes modules and imports the first, as a script that has just started would."""
     monkeypatch.syspath_prepend(Path("shared").resolve())
-    from bank_of_one import model
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    names = set()
 
-    sweep(model, until=1, out="out")
+    def forget():
+        for name in names:
+            sys.modules.pop(name, None)
+
+    def load(**texts):
+        names.update(texts)
+        forget()
+        for name, text in texts.items():
+            Path(f"shared/{name}.py").write_text(text)
+        importlib.invalidate_caches()
+        return importlib.import_module(next(iter(texts)))
+
+    yield load
+    forget()
+
+
+def bank(top, read):
+    return f"""from evsim import Model\n{top}
+def model(case=0):
+    {read}
+    return Model([], lambda world: None, measures={{"k": lambda world: k}})"""
+
+
+def test_what_a_functions_module_read_when_imported_counts(imported):
+    text = bank("K = int(open('k.txt').read())", "k = K")
+    put("k.txt", 1)
+    sweep(imported(bank=text).model, until=1, out="out")
     put("k.txt", 2)
-    with pytest.raises(EvsimError, match="k.txt has changed"):
-        sweep(model, until=1, replications=2, out="out")
+    with pytest.raises(EvsimError, match="model has changed"):
+        sweep(imported(bank=text).model, until=1, replications=2, out="out")
+
+
+@pytest.mark.parametrize(
+    ("top", "read"), [("import rates", "k = rates.K"), ("", "from rates import K as k")]
+)
+def test_what_a_function_reaches_through_modules_counts(imported, top, read):
+    def go(k, replications):
+        module = imported(bank=bank(top, read), rates="K = 0")
+        importlib.import_module("rates").K = k
+        result = sweep(lambda: module.model(), until=1, replications=replications, out="out")
+        return [row["k_last"] for row in result.rows]
+
+    assert go(1, 1) == [1]
+    with pytest.raises(EvsimError, match="has changed"):
+        go(2, 2)
+    assert go(1, 2) == [1, 1]
+
+
+def test_a_module_may_hold_a_log_a_lock_and_a_connection(imported):
+    top = """import logging, sqlite3, threading
+LOG, LOCK, DB = open('log', 'a'), threading.Lock(), sqlite3.connect('k.db')
+log, K = logging.getLogger('bank'), 1
+log.handlers = [logging.FileHandler('notes')]"""
+    read = """print(case, file=LOG, flush=True), log.error(case)
+    with LOCK: k = K * DB.execute('select k from t').fetchone()[0]"""
+    put("k.db", 2)
+    module = imported(bank=bank(top, read))
+    module.K = 3
+    with module.LOG, closing(module.DB), closing(module.log.handlers.pop()):
+        options = {"vary": {"case": [1, 2]}, "until": 1, "workers": 1, "out": "out"}
+        assert [row["k_last"] for row in sweep(module.model, **options).rows] == [6, 6]
+        assert set(Path("log").read_text().split()) == {"1", "2"}
+        assert Path("notes").read_text() == Path("log").read_text()
+        put("k.db", 5)
+        with pytest.raises(EvsimError, match="k.db has changed"):
+            sweep(module.model, replications=2, **options)
+
+
+def test_a_connection_that_the_import_does_not_make_is_named(imported):
+    module = imported(bank=bank("DB = None", "k = 1 if DB else 0"))
+    module.DB = sqlite3.connect(":memory:")
+    with closing(module.DB):
+        assert "bank.DB cannot be sent" in sweep(module.model, until=1).rows[0]["error"]
+
+
+def test_a_functions_data_is_pickled_once_and_each_run_has_its_own_copy(imported):
+    top = """PICKLED = []
+class Data(list):
+    def __reduce__(self):
+        PICKLED.append(1)
+        return list, ()
+DATA = Data()"""
+    module = imported(bank=bank(top, "DATA.append(1); k = len(DATA)"))
+    rows = sweep(module.model, {"case": range(9)}, until=1, workers=1).rows
+    assert [row["k_last"] for row in rows] == [1] * 9
+    assert len(module.PICKLED) <= 2  # Once more, to see that it can be.
 
 
 def test_a_distant_file_is_checked_and_no_whole_path_is_stored(tmp_path, monkeypatch):
