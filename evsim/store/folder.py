@@ -273,19 +273,29 @@ def check_counts(path: Path, run: Mapping[str, Any], records: int, kept: int) ->
 
 def _record(row: list[str], expected: int) -> tuple[Any, ...]:
     id, name, occupancy, source, targets, decided, start, end, outcome, applied = row
-    if int(id) != expected:
+    if _id(id) != expected:
         raise ValueError(f"the id should be {expected}. Keep every record, sorted by id")
     times = _time(decided), _time(start) if start else None, _time(end) if end else None
-    agents = int(source), tuple(map(int, targets.split()))
+    agents = _id(source), tuple(map(_id, targets.split()))
     occupancy, outcome = _one_of(occupancy, _OCCUPANCIES), _one_of(outcome, OUTCOMES)
     truth = TRUTH[_one_of(applied, TRUTH)]
     return expected, text_of(name), occupancy, *agents, *times, outcome, truth
 
 
+def _id(cell: str) -> int:
+    try:
+        return int(cell.removesuffix(".0"))  # As pandas saves a column that has empty cells.
+    except ValueError:
+        raise ValueError(f"{cell!r:.60} is not an id") from None
+
+
 def _time(cell: str) -> float:
-    if not 0 <= (time := float(cell)) <= LAST_TIME:
-        raise ValueError(f"{cell!r:.60} is not a time")
-    return time
+    try:
+        if 0 <= (time := float(cell)) <= LAST_TIME:
+            return time
+    except ValueError:
+        pass
+    raise ValueError(f"{cell!r:.60} is not a time")
 
 
 def _one_of(cell: str, words: Iterable[str]) -> str:

@@ -79,6 +79,8 @@ def _find_header(
                     chain([line], lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
                 )
                 header, order = _next_row(reader), [*map(names.index, columns)]
+                if header[order[0]].endswith(" "):  # Otherwise a last space is part of a name.
+                    header = [name.rstrip() for name in header]
                 return reader, header, order + [n for n in range(len(header)) if n not in order]
     raise EvsimError(f"{path} needs the header that evsim wrote, with {', '.join(columns)}.")
 

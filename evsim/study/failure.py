@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Any
 
 from evsim.model.errors import EvsimError
-from evsim.pickling.pickler import dumps
+from evsim.pickling.pickler import Call, dumps
 from evsim.store.fingerprint import without_addresses
 
 
@@ -37,9 +37,8 @@ class Failure:
                 raise pickle.PicklingError
         except Exception:  # It holds a live object, or its class takes other arguments.
             base = EvsimError if isinstance(error, EvsimError) else Exception
-            stand_in = type(type(error).__name__, (base,), {"__module__": "builtins"})(str(error))
-            stand_in.__notes__ = getattr(error, "__notes__", [])
-            pickled = dumps(stand_in)
+            notes = getattr(error, "__notes__", [])
+            pickled = dumps(Call(_stand_in, type(error).__name__, base, str(error), notes))
         return _restore, (pickled, frames, self.text)
 
 
@@ -58,6 +57,12 @@ def attempt(function: Callable[[], Any]) -> Any:
         return Failure.of(error.with_traceback(stop.__traceback__))
     except Exception as error:
         return Failure.of(error)
+
+
+def _stand_in(name: str, base: type[Exception], message: str, notes: list[str]) -> Exception:
+    error: Exception = type(name, (base,), {"__module__": "builtins"})(message)
+    error.__notes__ = notes
+    return error
 
 
 def _restore(pickled: bytes, frames: dict[str, Any] | None, text: str) -> Failure:

@@ -114,7 +114,7 @@ class _Watcher:
         if path not in self._names:
             if path.startswith(_SYSTEM) or is_library(path) or _is_housekeeping():
                 return
-            if os.path.basename(os.path.dirname(path)) == "__pycache__":
+            if _holds_bytecode(path):
                 if reads and path.endswith(".pyc"):
                     # Python then reads the source, which is what gets edited.
                     raise FileNotFoundError(given)
@@ -168,6 +168,12 @@ class _Watcher:
                 return connection
 
             vars(sqlite3)["connect"] = vars(sqlite3.dbapi2)["connect"] = connect
+
+
+def _holds_bytecode(path: str) -> bool:
+    if sys.pycache_prefix and path.startswith(os.path.realpath(sys.pycache_prefix) + os.sep):
+        return ".pyc" in os.path.basename(path)
+    return os.path.basename(os.path.dirname(path)) == "__pycache__"
 
 
 def _is_housekeeping(*others: str) -> bool:

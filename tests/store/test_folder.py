@@ -1,4 +1,5 @@
 import csv
+import re
 from dataclasses import replace
 
 import pytest
@@ -206,3 +207,11 @@ def test_an_audit_refuses_a_folder_whose_trace_was_cut_short(tmp_path, saved):
 def test_loading_leaves_the_limit_of_other_csv_readers_alone(tmp_path, saved):
     load_run(tmp_path)
     assert csv.field_size_limit() == 131_072
+
+
+def test_padded_names_and_ids_with_a_point_read_the_same(tmp_path, saved):
+    series, trace = tmp_path / "series.csv", tmp_path / "trace.csv"
+    header, rest = series.read_text().split("\n", 1)
+    series.write_text(f"{header.replace(',', ' ,')} \n{rest}")
+    trace.write_text(re.sub(r"(?<=[,\n])(\d+)(?=,)", r"\1.0", trace.read_text()))
+    assert "\n0.0," in trace.read_text() and load_run(tmp_path) == saved

@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import pickle
+import py_compile
 import shutil
 import sqlite3
 import sys
@@ -42,7 +43,7 @@ QUERY = "sqlite3.connect('k.db').execute('select k from t').fetchone()[0]"
 
 def as_new(folder, path, base):
     os.chdir(folder)
-    sys.path[:] = path
+    sys.path[:], sys.pycache_prefix = path, None
     for name, module in [*sys.modules.items()]:
         if str(vars(module).get("__file__")).startswith(base):
             del sys.modules[name]
@@ -125,6 +126,17 @@ def test_an_edit_between_commands_is_named(name, read, tmp_path):
     assert not any(tmp_path.name.encode() in text for text in before.values())
     Path(name).write_bytes(original)
     assert run(2) == [1, 1]
+
+
+def test_an_edit_is_named_wherever_python_keeps_its_bytecode(monkeypatch):
+    write("setattr(sys, 'pycache_prefix', 'bytecode') or __import__('rates').K")
+    put("shared/rates.py", 1)
+    monkeypatch.setattr(sys, "pycache_prefix", "bytecode")
+    py_compile.compile(str(Path("shared/rates.py").resolve()))
+    assert run(1) == [1]
+    put("shared/rates.py", 20)
+    with pytest.raises(EvsimError, match="rates.py has changed"):
+        run(1)
 
 
 def edit_once(k):
