@@ -1,15 +1,16 @@
 """A model's functions, classes and objects, each as the parts that a fork compares."""
 
-import ast
 import random
 import re
 from collections import deque
 from collections.abc import Callable, Container, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import is_dataclass
 from enum import Enum, auto
 from functools import partial
 from numbers import Number
 from pathlib import PurePath
+from pickle import PickleError
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from evsim.model.interaction import Interaction
 from evsim.model.row import Row, Update
 from evsim.pickling.classes import body_of, is_copied_class
 from evsim.pickling.modules import LeftOut, is_copied, library_of
-from evsim.pickling.source import source_of, tree_of
+from evsim.pickling.source import changes_in
 from evsim.pickling.unpickler import Loaded
 from evsim.pickling.usage import ABSENT, enclosed, usage_of
 
@@ -31,7 +32,6 @@ _PLAIN = (Number, np.generic, str, bytes, range, PurePath, type(None))
 _STATEFUL = (Agent, LeftOut, random.Random, np.random.Generator, np.random.RandomState)
 _RUNNING = ("evsim.compiled.", "evsim.simulation", "evsim.engine.", "simpy.", "itertools")
 _WRAPPERS = (partial, MethodType, property, classmethod, staticmethod)
-_CHANGES = re.compile("add|append|clear|discard|extend|insert|pop|put|remove|set|sort|update")
 
 
 class Role(Enum):
@@ -173,11 +173,15 @@ class Parts:
         return parts
 
     def _of_object(self, value: Any, role: Role) -> dict[Any, Part]:
-        kind = type(value)
+        kind: Any = type(value)
         layout = layout_of(kind)
         hashable = isinstance(value, Hashable)
         frozen = is_dataclass(kind) and hashable and not isinstance(value, Row | Update)
         parts: dict[Any, Part] = {0: Part(kind, Role.FIXED)}
+        if is_foreign(value) and kind.__reduce__ is not object.__reduce__:
+            # What is written in C, as the inside of a pandas table is, has no attributes to see.
+            with suppress(TypeError, PickleError):
+                return parts | {1: Part(value.__reduce__()[1:3], role)}
         for name, item in layout.held_by(value).items():
             if name in layout.rebuilt:
                 continue
@@ -204,29 +208,13 @@ class Parts:
         put(owner, name, value)
 
     def _note(self, code: CodeType) -> None:
-        usage, source = usage_of(code), source_of(code)
+        usage = usage_of(code)
         self._variables |= usage.assigned_variables
         if code.co_name not in ("__init__", "__post_init__"):
             self._attributes |= usage.assigned_attributes
-        for node in ast.walk(tree_of(source)) if source else ():
-            names = _names_changed_by(node)
+        for names in changes_in(code):
             self._changed.update(names[:1])
             self._changed_within.update(names)
-
-
-def _names_changed_by(node: ast.AST) -> list[str]:
-    """For `ward.beds[3] = 1` or `ward.beds.append(1)`: beds, and then ward."""
-    target: ast.AST | None = None
-    if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
-        target = node.value
-    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        target = node.func.value if _CHANGES.match(node.func.attr) else None
-    names = []
-    while isinstance(target, ast.Subscript | ast.Attribute):
-        if isinstance(target, ast.Attribute):
-            names.append(target.attr)
-        target = target.value
-    return [*names, target.id] if isinstance(target, ast.Name) else names
 
 
 def _is_code(value: Any) -> bool:

@@ -34,6 +34,7 @@ from evsim.model.row import Row, Update
 from evsim.pickling.classes import is_copied_class
 from evsim.pickling.modules import is_copied, library_of
 from evsim.pickling.pickler import Call, Pickler
+from evsim.pickling.sets import arrange, arrangement_of
 from evsim.pickling.unpickler import same
 from evsim.simulation import Simulation
 
@@ -111,6 +112,7 @@ class Writer(Pickler):
         self._module_rows = module_rows(definition.own)
         self._rows: list[tuple[Any, Row | Update]] = []  # Those of them that are stored.
         self._agents: set[int] = set()
+        self._sets: dict[int, set[Any]] = {}
         self._unwritten: list[Any] = []  # Numbered, and their fields still to be written.
         self._written: list[Any] = []  # Kept alive, so that no id is used twice.
         self.source: Any = _Plain(kernel)
@@ -142,6 +144,7 @@ class Writer(Pickler):
         while self._write_numbered() or self._write_named():
             pass
         self.finish()
+        self._write_set_orders()
         self.dump(None)
         self.dump(self._rows)
 
@@ -182,6 +185,11 @@ class Writer(Pickler):
             self._write((thing, self._parts(thing)), thing)
         return bool(batch)
 
+    def _write_set_orders(self) -> None:
+        """Last, as an item may need its fields to be hashed."""
+        found = [(items, arrangement_of(items)) for items in self._sets.values()]
+        self.dump([Call(arrange, items, [*items], how) for items, how in found if how])
+
     def _write_named(self) -> bool:
         try:
             return self.write_named()
@@ -193,6 +201,8 @@ class Writer(Pickler):
         if (kind := type(value)) is str:
             self.namespaces.texts.add(value)
             return None
+        if kind is set:
+            self._sets[id(value)] = value
         if (known := self.references.get(id(value))) or kind not in self._kinds:
             return known
         name = self._kinds[kind]

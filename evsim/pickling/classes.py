@@ -27,7 +27,7 @@ _HOUSEKEEPING = {
     *("__annotations__", "__annotate__", "__annotate_func__", "__annotations_cache__"),
     *("__firstlineno__", "__static_attributes__", "__classdictcell__", "__type_params__"),
     *("_abc_impl", "__abstractmethods__", "__parameters__", "_is_protocol", "__protocol_attrs__"),
-    *("__dataclass_fields__", "__dataclass_params__"),
+    *("__dataclass_fields__", "__dataclass_params__", "__non_callable_proto_members__"),
 }
 _FIELD_OPTIONS = ("default", "default_factory", "init", "repr", "hash", "compare", "kw_only")
 _CLASS_OPTIONS = ("init", "repr", "eq", "order", "unsafe_hash", "frozen")
@@ -41,6 +41,11 @@ def is_copied_class(cls: type) -> bool:
     return MODULE in vars(cls) or module is None or is_own(module) or "<" in cls.__qualname__
 
 
+def is_written_in_python(cls: type) -> bool:
+    """Its flags say that it is on the heap and can be changed."""
+    return cls.__flags__ & (512 | 256) == 512
+
+
 def variables_of(cls: type) -> dict[str, Any]:
     """Those of its module."""
     module = vars(cls).get(MODULE) or sys.modules.get(cls.__module__)
@@ -51,6 +56,8 @@ def start_of(cls: type) -> dict[str, Any]:
     """The attributes that must be there when it is created."""
     own = vars(cls)
     start = {name: own[name] for name in _AT_CREATION if name in own}
+    if not isinstance(start.get("__doc__"), str):
+        start["__doc__"] = None  # From Python 3.15 a dataclass makes its own when asked.
     if "__dict__" in own and "__dict__" not in start.get("__slots__", ()):
         start.pop("__slots__", None)  # It was set afterwards, and so has no effect.
     if fields := tuple_fields(cls):

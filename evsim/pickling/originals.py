@@ -2,11 +2,11 @@
 
 It may if the class is the same as when it was saved, and can hold none of a run's state. Then
 `type(agent) is Sheep` holds after loading. Two copies of an enum would have unequal members, so an
-enum need only be the same.
+enum need only be the same, and read no variable that the run is seen to change.
 """
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Container, Iterable
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cached_property
@@ -19,7 +19,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from evsim.model import checks
 from evsim.pickling import classes
 from evsim.pickling.modules import is_copied, library_of, live_modules
-from evsim.pickling.source import source_of
+from evsim.pickling.source import changes_in, source_of
 from evsim.pickling.usage import ABSENT, Usage, usage_of, value_read
 
 # So that this process finds the original of a class that was defined inside a function.
@@ -47,10 +47,13 @@ def find_original(module: str, stem: str, name: str, token: str) -> type | None:
     return _by_token.get(token)
 
 
-def digest_of(cls: type, assigned: Callable[[str], bool] = lambda name: False) -> str | None:
-    """Equal for equal classes in any process. None if it reads or holds a variable."""
+def digest_of(cls: type, assigned: Container[str] = (), changed: Container[str] = ()) -> str | None:
+    """Equal for equal classes in any process. None if it reads or holds a variable.
+
+    The run's code assigns the attributes in `assigned`, and changes the variables in `changed`.
+    """
     try:
-        description = _Describer(assigned).of_class(cls)
+        description = _Describer(assigned, changed).of_class(cls)
     except (_NotConstant, RecursionError):
         return None
     return sha256(repr(description).encode()).hexdigest()[:32]
@@ -58,19 +61,33 @@ def digest_of(cls: type, assigned: Callable[[str], bool] = lambda name: False) -
 
 def constant_classes(stored: list[type], functions: Iterable[FunctionType]) -> list[str | None]:
     """The digest of each stored class, or None if the stored functions might change it."""
-    total = Usage()
+    assigned, changed, any_class = set[str](), set[str](), False
+    by_code = {}  # Speed: there may be a closure for each agent.
     for function in functions:
-        usage = usage_of(function.__code__)
-        total.assigned_attributes |= usage.assigned_attributes
-        if "__class__" in usage.receivers or "__subclasses__" in usage.names:
-            return [None] * len(stored)
-        for read in usage.reads:
-            if isinstance(value := value_read(function, read), type):
-                if classes.is_copied_class(value) and _may_change(value, read.attributes, usage):
-                    return [None] * len(stored)
-                if read.name in usage.receivers:
-                    return [None] * len(stored)
-    return [digest_of(cls, total.assigned_attributes.__contains__) for cls in stored]
+        by_code[function.__code__] = usage_of(function.__code__)
+        any_class = any_class or _changes_a_class(function)
+    has_enum = any(issubclass(cls, Enum) for cls in stored)
+    for code, usage in by_code.items():
+        assigned |= usage.assigned_attributes
+        if has_enum:
+            changed |= usage.assigned_variables | usage.receivers
+            changed.update(names[-1] for names in changes_in(code))
+    return [
+        None if any_class and not issubclass(cls, Enum) else digest_of(cls, assigned, changed)
+        for cls in stored
+    ]
+
+
+def _changes_a_class(function: FunctionType) -> bool:
+    usage = usage_of(function.__code__)
+    if "__class__" in usage.receivers or "__subclasses__" in usage.names:
+        return True
+    return any(
+        read.name in usage.receivers
+        or (classes.is_copied_class(value) and _may_change(value, read.attributes, usage))
+        for read in usage.reads
+        if isinstance(value := value_read(function, read), type)
+    )
 
 
 def _may_change(cls: type, attributes: tuple[str, ...], usage: Usage) -> bool:
@@ -80,8 +97,8 @@ def _may_change(cls: type, attributes: tuple[str, ...], usage: Usage) -> bool:
 
 
 class _Describer:
-    def __init__(self, assigned: Callable[[str], bool]) -> None:
-        self._assigned = assigned
+    def __init__(self, assigned: Container[str], changed: Container[str]) -> None:
+        self._assigned, self._changed = assigned, changed
         self._seen: dict[int, int] = {}
         self._in_enum = False
 
@@ -99,7 +116,7 @@ class _Describer:
         parts: list[Any] = [cls.__qualname__, [*map(self.of_class, cls.__bases__)]]
         parts += [(name, self._of_annotation(cls, each)) for name, each in annotations.items()]
         for name, value in sorted(body.items()):
-            if name not in fields and not callable(value) and self._assigned(name):
+            if name not in fields and not callable(value) and name in self._assigned:
                 self._unless_in_enum()
             # A field's default is copied for each instance.
             parts.append((name, self._of(value, mutable=name in fields)))
@@ -122,7 +139,12 @@ class _Describer:
         if isinstance(value, type):
             return self.of_class(value)
         if isinstance(value, FunctionType):
-            return value.__name__ if library_of(value) else self._of_function(value)
+            if not library_of(value):
+                return self._of_function(value)
+            # What a library's decorator returns holds the modeller's function.
+            held = (getattr(value, "__wrapped__", None), *getattr(value, "registry", {}).values())
+            own = [each for each in held if type(each) is FunctionType and not library_of(each)]
+            return (value.__name__, [*map(self._of_variable, own)]) if own else value.__name__
         if isinstance(value, property):
             return self._of((value.fget, value.fset, value.fdel))
         if isinstance(value, classmethod | staticmethod | cached_property):
@@ -136,8 +158,13 @@ class _Describer:
         if isinstance(value, set | frozenset):
             return sorted(repr(self._of(item, mutable)) for item in value)
         if _is_fixed(value):
-            return self.of_class(type(value)), self._of([*vars(value).values()], True)
+            return self.of_class(type(value)), self._of(
+                (*vars(value).values(),), mutable or not is_dataclass(value)
+            )
         if callable(value) and not hasattr(value, "__dict__"):  # Written in C.
+            # A method such as `Random(1).random` has its object's state.
+            if not isinstance(getattr(value, "__self__", None), ModuleType | type | None):
+                self._unless_in_enum()
             return getattr(value, "__name__", None) or self._other(value)
         return self._other(value)
 
@@ -157,6 +184,8 @@ class _Describer:
         if source is None:
             self._unless_in_enum()
         read = {r.name: value_read(function, r) for r in usage.reads}
+        if any(name in self._changed and not callable(value) for name, value in read.items()):
+            raise _NotConstant
         values = [
             self._of_variable(read[name]) for name in sorted(read) if read[name] is not ABSENT
         ]

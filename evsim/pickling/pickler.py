@@ -92,8 +92,9 @@ class Pickler(pickle.Pickler):
         if kind is FunctionType:
             return self._function(value)
         if isinstance(value, type):
-            copied = classes.is_copied_class(value)
-            return self._class(value) if copied else values.by_public_name(value) or NotImplemented
+            if classes.is_copied_class(value) or _was_made_for_modeller(value):
+                return self._class(value)
+            return values.by_public_name(value) or NotImplemented
         if isinstance(value, ModuleType):
             if not is_copied(value):
                 return import_module, (value.__name__,)
@@ -109,6 +110,8 @@ class Pickler(pickle.Pickler):
             return (getitem, (kind, value.name)) if named else (kind, (value.value,))
         if kind is values.CACHED and isinstance(value.__wrapped__, FunctionType):
             return self._cache(value)
+        if kind.__module__ == "typing" and (alias := values.reduce_alias(value)):
+            return alias
         if kind.__name__ == "TypeAliasType":
             return same, (value.__value__,)
         reduced = values.reduce_value(value)
@@ -137,6 +140,8 @@ class Pickler(pickle.Pickler):
         library = library_of(function)
         if library and _is_importable(function):
             return values.by_public_name(function) or NotImplemented
+        if reduced := values.reduce_dispatcher(function):
+            return reduced
         self.functions.append(function)
         usage, annotations = usage_of(function.__code__), classes.annotations_of(function)
         self.namespaces.note(usage)
@@ -275,11 +280,16 @@ def can_be_stored(value: Any) -> bool:
     return True
 
 
-def _is_importable(function: FunctionType) -> bool:
-    found: Any = sys.modules.get(function.__module__)
-    for name in function.__qualname__.split("."):
+def _is_importable(definition: FunctionType | type) -> bool:
+    found: Any = sys.modules.get(definition.__module__)
+    for name in definition.__qualname__.split("."):
         found = getattr(found, name, None)
-    return found is function and not is_copied(sys.modules[function.__module__])
+    return found is definition and not is_copied(sys.modules[definition.__module__])
+
+
+def _was_made_for_modeller(cls: type) -> bool:
+    """By a library that does not keep it, as attrs and `make_dataclass` do."""
+    return classes.is_written_in_python(cls) and not _is_importable(cls)
 
 
 def _cells(function: FunctionType) -> dict[str, Any]:

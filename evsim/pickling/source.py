@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import linecache
+import re
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -18,6 +19,7 @@ from evsim.pickling.usage import nested
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _POSTPONED = __future__.annotations.compiler_flag
+_CHANGES = re.compile("add|append|clear|discard|extend|insert|pop|put|remove|set|sort|update")
 _trees: dict[str, ast.Module] = {}  # Of the functions that were loaded, by their file's name.
 
 
@@ -48,6 +50,27 @@ def load_code(source: Source) -> CodeType:
     remember(file, text)
     _trees[file] = tree_of(source)
     return _compile(source, file)
+
+
+def changes_in(code: CodeType) -> Iterator[list[str]]:
+    """The names that lead to each list, dictionary or the like that the code is seen to change."""
+    if source := source_of(code):
+        yield from filter(None, map(_names_changed_by, ast.walk(tree_of(source))))
+
+
+def _names_changed_by(node: ast.AST) -> list[str]:
+    """For `ward.beds[3] = 1` or `ward.beds.append(1)`: beds, and then ward."""
+    target: ast.AST | None = None
+    if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
+        target = node.value
+    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        target = node.func.value if _CHANGES.match(node.func.attr) else None
+    names = []
+    while isinstance(target, ast.Subscript | ast.Attribute):
+        if isinstance(target, ast.Attribute):
+            names.append(target.attr)
+        target = target.value
+    return [*names, target.id] if isinstance(target, ast.Name) else names
 
 
 @lru_cache(maxsize=4096)

@@ -78,12 +78,16 @@ def new_class(loaded: Loaded, outline: dict[str, Any], bases: tuple[type, ...]) 
         return loaded.classes[number]
     where = start["__module__"], outline["stem"], start["__qualname__"], outline["token"]
     original = find_original(*where)
-    *enum, digest = outline.get("enum") or [loaded.digests[number] if loaded.digests else None]
+    *enum, digest = outline.get("enum") or [None]
+    if loaded.digests:  # Made when all of the stored code was known.
+        digest = loaded.digests[number]
     # Another call of the function that made a class may have given it other values.
     changeable = loaded.forking and "<" in start["__qualname__"] and not enum
     if original and digest and not changeable and digest == digest_of(original):
         cls = original
         loaded.originals.add(id(cls))
+    elif typing.Protocol in bases:  # It would take each attribute of evsim's for a member.
+        cls = classes.make_class(outline["metaclass"], name, bases, start, None)
     else:
         if enum:
             cls = classes.make_enum(outline["metaclass"], name, bases, start, *enum)
@@ -120,6 +124,10 @@ def fill_class(cls: Any, state: tuple[Any, ...]) -> None:
     for subclass in parts["registered"]:
         cls.register(subclass)
     abc.update_abstractmethods(cls)
+    if typing.Protocol in cls.__bases__:  # From Python 3.12 these two list its members.
+        type(cls).__init__(cls, cls.__name__, cls.__bases__, {})
+        if vars(cls).get("_is_runtime_protocol"):
+            typing.runtime_checkable(cls)
 
 
 def typed_dictionary(module: str, name: str, keys: list[str]) -> Any:

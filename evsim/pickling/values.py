@@ -1,5 +1,6 @@
 """Values of Python and numpy that pickle refuses, copies wrongly, or stores by private names."""
 
+import copyreg
 import gc
 import itertools
 import os
@@ -10,13 +11,21 @@ import typing
 import weakref
 from ast import literal_eval
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import (
+    cached_property,
+    lru_cache,
+    partialmethod,
+    singledispatch,
+    singledispatchmethod,
+)
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 Reduced = tuple[Any, ...]
 CACHED = type(lru_cache(len))
+_DISPATCHER = singledispatch(repr).__code__  # type: ignore[attr-defined]
 _TYPES = {id(kind): name for name, kind in vars(types).items() if isinstance(kind, type)}
 _VIEWS = {type(getattr({}, name)()): name for name in ("keys", "values", "items")}
 
@@ -26,7 +35,7 @@ def reduce_value(value: Any) -> Reduced | None:
     if kind in _SIMPLE:
         return _SIMPLE[kind](value)
     if kind in _VIEWS:
-        return dictionary_view, (dict(value.mapping), _VIEWS[kind])
+        return dictionary_view, (_viewed_by(value), _VIEWS[kind])
     # Each process has its own of these. The environment may hold secrets.
     if kind is type(os.environ):
         return getattr, (os, "environ" if value is os.environ else "environb")
@@ -38,9 +47,94 @@ def reduce_value(value: Any) -> Reduced | None:
             return shared_generator, (module,)
     if (kind.__module__, kind.__name__) == ("shapely.geometry.polygon", "LinearRing"):
         return kind, ([*value.coords],)
+    if (kind.__module__, kind.__name__) == ("numba.core.registry", "CPUDispatcher"):
+        # Numba would store its bytecode, which another version of Python would misread.
+        signatures = None if value._can_compile else value.nopython_signatures
+        options = {**value.targetoptions, "locals": value.locals}
+        return numba_function, (value.py_func, signatures, options)
     if kind.__module__.startswith("numpy") or isinstance(value, np.ndarray):
         return _reduce_numpy(value)
+    if isinstance(value, Exception) and _has_own_arguments(kind):
+        return new_exception, (kind, value.args), vars(value)
+    if isinstance(getattr(kind, "__getattr__", None), types.FunctionType):
+        return _past_getattr(value)
     return None
+
+
+def numba_function(function: Any, signatures: Any, options: dict[str, Any]) -> Any:
+    return import_module("numba").jit(signatures, **options)(function)
+
+
+def reduce_alias(value: Any) -> Reduced | None:
+    """For a name of a type. What numpy's stand for varies with its version and with Python's."""
+    if numpys := sys.modules.get("numpy.typing"):
+        for name in ("ArrayLike", "DTypeLike"):
+            if value is vars(numpys).get(name):
+                return getattr, (numpys, name)
+    return None
+
+
+def _viewed_by(view: Any) -> Any:
+    """The mapping itself, so that the view goes on following it."""
+    return gc.get_referents(view)[0]
+
+
+def _has_own_arguments(kind: Any) -> bool:
+    """Pickle would call its `__init__` with those that it passed on to its base."""
+    plain = kind.__reduce__ is Exception.__reduce__ and kind.__reduce_ex__ is object.__reduce_ex__
+    return plain and isinstance(kind.__init__, types.FunctionType)
+
+
+def new_exception(kind: type[Exception], arguments: tuple[Any, ...]) -> Exception:
+    return kind.__new__(kind, *arguments)
+
+
+def _past_getattr(value: Any) -> Reduced | None:
+    """Loading would ask its `__getattr__` for `__setstate__` while it has no attributes yet."""
+    kind = type(value)
+    if hasattr(kind, "__setstate__") or kind in copyreg.dispatch_table:
+        return None
+    reduced = value.__reduce_ex__(5)
+    if isinstance(reduced, str) or len(reduced) != 5 or reduced[2] is None:
+        return None
+    return *reduced, set_state
+
+
+def set_state(target: Any, state: Any) -> None:
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    if attributes:
+        vars(target).update(attributes)
+    for name, value in slots.items():
+        object.__setattr__(target, name, value)
+
+
+def reduce_dispatcher(function: Any) -> Reduced | None:
+    """For what `singledispatch` returns. Its functions come after it, as they may call it."""
+    if function.__code__ is not _DISPATCHER:
+        return None
+    names = ("__name__", "__qualname__", "__module__", "__doc__", "__wrapped__")
+    state = {name: getattr(function, name) for name in names}, dict(function.registry)
+    return singledispatch, (repr,), state, None, None, fill_dispatcher
+
+
+def fill_dispatcher(function: Any, state: tuple[dict[str, Any], dict[type, Any]]) -> None:
+    set_attributes(function, state[0])
+    for kind, implementation in state[1].items():
+        function.register(kind, implementation)
+
+
+def _dispatching_method(method: Any) -> Reduced:
+    state = {"func": method.func, "dispatcher": method.dispatcher}
+    return singledispatchmethod, (repr,), state
+
+
+def _partial_method(method: Any) -> Reduced:
+    state = {"func": method.func, "args": method.args, "keywords": method.keywords}
+    return partialmethod, (repr,), state, None, None, set_attributes
+
+
+def _weak_dictionary(mapping: Any) -> Reduced:
+    return type(mapping), (), None, None, iter([*mapping.items()])
 
 
 def by_public_name(value: Any) -> Reduced | None:
@@ -195,12 +289,18 @@ _SIMPLE: dict[type, Callable[[Any], Reduced]] = {
     classmethod: lambda method: (classmethod, (method.__func__,)),
     staticmethod: lambda method: (staticmethod, (method.__func__,)),
     cached_property: lambda p: (cached_property, (p.func,), {"attrname": p.attrname}),
-    types.MappingProxyType: lambda mapping: (types.MappingProxyType, (dict(mapping),)),
+    types.MappingProxyType: lambda mapping: (types.MappingProxyType, (_viewed_by(mapping),)),
     types.CellType: lambda cell: (types.CellType, ()),  # A function that uses it fills it.
     types.GetSetDescriptorType: lambda each: (getattr, (each.__objclass__, each.__name__)),
     typing.ForwardRef: lambda name: (typing.ForwardRef, (name.__forward_arg__,)),
     typing.TypeVar: lambda variable: (typing.TypeVar, (variable.__name__,)),
+    typing.ParamSpec: lambda variable: (typing.ParamSpec, (variable.__name__,)),
+    typing.TypeVarTuple: lambda variable: (typing.TypeVarTuple, (variable.__name__,)),
     typing.NewType: lambda kind: (typing.NewType, (kind.__name__, kind.__supertype__)),
     weakref.WeakSet: lambda items: (weakref.WeakSet, ([*items],)),
+    weakref.WeakKeyDictionary: _weak_dictionary,
+    weakref.WeakValueDictionary: _weak_dictionary,
+    singledispatchmethod: _dispatching_method,
+    partialmethod: _partial_method,
     itertools.count: _count,
 }

@@ -87,6 +87,11 @@ CODE = {
         "class N(NamedTuple):\n  a: int = 1\n  def twice(self): return 2 * self.a",
         "s.f = N(D(a=3)['a']); s.n += isinstance(Crate[int](), Has) + s.f.twice() + N()._replace().a",
     ),
+    "a protocol": (
+        "from typing import *\nK = 2\n@runtime_checkable\nclass Has(Protocol):\n  n: float\n"
+        "  def f(self): return K\nclass A(Has): n = 1\nclass B:\n  n = 1\n  def f(self): ...",
+        "s.n += A().f() + isinstance(B(), Has) + 4 * isinstance(s, Has)",
+    ),
     "an abstract class": (
         "import abc\nclass B(abc.ABC):\n  @abc.abstractmethod\n  def f(self): ...\nB.register(int)",
         "s.n += isinstance(1, B) + len(B.__abstractmethods__)",
@@ -122,7 +127,69 @@ CODE = {
         "RATE_A, RATE_B = 1, 2",
         "s.n += globals()[f'RATE_{\"AB\"[int(world.now) % 2]}']",
     ),
+    "single dispatch": (
+        "from functools import singledispatch\n@singledispatch\ndef f(x): return 1\n@f.register\ndef _(x: float): return 5",
+        "s.n += f(1.0)+f('a')",
+    ),
+    "a method with single dispatch": (
+        "from functools import singledispatchmethod\nclass K:\n  @singledispatchmethod\n  def f(self, x): return 1\n  @f.register\n  def _(self, x: float): return 5\nk=K()",
+        "s.n += k.f(1.0)+k.f('a')",
+    ),
+    "a partial method": (
+        "import functools\n@functools.total_ordering\nclass K:\n  def __init__(s,v): s.v=v\n  def __lt__(s,o): return s.v<o.v\n  def g(s,a): return a\n  h=functools.partialmethod(g,3)",
+        "s.n += (K(2)>=K(1)) + K(1).h()",
+    ),
+    "a dictionary's view": ("D={1:1}\nV=D.values()", "D[len(D)+1]=1; s.n += sum(V)"),
+    "a read-only dictionary": (
+        "import types\nD={1:1}\nV=types.MappingProxyType(D)",
+        "D[len(D)+1]=1; s.n += len(V)",
+    ),
+    "a weak dictionary": (
+        "import weakref\nW=weakref.WeakKeyDictionary()",
+        "W[s]=W.get(s,0)+1; s.n += W[s]",
+    ),
+    "an exception with its own arguments": (
+        "class E(Exception):\n  def __init__(s,a,b): super().__init__(a); s.b=b",
+        "s.f = E(1,2); s.n += 1",
+    ),
+    "an object that forwards attributes": (
+        "class W:\n  def __init__(s,d): s.d=d\n  def __getattr__(s,k): return getattr(s.d,k)\nP=W(1)",
+        "s.n += P.real",
+    ),
+    "annotations": (
+        "from typing import *\nimport numpy as np, numpy.typing as npt, collections.abc as c\nP=ParamSpec('P')\ndef f(x: npt.NDArray[np.float64], g: Callable[P,int]|None=None, h: npt.ArrayLike=1, k: Annotated[int,'x']=1, l:Literal['a']='a', m:c.Iterable[int]=()) -> Self: return 1",
+        "s.n += f(1)",
+    ),
     "a formula": ("K, FORMULA = 3, 'K * 2'", "s.n += eval(FORMULA)"),
+}
+HIDDEN_STATE = {
+    "a counter as a default": (
+        "import itertools\nfrom dataclasses import *\n@dataclass\nclass O:\n  id: int = field(default_factory=itertools.count().__next__)",
+        "s.n += O().id",
+    ),
+    "a generator's method": (
+        "import random\ndraw = random.Random(1).random\nclass K:\n  def f(self): return draw()",
+        "s.n += K().f()",
+    ),
+    "a function within a library's decorator": (
+        "import contextlib\nN=[0]\n@contextlib.contextmanager\ndef c():\n  N[0]+=1\n  yield N[0]\nclass K:\n  def f(self):\n    with c() as v: return v",
+        "s.n += K().f()",
+    ),
+    "a list in a frozen dataclass": (
+        "from dataclasses import *\n@dataclass(frozen=True)\nclass P:\n  log: list\nclass K:\n  p = P([])",
+        "K().p.log.append(1); s.n += len(K().p.log)",
+    ),
+    "a variable that an enum reads": (
+        "import enum\nclass K(enum.Enum):\n  A=1\n  def price(self): return PRICES[self.name]\nPRICES={'A':1}",
+        "PRICES['A'] += world.now > 2.5; s.n += K.A.price()",
+    ),
+}
+LIBRARIES = {
+    "attrs": (
+        "import attrs\n@attrs.define\nclass K:\n  a: int = 1\n  b: list = attrs.Factory(list)\n@attrs.frozen\nclass F:\n  a: int = attrs.field(default=1, validator=attrs.validators.gt(0))",
+        "s.f = attrs.evolve(s.f or K(), a=s.n); s.n += s.f.a + F().a + (F() in {F()})",
+    ),
+    "numba": ("import numba\n@numba.njit\ndef f(x): return x+1", "s.n += f(1)"),
 }
 
 
@@ -147,6 +214,32 @@ def test_a_run_resumes_twice_from_source_alone(case, module, file):
         simulation = load_checkpoint(file)
         assert python_of(file) is None
     assert simulation.run(6).series == whole and whole["n"][-1] > 0
+
+
+@pytest.mark.parametrize("case", HIDDEN_STATE)
+def test_a_loaded_run_shares_no_state_with_the_callers_classes(case, module, file):
+    text = MODEL.format(top=HIDDEN_STATE[case][0], effect=HIDDEN_STATE[case][1])
+    whole = Simulation(module(text).model()).run(6).series
+    (simulation := Simulation(module(text).model())).run(2)
+    save_checkpoint(simulation, file)
+    assert [load_checkpoint(file).run(6).series for _ in range(2)] == [whole, whole]
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_what_a_library_makes_of_the_modellers_code_is_stored(library, module, file, tmp_path):
+    pytest.importorskip(library)
+    text = MODEL.format(top=LIBRARIES[library][0], effect=LIBRARIES[library][1])
+    (simulation := Simulation(module(text).model())).run(2)
+    save_checkpoint(simulation, file)
+    module()
+    assert tmp_path.name.encode() not in unpacked(file)
+    assert load_checkpoint(file).run(4).series == simulation.run(4).series
+
+
+def test_no_private_name_of_python_is_stored_for_a_dataclass(module, file):
+    top = "import dataclasses\n@dataclasses.dataclass\nclass P:\n  a: int = 1"
+    save_checkpoint(Simulation(module(MODEL.format(top=top, effect="P()")).model()), file)
+    assert b"dataclasses" not in unpacked(file)
 
 
 @pytest.mark.parametrize(

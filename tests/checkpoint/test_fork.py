@@ -271,3 +271,31 @@ def test_the_command_takes_in_no_edited_data(pay, wage, cash, tmp_path, monkeypa
         assert done.exit_code == 2 and "pay: the saved run has 1.0" in done.stderr
     else:
         assert json.loads(done.stdout)["series"]["cash"][-1] == cash
+
+
+@pytest.mark.parametrize("change", [{"price": 2.0}, {"ward": "west"}])
+def test_a_changed_table_is_never_dropped(change, reload):
+    pd = pytest.importorskip("pandas")
+
+    class Till(Agent):
+        takings: float = 0
+
+    class Sell(Interaction):
+        duration = 1
+
+        def __init__(self, table, count):
+            self.table, self.count = table, count
+
+        def effect(self, till, target, world):
+            till.takings += self.count * self.table.price.sum()
+
+    def model(count, price=1.0, ward="east"):
+        table = pd.DataFrame({"price": [price], "ward": [ward]})
+        return Model([Row(Till, Sell(table, count))], lambda world: world.spawn(Till))
+
+    (simulation := Simulation(model(1))).run(2)
+    fork = reload(simulation, model=model(10))
+    fork.run(3)
+    assert fork.world.agents(Till)[0].takings == 12
+    with pytest.raises(ModelError, match="cannot change.*table"):
+        reload(simulation, model=model(10, **change))
