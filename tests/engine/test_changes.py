@@ -321,14 +321,16 @@ def test_rows_that_an_imported_module_keeps_are_the_same_after_a_checkpoint(tmp_
     save_checkpoint(simulation, tmp_path / "run.ckpt")
     loaded = load_checkpoint(tmp_path / "run.ckpt")
     assert loaded.run(23) == simulation.run(23)
-    assert loaded.world.rows(A) == [EARLY, LATER["row"]]
+    assert [row.interaction.name for row in loaded.world.rows(A)] == ["Early", "Later"]
+    loaded.world.remove_row(EARLY)
+    assert [row.interaction.name for row in loaded.world.rows(A)] == ["Later"]
 
 
 def test_a_fork_leaves_such_a_row_as_it_is(tmp_path):
-    simulation = simulate([EARLY], A)
+    simulation = Simulation(model := Model([EARLY], lambda world: world.spawn(A)), trace=True)
     simulation.run(1)
     save_checkpoint(simulation, tmp_path / "run.ckpt")
-    slower = Model([Row(A, act("Early", 5), priority=2)], lambda world: None)
+    slower = Model([Row(A, act("Early", 5), priority=2)], model.setup)
     fork = load_checkpoint(tmp_path / "run.ckpt", model=slower)
     assert [record.end for record in fork.run(7).trace] == [1.3, 6.3, None]
     assert (EARLY.priority, EARLY.interaction.duration) == (0, 1.3)
