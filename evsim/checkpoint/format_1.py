@@ -470,7 +470,8 @@ class _Unpickler(pickle._Unpickler):
 
     def _note_function(self, theirs: Any, function: FunctionType, state: Any) -> None:
         theirs(function, state)
-        function.__globals__["__builtins__"] = function.__builtins__  # That has reset them.
+        # That has reset them.
+        function.__globals__["__builtins__"] = function.__builtins__  # type: ignore[attr-defined]
         self.loaded.functions.append(function)
 
 
