@@ -63,7 +63,7 @@ def read(holder: Any, name: str) -> Any:
                     holder.__code__.co_freevars.index(name)
                 ].cell_contents
             return ABSENT
-        return holder.__globals__.get(name, holder.__builtins__.get(name, ABSENT))
+        return holder.__globals__.get(name, holder.__builtins__.get(name, ABSENT))  # type: ignore[attr-defined]
     found = getattr_static(holder, name, ABSENT)
     if isinstance(found, METHODS) or not hasattr(found, "__get__"):
         return found

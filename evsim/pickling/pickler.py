@@ -69,10 +69,7 @@ class Pickler(pickle.Pickler):
         found, subclasses = self.namespaces.more_named(), []
         if any("__subclasses__" in usage_of(f.__code__).names for f in self.functions):
             new, self._subclassed = self.classes[self._subclassed :], len(self.classes)
-            # Not a compiled run's, nor another load's.
-            every: list[type] = [
-                sub for cls in new for sub in type.__subclasses__(cls) if _beside(sub, cls)
-            ]
+            every = [sub for cls in new for sub in _subclasses(cls)]
             subclasses = [Call(unpickler.keep, LOADED, cls) for cls in every]
         if found or subclasses:
             self.dump([subclasses, Call(assign, found)])
@@ -302,19 +299,18 @@ def _submodules(value: Any, attributes: tuple[str, ...]) -> list[Assignment]:
     for name in attributes:
         if not isinstance(value, ModuleType) or is_copied(value):
             break
-        parent, value = value, sys.modules.get(f"{value.__name__}.{name}")
-        if (
-            isinstance(value, ModuleType)
-            and vars(parent).get(name) is value
-            and not is_copied(value)
-        ):
+        parent: ModuleType = value
+        value = sys.modules.get(f"{parent.__name__}.{name}")
+        if value is not None and vars(parent).get(name) is value and not is_copied(value):
             found.append((parent, name, value))
     return found
 
 
-def _beside(subclass: type, cls: type) -> bool:
-    loaded = classes.MODULE in vars(subclass)
-    return loaded == (classes.MODULE in vars(cls)) and "_evsim" not in vars(subclass)
+def _subclasses(cls: type) -> list[type]:
+    """Not a compiled run's, nor those of another load."""
+    every: list[type] = type.__subclasses__(cls)
+    loaded = classes.MODULE in vars(cls)
+    return [s for s in every if loaded == (classes.MODULE in vars(s)) and "_evsim" not in vars(s)]
 
 
 def _without_folders(code: CodeType) -> CodeType:
