@@ -301,7 +301,7 @@ def _submodules(value: Any, attributes: tuple[str, ...]) -> list[Assignment]:
             break
         parent: ModuleType = value
         value = sys.modules.get(f"{parent.__name__}.{name}")
-        if value is not None and vars(parent).get(name) is value and not is_copied(value):
+        if value is not None and not is_copied(value) and vars(parent).get(name) is value:
             found.append((parent, name, value))
     return found
 
