@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.compiled import peak_megabytes
 from evsim import Simulation
+from evsim.auditing.logs import REQUIRED
+from evsim.auditing.overlaps import audit
+from evsim.results.folder import write_run
 from evsim.scenarios import sheep
-from evsim.store.folder import write_run
-from evsim.store.logs import REQUIRED
-from evsim.study.audit import audit
 
 RECORDS = 1_000_000
 REPEATS = 3

@@ -4,8 +4,8 @@ import time
 from statistics import median
 
 from evsim import Model, Simulation
-from evsim.engine.ticks import TICKS
-from evsim.store.scenario import load_scenario
+from evsim.engine.time.ticks import TICKS
+from evsim.loading.scenario import load_scenario
 from evsim.view.replay.recorder import Recorder
 from evsim.view.replay.stage import Region
 

@@ -5,7 +5,7 @@ import tracemalloc
 from statistics import median
 
 from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Model, Row, Simulation, World
-from evsim.store.scenario import load_scenario
+from evsim.loading.scenario import load_scenario
 
 ROUNDS = 9
 SERVICES = 5000  # In a round.

@@ -4,11 +4,13 @@ The names below are the public interface. Subpackages are internal, except `evsi
 `evsim.minds` and `evsim.scenarios`.
 """
 
+from evsim.auditing.overlaps import audit
 from evsim.checkpoint.file import load_checkpoint, save_checkpoint
-from evsim.engine.linear import Linear
-from evsim.engine.records import Record
-from evsim.engine.result import Result
+from evsim.engine.history.records import Record
+from evsim.engine.output.result import Result
+from evsim.engine.processes.linear import Linear
 from evsim.engine.world import World
+from evsim.ioda.loading import load_ioda
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError, ModelError, ModelWarning
 from evsim.model.interaction import EXCLUSIVE, PARALLEL, Interaction
@@ -17,16 +19,14 @@ from evsim.model.model import Model
 from evsim.model.policy import ALL, BY_INTERACTION, NEAREST, AllBest, Best, Filtered, Weighted
 from evsim.model.reach import HERE, Cone, Links, Moore, VonNeumann
 from evsim.model.row import INTERRUPT, SKIP, WAIT, Row, Update
+from evsim.results.folder import load_run
 from evsim.simulation import Simulation
 from evsim.space.geometry import Box, Torus
-from evsim.store.folder import load_run
-from evsim.store.ioda.loading import load_ioda
-from evsim.study.audit import audit
-from evsim.study.comparison import compare
-from evsim.study.convergence import convergence
-from evsim.study.divergence import first_divergence
-from evsim.study.explanation import explain
-from evsim.study.sweep import sweep
+from evsim.study.compare.comparison import compare
+from evsim.study.compare.convergence import convergence
+from evsim.study.explain.divergence import first_divergence
+from evsim.study.explain.explanation import explain
+from evsim.study.sweep.sweep import sweep
 from evsim.version import __version__
 
 __all__ = [

@@ -45,7 +45,7 @@ class Approach(Interaction):
     duration: Any = 1.0
     occupancy = PARALLEL
     source_needs = ("advance",)
-    _target_bounds = (1, 1)
+    _evsim_target_bounds = (1, 1)
     step: float = 1.0
     gap: float = 0.0
 
@@ -62,7 +62,7 @@ class Flee(Interaction):
     duration: Any = 1.0
     occupancy = PARALLEL
     source_needs = ("advance",)
-    _target_bounds = (1, 1)
+    _evsim_target_bounds = (1, 1)
     step: float = 1.0
 
     def effect(self, source: Any, target: Any, world: World) -> None:
@@ -80,7 +80,7 @@ class Eat(Interaction):
     occupancy = EXCLUSIVE
     source_needs = ("is_hungry", "digest")
     target_needs = ("is_edible", "be_eaten")
-    _target_bounds = (1, 1)
+    _evsim_target_bounds = (1, 1)
 
     def trigger(self, source: Any, target: Any, world: World) -> bool:
         return bool(source.is_hungry(world))
@@ -112,7 +112,7 @@ class Reproduce(Interaction):
     occupancy = EXCLUSIVE
     source_needs = ("is_fertile", "give_birth")
     target_needs = ("is_fertile",)
-    _target_bounds = (0, 1)
+    _evsim_target_bounds = (0, 1)
 
     def prerequisite(self, source: Any, target: Any, world: World) -> bool:
         return bool(source.is_fertile(world) and (target is None or target.is_fertile(world)))
@@ -137,7 +137,7 @@ class Take(_Transfer):
     occupancy = EXCLUSIVE
     source_needs = ("stock", "capacity")
     target_needs = ("stock",)
-    _target_bounds = (1, 1)
+    _evsim_target_bounds = (1, 1)
 
     def prerequisite(self, source: Any, target: Any, world: World) -> bool:
         return _can_pass(target, source)
@@ -153,7 +153,7 @@ class Drop(_Transfer):
     occupancy = EXCLUSIVE
     source_needs = ("stock",)
     target_needs = ("stock", "capacity")
-    _target_bounds = (1, 1)
+    _evsim_target_bounds = (1, 1)
 
     def prerequisite(self, source: Any, target: Any, world: World) -> bool:
         return _can_pass(source, target)

@@ -11,8 +11,8 @@ import numpy as np
 from evsim.bodies.motion.table import FLAGS, LIMITS
 from evsim.bodies.sight.perception import Percept, classify, perceive
 from evsim.bodies.sight.senses import SENSES, as_switch
-from evsim.engine.linear import Linear
-from evsim.engine.ticks import TICKS_AS_FLOAT
+from evsim.engine.processes.linear import Linear
+from evsim.engine.time.ticks import TICKS_AS_FLOAT
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -144,7 +144,7 @@ class Body(Agent):
         if name == "tags" or name in SENSES:
             return object.__setattr__(self, name, value)
         physics = self._physics
-        physics.world._clock.check_writable(f"change a body's {name}")
+        physics.world._evsim.clock.check_writable(f"change a body's {name}")
         object.__setattr__(self, name, value)
         if name in LIMITS:
             getattr(physics.table, name)[self._row] = inf if value is None else value

@@ -17,7 +17,7 @@ from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.reaction import Reaction, checked_laws, name_of
 from evsim.bodies.motion.table import Flags
 from evsim.bodies.motion.walls import Walls
-from evsim.engine.ticks import period_ticks
+from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.space.geometry import Box

@@ -4,7 +4,7 @@ from typing import Any
 
 from evsim.bodies.body import Body, Vector
 from evsim.bodies.motion.efforts import Effort
-from evsim.engine.state import OPEN
+from evsim.engine.kernel.totals import OPEN
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
@@ -14,7 +14,7 @@ class Influence(Interaction):
     """Each parameter of an influence is a value, or a function of (source, target, world) that
     is called at the start, after `begin`."""
 
-    _target_bounds = (0, 1)
+    _evsim_target_bounds = (0, 1)
 
     def _subject(self, source: Any, target: Any) -> Any:
         """The body that it acts on."""
@@ -31,7 +31,7 @@ class Influence(Interaction):
         value = getattr(self, name)
         if not callable(value):
             return value
-        clock = world._clock
+        clock = world._evsim.clock
         before, clock.reading = clock.reading, f"{self.name}.{name}"
         try:
             return value(source, target, world)
@@ -45,7 +45,7 @@ class Influence(Interaction):
         self._exert(source, target, world)
 
     def _exert(self, source: Any, target: Any, world: Any) -> None:
-        activity, body = world._kernel.current, self._subject(source, target)
+        activity, body = world._evsim.current, self._subject(source, target)
         if activity.outcome is OPEN:
             effort = Effort(self, activity, body)
             self._emit(effort, source, target, world)

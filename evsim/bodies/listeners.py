@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from evsim.bodies.body import Body, Vector
-from evsim.engine.sampling import read_only
-from evsim.engine.ticks import show, to_time
+from evsim.engine.read_only import read_only
+from evsim.engine.time.ticks import show, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError, add_context
 
@@ -36,7 +36,9 @@ def physics_of(world: Any) -> Physics:
         raise ModelError(f"Expected a world, such as simulation.world, not {world!r}.")
     physics: Physics | None = world._definition.motion
     if physics is None:
-        raise ModelError(f"The model needs space=Environment(...), not {world._space!r}.")
+        raise ModelError(
+            f"The model needs space=Environment(...), not {world._evsim.matrix.model.space!r}."
+        )
     return physics
 
 
@@ -70,6 +72,4 @@ def tell(physics: Physics, kind: str, agent: Any, at: Vector | None = None) -> N
             try:
                 listener(change)
             except Exception as error:
-                world._kernel.fail(
-                    add_context(error, f"in a listener at time {show(physics.tick)}")
-                )
+                world._evsim.fail(add_context(error, f"in a listener at time {show(physics.tick)}"))

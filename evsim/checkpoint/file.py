@@ -21,12 +21,12 @@ from evsim.checkpoint.loading import Reader, reseed
 from evsim.checkpoint.merging import Merge
 from evsim.checkpoint.saving import Writer
 from evsim.engine.settings import Settings, check_settings
+from evsim.files.formats import check_format, check_writable, replacing, to_json
 from evsim.model.errors import EvsimError, ModelError
 from evsim.model.model import Model
 from evsim.pickling.originals import constant_classes
 from evsim.pickling.unpickler import Loaded
-from evsim.simulation import Simulation
-from evsim.store.formats import check_format, check_writable, replacing, to_json
+from evsim.simulation import Simulation, new_run
 from evsim.version import __version__
 
 CHECKPOINT_FORMAT = 2
@@ -141,7 +141,7 @@ def _keep(path: Path) -> Path:
 
 
 def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> None:
-    if simulation._running or simulation._kernel.clock.reading:
+    if simulation._evsim.in_event or simulation._evsim.kernel.clock.reading:
         raise ModelError(
             "A simulation cannot be saved or copied in the middle of an event. Do that between "
             "two calls of run."
@@ -150,7 +150,7 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
         "format": CHECKPOINT_FORMAT,
         "version": __version__,
         "time": simulation.world.now,
-        "settings": {name: getattr(simulation._settings, name) for name in _SETTINGS},
+        "settings": {name: getattr(simulation._evsim.settings, name) for name in _SETTINGS},
     }
     with (
         _without_collector(),
@@ -166,7 +166,7 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
             "digests": constant_classes(writer.classes, writer.functions),
         }
         archive.writestr(CODE, to_json(code))
-        if simulation._settings.trace:
+        if simulation._evsim.settings.trace:
             _write_rows(archive, RECORDS, writer.source.records())
             _write_rows(archive, LIVES, writer.source.lives())
         archive.comment = signatures.UNSIGNED
@@ -230,7 +230,8 @@ def _read(
     settings = Settings(**header["settings"])
     if seed is not None:
         check_settings(settings.engine, seed, settings.effects, 1, 1, False)
-    simulation = kind._empty(settings, compiled)
+    simulation = kind.__new__(kind)
+    simulation._evsim = new_run(settings, compiled)
     member: Any = archive.open(STATE)
     with _without_collector(), io.BufferedReader(member) as stream:
         reader = new_reader(stream, simulation, code["digests"], fork and change)
@@ -245,7 +246,7 @@ def _read(
         reader.add_past(_read_rows(archive, RECORDS), _read_rows(archive, LIVES))
     if seed is not None:
         reseed(simulation, seed)
-        simulation._settings = replace(settings, seed=seed)
+        simulation._evsim.settings = replace(settings, seed=seed)
     reader.get_ready()
     return simulation, origin and Origin(**origin)
 

@@ -18,8 +18,8 @@ from typing import IO, Any
 
 from evsim.checkpoint import loading, schema
 from evsim.checkpoint.saving import NUMBERED, PUBLIC_MODULES
-from evsim.engine.state import Activity, Group, State
-from evsim.engine.timers import Timer
+from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
+from evsim.engine.processes.timers import Timer
 from evsim.model.agent import Agent
 from evsim.pickling import classes, values
 from evsim.pickling.modules import IMPORTS, new_module, stem_of
@@ -267,7 +267,7 @@ _RESHAPED: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
     "body table": lambda old: old | {"_defaults": _made("body columns", old["_defaults"])},
 }
 
-_KINDS = {"agent": State, "activity": Activity, "group": Group, "timer": Timer}
+_KINDS = {"agent": AgentState, "activity": OpenRecord, "group": Targets, "timer": Timer}
 _PHASES = {-2: "end", 2: "offer", 3: "patience", 4: "decision"}
 _RECORD = "id interaction occupancy source targets decided start end outcome applied"
 # By tag: a frozen dataclass with slots was stored as a list of these.

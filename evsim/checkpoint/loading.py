@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from heapq import heappush
-from itertools import count
 from typing import IO, Any
 
 from simpy.events import PENDING
@@ -13,20 +12,23 @@ from evsim.checkpoint import schema
 from evsim.checkpoint.merging import Merge
 from evsim.checkpoint.namesakes import Location, Namesakes, live_row
 from evsim.checkpoint.saving import PHASES, fixtures, new_agent
-from evsim.engine.activation import DECISION
-from evsim.engine.family import Family
-from evsim.engine.randomness import agent_salt
-from evsim.engine.rule import Rule
-from evsim.engine.shared_generators import SharedGenerators
-from evsim.engine.state import Activity, Group, State
-from evsim.engine.timers import Timer
+from evsim.engine.kernel.activation import DECISION
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
+from evsim.engine.processes.timers import Timer
+from evsim.engine.randomness.shared_generators import SharedGenerators
+from evsim.engine.randomness.stream import agent_salt
 from evsim.model.agent import Agent
+from evsim.model.interaction import Interaction
 from evsim.model.model import Model
+from evsim.model.row import Row
 from evsim.pickling.unpickler import Loaded, Unpickler
 from evsim.simulation import Simulation
 
 _OUTCOME = 7  # Its place in a record's row.
 _PHASES = {name: phase for phase, name in PHASES.items()}
+# Of the right types for a constructor, until the stored fields replace them.
+_ANY_FAMILY = Family(Agent, 0, [], None)
+_ANY_RULE = Rule(0, Row(Agent, Interaction(duration=0)), Interaction(), None, None)
 
 # Alters the model, given the origin that was saved beside it and the code that came with it.
 Revise = Callable[[Model, Any, Loaded], Merge]
@@ -50,13 +52,13 @@ class Reader:
         self._simulation, self._revise = simulation, revise
         self._things: dict[int, Any] = {}
         self._families: list[Family] = []  # By their numbers in the saved run.
-        self._definition = simulation._kernel.definition  # That which the pickles refer to.
+        self._matrix = simulation._evsim.kernel.matrix  # That which the pickles refer to.
         self._restorer = None
-        if simulation._compiled:
+        if simulation._evsim.compiled:
             from evsim.compiled.host.restoring import Restorer
 
-            self._restorer = Restorer(simulation._kernel, simulation._settings.holding)
-            self._definition = self._restorer.plain
+            self._restorer = Restorer(simulation._evsim.kernel, simulation._evsim.settings.holding)
+            self._matrix = self._restorer.plain
         self._unpickler = self._open(file, digests)
         self._unpickler.loaded.forking = revise is not None
         self._references = fixtures(simulation) | {
@@ -69,18 +71,15 @@ class Reader:
 
     def read(self) -> Any:
         """Gives the origin that was saved beside the simulation."""
-        simulation, definition, loaded = self._simulation, self._definition, self._unpickler.loaded
+        simulation, matrix, loaded = self._simulation, self._matrix, self._unpickler.loaded
         saved = self._model()
         model, rows = saved["model"], saved["rows"]
         if merge := self._revise and self._revise(model, saved["origin"], loaded):
             for row, own in rows:
                 merge.pass_on(own, row.interaction)
-        scopes = saved["scopes"]
-        definition.install(model, [(*r, s) for r, (s, _) in zip(rows, scopes, strict=True)])
-        for rule, (_, of_targets) in zip(definition.rules, scopes, strict=True):
-            rule.target_scopes = of_targets
-        simulation.world._space, simulation._measures = model.space, dict(model.measures)
-        self._families = [*map(definition.family, saved["families"])]
+        matrix.install(model, [(*r, *s) for r, s in zip(rows, saved["scopes"], strict=True)])
+        simulation._evsim.measures = dict(model.measures)
+        self._families = [*map(matrix.family, saved["families"])]
         state = self._state()
         if merge:
             for update, own in (state["updates"] | state["removed_updates"]).items():
@@ -91,15 +90,15 @@ class Reader:
         module_rows = self._module_rows()
         if self._restorer:
             self._restorer.install()
-        simulation._kernel.definition.own = Namesakes(loaded.classes.values(), module_rows)
+        simulation._evsim.kernel.matrix.resolve = Namesakes(loaded.classes.values(), module_rows)
         self._resume(state)
         del self._unpickler  # It refers to this, and holds everything that it has read.
         return saved["origin"]
 
     def add_past(self, records: Iterable[Any], lives: Iterable[Any]) -> None:
         """The rows of the trace, as the `Writer`'s source gave them."""
-        kernel = self._simulation._kernel
-        numbers = [kernel.definition.families[family.cls].number for family in self._families]
+        kernel = self._simulation._evsim.kernel
+        numbers = [kernel.matrix.family(family.cls).number for family in self._families]
         lives = ((numbers[family], *rest) for family, *rest in lives)
         if self._restorer:
             return self._restorer.add_past(records, lives)
@@ -117,7 +116,7 @@ class Reader:
     def get_ready(self) -> None:
         """Last of all, compile the model if that was asked for."""
         if self._restorer:
-            kernel: Any = self._simulation._kernel
+            kernel: Any = self._simulation._evsim.kernel
             kernel.program.load_as_at_first()
             kernel.get_ready()
 
@@ -148,7 +147,7 @@ class Reader:
             return self._references[name]
         kind, number, id = name
         if kind == "rule":
-            return self._definition.rules[number]
+            return self._matrix.rules[number]
         if kind == "family":
             return self._families[number]
         if number not in self._things:
@@ -156,63 +155,68 @@ class Reader:
         return self._things[number]
 
     def _blank(self, kind: type, id: int) -> Any:
-        kernel, nothing = self._simulation._kernel, Any  # Stands for what its fields will give.
-        if kind is State:
-            return State(None, nothing, id, 0.0, 0.0, 0, 0)  # type: ignore[arg-type]
         if kind is Timer:
-            return Timer(kernel.clock, None, print, (), kernel.activation.note_dead)
-        return Group([]) if kind is Group else Activity(0, nothing, nothing, 0)  # type: ignore[arg-type]
+            return Timer(self._simulation._evsim.kernel, None, print, ())
+        agent = AgentState(None, _ANY_FAMILY, id or 0, 0.0, 0.0, 0, 0)
+        if kind is OpenRecord:
+            return OpenRecord(0, _ANY_RULE, agent, 0)
+        return Targets([]) if kind is Targets else agent
 
     def _resume(self, state: Mapping[str, Any]) -> None:
-        simulation, kernel = self._simulation, self._simulation._kernel
-        clock, rules, updates = kernel.clock, kernel.definition.rules, simulation.world._updates
-        simulation._series, simulation._last_row = state["series"], state["last_sample"]
-        simulation._partial = state["partial"]
-        simulation._warned = {rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]}
+        simulation, kernel = self._simulation, self._simulation._evsim.kernel
+        clock, rules, updates = kernel.clock, kernel.matrix.rules, simulation.world._evsim.updates
+        simulation._evsim.series, simulation._evsim.last_sample = (
+            state["series"],
+            state["last_sample"],
+        )
+        simulation._evsim.partial = state["partial"]
+        simulation._evsim.warned = {
+            rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]
+        }
         if state["generators"] is not None:
-            simulation._generators = SharedGenerators(state["generators"])
-        clock.tick, clock._now = state["tick"], state["process_tick"]
+            simulation._evsim.generators = SharedGenerators(state["generators"])
+        clock.tick, clock.process_tick = state["tick"], state["process_tick"]
         clock.soonest, clock.depth = state["soonest"], state["depth"]
-        clock._eid = count(state["next_event"])
-        kernel.random._go_to(state["random"])
+        clock.posted = state["next_event"]
+        kernel.random.go_to(state["random"])
         for family, totals in zip(self._families, state["family_totals"], strict=False):
-            family.tally = totals
-        updates.actions, updates.retired = state["updates"], state["removed_updates"]
+            family.totals = totals
+        updates.actions, updates.removed = state["updates"], state["removed_updates"]
         updates.timers = state["update_timers"]
         if kernel.ledger.history is not None:
             kernel.ledger.history.roles = state["roles"]
         for name, attributes in state["attributes"].items():
             for attribute, value in attributes.items():
                 setattr(self._references[name], attribute, value)
-        activities = [thing for thing in self._things.values() if type(thing) is Activity]
-        for activity in activities:  # The kernel compares by identity.
-            activity.outcome = sys.intern(activity.outcome)
-        (self._restorer.restore if self._restorer else self._restore)(state, activities)
+        records = [thing for thing in self._things.values() if type(thing) is OpenRecord]
+        for record in records:  # The kernel compares by identity.
+            record.outcome = sys.intern(record.outcome)
+        (self._restorer.restore if self._restorer else self._restore)(state, records)
         post = self._restorer.post if self._restorer else kernel.activation.post
         for tick, phase, order, subject in state["events"]:
             event = tick, _PHASES[phase], order, subject
             if event[1] == DECISION:
-                subject.turn = event
+                subject.next_decision = event
             post(event)
         for tick, priority, order, process, depth in state["processes"]:
-            process._depth = depth
-            heappush(clock._queue, (tick, priority, order, process))
+            process._evsim_depth = depth
+            heappush(clock.queue, (tick, priority, order, process))
 
-    def _restore(self, state: Mapping[str, Any], activities: Iterable[Activity]) -> None:
-        kernel = self._simulation._kernel
-        definition, ledger = kernel.definition, kernel.ledger
-        kernel._spawned, ledger._next_id = state["spawned"], state["next_record"]
+    def _restore(self, state: Mapping[str, Any], records: Iterable[OpenRecord]) -> None:
+        kernel = self._simulation._evsim.kernel
+        population, ledger = kernel.population, kernel.ledger
+        kernel.spawned, ledger.next_id = state["spawned"], state["next_record"]
         ledger.holds = dict.fromkeys(state["holds"])
-        definition.take_motion(state["motion"])
-        definition.loading = True
+        population.take_space(kernel.matrix.model.space, state["motion"])
+        population.loading = True
         for agent in state["living"]:
-            definition.add(agent)
-        definition.loading = False
-        parts = zip(definition.rules, state["row_totals"], state["waiters"], strict=True)
+            population.add(agent)
+        population.loading = False
+        parts = zip(kernel.matrix.rules, state["row_totals"], state["waiters"], strict=True)
         for rule, totals, waiters in parts:
-            rule.tally, rule.waiters = totals, dict.fromkeys(waiters)
+            rule.totals, rule.waiters = totals, dict.fromkeys(waiters)
         if ledger.history is not None:
-            ledger.history.open = {activity.id: activity for activity in activities}
+            ledger.history.open = {record.id: record for record in records}
 
 
 def _module_row(forking: bool, location: Any, copy: Any) -> Any:
@@ -222,13 +226,13 @@ def _module_row(forking: bool, location: Any, copy: Any) -> Any:
 
 def reseed(simulation: Simulation, seed: int) -> None:
     """From now on, draw other numbers and order ties otherwise."""
-    kernel: Any = simulation._kernel
+    kernel: Any = simulation._evsim.kernel
     # With the time, so that it is not a repeat of any run's first draws.
     entropy = [seed, kernel.clock.tick + 1]
-    kernel.random._seed(entropy)
-    simulation._generators = SharedGenerators.seeded(entropy)
-    if simulation._compiled:
+    kernel.random.restart(entropy)
+    simulation._evsim.generators = SharedGenerators.seeded(entropy)
+    if simulation._evsim.compiled:
         kernel.share_random()
         return
-    for agent in kernel.definition.family(Agent).members:
-        agent.salt = agent_salt(kernel.random._tie_key, agent.id)
+    for agent in kernel.matrix.family(Agent).members:
+        agent.salt = agent_salt(kernel.random.tie_key, agent.id)

@@ -20,13 +20,11 @@ from simpy.events import PENDING
 from evsim.checkpoint import schema
 from evsim.checkpoint.namesakes import module_rows
 from evsim.checkpoint.schema import Parts, entry_of, is_evsims, is_modellers, layout_of
-from evsim.engine.activation import DECISION, END, OFFER, PATIENCE
-from evsim.engine.family import Family
-from evsim.engine.kernel import Kernel
-from evsim.engine.rule import Rule
-from evsim.engine.shared_generators import SharedGenerators
-from evsim.engine.state import Activity, Group, MovingState, State
-from evsim.engine.timers import Timer
+from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE
+from evsim.engine.kernel.kernel import Kernel
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
+from evsim.engine.processes.timers import Timer
+from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.world import World
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError
@@ -39,8 +37,12 @@ from evsim.pickling.unpickler import same
 from evsim.simulation import Simulation
 
 PHASES = {END: "end", OFFER: "offer", PATIENCE: "patience", DECISION: "decision"}
-NUMBERED = {State: "agent state", Activity: "open record", Group: "targets", Timer: "timer"}
-NUMBERED[MovingState] = NUMBERED[State]  # Its Motion takes it up again when it is loaded.
+NUMBERED = {
+    AgentState: "agent state",
+    OpenRecord: "open record",
+    Targets: "targets",
+    Timer: "timer",
+}
 PUBLIC_MODULES = ("evsim", "evsim.bodies", "evsim.library", "evsim.minds", "evsim.scenarios")
 
 
@@ -50,12 +52,12 @@ class Unsaveable(EvsimError):
 
 def fixtures(simulation: Simulation) -> dict[str, Any]:
     """The objects that a model may hold, of which every simulation has its own."""
-    kernel, world = simulation._kernel, simulation.world
-    own = {"env": kernel.clock, "random": kernel.random, "ledger": world.ledger}
+    kernel, world = simulation._evsim.kernel, simulation.world
+    own = {"env": kernel.env, "random": kernel.random, "ledger": world.ledger}
     return {**own, "world": world, "simulation": simulation}
 
 
-def new_agent(cls: type[Agent], state: State) -> Agent:
+def new_agent(cls: type[Agent], state: AgentState) -> Agent:
     agent = object.__new__(cls)
     agent._evsim = state
     return agent
@@ -65,8 +67,8 @@ def module_row(location: Any, copy: Any) -> Any:
     """Stands in a pickle for the reader's own, as `new_agent` does."""
 
 
-class _Plain:
-    """What is saved of the Python kernel. `Likeness` gives the same for a compiled one."""
+class _PythonSnapshot:
+    """What is saved of the Python kernel. `CompiledSnapshot` gives the same for a compiled one."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
@@ -75,11 +77,11 @@ class _Plain:
         kernel = self._kernel
         return {
             "events": kernel.activation.pending(),
-            "living": [*kernel.definition.family(Agent).members],
-            "spawned": kernel._spawned,
-            "next_record": kernel.ledger._next_id,
+            "living": [*kernel.matrix.family(Agent).members],
+            "spawned": kernel.spawned,
+            "next_record": kernel.ledger.next_id,
             "holds": [*kernel.ledger.holds],
-            "waiters": [[*rule.waiters] for rule in kernel.definition.rules],
+            "waiters": [[*rule.waiters] for rule in kernel.matrix.rules],
         }
 
     def state_of(self, agent: Any) -> Any:
@@ -104,36 +106,34 @@ class Writer(Pickler):
     def __init__(self, file: IO[bytes], simulation: Simulation) -> None:
         super().__init__(file, as_source=True)
         self._simulation = simulation
-        kernel: Any = simulation._kernel
-        definition = kernel.definition
+        kernel: Any = simulation._evsim.kernel
         self.references |= {id(value): name for name, value in fixtures(simulation).items()}
         self.references |= {id(PENDING): "pending", id(schema.tagged): "tagged"}
         self.references |= {id(new_agent): "new agent", id(module_row): "module row"}
-        self._module_rows = module_rows(definition.own)
+        self._module_rows = module_rows(kernel.matrix.resolve)
         self._rows: list[tuple[Any, Row | Update]] = []  # Those of them that are stored.
         self._agents: set[int] = set()
         self._sets: dict[int, set[Any]] = {}
         self._unwritten: list[Any] = []  # Numbered, and their fields still to be written.
         self._written: list[Any] = []  # Kept alive, so that no id is used twice.
-        self.source: Any = _Plain(kernel)
+        self.source: Any = _PythonSnapshot(kernel)
         self._tiles: type[Iterable[Any]] | None = None
         self._hidden: dict[int, type] = {}  # The class that each of a compiled run's stands for.
-        if simulation._compiled:
+        if simulation._evsim.compiled:
             from evsim.compiled.host.proxies import Agents
             from evsim.compiled.host.saving import Likeness
 
             self.source, self._tiles = Likeness(kernel), Agents
             self._hidden = {id(family.proxy): family.cls for family in kernel.families}
         self._kinds = {**NUMBERED, Rule: "rule", Family: "family"}
-        self._kinds |= {definition._new_rule: "rule", definition._new_family: "family"}
 
     def write(self, origin: Any) -> None:
-        definition = self._simulation._kernel.definition
+        matrix = self._simulation._evsim.kernel.matrix
         model = {
-            "model": definition.model,
-            "rows": [(rule.row, rule.interaction) for rule in definition.rules],
-            "scopes": [(rule.scopes, rule.target_scopes) for rule in definition.rules],
-            "families": [family.cls for family in definition.numbered],
+            "model": matrix.model,
+            "rows": [(rule.row, rule.interaction) for rule in matrix.rules],
+            "scopes": [(rule.scopes, rule.target_scopes) for rule in matrix.rules],
+            "families": [family.cls for family in matrix.families],
             "origin": origin,
         }
         self._write(model, "the model")
@@ -149,32 +149,32 @@ class Writer(Pickler):
         self.dump(self._rows)
 
     def _state(self) -> dict[str, Any]:
-        simulation, kernel = self._simulation, self._simulation._kernel
-        definition, clock, history = kernel.definition, kernel.clock, kernel.ledger.history
-        present, updates = self.source.present(), simulation.world._updates
+        simulation, kernel = self._simulation, self._simulation._evsim.kernel
+        matrix, clock, history = kernel.matrix, kernel.clock, kernel.ledger.history
+        present, updates = self.source.present(), simulation.world._evsim.updates
         events = present.pop("events")
         return {
             **present,
             "events": [(t, PHASES[phase], *rest) for t, phase, *rest in events if phase in PHASES],
-            "processes": [(*e, e[3]._depth) for e in events if e[1] not in PHASES],
+            "processes": [(*e, e[3]._evsim_depth) for e in events if e[1] not in PHASES],
             "tick": clock.tick,
-            "process_tick": clock._now,
+            "process_tick": clock.process_tick,
             "soonest": clock.soonest,
             "depth": clock.depth,
-            "next_event": next(clock._eid),
-            "random": kernel.random._position(),
-            "generators": (simulation._generators or SharedGenerators()).state,
-            "row_totals": [rule.tally for rule in definition.rules],
-            "family_totals": [family.tally for family in definition.numbered],
+            "next_event": clock.posted,
+            "random": kernel.random.position(),
+            "generators": (simulation._evsim.generators or SharedGenerators()).state,
+            "row_totals": [*map(kernel.ledger.row_totals, matrix.rules)],
+            "family_totals": [*map(kernel.ledger.family_totals, matrix.families)],
             "roles": history.roles if history else {},
             "updates": updates.actions,
-            "removed_updates": updates.retired,
+            "removed_updates": updates.removed,
             "update_timers": updates.timers,
-            "motion": definition.motion,
-            "series": simulation._series,
-            "last_sample": simulation._last_row,
-            "warned": simulation._warned,
-            "partial": simulation._partial,
+            "motion": kernel.population.motion,
+            "series": simulation._evsim.series,
+            "last_sample": simulation._evsim.last_sample,
+            "warned": simulation._evsim.warned,
+            "partial": simulation._evsim.partial,
             "attributes": {name: _added_to(each) for name, each in fixtures(simulation).items()},
         }
 
@@ -210,7 +210,11 @@ class Writer(Pickler):
         if name in ("rule", "family"):
             reference = name, value.index if name == "rule" else value.number, None
         else:
-            reference = name, len(self.references), value.id if isinstance(value, State) else None
+            reference = (
+                name,
+                len(self.references),
+                value.id if isinstance(value, AgentState) else None,
+            )
             self._unwritten.append(value)
         self.references[id(value)] = reference
         return reference
@@ -293,7 +297,7 @@ class Writer(Pickler):
         return reduced
 
     def _agent(self, agent: Agent) -> Any:
-        if agent._evsim.family.definition is not self._simulation._kernel.definition:
+        if agent._evsim.family.kernel is not self._simulation._evsim.kernel:
             raise Unsaveable(f"{agent!r}, an agent of another simulation")
         if id(agent) not in self._agents:
             self._agents.add(id(agent))
@@ -306,7 +310,11 @@ class Writer(Pickler):
         return *reduced, layout_of(agent.__class__).split(held), None, None, schema.fill_object
 
     def _parts(self, thing: Any) -> Parts:
-        if isinstance(thing, Timer) and thing._clock is not self._simulation._kernel.clock:
+        if (
+            isinstance(thing, Timer)
+            and thing.arguments
+            and thing.arguments[0] is not self._simulation.world
+        ):
             raise EvsimError(f"Cannot save {thing!r}: it belongs to another simulation.")
         return layout_of(thing.__class__).split(self._held_by(thing))
 
@@ -348,7 +356,8 @@ def _added_to(fixture: Any) -> dict[str, Any]:
     return {
         name: value
         for name, value in getattr(fixture, "__dict__", {}).items()
-        if name not in own and not (ismethod(value) and isinstance(value.__func__, type))
+        if not (name in own or name.startswith("_evsim"))
+        and not (ismethod(value) and isinstance(value.__func__, type))
     }
 
 

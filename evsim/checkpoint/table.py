@@ -29,70 +29,84 @@ class Stored:
 _KERNEL = [
     Stored(
         "agent state",
-        "engine.state:State",
-        "agent family alive x y own_rows=own own_rows_as_target=own_as_target claim since busy "
-        "born died unheld_in keeping salt asked_at asked depth waiters fresh barred draws",
-        rebuilt="id levels turn",
+        "engine.kernel.state:AgentState",
+        "agent family alive x y own_rows=own_rules own_rows_as_target=own_rules_as_target claim "
+        "since busy born died unheld_in=shared_in keeping salt asked_at asked depth waiters "
+        "fresh=unannounced barred=expired draws",
+        rebuilt="id moving levels next_decision",
     ),
-    Stored("moving agent state", "engine.state:MovingState"),
     Stored(
         "open record",
-        "engine.state:Activity",
+        "engine.kernel.state:OpenRecord",
         "id rule source target decided start due outcome applied kept released newborns "
         "candidates reserved",
+        rebuilt="targets",
     ),
-    Stored("targets", "engine.state:Group", "members released"),
+    Stored("targets", "engine.kernel.state:Targets", "members released", rebuilt="id agent"),
     Stored(
         "timer",
-        "engine.timers:Timer",
-        "period=_period function=_function arguments=_arguments callbacks",
-        rebuilt="_clock _on_cancel _depth",
+        "engine.processes.timers:Timer",
+        "period function arguments callbacks",
+        rebuilt="_kernel _evsim_depth",
     ),
-    Stored("fire timer", "engine.timers:Timer._fire"),
-    Stored("run updates", "engine.updates:updates"),
+    Stored("fire timer", "engine.processes.timers:Timer._fire"),
+    Stored("run updates", "engine.processes.updates:updates"),
     Stored(
         "row totals",
-        "engine.tally:RowTally",
+        "engine.kernel.totals:RowTotals",
         "opened started ended running_area waiting_area total_wait longest_wait dropped starved "
         "served",
+        rebuilt="open waiting running",
         blank=(),
     ),
-    Stored("family totals", "engine.tally:FamilyTally", "living_area busy_of_removed", blank=()),
+    Stored(
+        "family totals",
+        "engine.kernel.totals:FamilyTotals",
+        "living_area busy_of_removed",
+        blank=(),
+    ),
     Stored(
         "linear",
-        "engine.linear:Linear",
+        "engine.processes.linear:Linear",
         "value rate=_rate low=_low high=_high thresholds=_thresholds",
         optional="name=_name",
         blank=(0, 0),
     ),
     Stored(
-        "linear value", "engine.linear:Line", "value tick rate armed timer", blank=(0, 0, 0, [])
+        "linear value",
+        "engine.processes.linear:Line",
+        "value tick rate armed timer",
+        blank=(0, 0, 0, []),
     ),
-    Stored("cross level", "engine.linear:crossing"),
+    Stored("cross level", "engine.processes.linear:crossing"),
     Stored("world", "engine.world:World"),
     Stored("simulation", "simulation:Simulation"),
     Stored(
         "record",
-        "engine.records:Record",
+        "engine.history.records:Record",
         "id interaction occupancy source targets decided start end outcome applied",
         blank=(0, "", "", 0, (), 0.0, None, None, "", False),
     ),
     Stored(
         "current record",
-        "engine.records:Current",
+        "engine.history.records:Current",
         "duration",
         blank=(0, "", "", 0, (), 0.0, None, None, "", False, 0.0),
     ),
-    Stored("waits", "engine.questions:Waits", "started mean longest waiting expired cancelled"),
+    Stored(
+        "waits", "engine.history.queries:Waits", "started mean longest waiting expired cancelled"
+    ),
     Stored(
         "result",
-        "engine.result:Result",
+        "engine.output.result:Result",
         "until series trace interactions outcomes warnings partial",
     ),
-    Stored("candidate", "engine.witness:Candidate", "row priority target name fate detail"),
+    Stored(
+        "candidate", "engine.tracing.explanation:Candidate", "row priority target name fate detail"
+    ),
     Stored(
         "explanation",
-        "engine.witness:Explanation",
+        "engine.tracing.explanation:Explanation",
         "agent name time action interaction targets record candidates needs",
     ),
 ]
@@ -103,7 +117,7 @@ _MODEL = [
         "interaction",
         "model.interaction:Interaction",
         optional="name duration occupancy interruptible keeps source_needs target_needs "
-        "target_bounds=_target_bounds trigger prerequisite begin effect abandon",
+        "target_bounds=_evsim_target_bounds trigger prerequisite begin effect abandon",
         extensible=True,
     ),
     Stored("occupancy", "model.interaction:Occupancy"),
@@ -135,7 +149,7 @@ _MODEL = [
     Stored("moore", "model.reach:Moore"),
     Stored("von neumann", "model.reach:VonNeumann"),
     Stored("links", "model.reach:Links", "graph hops node"),
-    Stored("space", "model.space:Space", "width height", "y_down=_y_down"),
+    Stored("space", "model.space:Space", "width height", "y_down=_evsim_y_down"),
     Stored("torus", "space.geometry:Torus"),
     Stored("box", "space.geometry:Box"),
     Stored("error", "model.errors:EvsimError"),
@@ -222,30 +236,28 @@ _CONTEXTS = [
 ]
 
 _IODA = [
-    Stored("ioda matrix", "store.ioda.loading:IodaMatrix", "binder=_binder rows updates"),
-    Stored("ioda interaction", "store.ioda.loading:IodaInteraction", "entry"),
+    Stored("ioda matrix", "ioda.loading:IodaMatrix", "binder=_binder rows updates"),
+    Stored("ioda interaction", "ioda.loading:IodaInteraction", "entry"),
     Stored(
         "ioda binder",
-        "store.ioda.loading:Binder",
+        "ioda.loading:Binder",
         "blocks breeds durations when_busy patience interruptible metric update_every",
     ),
-    Stored("ioda patch", "store.ioda.loading:Patch", "changes"),
-    Stored("ioda breeds", "store.ioda.families:Breeds", "named=_named all=_all"),
-    Stored(
-        "ioda block", "store.ioda.blocks:Block", "name exclusive place triggers conditions actions"
-    ),
-    Stored("ioda word", "store.ioda.blocks:Word", "name on_target negated place"),
+    Stored("ioda patch", "ioda.loading:Patch", "changes"),
+    Stored("ioda breeds", "ioda.families:Breeds", "named=_named all=_all"),
+    Stored("ioda block", "ioda.blocks:Block", "name exclusive place triggers conditions actions"),
+    Stored("ioda word", "ioda.blocks:Word", "name on_target negated place"),
     Stored(
         "ioda entry",
-        "store.ioda.entries:Entry",
+        "ioda.entries:Entry",
         "place removal source interaction priority update target distance policy key least most",
     ),
-    Stored("ioda place", "store.ioda.text:Place", "file line", paths="file"),
-    Stored("ioda primitive", "store.ioda.primitives:Primitive", "family attribute"),
-    Stored("ioda key", "store.ioda.primitives:Key", "primitive"),
-    Stored("ioda tests", "store.ioda.primitives:Tests", "lines"),
-    Stored("ioda actions", "store.ioda.primitives:Actions", "steps"),
-    Stored("ioda perceived", "store.ioda.primitives:Perceived", "perceive reach"),
+    Stored("ioda place", "ioda.text:Place", "file line", paths="file"),
+    Stored("ioda primitive", "ioda.primitives:Primitive", "family attribute"),
+    Stored("ioda key", "ioda.primitives:Key", "primitive"),
+    Stored("ioda tests", "ioda.primitives:Tests", "lines"),
+    Stored("ioda actions", "ioda.primitives:Actions", "steps"),
+    Stored("ioda perceived", "ioda.primitives:Perceived", "perceive reach"),
 ]
 
 _BODIES = [

@@ -13,7 +13,7 @@ from typing import IO
 
 import click
 
-from evsim.model.files import PRIVATE
+from evsim.files.writing import PRIVATE
 
 SIZE = 64
 UNSIGNED = b"0" * SIZE

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
+from evsim.auditing.overlaps import LIMIT
+from evsim.auditing.overlaps import audit as audit_trace
 from evsim.cli import shared
-from evsim.store.formats import to_json
-from evsim.study.audit import LIMIT
-from evsim.study.audit import audit as audit_trace
+from evsim.files.formats import to_json
 from evsim.version import __version__
-from evsim.view.audit import show_audit
+from evsim.view.terminal.audit import show_audit
 
 AUDIT_FORMAT = 1
 VIOLATIONS = 1

@@ -9,17 +9,17 @@ import click
 
 from evsim.cli import shared
 from evsim.cli.options import Loaded, Options, run_options
+from evsim.files.formats import to_json, write_text
 from evsim.model.errors import EvsimError
-from evsim.store.folder import claiming, for_others
-from evsim.store.formats import to_json, write_text
-from evsim.study.comparison import judge_engines, up_the_ladder
-from evsim.study.conclusion import Conclusion
-from evsim.study.convergence import Convergence, against_event, judge_steps
-from evsim.study.experiment import MARGIN, MAX_REPLICATIONS, Experiment, Method
-from evsim.study.tolerance import tolerances
-from evsim.study.workers import usable_cores
+from evsim.results.folder import claiming, for_others
+from evsim.study.compare.comparison import judge_engines, up_the_ladder
+from evsim.study.compare.conclusion import Conclusion
+from evsim.study.compare.convergence import Convergence, against_event, judge_steps
+from evsim.study.compare.experiment import MARGIN, MAX_REPLICATIONS, Experiment, Method
+from evsim.study.compare.tolerance import tolerances
+from evsim.study.pool.workers import usable_cores
 from evsim.version import __version__
-from evsim.view.comparison_tables import show_comparison
+from evsim.view.terminal.comparison import show_comparison
 
 COMPARISON_FORMAT = 1
 FILES = ("compare.json", "compare.png", "report.html")
@@ -177,8 +177,8 @@ def _report(loaded: Loaded, options: Options, result: Conclusion) -> None:
         show_comparison(shared.console(), title, result)
     if out is not None or not options.as_json:
         # Matplotlib is slow to load.
-        from evsim.view.comparison_plots import plot_comparison
-        from evsim.view.report import write_report
+        from evsim.view.plots.comparison import plot_comparison
+        from evsim.view.report.comparison import write_report
 
         with (
             nullcontext([out / name for name in FILES[1:]])

@@ -6,10 +6,10 @@ import click
 
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
-from evsim.store.formats import to_json
-from evsim.study.divergence import first_divergence
+from evsim.files.formats import to_json
+from evsim.study.explain.divergence import first_divergence
 from evsim.version import __version__
-from evsim.view.decisions import show_divergence
+from evsim.view.terminal.decisions import show_divergence
 
 DIVERGENCE_FORMAT = 1
 

@@ -6,9 +6,9 @@ import click
 
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
-from evsim.store.formats import to_json
-from evsim.study.explanation import watch
-from evsim.view.decisions import show_explanation
+from evsim.files.formats import to_json
+from evsim.study.explain.explanation import watch
+from evsim.view.terminal.decisions import show_explanation
 
 
 @click.command()

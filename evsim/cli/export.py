@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from evsim.cli import shared
-from evsim.store.chrome import check_replaceable
-from evsim.store.folder import load_run
-from evsim.store.formats import check_writable
+from evsim.files.formats import check_writable
+from evsim.results.chrome import check_replaceable
+from evsim.results.folder import load_run
 
 
 @click.command()

@@ -7,16 +7,16 @@ from pathlib import Path
 import click
 
 from evsim.cli import shared
+from evsim.files.formats import to_json, write_text
+from evsim.ioda.blocks import read_blocks
+from evsim.ioda.entries import read_entries
+from evsim.ioda.lint import lint
+from evsim.ioda.outline import outline
+from evsim.ioda.scaffold import scaffold
 from evsim.model.errors import EvsimError
-from evsim.store.formats import to_json, write_text
-from evsim.store.ioda.blocks import read_blocks
-from evsim.store.ioda.entries import read_entries
-from evsim.store.ioda.lint import lint
-from evsim.store.ioda.outline import outline
-from evsim.store.ioda.scaffold import scaffold
 from evsim.version import __version__
 from evsim.view.matrix import matrix_of
-from evsim.view.matrix_table import show_matrix
+from evsim.view.terminal.matrix import show_matrix
 
 IODA_FORMAT = 1
 _PATH = click.Path(path_type=Path)

@@ -3,8 +3,8 @@
 import click
 
 from evsim.cli import shared
-from evsim.store.scenario import bundled, load_scenario
-from evsim.view.tables import show_scenario
+from evsim.loading.scenario import bundled, load_scenario
+from evsim.view.terminal.tables import show_scenario
 
 
 @click.command("list")

@@ -6,10 +6,10 @@ import click
 
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
-from evsim.store.formats import to_json
+from evsim.files.formats import to_json
 from evsim.version import __version__
 from evsim.view.matrix import matrix_of
-from evsim.view.matrix_table import show_matrix
+from evsim.view.terminal.matrix import show_matrix
 
 MATRIX_FORMAT = 1
 

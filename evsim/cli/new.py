@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from evsim.cli import shared
+from evsim.files.formats import replacing
 from evsim.model.errors import EvsimError
-from evsim.store.formats import replacing
 
 # Python looks in the current folder first, so a file of one of these names would be imported.
 _TAKEN = {

@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 from evsim.cli import shared
-from evsim.engine.ticks import to_ticks
+from evsim.engine.time.ticks import to_ticks
+from evsim.loading.parameters import parse_settings
+from evsim.loading.scenario import Scenario, load_scenario
 from evsim.model.model import Model
 from evsim.simulation import Simulation
-from evsim.store.parameters import parse_settings
-from evsim.store.scenario import Scenario, load_scenario
 
 _option = click.option
 _DECORATORS: dict[str, Callable[[Any], Any]] = {

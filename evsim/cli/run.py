@@ -13,18 +13,18 @@ from evsim.checkpoint.file import Origin
 from evsim.checkpoint.fork import NO_ROW, Fork, build_again, rows_differ
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
-from evsim.engine.length import check_count, check_length
-from evsim.engine.result import Result
-from evsim.engine.ticks import period_ticks, to_time
+from evsim.engine.output.result import Result
+from evsim.engine.time.length import check_count, check_length
+from evsim.engine.time.ticks import period_ticks, to_time
+from evsim.files.formats import to_json
+from evsim.loading.parameters import as_text, change_settings, parameters_of
 from evsim.model.errors import EvsimError
 from evsim.model.model import Model
 from evsim.pickling.unpickler import Loaded
+from evsim.results.folder import RUN_FILES, claiming, describe_run, write_run
 from evsim.simulation import Simulation
-from evsim.store.folder import RUN_FILES, claiming, describe_run, write_run
-from evsim.store.formats import to_json
-from evsim.store.parameters import as_text, change_settings, parameters_of
-from evsim.study.failure import attempt
-from evsim.view.tables import show_run, show_warnings
+from evsim.study.pool.failure import attempt
+from evsim.view.terminal.tables import show_run, show_warnings
 
 MOST_SAVES = 10**6
 
@@ -103,8 +103,8 @@ def resume(
     if until is None and setup.get("until", now) <= now:
         raise EvsimError(f"{file} was saved at time {now:g}. Say how far to go on, with --until.")
     setup["until"] = setup["until"] if until is None else until
-    simulation._kernel.clock.coming(setup["until"], "until")
-    if options.out is not None and not simulation._settings.trace:
+    simulation._evsim.kernel.clock.coming(setup["until"], "until")
+    if options.out is not None and not simulation._evsim.settings.trace:
         raise EvsimError(f"{file} was saved without trace=True, so it cannot make a run folder.")
     if settings or seed is not None:
         fork = {"time": now, "seed": seed, "set": list(settings)}
@@ -140,7 +140,7 @@ def _version_of(path: Path) -> object:
 
 
 def _settings_of(simulation: Simulation) -> dict[str, Any]:
-    chosen = simulation._settings
+    chosen = simulation._evsim.settings
     return {
         "seed": chosen.seed,
         "engine": chosen.engine,
@@ -165,9 +165,9 @@ class _Job:
     def carry_out(self, seen: object) -> None:
         """`seen` is the version of the checkpoint file that the command was started with."""
         self._last_seen = seen
-        clock = self.simulation._kernel.clock
+        clock = self.simulation._evsim.kernel.clock
         last = clock.coming(self.setup["until"], "until")
-        check_length(self.simulation._settings, last)
+        check_length(self.simulation._evsim.settings, last)
         if self.period is not None:
             period = period_ticks(self.period, "--checkpoint-every")
             check_count(last - clock.tick, period, MOST_SAVES, "checkpoints", "--checkpoint-every")
@@ -188,7 +188,9 @@ class _Job:
             stopped = isinstance(error, KeyboardInterrupt)
             result = self.simulation.result()
             self._report(
-                replace(result, partial=True), stopped, stopped and not self.simulation._running
+                replace(result, partial=True),
+                stopped,
+                stopped and not self.simulation._evsim.in_event,
             )
             raise
         self._report(result, show=True, save=True)
@@ -196,7 +198,7 @@ class _Job:
     def _run_between_checkpoints(self, end: float) -> None:
         if self.checkpoint is None or self.period is None:
             return
-        clock, period = self.simulation._kernel.clock, period_ticks(self.period, "The period")
+        clock, period = self.simulation._evsim.kernel.clock, period_ticks(self.period, "The period")
         first = (clock.tick // period + 1) * period
         for due in range(first, clock.coming(end, "until"), period):
             self.simulation.run(to_time(due))
@@ -211,7 +213,11 @@ class _Job:
         self._last_seen = _version_of(path)
 
     def _report(self, result: Result, show: bool, save: bool) -> None:
-        chosen, out, as_json = self.simulation._settings, self.options.out, self.options.as_json
+        chosen, out, as_json = (
+            self.simulation._evsim.settings,
+            self.options.out,
+            self.options.as_json,
+        )
         pace = "" if chosen.step is None else f", step {to_time(chosen.step):g}"
         title = f"{self.name}: {chosen.engine} engine{pace}"
         title += f", effects at the {chosen.effects}, seed {chosen.seed}"
@@ -221,7 +227,7 @@ class _Job:
                 self._save(self.checkpoint)
         finally:
             if out is not None:
-                from evsim.view.plots import plot_run  # Matplotlib is slow to load.
+                from evsim.view.plots.series import plot_run  # Matplotlib is slow to load.
 
                 write_run(out, self.setup, result)
                 plot_run(out / "series.png", title, result)

@@ -21,9 +21,9 @@ import click
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
+from evsim.loading.fingerprint import is_library
 from evsim.model.errors import EvsimError, ModelWarning
-from evsim.store.fingerprint import is_library
-from evsim.study.failure import Failure, first_traceback
+from evsim.study.pool.failure import Failure, first_traceback
 
 MISTAKE, INTERRUPTED = 2, 130
 

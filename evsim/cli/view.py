@@ -14,13 +14,13 @@ from click.core import ParameterSource
 
 from evsim.cli import shared
 from evsim.cli.options import Loaded, Options, run_options
-from evsim.engine.result import Result
+from evsim.engine.output.result import Result
+from evsim.files.formats import to_json, write_text
+from evsim.loading.scenario import bundled
 from evsim.model.errors import EvsimError
+from evsim.results.folder import load_run, prepare_folder, read_description
 from evsim.simulation import Simulation
-from evsim.store.folder import load_run, prepare_folder, read_description
-from evsim.store.formats import to_json, write_text
-from evsim.store.scenario import bundled
-from evsim.study.ladder import Rung, named_rungs
+from evsim.study.compare.ladder import Rung, named_rungs
 
 if TYPE_CHECKING:
     from evsim.view.replay.document import Window

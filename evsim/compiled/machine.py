@@ -14,8 +14,8 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
 
+from evsim.files.writing import swapped_in
 from evsim.model.errors import ModelError
-from evsim.model.files import swapped_in
 
 CACHE_FORMAT = 1
 MOST_CACHED = 500  # Files. The least recently used go first.

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from evsim.compiled.columns import Column
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value, literal
-from evsim.engine.definition import Family, Rule
+from evsim.engine.kernel.state import Family, Rule
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError

@@ -1,167 +1,202 @@
-"""Changes to the matrix during a run. The `Model` is never touched."""
+"""One run's matrix: its rules and families, and who has which rule. Both kernels use it."""
 
-from __future__ import annotations
+from collections.abc import Callable, Iterable
+from copy import copy
+from typing import Any
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-from evsim.engine.family import Family
-from evsim.engine.rule import Rule
-from evsim.engine.state import State
-from evsim.model.agent import Agent
-from evsim.model.errors import ModelError
+from evsim.engine.kernel.state import AgentState, Family, Rule, levels_of
+from evsim.engine.layers import Mirror, row_hooks
+from evsim.engine.time.clock import Clock
+from evsim.model.agent import Agent, check_family
+from evsim.model.errors import ModelError, suggest
+from evsim.model.interaction import Interaction
+from evsim.model.model import Model, check_space
 from evsim.model.row import Row
 
-if TYPE_CHECKING:
-    from evsim.engine.kernel import Kernel
+Scopes = dict[type[Agent], bool]
 
-Who = Family | State
+
+def is_named(wanted: Any, row: Any, interaction: Any, name: str) -> bool:
+    """Whether `wanted`, a row, an interaction, its class or its name, means this row or update."""
+    if (inner := row_hooks(interaction).wraps) and is_named(wanted, row, inner, name):
+        return True
+    if isinstance(wanted, type):
+        return issubclass(wanted, Interaction) and isinstance(interaction, wanted)
+    return wanted is row or wanted is interaction or (isinstance(wanted, str) and wanted == name)
+
+
+def no_such_row(wanted: Any, names: Iterable[str]) -> ModelError:
+    name = wanted.__name__ if isinstance(wanted, type) else str(wanted)
+    return ModelError(f"The matrix has no row for {name!r}. {suggest(name, names)}")
+
+
+def _itself(given: Any) -> Any:
+    return given
+
+
+def _ignore(family: Family) -> None:
+    pass
 
 
 class Matrix:
-    """A change is for a family or for one agent, as a source or as a target.
-
-    The latest that covers an agent stands.
+    """`holding` is the engine's view of targets: never held (False), always (True), or as each
+    interaction's occupancy says (None).
     """
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(
+        self, kernel: Any, clock: Clock, holding: bool | None, mirror: Mirror | None
+    ) -> None:
+        self.model = Model([], _itself)
+        self.rules: list[Rule] = []
+        self.families: list[Family] = []  # By number.
+        # What a class or a row stands for: itself, unless a checkpoint brought a copy of it.
+        self.resolve: Callable[[Any], Any] = _itself
+        self.on_new_family: Callable[[Family], None] = _ignore
         self._kernel = kernel
-        self._definition = kernel.definition
+        self._clock = clock
+        self._holding = holding
+        self._mirror = mirror
+        self._by_class: dict[type, Family] = {}
+        self._by_row: dict[Row, list[Rule]] = {}
+        # By the id of the model's own. Copies, so that one that keeps a count starts afresh.
+        self._copies: dict[int, Interaction] = {}
+        self._parameters: list[tuple[Interaction, dict[str, Any]]] = []
 
-    def add(self, row: Row, who: Who | None, as_target: bool) -> None:
-        definition = self._definition
-        sources, targets = self._part(who, row.source), self._part(who, row.target)
-        if sources is not None and not as_target:
-            for rule in definition.rules_of(row):
-                if who is None:
-                    self._reset_targets(rule)
-                self.change(rule, sources, True)
-        elif targets is not None:
-            for rule in definition.rules_of(row):
-                self._add_for_target(rule, targets)
-        else:
-            assert who is not None
-            name = repr(who.agent) if isinstance(who, State) else who.cls.__name__
-            sides = [row.target] if as_target else [row.source, row.target]
-            families = " or ".join(dict.fromkeys(side.__name__ for side in sides if side))
-            reason = f"which is no {families}" if families else "as the row has no target"
-            raise ModelError(f"The row {row} cannot be added for {name}, {reason}.")
+    def install(
+        self, model: Model, saved: Iterable[tuple[Row, Interaction, Scopes, Scopes]] | None = None
+    ) -> None:
+        """Take up the model's rows, or a saved run's, with their interactions and scopes."""
+        self.model = model
+        for row in model.matrix if saved is None else ():
+            self._new_rule(row, None).scopes = {row.source: True}
+        for row, interaction, scopes, target_scopes in saved or ():
+            rule = self._new_rule(row, interaction)
+            rule.scopes, rule.target_scopes = scopes, target_scopes
+        for rule in self.rules:
+            self._connect(rule)
 
-    def remove(self, rules: Sequence[Rule], who: Who | None, as_target: bool) -> list[Rule]:
-        """Gives those that `who`, or some of it, had."""
-        parts = {
-            rule: part
-            for rule in rules
-            if (part := self._part(who, rule.target if as_target else rule.row.source))
-        }
-        if as_target:
-            return [r for r in parts if self.change_targets(r, parts[r], False) and self._given(r)]
-        removed = [rule for rule in parts if self.change(rule, parts[rule], False)]
-        for rule in rules if who is None else ():
-            self._reset_targets(rule)
-        return removed
+    def family(self, cls: Any) -> Family:
+        if not isinstance(cls, type) or cls not in self._by_class:
+            check_family(cls, "The family")
+            own = self.resolve(cls)
+            self._by_class[cls] = self._new_family(own) if own is cls else self.family(own)
+        return self._by_class[cls]
 
-    def is_source(self, who: Who | None, rules: Sequence[Rule]) -> bool:
-        """Whether `who`, or some of it, is in the source family of any of the rules."""
-        return any(self._part(who, rule.row.source) for rule in rules)
-
-    def _part(self, who: Who | None, side: type[Agent] | None) -> Who | None:
-        """As much of `who` as is in one of a row's two families. None stands for everybody."""
-        if side is None:
-            return None
-        family = self._definition.family(side)
-        if who is None or who in family.lineage:
-            return family
-        return who if family in (who if isinstance(who, Family) else who.family).lineage else None
-
-    def _given(self, rule: Rule) -> bool:
-        """Whether the row has any source."""
-        sources = self._definition.family(rule.row.source).members
-        return any(rule.scopes.values()) or any(self._definition.has(a, rule) for a in sources)
-
-    def _reset_targets(self, rule: Rule) -> None:
-        if rule.target is not None and rule.target_scopes:
-            self.change_targets(rule, self._definition.family(rule.target), True)
-
-    def _add_for_target(self, rule: Rule, who: Who) -> None:
-        assert rule.target is not None
-        if not self._given(rule):
-            self.change_targets(rule, self._definition.family(rule.target), False)
-            self.change(rule, self._definition.family(rule.row.source), True)
-        self.change_targets(rule, who, True)
-
-    def change_targets(self, rule: Rule, who: Who, present: bool) -> bool:
-        """Whether `who`, or some of it, could undergo the row before."""
-        kernel, definition = self._kernel, self._definition
-        agents = [who] if isinstance(who, State) else [*who.in_order()]
-        before = {agent: rule.can_target(agent) for agent in agents}
-        given = isinstance(who, Family) and any(
-            rule.can_target_family(kind.classes)
-            for kind in (who, *map(definition.family, rule.target_scopes))
-            if who in kind.lineage
-        )
-        definition.assign_to_targets(rule, who, present)
-        changed = [agent for agent in agents if before[agent] != present]
-        for agent in changed:
-            if present:
-                kernel.show(agent)
-            else:
-                self._end_lost_candidacies(agent)
-        if present and changed:
-            near = definition.sources_near(rule, who) if isinstance(who, State) else None
-            for source in definition.family(rule.row.source).in_order() if near is None else near:
-                if definition.has(source, rule):
-                    kernel.rouse(source)
-        return given or any(before.values())
-
-    def change(self, rule: Rule, who: Who, present: bool) -> bool:
-        """Whether `who`, or some of it, had the row before."""
-        definition, given = self._definition, False
-        if isinstance(who, State):
-            agents, before = [who], {who: definition.has(who, rule)}
-            definition.assign_to_agent(rule, who, present)
-        else:
-            agents = [*who.in_order()]
-            before = {agent: definition.has(agent, rule) for agent in agents}
-            # A family has a row even while it has no members.
-            given = who.has(rule) or any(
-                on and who in definition.family(cls).lineage for cls, on in rule.scopes.items()
-            )
-            definition.assign_to_family(rule, who, present)
-        for agent in agents:
-            if present and not before[agent]:
-                self._kernel.rouse(agent)
-            elif not present:
-                self._end_lost_wait(agent)
-        return given or any(before.values())
-
-    def become(self, agent: State, family: Family, values: dict[str, Any]) -> None:
-        kernel, before = self._kernel, _undergone(agent)
+    def state_of(self, agent: Any) -> Any:
+        """The kernel's side of an agent, which must be one of this run's."""
         try:
-            agent.agent.__class__ = family.cls
-        except TypeError:
-            raise ModelError(
-                f"{agent.agent!r} cannot become a {family.cls.__name__}: their __slots__ differ."
-            ) from None
-        kernel.ledger.recast(agent, family)
-        self._definition.recast(agent, family, values)
-        self._end_lost_candidacies(agent)
-        if not _undergone(agent) <= before:
-            kernel.show(agent)
-        kernel.rouse(agent)
-        self._end_lost_wait(agent)
+            state = agent._evsim
+            if state.family.kernel is self._kernel:
+                return state
+        except AttributeError:
+            raise ModelError(f"Expected an agent, not {agent!r}.") from None
+        raise ModelError(f"{agent!r} belongs to another simulation.")
 
-    def _end_lost_candidacies(self, agent: State) -> None:
-        for wait in [*(agent.waiters or ())]:
-            if wait.rule not in agent.family.sought_by or not wait.rule.can_target(agent):
-                self._kernel.waiting.strike(wait, agent)
+    def rules_of(self, row: Row) -> list[Rule]:
+        """The row's rules. One that is new belongs to nobody yet."""
+        if row not in self._by_row:
+            check_space(row, self.model.space)
+            rule = self._new_rule(row, None)
+            for family in self.families:
+                if rule.target in family.classes:
+                    family.target_of.append(rule)
+            self._connect(rule)
+        return self._by_row[row]
 
-    def _end_lost_wait(self, agent: Any) -> None:
-        claim = agent.claim
-        waiting = claim is not None and claim.start is None and claim.source.id == agent.id
-        if waiting and not self._definition.has(agent, claim.rule):
-            self._kernel.interrupt(agent)
+    def named(self, wanted: Any) -> list[Rule]:
+        """The rules of a row, or of an interaction, its class or its name."""
+        wanted = self.resolve(wanted)
+        return [r for r in self.rules if is_named(wanted, r.row, r.row.interaction, r.name)]
 
+    def has(self, agent: Any, rule: Rule) -> bool:
+        if agent.own_rules and rule in agent.own_rules:
+            fits = self.resolve(rule.row.source) in agent.family.classes
+            return bool(agent.own_rules[rule] and fits)
+        return bool(agent.family.has(rule))
 
-def _undergone(agent: State) -> set[Rule]:
-    return {rule for rule in agent.family.sought_by if rule.can_target(agent)}
+    def assign_to_family(self, rule: Rule, family: Family, present: bool) -> None:
+        wider = {c: on for c, on in rule.scopes.items() if family not in self.family(c).lineage}
+        rule.scopes = wider | {family.cls: present}
+        for kind in self.families:
+            if family in kind.lineage:
+                others = [r for level in kind.levels for r in level if r is not rule]
+                kind.levels[:] = levels_of([*others, rule] if present else others)
+        for agent in family.members:
+            if agent.own_rules:
+                agent.own_rules.pop(rule, None)
+                self.arrange(agent)
+        if self._mirror is not None:
+            self._mirror.rules_changed(family)
+
+    def assign_to_agent(self, rule: Rule, agent: AgentState, present: bool) -> None:
+        agent.own_rules = {**(agent.own_rules or {}), rule: present}
+        self.arrange(agent)
+
+    def assign_to_targets(self, rule: Rule, who: Family | AgentState, present: bool) -> None:
+        assert rule.target is not None
+        scopes = rule.target_scopes or {rule.target: True}
+        if isinstance(who, AgentState):
+            who.own_rules_as_target = {**(who.own_rules_as_target or {}), rule: present}
+        else:
+            scopes = {c: on for c, on in scopes.items() if who not in self.family(c).lineage}
+            scopes = {} if present and not scopes else scopes | {who.cls: present}
+            for agent in who.members:
+                if agent.own_rules_as_target:
+                    agent.own_rules_as_target.pop(rule, None)
+        rule.target_scopes = scopes
+
+    def arrange(self, agent: AgentState) -> None:
+        """Set the agent's levels, from its family's rules and its own."""
+        agent.levels = agent.family.levels
+        if agent.own_rules:
+            rules = {*agent.own_rules, *[rule for level in agent.levels for rule in level]}
+            agent.levels = levels_of([rule for rule in rules if self.has(agent, rule)])
+
+    def check_parameters(self) -> None:
+        """A change to the model's own interactions would not reach the copies."""
+        for interaction, then in self._parameters:
+            for name, value in vars(interaction).items():
+                if name not in then or then[name] is not value:
+                    raise ModelError(
+                        f"{interaction.name}.{name} was changed after the simulation was made, "
+                        "which has no effect on it. Keep a value that changes in an agent's field."
+                    )
+
+    def _new_rule(self, row: Row, own: Interaction | None) -> Rule:
+        own = own or self._copies.get(id(row.interaction)) or copy(row.interaction)
+        rule = Rule(len(self.rules), row, own, self.resolve(row.target), self._holding)
+        if not callable(rule.duration):
+            try:
+                rule.fixed_duration = self._clock.span(rule.duration, "duration")
+            except ModelError as error:
+                raise ModelError(f"In {rule.name}, {error}") from None
+        if self._mirror is not None:
+            self._mirror.rule_made(rule)
+        self._copies[id(row.interaction)] = own
+        self._parameters.append((row.interaction, dict(vars(row.interaction))))
+        self._by_row.setdefault(row, []).append(rule)
+        self.rules.append(rule)
+        return rule
+
+    def _connect(self, rule: Rule) -> None:
+        if rule.target is not None:
+            self.family(rule.target)
+        if self._mirror is not None:
+            self._mirror.rule_added(rule)
+
+    def _new_family(self, cls: type[Agent]) -> Family:
+        bases = [self.family(base) for base in cls.__mro__[1:] if issubclass(base, Agent)]
+        family = Family(cls, len(self.families), bases, self._kernel)
+        for hooks in family.hooks:
+            if hooks.check_space is not None:
+                hooks.check_space(cls, self.model.space)
+        family.levels = levels_of([rule for rule in self.rules if family.has(rule)])
+        family.target_of = [rule for rule in self.rules if rule.target in family.classes]
+        if self._mirror is not None:
+            self._mirror.family_made(family)
+        self.families.append(family)
+        self._by_class[cls] = family
+        self.on_new_family(family)
+        if self._mirror is not None:
+            self._mirror.family_added(family)
+        return family

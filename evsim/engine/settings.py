@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from evsim.engine.ticks import period_ticks
+from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
 

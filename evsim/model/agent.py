@@ -1,5 +1,6 @@
 """Agents and their families."""
 
+from collections.abc import Callable
 from dataclasses import Field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -16,12 +17,15 @@ READ_ONLY = {
 }
 
 
-def _read_only(name: str) -> property:
+class BuiltIn(property):
+    """One of the attributes that every agent has, and that no model can set or declare."""
+
+
+def built_in(name: str, read: Callable[[Any], Any]) -> BuiltIn:
     def refuse(agent: "Agent", value: object) -> NoReturn:
         raise ModelError(f"{agent!r}.{name} cannot be set. {READ_ONLY[name]}")
 
-    # Speed: attrgetter reads without a Python call.
-    return property(attrgetter(f"_evsim.{name}"), refuse)
+    return BuiltIn(read, refuse)
 
 
 class Agent:
@@ -47,10 +51,11 @@ class Agent:
         def y(self) -> float: ...
 
     else:
-        id = _read_only("id")
-        alive = _read_only("alive")
-        x = _read_only("x")
-        y = _read_only("y")
+        # Speed: attrgetter reads without a Python call.
+        id = built_in("id", attrgetter("_evsim.id"))
+        alive = built_in("alive", attrgetter("_evsim.alive"))
+        x = built_in("x", attrgetter("_evsim.x"))
+        y = built_in("y", attrgetter("_evsim.y"))
         # By id and not by address, so that a set of agents has the same order in every run.
         __hash__ = property(attrgetter("_evsim.id.__hash__"))
 
@@ -79,9 +84,9 @@ def check_family(family: object, what: str) -> None:
             f"fields as annotated class attributes and set them with world.spawn({name}, ...)."
         )
     fields = checks.annotated(family)
-    for built_in, advice in READ_ONLY.items():
-        if built_in in fields or getattr(family, built_in) is not getattr(Agent, built_in):
-            raise ModelError(f"{name}.{built_in} is built in and cannot be declared. {advice}")
+    for own, advice in READ_ONLY.items():
+        if own in fields or not isinstance(getattr(family, own), BuiltIn):
+            raise ModelError(f"{name}.{own} is built in and cannot be declared. {advice}")
     for field in fields:
         if isinstance(getattr(family, field, None), Field):
             raise ModelError(f"{name}.{field} needs a plain default, such as []. It is copied.")

@@ -7,8 +7,8 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+from evsim.files.limits import brief
 from evsim.model.errors import ModelError, suggest
-from evsim.model.limits import brief
 
 
 def number(value: Any, what: str) -> float:

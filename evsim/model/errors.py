@@ -31,3 +31,10 @@ def add_context(error: BaseException, context: str) -> BaseException:
     else:
         error.add_note(f"Raised {context}.")
     return error
+
+
+def cannot_copy(what: str) -> ModelError:
+    return ModelError(
+        f"{what} cannot be pickled or deep-copied apart from its simulation. Copy the Simulation, "
+        "or only the values that you need, such as an agent's id."
+    )

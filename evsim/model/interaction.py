@@ -22,7 +22,7 @@ EXCLUSIVE = Occupancy.EXCLUSIVE
 PARALLEL = Occupancy.PARALLEL
 
 ARGUMENTS = "source, target, world"
-HOOKS = {
+METHODS = {
     "trigger": ARGUMENTS,
     "prerequisite": ARGUMENTS,
     "begin": ARGUMENTS,
@@ -49,7 +49,7 @@ class Interaction:
     keeps: bool = False
     source_needs: tuple[str, ...] = ()
     target_needs: tuple[str, ...] = ()
-    _target_bounds = (0, inf)  # The least and the most that it can work with.
+    _evsim_target_bounds = (0, inf)  # The least and the most that it can work with.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -84,13 +84,14 @@ class Interaction:
     def abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
         """Called once if the interaction ends without its effect; `progress` is in [0, 1]."""
 
+    def _evsim_hooks(self) -> Any:
+        """For layers: its `RowHooks`."""
+        return None
 
-def hook(interaction: Interaction, name: str) -> Callable[..., Any] | None:
-    """The interaction's method `name`, or None where the default stands.
 
-    For layers: one called `_around_begin`, say, takes the place of `begin`, and calls it.
-    """
-    method: Callable[..., Any] = getattr(interaction, f"_around_{name}", getattr(interaction, name))
+def own_method(interaction: Interaction, name: str) -> Callable[..., Any] | None:
+    """The interaction's method `name`, or None where the default stands."""
+    method: Callable[..., Any] = getattr(interaction, name)
     return None if getattr(method, "__func__", None) is getattr(Interaction, name) else method
 
 
@@ -113,7 +114,7 @@ def check_interaction(interaction: object, targeted: bool) -> None:
         if (value := getattr(interaction, flag)) not in (True, False):
             raise ModelError(f"{name}.{flag} must be True or False, not {value!r}.")
     _check_occupancy(interaction, targeted)
-    check_hooks(interaction)
+    check_methods(interaction)
 
 
 def check_primitives(interaction: Interaction, source: type, target: type | None) -> None:
@@ -133,7 +134,7 @@ def check_primitives(interaction: Interaction, source: type, target: type | None
 
 
 def check_targets(interaction: Interaction, targeted: bool, many: bool = False) -> None:
-    least, most = interaction._target_bounds
+    least, most = interaction._evsim_target_bounds
     if least and not targeted:
         raise ModelError(
             f"{interaction.name} needs a target, so it needs a row with a target family."
@@ -163,17 +164,17 @@ def _check_occupancy(interaction: Interaction, targeted: bool) -> None:
         raise ModelError(f"{name} has keeps=True, so it must be EXCLUSIVE and have a target.")
 
 
-def check_hooks(interaction: Interaction) -> None:
+def check_methods(interaction: Interaction) -> None:
     unused = []
-    for name, arguments in HOOKS.items():
-        if hook(interaction, name):
+    for name, arguments in METHODS.items():
+        if own_method(interaction, name):
             checks.function(getattr(interaction, name), arguments, f"{interaction.name}.{name}")
         else:
             unused.append(name)
     _check_spelling(interaction, unused)
 
 
-def _check_spelling(interaction: Interaction, unused_hooks: list[str]) -> None:
+def _check_spelling(interaction: Interaction, unused_methods: list[str]) -> None:
     """A misspelt method or flag is never read, and the model would run without a word."""
     cls = type(interaction)
     unused_flags = [flag for flag in _FLAGS if not getattr(interaction, flag)]
@@ -182,7 +183,7 @@ def _check_spelling(interaction: Interaction, unused_hooks: list[str]) -> None:
         if name.startswith("_"):
             continue
         if isfunction(value) and len(signature(value).parameters) >= 4:
-            candidates = unused_hooks
+            candidates = unused_methods
         elif value is True:
             candidates = unused_flags
         else:

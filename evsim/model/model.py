@@ -72,6 +72,6 @@ class Model:
 
     def _repr_html_(self) -> str:
         # Upward, and only when a notebook asks. tests/test_layers.py allows it.
-        from evsim.view.notebook import model_html
+        from evsim.view.report.notebook import model_html
 
         return model_html(self)

@@ -11,8 +11,8 @@ from evsim.model.errors import ModelError
 from evsim.model.interaction import (
     ARGUMENTS,
     Interaction,
-    check_hooks,
     check_interaction,
+    check_methods,
     check_primitives,
     check_span,
     check_targets,
@@ -122,12 +122,13 @@ class Update:
         check_family(self.source, "An update's source")
         if isinstance(self.action, type) and issubclass(self.action, Interaction):
             raise ModelError(f"An update takes an instance: write {self.action.__name__}().")
-        if hasattr(self.action, "_around_begin"):
+        hooks = self.action._evsim_hooks() if isinstance(self.action, Interaction) else None
+        if hooks is not None and hooks.needs_duration:
             raise ModelError(
                 f"{self.name} acts while it lasts, and an update takes no time. Give it a Row."
             )
         if isinstance(self.action, Interaction):
-            check_hooks(self.action)
+            check_methods(self.action)
             check_primitives(self.action, self.source, None)
             check_targets(self.action, targeted=False)
         else:

@@ -6,6 +6,8 @@ from math import atan2, sqrt
 from typing import Any, ClassVar, Protocol
 
 from evsim.model import checks
+from evsim.model.errors import ModelError
+from evsim.model.source_files import SCENARIOS
 
 
 class Point(Protocol):
@@ -20,14 +22,15 @@ class Space(ABC):
     width: float
     height: float
     wraps: ClassVar[bool]
-    _y_down: ClassVar[bool] = False  # Only pictures differ.
+    _evsim_y_down: ClassVar[bool] = False  # Only pictures differ.
+    _evsim_not_compiled: ClassVar[Any] = None  # For layers: a `NotCompiled`.
 
     def __post_init__(self) -> None:
         for side in ("width", "height"):
             size = checks.positive(getattr(self, side), f"The {side} of a {type(self).__name__}")
             object.__setattr__(self, side, size)
 
-    def _motion(self, world: Any) -> Any:
+    def _evsim_motion(self, kernel: Any) -> Any:
         """For layers: a new `Motion` for one run, if agents move continuously in this space."""
         return None
 
@@ -47,3 +50,14 @@ class Space(ABC):
     def bearing(self, a: Point, b: Point) -> float:
         dx, dy = self.offset(a, b)
         return atan2(dy, dx)
+
+
+def has_own_geometry(space: Space) -> bool:
+    """Whether it is a modeller's subclass that says for itself where things are, or how far."""
+    methods = (getattr(type(space), name) for name in ("place", "offset", "distance", "bearing"))
+    modules = [method.__module__ for method in methods]
+    return any(not name.startswith("evsim.") or name.startswith(SCENARIOS) for name in modules)
+
+
+def no_space() -> ModelError:
+    return ModelError("The model has no space. Give it space=Torus(w, h) or Box(w, h).")

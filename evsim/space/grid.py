@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from math import ceil, floor, inf, sqrt
 from operator import attrgetter
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from evsim.model.space import Point, Space
 
@@ -28,11 +28,25 @@ def layout(size: float, reach: float | None) -> tuple[int, float]:
     return count, count / size
 
 
+class SpatialIndex(Protocol[T]):
+    """Answers are in id order, and leave out the member that asks."""
+
+    reach: float | None
+
+    @property
+    def sparse(self) -> bool: ...
+    def key(self, point: Point) -> int: ...
+    def place(self, member: T, /) -> None: ...
+    def discard(self, member: T, /) -> None: ...
+    def here(self, centre: Any) -> list[T]: ...
+    def within(self, radius: float) -> Callable[[Any], list[T]]: ...
+
+
 class Grid(Generic[T]):
     """Cells at least `reach` wide, or the space's unit cells if `reach` is None.
 
-    Only occupied cells are stored, so a vast empty space costs nothing. Answers are in id order
-    and leave out the agent that asks.
+    Only occupied cells are stored, so a vast empty space costs nothing. A search starts from a member,
+    or from any point.
     """
 
     def __init__(self, space: Space, reach: float | None, members: Collection[T]) -> None:
@@ -83,7 +97,7 @@ class Grid(Generic[T]):
         if not self._cells[key]:
             del self._cells[key]
 
-    def here(self, centre: T) -> list[T]:
+    def here(self, centre: Any) -> list[T]:
         """The members in the same cell as `centre`."""
         cell = self._cells.get(self.key(centre), ())
         found = [*cell]
@@ -93,12 +107,12 @@ class Grid(Generic[T]):
             found.sort(key=BY_ID)
         return found
 
-    def within(self, radius: float) -> Callable[[T], list[T]]:
+    def within(self, radius: float) -> Callable[[Any], list[T]]:
         """A search for the members at most `radius`, no more than the reach, from a centre."""
         cells, keys, steps = self._cells, self._keys, self._steps
         half_x, half_y = self._half_x, self._half_y
 
-        def search(centre: T) -> list[T]:
+        def search(centre: Any) -> list[T]:
             x, y = centre.x, centre.y
             key = keys.get(centre) or self.key(centre)
             found = []

@@ -3,7 +3,7 @@
 from numbers import Integral
 from typing import Any
 
-from evsim.engine.ticks import to_ticks, to_time
+from evsim.engine.time.ticks import to_ticks, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 

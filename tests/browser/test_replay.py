@@ -5,8 +5,8 @@ import re
 import pytest
 
 from evsim import Simulation, audit, explain
+from evsim.loading.scenario import bundled, load_scenario
 from evsim.scenarios import atm, hospital, sheep
-from evsim.store.scenario import bundled, load_scenario
 from tests.tiny import few_agents
 
 ATM = ("atm", "--until", 60)

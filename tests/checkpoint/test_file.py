@@ -18,9 +18,9 @@ from evsim import (
     load_checkpoint,
     save_checkpoint,
 )
-from evsim.engine import spool
+from evsim.engine.history import spool
+from evsim.loading.scenario import bundled, load_scenario
 from evsim.scenarios import epidemic, hospital
-from evsim.store.scenario import bundled, load_scenario
 from tests.oracles import ioda_chaos
 from tests.oracles.chaos import Thing, random_model
 from tests.tiny import ENGINES, A, B, act, simulate, small

@@ -94,7 +94,7 @@ def test_renaming_a_bodys_attribute_in_the_source(with_its_entry, tmp_path):
 
 
 def test_an_internal_object_is_refused_by_name(file):
-    simulation = simulate([], lambda world: world.spawn(A, n=world._updates))
+    simulation = simulate([], lambda world: world.spawn(A, n=world._evsim.updates))
     with pytest.raises(EvsimError, match="Updates, which is internal to evsim"):
         save_checkpoint(simulation, file)
 

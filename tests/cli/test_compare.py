@@ -8,7 +8,7 @@ from scipy import stats
 
 from evsim import Simulation
 from evsim.scenarios import atm
-from evsim.study import experiment
+from evsim.study.compare import experiment
 
 
 def test_the_halo_forms_except_under_single(evsim):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from evsim.store.scenario import load_scenario
+from evsim.loading.scenario import load_scenario
 
 BLOCKS = """exclusive interaction Sip
   trigger   alive? open? is-open? id

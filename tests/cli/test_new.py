@@ -6,7 +6,7 @@ import pytest
 
 from evsim import Simulation, audit
 from evsim.cli import template
-from evsim.store.scenario import load_scenario
+from evsim.loading.scenario import load_scenario
 from tests.tiny import both_ways
 
 

@@ -74,18 +74,18 @@ def test_every_pairing_of_kernels_equals_one_plain_run(eager_collector, reload, 
 
 def stop_after(simulation, events, monkeypatch):
     """Press Ctrl-C after about this many more events, which is mostly within an instant."""
-    kernel, left = simulation._kernel, iter(range(events))
+    kernel, left = simulation._evsim.kernel, iter(range(events))
 
     def pressing(step):
         def pressed(*arguments):
             if next(left, None) is None:
-                simulation._ctrl_c = kernel.paused = True
+                simulation._evsim.ctrl_c = kernel.paused = True
             return step(*arguments)
 
         return pressed
 
     with monkeypatch.context() as patch:
-        if simulation._compiled:
+        if simulation._evsim.compiled:
             patch.setattr("evsim.compiled.host.driver.BUDGET", 1)
             patch.setattr(kernel, "follow", pressing(kernel.follow))
         else:

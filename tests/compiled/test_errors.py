@@ -235,7 +235,7 @@ def test_a_condition_cannot_change_the_world():
 
 
 def test_a_loop_that_stops_time_is_named(monkeypatch):
-    monkeypatch.setattr("evsim.engine.clock.MOST_DEEP_EVENTS", 2000)
+    monkeypatch.setattr("evsim.engine.time.clock.MOST_DEEP_EVENTS", 2000)
     with pytest.raises(ModelError, match="does not advance past 0.*Spin by A"):
         simulate([Row(A, act("Spin", 0))], A, compiled=True).run(1)
 

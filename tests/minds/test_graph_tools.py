@@ -37,7 +37,7 @@ from evsim.minds import (
     context_rows,
 )
 from evsim.scenarios import ants
-from evsim.view.graph_layout import lay_out
+from evsim.view.plots.graph_layout import lay_out
 from tests.tiny import act
 
 

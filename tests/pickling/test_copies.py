@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from evsim import Simulation, compare, load_checkpoint, save_checkpoint
+from evsim.loading.scenario import load_scenario
 from evsim.pickling.pickler import dumps
-from evsim.store.scenario import load_scenario
 
 SCENARIO = """
 import enum, functools

@@ -4,8 +4,8 @@ from statistics import fmean
 import pytest
 
 from evsim import Model, ModelWarning, Simulation
-from evsim.engine.randomness import Random, agent_salt, tie_order
-from evsim.engine.ticks import TICKS
+from evsim.engine.randomness.stream import Random, agent_salt, tie_order
+from evsim.engine.time.ticks import TICKS
 from evsim.scenarios import sheep, wolf
 from tests.oracles import paper
 
@@ -19,7 +19,7 @@ def test_stepped_engines_equal_the_transcribed_algorithms_sheep_for_sheep(scenar
     random, steps = Random(3), 50
 
     def order(step, agent):
-        return tie_order(agent_salt(random._tie_key, agent), step * TICKS)
+        return tie_order(agent_salt(random.tie_key, agent), step * TICKS)
 
     expected = paper.run(engine, scenario is wolf, steps, random.random, order)
     model = scenario.model()

@@ -3,6 +3,7 @@ from statistics import fmean
 import pytest
 
 from evsim import Simulation
+from evsim.loading.scenario import bundled
 from evsim.scenarios import (
     airport,
     ants,
@@ -22,7 +23,6 @@ from evsim.scenarios import (
     traffic,
     wolf,
 )
-from evsim.store.scenario import bundled
 from tests.oracles.overlaps import forbidden_overlaps
 from tests.tiny import small
 

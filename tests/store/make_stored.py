@@ -21,8 +21,8 @@ from evsim import ModelWarning, load_checkpoint, load_run, save_checkpoint
 from evsim.checkpoint.file import CHECKPOINT_FORMAT
 from evsim.cli import main
 from evsim.cli.compare import COMPARISON_FORMAT
-from evsim.store.folder import RUN_FORMAT
-from evsim.store.journal import SWEEP_FORMAT, SweepFolder
+from evsim.results.folder import RUN_FORMAT
+from evsim.study.sweep.folder import SWEEP_FORMAT, SweepFolder
 from tests.store.stored_cases import CASES, MODELS, STORED, run_on, summarise
 
 INTERRUPTED = 130

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evsim import Agent, Simulation
 from evsim.bodies import Body, Field
-from evsim.store.scenario import load_scenario
+from evsim.loading.scenario import load_scenario
 
 STORED = Path(__file__).parent / "stored"
 MODELS = Path(__file__).parent / "stored_models"

@@ -14,8 +14,8 @@ from click.testing import CliRunner
 
 from evsim import Simulation, __version__, load_checkpoint, load_run
 from evsim.cli import main
+from evsim.loading.scenario import bundled
 from evsim.scenarios import hospital
-from evsim.store.scenario import bundled
 from tests.store.stored_cases import CASES, STORED, run_on, summarise
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
@@ -106,7 +106,7 @@ def test_a_checkpoint_resumes_as_it_did(folder, name, expected):
 
 @pytest.mark.parametrize(("folder", "fork", "expected"), entries("checkpoint-*/forks.json"))
 def test_a_checkpoint_forks_as_it_did(folder, fork, expected, monkeypatch):
-    monkeypatch.setattr("evsim.view.plots.plot_run", lambda *arguments: None)  # Speed.
+    monkeypatch.setattr("evsim.view.plots.series.plot_run", lambda *arguments: None)  # Speed.
     name, *words = fork.split()
     resume(folder / f"{name}.ckpt", *words, "--until", expected["until"], "--out", "run")
     assert summarise(load_run("run")) == near(expected, tolerance_of(folder, name))

@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from evsim.model.checks import number
-from evsim.model.errors import ModelError, suggest
-from evsim.model.limits import (
+from evsim.files.limits import (
     MB,
     MOST_DEPTH,
     brief,
@@ -24,6 +22,8 @@ from evsim.model.limits import (
     too_deep,
     too_large,
 )
+from evsim.model.checks import number
+from evsim.model.errors import ModelError, suggest
 
 MOST_BYTES = 250 * MB
 MOST_FEATURES = 1_000_000

@@ -7,8 +7,8 @@ from math import fsum
 from typing import TYPE_CHECKING, Any
 
 from evsim.bodies.body import Body, Vector
-from evsim.engine.state import Activity
-from evsim.engine.ticks import to_time
+from evsim.engine.kernel.state import OpenRecord
+from evsim.engine.time.ticks import to_time
 
 if TYPE_CHECKING:
     from evsim.bodies.influences import Influence
@@ -40,7 +40,7 @@ class Feedback:
 class Effort:
     """One influence on one body. Whoever emits it fills in what it adds to the body's wish."""
 
-    def __init__(self, influence: Influence, activity: Activity, body: Body) -> None:
+    def __init__(self, influence: Influence, activity: OpenRecord, body: Body) -> None:
         self.influence, self.body = influence, body
         self.activity, self.id = activity, activity.id
         self.velocity = self.force = _NOTHING

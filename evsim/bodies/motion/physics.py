@@ -19,9 +19,8 @@ from evsim.bodies.motion.scene import Scene
 from evsim.bodies.motion.searching import MixedGrid
 from evsim.bodies.motion.table import FLAGS, LIMITS, Floats, Rows
 from evsim.bodies.processes.process import check_process_become
-from evsim.engine.family import Family
-from evsim.engine.state import Activity, MovingState, State
-from evsim.engine.ticks import TICKS_AS_FLOAT, period_ticks, show
+from evsim.engine.kernel.state import AgentState, Family, MovingState, OpenRecord
+from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks, show
 from evsim.model.errors import ModelError, add_context
 from evsim.space.grid import BY_ID
 
@@ -120,7 +119,7 @@ class Physics(Scene):
     def _react(self, whole: bool) -> None:
         if not (whole or self._touched):
             return
-        table, clock = self.table, self.world._clock
+        table, clock = self.table, self.world._evsim.clock
         rows = self._movable() if whole else np.array(sorted(self._touched), np.intp)
         self._touched, self._all_touched = set(), False
         clock.reading = "A law"
@@ -134,7 +133,7 @@ class Physics(Scene):
             if not carried.all():
                 apply_laws(self, rows[~carried], whole)
         except Exception as error:
-            self.world._kernel.fail(add_context(error, f"in a law at time {show(self.tick)}"))
+            self.world._evsim.fail(add_context(error, f"in a law at time {show(self.tick)}"))
             rows = self._movable()  # Nothing has vouched for any motion.
             self.set_motion(rows, np.zeros((len(rows), 3)), np.zeros(len(rows)))
         clock.reading = None
@@ -188,11 +187,11 @@ class Physics(Scene):
         """End an influence now, as done. Call it from `beat`."""
         if effort.id in self.efforts.open:
             effort.arrived = True
-            self.world._kernel.conclude(effort.activity)
+            self.world._evsim.conclude(effort.activity)
 
     # What the kernel calls as agents come, go and change.
 
-    def closing(self, activity: Activity) -> None:
+    def closing(self, activity: OpenRecord) -> None:
         if effort := self.efforts.open.get(activity.id):
             self.efforts.end(effort)
 
@@ -227,7 +226,7 @@ class Physics(Scene):
             if name in CHANGEABLE:
                 checked(cls, name, value)
 
-    def place(self, member: State) -> None:
+    def place(self, member: AgentState) -> None:
         body = member.agent
         if type(member) is MovingState or not hasattr(body, "_entered"):
             return
@@ -251,7 +250,7 @@ class Physics(Scene):
         body._entered()
         tell(self, "appeared", body)
 
-    def discard(self, member: State) -> None:
+    def discard(self, member: AgentState) -> None:
         body = member.agent
         if member.alive or not hasattr(body, "_leaving"):
             return
@@ -262,13 +261,13 @@ class Physics(Scene):
         body._leaving()
         x, y, row = member.x, member.y, body._row
         vars(body).update(_z=body.z, _heading=body.heading, _row=-1)
-        member.__class__ = State
+        member.__class__ = AgentState
         member.x, member.y = x, y
         self._unlist(row)
         self._touched.discard(row)
         self.table.discard(row)
 
-    def put(self, member: State, x: float, y: float) -> bool:
+    def put(self, member: AgentState, x: float, y: float) -> bool:
         if type(member) is not MovingState:
             return False
         body, row = member.agent, member.agent._row

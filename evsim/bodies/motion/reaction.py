@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evsim.bodies.motion.table import Flags, Floats, Rows
-from evsim.engine.ticks import TICKS_AS_FLOAT, to_time
+from evsim.engine.time.ticks import TICKS_AS_FLOAT, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 

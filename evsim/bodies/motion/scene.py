@@ -10,7 +10,7 @@ import numpy as np
 from evsim.bodies.motion.footprints import Footprints
 from evsim.bodies.motion.indexes import Index
 from evsim.bodies.motion.table import Flags, Floats, Rows, Table, norm, plan
-from evsim.engine.ticks import TICKS_AS_FLOAT
+from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
 if TYPE_CHECKING:
     from evsim.bodies.environment import Environment

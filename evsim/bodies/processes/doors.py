@@ -10,12 +10,12 @@ from evsim.bodies.listeners import tell
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
-from evsim.engine.ticks import period_ticks
+from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
 
 if TYPE_CHECKING:
-    from evsim.engine.timers import Timer
+    from evsim.engine.processes.timers import Timer
 
 
 class Door(Process):

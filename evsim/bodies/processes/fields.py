@@ -18,7 +18,7 @@ from evsim.bodies.motion.table import Floats, Rows
 from evsim.bodies.processes.diffusion import Diffusion, terms_for
 from evsim.bodies.processes.lattice import Lattice
 from evsim.bodies.processes.process import Process
-from evsim.engine.ticks import to_time
+from evsim.engine.time.ticks import to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
@@ -225,7 +225,7 @@ class Emit(Move):
     occupancy: str | None = "parallel"
     rate: Any = 1.0
 
-    _target_bounds = (1, 1)
+    _evsim_target_bounds = (1, 1)
 
     def _emit(self, effort: Effort, source: Any, target: Any, world: Any) -> None:
         if not isinstance(target, Field):

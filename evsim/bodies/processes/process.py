@@ -40,7 +40,7 @@ class Process(Agent):
         raise NotImplementedError
 
     def _check_writable(self, action: str) -> None:
-        self._physics.world._clock.check_writable(action)
+        self._physics.world._evsim.clock.check_writable(action)
         if not self.alive:
             raise ModelError(f"{self!r} has been removed, so nothing can {action}.")
 

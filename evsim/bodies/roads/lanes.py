@@ -17,7 +17,7 @@ from evsim.bodies.motion.table import Floats, Rows
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.tracks import AXLE, CENTRE, Tracks, pose
-from evsim.engine.ticks import TICKS_AS_FLOAT
+from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
 if TYPE_CHECKING:
     from evsim.bodies.motion.physics import Physics

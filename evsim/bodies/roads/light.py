@@ -9,12 +9,12 @@ from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.traffic import Traffic, roads_of
-from evsim.engine.ticks import period_ticks
+from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
 if TYPE_CHECKING:
-    from evsim.engine.timers import Timer
+    from evsim.engine.processes.timers import Timer
 
 STATES = ("green", "amber", "red")
 

@@ -11,7 +11,7 @@ from evsim.bodies.roads.braking import stopping_distance, stopping_speed
 from evsim.bodies.roads.lanes import CLEARANCE, DRIFT, RELIED_ON, SHORT_OF_LINE, Lanes
 from evsim.bodies.roads.laws import Following, RoadLaw
 from evsim.bodies.roads.tracks import AXLE, BEND, EASING, LIMIT, SIDEWAYS, pose
-from evsim.engine.ticks import to_time
+from evsim.engine.time.ticks import to_time
 
 USUAL_SPEED = 50 / 3.6  # If neither the road nor the Drive names one.
 _MOST_TRIES = 8

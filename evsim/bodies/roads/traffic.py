@@ -18,7 +18,7 @@ from evsim.bodies.roads.motion import move
 from evsim.bodies.roads.network import Roads
 from evsim.bodies.roads.orders import Order, by_straightness, shortest
 from evsim.bodies.roads.tracks import Tracks
-from evsim.engine.ticks import TICKS_AS_FLOAT
+from evsim.engine.time.ticks import TICKS_AS_FLOAT
 from evsim.model.errors import ModelError
 
 PATIENCE = 10.0  # Seconds at a full street, after which a vehicle takes another.
@@ -125,13 +125,13 @@ class Traffic(Part):
     def _check_target(self, row: int, order: Order) -> None:
         """At a junction the Drive has no record, so the kernel cannot tell it of a lost target."""
         world = self.physics.world
-        if not (order.target.alive or order.abandoned or world._kernel.effects_at_start):
+        if not (order.target.alive or order.abandoned or world._evsim.effects_at_start):
             order.abandoned, allowed = True, int(self.table.deadline[row]) - order.began
             progress = min((self.physics.tick - order.began) / max(allowed, 1), 1.0)
             order.drive.abandon(self.table.body[row], order.target, world, progress)
 
     def _time_out(self, effort: Any) -> None:
-        self.physics.world._kernel.conclude(effort.activity)
+        self.physics.world._evsim.conclude(effort.activity)
 
     # Orders.
 
@@ -229,7 +229,7 @@ class Traffic(Part):
     def _near(self, rows: Rows) -> Any:
         """Whether each would have to brake for the line before it could next be given way."""
         table, lanes, tick = self.table, self.lanes, self.physics.tick
-        until = max(self.physics.world._clock.round(tick + 1) - tick, self.physics.period)
+        until = max(self.physics.world._evsim.clock.round(tick + 1) - tick, self.physics.period)
         wait = until / TICKS_AS_FLOAT
         pace = table.pace[rows] + table.acceleration[rows] * wait * (table.pace[rows] < 5)
         reach = stopping_distance(pace, lanes.easy_drop(rows), lanes.span) + pace * wait + _NEAR

@@ -73,7 +73,7 @@ class Vehicle(Body):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if self._row >= 0 and name in (*HABITS, "max_turn_acceleration"):
-            self._physics.world._clock.check_writable(f"change a vehicle's {name}")
+            self._physics.world._evsim.clock.check_writable(f"change a vehicle's {name}")
             value = _checked(type(self), name, value)
             if name in HABITS:
                 getattr(self._physics.table, name)[self._row] = value
@@ -182,7 +182,7 @@ class Drive(Influence):
 
     def _around_effect(self, source: Any, target: Any, world: Any) -> None:
         order = self._unfinished(source)
-        if not (order and order.resumed and world._kernel.effects_at_start):
+        if not (order and order.resumed and world._evsim.effects_at_start):
             self.effect(source, target, world)
 
     def _around_abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:

@@ -123,7 +123,7 @@ def classify(body: Body, other: Body, frustum: Frustum | None = None) -> Classif
     eye = _Eye(body, frustum)
     if not hasattr(other, "_row"):
         raise ModelError(f"Only a Body can be classified, and {other!r} is not one.")
-    if not eye.physics.world._state(other).alive:
+    if not eye.physics.world._evsim.matrix.state_of(other).alive:
         return "outside"
     return eye.frustum._classify(eye.solid(other, (other.x, other.y, other.z)))
 

@@ -65,7 +65,7 @@ from evsim.compiled.survey import (
     is_sequence,
 )
 from evsim.engine import randomness
-from evsim.engine.timers import Timer
+from evsim.engine.processes.timers import Timer
 from evsim.model.agent import Agent
 from evsim.model.errors import suggest
 

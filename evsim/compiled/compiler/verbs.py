@@ -45,9 +45,9 @@ from evsim.compiled.compiler.words import (
 )
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.kinds import Kind
-from evsim.engine.randomness import Random
-from evsim.engine.ticks import TICKS
-from evsim.engine.timers import Timer
+from evsim.engine.processes.timers import Timer
+from evsim.engine.randomness.stream import Random
+from evsim.engine.time.ticks import TICKS
 from evsim.engine.world import World
 from evsim.model.errors import ModelError, suggest
 from evsim.model.reach import Reach
@@ -102,7 +102,7 @@ class Verbs:
         if what == WORLD and name == "random":
             return Plan(Handle(RANDOM), lambda e, k: k)
         known = _VERBS if what == WORLD else [n for n in vars(Random) if not n.startswith("_")]
-        if name in known or (what, name) == (RANDOM, "_draw"):
+        if name in known or (what, name) == (RANDOM, "draw"):
             return Plan(Handle(Method(what, name)), lambda e, k: k)
         if name in _NOWHERE:
             raise Refusal(f"a compiled run cannot use world.{name}. {_NOWHERE[name]}")
@@ -113,7 +113,7 @@ class Verbs:
     def call(self, method: Method, args: Sequence[Type], names: Sequence[str]) -> Plan:
         name = method.name
         if method.receiver == RANDOM:
-            if name == "_draw":
+            if name == "draw":
                 return Plan(FLOAT, lambda e, k: self._core(e, "draw", k))
             return self._planner.function(getattr(Random, name), [Handle(RANDOM), *args], names)
         count = len(args) - len(names)

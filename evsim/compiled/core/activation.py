@@ -5,9 +5,9 @@ from typing import cast
 from evsim.compiled.core.primitives import shift_right
 from evsim.compiled.core.queue import DECISION, END, OFFER, SIGN, post, put, rise
 from evsim.compiled.layout import INHERITED, OPEN, UNSET, Activity, Event, Kernel, Lane, Member
-from evsim.engine import randomness
+from evsim.engine.randomness import stream
 
-GOLDEN, MIX_1, MIX_2 = (c - 2**64 for c in (randomness.GOLDEN, randomness.MIX_1, randomness.MIX_2))
+GOLDEN, MIX_1, MIX_2 = (c - 2**64 for c in (stream.GOLDEN, stream.MIX_1, stream.MIX_2))
 
 
 def tie_order(k: Kernel, agent: Member, tick: int) -> int:

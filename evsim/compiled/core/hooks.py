@@ -18,7 +18,7 @@ from evsim.compiled.layout import (
     Member,
     Rule,
 )
-from evsim.engine.ticks import HORIZON, LAST_TIME, nearest_tick
+from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick
 
 
 def blamed(k: Kernel, rule: Rule, source: Member, target: Member) -> bool:

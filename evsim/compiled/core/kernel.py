@@ -32,9 +32,9 @@ from evsim.compiled.layout import (
     Member,
     Rule,
 )
-from evsim.engine.clock import DEEP
-from evsim.engine.state import FREE, WAITING
-from evsim.engine.ticks import HORIZON, to_time
+from evsim.engine.kernel.state import FREE, WAITING
+from evsim.engine.time.clock import DEEP
+from evsim.engine.time.ticks import HORIZON, to_time
 
 
 def advance(k: Kernel, until: int, budget: int) -> int:

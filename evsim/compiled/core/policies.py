@@ -12,7 +12,7 @@ from evsim.compiled.core.memory import grow, push
 from evsim.compiled.core.primitives import call_hook, next_double
 from evsim.compiled.core.space import separation
 from evsim.compiled.layout import NULL, Kernel, Member, Rule, Table, Ticket, sizeof
-from evsim.engine.state import INTERRUPTING, WAITING
+from evsim.engine.kernel.state import INTERRUPTING, WAITING
 
 TICKET_BYTES = sizeof(Ticket)
 

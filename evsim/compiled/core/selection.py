@@ -8,7 +8,7 @@ from evsim.compiled.core.memory import push
 from evsim.compiled.core.space import search
 from evsim.compiled.core.waiting import is_barred
 from evsim.compiled.layout import NULL, Kernel, Member, Rule
-from evsim.engine.state import BARRED, DROPPED, FREE, INTERRUPTING, WAITING
+from evsim.engine.kernel.state import DROPPED, EXPIRED_NOW, FREE, INTERRUPTING, WAITING
 
 FAULT = -1  # In place of a way.
 
@@ -18,7 +18,7 @@ def way_to(k: Kernel, rule: Rule, agent: Member, target: Member) -> int:
     if not claim or not rule.holds:
         return FREE
     if rule.when_busy == layout.WAIT:
-        return BARRED if is_barred(k, agent, rule) else WAITING
+        return EXPIRED_NOW if is_barred(k, agent, rule) else WAITING
     if rule.when_busy == layout.INTERRUPT and claim.decided < k.now:
         return INTERRUPTING if claim.rule.interruptible and not claim.kept else DROPPED
     return DROPPED
@@ -90,7 +90,7 @@ def add_pool(k: Kernel, rule: Rule, agent: Member, first: int, best: int) -> int
             cutting += way <= INTERRUPTING
             waiting += way <= WAITING
             dropped += way == DROPPED
-            barred += way == BARRED
+            barred += way == EXPIRED_NOW
             k.found[last] = target
             last += 1
         elif blamed(k, rule, agent, target):

@@ -26,7 +26,7 @@ from evsim.compiled.layout import (
     Kernel,
     Member,
 )
-from evsim.engine.ticks import to_time
+from evsim.engine.time.ticks import to_time
 from evsim.space.geometry import centre
 
 

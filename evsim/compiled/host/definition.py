@@ -15,11 +15,12 @@ from evsim.compiled.host.memory import area_at, view
 from evsim.compiled.host.proxies import make_classes
 from evsim.compiled.host.views import OUTCOMES, ActivityView, ring
 from evsim.compiled.survey import ROLES, Layout, method_of
-from evsim.engine.definition import Definition, Family, Rule
-from evsim.engine.policies import _alike
-from evsim.engine.step_time import plain
-from evsim.engine.tally import FamilyTally, RowTally
-from evsim.engine.ticks import to_ticks
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.policies import _alike
+from evsim.engine.kernel.state import Family, Rule
+from evsim.engine.kernel.totals import FamilyTotals, RowTotals
+from evsim.engine.time.step_time import plain
+from evsim.engine.time.ticks import to_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
@@ -70,9 +71,9 @@ class CompiledRule(Rule):
         )
 
     @property
-    def tally(self) -> RowTally:  # type: ignore[override]
+    def tally(self) -> RowTotals:  # type: ignore[override]
         raw = self.raw
-        return RowTally(
+        return RowTotals(
             opened=raw.opened,
             started=raw.started,
             ended=dict(zip(OUTCOMES[1:], self._ended[1:], strict=True)),
@@ -166,8 +167,8 @@ class CompiledFamily(Family):
         return code
 
     @property
-    def tally(self) -> FamilyTally:  # type: ignore[override]
-        return FamilyTally(
+    def tally(self) -> FamilyTotals:  # type: ignore[override]
+        return FamilyTotals(
             living_area=sum(area_at(family.raw.living_area) for family in self.kin),
             busy_of_removed=sum(area_at(family.raw.busy_of_removed) for family in self.kin),
         )

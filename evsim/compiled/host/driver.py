@@ -3,7 +3,7 @@
 from typing import Any
 
 from evsim.compiled import layout
-from evsim.engine.activation import Activation, compact, run_process
+from evsim.engine.kernel.activation import Activation, compact, run_process
 
 BUDGET = 20_000  # Events between two looks at Ctrl-C, progress and the collector.
 FEWEST_REMOVALS = 4096  # That are worth a collection.

@@ -17,15 +17,15 @@ from evsim.compiled.host.program import Program
 from evsim.compiled.host.proxies import Proxies
 from evsim.compiled.host.views import ActivityView, LedgerView
 from evsim.compiled.kinds import Codec, float_of
-from evsim.engine.clock import Clock, cannot_change
-from evsim.engine.kernel import CONDITION, Pausing, note_deep_decision
-from evsim.engine.ledger import LedgerError
-from evsim.engine.policies import Picker, value_of
-from evsim.engine.randomness import Random, refuse_second_draw
-from evsim.engine.selection import context
+from evsim.engine.kernel.calls import CONDITION, context
+from evsim.engine.kernel.kernel import Pausing, note_deep_decision
+from evsim.engine.kernel.ledger import LedgerError
+from evsim.engine.kernel.policies import Picker, value_of
+from evsim.engine.kernel.state import Targets
+from evsim.engine.randomness.stream import Random, refuse_second_draw
 from evsim.engine.settings import Settings
-from evsim.engine.state import Group
-from evsim.engine.ticks import show
+from evsim.engine.time.clock import Clock, cannot_change
+from evsim.engine.time.ticks import show
 from evsim.model import checks
 from evsim.model.errors import add_context
 from evsim.model.model import Model
@@ -55,7 +55,9 @@ class CompiledKernel(Pausing):
         self.families: list[CompiledFamily] = []
         self.proxies = Proxies(self.families)
         self.views: weakref.WeakValueDictionary[int, ActivityView] = weakref.WeakValueDictionary()
-        self.codec = Codec(self.proxies.at, lambda agent: ctypes.addressof(world._state(agent)))
+        self.codec = Codec(
+            self.proxies.at, lambda agent: ctypes.addressof(world._evsim.matrix.state_of(agent))
+        )
         self.step_times: dict[Any, float] = {}  # Those put in fields by the process in hand.
         self._ready: BaseException | None = None  # What compiled code is unwinding to raise.
         self._call_back = _CALL_BACK(self._answer)
@@ -90,10 +92,10 @@ class CompiledKernel(Pausing):
     def share_random(self) -> None:
         """Call this whenever the stream has been seeded."""
         random, k = self.random, self.k
-        random._draw = random._generator.random  # One by one: compiled code draws too.
-        generator = random._generator.bit_generator.ctypes
+        random.draw = random.generator.random  # One by one: compiled code draws too.
+        generator = random.generator.bit_generator.ctypes
         k.generator = ctypes.cast(generator.next_double, ctypes.c_void_p).value
-        k.generator_state, k.tie_key = generator.state_address, random._tie_key
+        k.generator_state, k.tie_key = generator.state_address, random.tie_key
 
     def take_space(self, space: Space | None) -> None:
         check_space(space)
@@ -184,7 +186,7 @@ class CompiledKernel(Pausing):
     def _participant(self, address: int) -> Any:
         if address == self.k.handed:
             team = view(layout.Vector, address)
-            return Group([*map(self._participant, words_at(team.data, team.size).tolist())])
+            return Targets([*map(self._participant, words_at(team.data, team.size).tolist())])
         return self.proxies.at(address)._evsim if address else None
 
     def _refuse(self, reason: int, value: float, target: Any) -> NoReturn:

@@ -29,7 +29,7 @@ def check_space(space: Space | None) -> None:
 
 def check_row(row: Row) -> None:
     where = f"in the row {row}"
-    if type(row.interaction).__module__.startswith("evsim.store.ioda"):
+    if type(row.interaction).__module__.startswith("evsim.ioda"):
         raise unsupported(f"use IODA files, {where}", "Write each interaction as a class")
     if type(row.interaction).__module__.startswith("evsim.minds.graphs"):
         raise unsupported(f"use an activity graph, {where}", "Write each activity as a row")

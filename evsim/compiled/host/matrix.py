@@ -3,8 +3,8 @@
 from typing import Any
 
 from evsim.compiled.host.limits import same_targets, unsupported
-from evsim.engine.matrix import Matrix
-from evsim.engine.rule import Rule
+from evsim.engine.changes import Matrix
+from evsim.engine.kernel.state import Rule
 from evsim.model.row import Row
 
 

@@ -160,8 +160,8 @@ class Program:
                 self._constants.watch(interaction, name)
             code = self._code.address(layout.HOOK_PREFIX + str(number))
             hook = memory.store([code, memory.store(words)])
-            setattr(kernel.definition.rules[index].raw, role, hook)  # type: ignore[attr-defined]
-        self._hooked = len(kernel.definition.rules)
+            setattr(kernel.matrix.rules[index].raw, role, hook)  # type: ignore[attr-defined]
+        self._hooked = len(kernel.matrix.rules)
 
 
 def _compile(survey: Survey) -> machine.Code:

@@ -18,7 +18,7 @@ from evsim.compiled.core.collector import FREED
 from evsim.compiled.host.introspection import Fields, Unannounced, metaclass_for, python_fields
 from evsim.compiled.host.memory import c_struct, c_type
 from evsim.compiled.host.views import ActivityView
-from evsim.engine.step_time import share_of_now
+from evsim.engine.time.step_time import share_of_now
 from evsim.model.errors import ModelError
 
 if TYPE_CHECKING:

@@ -16,12 +16,12 @@ from evsim.compiled.host.memory import c_struct, set_area, view
 from evsim.compiled.host.proxies import stand_in
 from evsim.compiled.host.saving import PHASES
 from evsim.compiled.host.views import OUTCOMES
-from evsim.engine.activation import DECISION, OFFER, Event
-from evsim.engine.definition import Definition
-from evsim.engine.randomness import MASK
-from evsim.engine.records import entry_of
-from evsim.engine.state import Activity, Group, State
-from evsim.engine.tally import RowTally
+from evsim.engine.history.records import stored_record
+from evsim.engine.kernel.activation import DECISION, OFFER, Event
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
+from evsim.engine.kernel.totals import RowTotals
+from evsim.engine.randomness.stream import MASK
 from evsim.model.agent import Agent
 from evsim.model.model import Model
 
@@ -47,10 +47,10 @@ class Restorer:
         self._stand_ins: dict[type, type] = {}
         self._agents: list[Any] = []
         self._rows: dict[int, int] = {}  # Addresses, by agent id.
-        self._open: dict[int, Activity] = {}
+        self._open: dict[int, OpenRecord] = {}
         self._places: dict[int, int] = {}  # Addresses, by record id.
 
-    def new_agent(self, cls: type[Agent], state: State) -> Agent:
+    def new_agent(self, cls: type[Agent], state: AgentState) -> Agent:
         if cls not in self._stand_ins:
             self._stand_ins[cls] = stand_in(cls)
         agent: Agent = object.__new__(self._stand_ins[cls])
@@ -69,9 +69,9 @@ class Restorer:
         kernel.definition.install(plain.model, rows)
         kernel.program.survey()  # The families are numbered as in a new run, to share its code.
         for family in plain.numbered:
-            kernel.definition.family(family.cls)
+            kernel.matrix.family(family.cls)
 
-    def restore(self, state: Mapping[str, Any], activities: Iterable[Activity]) -> None:
+    def restore(self, state: Mapping[str, Any], activities: Iterable[OpenRecord]) -> None:
         """The clock, the random stream and the world processes must be in place."""
         kernel, k = self._kernel, self._kernel.k
         k.now, k.soonest = kernel.clock.tick, kernel.clock.soonest
@@ -83,7 +83,7 @@ class Restorer:
         for each in states:
             self._link(each)
         k.spawned, k.next_id, k.holds = state["spawned"], state["next_record"], len(state["holds"])
-        for rule, tally in zip(kernel.definition.rules, state["row_totals"], strict=True):
+        for rule, tally in zip(kernel.matrix.rules, state["row_totals"], strict=True):
             _set_tally(rule, tally)
         self._set_family_tallies()
 
@@ -107,13 +107,13 @@ class Restorer:
         rows = ((kind, born, _or_unset(died), _or_unset(by)) for kind, born, died, by in lives)
         self._extend(k.lives, layout.Life, rows)
 
-    def _place_agents(self) -> list[State]:
+    def _place_agents(self) -> list[AgentState]:
         """Gives the living agents' States."""
         kernel = self._kernel
         self._agents.sort(key=lambda agent: agent._evsim.id)
-        families = {old: kernel.definition.family(old.cls) for old in self.plain.numbered}
+        families = {old: kernel.matrix.family(old.cls) for old in self.plain.numbered}
         members: dict[Any, list[int]] = {family: [] for family in families.values()}
-        living: list[State] = []
+        living: list[AgentState] = []
         removed: list[int] = []
         for agent in self._agents:
             state = agent._evsim
@@ -137,7 +137,7 @@ class Restorer:
             _move_fields(agent)
         return living
 
-    def _place_agent(self, state: State, family: Any) -> int:
+    def _place_agent(self, state: AgentState, family: Any) -> int:
         address: int = self._kernel.core.take(family.raw.pool)
         memmove(address, family.raw.template, family.row_bytes)
         raw = view(layout.Member, address)
@@ -156,10 +156,10 @@ class Restorer:
             raw.asked_at, raw.asked, raw.depth = state.asked_at, state.asked, state.depth
         return address
 
-    def _place_activity(self, activity: Activity) -> None:
+    def _place_activity(self, activity: OpenRecord) -> None:
         """In id order, which is the order of every queue."""
         kernel, core, rows = self._kernel, self._kernel.core, self._rows
-        rule, target = kernel.definition.rules[activity.rule.index], activity.target
+        rule, target = kernel.matrix.rules[activity.rule.index], activity.target
         address = core.new_activity(addressof(rule.raw), rows[activity.source.id])
         self._places[activity.id], raw = address, view(layout.Activity, address)
         raw.id, raw.decided = activity.id, activity.decided
@@ -174,7 +174,7 @@ class Restorer:
                 core.add_candidate(address, rows[candidate.id], 0)
         for newborn in activity.newborns or ():
             raw.nodes = core.append(raw.nodes, address, rows[newborn.id])
-        if isinstance(target, Group):
+        if isinstance(target, Targets):
             for member in target.members:
                 raw.team = core.append(raw.team, address, rows[member.id])
                 node = view(layout.Node, view(layout.Node, raw.team).previous)
@@ -185,7 +185,7 @@ class Restorer:
             if activity.kept or not rule.holds:
                 raw.tie = core.tie(address, raw.source if activity.kept else raw.target)
 
-    def _link(self, state: State) -> None:
+    def _link(self, state: AgentState) -> None:
         kernel, address = self._kernel, self._rows[state.id]
         if state.claim is not None:
             raw = view(layout.Member, address)
@@ -197,20 +197,20 @@ class Restorer:
             links = view(layout.Links, kernel.core.own_links(address))
             links.barred_at = barred_at
             for rule in rules:
-                own = kernel.definition.rules[rule.index]
+                own = kernel.matrix.rules[rule.index]
                 links.barred = kernel.core.append(links.barred, addressof(own.raw), 0)
 
     def _set_family_tallies(self) -> None:
         """A saved tally includes the subclasses', and a compiled one does not."""
         for old in sorted(self.plain.numbered, key=lambda family: -len(family.lineage)):
-            family = self._kernel.definition.family(old.cls)
+            family = self._kernel.matrix.family(old.cls)
             below = family.tally
             for name in (field.name for field in fields(below)):
                 set_area(getattr(family.raw, name), getattr(old.tally, name) - getattr(below, name))
 
     def _entry(self, numbered: tuple[int, Any]) -> tuple[Any, ...]:
         id, row = numbered
-        row = row or entry_of(self._open[id], self._kernel.clock.tick)
+        row = row or stored_record(self._open[id], self._kernel.clock.tick)
         rule, kept, source, target, decided, start, end, outcome, applied = row
         if isinstance(target, list | tuple):
             teams = self._kernel.k.teams
@@ -244,7 +244,7 @@ def _move_fields(agent: Any) -> None:
             python_fields(agent)[name] = value
 
 
-def _set_tally(rule: Any, tally: RowTally) -> None:
+def _set_tally(rule: Any, tally: RowTotals) -> None:
     for name in (field.name for field in fields(tally)):
         if name in _AREAS:
             set_area(getattr(rule.raw, name), getattr(tally, name))

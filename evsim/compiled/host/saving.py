@@ -12,9 +12,10 @@ from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.kernel import CompiledKernel
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.views import OUTCOMES, ring, unless_unset
-from evsim.engine.activation import DECISION, END, OFFER, PATIENCE, Event
-from evsim.engine.randomness import agent_salt
-from evsim.engine.state import OPEN, Activity, Group, State
+from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event
+from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
+from evsim.engine.kernel.totals import OPEN
+from evsim.engine.randomness.stream import agent_salt
 from evsim.model.agent import Agent
 
 PHASES = {queue.END: END, queue.OFFER: OFFER, queue.REVIEW: PATIENCE}  # By rank.
@@ -26,13 +27,13 @@ class Likeness:
     def __init__(self, kernel: CompiledKernel) -> None:
         self._kernel = kernel
         self._rules: dict[int, Any] = {addressof(r.raw): r for r in _rules(kernel)}
-        self._states: dict[int, State] = {}
-        self._activities: dict[int, Activity] = {}
+        self._states: dict[int, AgentState] = {}
+        self._activities: dict[int, OpenRecord] = {}
 
     def present(self) -> dict[str, Any]:
         """The kernel's part of a checkpoint's state."""
         kernel = self._kernel
-        living = [*map(self.state_of, kernel.gather(kernel.definition.family(Agent)))]
+        living = [*map(self.state_of, kernel.gather(kernel.matrix.family(Agent)))]
         events = [*self._events()]
         for state in living:
             self._add_links(state)
@@ -46,7 +47,7 @@ class Likeness:
             "waiters": [self._waits(rule.raw.waiters) for rule in _rules(kernel)],
         }
 
-    def state_of(self, agent: Any) -> State:
+    def state_of(self, agent: Any) -> AgentState:
         return self._state(addressof(agent._evsim))
 
     def fields_of(self, agent: Any) -> dict[str, Any]:
@@ -81,13 +82,15 @@ class Likeness:
         for family, born, died, parent in history.lives.raw():
             yield family, born, unless_unset(died), unless_unset(parent)
 
-    def _state(self, address: int) -> State:
+    def _state(self, address: int) -> AgentState:
         if address in self._states:
             return self._states[address]
         kernel, raw = self._kernel, view(layout.Member, address)
         agent, family = kernel.proxies.at(address), kernel.families[raw.family]
-        salt = agent_salt(kernel.random._tie_key, raw.id)
-        state = self._states[address] = State(agent, family, raw.id, raw.x, raw.y, raw.born, salt)
+        salt = agent_salt(kernel.random.tie_key, raw.id)
+        state = self._states[address] = AgentState(
+            agent, family, raw.id, raw.x, raw.y, raw.born, salt
+        )
         state.busy = raw.busy
         if not raw.alive:
             state.alive, state.died = False, agent._evsim.died
@@ -97,7 +100,7 @@ class Likeness:
             state.asked_at, state.asked, state.depth = raw.asked_at, raw.asked, raw.depth
         return state
 
-    def _add_links(self, state: State) -> None:
+    def _add_links(self, state: AgentState) -> None:
         """Apart from `_state`, or a chain of agents that hold one another would nest."""
         row, k = state.agent._evsim, self._kernel.k
         if row.claim_at:
@@ -114,18 +117,18 @@ class Likeness:
                 rules = tuple(self._rules[node.activity] for node in ring(links.barred))
                 state.barred = links.barred_at, rules
 
-    def _waits(self, first: int) -> list[Activity]:
+    def _waits(self, first: int) -> list[OpenRecord]:
         return [self._activity(node.activity) for node in ring(first)]
 
-    def _agents(self, first: int) -> list[State]:
+    def _agents(self, first: int) -> list[AgentState]:
         return [self._state(node.agent) for node in ring(first)]
 
-    def _activity(self, address: int) -> Activity:
+    def _activity(self, address: int) -> OpenRecord:
         if address in self._activities:
             return self._activities[address]
         raw = view(layout.Activity, address)
         rule, source = self._rules[raw.rule], self._state(raw.source)
-        made = self._activities[address] = Activity(raw.id, rule, source, raw.decided)
+        made = self._activities[address] = OpenRecord(raw.id, rule, source, raw.decided)
         made.start, made.due = unless_unset(raw.start), unless_unset(raw.due)
         made.applied, made.kept, made.released = raw.applied, raw.kept, raw.released
         if raw.waiting:
@@ -136,7 +139,7 @@ class Likeness:
         elif raw.nodes:
             made.newborns = self._agents(raw.nodes)
         if raw.team:
-            made.target = Group(self._agents(raw.team))
+            made.target = Targets(self._agents(raw.team))
             made.target.released = {
                 self._state(n.agent): None for n in ring(raw.team) if n.released
             }
@@ -147,8 +150,8 @@ class Likeness:
             source.keeping[made] = None
         elif not rule.holds:
             for target in made.targets:
-                target.unheld_in = target.unheld_in or {}
-                target.unheld_in[made] = None
+                target.shared_in = target.shared_in or {}
+                target.shared_in[made] = None
         return made
 
     def _events(self) -> Iterator[Event]:
@@ -169,4 +172,4 @@ class Likeness:
 
 
 def _rules(kernel: CompiledKernel) -> list[Any]:
-    return kernel.definition.rules
+    return kernel.matrix.rules

@@ -10,9 +10,9 @@ import numpy as np
 
 from evsim.compiled import layout
 from evsim.compiled.host.memory import c_struct, view, words_at
-from evsim.engine import state
-from evsim.engine.history import Life
-from evsim.engine.records import Entry, Trace
+from evsim.engine.history.history import Life
+from evsim.engine.history.records import StoredRecord, Trace
+from evsim.engine.kernel import state
 
 if TYPE_CHECKING:
     from evsim.compiled.host.kernel import CompiledKernel
@@ -48,7 +48,7 @@ class ActivityView:
         self._raw = raw = view(layout.Activity, address)
         self.id, self.decided, self.applied, self.kept = raw.id, raw.decided, raw.applied, raw.kept
         self.start, self.due = unless_unset(raw.start), unless_unset(raw.due)
-        self.rule = kernel.definition.rules[view(layout.Rule, raw.rule).index]
+        self.rule = kernel.matrix.rules[view(layout.Rule, raw.rule).index]
         self.outcome = OUTCOMES[raw.outcome]
         self.source = self._row(raw.source)
 
@@ -138,7 +138,7 @@ class HistoryView:
     def trace(self, now: int) -> Trace:
         self._find_open()
         still_open = {id: self.entries[id] for id in self._open.tolist()}
-        return Trace(self._kernel.definition.rules, self.entries, still_open)
+        return Trace(self._kernel.matrix.rules, self.entries, still_open)
 
     def _find_open(self) -> None:
         outcomes = self.entries.column("outcome")
@@ -150,10 +150,10 @@ class HistoryView:
         family = self._kernel.families[raw.family].cls
         return Life(family, raw.born, unless_unset(raw.died), unless_unset(raw.parent))
 
-    def _entry(self, raw: Any) -> Entry:
+    def _entry(self, raw: Any) -> StoredRecord:
         start, end = unless_unset(raw.start), unless_unset(raw.end)
         target, outcome = self.target(raw.target), OUTCOMES[raw.outcome]
-        return Entry(
+        return StoredRecord(
             raw.rule, raw.kept, raw.source, target, raw.decided, start, end, outcome, raw.applied
         )
 

@@ -13,7 +13,7 @@ from evsim.compiled.host.limits import unsupported
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.proxies import Agents
 from evsim.compiled.kinds import Kind
-from evsim.engine.timers import Timer
+from evsim.engine.processes.timers import Timer
 from evsim.engine.world import A, Whom, World
 from evsim.model.agent import Agent
 from evsim.model.row import Update
@@ -41,7 +41,7 @@ class CompiledWorld(World):
     def tile(self, family: type[A], /) -> Sequence[A]:
         self._clock.check_writable("spawn an agent")
         kernel, _ = self._kernel, self._definition.space
-        kind = kernel.definition.family(family)
+        kind = kernel.matrix.family(family)
         kind.values({})
         members = view(layout.Vector, kind.raw.members)
         before, kernel.k.depth = members.size, self._clock.depth
@@ -54,7 +54,7 @@ class CompiledWorld(World):
         return found
 
     def values(self, family: type[Agent], field: str) -> Any:
-        kin = [kind for kind in self._kernel.definition.family(family).kin if kind.raw.count]
+        kin = [kind for kind in self._kernel.matrix.family(family).kin if kind.raw.count]
         columns = [_BUILT_IN.get(field) or kind.columns.get(field) for kind in kin]
         kinds = {column and column.kind for column in columns}
         if len(kinds) != 1 or (kind := kinds.pop()) not in (Kind(int), Kind(float), Kind(bool)):

@@ -11,7 +11,7 @@ from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, suggest
 
 if TYPE_CHECKING:
-    from evsim.engine.definition import Definition
+    from evsim.engine.kernel.definition import Definition
     from evsim.minds.contexts.scene import Scene
     from evsim.minds.contexts.workspace import Act
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import exp
 from typing import Any
 
-from evsim.engine.ticks import to_time
+from evsim.engine.time.ticks import to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 

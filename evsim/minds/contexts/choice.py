@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from evsim.engine.rule import Rule
-from evsim.engine.witness import (
+from evsim.engine.kernel.state import Rule
+from evsim.engine.tracing.explanation import (
     BUSY,
     CHOSEN,
     CUT_SHORT,
@@ -16,8 +16,8 @@ from evsim.engine.witness import (
     PASSED,
     UNDER_WAY,
     Candidate,
-    holder,
 )
+from evsim.engine.tracing.tracer import holder
 from evsim.minds.contexts.agents import Actor, Context, Resource, Slot
 from evsim.minds.contexts.influence import without_chance
 from evsim.minds.contexts.rows import holds_target

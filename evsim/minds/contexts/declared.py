@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import Any
 
-from evsim.engine.definition import Definition
-from evsim.engine.rule import Rule
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.state import Rule
 from evsim.minds.contexts.agents import Actor, Context, Resource, Slot
 from evsim.minds.contexts.character import percentage
 from evsim.minds.contexts.rows import Choose, Key, Perform, check_pulls, check_skills, kind_of
@@ -64,7 +64,7 @@ class Declared:
             checks.non_negative(value, f"{family}.radius")
             _ = self._definition.space
         elif name == "follows" and value is not None:
-            self._definition.world._state(value)
+            self._definition.world._evsim.matrix.state_of(value)
             if context.radius is None:
                 raise ModelError(f"{family} follows {value!r}, so it needs a radius.")
             leader = value

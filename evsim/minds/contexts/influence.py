@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from operator import length_hint
 from typing import Any
 
-from evsim.engine.definition import Definition
+from evsim.engine.kernel.definition import Definition
 from evsim.minds.contexts.agents import Actor, Context
 from evsim.minds.contexts.character import Character, Course, characters, percentage
 from evsim.model.agent import Agent

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from evsim.engine.definition import Definition
-from evsim.engine.state import State
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.state import AgentState
 from evsim.minds.contexts.agents import Actor, Context, Group, Resource, Slot, Staged
 from evsim.minds.contexts.character import Course, percentage
 from evsim.minds.contexts.choice import Choice
@@ -33,7 +33,7 @@ class Scene:
 
     # What the kernel tells.
 
-    def place(self, state: State) -> None:
+    def place(self, state: AgentState) -> None:
         agent, at = state.agent, (state.x, state.y)
         role = agent._role if isinstance(agent, Staged) else ""
         if role == "context" and isinstance(agent, Context):
@@ -53,7 +53,7 @@ class Scene:
                 if follower.alive and (follower.x, follower.y) != at:
                     self._definition.move(follower._evsim, *at)
 
-    def discard(self, state: State) -> None:
+    def discard(self, state: AgentState) -> None:
         self._zones.discard(state)
 
     def changed(self, agent: Any) -> None:
@@ -153,7 +153,7 @@ class Scene:
         if new:
             part._act, part._role = None, "resource"
             owner._parts.append(part)
-            if self.world._space is not None:
+            if self.world._evsim.matrix.model.space is not None:
                 self._definition.move(part._evsim, owner.x, owner.y)
         label = type(part).__name__.lower()
         alike = [each for each in owner._parts if type(each) is type(part)]
@@ -261,7 +261,7 @@ class Scene:
         if context._group is not None and context is not context._group._circle:
             raise ModelError(f"{context!r} is a task, so {context._group!r} says who holds it.")
         for agent in agents:
-            self.world._state(agent)
+            self.world._evsim.matrix.state_of(agent)
             if not isinstance(agent, context.subjects):
                 family = context.subjects.__name__
                 raise ModelError(f"{agent!r} cannot be a member of {context!r}: it is no {family}.")
@@ -323,4 +323,4 @@ class Scene:
     def rouse(self, actor: Actor) -> None:
         # One that is held is asked when it comes free.
         if actor._role and actor.alive and actor._evsim.claim is None and not self.is_due(actor):
-            self.world._kernel.activation.ask(actor._evsim)
+            self.world._evsim.activation.ask(actor._evsim)

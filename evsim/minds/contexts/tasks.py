@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from evsim.engine.randomness import tie_order
+from evsim.engine.randomness.stream import tie_order
 from evsim.minds.contexts.agents import Actor, Context, Group
 from evsim.minds.contexts.choice import Plan, acts_of
 from evsim.minds.contexts.workspace import Act
@@ -75,7 +75,7 @@ class Tasks:
     def _rank(self, group: Group, task: Context, member: Actor) -> tuple[float, ...]:
         """Those with no task first, then the nearest, then by a seeded order."""
         world = self._scene.world
-        distance = 0.0 if world._space is None else world.distance(task, member)
+        distance = 0.0 if world._evsim.matrix.model.space is None else world.distance(task, member)
         tie = tie_order(member._evsim.salt, self._scene.clock.tick)
         return len(_held_by(group, member)), distance, tie
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from evsim.engine.randomness import tie_order
-from evsim.engine.witness import LACKS, NO_PREMISE
+from evsim.engine.randomness.stream import tie_order
+from evsim.engine.tracing.explanation import LACKS, NO_PREMISE
 from evsim.minds.contexts.agents import Actor, Context, Resource
 from evsim.minds.contexts.influence import without_chance
 from evsim.minds.contexts.rows import Key, kind_of
@@ -88,7 +88,7 @@ class Workspace:
     def offers(self) -> list[Act]:
         """The complete behaviours, strongest first."""
         actor, forces = self._actor, self.forces
-        salt, tick = actor._evsim.salt, self._world._clock.tick
+        salt, tick = actor._evsim.salt, self._world._evsim.clock.tick
         contexts = [context for context in forces if forces[context]]
         if len(contexts) > 1:  # Equals go in a seeded order that is steady within an instant.
             contexts.sort(key=lambda c: (-forces[c], tie_order(c._evsim.salt ^ salt, tick)))

@@ -2,8 +2,8 @@
 
 from math import frexp, ldexp
 
-from evsim.engine.definition import Definition
-from evsim.engine.state import State
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.state import AgentState
 from evsim.space.grid import Grid
 
 
@@ -12,10 +12,10 @@ class Zones:
 
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
-        self._grids: dict[float, Grid[State]] = {}
-        self._reaches: dict[State, float] = {}
+        self._grids: dict[float, Grid[AgentState]] = {}
+        self._reaches: dict[AgentState, float] = {}
 
-    def place(self, zone: State) -> None:
+    def place(self, zone: AgentState) -> None:
         reach = ldexp(1.0, min(frexp(zone.agent.radius)[1], 1023))
         if self._reaches.get(zone, reach) != reach:
             self.discard(zone)
@@ -24,11 +24,11 @@ class Zones:
         self._grids[reach].place(zone)
         self._reaches[zone] = reach
 
-    def discard(self, zone: State) -> None:
+    def discard(self, zone: AgentState) -> None:
         if zone in self._reaches:
             self._grids[self._reaches.pop(zone)].discard(zone)
 
-    def over(self, agent: State) -> list[State]:
+    def over(self, agent: AgentState) -> list[AgentState]:
         """The zones that cover the agent's place, in id order."""
         found = [
             zone

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from evsim.engine.state import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
+from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, suggest

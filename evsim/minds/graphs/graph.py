@@ -64,7 +64,7 @@ class ActivityGraph:
     def draw(self, title: str = "") -> "Figure":
         """A matplotlib figure of the activities and their rules."""
         # Upward, and only when asked. tests/test_layers.py allows it.
-        from evsim.view.graph import graph_figure
+        from evsim.view.plots.graph import graph_figure
 
         return graph_figure([*self._activities.values()], title)
 

@@ -15,7 +15,7 @@ class Screen(Space):
     """
 
     wraps: bool = False  # type: ignore[misc]
-    _y_down = True
+    _evsim_y_down = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
-from evsim.engine.state import DONE
+from evsim.engine.kernel.totals import DONE
 from evsim.minds.graphs.activity import Activity, OfAgent
 from evsim.model.interaction import Interaction, hook
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from evsim.minds.graphs.graph import ActivityGraph
 
 MOST_TOLD = 8  # Of the rules that fired in one update.
-_PASSED_ON = ("occupancy", "keeps", "source_needs", "target_needs", "_target_bounds")
+_PASSED_ON = ("occupancy", "keeps", "source_needs", "target_needs", "_evsim_target_bounds")
 
 
 class Step(Interaction):

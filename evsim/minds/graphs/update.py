@@ -76,14 +76,14 @@ def _destination(activity: Activity, agent: Any, world: Any) -> str | None:
 
 
 def _ask(question: OfAgent, agent: Any, world: Any, kind: str, owner: str) -> Any:
-    world._clock.reading = f"A {kind}"
+    world._evsim.clock.reading = f"A {kind}"
     try:
         return question(agent, world)
     except BaseException as error:
         add_context(error, f"in a {kind} of {owner}")
         raise
     finally:
-        world._clock.reading = None
+        world._evsim.clock.reading = None
 
 
 def _do(activity: Activity, which: str, agent: Any, step: Step, world: Any) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from inspect import get_annotations
 
-from evsim.engine.linear import linear_fields
+from evsim.engine.processes.linear import linear_fields
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
 

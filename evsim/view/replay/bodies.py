@@ -17,9 +17,8 @@ from evsim.bodies.roads.junction import Junction
 from evsim.bodies.roads.light import Light
 from evsim.bodies.sight.frustums import Frustum
 from evsim.bodies.sight.perception import eye_height
-from evsim.engine.family import Family
-from evsim.engine.state import State
-from evsim.engine.ticks import TICKS
+from evsim.engine.kernel.state import AgentState, Family
+from evsim.engine.time.ticks import TICKS
 from evsim.engine.world import World
 from evsim.model import checks
 from evsim.model.look import Look
@@ -80,7 +79,7 @@ class Bodies:
         self._grain = 0.001 if small else 0.01
         self.tracks = Tracks(digits, 3 if small else 2)
         self._followed = np.zeros(0, bool)  # By row.
-        self._placed: dict[State, None] = {}  # In this instant.
+        self._placed: dict[AgentState, None] = {}  # In this instant.
         self._tables: dict[str, list[Any]] = {name: [] for name in _TABLES}
         self._frustums: dict[Frustum, int] = {}
         self._sights: dict[int, list[Any]] = {}
@@ -111,20 +110,20 @@ class Bodies:
         one = next((member.agent for member in family.members), family.cls)
         return {"shape": "square" if one.length or one.width else "circle"}
 
-    def follows(self, agent: State) -> bool:
+    def follows(self, agent: AgentState) -> bool:
         return isinstance(agent.agent, Body)
 
-    def is_everywhere(self, agent: State) -> bool:
+    def is_everywhere(self, agent: AgentState) -> bool:
         return isinstance(agent.agent, Field)
 
     # What the stage tells.
 
-    def placed(self, agent: State) -> None:
+    def placed(self, agent: AgentState) -> None:
         """It is on show, and may have been put somewhere."""
         if isinstance(agent.agent, Body):
             self._placed[agent] = None
 
-    def changed(self, agent: State) -> None:
+    def changed(self, agent: AgentState) -> None:
         if not isinstance(body := agent.agent, Body):
             return
         sight: list[Any] = []
@@ -134,7 +133,7 @@ class Bodies:
             self._sights[agent.id] = sight
             self._tables["sights"].append([agent.id, self._time(self._physics.tick), *sight])
 
-    def left(self, agent: State) -> None:
+    def left(self, agent: AgentState) -> None:
         if isinstance(body := agent.agent, Body):
             self._note(rows := np.array([body._row]))
             self.tracks.end(rows)
@@ -157,7 +156,7 @@ class Bodies:
     def next_refresh(self) -> int:
         return self._physics.next_refresh
 
-    def crossers(self, region: tuple[float, float, float, float]) -> list[State]:
+    def crossers(self, region: tuple[float, float, float, float]) -> list[AgentState]:
         """Those that have come into the region or left it, looked for once in a refresh."""
         physics, table = self._physics, self._physics.table
         if physics.tick < self._crossings_due:

@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib import colors
 
-from evsim.engine.definition import Definition
-from evsim.engine.family import Family
-from evsim.engine.rule import Rule
-from evsim.engine.state import State
-from evsim.engine.witness import of_layer
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.state import AgentState, Family, Rule
+from evsim.engine.tracing.tracer import of_layer
 from evsim.engine.world import World
+from evsim.files.privacy import LONGEST_PATH, without_folders
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, add_context, suggest
 from evsim.model.look import Look
-from evsim.store.privacy import LONGEST_PATH, without_folders
 from evsim.view.matrix import describe_row
 
 if TYPE_CHECKING:
@@ -124,7 +122,7 @@ class Cast:
         elif present:
             spans.append([now, None])
 
-    def look(self, agent: State) -> int:
+    def look(self, agent: AgentState) -> int:
         """Call it only while the world is read-only."""
         painter = self._painters[agent.family]
         zone = of_layer(agent, "_zone")

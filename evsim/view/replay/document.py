@@ -6,13 +6,13 @@ from heapq import nsmallest
 from math import inf
 from typing import Any
 
-from evsim.engine.length import check_steps
-from evsim.engine.ticks import show, to_ticks, to_time
+from evsim.engine.time.length import check_steps
+from evsim.engine.time.ticks import show, to_ticks, to_time
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError, ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
-from evsim.study.ladder import Rung
+from evsim.study.compare.ladder import Rung
 from evsim.version import __version__
 from evsim.view.replay.recorder import Recorder
 from evsim.view.replay.stage import Region
@@ -57,7 +57,7 @@ def heading(title: str, summary: str, model: Model | None) -> dict[str, Any]:
         "summary": summary,
         "space": space
         and {"width": space.width, "height": space.height, "wraps": space.wraps}
-        | ({"down": True} if space._y_down else {})
+        | ({"down": True} if space._evsim_y_down else {})
         | _scenery(space),
         "measures": [*model.measures] if model else [],
         "notices": [],
@@ -79,7 +79,7 @@ def describe_engine(engine: str, effects: str, step: float | None, seed: int) ->
 
 
 def describe_simulation(simulation: Simulation) -> dict[str, Any]:
-    chosen = simulation._settings
+    chosen = simulation._evsim.settings
     step = chosen.step and to_time(chosen.step)
     return describe_engine(chosen.engine, chosen.effects, step, chosen.seed)
 
@@ -107,12 +107,12 @@ def record(
         every = to_time(last - first) / 1000
         raise TooLarge(f"That is too many samples for a page. Add --every {every:.3g}.")
     for simulation in simulations:
-        check_steps(simulation._settings, last)
+        check_steps(simulation._evsim.settings, last)
     recorders: list[Recorder] = []
     try:
         for simulation in simulations:
-            with simulation._pausing_on_ctrl_c():
-                simulation._advance(first)
+            with simulation._evsim.pausing_on_ctrl_c():
+                simulation._evsim.advance(first)
             _check_crowd(simulation, window.region)
             recorders.append(Recorder(simulation, window.until))
             recorders[-1].on_sample = on_sample
@@ -124,7 +124,7 @@ def record(
             document["runs"].append(run)
         document["notices"] += warnings_of(simulations)
     for simulation in simulations:
-        simulation._kernel.raise_error()
+        simulation._evsim.kernel.raise_error()
 
 
 def _run(recorders: list[Recorder], first: int, last: int) -> None:
@@ -151,7 +151,10 @@ def _run(recorders: list[Recorder], first: int, last: int) -> None:
 
 def middle(simulation: Simulation, region: Region | None, most: int) -> Region | None:
     """The region, or if it holds more than `most` agents, a part round its centre that does not."""
-    agents, space = simulation._kernel.definition.family(Agent).members, simulation.world._space
+    agents, space = (
+        simulation._evsim.kernel.matrix.family(Agent).members,
+        simulation.world._evsim.matrix.model.space,
+    )
     if len(agents) <= most or space is None:
         return region
     x0, y0, x1, y1 = region or (0, 0, space.width, space.height)
@@ -178,7 +181,10 @@ def check_region(region: Any, model: Model) -> Region:
 
 
 def _check_crowd(simulation: Simulation, region: Region | None) -> None:
-    if simulation.world._space is None and simulation.world.count(Agent) > MOST_AGENTS:
+    if (
+        simulation.world._evsim.matrix.model.space is None
+        and simulation.world.count(Agent) > MOST_AGENTS
+    ):
         raise TooLarge(f"One page shows at most {MOST_AGENTS:,} agents. Use fewer, with --set.")
     if middle(simulation, region, MOST_AGENTS) != region:
         part = ",".join(f"{edge:.4g}" for edge in middle(simulation, region, 3000) or ())

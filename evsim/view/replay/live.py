@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evsim.engine.length import check_length
 from evsim.engine.settings import ENGINES
-from evsim.engine.ticks import TICKS, to_ticks
+from evsim.engine.time.length import check_length
+from evsim.engine.time.ticks import TICKS, to_ticks
+from evsim.loading.parameters import Parameter, as_text, change_settings
+from evsim.loading.scenario import Scenario
 from evsim.model.errors import EvsimError, ModelError, suggest
 from evsim.simulation import Simulation
-from evsim.store.parameters import Parameter, as_text, change_settings
-from evsim.store.scenario import Scenario
-from evsim.study.ladder import Rung, named_rungs
+from evsim.study.compare.ladder import Rung, named_rungs
 from evsim.view.replay import document
 from evsim.view.replay.recorder import Recorder
 from evsim.view.replay.stage import Region
@@ -46,7 +46,7 @@ class Live:
 
     def describe(self) -> dict[str, Any]:
         """A document with the controls' values, and the runs, if there are any yet."""
-        model = self._simulations[0]._kernel.definition.model if self._simulations else None
+        model = self._simulations[0]._kernel.matrix.model if self._simulations else None
         title = self.scenario.title(self.values)
         return document.heading(title, self.scenario.summary, model) | {
             "runs": [*map(document.describe_simulation, self._simulations)],
@@ -104,14 +104,14 @@ class Live:
         }
 
     def _subscribe(self, measures: Sequence[str] | None, region: Any) -> None:
-        model = self._simulations[0]._kernel.definition.model
+        model = self._simulations[0]._kernel.matrix.model
         for name in measures or ():
             if name not in model.measures:
                 raise ModelError(f"There is no measure {name!r}. {suggest(name, model.measures)}")
         region = None if region is None else document.check_region(region, model)
         for recorder in self._recorders:
             recorder.measures = [*(model.measures if measures is None else measures)]
-        most = MOST_BODIES if self._simulations[0]._kernel.definition.motion else MOST_WATCHED
+        most = MOST_BODIES if self._simulations[0]._kernel.population.motion else MOST_WATCHED
         crowded = any(len(r.stage.seen) > 2 * most for r in self._recorders)
         if region != self._asked or (crowded and model.space):
             self._asked = region

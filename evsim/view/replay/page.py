@@ -10,9 +10,9 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from evsim.store import checksum
-from evsim.store.formats import UTF_8, replacing
-from evsim.store.privacy import values_without_folders
+from evsim.files import checksum
+from evsim.files.formats import UTF_8, replacing
+from evsim.files.privacy import values_without_folders
 
 _SIGNATURE = "<!doctype html><!-- evsim replay page -->"
 

@@ -7,19 +7,20 @@ from itertools import count
 from math import floor, inf, log10
 from typing import Any
 
-from evsim.engine.activation import DECISION, END, OFFER
-from evsim.engine.linear import crossing
-from evsim.engine.records import Record, entry_of, record_values
-from evsim.engine.rule import Rule
-from evsim.engine.sampling import sample
-from evsim.engine.state import OPEN, Activity, State
-from evsim.engine.ticks import to_time
-from evsim.engine.timers import Timer
-from evsim.engine.updates import updates
-from evsim.engine.witness import ACTIONS, FATES, Explanation, Witness
+from evsim.auditing.overlaps import audit
+from evsim.engine.history.records import Record, record_values, stored_record
+from evsim.engine.kernel.activation import DECISION, END, OFFER
+from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
+from evsim.engine.kernel.totals import OPEN
+from evsim.engine.output.sampling import sample
+from evsim.engine.processes.linear import crossing
+from evsim.engine.processes.timers import Timer
+from evsim.engine.processes.updates import updates
+from evsim.engine.time.ticks import to_time
+from evsim.engine.tracing.explanation import ACTIONS, REASONS, Explanation
+from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
-from evsim.study.audit import audit
 from evsim.view.replay.cast import Cast, plain
 from evsim.view.replay.stage import Region, Stage
 from evsim.view.replay.tap import tap
@@ -33,33 +34,33 @@ class Recorder:
 
     def __init__(self, simulation: Simulation, horizon: float) -> None:
         self._simulation = simulation
-        self._kernel = kernel = simulation._kernel
+        self._kernel = kernel = simulation._evsim.kernel
         self._clock = kernel.clock
         self._digits = max(6 - floor(log10(horizon or 1)), 3) + 2
         self._from = self._clock.tick
-        self._next_sample = self._from + -self._from % simulation._settings.every
+        self._next_sample = self._from + -self._from % simulation._evsim.settings.every
         self._bodies = None
-        if kernel.definition.motion is not None:
+        if kernel.population.motion is not None:
             from evsim.view.replay.bodies import Bodies
 
             self._bodies = Bodies(simulation.world, horizon, self._digits, self.time)
         self._cast = Cast(kernel.definition, simulation.world, self._bodies)
         self.stage = Stage(simulation.world, self._cast, self.time, self._bodies)
-        self.measures = [*simulation._measures]
+        self.measures = [*simulation._evsim.measures]
         self.limit: float = inf  # Of records and decisions in a chunk.
         self.key_limit: float = inf
         self.on_sample: Callable[[dict[str, Any]], None] | None = None
         self._tables: dict[str, list[Any]] = defaultdict(list)
         self._series: list[dict[str, Any]] = []
-        self._open: dict[Activity, int | None] = {}  # With the end of their patience.
-        self._sent: dict[Activity, Record] = {}  # Those of them that the page has as they are.
-        self._reserved: dict[Activity, list[list[Any]]] = {}
+        self._open: dict[OpenRecord, int | None] = {}  # With the end of their patience.
+        self._sent: dict[OpenRecord, Record] = {}  # Those of them that the page has as they are.
+        self._reserved: dict[OpenRecord, list[list[Any]]] = {}
         self._closed: list[Record] = []
         self._keys = count()
-        self._turns: dict[State, list[Any]] = {}  # Their rows in the queue.
-        self._timed: dict[int, list[State]] = defaultdict(list)  # Given to timers, by tick.
+        self._turns: dict[AgentState, list[Any]] = {}  # Their rows in the queue.
+        self._timed: dict[int, list[AgentState]] = defaultdict(list)  # Given to timers, by tick.
         tap(kernel, self)
-        self._witness = Witness(kernel, self.stage.seen.__contains__, self._decided)
+        self._witness = DecisionTracer(kernel, self.stage.seen.__contains__, self._decided)
         self._set_before = kernel.activation.pending()
 
     @property
@@ -83,7 +84,7 @@ class Recorder:
     def watch(self, region: Region | None) -> None:
         """From now on, follow the agents in this region, or all of them."""
         self.stage.region = region
-        for agent in self._kernel.definition.family(Agent).members:
+        for agent in self._kernel.matrix.family(Agent).members:
             self.moved(agent)
         for tick, phase, _, event in self._set_before:
             if END < phase < OFFER:
@@ -93,20 +94,20 @@ class Recorder:
     def advance(self, until: int) -> bool:
         """Run to the tick `until`. False if the chunk became full first."""
         simulation = self._simulation
-        measures = {name: simulation._measures[name] for name in self.measures}
-        with simulation._pausing_on_ctrl_c():
+        measures = {name: simulation._evsim.measures[name] for name in self.measures}
+        with simulation._evsim.pausing_on_ctrl_c():
             while True:
                 goal = min(self._next_sample, until)
                 if self._bodies and self.stage.region:  # No event marks a body's crossing its edge.
                     goal = min(goal, self._bodies.next_refresh())
-                simulation._advance(goal)
+                simulation._evsim.advance(goal)
                 if self.full:
                     return False
                 if self._clock.tick >= self._next_sample:
                     self._series.append(sample(simulation.world, measures))
                     if self.on_sample:
                         self.on_sample(self._series[-1])
-                    self._next_sample += simulation._settings.every
+                    self._next_sample += simulation._evsim.settings.every
                     self.stage.all_changed()
                     if self._bodies:
                         self._bodies.sample_fields()
@@ -157,30 +158,30 @@ class Recorder:
         except Exception as error:  # In a look. It must not unwind the kernel.
             self._kernel.fail(error)
 
-    def born(self, agent: State) -> None:
+    def born(self, agent: AgentState) -> None:
         self.moved(agent)
 
-    def moved(self, agent: State) -> None:
+    def moved(self, agent: AgentState) -> None:
         if self.stage.moved(agent, self._kernel.current):
-            for activity in (agent.claim, *(agent.unheld_in or ()), *(agent.keeping or ())):
+            for activity in (agent.claim, *(agent.shared_in or ()), *(agent.keeping or ())):
                 # One that is ending holds it still, but has been told of already.
                 if activity is not None and activity.outcome is OPEN:
                     self.progressed(activity)
             self.rested(agent)
 
-    def removed(self, agent: State) -> None:
+    def removed(self, agent: AgentState) -> None:
         self.stage.leave(agent, removed=True)
 
-    def rested(self, agent: State) -> None:
+    def rested(self, agent: AgentState) -> None:
         turn: Any = agent.turn
         if turn and turn[1] == DECISION and turn[0] > self._clock.tick and agent in self.stage.seen:
             self._turns[agent] = self._queue(agent.id, None, turn[0], turn[0])
 
-    def withdrawn(self, agent: State) -> None:
+    def withdrawn(self, agent: AgentState) -> None:
         if agent in self._turns:
             self._cancel(self._turns.pop(agent))
 
-    def progressed(self, activity: Activity) -> None:
+    def progressed(self, activity: OpenRecord) -> None:
         """It has begun to wait, started or ended."""
         seen = self.stage.seen
         self._sent.pop(activity, None)
@@ -224,11 +225,11 @@ class Recorder:
         for index, c in zip(self._witness.rules, told.candidates, strict=True):
             alike[index, c.fate] += 1
             if alike[index, c.fate] <= _MOST_ALIKE:
-                candidates.append([index, c.target, FATES.index(c.fate), c.detail])
+                candidates.append([index, c.target, REASONS.index(c.fate), c.detail])
         for (index, fate), number in alike.items():
             if number > _MOST_ALIKE:
                 more = f"and {number - _MOST_ALIKE:,} more"
-                candidates.append([index, None, FATES.index(fate), more])
+                candidates.append([index, None, REASONS.index(fate), more])
         for agent in self._witness.reached:
             self.stage.mention(agent)
         action, now = ACTIONS.index(told.action), self.time(self._clock.tick)
@@ -236,7 +237,7 @@ class Recorder:
         if self.full:
             self._kernel.paused = True
 
-    def _note_reservations(self, wait: Activity) -> None:
+    def _note_reservations(self, wait: OpenRecord) -> None:
         rows, now = self._reserved.setdefault(wait, []), self.time(self._clock.tick)
         held = {agent.id: agent for agent in (wait.outcome is OPEN and wait.reserved) or ()}
         for row in rows:
@@ -261,8 +262,8 @@ class Recorder:
             if row[3] <= self.time(self._from):  # It may have gone out in an earlier chunk.
                 self._tables["queue"].append(row)
 
-    def _write(self, activity: Activity) -> None:
-        e = entry_of(activity, self._clock.tick)
+    def _write(self, activity: OpenRecord) -> None:
+        e = stored_record(activity, self._clock.tick)
         due = None if e.start is None else activity.due
         times = map(self.time, (e.decided, e.start, due, e.end))
         head = [activity.id, e.rule, int(e.kept), e.source, [*e.targets]]
@@ -272,9 +273,9 @@ class Recorder:
             [*head, *times, e.outcome, patience, _ids(activity.newborns), reserved]
         )
 
-    def _record(self, activity: Activity) -> Record:
-        entry = entry_of(activity, self._clock.tick)
-        return Record(*record_values(activity.id, entry, self._kernel.definition.rules))
+    def _record(self, activity: OpenRecord) -> Record:
+        entry = stored_record(activity, self._clock.tick)
+        return Record(*record_values(activity.id, entry, self._kernel.matrix.rules))
 
     def _round(self, time: float | None) -> float | None:
         return None if time is None else round(time, self._digits)
@@ -288,5 +289,5 @@ def _timer_name(timer: Timer) -> str:
     return "updates" if timer._function is updates else repr(timer).removeprefix("the ")
 
 
-def _ids(agents: Iterable[State] | None) -> list[int]:
+def _ids(agents: Iterable[AgentState] | None) -> list[int]:
     return [agent.id for agent in agents or ()]

@@ -9,15 +9,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evsim.engine.result import Result
+from evsim.engine.output.result import Result
+from evsim.files.formats import as_plain, to_json
+from evsim.files.privacy import values_without_folders
+from evsim.loading.fingerprint import without_addresses
+from evsim.loading.parameters import REQUIRED, Parameter, as_text, parse_settings
+from evsim.loading.scenario import Scenario, bundled, load_scenario
 from evsim.model.errors import EvsimError
+from evsim.results.run_tables import as_stored
 from evsim.simulation import Simulation
-from evsim.store.fingerprint import without_addresses
-from evsim.store.formats import as_plain, to_json
-from evsim.store.parameters import REQUIRED, Parameter, as_text, parse_settings
-from evsim.store.privacy import values_without_folders
-from evsim.store.run_tables import as_stored
-from evsim.store.scenario import Scenario, bundled, load_scenario
 
 FACTOR = 10  # How far from its default a number may be, in a scenario that is run unasked.
 _LIKE_A_FILE = re.compile(r"[/\\~]|\.[A-Za-z]\w*$")

@@ -11,8 +11,8 @@ from threading import Thread
 from typing import Any
 from urllib.parse import parse_qs
 
+from evsim.files.formats import from_json, to_json
 from evsim.model.errors import EvsimError
-from evsim.store.formats import from_json, to_json
 from evsim.view.replay.live import Live
 from evsim.view.replay.page import render
 

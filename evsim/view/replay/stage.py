@@ -7,10 +7,10 @@ from math import floor, log10, pi, remainder
 from operator import is_
 from typing import TYPE_CHECKING, Any
 
-from evsim.engine.family import Family
-from evsim.engine.sampling import read_only
-from evsim.engine.state import OPEN, Activity, State
-from evsim.engine.witness import of_layer
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord
+from evsim.engine.kernel.totals import OPEN
+from evsim.engine.read_only import read_only
+from evsim.engine.tracing.tracer import of_layer
 from evsim.engine.world import World
 from evsim.model.agent import Agent
 from evsim.view.replay.cast import Cast, plain
@@ -25,7 +25,7 @@ Region = tuple[float, float, float, float]  # x0, y0, x1, y1.
 # Among bodies it is one, as the physics moves a crowd for less than it costs to look at it.
 _LOOKS_PER_EVENT = 10
 _SMALL_CROWD = 60  # Looked at after every instant.
-_FROZEN = (int, float, str, Enum, Agent, type(None), State)
+_FROZEN = (int, float, str, Enum, Agent, type(None), AgentState)
 _TABLES = ("agents", "parts", "moves", "changes", "dressed")
 
 
@@ -49,20 +49,20 @@ class Stage:
     ) -> None:
         self._bodies = bodies
         self._looks_per_event = 1 if bodies else _LOOKS_PER_EVENT
-        self._world, self._clock, self._cast, self._time = world, world._clock, cast, time
-        space = world._space
+        self._world, self._clock, self._cast, self._time = world, world._evsim.clock, cast, time
+        space = world._evsim.matrix.model.space
         self._digits = (
             2 if space is None else max(2, 3 - floor(log10(min(space.width, space.height))))
         )
         self.region: Region | None = None
-        self.seen: dict[State, Shown] = {}
-        self._changed: dict[State, None] = {}
+        self.seen: dict[AgentState, Shown] = {}
+        self._changed: dict[AgentState, None] = {}
         self._events = 0  # Since everybody was looked at.
         self._mentioned: set[int] = set()
         self._gone: dict[tuple[int, float], int] = {}
         self._tables: dict[str, list[Any]] = {name: [] for name in _TABLES}
 
-    def moved(self, agent: State, by: Activity | None) -> bool:
+    def moved(self, agent: AgentState, by: OpenRecord | None) -> bool:
         """Follow a birth or a move. True if the agent has come on show."""
         region, bodies = self.region, self._bodies
         if bodies and bodies.is_everywhere(agent):
@@ -87,7 +87,7 @@ class Stage:
         self._changed[agent] = None
         return False
 
-    def leave(self, agent: State, removed: bool) -> None:
+    def leave(self, agent: AgentState, removed: bool) -> None:
         if agent in self.seen:
             self._note_fields(agent, self.seen[agent])
             self._note_pose(agent, self.seen.pop(agent))
@@ -97,20 +97,20 @@ class Stage:
             if not removed:
                 self._mentioned.add(agent.id)
 
-    def involve(self, agent: State) -> None:
+    def involve(self, agent: AgentState) -> None:
         """It takes part in something that is on show."""
         self._events += 1
         self._changed[agent] = None
         self.mention(agent)
 
-    def mention(self, agent: State) -> None:
+    def mention(self, agent: AgentState) -> None:
         """Tell the page the family of an agent outside the region, so that it has a name."""
         if agent not in self.seen and agent.alive and agent.id not in self._mentioned:
             self._mentioned.add(agent.id)
             self._appear(agent)
             self._gone[agent.id, self._time(self._clock.tick)] = 0
 
-    def changed(self, agent: State) -> None:
+    def changed(self, agent: AgentState) -> None:
         self._changed[agent] = None
 
     def all_changed(self) -> None:
@@ -144,7 +144,7 @@ class Stage:
         self._mentioned, self._gone = set(), {}
         return tables | (self._bodies.take() if self._bodies else {})
 
-    def _appear(self, agent: State) -> None:
+    def _appear(self, agent: AgentState) -> None:
         family = self._cast.family(agent.family)
         self._gone.pop((agent.id, self._time(self._clock.tick)), None)  # Out and back at once.
         self._tables["agents"].append([agent.id, family, self._time(self._clock.tick)])
@@ -152,7 +152,7 @@ class Stage:
             self.seen[agent].look = self._cast.default_looks[agent.family]
             self.seen[agent].values = dict(self._cast.default_values[agent.family])
 
-    def _note_fields(self, agent: State, shown: Shown) -> bool:
+    def _note_fields(self, agent: AgentState, shown: Shown) -> bool:
         """False if it is certain that nothing has changed."""
         fields, raw = vars(agent.agent), shown.raw
         if raw is not None and len(raw) == len(fields) and all(map(is_, raw, fields.values())):
@@ -179,13 +179,17 @@ class Stage:
                 )
         return True
 
-    def _note_pose(self, agent: State, shown: Shown) -> None:
+    def _note_pose(self, agent: AgentState, shown: Shown) -> None:
         if self._bodies and self._bodies.follows(agent):
             return
         heading = plain(agent.agent.heading)
         turned = round(remainder(heading, 2 * pi), 2) if isinstance(heading, int | float) else 0
         pose, now = (agent.x, agent.y, turned), self._clock.tick
-        if pose != shown.pose and not shown.part and self._world._space is not None:
+        if (
+            pose != shown.pose
+            and not shown.part
+            and self._world._evsim.matrix.model.space is not None
+        ):
             span = shown.glide if shown.glide and shown.pose else (now, now)
             place = round(agent.x, self._digits), round(agent.y, self._digits)
             self._tables["moves"].append([agent.id, *map(self._time, span), *place, turned])

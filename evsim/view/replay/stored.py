@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from evsim.engine.records import KEPT, Record
-from evsim.engine.result import Result
+from evsim.auditing.overlaps import audit
+from evsim.engine.history.records import KEPT, Record
+from evsim.engine.output.result import Result
 from evsim.engine.settings import ENGINES
 from evsim.model.interaction import EXCLUSIVE
-from evsim.study.audit import audit
 from evsim.view.replay import document
 from evsim.view.replay.cast import PALETTE, plain
 from evsim.view.replay.document import MOST_EVENTS, MOST_SAMPLES, TooLarge, Window

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from evsim.bodies.motion.table import Floats, Rows
-from evsim.engine.ticks import TICKS_AS_FLOAT
+from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
 _AXES = ("x", "y", "z", "heading")
 

@@ -348,7 +348,7 @@ def test_an_endless_behaviour_of_no_duration_is_named(monkeypatch):
     class Dust(Context):
         rules = [Behaviour("Blink", Blink())]
 
-    monkeypatch.setattr("evsim.engine.clock.MOST_DEEP_EVENTS", 2000)
+    monkeypatch.setattr("evsim.engine.time.clock.MOST_DEEP_EVENTS", 2000)
     model = Model(context_rows(Actor, Dust), lambda w: w.spawn(Dust, members=[w.spawn(Actor)]))
     with pytest.raises(ModelError, match="does not advance.*Blink"):
         Simulation(model).run(1)

@@ -19,7 +19,7 @@ from evsim import (
     load_checkpoint,
     save_checkpoint,
 )
-from evsim.engine.witness import Witness
+from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.minds import Actor, Behaviour, Character, Context, Group, Resource, context_rows
 from evsim.minds.contexts.choice import Plan
 
@@ -183,7 +183,7 @@ def check(world):
     """What must hold once an instant is over."""
     for part in world.agents(Resource):
         assert isinstance(part.owner, Actor) and part.owner.alive
-        assert (claim := part._evsim.claim) is None or claim.due > world._clock.tick
+        assert (claim := part._evsim.claim) is None or claim.due > world._evsim.clock.tick
     for context in world.agents(Context):
         assert all(a.alive and isinstance(a, context.subjects) for a in context.members)
         if context.radius is not None:
@@ -241,7 +241,7 @@ def test_neither_a_checkpoint_nor_a_witness_changes_the_run(seed, tmp_path):
             return load_checkpoint(tmp_path / "town.ckpt")
 
     def watch(simulation):
-        Witness(simulation.world._kernel, lambda agent: True, told.append)
+        DecisionTracer(simulation.world._evsim, lambda agent: True, told.append)
 
     whole = run(seed, engine, effects)
     assert whole == run(seed, engine, effects, meddle) == run(seed, engine, effects, watch)

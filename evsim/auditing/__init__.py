@@ -1,0 +1,1 @@
+"""Checking any program's log for forbidden overlaps."""

@@ -1,0 +1,200 @@
+"""A table in a CSV file, as a script or a spreadsheet saves it."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, islice
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evsim.files.limits import MB, brief, check_size, shortened, too_large
+from evsim.model.errors import EvsimError
+
+Batch = tuple[Sequence[int], dict[str, Sequence[str]]]  # Each row's line, and the cells by column.
+
+BLANKS = ("", "none", "null", "na", "n/a", "<na>")  # As Python, SQL, R and pandas write "no value".
+MOST_BYTES = 4000 * MB
+MOST_LINES = 50_000_000
+LONGEST_LINE = 1_000_000  # Characters.
+_DELIMITERS = ",;\t|"
+_PREAMBLE = 50  # Lines of text in which to look for the header.
+# Speed: with fewer rows alive than the garbage collector's threshold, it seldom runs.
+_BATCH = 256
+_BREAK = re.compile(r"\r\n|\r|\n")
+_THOUSANDS = {
+    mark: re.compile(rf"^ *[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}} *$", re.MULTILINE) for mark in ".,"
+}
+
+
+class Sheet:
+    """Reads the named columns in batches. Lines above the header and blank rows are skipped."""
+
+    def __init__(
+        self, name: str, file: TextIO, required: Sequence[str], optional: Sequence[str]
+    ) -> None:
+        self._name = name
+        text = self._within_limits(file)
+        self._header_line, self._delimiter, header = self._find_header(text, required)
+        self._reader = _reader(text, self._delimiter, strict=True)
+        self._width = max(position for position, name in enumerate(header, 1) if name)
+        self._columns = {c: header.index(c) for c in (*required, *optional) if c in header}
+        for column in self._columns:
+            if header.count(column) > 1:
+                raise self.error(
+                    self._header_line, f"two columns are named {column!r}. Rename one."
+                )
+        self._decimal: set[str] = set()  # The marks that some number shows to be decimal.
+        self._doubtful: dict[str, tuple[int, str, str]] = {}
+
+    def __iter__(self) -> Iterator[Batch]:
+        while True:
+            first = self._header_line + self._reader.line_num + 1
+            rows: list[list[str]] = []
+            try:
+                rows.extend(islice(self._reader, _BATCH))
+            except csv.Error as error:
+                cause = (
+                    f"a cell is longer than the limit of {csv.field_size_limit():,} characters. "
+                    "Is a quote left open?"
+                    if "field limit" in str(error)
+                    else f"this row is not valid CSV ({error}). Close its quotes, and double any "
+                    "quote inside a cell."
+                )
+                raise self.error(_lines(first, rows)[-1], cause) from None
+            if not rows:
+                break
+            lines: Sequence[int] = range(first, self._header_line + self._reader.line_num + 1)
+            if len(lines) != len(rows):
+                lines = _lines(first, rows)[:-1]
+            table = list(zip(*rows, strict=False))
+            # Speed: nearly every batch is a full rectangle, with no row that could be blank.
+            regular = len(table) == self._width == max(map(len, rows))
+            if not (regular and all(map(str.strip, table[next(iter(self._columns.values()))]))):
+                lines, table = self._tidy(lines, rows)
+            if lines:
+                yield lines, {name: table[position] for name, position in self._columns.items()}
+        self._refuse_doubtful_marks()
+
+    def numbers(self, batch: Batch, column: str) -> NDArray[np.float64]:
+        """A column's finite numbers, with NaN for a blank."""
+        lines, cells = batch[0], batch[1][column]
+        text = "\n".join(cells)
+        for mark in ".,":
+            if mark not in self._decimal and mark in text:
+                self._note_mark(mark, text, batch, column)
+        plain = [cell.replace(",", ".") for cell in cells] if "," in text else cells
+        try:
+            values = np.array([float(cell) if cell else np.nan for cell in plain])
+            if np.count_nonzero(np.isfinite(values)) + cells.count("") == len(cells):
+                return values
+        except ValueError:
+            pass
+        return np.array([self._number(*found, column) for found in zip(lines, cells, strict=True)])
+
+    def error(self, line: int, message: str) -> EvsimError:
+        return EvsimError(f"{self._name}, line {line}: {message}")
+
+    def _within_limits(self, file: TextIO) -> Iterator[str]:
+        check_size(file, MOST_BYTES, "a log")
+        size = 0
+        # With room for a line's ending, so that no line within the limit is cut.
+        for line, text in enumerate(iter(partial(file.readline, LONGEST_LINE + 2), ""), 1):
+            size += (length := len(text))
+            if length > LONGEST_LINE and len(text.rstrip("\r\n")) > LONGEST_LINE:
+                raise self.error(line, f"a line has at most {LONGEST_LINE:,} characters.")
+            if line > MOST_LINES:
+                raise self.error(line, f"a log has at most {MOST_LINES:,} lines.")
+            if size > MOST_BYTES:
+                raise too_large(self._name, MOST_BYTES, "a log")
+            yield text
+
+    def _find_header(
+        self, file: Iterator[str], required: Sequence[str]
+    ) -> tuple[int, str, list[str]]:
+        """Its line, its delimiter, and its names in lower case."""
+        best: tuple[int, list[str], list[str]] = (0, [], list(required))
+        written = ((line, text) for line, text in enumerate(file, 1) if text.strip(" ,;\t\r\n"))
+        for line, text in islice(written, _PREAMBLE):
+            for delimiter in _DELIMITERS:
+                cells = next(_reader([text[: csv.field_size_limit()]], delimiter, strict=False))
+                names = [cell.strip().lower() for cell in cells]
+                missing = [name for name in required if name not in names]
+                if not missing:
+                    return line, delimiter, names
+                if len(missing) < len(best[2]):
+                    best = (line, cells, missing)
+        line, cells, missing = best
+        needs = f"a header row with the columns {', '.join(required)}"
+        if not cells:
+            raise EvsimError(f"{self._name} needs {needs}, and must be saved as CSV in UTF-8.")
+        raise self.error(
+            line,
+            f"there is no column {' or '.join(map(repr, missing))} among "
+            f"{shortened(', '.join(map(brief, cells)), 300)}. Add or rename it: the file needs "
+            f"{needs}.",
+        )
+
+    def _tidy(
+        self, lines: Sequence[int], rows: list[list[str]]
+    ) -> tuple[list[int], list[tuple[str, ...]]]:
+        kept = {line: row for line, row in zip(lines, rows, strict=True) if "".join(row).strip()}
+        for line, row in kept.items():
+            short = len(row) < self._width
+            if short or (len(row) > self._width and "".join(row[self._width :]).strip()):
+                fix = (
+                    "Give it every column, even the empty ones."
+                    if short
+                    else f"Put quotes round a cell that contains {self._delimiter!r}."
+                )
+                text = self._delimiter.join(row)[:100]
+                raise self.error(
+                    line, f"the header has {self._width} cells, but {text!r} has {len(row)}. {fix}"
+                )
+        return list(kept), list(zip(*kept.values(), strict=False))
+
+    def _number(self, line: int, cell: str, column: str) -> float:
+        if cell.strip().lower() in BLANKS:
+            return np.nan
+        try:
+            if np.isfinite(value := float(cell.replace(",", ".").replace("−", "-"))):
+                return value
+        except ValueError:
+            pass
+        raise self.error(
+            line,
+            f"{column} is {brief(cell)}. Write a finite number such as 1250.5, with no unit or "
+            "thousands separator, or leave the cell empty if there is no such time.",
+        )
+
+    def _note_mark(self, mark: str, text: str, batch: Batch, column: str) -> None:
+        doubtful = _THOUSANDS[mark].findall(text)
+        if len(doubtful) < text.count(mark):
+            self._decimal.add(mark)
+        elif mark not in self._doubtful:
+            cells = zip(batch[0], batch[1][column], strict=True)
+            line, cell = next(found for found in cells if mark in found[1])
+            self._doubtful[mark] = (line, column, cell.strip())
+
+    def _refuse_doubtful_marks(self) -> None:
+        """1,250 is a fraction only if the rest of the file says so."""
+        usual = {".", ","} if self._delimiter == ";" and len(self._doubtful) == 1 else {"."}
+        for mark, (line, column, cell) in self._doubtful.items():
+            if mark not in (self._decimal or usual):
+                raise self.error(
+                    line,
+                    f"{column} is {cell!r}, which could be {cell.replace(mark, '')} or a fraction. "
+                    "Write every time with a decimal point and no thousands separator.",
+                )
+
+
+def _reader(lines: Any, delimiter: str, strict: bool) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _lines(first: int, rows: list[list[str]]) -> list[int]:
+    """The line on which each row starts, and the one after. A quoted cell may span lines."""
+    heights = (1 + len(_BREAK.findall(" ".join(row))) for row in rows)
+    return list(accumulate(heights, initial=first))

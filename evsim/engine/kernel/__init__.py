@@ -1,0 +1,1 @@
+"""The path from a decision to its outcome. docs/architecture.md gives the order to read it in."""

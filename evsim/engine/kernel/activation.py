@@ -1,0 +1,139 @@
+"""The Activation Unit: when each agent is asked. This is what all engines share."""
+
+from collections.abc import Callable, Iterable
+from heapq import heapify
+from typing import Any, Final, Protocol
+
+from evsim.engine.kernel.calls import Errors
+from evsim.engine.kernel.state import AgentState, OpenRecord
+from evsim.engine.kernel.totals import OPEN
+from evsim.engine.layers import Observer
+from evsim.engine.randomness.stream import tie_order
+from evsim.engine.time.clock import Clock
+
+# The order within one instant. After the ends come the sample, and then world processes with
+# SimPy's own priorities of -1, 0 and 1.
+END: Final = -2
+OFFER: Final = 2
+PATIENCE: Final = 3
+DECISION: Final = 4
+
+# (tick, phase, order within the phase, subject), as in SimPy's queue. Of no fixed length, or a
+# compiled build would copy it, and a decision's event is known by its identity.
+Event = tuple[Any, ...]
+
+
+class Handler(Protocol):
+    """What is done in each phase."""
+
+    def finish(self, record: OpenRecord) -> None: ...
+    def run_process(self) -> None: ...
+    def offer(self, agent: AgentState) -> None: ...
+    def review(self, wait: OpenRecord) -> None: ...
+    def decide(self, agent: AgentState) -> None: ...
+
+
+def is_live(event: Event) -> bool:
+    """Whether an event still has something to do. A queue cannot take one back."""
+    _, phase, _, subject = event
+    if phase == DECISION:
+        return subject.next_decision is event
+    if phase == END:
+        return subject.outcome is OPEN
+    if phase == PATIENCE:
+        return subject.candidates is not None
+    return bool(phase == OFFER or subject.callbacks != ())  # Those of a cancelled timer.
+
+
+def compact(queue: list[Event]) -> int:
+    """Clear the dead events out of a heap, and count the rest."""
+    queue[:] = [event for event in queue if is_live(event)]
+    heapify(queue)
+    return len(queue)
+
+
+class Activation:
+    """Takes the kernel's requests, and calls it back in the order of time.
+
+    An engine is a subclass that has `post`, `advance` and a queue.
+    """
+
+    post: Callable[[Event], None]
+
+    def __init__(
+        self, handler: Handler, clock: Clock, errors: Errors, observers: list[Observer]
+    ) -> None:
+        self._handler = handler
+        self._clock = clock
+        self._errors = errors
+        self._observers = observers
+        self._until_compaction = 0
+
+    def advance(self, until: int) -> None:
+        """Do all that comes before the sample at `until`, unless the run pauses first."""
+        raise NotImplementedError
+
+    def pending(self) -> list[Event]:
+        """The events that are still to come, world processes included, in no order."""
+        return [event for event in self._queued() if is_live(event)]
+
+    def ask(self, agent: AgentState, delay: int = 0) -> None:
+        """Schedule the agent's next decision, in place of any that it had."""
+        if agent.next_decision is not None:
+            self.cancel_decision(agent)
+        tick = self._clock.soonest
+        if delay:  # Speed: one object for the instant, which the queue then compares by identity.
+            tick += delay
+        order = tie_order(agent.salt, tick)
+        if agent.asked_at == tick:
+            order += agent.asked << 64
+        if agent.family.decides_first:
+            order -= 1 << 128
+        agent.depth = 0 if delay else self._clock.depth + 1
+        event: Event = (tick, DECISION, order, agent)
+        agent.next_decision = event
+        self.post(event)
+
+    def cancel_decision(self, agent: AgentState) -> None:
+        agent.next_decision = None
+        self.note_dead()
+        for observer in self._observers:
+            observer.decision_cancelled(agent)
+
+    def offer(self, agent: AgentState) -> None:
+        tick = self._clock.soonest
+        self.post((tick, OFFER, tie_order(agent.salt, tick), agent))
+
+    def review(self, wait: OpenRecord, tick: int) -> None:
+        self.post((tick, PATIENCE, wait.id, wait))
+
+    def note_dead(self) -> None:
+        """Count a cancelled event. Long timeouts would pile up if they waited for their time."""
+        self._until_compaction -= 1
+        if self._until_compaction < 0:
+            self._until_compaction = self._compact() + 64
+
+    def _handle(self, event: Event) -> None:
+        tick, phase, _, subject = event
+        if phase == DECISION:
+            agent: AgentState = subject
+            if agent.next_decision is event:
+                agent.next_decision = None
+                agent.asked = agent.asked + 1 if agent.asked_at == tick else 1
+                agent.asked_at = tick
+                self._clock.depth = agent.depth
+                self._handler.decide(agent)
+        elif phase == END:
+            if subject.outcome is OPEN:
+                self._handler.finish(subject)
+        elif phase == OFFER:
+            self._handler.offer(subject)
+        elif is_live(event):
+            self._handler.review(subject)
+
+    def _queued(self) -> Iterable[Event]:
+        return self._clock.queue
+
+    def _compact(self) -> int:
+        """Clear out the dead events, and count the rest."""
+        return compact(self._clock.queue)

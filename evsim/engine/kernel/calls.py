@@ -1,0 +1,104 @@
+"""Calls into the model's code. An error there never unwinds the kernel.
+
+It is put aside, the event is completed, and the run pauses to raise it. So the ledger is sound and
+the run can go on.
+"""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from evsim.engine.kernel.state import OpenRecord, Rule
+from evsim.engine.randomness.stream import Random, refuse_second_draw
+from evsim.engine.time.clock import Clock
+from evsim.engine.time.ticks import show
+from evsim.model.errors import add_context
+
+CONDITION: Final = "A trigger, prerequisite, duration or patience"
+
+
+def context(rule: Rule | None, source: Any, target: Any, tick: int) -> str:
+    """The place of an error, for its message."""
+    on = "" if target is None else f" on {target.agent!r}"
+    return f"{f'in {rule.name} by' if rule else 'for'} {source.agent!r}{on} at time {show(tick)}"
+
+
+class Errors:
+    def __init__(self) -> None:
+        self.paused = False
+        self.first: BaseException | None = None
+
+    def fail(self, error: BaseException) -> None:
+        """Pause after this event, to raise the first error that it met."""
+        self.paused = True
+        if self.first is None:
+            self.first = error
+
+    def raise_first(self) -> None:
+        error, self.first = self.first, None
+        if error is not None:
+            raise error
+
+
+class Calls:
+    def __init__(self, clock: Clock, random: Random, errors: Errors, world: Any) -> None:
+        self.current: OpenRecord | None = None  # Whose `begin`, `effect` or `abandon` is running.
+        self._clock = clock
+        self._random = random
+        self._errors = errors
+        self._world = world
+
+    def act(self, method: Callable[..., Any], record: OpenRecord, progress: Any = None) -> None:
+        """Call `begin`, `effect` or `abandon`, which may change the world."""
+        outer, self.current = self.current, record
+        target = record.target
+        try:
+            if progress is None:
+                method(record.source.agent, target and target.agent, self._world)
+            else:
+                method(record.source.agent, target and target.agent, self._world, progress)
+        except BaseException as error:
+            self._blame(error, record, target)
+        self.current = outer
+
+    def ask(
+        self, record: OpenRecord, target: Any, question: Callable[..., Any], *given: Any
+    ) -> Any:
+        """Call something that may ask the model a question. None if that fails."""
+        self._clock.reading = CONDITION
+        try:
+            return question(*given)
+        except BaseException as error:
+            self._blame(error, record, target)
+            return None
+        finally:
+            self._clock.reading = None
+
+    def ticks(self, record: OpenRecord, target: Any, length: Any, what: str) -> int | None:
+        """Draw a duration or a patience. None if that fails."""
+        clock = self._clock  # Speed: this and the next are `ask`, written out.
+        clock.reading = CONDITION
+        try:
+            if callable(length):
+                length = length(record.source.agent, target and target.agent, self._world)
+            return clock.span(length, what)
+        except BaseException as error:
+            self._blame(error, record, target)
+            return None
+        finally:
+            clock.reading = None
+
+    def recheck(self, test: Callable[..., Any], record: OpenRecord, target: Any) -> bool:
+        """Ask again what held at the decision. A chance in it would count twice, and is refused."""
+        random = self._random
+        self._clock.reading, random.draw = CONDITION, refuse_second_draw
+        try:
+            return bool(test(record.source.agent, target and target.agent, self._world))
+        except BaseException as error:
+            self._blame(error, record, target)
+            return False
+        finally:
+            self._clock.reading, random.draw = None, random.stream
+
+    def _blame(self, error: BaseException, record: OpenRecord, target: Any) -> None:
+        where = context(record.rule, record.source, target, self._clock.tick)
+        self._errors.fail(add_context(error, where))

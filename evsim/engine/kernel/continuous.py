@@ -1,0 +1,37 @@
+"""Activation in continuous time: the agents' events share one queue with world processes."""
+
+from functools import partial
+from heapq import heappop, heappush
+
+from evsim.engine.kernel.activation import END, OFFER, Activation, Event, Handler
+from evsim.engine.kernel.calls import Errors
+from evsim.engine.layers import Observer
+from evsim.engine.time.clock import Clock
+
+_NOTHING: Event = (2**64, END, 0, None)  # Later than any time.
+
+
+class ContinuousActivation(Activation):
+    def __init__(
+        self, handler: Handler, clock: Clock, errors: Errors, observers: list[Observer]
+    ) -> None:
+        super().__init__(handler, clock, errors, observers)
+        self.post = partial(heappush, clock.queue)
+
+    def advance(self, until: int) -> None:
+        errors, clock, queue = self._errors, self._clock, self._clock.queue
+        while not errors.paused:
+            tick, phase, _, _ = queue[0] if queue else _NOTHING
+            if tick != clock.tick:
+                if tick > until:
+                    if clock.tick != until:
+                        clock.move_to(until)
+                    return
+                clock.move_to(tick)
+            if phase != END:
+                if tick == until:
+                    return
+                if phase < OFFER:
+                    self._handler.run_process()
+                    continue
+            self._handle(heappop(queue))

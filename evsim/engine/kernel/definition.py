@@ -1,0 +1,72 @@
+"""The Definition Unit: which (interaction, source, target) tuples are possible.
+
+A tuple is possible if the target is in reach of the source, and the trigger and the prerequisite
+hold. Whether the target is busy is Selection's question.
+"""
+
+from typing import Any
+
+from evsim.engine.kernel.calls import Calls, context
+from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
+from evsim.engine.layers import DecisionNotes
+from evsim.engine.population import Population
+from evsim.engine.time.clock import Clock
+from evsim.engine.tracing.explanation import NO_PREREQUISITE, NO_TRIGGER
+from evsim.model.errors import add_context
+
+_NO_TARGET: list[Any] = [None]
+
+
+class Definition:
+    def __init__(self, population: Population, calls: Calls, clock: Clock, world: Any) -> None:
+        self._population = population
+        self._calls = calls
+        self._clock = clock
+        self._world = world
+
+    def targets(self, rule: Rule, source: AgentState, notes: DecisionNotes | None) -> list[Any]:
+        """Of the row's possible tuples, in id order. A row with no target has [None], or none."""
+        trigger, prerequisite, world = rule.trigger, rule.prerequisite, self._world
+        target: AgentState | None = None
+        try:
+            if rule.target is None:
+                reached = _NO_TARGET
+            elif rule.search is not None and notes is None:
+                reached = rule.search(source)
+            else:
+                reached = self._population.in_reach(rule, source, notes)
+            if rule.target_scopes:
+                reached = [each for each in reached if rule.can_target(each)]
+            if not reached or (trigger is None and prerequisite is None):
+                return reached
+            found = []
+            for target in reached:
+                agent = None if target is None else target.agent
+                if trigger is not None and not trigger(source.agent, agent, world):
+                    if notes is not None:
+                        notes.ruled_out[rule, target] = NO_TRIGGER
+                elif prerequisite is not None and not prerequisite(source.agent, agent, world):
+                    if notes is not None:
+                        notes.ruled_out[rule, target] = NO_PREREQUISITE
+                else:
+                    found.append(target)
+            return found
+        except BaseException as error:
+            add_context(error, context(rule, source, target, self._clock.tick))
+            raise
+
+    def still_possible(self, record: OpenRecord, target: AgentState, is_new: bool = False) -> bool:
+        """For a start that comes after the decision. Only a new target is asked the trigger."""
+        rule, calls = record.rule, self._calls
+
+        def is_in_reach(*given: Any) -> bool:
+            return self._population.is_in_reach(rule, record.source, target)
+
+        def is_triggered(trigger: Any) -> bool:
+            return bool(trigger(record.source.agent, target.agent, self._world))
+
+        if not calls.recheck(is_in_reach, record, target):
+            return False
+        if is_new and rule.trigger and not calls.ask(record, target, is_triggered, rule.trigger):
+            return False
+        return rule.prerequisite is None or calls.recheck(rule.prerequisite, record, target)

@@ -1,0 +1,357 @@
+"""The life of an interaction, from the decision to its outcome."""
+
+from collections import deque
+from typing import Any
+
+from evsim.engine.changes import Changes
+from evsim.engine.history.history import History
+from evsim.engine.kernel.activation import END, Activation, Event
+from evsim.engine.kernel.calls import CONDITION, Calls, Errors, context
+from evsim.engine.kernel.continuous import ContinuousActivation
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.ledger import Ledger
+from evsim.engine.kernel.policies import Policies
+from evsim.engine.kernel.selection import Selection
+from evsim.engine.kernel.state import (
+    FREE,
+    INTERRUPTING,
+    AgentState,
+    Choice,
+    Family,
+    OpenRecord,
+    Rule,
+    Targets,
+)
+from evsim.engine.kernel.stepped import SteppedActivation
+from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, FAILED, INTERRUPTED, OPEN
+from evsim.engine.kernel.waiting import Waiting
+from evsim.engine.layers import DecisionNotes, Observer
+from evsim.engine.matrix import Matrix
+from evsim.engine.population import Population
+from evsim.engine.processes.environment import Environment, run_process
+from evsim.engine.processes.updates import Updates
+from evsim.engine.randomness.stream import Random, agent_salt
+from evsim.engine.settings import Settings
+from evsim.engine.time.clock import DEEP, Clock
+from evsim.engine.time.ticks import HORIZON
+from evsim.model.errors import add_context
+from evsim.model.model import Model
+
+
+def note_deep_decision(clock: Clock, agent: Any, rule: Rule | None) -> BaseException | None:
+    """Gives an error once time has plainly stopped."""
+    family = agent.family.cls.__name__
+    culprit = f"{rule.name} by {family}" if rule else f"{family} finding nothing to do (idle)"
+    stuck = clock.count_deep(culprit)
+    return None if stuck is None else add_context(stuck, f"last by {agent.agent!r}")
+
+
+class Kernel:
+    """Joins the three units and the ledger."""
+
+    def __init__(self, settings: Settings, world: Any) -> None:
+        self.world = world
+        self.settings = settings
+        self.observers: list[Observer] = []
+        self.errors = errors = Errors()
+        self.clock = clock = Clock(settings.step, self.observers)
+        self.env = Environment(clock)
+        self.random = random = Random(settings.seed)
+        self.calls = calls = Calls(clock, random, errors, world)
+        self.matrix = Matrix(self, clock, settings.holding, None)
+        self.population = population = Population(self.matrix, clock, world)
+        self.ledger = Ledger(
+            clock, History(self.matrix) if settings.trace else None, self.observers
+        )
+        policies = Policies(random, population.distance, world)
+        self.definition = definition = Definition(population, calls, clock, world)
+        self.selection = Selection(definition, policies, random, clock)
+        engine = ContinuousActivation if settings.step is None else SteppedActivation
+        self.activation: Activation = engine(self, clock, errors, self.observers)
+        self.waiting = Waiting(
+            self, definition, policies, self.activation, self.ledger, population, calls
+        )
+        self.changes = Changes(self)
+        self.updates = Updates(self)
+        self.spawned = 0
+        self._effects_at_start = settings.effects == "start"
+        self._last_due = 0
+        self._cut_short: deque[OpenRecord] = deque()
+        self._closing = False
+
+    def install(self, model: Model) -> None:
+        """Take up the model's rows and its space."""
+        self.matrix.install(model)
+        self.population.take_space(model.space, model.space and model.space._evsim_motion(self))
+
+    def get_ready(self) -> None:
+        """Setup is done."""
+
+    # What Activation calls.
+
+    def decide(self, agent: AgentState) -> None:
+        if agent.family.before_decision and not self._prepare(agent):
+            return
+        clock = self.clock
+        clock.reading = CONDITION
+        try:
+            choice = self._observe(agent) if self.observers else self.selection.choose(agent, None)
+        except BaseException as error:
+            self.errors.fail(error)
+            choice = None
+        clock.reading = None
+        # There are only so many agents, so their first turns are no loop.
+        suspect = clock.depth > DEEP and (agent.asked > 1 or agent.born == clock.tick)
+        if suspect and (stuck := note_deep_decision(clock, agent, choice[1] if choice else None)):
+            self.errors.fail(stuck)
+        if choice is None:
+            self._rest(agent)
+            return
+        way, rule, target, options = choice
+        record = self.ledger.open(rule, agent)
+        if way == FREE:
+            self.start(record, target)
+        elif way == INTERRUPTING:
+            self._preempt(record, target)
+        else:
+            self.waiting.join(record, [t for r, t in options if r is rule and t is not None])
+
+    def finish(self, record: OpenRecord) -> None:
+        """The interaction has run its course."""
+        rule = record.rule
+        if not record.applied:
+            test = rule.prerequisite
+            if test is not None and not self.calls.recheck(test, record, record.target):
+                self.close(record, FAILED)
+                return
+            # Settled before the effect runs, so that it may remove its own participants.
+            record.outcome, record.applied = DONE, True
+            if rule.effect is not None:
+                self.calls.act(rule.effect, record)
+        self.close(record, DONE)
+
+    def offer(self, agent: AgentState) -> None:
+        self.waiting.offer(agent)
+
+    def review(self, wait: OpenRecord) -> None:
+        self.waiting.review(wait)
+
+    def run_process(self) -> None:
+        run_process(self.env, self.errors.fail)
+
+    # The steps of that life.
+
+    def start(self, record: OpenRecord, target: Any) -> None:
+        rule = record.rule
+        ticks = rule.fixed_duration
+        if ticks is None or self.clock.tick + ticks > HORIZON:
+            ticks = self.calls.ticks(record, target, rule.duration, "duration")
+            if ticks is None:
+                self.close(record, CANCELLED)
+                return
+        # Speed: ends that tie share one object, which the queue then compares by identity.
+        if (due := self.clock.tick + ticks) == self._last_due:
+            due = self._last_due
+        self.ledger.start(record, target)
+        if target is not None and rule.holds:
+            for held in target.members if rule.many else (target,):
+                if held.next_decision is not None:
+                    self.activation.cancel_decision(held)
+        record.due = self._last_due = due
+        end: Event = (due, END, record.id, record)
+        self.activation.post(end)
+        if rule.begin is not None:
+            self.calls.act(rule.begin, record)
+        if self._effects_at_start and record.outcome is OPEN:
+            record.applied = True
+            if rule.effect is not None:
+                self.calls.act(rule.effect, record)
+
+    def finish_early(self, record: OpenRecord) -> None:
+        """For layers: a running interaction has run its course ahead of time."""
+        record.due = self.clock.tick
+        self.finish(record)
+        self.activation.note_dead()
+
+    def close(self, record: OpenRecord, outcome: str) -> None:
+        """End a wait, an interaction or a kept hold, and free whomever it holds."""
+        rule, source, target = record.rule, record.source, record.target
+        record.outcome = outcome
+        if outcome is not DONE:
+            self._abandon(record)
+        if self.population.motion is not None:
+            self.population.motion.closing(record)
+        self.ledger.close(record)
+        if source.claim is record:
+            self.free(source)
+        if record.newborns is not None:
+            for newborn in record.newborns:
+                if newborn.claim is record:
+                    self.free(newborn)
+        if rule.many and not record.kept:
+            for held in record.reserved or record.targets:
+                if held.claim is record:
+                    self._let_go(record, held, target is not None and held in target.released)
+        elif target is not None and target.claim is record:
+            if rule.keeps:
+                self._let_go(record, target, record.released)
+            else:  # Speed: the usual case spares itself a call.
+                self.free(target)
+
+    def free(self, agent: AgentState) -> None:
+        self.ledger.release(agent)
+        if agent.waiters or agent.unannounced:
+            self.activation.offer(agent)
+        if agent.levels:
+            self.activation.ask(agent)
+
+    def _prepare(self, agent: AgentState) -> bool:
+        """Call the layers' `before_decision`. False if that leaves no decision to take."""
+        family, clock = agent.family, self.clock
+        for prepare in family.before_decision:
+            try:
+                prepare(agent.agent, self.world)
+            except BaseException as error:
+                self.errors.fail(add_context(error, context(None, agent, None, clock.tick)))
+            if not agent.alive:
+                return False
+            if agent.family is not family:  # It has been asked again, as what it has become.
+                culprit = f"{family.cls.__name__} becoming {agent.family.cls.__name__}"
+                if clock.depth > DEEP and (stuck := clock.count_deep(culprit)):
+                    self.errors.fail(stuck)
+                return False
+        if agent.next_decision is not None:  # It was woken, and this is that decision.
+            self.activation.cancel_decision(agent)
+        return agent.claim is None
+
+    def _observe(self, agent: AgentState) -> Choice | None:
+        wanting = [observer for observer in self.observers if observer.wants_decision(agent)]
+        if not wanting:
+            return self.selection.choose(agent, None)
+        notes = DecisionNotes()
+        choice = self.selection.choose(agent, notes)
+        for observer in wanting:
+            observer.decided(agent, choice, notes)
+        return choice
+
+    def _rest(self, agent: AgentState) -> None:
+        try:
+            if agent.levels and (idle := agent.agent.idle) is not None:
+                self.activation.ask(agent, self.clock.span(idle, "idle"))
+        except BaseException as error:
+            self.errors.fail(add_context(error, context(None, agent, None, self.clock.tick)))
+        for observer in self.observers:
+            observer.rested(agent)
+
+    def _preempt(self, record: OpenRecord, target: Any) -> None:
+        victims = target.members if isinstance(target, Targets) else [target]
+        for victim in victims:
+            if record.outcome is OPEN:
+                self.interrupt(victim)
+        # A victim's `abandon` may have moved, changed or removed any of them, or the row.
+        if record.outcome is OPEN:
+            possible = self.definition.still_possible
+            if self.matrix.has(record.source, record.rule) and all(
+                victim.alive and possible(record, victim) for victim in victims
+            ):
+                self.start(record, target)
+            else:
+                self.close(record, CANCELLED)
+
+    def _let_go(self, record: OpenRecord, target: AgentState, released: bool) -> None:
+        if record.rule.keeps and record.outcome is DONE and not record.kept and record.source.alive:
+            hold = self.ledger.keep(record, target)
+            if released:
+                self.close(hold, DONE)
+        else:
+            self.free(target)
+
+    def _abandon(self, record: OpenRecord) -> None:
+        rule, progress, start, due = record.rule, 0.0, record.start, record.due
+        if record.candidates is not None:
+            self.waiting.leave(record)
+        elif start is not None and due is not None:
+            progress = float(self.clock.tick - start) / float(due - start) if due > start else 1.0
+            self.activation.note_dead()
+        if rule.abandon is not None and not record.applied:
+            self.calls.act(rule.abandon, record, progress)
+        if rule.hooks.ended_early is not None:
+            rule.hooks.ended_early(record.source.agent, record.outcome)
+
+    # What the world calls.
+
+    def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
+        instance, id = object.__new__(family.cls), self.spawned
+        salt = agent_salt(self.random.tie_key, id)
+        agent = instance._evsim = AgentState(instance, family, id, x, y, self.clock.tick, salt)
+        for name, value in values.items():
+            setattr(instance, name, value)
+        self.spawned += 1
+        self.population.add(agent)
+        # Only an effect at the start leaves time in which to hold its newborns.
+        parent = self.calls.current
+        if parent is not None and not (parent.applied and parent.outcome is OPEN):
+            parent = None
+        self.ledger.enter(agent, parent)
+        self.waiting.announce(agent)
+        if parent is None and family.levels:
+            self.activation.ask(agent)
+        return instance
+
+    def remove(self, agent: AgentState) -> None:
+        involved = self.ledger.leave(agent)
+        self.population.discard(agent)
+        agent.agent._evsim = agent.after_removal()
+        if agent.next_decision is not None:
+            self.activation.cancel_decision(agent)
+        for wait in [*(agent.waiters or ())]:
+            self.waiting.drop_candidate(wait, agent)
+        for record in involved:
+            if record.outcome is OPEN and not record.applied:
+                self._cut(record, DONE if record.kept else ABORTED)
+        self._close_cut()
+
+    def interrupt(self, agent: AgentState) -> None:
+        claim = agent.claim
+        if claim is not None and claim.outcome is OPEN and not claim.kept:
+            self._cut(claim, INTERRUPTED)
+            self._close_cut()
+
+    def release(self, agent: AgentState) -> None:
+        claim = agent.claim
+        if claim is not None and claim.target is agent:
+            claim.released = True
+            if claim.kept and claim.outcome is OPEN:
+                self.close(claim, DONE)
+        elif claim is not None and isinstance(claim.target, Targets):
+            claim.target.released[agent] = None
+
+    def wake(self, agent: AgentState) -> None:
+        self.announce(agent)
+        if agent.claim is None and agent.levels:
+            self.activation.ask(agent)
+
+    def announce(self, agent: AgentState) -> None:
+        """Show the agent to the waiters, now or when it comes free."""
+        if agent.claim is None:
+            self.waiting.announce(agent)
+        else:
+            agent.unannounced = True
+
+    def ask_if_asleep(self, agent: AgentState) -> None:
+        """It has gained a row."""
+        if agent.claim is None and agent.next_decision is None and agent.levels:
+            self.activation.ask(agent)
+
+    def _cut(self, record: OpenRecord, outcome: str) -> None:
+        record.outcome = CANCELLED if record.start is None else outcome
+        self._cut_short.append(record)
+
+    def _close_cut(self) -> None:
+        # An `abandon` may cut others in turn. They queue, or a long cascade would nest too deep.
+        if self._cut_short and not self._closing:
+            self._closing = True
+            while self._cut_short:
+                record = self._cut_short.popleft()
+                self.close(record, record.outcome)
+            self._closing = False

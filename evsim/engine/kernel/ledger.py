@@ -1,0 +1,177 @@
+"""The occupancy ledger: who is held by what. Nothing else decides whether an agent is busy."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from evsim.engine.history.history import History
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule
+from evsim.engine.kernel.totals import FamilyTotals, RowTotals
+from evsim.engine.layers import Observer
+from evsim.engine.time.clock import Clock
+from evsim.engine.time.ticks import show
+from evsim.model.errors import EvsimError
+from evsim.space.grid import BY_ID
+
+
+class LedgerError(EvsimError):
+    """An illegal claim. It means a fault in the caller, never in a model."""
+
+
+def busy_until(agent: Any, now: int) -> int:
+    """How long it has been held by interactions that had started."""
+    running = agent.claim is not None and agent.claim.start is not None
+    return int(agent.busy + (now - agent.since if running else 0))
+
+
+class Ledger:
+    """Each agent has at most one claim on it, held from the instant it is taken to its release.
+
+    The ledger keeps the present and running totals. The past is kept only if there is a
+    `history`, so that memory does not grow with the length of a run.
+    """
+
+    def __init__(self, clock: Clock, history: History | None, observers: list[Observer]) -> None:
+        self.clock = clock
+        self.history = history
+        self.holds: dict[OpenRecord, None] = {}  # The kept holds that are open.
+        self.next_id = 0
+        self._observers = observers
+
+    def row_totals(self, rule: Rule) -> RowTotals:
+        return rule.totals
+
+    def family_totals(self, family: Family) -> FamilyTotals:
+        return family.totals
+
+    def waiters(self, rule: Rule) -> Iterable[OpenRecord]:
+        return rule.waiters
+
+    def tell_of(self, record: OpenRecord) -> None:
+        for observer in self._observers:
+            observer.record_changed(record)
+
+    def claim(self, agent: AgentState, record: OpenRecord) -> None:
+        if agent.claim is not None or not agent.alive:
+            state = f"held by {agent.claim.rule.name}" if agent.claim else "removed"
+            raise LedgerError(
+                f"{record.rule.name} cannot hold agent {agent.id} at time "
+                f"{show(self.clock.tick)}: it is {state}."
+            )
+        agent.claim = record
+        agent.since = self.clock.tick
+
+    def release(self, agent: AgentState) -> None:
+        claim = agent.claim
+        if claim is not None and claim.start is not None:
+            agent.busy += self.clock.tick - agent.since
+        agent.claim = None
+
+    def open(self, rule: Rule, source: AgentState) -> OpenRecord:
+        """Record a decision. It holds its source from now on."""
+        record = OpenRecord(self.next_id, rule, source, self.clock.tick)
+        self.claim(source, record)
+        self.next_id += 1
+        rule.totals.opened += 1
+        if self.history is not None:
+            self.history.opened(record)
+        return record
+
+    def start(self, record: OpenRecord, target: Any) -> None:
+        """Record a start. It holds its targets too, unless they can be shared."""
+        now, totals = self.clock.tick, record.rule.totals
+        if target is not None:
+            for agent in target.members if record.rule.many else (target,):
+                if agent.claim is record:  # Reserved, which was no use of it.
+                    agent.since = now
+                elif record.rule.holds:
+                    self.claim(agent, record)
+                elif agent.shared_in is None:
+                    agent.shared_in = {record: None}
+                else:
+                    agent.shared_in[record] = None
+            record.target, record.reserved = target, None
+        record.start = now
+        totals.started += 1
+        totals.running_area -= now
+        if now != record.decided:
+            record.source.since = now
+            totals.total_wait += now - record.decided
+            totals.longest_wait = max(totals.longest_wait, now - record.decided)
+        if self._observers:
+            self.tell_of(record)
+
+    def keep(self, ended: OpenRecord, target: AgentState) -> OpenRecord:
+        """Pass the target of an interaction that has just ended to a hold of its own."""
+        source = ended.source
+        hold = OpenRecord(self.next_id, ended.rule, source, self.clock.tick)
+        hold.kept, hold.target, hold.start = True, target, self.clock.tick
+        self.release(target)
+        self.claim(target, hold)
+        self.next_id += 1
+        if source.keeping is None:
+            source.keeping = {}
+        source.keeping[hold] = self.holds[hold] = None
+        if self.history is not None:
+            self.history.opened(hold)
+        self.tell_of(hold)
+        return hold
+
+    def close(self, record: OpenRecord) -> None:
+        """Record an outcome. The caller releases the participants."""
+        if record.kept:
+            assert record.source.keeping is not None
+            del record.source.keeping[record], self.holds[record]
+        else:
+            totals = record.rule.totals
+            totals.ended[record.outcome] += 1
+            if record.start is not None:
+                totals.running_area += self.clock.tick
+            if not record.rule.holds:
+                for target in record.targets:
+                    assert target.shared_in is not None
+                    del target.shared_in[record]
+        if self.history is not None:
+            self.history.closed(record, self.clock.tick)
+        if self._observers:
+            self.tell_of(record)
+
+    def enter(self, agent: AgentState, parent: OpenRecord | None) -> None:
+        """Record a birth. If `parent` is given, it holds the newborn until it ends."""
+        for family in agent.family.lineage:
+            family.totals.living_area -= self.clock.tick
+        if parent is not None:
+            self.claim(agent, parent)
+            if parent.newborns is None:
+                parent.newborns = []
+            parent.newborns.append(agent)
+        if self.history is not None:
+            self.history.born(agent, parent)
+        for observer in self._observers:
+            observer.born(agent)
+
+    def change_family(self, agent: AgentState, family: Family) -> None:
+        """Record a change of family. What the agent has done so far stays with the old one."""
+        now = self.clock.tick
+        busy = busy_until(agent, now)
+        for sign, lineage in ((1, agent.family.lineage), (-1, family.lineage)):
+            for each in lineage:
+                each.totals.living_area += sign * now
+                each.totals.busy_of_removed += sign * busy
+        if self.history is not None:
+            self.history.roles.setdefault(agent.id, []).append((now, family.cls))
+
+    def leave(self, agent: AgentState) -> list[OpenRecord]:
+        """Record a removal. Gives every open record that the agent is part of, oldest first."""
+        involved = [*(agent.shared_in or ()), *(agent.keeping or ())]
+        if agent.claim is not None and agent not in (agent.claim.reserved or ()):
+            involved.append(agent.claim)
+        self.release(agent)
+        agent.alive, agent.died = False, self.clock.tick
+        for family in agent.family.lineage:
+            family.totals.living_area += self.clock.tick
+            family.totals.busy_of_removed += agent.busy
+        if self.history is not None:
+            self.history.died(agent)
+        for observer in self._observers:
+            observer.removed(agent)
+        return sorted(involved, key=BY_ID)

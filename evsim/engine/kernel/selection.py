@@ -1,0 +1,135 @@
+"""The Selection Unit: which of the possible tuples an agent starts."""
+
+from typing import Any
+
+from evsim.engine.kernel.calls import context
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.policies import Policies, enough_of
+from evsim.engine.kernel.state import (
+    DROPPED,
+    EXPIRED_NOW,
+    FREE,
+    INTERRUPTING,
+    WAITING,
+    AgentState,
+    Choice,
+    Option,
+    Rule,
+)
+from evsim.engine.layers import DecisionNotes
+from evsim.engine.randomness.stream import Random
+from evsim.engine.time.clock import Clock
+from evsim.engine.tracing.explanation import PASSED
+from evsim.model.errors import add_context
+from evsim.model.row import INTERRUPT, WAIT
+
+
+def access(rule: Rule, source: AgentState, target: AgentState, now: int) -> int:
+    """How a target can be had."""
+    claim = target.claim
+    if claim is None or not rule.holds:
+        return FREE
+    if rule.when_busy is WAIT:
+        expired_at, expired_on = source.expired
+        return EXPIRED_NOW if expired_at == now and rule in expired_on else WAITING
+    # A claim decided at this instant is safe, or two agents could cut each other for ever.
+    if rule.when_busy is INTERRUPT and claim.decided < now:
+        return INTERRUPTING if claim.rule.interruptible and not claim.kept else DROPPED
+    return DROPPED
+
+
+class Selection:
+    def __init__(
+        self, definition: Definition, policies: Policies, random: Random, clock: Clock
+    ) -> None:
+        self._definition = definition
+        self._policies = policies
+        self._random = random
+        self._clock = clock
+
+    def choose(self, agent: AgentState, notes: DecisionNotes | None) -> Choice | None:
+        """From the highest priority that has a tuple: one of those that can be had the best way."""
+        best = WAITING
+        options: list[Option] = []
+        for rules in agent.levels:
+            for rule in rules:
+                if not (targets := self._definition.targets(rule, agent, notes)):
+                    continue
+                if rule.target is None:
+                    way = FREE
+                elif rule.uses_policy:
+                    way, targets = self._by_policy(rule, agent, targets, notes)
+                else:
+                    way, targets = self._best_of(rule, agent, targets)
+                if targets and way < best:
+                    best, options = way, []
+                if way == best:
+                    for target in targets:
+                        options.append((rule, target))
+            if options:
+                for rule, _ in options:
+                    if rule.uses_policy:
+                        return self._draw_by_policy(rule, agent, best, options)
+                rule, target = options[0] if len(options) == 1 else self._random.choice(options)
+                return best, rule, target, options
+        return None
+
+    def _best_of(
+        self, rule: Rule, agent: AgentState, targets: list[AgentState]
+    ) -> tuple[int, list[AgentState]]:
+        """The best way to have one of the targets, and those that can be had that way."""
+        best, dropped = WAITING, 0
+        found: list[AgentState] = []
+        for target in targets:
+            # Speed: most targets are free, and spare themselves the call.
+            way = FREE if target.claim is None else access(rule, agent, target, self._clock.tick)
+            if way < best:
+                best, found = way, [target]
+            elif way == best:
+                found.append(target)
+            elif way == DROPPED:
+                dropped += 1
+        _count(rule, bool(found), dropped)
+        return best, found
+
+    def _by_policy(
+        self, rule: Rule, agent: AgentState, targets: list[AgentState], notes: DecisionNotes | None
+    ) -> tuple[int, list[AgentState]]:
+        """The same for a row with a count or a policy."""
+        ways = {target: access(rule, agent, target, self._clock.tick) for target in targets}
+        usable = [target for target in targets if ways[target] <= WAITING]
+        try:
+            kept = self._policies.narrow(rule, agent, usable)
+        except BaseException as error:
+            add_context(error, context(rule, agent, None, self._clock.tick))
+            raise
+        way, found = enough_of(rule, ways, kept)
+        # With too few targets even counting the busy ones, those are not to blame.
+        dropped = [*ways.values()].count(DROPPED) if len(targets) >= rule.least else 0
+        _count(rule, bool(found), dropped)
+        if notes is not None:
+            for target in set(usable).difference(kept):
+                notes.ruled_out[rule, target] = PASSED
+            if not found:
+                notes.too_few[rule] = len(kept)
+        return way, found
+
+    def _draw_by_policy(
+        self, first: Rule, agent: AgentState, way: int, options: list[Option]
+    ) -> Choice:
+        try:
+            drawn: tuple[Rule, Any] = self._policies.draw(agent, way, options)
+        except BaseException as error:
+            add_context(error, context(first, agent, None, self._clock.tick))
+            raise
+        return way, drawn[0], drawn[1], options
+
+
+def _count(rule: Rule, served: bool, dropped: int) -> None:
+    """For the warning of starvation."""
+    totals = rule.totals
+    if served:
+        totals.served += 1
+    if dropped:
+        totals.dropped += dropped
+        totals.starved += not served

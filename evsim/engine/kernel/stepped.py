@@ -1,0 +1,70 @@
+"""Activation in steps: at each step, ask the free agents in random order."""
+
+from collections.abc import Iterable
+from heapq import heapify, heappop, heappush
+from itertools import chain
+
+from sortedcontainers import SortedDict
+
+from evsim.engine.kernel.activation import END, Activation, Event, Handler, compact, is_live
+from evsim.engine.kernel.calls import Errors
+from evsim.engine.layers import Observer
+from evsim.engine.time.clock import Clock
+
+
+class SteppedActivation(Activation):
+    """The clock's queue holds only the world processes, at their nominal times."""
+
+    def __init__(
+        self, handler: Handler, clock: Clock, errors: Errors, observers: list[Observer]
+    ) -> None:
+        super().__init__(handler, clock, errors, observers)
+        self._agenda: list[Event] = []  # What is left of this step, as a heap.
+        self._calendar: SortedDict[int, list[Event]] = SortedDict()  # Later steps.
+        self.post = self._post
+
+    def advance(self, until: int) -> None:
+        clock, processes = self._clock, self._clock.queue
+        while not self._errors.paused:
+            agenda, now = self._agenda, clock.tick
+            if agenda and agenda[0][1] == END:
+                self._handle(heappop(agenda))
+            elif now == until:
+                return
+            elif processes and processes[0][0] <= now and now == clock.soonest:
+                self._handler.run_process()
+            elif agenda:
+                self._handle(heappop(agenda))
+            else:
+                self._next_step(until)
+
+    def _next_step(self, until: int) -> None:
+        """Go to the next step at which anything is due, or to `until` if that comes first."""
+        due = [until]
+        if self._calendar:
+            due.append(self._calendar.peekitem(0)[0])
+        if self._clock.queue:
+            due.append(self._clock.round(self._clock.queue[0][0]))
+        self._clock.move_to(min(due))
+        self._agenda = self._calendar.pop(min(due), [])
+        heapify(self._agenda)
+
+    def _post(self, event: Event) -> None:
+        step = event[0]
+        if step == self._clock.tick:
+            heappush(self._agenda, event)
+        elif later := self._calendar.get(step):
+            later.append(event)
+        else:
+            self._calendar[step] = [event]
+
+    def _queued(self) -> Iterable[Event]:
+        return chain(self._clock.queue, self._agenda, *self._calendar.values())
+
+    def _compact(self) -> int:
+        for step, events in list(self._calendar.items()):
+            events[:] = [event for event in events if is_live(event)]
+            if not events:
+                del self._calendar[step]
+        later = sum(map(len, self._calendar.values()))
+        return later + compact(self._agenda) + compact(self._clock.queue)

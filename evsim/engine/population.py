@@ -1,0 +1,294 @@
+"""The living agents, their places, and the search for those in reach of one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from math import ceil
+from numbers import Real
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from evsim.engine.kernel.state import AgentState, Family, Rule
+from evsim.engine.layers import DecisionNotes, Index, Motion, Tracker
+from evsim.engine.matrix import Matrix
+from evsim.engine.time.clock import Clock
+from evsim.model import checks
+from evsim.model.errors import ModelError
+from evsim.model.reach import Links, Reach, Shape
+from evsim.model.space import Space, has_own_geometry, no_space
+from evsim.space.geometry import centre
+from evsim.space.grid import BY_ID, Grid, SpatialIndex
+from evsim.space.indexes import IdIndex, reach_of_grid
+
+Search = Callable[[AgentState], list[AgentState]]
+
+
+class Population:
+    def __init__(self, matrix: Matrix, clock: Clock, world: Any) -> None:
+        self.motion: Motion | None = None
+        self.tracker: Tracker | None = None
+        self.loading = False  # Whether the agents that are being added come from a checkpoint.
+        self._matrix = matrix
+        self._clock = clock
+        self._observers = clock.observers
+        self._world = world
+        self._space: Space | None = None
+        self._usual_space = True  # A subclass's own geometry rules out grids and short cuts.
+        self._searches: dict[Rule, Search] = {}
+        self._by_id: dict[Family, IdIndex[AgentState]] = {}
+        matrix.on_new_family = self._index_family
+
+    @property
+    def space(self) -> Space:
+        if self._space is None:
+            raise no_space()
+        return self._space
+
+    def take_space(self, space: Space | None, motion: Any) -> None:
+        """Call this before any agent is added."""
+        self._space, self._usual_space = space, space is None or not has_own_geometry(space)
+        if motion is not None:
+            self.motion = self._clock.motion = motion
+            for family in self._matrix.families:
+                family.indexes.insert(len(family.indexes) - (self.tracker is not None), motion)
+
+    # Members.
+
+    def members(self, family: Family) -> Iterable[AgentState]:
+        """In id order."""
+        return family.in_order()
+
+    def agents(self, family: Family) -> list[Any]:
+        return [member.agent for member in family.in_order()]
+
+    def count(self, family: Family) -> int:
+        return len(family.members)
+
+    def values(self, family: Family, field: str) -> Any:
+        return np.array([*map(attrgetter(field), self.agents(family))])
+
+    def tile(self, family: Family) -> Sequence[Any]:
+        space = self.space
+        return [
+            self._world.spawn(family.cls, (centre(i, space.width), centre(j, space.height)))
+            for j in range(ceil(space.height))
+            for i in range(ceil(space.width))
+        ]
+
+    def add(self, agent: AgentState) -> None:
+        agent.levels = agent.family.levels
+        if agent.own_rules:
+            self._matrix.arrange(agent)
+        for family in agent.family.lineage:
+            family.members[agent] = None
+        for index in agent.family.indexes:
+            index.place(agent)
+
+    def discard(self, agent: AgentState) -> None:
+        for family in agent.family.lineage:
+            del family.members[agent]
+        for index in agent.family.indexes:
+            index.discard(agent)
+        for linear in agent.family.fields.linear.values():
+            linear.cancel(agent.agent)
+
+    def change_family(self, agent: AgentState, family: Family, values: dict[str, Any]) -> None:
+        """Move an agent, whose class has changed, to that family."""
+        instance, before = agent.agent, agent.family
+        was_linear, is_linear = before.fields.linear, family.fields.linear
+        for kind in before.lineage:
+            if kind not in family.lineage:
+                del kind.members[agent]
+        for kind in family.lineage:
+            kind.shuffled = kind.shuffled or agent not in kind.members
+        for index in before.indexes:
+            index.discard(agent)
+        for name, linear in was_linear.items():
+            if is_linear.get(name) is not linear:
+                linear.stop(instance)
+        agent.family = family
+        if agent.own_rules:  # A change for a family would miss it while it is away.
+            agent.own_rules = {
+                rule: on
+                for rule, on in agent.own_rules.items()
+                if self._matrix.resolve(rule.row.source) in family.classes
+            }
+        if agent.own_rules_as_target:
+            agent.own_rules_as_target = {
+                r: on for r, on in agent.own_rules_as_target.items() if r.target in family.classes
+            }
+        restarted = {
+            name: vars(instance)[name]
+            for name, linear in is_linear.items()
+            if name in vars(instance) and was_linear.get(name) is not linear
+        }
+        for name, value in (restarted | values).items():
+            setattr(instance, name, value)
+        self.add(agent)
+
+    # Places.
+
+    def move(self, agent: AgentState, x: Any, y: Any) -> None:
+        space = self._space or self.space
+        # Speed: most moves end inside the space, and need neither checking nor wrapping.
+        inside = type(x) is type(y) is float and 0.0 < x < space.width and 0.0 < y < space.height
+        if not (inside and self._usual_space):
+            x, y = space.place(checks.number(x, "x"), checks.number(y, "y"))
+        if self.motion is None or not self.motion.put(agent, x, y):
+            agent.x, agent.y = x, y
+        if agent.alive:
+            for index in agent.family.indexes:
+                index.place(agent)
+        if self._observers:
+            for observer in self._observers:
+                observer.moved(agent)
+
+    def distance(self, a: AgentState, b: AgentState) -> float:
+        return self.space.distance(a.point(), b.point())
+
+    # Reach.
+
+    def in_reach(
+        self, rule: Rule, source: AgentState, notes: DecisionNotes | None
+    ) -> list[AgentState]:
+        """The row's targets that the source can reach. Later `rule.search` may give the same."""
+        within, concerns = rule.row.within, rule.hooks.concerns
+        if rule not in self._searches:  # Speed: each grid slows every move, so none is built early.
+            self._searches[rule] = self.search(self._matrix.family(rule.target), within)
+        if notes is not None:
+            notes.in_reach[rule] = self._searches[rule](source)
+            return notes.in_reach[rule]
+        if concerns is None or callable(within) or isinstance(within, Links):
+            rule.search = self._searches[rule]
+        elif not concerns(source.agent):
+            return []
+        return self._searches[rule](source)
+
+    def is_in_reach(self, rule: Rule, source: AgentState, target: AgentState) -> bool:
+        within = rule.row.within
+        if rule.target not in target.family.classes:
+            return False
+        if rule.target_scopes and not rule.can_target(target):
+            return False
+        if within is None:
+            return True
+        if isinstance(within, Reach):
+            cells = self._grid(self._matrix.family(rule.target), None)
+            return cells.key(source.point()) == cells.key(target.point())
+        if isinstance(within, Shape | Links) or callable(within):
+            return target in self.in_reach(rule, source, None)
+        return self.distance(source, target) <= within
+
+    def sources_near(self, rule: Rule, target: AgentState) -> list[AgentState] | None:
+        """The row's sources that have the target in reach. None if only each of them can tell."""
+        if not (isinstance(rule.row.within, Real | Reach) and self._usual_space):
+            return None  # Other reaches need not be mutual.
+        return self.search(self._matrix.family(rule.row.source), rule.row.within)(target)
+
+    def search(self, family: Family, within: Any, varying: bool = False) -> Search:
+        """A function from an agent to the other members of `family` in reach of it, in id order."""
+        if within is None:
+            return partial(_others, family)
+        if isinstance(within, Reach):
+            return self._from_point(self._grid(family, None).here)
+        if isinstance(within, Shape):
+            return self._in_shape(family, within)
+        if isinstance(within, Links):
+            return self._linked(family, within)
+        if callable(within):
+            return self._perceived(family, within)
+        if not self._usual_space:
+            return lambda a: [b for b in _others(family, a) if self.distance(a, b) <= within]
+        reach = reach_of_grid(family.grids, float(within), varying)
+        return self._from_point(self._grid(family, reach).within(float(within)))
+
+    def _from_point(self, search: Search) -> Search:
+        return search if self.motion is None else lambda source: search(source.point())
+
+    def _in_shape(self, family: Family, shape: Shape) -> Search:
+        circle, offset = self.search(family, shape.radius), self.space.offset
+
+        def search(source: AgentState) -> list[AgentState]:
+            heading, here = source.agent.heading, source.point()
+            return [b for b in circle(source) if shape.covers(*offset(here, b.point()), heading)]
+
+        return search
+
+    def _linked(self, family: Family, links: Links) -> Search:
+        from networkx import single_source_shortest_path_length as within_hops
+
+        if links.node == "id" and family not in self._by_id:
+            self._by_id[family] = IdIndex(family.members)
+            self._keep_up(family, self._by_id[family])
+
+        def node_of(agent: AgentState) -> Any:
+            try:
+                return getattr(agent.agent, links.node)
+            except AttributeError:
+                raise ModelError(
+                    f"{agent.agent!r} has no field {links.node!r} for Links."
+                ) from None
+
+        def search(source: AgentState) -> list[AgentState]:
+            graph = links.graph if hasattr(links.graph, "adj") else links.graph(self._world)
+            node = node_of(source)
+            reached = within_hops(graph, node, links.hops) if node in graph else ()
+            if links.node != "id":  # Nothing tells of a change to a field, so there is no index.
+                return [other for other in _others(family, source) if node_of(other) in reached]
+            members = self._by_id[family].members
+            found = [members[id] for id in reached if id in members and id != source.id]
+            return sorted(found, key=BY_ID)
+
+        return search
+
+    def _perceived(self, family: Family, perceive: Callable[..., Any]) -> Search:
+        def search(source: AgentState) -> list[AgentState]:
+            given = perceive(source.agent, self._world)
+            if not hasattr(given, "__iter__"):
+                raise ModelError(f"A perception function must return agents, not {given!r}.")
+            found = {self._matrix.state_of(agent) for agent in given} - {source}
+            return sorted([other for other in found if other in family.members], key=BY_ID)
+
+        return search
+
+    # Indexes.
+
+    def _grid(self, family: Family, reach: float | None) -> SpatialIndex[AgentState]:
+        for grid in family.grids:
+            if grid.reach == reach:
+                return grid
+        if self.motion is None:
+            family.grids.append(Grid(self.space, reach, family.members))
+        else:
+            family.grids.append(self.motion.grid(family, reach))
+        self._keep_up(family, family.grids[-1])
+        return family.grids[-1]
+
+    def _keep_up(self, family: Family, index: Index) -> None:
+        for other in self._matrix.families:
+            if family in other.lineage:
+                other.indexes.insert(0, index)  # The tracker comes last, as it may search.
+
+    def _index_family(self, family: Family) -> None:
+        if self.motion is not None:
+            family.indexes.append(self.motion)
+        for base in family.lineage:
+            family.indexes += base.grids
+            if base in self._by_id:
+                family.indexes.append(self._by_id[base])
+        if self.tracker is not None:
+            family.indexes.append(self.tracker)
+            return
+        for hooks in family.hooks:
+            if hooks.new_tracker is not None and self.tracker is None:
+                self.tracker = tracker = hooks.new_tracker(family.kernel)
+                for each in self._matrix.families:
+                    each.indexes.append(tracker)
+
+
+def _others(family: Family, agent: AgentState) -> list[AgentState]:
+    found = [*family.in_order()]
+    if agent in family.members:
+        found.remove(agent)
+    return found

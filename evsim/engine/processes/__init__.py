@@ -1,0 +1,1 @@
+"""World processes: timers, updates, linear fields and SimPy's events."""

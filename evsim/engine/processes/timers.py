@@ -1,0 +1,90 @@
+"""Timers: what `world.at`, `world.after` and `world.every` set."""
+
+from collections.abc import Callable
+from functools import partial
+from inspect import CO_VARARGS, isgenerator
+from types import FunctionType
+from typing import Any
+
+from evsim.model.errors import ModelError
+
+
+def _code_of(function: object) -> object:
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__code__", type(function))
+
+
+class Timer:
+    """A call that is due later. It sits in SimPy's queue as an event of its own kind."""
+
+    # What SimPy reads of every event that it processes.
+    _ok = True
+    callbacks: tuple[Callable[["Timer"], None], ...]
+
+    def __init__(
+        self,
+        kernel: Any,
+        period: int | None,
+        function: Callable[..., object],
+        arguments: tuple[Any, ...],
+    ) -> None:
+        if not callable(function):
+            raise ModelError(
+                f"A timer takes a function and then its arguments, not {function!r}. "
+                "Write world.after(delay, fn, agent), not world.after(delay, fn(world, agent))."
+            )
+        # Only a count: a full check of the signature would cost more than the timer.
+        if type(function) is FunctionType:
+            code = function.__code__
+            least = code.co_argcount - len(function.__defaults__ or ())
+            most = len(arguments) if code.co_flags & CO_VARARGS else code.co_argcount
+            if not least <= len(arguments) <= most:
+                raise ModelError(
+                    f"A timer calls {function.__name__}(world, *args), here with {len(arguments)} "
+                    f"argument(s), but it takes {code.co_argcount}."
+                )
+        self._kernel = kernel
+        self.period = period
+        self.function = function
+        self.arguments = arguments
+        self.callbacks = ()
+
+    def cancel(self) -> None:
+        """Stop the timer. Harmless if it has fired or is already cancelled."""
+        self._kernel.clock.check_writable("cancel a timer")
+        if self.callbacks:
+            self.callbacks = ()
+            self.arguments = ()
+            self._kernel.activation.note_dead()
+            for observer in self._kernel.observers:
+                observer.timer_cancelled(self)
+
+    def __repr__(self) -> str:
+        return f"the timer {getattr(self.function, '__name__', self.function)}"
+
+    def calls(self, function: object) -> bool:
+        """Whether it runs the same code, with whatever arguments."""
+        return _code_of(function) is _code_of(self.function)
+
+    def _set(self, tick: int) -> None:
+        self.callbacks = (Timer._fire,)
+        self._kernel.clock.post(self, tick)
+
+    def _fire(self) -> None:
+        # Set first, so that the function can cancel the next call, and an error does not.
+        if self.period is not None:
+            self._set(self._kernel.clock.process_tick + self.period)
+        if isgenerator(self.function(*self.arguments)):
+            raise ModelError(
+                "A timer cannot run a generator. Start it with world.env.process(...)."
+            )
+
+
+def start_timer(
+    kernel: Any, tick: int, period: int | None, function: Callable[..., object], *arguments: Any
+) -> Timer:
+    """Call `function(world, *arguments)` at that tick, and then at each `period` if there is one."""
+    timer = Timer(kernel, period, function, (kernel.world, *arguments))
+    timer._set(tick)
+    return timer

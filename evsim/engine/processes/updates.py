@@ -1,0 +1,71 @@
+"""Updates: one timer for each period, which visits the agents in a seeded random order."""
+
+from copy import copy
+from typing import Any
+
+from evsim.engine.processes.timers import start_timer
+from evsim.engine.randomness.stream import agent_salt, tie_order
+from evsim.engine.time.ticks import period_ticks
+from evsim.model.errors import add_context
+from evsim.model.interaction import EXCLUSIVE, Interaction
+from evsim.model.row import Update
+
+
+class Updates:
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+        self.actions: dict[Update, Any] = {}  # With this run's own copy of each interaction.
+        self.removed: dict[Update, Any] = {}
+        self.timers: dict[int, Any] = {}  # By period.
+
+    def add(self, update: Update) -> None:
+        period = period_ticks(update.every, "every")
+        own = copy(update.action) if isinstance(update.action, Interaction) else update.action
+        self.actions.setdefault(update, self.removed.pop(update, own))
+        if period not in self.timers:
+            now = self._kernel.clock.process_tick
+            self.timers[period] = start_timer(
+                self._kernel, now + -now % period, period, updates, period
+            )
+
+    def remove(self, update: Update) -> bool:
+        """False if it was removed already."""
+        if update not in self.actions:
+            return False
+        # Its timer stays, so that removing and adding within an instant does not repeat a round.
+        self.removed[update] = self.actions.pop(update)
+        return True
+
+    def run(self, period: int) -> None:
+        kernel, world = self._kernel, self._kernel.world
+        due = [u for u in self.actions if period_ticks(u.every, "every") == period]
+        due.sort(key=lambda update: -update.priority)
+        families = {update: kernel.matrix.resolve(update.source) for update in due}
+        agents = {a.id: a for family in set(families.values()) for a in world.agents(family)}
+        key, tick = kernel.random.tie_key, kernel.clock.process_tick
+        for id in sorted(agents, key=lambda id: tie_order(agent_salt(key, id), ~tick)):
+            agent = agents[id]
+            for update in due:
+                if agent.alive and isinstance(agent, families[update]) and update in self.actions:
+                    try:
+                        if _perform(self.actions[update], agent, world):
+                            break
+                    except Exception as error:  # The others still get their updates.
+                        where = f"in the update {update.name} of {agent!r} at time {world.now:.12g}"
+                        kernel.errors.fail(add_context(error, where))
+
+
+def updates(world: Any, period: int) -> None:
+    """The timer's function."""
+    world._evsim.updates.run(period)
+
+
+def _perform(action: Any, agent: Any, world: Any) -> bool:
+    """True if it is the agent's last update of this round."""
+    if not isinstance(action, Interaction):
+        action(agent, world)
+        return False
+    if not (action.trigger(agent, None, world) and action.prerequisite(agent, None, world)):
+        return False
+    action.effect(agent, None, world)
+    return str(action.occupancy).lower() == EXCLUSIVE

@@ -1,0 +1,131 @@
+"""One run from the inside: its world, its samples, and stopping it between two events."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from evsim.engine.history.records import Trace
+from evsim.engine.kernel.kernel import Kernel
+from evsim.engine.kernel.totals import OPEN, OUTCOMES
+from evsim.engine.output.diagnosis import deadlocks, starvation
+from evsim.engine.output.result import Result
+from evsim.engine.output.sampling import sample
+from evsim.engine.randomness.shared_generators import SharedGenerators
+from evsim.engine.settings import Settings
+from evsim.engine.time.length import check_length
+from evsim.engine.world import World
+from evsim.model.errors import ModelError, add_context
+from evsim.model.model import Model
+
+
+class Run:
+    """What a `Simulation` has as `_evsim`. It has no rows and no agents until `set_up`."""
+
+    def __init__(self, settings: Settings, new_kernel: Callable[[Settings, World], Any]) -> None:
+        self.settings = settings
+        self.world = World(lambda world: new_kernel(settings, world))
+        self.kernel: Kernel = self.world._evsim
+        self.compiled = not isinstance(self.kernel, Kernel)
+        self.measures: dict[str, Callable[[World], object]] = {}
+        self.series: dict[str, list[Any]] = {"time": []}
+        self.last_sample: dict[str, Any] = {}  # One off the grid, dropped if the run goes on.
+        self.warned: set[object] = set()
+        self.generators: SharedGenerators | None = None  # A loaded run's.
+        self.partial = self.in_event = self.ctrl_c = False
+
+    def set_up(self, model: Model) -> None:
+        self.measures = dict(model.measures)
+        self.series |= {name: [] for name in model.measures}
+        self.kernel.install(model)
+        for update in model.updates:
+            self.kernel.updates.add(update)
+        try:
+            model.setup(self.world)
+        except Exception as error:
+            add_context(error, "in setup")
+            raise
+        self.kernel.get_ready()
+
+    def run(self, until: float) -> None:
+        """To the sample at `until`."""
+        if self.in_event:
+            raise ModelError(
+                "This simulation is in the middle of an event: either the model called run, or a "
+                "second Ctrl-C cut the event short. It cannot go on from here."
+            )
+        last, every = self.kernel.clock.coming(until, "until"), self.settings.every
+        check_length(self.settings, last)
+        self.partial, self.last_sample = True, {}
+        generators = self.generators.in_use() if self.generators else nullcontext()
+        with generators, self.pausing_on_ctrl_c():
+            while (due := len(self.series["time"]) * every) <= last:
+                self.advance(due)
+                for name, value in sample(self.world, self.measures).items():
+                    self.series[name].append(value)
+            self.advance(last)
+            if last % every:
+                self.last_sample = sample(self.world, self.measures)
+        self.kernel.matrix.check_parameters()
+        self.partial = False
+
+    def advance(self, tick: int) -> None:
+        """To that tick, with no samples."""
+        errors = self.kernel.errors
+        errors.paused, self.in_event = self.ctrl_c, True
+        self.kernel.activation.advance(tick)
+        self.in_event = False
+        errors.raise_first()
+        if self.ctrl_c:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def pausing_on_ctrl_c(self) -> Iterator[None]:
+        """Hold Ctrl-C until the end of the event. A second one does not wait."""
+
+        def pause(number: int, frame: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            self.ctrl_c = self.kernel.errors.paused = True
+
+        on_main = threading.current_thread() is threading.main_thread()
+        if not on_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, pause)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            pressed, self.ctrl_c = self.ctrl_c, False
+        if pressed:
+            raise KeyboardInterrupt
+
+    def warnings(self) -> dict[object, str]:
+        """Each by its subject."""
+        ledger, rules = self.kernel.ledger, self.kernel.matrix.rules
+        found = dict(starvation({rule: ledger.row_totals(rule) for rule in rules}))
+        if ledger.holds:
+            found.update(deadlocks(wait for rule in rules for wait in ledger.waiters(rule)))
+        return found
+
+    def result(self, warnings: dict[object, str]) -> Result:
+        ledger = self.kernel.ledger
+        rules = [rule for rule in self.kernel.matrix.rules if rule.hooks.listed]
+        outcomes = {rule.name: dict.fromkeys(OUTCOMES, 0) for rule in rules}
+        for rule in rules:
+            totals = ledger.row_totals(rule)
+            for outcome, count in {**totals.ended, OPEN: totals.open}.items():
+                outcomes[rule.name][outcome] += count
+        series = {name: [*values] for name, values in self.series.items()}
+        for name, value in self.last_sample.items():
+            series[name].append(value)
+        return Result(
+            until=self.world.now,
+            series=series,
+            trace=ledger.history.trace(self.kernel.clock.tick) if ledger.history else Trace(),
+            interactions=sum(ledger.row_totals(rule).started for rule in rules),
+            outcomes=outcomes,
+            warnings=list(warnings.values()),
+            partial=self.partial,
+        )

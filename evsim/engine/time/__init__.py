@@ -1,0 +1,1 @@
+"""Ticks, and the clock that counts them."""

@@ -1,0 +1,226 @@
+"""Explaining decisions from the kernel's notes. It asks the model nothing, so the run is the same."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from heapq import nsmallest
+from itertools import chain
+
+from evsim.engine.kernel.kernel import Kernel
+from evsim.engine.kernel.selection import access
+from evsim.engine.kernel.state import (
+    DROPPED,
+    EXPIRED_NOW,
+    FREE,
+    WAITING,
+    AgentState,
+    Choice,
+    Option,
+    Rule,
+    Targets,
+)
+from evsim.engine.layers import DecisionNotes, Observer
+from evsim.engine.time.ticks import show, to_time
+from evsim.engine.tracing.explanation import (
+    ACTIONS,
+    BUSY,
+    CHOSEN,
+    LOST,
+    LOWER,
+    OUT_OF_REACH,
+    PASSED,
+    TOO_FEW,
+    UNDER_WAY,
+    Candidate,
+    Explanation,
+)
+from evsim.model.policy import ALL, NEAREST, AllBest, Best
+from evsim.model.reach import Reach, describe_reach, is_spatial
+from evsim.model.row import INTERRUPT
+
+
+def holder(agent: AgentState) -> str:
+    """What holds the agent and until when, as it would follow "it is"."""
+    claim = agent.claim
+    if claim is None:
+        tracker = agent.family.kernel.population.tracker
+        parts = [part._evsim for part in tracker.parts_of(agent.agent)] if tracker else []
+        busy = [holder(part) for part in parts if part.claim and part.claim.source is part]
+        return " and ".join(busy) or "free"
+    source, name = claim.source.agent, claim.rule.name
+    if claim.kept:
+        return f"kept by {source!r} since its {name}"
+    if agent in (claim.reserved or ()):
+        return f"reserved for {source!r}'s {name}"
+    if claim.start is None or claim.due is None:
+        return f"waiting in {name} since {show(claim.decided)}"
+    if claim.source is agent:
+        role = f"doing {name}"
+    else:
+        role = f"{'the target' if agent in claim.targets else 'a newborn'} of {source!r}'s {name}"
+    return f"{role} until {show(claim.due)}"
+
+
+class DecisionTracer(Observer):
+    """Joins a kernel's observers, and tells `report` of each `wanted` decision.
+
+    Of the agents out of a row's reach, the `far` nearest are listed and the rest are counted.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        wanted: Callable[[AgentState], bool],
+        report: Callable[[Explanation], None],
+        far: int = 0,
+    ) -> None:
+        kernel.observers.append(self)
+        self._kernel, self._wanted, self._report, self._far = kernel, wanted, report, far
+        self.rules: list[int] = []  # For each candidate just reported, its rule's index.
+        self._notes = DecisionNotes()
+        self._drawn: set[Option] = set()  # What the choice was drawn from.
+        self._chosen: set[AgentState | None] = set()
+
+    @property
+    def reached(self) -> Iterator[AgentState]:
+        """The agents that were in reach at the decision just reported."""
+        return chain.from_iterable(self._notes.in_reach.values())
+
+    def wants_decision(self, agent: AgentState) -> bool:
+        return self._wanted(agent)
+
+    def decided(self, agent: AgentState, choice: Choice | None, notes: DecisionNotes) -> None:
+        self._notes = notes
+        self._report(self._explain(agent, [*chain.from_iterable(agent.levels)], choice))
+
+    def _explain(self, agent: AgentState, rules: list[Rule], choice: Choice | None) -> Explanation:
+        if choice is not None:
+            way, rule, target, options = choice
+            waited_for = [each for row, each in options if row is rule]
+            taken = target.members if isinstance(target, Targets) else [target]
+            self._drawn, self._chosen = set(options), set(waited_for if way == WAITING else taken)
+        found = [each for rule in rules for each in self._found(agent, rule, choice)]
+        self.rules, candidates = [rule.index for rule, _ in found], tuple(c for _, c in found)
+        time = to_time(self._kernel.clock.tick)
+        told = Explanation(agent.id, repr(agent.agent), time, "rest", None, (), None, candidates)
+        if choice is None:
+            for action, reason in (("start", CHOSEN), ("continue", UNDER_WAY)):
+                if own := [(rule.name, c.target) for rule, c in found if c.fate == reason]:
+                    names = " and ".join(name for name, _ in own)
+                    targets = tuple(id for _, id in own if id is not None)
+                    return replace(told, action=action, interaction=names, targets=targets)
+            return told
+        needs = len(waited_for) if rule.row.count is ALL else rule.least
+        return replace(
+            told,
+            needs=needs if way == WAITING else None,
+            action=ACTIONS[way],
+            interaction=rule.name,
+            targets=() if way == WAITING else tuple(each.id for each in taken if each),
+            record=self._kernel.ledger.next_id,
+        )
+
+    def _found(
+        self, agent: AgentState, rule: Rule, choice: Choice | None
+    ) -> list[tuple[Rule, Candidate]]:
+        # A layer's row may stand for a choice that was made just before, and give its own candidates.
+        if candidates := rule.hooks.candidates:
+            return [(other or rule, candidate) for other, candidate in candidates(agent.agent)]
+        found = [*self._candidates(agent, rule, choice)]
+        # Or it may add a remark, for a chosen candidate if there is one. A busy one goes first,
+        # as the summary takes those with a detail for the busy.
+        if found and (remark := rule.hooks.remark):
+            ranks = [(each.fate == CHOSEN, bool(each.detail)) for each in found]
+            i = ranks.index(max(ranks))
+            detail = "; ".join(filter(None, [found[i].detail, remark(agent.agent)]))
+            found[i] = replace(found[i], detail=detail)
+        return [(rule, candidate) for candidate in found]
+
+    def _candidates(
+        self, agent: AgentState, rule: Rule, choice: Choice | None
+    ) -> Iterator[Candidate]:
+        def candidate(target: AgentState | None, reason: str, detail: str = "") -> Candidate:
+            id, name = (None, "") if target is None else (target.id, repr(target.agent))
+            return Candidate(str(rule.row), rule.row.priority, id, name, reason, detail)
+
+        if choice is not None and rule.row.priority < choice[1].row.priority:
+            yield candidate(None, LOWER)
+        elif rule.target is None:
+            yield candidate(None, *self._reason(agent, rule, None, choice))
+        else:
+            for target in self._notes.in_reach[rule]:
+                yield candidate(target, *self._reason(agent, rule, target, choice))
+            for other, detail in self._beyond(agent, rule):
+                yield candidate(other, OUT_OF_REACH, detail)
+
+    def _reason(
+        self, agent: AgentState, rule: Rule, target: AgentState | None, choice: Choice | None
+    ) -> tuple[str, str]:
+        if target is not None and not rule.can_target(target):
+            return PASSED, "the row has been removed for it as a target"
+        if (rule, target) in self._notes.ruled_out:
+            reason = self._notes.ruled_out[rule, target]
+            why = "not among the best" if isinstance(rule.row.choose, AllBest) else "filtered out"
+            return reason, why if reason == PASSED else ""
+        way = FREE if target is None else access(rule, agent, target, self._kernel.clock.tick)
+        state = "" if target is None or target.claim is None else holder(target)
+        if way == EXPIRED_NOW:
+            return BUSY, f"{state}; its patience for this row has just run out"
+        if way == DROPPED:
+            safe = rule.when_busy is INTERRUPT
+            return (
+                BUSY,
+                f"{state}; {'that cannot be cut short now' if safe else 'the row skips it'}",
+            )
+        if rule in self._notes.too_few:
+            needs = "all" if rule.row.count is ALL else rule.least
+            return TOO_FEW, f"{self._notes.too_few[rule]} could be had, and it needs {needs}"
+        assert choice is not None
+        best, chosen, _, options = choice
+        if (rule, target) not in self._drawn:
+            return (
+                (BUSY, f"{state}; another could be had sooner")
+                if way > best
+                else (PASSED, "another row could start sooner")
+            )
+        state += ", but need not be held" if state and way == FREE else ""
+        if rule is chosen and target in self._chosen:
+            drawn = len(options) > 1 and best != WAITING and not rule.uses_policy
+            return CHOSEN, "; ".join(filter(None, [state, f"drawn from {len(options)}" * drawn]))
+        ranks = rule.row.choose is NEAREST or isinstance(rule.row.choose, Best)
+        if (
+            ranks
+            and best != WAITING
+            and (rule.name, rule.row.choose) == (chosen.name, chosen.row.choose)
+        ):
+            return (
+                PASSED,
+                f"another is as {'near' if rule.row.choose is NEAREST else 'good'}, or more so",
+            )
+        return LOST, state
+
+    def _beyond(self, agent: AgentState, rule: Rule) -> Iterator[tuple[AgentState | None, str]]:
+        assert rule.row.target is not None
+        population, reached, within = (
+            self._kernel.population,
+            self._notes.in_reach[rule],
+            rule.row.within,
+        )
+        family, name = self._kernel.matrix.family(rule.row.target), rule.row.target.__name__
+        left = len(family.members) - (agent in family.members) - len(reached)
+        if not left:
+            if not reached:
+                yield None, f"there is no {'other ' * (agent in family.members)}{name}"
+            return
+        limit = "in another cell" if isinstance(within, Reach) else f"not {describe_reach(within)}"
+        limit = f"beyond {within:g}" if isinstance(within, int | float) else limit
+        listed: list[tuple[float, int, AgentState]] = []
+        if self._far and is_spatial(within):
+            others = family.members.keys() - {agent, *reached}
+            listed = nsmallest(
+                self._far, ((population.distance(agent, o), o.id, o) for o in others)
+            )
+        for distance, _, nearby in listed:
+            yield nearby, f"{distance:.3g} away, {limit}"
+        if left > len(listed):
+            other = "other " if reached or listed or agent in family.members else ""
+            yield None, f"every {other}{name} is {limit}"

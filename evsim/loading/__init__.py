@@ -1,0 +1,1 @@
+"""Scenarios: their files, their parameters and their source."""

@@ -1,0 +1,108 @@
+"""Scenarios: Python files with a function `model(**params)`."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib.util import decode_source, find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from evsim import scenarios
+from evsim.loading.parameters import Parameter, as_text, parameters_of
+from evsim.model import checks
+from evsim.model.errors import ModelError, suggest
+from evsim.model.model import Model
+from evsim.model.source_files import remember, remember_imported
+
+DEFAULT_UNTIL = 100.0
+FILE_PREFIX = "evsim_scenario_"  # Of the module that a scenario file becomes.
+
+
+@dataclass(frozen=True)
+class Scenario:
+    source: str  # A bundled name, or a path as it was given.
+    module: ModuleType
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).stem
+
+    @property
+    def summary(self) -> str:
+        return (self.module.__doc__ or "").strip().partition("\n")[0]
+
+    @property
+    def until(self) -> float:
+        """How long it runs unless told otherwise."""
+        return checks.non_negative(getattr(self.module, "UNTIL", DEFAULT_UNTIL), "UNTIL")
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return parameters_of(self.module.model)
+
+    def title(self, values: Mapping[str, Any]) -> str:
+        """Its name, with the parameters that differ from their defaults."""
+        changed = [
+            f"{name}={as_text(values[name])}"
+            for name, parameter in self.parameters.items()
+            if as_text(values[name]) != as_text(parameter.default)
+        ]
+        return f"{self.name} ({', '.join(changed)})" if changed else self.name
+
+    def build(self, values: Mapping[str, Any]) -> Model:
+        model = self.module.model(**values)
+        if not isinstance(model, Model):
+            raise ModelError(f"model() in {self.source} must return a Model, not {model!r}.")
+        return model
+
+
+def bundled() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(scenarios.__path__))
+
+
+def load_scenario(source: str) -> Scenario:
+    """Import a bundled scenario by its name, or run a scenario file."""
+    path = Path(source).expanduser()
+    if source.lower() in bundled():
+        source = source.lower()
+        module = importlib.import_module(f"{scenarios.__name__}.{source}")
+    elif path.is_file():
+        module = _run_file(path.resolve())
+    elif path.suffix or len(path.parts) > 1:
+        beside = [str(file) for file in sorted(path.parent.glob("*.py"))]
+        advice = f" {suggest(path, beside)}" if beside else ""
+        raise ModelError(f"There is no file {source}.{advice}")
+    else:
+        known = [*bundled(), *(file.name for file in sorted(Path().glob("*.py")))]
+        raise ModelError(f"There is no scenario {source!r}. {suggest(source, known)}")
+    if not callable(getattr(module, "model", None)):
+        raise ModelError(f"{source} must define a function model(...) that returns a Model.")
+    return Scenario(source, module)
+
+
+def is_beside(module: str, folders: Collection[Path]) -> bool:
+    """Whether Python would take a top-level module from one of these scenarios' folders."""
+    with suppress(ImportError, ValueError):
+        if module != "evsim" and (spec := find_spec(module)):
+            places = spec.submodule_search_locations or [spec.origin or "/"]
+            return any(Path(place).parent.resolve() in folders for place in places)
+    return False
+
+
+def _run_file(path: Path) -> ModuleType:
+    # Named for its path, so that a file called random.py shadows nothing.
+    module = ModuleType(f"{FILE_PREFIX}{sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # It may import the files beside it.
+    code = compile(text := path.read_bytes(), path, "exec")
+    remember(str(path), decode_source(text))
+    exec(code, vars(module))
+    remember_imported()
+    return module

@@ -1,0 +1,304 @@
+"""Run folders. What is already there is never overwritten."""
+
+import math
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count, pairwise
+from pathlib import Path
+from types import NoneType
+from typing import Any
+
+from evsim.engine.history.records import COLUMNS, KEPT, Record, Trace
+from evsim.engine.history.spool import Spool
+from evsim.engine.kernel.totals import OUTCOMES
+from evsim.engine.output.result import Result
+from evsim.engine.settings import EFFECTS, ENGINES
+from evsim.engine.time.ticks import LAST_TIME
+from evsim.files.formats import (
+    Text,
+    as_plain,
+    check_format,
+    check_writable,
+    from_json,
+    to_json,
+    write_csv,
+    write_text,
+)
+from evsim.files.limits import MB, read_bytes
+from evsim.files.privacy import values_without_folders
+from evsim.model.errors import EvsimError
+from evsim.model.interaction import EXCLUSIVE, PARALLEL
+from evsim.results.run_tables import TRUTH, marked, read_table, text_of, value_of
+from evsim.version import __version__
+
+RUN_FORMAT = 1
+RUN_FILES = ("run.json", "series.csv", "trace.csv", "series.png")
+LARGEST_DESCRIPTION = 100 * MB
+_OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT)
+_ROUNDING = 1e-12  # A spreadsheet keeps 15 digits.
+_CUT = "One of them was cut short or edited."
+
+
+def prepare_folder(folder: Path, names: Iterable[str]) -> None:
+    """Make sure, before any time is spent, that files of these names can be written there."""
+    if taken := [name for name in names if os.path.lexists(folder / name)]:
+        raise EvsimError(
+            f"{folder} already holds {', '.join(taken)}. Choose another folder, or delete that one."
+        )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = "It is a file" if folder.is_file() else error.strerror
+        raise EvsimError(f"Cannot use {folder} as a folder. {reason}.") from None
+
+
+@contextmanager
+def claiming(folder: Path | None, names: Sequence[str]) -> Iterator[None]:
+    """`prepare_folder`, and while this lasts no other command is given these names there."""
+    from filelock import FileLock, Timeout
+
+    def remove_lock() -> None:
+        with suppress(OSError):
+            lock.unlink()
+
+    with ExitStack() as held:
+        if folder is not None:
+            prepare_folder(folder, names)
+            check_writable(lock := folder / f".{names[0]}.lock")
+            try:
+                # The system releases it when the process ends, however it ends.
+                held.enter_context(FileLock(lock, timeout=0))
+            except Timeout:
+                raise EvsimError(
+                    f"Another command is running with --out {folder} now. Choose another folder."
+                ) from None
+            except (NotImplementedError, OSError):
+                pass  # A disk with no locks. The later run is then refused when it comes to write.
+            held.callback(remove_lock)
+            prepare_folder(folder, names)  # The lock's last holder may have just finished.
+        yield
+
+
+def for_others(description: Mapping[str, Any]) -> dict[str, Any]:
+    """A description of a scenario's results, without the names of the modeller's folders."""
+    plain: dict[str, Any] = as_plain(description)
+    if plain.get("scenario"):
+        plain["scenario"] = Path(plain["scenario"]).name
+    return dict(values_without_folders(plain))
+
+
+def describe_run(setup: Mapping[str, Any], result: Result) -> dict[str, Any]:
+    """How the run was set up, and how it went."""
+    return for_others(
+        {
+            "format": RUN_FORMAT,
+            "version": __version__,
+            **setup,
+            "partial": result.partial,
+            "reached": result.until,
+            "interactions": result.interactions,
+            "outcomes": result.outcomes,
+            "warnings": result.warnings,
+        }
+    )
+
+
+def write_run(folder: Path, setup: Mapping[str, Any], result: Result) -> None:
+    names = [Text(name) if name.startswith(" ") else name for name in result.series]
+    samples = (map(marked, row) for row in zip(*result.series.values(), strict=True))
+    write_csv(folder / "series.csv", names, samples, new=True)
+    write_csv(folder / "trace.csv", COLUMNS, map(_cells, result.trace), new=True)
+    sizes = {"records": len(result.trace), "series_bytes": (folder / "series.csv").stat().st_size}
+    # Last, so that a folder with this file is whole.
+    text = to_json(describe_run(setup, result) | sizes, indent=2)
+    write_text(folder / "run.json", text + "\n", new=True)
+
+
+def _cells(r: Record) -> tuple[Any, ...]:
+    targets = r.targets[0] if len(r.targets) == 1 else " ".join(map(str, r.targets)) or None
+    times = r.decided, r.start, r.end
+    return r.id, r.interaction, r.occupancy, r.source, targets, *times, r.outcome, r.applied
+
+
+class StoredTrace(Trace):
+    """A trace that was read from a file."""
+
+    def _record(self, id: int) -> Record:
+        stored: Any = self._entries[id]
+        return Record(*stored)
+
+
+def load_run(folder: str | os.PathLike[str]) -> Result:
+    """The result that `evsim run --out` saved. A long trace stays on disk until it is read."""
+    folder = Path(folder)
+    run = read_description(folder)
+    return Result(
+        until=run["reached"],
+        series=_read_series(folder / "series.csv", run),
+        trace=_read_trace(folder / "trace.csv", run),
+        interactions=run["interactions"],
+        outcomes=run["outcomes"],
+        warnings=run["warnings"],
+        partial=run["partial"],
+    )
+
+
+def _is_time(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value <= LAST_TIME
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def _all(kind: Any, test: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda v: type(v) is kind and all(map(test, v.values() if kind is dict else v))
+
+
+_REQUIRED: dict[str, Callable[[Any], bool]] = {
+    "reached": _is_time,
+    "interactions": _is_count,
+    "outcomes": _all(dict, _all(dict, _is_count)),
+    "warnings": _all(list, lambda value: type(value) is str),
+    "partial": lambda value: type(value) is bool,
+}
+_SETUP: dict[str, Callable[[Any], bool]] = {
+    "scenario": lambda value: value is None or type(value) is str,
+    "parameters": lambda value: type(value) is dict,
+    "seed": _is_count,
+    "engine": [*ENGINES].__contains__,
+    "effects": EFFECTS.__contains__,
+    "step": lambda value: _is_time(value) and value > 0,
+    "every": lambda value: _is_time(value) and value > 1e-10,
+}
+_SIZES = {"records": _is_count, "series_bytes": _is_count}
+
+
+def read_description(folder: Path, with_setup: bool = False) -> dict[str, Any]:
+    """The contents of run.json."""
+    path = folder / "run.json"
+    if not path.is_file():
+        raise EvsimError(f"{folder} is not a run folder: it has no run.json.")
+    try:
+        run = from_json(read_bytes(path, LARGEST_DESCRIPTION, "a run's description").getvalue())
+        if type(run) is not dict or not _is_count(run.get("format")):
+            raise ValueError("it lacks 'format', a whole number")
+        check_format(path, run, RUN_FORMAT)
+        for key in _REQUIRED | (_SETUP if with_setup else {}):
+            if key not in run:
+                raise ValueError(f"it lacks {key!r}")
+        for key, test in (_REQUIRED | _SETUP | _SIZES).items():
+            if key in run and not test(run[key]):
+                raise ValueError(f"{key!r} cannot be {to_json(run[key]):.60}")
+    except OSError as error:
+        raise EvsimError(f"Cannot read {path}. {error.strerror}.") from None
+    except ValueError as error:
+        raise EvsimError(f"{path} is damaged: {error}.") from None
+    return run
+
+
+def _read_series(path: Path, run: Mapping[str, Any]) -> dict[str, list[Any]]:
+    def sample(row: list[str]) -> list[Any]:
+        if not _is_time(time := value_of(row[0].strip())):
+            raise ValueError(f"{row[0]!r:.60} is not a time")
+        return [float(time), *map(value_of, row[1:])]
+
+    rows = read_table(path, ["time"], sample)
+    names = ["time", *next(rows)]
+    series: dict[str, list[Any]] = {name: [] for name in names}
+    if len(series) < len(names):
+        raise EvsimError(f"{path} has two columns of one name. Rename one.")
+    for row in rows:
+        for column, value in zip(series.values(), row, strict=True):
+            column.append(value)
+    if set(map(type, series.get("", ()))) == {NoneType}:  # From a separator at each line's end.
+        del series[""]
+    _check_times(path, series["time"], run)
+    with path.open("rb") as file:
+        size = file.seek(-1, os.SEEK_END) + 1
+        if file.read() not in b"\r\n" and size + 1 < run.get("series_bytes", math.inf):
+            raise EvsimError(
+                f"{path} ends in the middle of a line, so it may have been cut short. If its last "
+                "value is whole, add a line break after it."
+            )
+    return series
+
+
+def _check_times(path: Path, times: list[float], run: Mapping[str, Any]) -> None:
+    """There is a sample at each multiple of `every`, and one at the end unless it is partial."""
+    reached, partial = run["reached"], run["partial"]
+    whole = partial or (bool(times) and math.isclose(times[-1], reached, rel_tol=_ROUNDING))
+    if "every" in run:
+        periods = reached / run["every"]
+        fewest = math.ceil(periods * (1 - _ROUNDING)) + (not partial)
+        whole &= fewest <= len(times) <= math.ceil(periods * (1 + _ROUNDING)) + 1
+    if not whole:
+        end = f", up to time {times[-1]:.12g}" if times else ""
+        raise EvsimError(
+            f"{path} has {len(times):,} samples{end}, which does not fit the run to "
+            f"{reached:.12g} in run.json. {_CUT}"
+        )
+    if any(earlier > later for earlier, later in pairwise(times)):
+        raise EvsimError(f"{path} is out of order. Sort it by time.")
+
+
+def _read_trace(path: Path, run: Mapping[str, Any]) -> Trace:
+    ids = count()
+    rows = read_table(path, COLUMNS, lambda row: _record(row[: len(COLUMNS)], next(ids)))
+    next(rows)
+    records: Spool[Any] = Spool(tuple)
+    kept = 0
+    for row in rows:
+        records.append(row)
+        kept += row[2] == KEPT
+    check_counts(path, run, len(records), kept)
+    return StoredTrace((), records)
+
+
+def check_counts(path: Path, run: Mapping[str, Any], records: int, kept: int) -> None:
+    """Refuse a trace that has more or fewer records than the run's description says."""
+    decided = sum(sum(counts.values()) for counts in run["outcomes"].values())
+    for found, expected, what in (
+        (records - kept, decided, "interactions and waits"),
+        (records, run.get("records", records), "records"),
+    ):
+        if found != expected:
+            raise EvsimError(
+                f"{path} has {found:,} {what}, but run.json counts {expected:,}. {_CUT}"
+            )
+
+
+def _record(row: list[str], expected: int) -> tuple[Any, ...]:
+    id, name, occupancy, source, targets, decided, start, end, outcome, applied = row
+    if _id(id) != expected:
+        raise ValueError(f"the id should be {expected}. Keep every record, sorted by id")
+    times = _time(decided), _time(start) if start else None, _time(end) if end else None
+    agents = _id(source), tuple(map(_id, targets.split()))
+    occupancy, outcome = _one_of(occupancy, _OCCUPANCIES), _one_of(outcome, OUTCOMES)
+    truth = TRUTH[_one_of(applied, TRUTH)]
+    return expected, text_of(name), occupancy, *agents, *times, outcome, truth
+
+
+def _id(cell: str) -> int:
+    try:
+        return int(cell.removesuffix(".0"))  # As pandas saves a column that has empty cells.
+    except ValueError:
+        raise ValueError(f"{cell!r:.60} is not an id") from None
+
+
+def _time(cell: str) -> float:
+    try:
+        if 0 <= (time := float(cell)) <= LAST_TIME:
+            return time
+    except ValueError:
+        pass
+    raise ValueError(f"{cell!r:.60} is not a time")
+
+
+def _one_of(cell: str, words: Iterable[str]) -> str:
+    if (word := cell.strip().lower()) not in words:
+        raise ValueError(f"{cell!r:.60} is not one of {', '.join(words)}")
+    return word

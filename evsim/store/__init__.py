@@ -1,1 +1,0 @@
-"""Files: scenarios that are read, and run folders that are written."""

@@ -1,0 +1,106 @@
+"""What a comparison of engines and a study of step sizes both give back."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from evsim.model import checks
+from evsim.model.frames import data_frame
+from evsim.study.compare.contrast import TOO_FEW, Contrast
+from evsim.study.compare.experiment import Experiment
+from evsim.study.compare.words import listed, quoted
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Conclusion:
+    headline: str
+    findings: tuple[str, ...]
+    rows: tuple[Contrast, ...]
+    notes: tuple[str, ...]  # What limits the findings: extinction, missing values, precision.
+    warnings: tuple[str, ...]  # Those of the runs themselves.
+    seeds: tuple[int, ...]
+    _experiment: Experiment = field(compare=False)
+
+    def to_pandas(self, table: str = "rows") -> Any:
+        """The "rows", or the mean of each measure in each of the "runs", as a DataFrame."""
+        table = checks.one_of(table, ("rows", "runs"), "The table")
+        if table == "rows":
+            frame = data_frame(map(asdict, self.rows))
+            return frame.drop(columns=["seeds", "runs"], errors="ignore")
+        return data_frame(
+            {"measure": row.measure, "rung": row.rung, "seed": seed, "mean": mean}
+            for row in self.rows
+            for seed, mean in zip(row.seeds, row.runs, strict=True)
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.headline}>"
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *self.findings, *self.notes, *self.warnings])
+
+
+def common_fields(experiment: Experiment, rows: tuple[Contrast, ...]) -> dict[str, Any]:
+    return {
+        "rows": rows,
+        "notes": (*_extinctions(experiment), *_absences(rows), *_limits(experiment, rows)),
+        "warnings": tuple(_warnings(experiment)),
+        "seeds": tuple(experiment.seeds),
+        "_experiment": experiment,
+    }
+
+
+def _extinctions(experiment: Experiment) -> Iterator[str]:
+    places: dict[str, list[str]] = {}
+    for rung, runs in experiment.runs.items():
+        for family, count in Counter(f for run in runs.values() for f in run.extinct).items():
+            places.setdefault(family, []).append(f"{count} of {len(runs)} runs on {rung}")
+    for family, where in sorted(places.items()):
+        yield f"{'All agents' if family == 'Agent' else family} died out in {listed(where)}."
+
+
+def _absences(rows: tuple[Contrast, ...]) -> Iterator[str]:
+    for measure in dict.fromkeys(row.measure for row in rows):
+        own = [row for row in rows if row.measure == measure]
+        if not any(row.n for row in own):
+            yield f"'{measure}' has no value after the warm-up in any run."
+            continue
+        if where := [f"{r.missing} of {len(r.runs)} runs on {r.rung}" for r in own if r.missing]:
+            yield (
+                f"'{measure}' has no value after the warm-up in {listed(where)}. Its means are "
+                "those of the other runs, which may not be typical."
+            )
+        if where := [f"{r.gaps} of {len(r.runs)} runs on {r.rung}" for r in own if r.gaps]:
+            yield (
+                f"'{measure}' lacks some samples after the warm-up in {listed(where)}. Those "
+                "runs are averaged over the samples that they have."
+            )
+
+
+def _limits(experiment: Experiment, rows: tuple[Contrast, ...]) -> Iterator[str]:
+    measures = experiment.measures
+    if skipped := [name for name in experiment.design.model.measures if name not in measures]:
+        yield f"Not compared, as they are not numbers: {', '.join(skipped)}."
+    if experiment.precisions and experiment.share_done() == 1:
+        count = len(experiment.seeds)
+        if short := [name for name, ratio in experiment.shortfalls().items() if ratio > 1]:
+            yield (
+                f"The precision was not reached for {quoted(short)} in {count} replications, "
+                "the most allowed."
+            )
+        else:
+            yield f"The precision was reached with {count} replications."
+    if any(row.verdict == TOO_FEW for row in rows):
+        yield (
+            "Too few runs is no evidence of agreement. Four times the replications would halve "
+            "an interval; longer runs often narrow it too."
+        )
+
+
+def _warnings(experiment: Experiment) -> Iterator[str]:
+    """For each rung whose runs warned: how many did, and what the first one said."""
+    for rung, runs in experiment.runs.items():
+        warned = [runs[seed].warnings for seed in sorted(runs) if runs[seed].warnings]
+        for text in warned[0] if warned else ():
+            yield f"On {rung}, {len(warned)} of {len(runs)} runs warned. {text}"

@@ -1,0 +1,170 @@
+"""The runs of a comparison: every rung on the same seeds, until there are enough."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
+
+from evsim.engine.settings import check_settings
+from evsim.engine.time.length import check_length
+from evsim.engine.time.ticks import to_ticks
+from evsim.model.errors import ModelError
+from evsim.model.model import Model
+from evsim.study.arguments import MOST_RUNS, warm_up, whole
+from evsim.study.compare.ladder import Rung
+from evsim.study.compare.replication import Design, Replication, replicate
+from evsim.study.compare.tolerance import Amounts, tolerances
+from evsim.study.pool.failure import Failure, attempt
+from evsim.study.pool.workers import Workers, pack
+from evsim.study.statistics import enough_replications, estimate, numbers, paired_difference
+
+MARGIN = "5%"
+MAX_REPLICATIONS = 200
+_WORTH_A_POOL = 3.0  # Seconds of work. Less is done sooner than processes can start.
+
+
+class Method(NamedTuple):
+    """How a comparison is carried out and judged, whichever rungs it has."""
+
+    replications: int | None
+    warmup: float | None
+    margin: Amounts | None
+    precision: Amounts | None
+    max_replications: int
+    seed: int
+    workers: int
+
+
+class Experiment:
+    """`baselines` has the rungs in order, each with the one that it is compared with, if any."""
+
+    def __init__(
+        self,
+        model: Model,
+        until: float,
+        baselines: Mapping[Rung, Rung | None],
+        method: Method,
+        *,
+        step: float,
+        every: float,
+        compiled: bool,
+    ) -> None:
+        if not isinstance(model, Model):
+            slip = " Call it first: model()." if callable(model) else ""
+            raise ModelError(f"A comparison takes a Model, not {model!r}.{slip}")
+        if not model.measures:
+            raise ModelError("The model has no measures, so there is nothing to compare.")
+        replications, warmup, margin, precision, max_replications, seed, workers = method
+        for rung in baselines:
+            settings = check_settings(
+                rung.engine, seed, rung.effects, rung.step or step, every, False
+            )
+            check_length(settings, to_ticks(until, "until"))
+        self.design = Design(
+            model=model,
+            until=until,
+            warmup=warm_up(warmup, until),
+            step=step,
+            every=every,
+            compiled=compiled,
+        )
+        self.baselines = dict(baselines)
+        names = model.measures
+        self.margins = tolerances(MARGIN, names, "margin") | tolerances(margin, names, "margin")
+        self.precisions = tolerances(precision, names, "precision")
+        room = MOST_RUNS // len(baselines)
+        self.most = min(whole(max_replications, "max_replications", 2), room)
+        self.workers = whole(workers, "workers", 1)
+        self.runs: dict[Rung, dict[int, Replication]] = {rung: {} for rung in baselines}
+        if replications is None:
+            replications = enough_replications(self.comparisons)
+            if self.precisions:
+                replications = min(replications, self.most)
+        if whole(replications, "replications", 2) > room:
+            raise ModelError(
+                f"A comparison can have up to {MOST_RUNS:,} runs, so this one can have up to "
+                f"{room:,} replications, not {replications:,}."
+            )
+        self.seeds = range(seed, seed + replications)
+
+    def run(self) -> None:
+        with ExitStack() as stack:
+            here, pool = (stack.enter_context(Workers(n)) for n in (1, self.workers))
+            while True:
+                for (rung, seed), outcome in self._outcomes(here, pool):
+                    if isinstance(outcome, Failure):
+                        raise outcome.error
+                    self.runs[rung][seed] = outcome
+                count = len(self.seeds)
+                worst = max(self.shortfalls().values(), default=0.0)
+                if worst <= 1 or count >= self.most:
+                    return
+                # Width falls with the root of the count. Its estimate is rough, so at most double.
+                wanted = max(math.ceil(count * min(worst * worst, 2)), count + 1)
+                self.seeds = range(self.seeds.start, self.seeds.start + min(wanted, self.most))
+
+    def _outcomes(self, here: Workers, pool: Workers) -> Iterator[tuple[tuple[Rung, int], Any]]:
+        # Seed by seed, so that a comparison that is cut short still covers every rung.
+        tasks = [(r, seed) for seed in self.seeds for r in self.runs if seed not in self.runs[r]]
+        function = partial(replicate, self.design)
+        # A model that cannot be sent to a process, such as one with an open file, stays here.
+        movable = self.workers > 1 and isinstance(attempt(partial(pack, function, None)), bytes)
+        started, done = time.perf_counter(), 0
+        for index, outcome in here.map(function, tasks):
+            yield tasks[index], outcome
+            done += 1
+            ahead = (time.perf_counter() - started) / done * (len(tasks) - done)
+            if movable and ahead > _WORTH_A_POOL:
+                break
+        for index, outcome in pool.map(function, tasks[done:]):
+            yield tasks[done + index], outcome
+
+    def shortfalls(self) -> dict[str, float]:
+        """For each measure with a precision, its widest interval over the width asked for."""
+        found: dict[str, float] = {}
+        for name in filter(self.precisions.__contains__, self.measures):
+            for rung, baseline in self.baselines.items():
+                if baseline is not None:
+                    pairs = self.pairs(name, baseline, rung)
+                    interval = paired_difference(pairs, self.comparisons)
+                    level = estimate(first for first, _ in pairs).mean
+                elif len(self.baselines) == 1:
+                    interval = estimate(self.means(name, rung).values())
+                    level = interval.mean
+                else:
+                    continue
+                if interval.mean is None or level is None:
+                    continue
+                reach = math.inf if interval.high is None else interval.high - interval.mean
+                # From a baseline of zero, a percentage of the other rung's mean still makes sense.
+                other = level if baseline is None else level + interval.mean
+                asked = self.precisions[name].at(max(level, other, key=abs))
+                ratio = reach / asked if asked else math.inf if reach else 0.0
+                found[name] = max(found.get(name, 0.0), ratio)
+        return found
+
+    def share_done(self) -> float:
+        """From 0 to 1. Another thread may ask."""
+        return sum(map(len, self.runs.values())) / (len(self.runs) * len(self.seeds))
+
+    @property
+    def measures(self) -> list[str]:
+        """The measures that can be averaged."""
+        runs = [run for runs in self.runs.values() for run in runs.values()]
+        return [name for name in self.design.model.measures if all(name in r.means for r in runs)]
+
+    @property
+    def comparisons(self) -> int:
+        return len(self.measures) * sum(b is not None for b in self.baselines.values())
+
+    def means(self, measure: str, rung: Rung) -> dict[int, float | None]:
+        """In order of seed, each run's mean after the warm-up."""
+        return {seed: self.runs[rung][seed].means[measure] for seed in sorted(self.runs[rung])}
+
+    def pairs(self, measure: str, baseline: Rung, rung: Rung) -> list[tuple[float, float]]:
+        """The two means of each seed that has a value on both rungs."""
+        later = self.means(measure, rung)
+        both = (numbers([a, later.get(seed)]) for seed, a in self.means(measure, baseline).items())
+        return [(pair[0], pair[1]) for pair in both if len(pair) == 2]

@@ -1,0 +1,1 @@
+"""Why an agent decided as it did, and where two engines first differ."""

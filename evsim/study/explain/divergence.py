@@ -1,0 +1,291 @@
+"""Where two engines' traces of one seed first part, and why."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from math import inf
+
+from evsim.engine.history.records import Record, StoredRecord, Trace
+from evsim.engine.kernel.state import AgentState
+from evsim.engine.kernel.totals import DONE
+from evsim.engine.time.length import check_steps
+from evsim.engine.time.ticks import TICKS, show, to_ticks, to_time
+from evsim.engine.tracing.explanation import CHOSEN, LOST, LOWER, Candidate, Explanation
+from evsim.engine.tracing.tracer import DecisionTracer, holder
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError
+from evsim.model.model import Model
+from evsim.simulation import Simulation
+from evsim.study.compare.ladder import assumptions, named_rungs
+
+END, START, DECISION = range(3)  # What can differ in a record, in the order within an instant.
+_MOST_REASONS = 5
+_ACTS = {
+    "start": "starts at once",
+    "interrupt": "has to interrupt",
+    "wait": "has to wait",
+    "rest": "rests",
+    "continue": "goes on",
+}
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The two traces are the same before `time`. Each pair has one item per engine.
+
+    `records` are the first that differ, and `decisions` opened them; None where there is none yet.
+    """
+
+    engines: tuple[str, str]
+    time: float
+    records: tuple[Record | None, Record | None]
+    decisions: tuple[Explanation | None, Explanation | None]
+    why: tuple[str, ...]
+
+
+def first_divergence(
+    model: Model,
+    until: float,
+    engines: str | Sequence[str] = ("naive", "event"),
+    *,
+    seed: int = 0,
+    effects: str | None = None,
+    step: float = 1.0,
+) -> Divergence | None:
+    """Run one seed on two engines until their traces part. None if they agree up to `until`."""
+    rungs, last = named_rungs(engines, effects), to_ticks(until, "until")
+    if len(set(rungs)) != 2 or len(rungs) != 2:
+        named = ",".join(map(str, rungs))
+        raise ModelError(f"Give two different engines, as in naive,event, not {named}.")
+
+    def fresh() -> list[Simulation]:
+        return [Simulation(model, r.engine, seed, r.effects, step, trace=True) for r in rungs]
+
+    simulations, tick, found = fresh(), 0, None
+    for simulation in simulations:
+        check_steps(simulation._evsim.settings, last)
+    while found is None:
+        if tick == last:
+            return None
+        tick = min(2 * tick or TICKS, last)
+        traces = [_trace_at(simulation, tick) for simulation in simulations]
+        found = min(_differences(*traces), default=None)
+    reached, (tick, aspect, id) = tick, found
+    while aspect != DECISION and reached < last and any(t.entry(id).end is None for t in traces):
+        reached = min(2 * reached, last)
+        traces = [_trace_at(simulation, reached) for simulation in simulations]
+    records = [trace[id] if id < len(trace) else None for trace in traces]
+    entries = [trace.entry(id) if id < len(trace) else None for trace in traces]
+    deciders = {entry.source for entry in entries if entry and entry.decided == tick}
+    a, b = sides = [
+        _Side(str(rung), simulation, id, entry, tick, deciders)
+        for rung, simulation, entry in zip(rungs, fresh(), entries, strict=True)
+    ]
+    why = [*_other_decision(a, b, tick)] if aspect == DECISION else _other_course(sides, records)
+    # Up to the decision that differs, or else up to the instant at which the record does.
+    limit = (id, tick + 1) if aspect == DECISION else (inf, tick)
+    why += _other_draws(fresh, [side.name for side in sides], *limit)
+    changed = "; ".join(assumptions(rungs[0], rungs[1], step))
+    return Divergence(
+        engines=(a.name, b.name),
+        time=to_time(tick),
+        records=(records[0], records[1]),
+        decisions=(a.decision, b.decision),
+        why=(*dict.fromkeys(why), f"What changes from {rungs[0]} to {rungs[1]}: {changed}."),
+    )
+
+
+def _trace_at(simulation: Simulation, tick: int) -> Trace:
+    simulation._evsim.advance(tick)  # No samples: only the trace matters.
+    trace = simulation.result().trace
+    assert isinstance(trace, Trace)
+    return trace
+
+
+def _differences(a: Trace, b: Trace) -> Iterator[tuple[int, int, int]]:
+    """The (tick, aspect, record) of each difference, as far as the records still pair up."""
+    for id in range(max(len(a), len(b))):
+        pair = [trace.entry(id) for trace in (a, b) if id < len(trace)]
+        if len(pair) == 1 or _choice(pair[0]) != _choice(pair[1]):
+            yield min(entry.decided for entry in pair), DECISION, id
+            return
+        x, y = pair
+        if (x.start, x.target) != (y.start, y.target):
+            yield min(t for t in (x.start, y.start) if t is not None), START, id
+        if (x.end, x.outcome) != (y.end, y.outcome):
+            # Only an interaction that runs its course ends ahead of the instant's decisions.
+            tick, outcome = min((e.end, e.outcome) for e in pair if e.end is not None)
+            if tick > x.decided:
+                yield tick, END if outcome == DONE else START, id
+            else:
+                yield tick, DECISION + 1, id
+
+
+def _choice(entry: StoredRecord) -> tuple[object, ...]:
+    at_once = entry.start == entry.decided
+    return entry.rule, entry.kept, entry.source, entry.decided, at_once, at_once and entry.target
+
+
+class _Side:
+    """One engine, run again with a witness up to the record that differs."""
+
+    def __init__(
+        self,
+        name: str,
+        simulation: Simulation,
+        id: int,
+        entry: StoredRecord | None,
+        tick: int,
+        deciders: set[int],
+    ) -> None:
+        self.name, self.entry = name, entry
+        self.decision: Explanation | None = None
+        self.asked: dict[int, Explanation] = {}  # At `tick`, after the last common record.
+        self.status: dict[int, str] = {}  # Of the deciders, just before the traces part.
+        kernel = simulation._evsim.kernel
+
+        def look() -> None:
+            living = {a.id: a for a in kernel.matrix.family(Agent).members if a.id in deciders}
+            self.status = {id: _status(living.get(id), tick) for id in deciders}
+
+        def wanted(agent: AgentState) -> bool:
+            if kernel.ledger.next_id != id:
+                return False
+            if entry and entry.decided == kernel.clock.tick == tick and agent.id == entry.source:
+                look()
+            return agent.id in deciders or bool(entry and agent.id == entry.source)
+
+        def note(told: Explanation) -> None:
+            if kernel.clock.tick == tick:
+                self.asked[told.agent] = told
+            if told.record is not None:
+                self.decision = told
+
+        DecisionTracer(kernel, wanted, note)
+        simulation._evsim.advance(tick + 1)
+        if not self.status:
+            look()
+        simulation._evsim.advance(max(tick, entry.decided if entry else 0) + 1)
+
+
+def _status(agent: AgentState | None, tick: int) -> str:
+    if agent is None:
+        return "it is not in the world"
+    if agent.claim is not None:
+        return f"it is not asked, as it is {holder(agent)}"
+    if not isinstance(agent.next_decision, tuple):
+        return "it is asleep"
+    return (
+        "its turn has not yet come"
+        if agent.next_decision[0] == tick
+        else f"it is next asked at {show(agent.next_decision[0])}"
+    )
+
+
+def _other_decision(a: _Side, b: _Side, tick: int) -> Iterator[str]:
+    seen = set()
+    for side, other in ((a, b), (b, a)):
+        if side.entry is None or side.entry.decided != tick or side.entry.source in seen:
+            continue
+        seen.add(agent := side.entry.source)
+        if (told := side.decision) is None:
+            yield f"On {side.name} a target is kept at this point, and on {other.name} it is not."
+        elif agent in other.asked:
+            x, y = a.asked[agent], b.asked[agent]
+            same = (
+                "draws another of the same tuples"
+                if x.action == y.action
+                else f"{_ACTS[x.action]} on {a.name}, but {_ACTS[y.action]} on {b.name}"
+            )
+            yield from _other_fates([a.name, b.name], x, y) or [f"{told.name} {same}."]
+        elif other.entry and other.entry.source == agent:
+            yield (
+                f"{told.name} decides at {show(tick)} on {side.name}, but only at "
+                f"{show(other.entry.decided)} on {other.name}. At first, {other.status[agent]}."
+            )
+        elif len(seen) == 1 or not other.status[agent].startswith("its turn"):
+            yield f"{told.name} decides on {side.name}. On {other.name} {other.status[agent]}."
+
+
+def _other_draws(
+    fresh: Callable[[], list[Simulation]], names: list[str], id: float, tick: int
+) -> Iterator[str]:
+    """The random streams can part before the traces do, and then that is the cause."""
+    logs = [_draws(simulation, id, tick) for simulation in fresh()]
+    for index, (x, y) in enumerate(zip(*logs, strict=False)):
+        if x[:2] != y[:2]:
+            return
+        if x != y and index:
+            before, after = (_nth_decision(s, index - 1, tick) for s in fresh())
+            fates = _other_fates(names, before, after)
+            how = "in" if fates else "when a duration, an effect or a timer drew on only one, after"
+            yield (
+                f"The engines' random numbers had already parted, {how} the decision of "
+                f"{before.name} at time {before.time:.12g}."
+            )
+            yield from fates
+            return
+
+
+def _draws(simulation: Simulation, id: float, tick: int) -> list[tuple[int, int, int]]:
+    """The time, the agent and the state of the generator at each decision until record `id`."""
+    kernel, log = simulation._evsim.kernel, []
+
+    def note(agent: AgentState) -> bool:
+        if kernel.ledger.next_id <= id:
+            log.append((kernel.clock.tick, agent.id, kernel.random.position()[0]["state"]["state"]))
+        return False
+
+    DecisionTracer(kernel, note, lambda told: None)
+    simulation._evsim.advance(tick)
+    return log
+
+
+def _nth_decision(simulation: Simulation, index: int, tick: int) -> Explanation:
+    counter, found = count(), list[Explanation]()
+    DecisionTracer(simulation._evsim.kernel, lambda agent: next(counter) == index, found.append)
+    simulation._evsim.advance(tick)
+    return found[0]
+
+
+def _other_fates(names: list[str], x: Explanation, y: Explanation) -> list[str]:
+    def fate(c: Candidate | None) -> str:
+        if c is None:
+            return "out of reach"
+        word = "possible" if c.fate in (CHOSEN, LOST) else c.fate
+        word = f"ruled out by its {word.split()[0]}" if word.endswith("false") else word
+        return f"{word} ({c.detail})" if c.detail and word != "possible" else word
+
+    fates = [{(c.row, c.name): c for c in told.candidates} for told in (x, y)]
+    skipped = {c.row for told in (x, y) for c in told.candidates if c.fate == LOWER}
+    differing = [
+        (row, target, *words)
+        for (row, target), c in {**fates[0], **fates[1]}.items()
+        if row not in skipped and (target or "->" not in row)
+        for words in [[fate(side.get((row, target))) for side in fates]]
+        if words[0].partition(" (")[0] != words[1].partition(" (")[0]
+    ]
+    return [
+        f"For {x.name}, {f'{target} in ' if target else ''}the row {row} is {first} on {names[0]}, "
+        f"but {second} on {names[1]}."
+        for row, target, first, second in differing[:_MOST_REASONS]
+    ]
+
+
+def _other_course(sides: list[_Side], records: list[Record | None]) -> list[str]:
+    def course(record: Record | None) -> str:
+        assert record is not None
+        on = f" on agent {', '.join(map(str, record.targets))}" if record.targets else ""
+        start = "has not started" if record.start is None else f"starts{on} at {record.start:.12g}"
+        if record.end is None:
+            return f"{start} and is still open"
+        return f"{start} and ends at {record.end:.12g}, {record.outcome}"
+
+    first, told, twin = records[0], sides[0].decision, sides[1].decision
+    assert first is not None
+    who = told.name if told else f"Agent {first.source}"
+    return [
+        f"{who} decides on {first.interaction} at {first.decided:.12g} on both engines. "
+        + " ".join(f"On {s.name} it {course(r)}." for s, r in zip(sides, records, strict=True)),
+        *(_other_fates([s.name for s in sides], told, twin) if told and twin else ()),
+    ]

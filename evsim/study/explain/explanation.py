@@ -1,0 +1,65 @@
+"""Why an agent did what it did."""
+
+from numbers import Integral
+
+from evsim.engine.kernel.state import AgentState
+from evsim.engine.time.length import check_steps
+from evsim.engine.time.ticks import show, to_ticks
+from evsim.engine.tracing.explanation import Explanation
+from evsim.engine.tracing.tracer import DecisionTracer, holder
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError
+from evsim.model.model import Model
+from evsim.simulation import Simulation
+
+NEAREST = 3  # Of the agents out of a row's reach, how many are listed.
+
+
+def explain(
+    model: Model,
+    agent: int,
+    at: float,
+    *,
+    engine: str = "event",
+    seed: int = 0,
+    effects: str | None = None,
+    step: float = 1.0,
+) -> list[Explanation]:
+    """Run the model again, and explain the last decision that an agent took at or before `at`.
+
+    `agent` is an id. There are several if it decided more than once at that instant.
+    """
+    return watch(Simulation(model, engine, seed, effects, step), agent, at)[0]
+
+
+def watch(simulation: Simulation, agent: int, at: float) -> tuple[list[Explanation], str]:
+    """The explanations, and a sentence on what the agent is doing at `at`."""
+    if isinstance(agent, bool) or not isinstance(agent, Integral) or agent < 0:
+        raise ModelError(f"The agent must be an id, a whole number from 0 up, not {agent!r}.")
+    kernel, tick = simulation._evsim.kernel, to_ticks(at, "The time")
+    check_steps(simulation._evsim.settings, tick)
+    found: list[Explanation] = []
+
+    def note(told: Explanation) -> None:
+        found[:] = [*found, told] if found and found[0].time == told.time else [told]
+
+    DecisionTracer(kernel, lambda state: state.id == agent, note, far=NEAREST)
+    with simulation._evsim.pausing_on_ctrl_c():
+        # A little beyond, as a time that was copied from a message has only twelve digits.
+        simulation._evsim.advance(tick + tick // 10**11 + 1)
+    if agent >= kernel.spawned:
+        ids = f"the ids run from 0 to {kernel.spawned - 1}" if kernel.spawned else "there is none"
+        raise ModelError(f"No agent has the id {agent} by time {show(tick)}: {ids}.")
+    state = next((a for a in kernel.matrix.family(Agent).members if a.id == agent), None)
+    if not found:
+        raise ModelError(f"{_why_not(agent, state)} at or before time {show(tick)}.")
+    now = "has been removed" if state is None else f"is {holder(state)}"
+    return found, f"After time {show(tick)} it {now}."
+
+
+def _why_not(id: int, state: AgentState | None) -> str:
+    if state is None:
+        return f"Agent {id} was removed, and took no decision"
+    if not state.levels:
+        return f"{state.agent!r} is the source of no row, so it takes no decision"
+    return f"{state.agent!r} is {holder(state)}, and has taken no decision"

@@ -1,0 +1,72 @@
+"""A task that gave no value, in a form that can come back from another process."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any
+
+from evsim.loading.fingerprint import without_addresses
+from evsim.model.errors import EvsimError
+from evsim.pickling.pickler import Call, dumps
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`error` has its notes and its traceback. `text` is one line, the same in any process."""
+
+    error: Exception
+    text: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        kind = "" if isinstance(error, EvsimError) else f"{type(error).__name__}: "
+        notes = [f"({note.rstrip('.')})" for note in getattr(error, "__notes__", ())]
+        words = " ".join([f"{kind}{error}".removesuffix(": "), *notes]).split()
+        return cls(error, without_addresses(" ".join(words)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tblib import Traceback
+
+        error = self.error
+        traceback = first_traceback(error)
+        frames = traceback and Traceback(traceback).as_dict()
+        try:
+            pickled = dumps(error)
+            if str(pickle.loads(pickled)) != str(error):
+                raise pickle.PicklingError
+        except Exception:  # It holds a live object, or its class takes other arguments.
+            base = EvsimError if isinstance(error, EvsimError) else Exception
+            notes = getattr(error, "__notes__", [])
+            pickled = dumps(Call(_stand_in, type(error).__name__, base, str(error), notes))
+        return _restore, (pickled, frames, self.text)
+
+
+def first_traceback(error: BaseException) -> TracebackType | None:
+    """Where it was first raised. SimPy raises a copy of an error in a process."""
+    cause = error.__cause__
+    return (cause if cause and type(cause) is type(error) else error).__traceback__
+
+
+def attempt(function: Callable[[], Any]) -> Any:
+    """What the function returns, or a Failure. Only Ctrl-C gets through."""
+    try:
+        return function()
+    except SystemExit as stop:
+        error = EvsimError(f"The model called sys.exit({stop.code!r}).")
+        return Failure.of(error.with_traceback(stop.__traceback__))
+    except Exception as error:
+        return Failure.of(error)
+
+
+def _stand_in(name: str, base: type[Exception], message: str, notes: list[str]) -> Exception:
+    error: Exception = type(name, (base,), {"__module__": "builtins"})(message)
+    error.__notes__ = notes
+    return error
+
+
+def _restore(pickled: bytes, frames: dict[str, Any] | None, text: str) -> Failure:
+    from tblib import Traceback
+
+    traceback = Traceback.from_dict(frames).as_traceback() if frames else None
+    return Failure(pickle.loads(pickled).with_traceback(traceback), text)

@@ -1,0 +1,224 @@
+"""A sweep's folder: what the sweep is, each run as it finishes, and the table."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import IO, Any, Self
+
+from evsim.files.formats import (
+    check_format,
+    check_writable,
+    from_json,
+    replacing,
+    write_csv,
+    write_text,
+)
+from evsim.files.privacy import with_short_paths
+from evsim.model.errors import EvsimError
+from evsim.results.folder import prepare_folder
+from evsim.study.sweep.inputs import Inputs, digest
+from evsim.version import __version__
+
+SWEEP_FORMAT = 2
+SETUP, JOURNAL, TABLE, LOCK = "sweep.json", "runs.jsonl", "results.csv", "sweep.lock"
+OK, FAILED, PENDING = "ok", "failed", "pending"
+MOST_BYTES = 64 << 20  # In sweep.json, and in one line of runs.jsonl.
+
+Key = tuple[int, int]  # A run's combination and its replication.
+Run = dict[str, Any]
+
+
+class SweepFolder:
+    """Nothing is made before `begin`, so a command with a mistake in it claims no folder."""
+
+    def __init__(self, path: Path, setup: Mapping[str, Any]) -> None:
+        self.path = path
+        self.inputs: Inputs = {}  # Those of its finished runs.
+        self.begun_with = __version__  # Format 1 has no version for each run.
+        self.doubtful = False  # Whether the code differs in a way that evsim's version may explain.
+        self.saved = False
+        self.set_aside: Path | None = None  # A table that somebody may have edited.
+        self._setup = dict(setup)
+        self._table: str | None = None  # The digest of the table as it was last written.
+        self._held = ExitStack()
+        self._locked = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._held.close()
+
+    def recall(self) -> dict[Key, Run]:
+        """The runs that an earlier start of the same sweep finished, oldest first."""
+        for name in (SETUP, JOURNAL, TABLE, LOCK):
+            check_writable(self.path / name)
+        if not (self.path / SETUP).exists():
+            if self.path.exists():
+                prepare_folder(self.path, (JOURNAL, TABLE))
+            return {}
+        self._claim()
+        found = {}
+        with suppress(FileNotFoundError), (self.path / JOURNAL).open("rb") as file:
+            for line in _lines(file):
+                with suppress(ValueError):  # Cut short or damaged: that run is done again.
+                    key, run, inputs = _entry(line)
+                    found[key] = run
+                    self.inputs |= inputs
+        return found
+
+    def begin(self) -> None:
+        prepare_folder(self.path, ())
+        self._claim()
+        self._write_setup(partial=True)
+        with _naming(self.path / JOURNAL), (self.path / JOURNAL).open("a+b") as journal:
+            if journal.tell():
+                journal.seek(-1, os.SEEK_END)
+                if journal.read() != b"\n":
+                    journal.write(b"\n")
+
+    def record(self, key: Key, run: Run, inputs: Inputs) -> None:
+        entry = {"combination": key[0], "replication": key[1], "run": run}
+        if new := {name: now for name, now in inputs.items() if self.inputs.get(name) != now}:
+            entry["inputs"] = dict(sorted(new.items()))
+            self.inputs |= new
+        with _naming(self.path / JOURNAL), (self.path / JOURNAL).open("ab") as journal:
+            journal.write(json.dumps(entry).encode() + b"\n")
+
+    def finish(self, columns: Sequence[str], rows: Iterable[Iterable[Any]], partial: bool) -> None:
+        table = self.path / TABLE
+        check_writable(table)
+        before = digest(str(table))
+        if table.exists() and (before is None or before != self._table):
+            names = (table.with_stem(f"{table.stem}-earlier-{n}") for n in count(1))
+            self.set_aside = next(path for path in names if not os.path.lexists(path))
+            with replacing(self.set_aside, new=True) as copy:
+                shutil.copy(table, copy)
+        write_csv(table, columns, rows)
+        self._table, self.saved = digest(str(table)), True
+        if self.set_aside and self._table == before:
+            self.set_aside.unlink()
+            self.set_aside = None
+        self._write_setup(partial)
+
+    def _claim(self) -> None:
+        from filelock import FileLock, Timeout
+
+        if self._locked:
+            return
+        try:
+            # The system releases it when the process ends, however it ends.
+            self._held.enter_context(FileLock(self.path / LOCK, timeout=0))
+        except Timeout:
+            raise EvsimError(
+                f"A sweep is running in {self.path} now. Wait for it, or choose another folder."
+            ) from None
+        except OSError as error:
+            raise EvsimError(f"Cannot lock {self.path / LOCK}. {error.strerror}.") from None
+        self._locked = True
+        if (self.path / SETUP).exists():
+            self._refuse_another()
+
+    def _refuse_another(self) -> None:
+        path, setup = self.path / SETUP, json.loads(json.dumps(self._setup))
+        try:
+            if path.stat().st_size > MOST_BYTES:
+                raise ValueError(f"it is larger than {MOST_BYTES >> 20} MB")
+            stored = dict(from_json(path.read_bytes()))
+            check_format(path, stored, SWEEP_FORMAT)
+            self.begun_with = str(stored.get("begun_with", stored["version"]))
+            self._table = stored.get("table")
+            if (stored["format"], stored["version"]) != (SWEEP_FORMAT, __version__):
+                self._allow_for_version(stored, setup["code"])
+            found = list(_differences(stored, setup))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            reason = f" ({error})" if isinstance(error, ValueError) else ""
+            raise EvsimError(
+                f"{path} is damaged, or is not a sweep's{reason}. Choose another folder."
+            ) from None
+        if found:
+            raise EvsimError(
+                f"{self.path} holds another sweep: {'; '.join(found)}. "
+                "Choose another folder, or delete that one."
+            )
+
+    def _allow_for_version(self, stored: dict[str, Any], code: dict[str, str]) -> None:
+        """Only a file's digest is the same in every version: the others take in evsim's code."""
+        comparable = {name: found for name, found in code.items() if not name.endswith(".py")}
+        comparable |= {n: found for n, found in stored["code"].items() if n.endswith(".py")}
+        self.doubtful, stored["code"] = comparable != stored["code"], comparable
+        if stored["format"] == 1:
+            for group in ("vary", "parameters"):
+                stored[group] = {
+                    name: with_short_paths(value) for name, value in stored[group].items()
+                }
+
+    def _write_setup(self, partial: bool) -> None:
+        about = {"format": SWEEP_FORMAT, "version": __version__, "begun_with": self.begun_with}
+        contents = about | self._setup | {"partial": partial, "table": self._table}
+        text = json.dumps(contents, indent=2) + "\n"
+        if len(text) > MOST_BYTES:
+            raise EvsimError(
+                f"The values of a sweep can take up to {MOST_BYTES >> 20} MB as text. "
+                "Give the model a file's name in place of its contents."
+            )
+        write_text(self.path / SETUP, text)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise EvsimError(f"Cannot write {path}. {error.strerror}.") from None
+
+
+def _lines(file: IO[bytes]) -> Iterator[bytes]:
+    """A line that is too long comes in pieces, which are no entries."""
+    return iter(lambda: file.readline(MOST_BYTES), b"")
+
+
+def _entry(line: bytes) -> tuple[Key, Run, Inputs]:
+    match entry := from_json(line):
+        case {"combination": int(combination), "replication": int(replication), "run": dict(run)}:
+            measures, inputs = run.get("measures", {}), entry.get("inputs", {})
+            if (
+                run.get("status") in (OK, FAILED)
+                and isinstance(run.get("version", ""), str)
+                and type(measures) is type(inputs) is dict
+                and all(type(pair) is list and len(pair) == 2 for pair in measures.values())
+                and all(type(found) is str for found in inputs.values())
+            ):
+                return (combination, replication), run, inputs
+    raise ValueError
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    if old["scenario"] != new["scenario"]:
+        yield f"its scenario is {old['scenario']}, not {new['scenario']}"
+        return
+    for name in new["code"] | old["code"]:
+        if old["code"].get(name) != new["code"].get(name):
+            yield f"{name} has changed"
+    if old["replications"] > new["replications"]:
+        yield f"it has {old['replications']} replications, which can be raised but not lowered"
+    pairs = {name: (old[name], new[name]) for name in new}
+    if list(old["vary"]) != list(new["vary"]):
+        before, now = (", ".join(setup["vary"]) or "nothing" for setup in (old, new))
+        yield f"it varies {before}, not {now}"
+    for group in ("vary", "parameters"):
+        for name in new[group]:
+            if name in old[group]:
+                pairs[f"{name} "] = old[group][name], new[group][name]  # Apart from the options.
+    for name, (was, wanted) in pairs.items():
+        if was != wanted and name not in ("code", "replications", "vary", "parameters"):
+            yield f"its {name.strip()} is {_brief(was)}, not {_brief(wanted)}"
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 80 else f"{text[:50]} ... {text[-25:]}"

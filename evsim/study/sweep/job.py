@@ -1,0 +1,105 @@
+"""One run of a sweep, as a worker does it."""
+
+import json
+import os
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evsim.files.formats import to_json
+from evsim.files.privacy import without_folders
+from evsim.loading.fingerprint import is_library, without_addresses
+from evsim.loading.sources import Sources
+from evsim.model.errors import ModelError
+from evsim.model.model import Model
+from evsim.simulation import Simulation
+from evsim.study.pool.failure import Failure, attempt, first_traceback
+from evsim.study.statistics import mean_from
+from evsim.study.sweep.axes import Value
+from evsim.study.sweep.folder import FAILED, OK
+
+
+@dataclass(frozen=True)
+class Job:
+    maker: Sources | Callable[..., Model]
+    values: dict[str, Value]
+    options: dict[str, Any]  # For Simulation.
+    until: float
+    warmup: float
+
+    def check(self) -> None:
+        """Build the model, which is where it refuses values."""
+        if self.options["compiled"] and not find_spec("numba"):
+            from evsim.compiled.machine import NEEDS_NUMBA
+
+            raise ModelError(NEEDS_NUMBA)
+        with self._model():
+            pass
+
+    def run(self) -> dict[str, Any]:
+        """What the table needs of the run, in values that JSON gives back unchanged."""
+        outcome = attempt(self._simulate)
+        if not isinstance(outcome, Failure):
+            return dict(outcome)
+        text = outcome.text
+        if isinstance(self.maker, Sources):
+            text = text.replace(self.maker.folder + os.sep, "")
+        frames = traceback.extract_tb(first_traceback(outcome.error))
+        if own := [frame for frame in frames if not is_library(frame.filename)]:
+            text += f" [{Path(own[-1].filename).name}, line {own[-1].lineno}]"
+        return failed(text)
+
+    def _simulate(self) -> dict[str, Any]:
+        with self._model() as model:
+            result = Simulation(model, **self.options).run(self.until)
+            times = result.series["time"]
+            return {
+                "status": OK,
+                "interactions": result.interactions,
+                "warnings": plain(" ".join(result.warnings)) or None,
+                "measures": {
+                    name: [plain(values[-1]), mean_from(self.warmup, times, values)]
+                    for name, values in result.series.items()
+                    if name != "time"
+                },
+            }
+
+    @contextmanager
+    def _model(self) -> Iterator[Model]:
+        if not isinstance(self.maker, Sources):
+            model = self.maker(**{name: given.value for name, given in self.values.items()})
+            if not isinstance(model, Model):
+                raise ModelError(f"The function must return a Model, not {model!r}.")
+            yield model
+            return
+        with self.maker.loaded() as scenario:
+            # Text is read again here, so that an Enum's member is this copy's own.
+            parameters = scenario.parameters
+            yield scenario.build(
+                {
+                    name: given.value if given.text is None else parameters[name].parse(given.text)
+                    for name, given in self.values.items()
+                }
+            )
+
+
+def failed(text: str) -> dict[str, Any]:
+    return {"status": FAILED, "error": plain(without_folders(text))}
+
+
+def plain(value: Any) -> Any:
+    """A value as the table holds it: the same in any process, and writable as UTF-8."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return float(value)
+    if callable(value):
+        value = getattr(value, "__name__", value)
+    value = json.loads(without_addresses(to_json(value)))
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
