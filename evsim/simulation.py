@@ -8,9 +8,9 @@ from evsim.engine.output.result import Result
 from evsim.engine.run import Run
 from evsim.engine.settings import Settings, check_settings
 from evsim.engine.world import World
+from evsim.inspection.files import remember_imported
 from evsim.model.errors import ModelError, ModelWarning
 from evsim.model.model import Model
-from evsim.model.source_files import remember_imported
 
 
 def new_run(settings: Settings, compiled: bool) -> Run:

@@ -7,9 +7,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from evsim.inspection.files import is_own
 from evsim.model.errors import ModelError
 from evsim.model.row import Row, Update
-from evsim.model.source_files import is_own
 from evsim.pickling.classes import is_copied_class, variables_of
 from evsim.pickling.modules import live_modules, stem_of
 

@@ -17,15 +17,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evsim.checkpoint.schema import is_evsims, layout_of
+from evsim.inspection.source import changes_in
+from evsim.inspection.usage import ABSENT, enclosed, usage_of
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.interaction import Interaction
 from evsim.model.row import Row, Update
 from evsim.pickling.classes import body_of, is_copied_class
 from evsim.pickling.modules import LeftOut, is_copied, library_of
-from evsim.pickling.source import changes_in
 from evsim.pickling.unpickler import Loaded
-from evsim.pickling.usage import ABSENT, enclosed, usage_of
 
 WHOLE = "whole"  # The kind of a value that has no parts.
 _PLAIN = (Number, np.generic, str, bytes, range, PurePath, type(None))

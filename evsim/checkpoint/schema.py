@@ -16,9 +16,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from evsim.checkpoint.table import TABLE, Stored
+from evsim.inspection.files import SCENARIOS
+from evsim.inspection.usage import nested
 from evsim.model.errors import EvsimError
-from evsim.model.source_files import SCENARIOS
-from evsim.pickling.usage import nested
 
 # The names of an object's fields, their values, and the attributes that the modeller gave it.
 Parts = tuple[tuple[str, ...], list[Any], dict[str, Any]]

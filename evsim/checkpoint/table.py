@@ -488,7 +488,7 @@ _BODIES = [
 _LOADING = [
     Stored("same", "pickling.unpickler:same"),
     Stored("keep", "pickling.unpickler:keep"),
-    Stored("code", "pickling.source:load_code"),
+    Stored("code", "inspection.source:load_code"),
     Stored("new function", "pickling.unpickler:new_function"),
     Stored("fill function", "pickling.unpickler:fill_function"),
     Stored("new class", "pickling.unpickler:new_class"),

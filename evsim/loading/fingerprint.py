@@ -19,9 +19,9 @@ from typing import Any
 import numpy as np
 
 from evsim import scenarios
-from evsim.model.source_files import is_installed, is_own
+from evsim.inspection.files import is_installed, is_own
+from evsim.inspection.usage import nested, usage_of
 from evsim.pickling.modules import late_imports
-from evsim.pickling.usage import nested, usage_of
 
 # What Python keeps about a class for itself.
 _HOUSEKEEPING = {"__doc__", "__firstlineno__", "__slotnames__", "__module__", "_abc_impl"}

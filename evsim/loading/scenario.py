@@ -13,11 +13,11 @@ from types import ModuleType
 from typing import Any
 
 from evsim import scenarios
+from evsim.inspection.files import remember, remember_imported
 from evsim.loading.parameters import Parameter, as_text, parameters_of
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model
-from evsim.model.source_files import remember, remember_imported
 
 DEFAULT_UNTIL = 100.0
 FILE_PREFIX = "evsim_scenario_"  # Of the module that a scenario file becomes.

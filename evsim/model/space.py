@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import atan2, sqrt
 from typing import Any, ClassVar, Protocol
 
+from evsim.inspection.files import SCENARIOS
 from evsim.model import checks
 from evsim.model.errors import ModelError
-from evsim.model.source_files import SCENARIOS
 
 
 class Point(Protocol):

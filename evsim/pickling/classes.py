@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from types import FunctionType, MemberDescriptorType
 from typing import Any, ForwardRef, get_args
 
-from evsim.model.source_files import is_own
+from evsim.inspection.files import is_own
 from evsim.pickling.modules import SELF, library_of
 
 # On a copy: its module's copy, and this process's class of which it is a copy.

@@ -12,9 +12,9 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
+from evsim.inspection.files import SCENARIOS, is_installed, is_own
+from evsim.inspection.usage import Usage, usage_of
 from evsim.model.errors import EvsimError
-from evsim.model.source_files import SCENARIOS, is_installed, is_own
-from evsim.pickling.usage import Usage, usage_of
 
 # In a copy: the module itself, the stem of its file, and the copies that its functions import.
 SELF, STEM, IMPORTS = "__evsim_module__", "__evsim_stem__", "__evsim_imports__"

@@ -16,11 +16,11 @@ from types import FunctionType, ModuleType
 from typing import Any, get_args, get_origin
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from evsim.inspection.source import changes_in, source_of
+from evsim.inspection.usage import ABSENT, Usage, usage_of, value_read
 from evsim.model import checks
 from evsim.pickling import classes
 from evsim.pickling.modules import is_copied, library_of, live_modules
-from evsim.pickling.source import changes_in, source_of
-from evsim.pickling.usage import ABSENT, Usage, usage_of, value_read
 
 # So that this process finds the original of a class that was defined inside a function.
 _tokens: WeakKeyDictionary[type, str] = WeakKeyDictionary()

@@ -15,6 +15,8 @@ from operator import getitem
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import IO, Any
 
+from evsim.inspection.source import load_code, source_of
+from evsim.inspection.usage import enclosed, usage_of, value_read
 from evsim.model.agent import Agent
 from evsim.pickling import classes, unpickler, values
 from evsim.pickling.modules import (
@@ -28,9 +30,7 @@ from evsim.pickling.modules import (
     stem_of,
 )
 from evsim.pickling.originals import digest_of, member_attributes, token_of
-from evsim.pickling.source import load_code, source_of
 from evsim.pickling.unpickler import LOADED, same
-from evsim.pickling.usage import enclosed, usage_of, value_read
 
 _FUNCTION = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
 

@@ -31,7 +31,7 @@ _WATCHABLE = {
 # Modules that read files for their own purposes, such as a traceback's lines or a cache.
 _HOUSEKEEPERS = (
     *("linecache", "importlib.metadata", "numba", "matplotlib.font"),
-    *("evsim.compiled", "evsim.model.source_files"),
+    *("evsim.compiled", "evsim.inspection.files"),
 )
 _SYSTEM = ("/proc/", "/sys/", "/etc/", "/usr/share/", "/usr/lib/")
 _LAG = 0.02  # Seconds by which a file's time may be behind the clock.

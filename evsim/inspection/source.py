@@ -14,8 +14,8 @@ from pathlib import PurePath
 from types import CodeType
 from typing import Any, TypedDict
 
-from evsim.model.source_files import remember, texts_of
-from evsim.pickling.usage import nested
+from evsim.inspection.files import remember, texts_of
+from evsim.inspection.usage import nested
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _POSTPONED = __future__.annotations.compiler_flag
