@@ -10,7 +10,7 @@ from functools import cached_property
 
 from evsim.auditing.sheets import BLANKS
 from evsim.files.formats import RISKY
-from evsim.files.limits import brief
+from evsim.model.errors import brief
 
 _NOBODY = {*BLANKS, "nan", "nobody", "-", "set()"}
 # East Asian keyboards type full-width letters and digits, and fixed-width exports pad with NULs.

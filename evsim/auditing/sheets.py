@@ -10,8 +10,8 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from evsim.files.limits import MB, brief, check_size, shortened, too_large
-from evsim.model.errors import EvsimError
+from evsim.files.limits import MB, check_size, too_large
+from evsim.model.errors import EvsimError, brief, shortened
 
 Batch = tuple[Sequence[int], dict[str, Sequence[str]]]  # Each row's line, and the cells by column.
 

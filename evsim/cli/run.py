@@ -16,8 +16,8 @@ from evsim.cli.options import Options, run_options
 from evsim.engine.output.result import Result
 from evsim.engine.time.length import check_count, check_length
 from evsim.engine.time.ticks import period_ticks, to_time
-from evsim.files.formats import to_json
-from evsim.loading.parameters import as_text, change_settings, parameters_of
+from evsim.files.formats import as_text, to_json
+from evsim.loading.parameters import change_settings, parameters_of
 from evsim.model.errors import EvsimError
 from evsim.model.model import Model
 from evsim.pickling.unpickler import Loaded

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from evsim.files.writing import swapped_in
-from evsim.loading.parameters import as_text
 from evsim.model.errors import EvsimError
 from evsim.version import __version__
 
@@ -30,6 +29,13 @@ DEEPEST = 300  # In JSON that is read. More than other input may be, as a measur
 
 class Text(str):
     """Text for a cell, which gets the apostrophe whatever it starts with."""
+
+
+def as_text(value: Any) -> str:
+    """A value as `--set` takes it."""
+    if isinstance(value, Enum):
+        return value.name.lower()
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

@@ -1,29 +1,16 @@
-"""What every reader needs to refuse input that is too large or too deep, and to quote it."""
+"""What every reader needs to refuse input that is too large or too deep."""
 
 import io
 import os
 import re
-import reprlib
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, brief
 
 MB = 1_000_000
 MOST_DEPTH = 100
-_QUOTED = 80  # Characters.
-_REPR = reprlib.Repr()
-_REPR.maxlevel, _REPR.maxstring, _REPR.maxother = 3, _QUOTED, _QUOTED
-
-
-def brief(value: Any) -> str:
-    """A `repr` that stays short, however long or deep the value is."""
-    return shortened(_REPR.repr(value))
-
-
-def shortened(text: str, most: int = _QUOTED) -> str:
-    return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 def too_large(name: object, most: int, what: str) -> ModelError:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evsim.files.limits import brief
 from evsim.ioda.text import MARKS, File, Finding, Place, lines_of
-from evsim.model.errors import suggest
+from evsim.model.errors import brief, suggest
 
 _CLAUSES = ("trigger", "condition", "actions")
 _KEYWORDS = (*_CLAUSES, "end")

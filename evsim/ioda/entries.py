@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from evsim.files.limits import brief
 from evsim.ioda.blocks import Block, Blocks, Word
 from evsim.ioda.text import MARKS, File, Finding, Place, lines_of
-from evsim.model.errors import suggest
+from evsim.model.errors import brief, suggest
 
 _FIELD = re.compile(r"[^\s,()]+")
 _NUMBER = re.compile(r"[-+]?(([0-9]++\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|infinity)", re.IGNORECASE)

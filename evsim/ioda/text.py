@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from evsim.files.limits import MB, brief, read_text
-from evsim.model.errors import ModelError
+from evsim.files.limits import MB, read_text
+from evsim.model.errors import ModelError, brief
 
 File = str | PathLike[str]
 MOST_BYTES = 2 * MB

@@ -15,8 +15,9 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from evsim.files.limits import brief, check_brackets, too_deep
-from evsim.model.errors import ModelError, suggest
+from evsim.files.formats import as_text
+from evsim.files.limits import check_brackets, too_deep
+from evsim.model.errors import ModelError, brief, suggest
 
 REQUIRED = inspect.Parameter.empty
 LONGEST = 1_000_000  # Characters.
@@ -120,13 +121,6 @@ def change_settings(
         if value is REQUIRED:
             raise ModelError(f"The parameter {name} has no default: add --set {name}=VALUE.")
     return values
-
-
-def as_text(value: Any) -> str:
-    """A value as `--set` takes it."""
-    if isinstance(value, Enum):
-        return value.name.lower()
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def split_items(text: str) -> Iterator[str]:

@@ -13,8 +13,9 @@ from types import ModuleType
 from typing import Any
 
 from evsim import scenarios
+from evsim.files.formats import as_text
 from evsim.inspection.files import remember, remember_imported
-from evsim.loading.parameters import Parameter, as_text, parameters_of
+from evsim.loading.parameters import Parameter, parameters_of
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model

@@ -7,8 +7,7 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
-from evsim.files.limits import brief
-from evsim.model.errors import ModelError, suggest
+from evsim.model.errors import ModelError, brief, suggest
 
 
 def number(value: Any, what: str) -> float:

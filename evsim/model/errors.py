@@ -1,7 +1,13 @@
 """The errors that evsim raises, and the pieces that their messages share."""
 
+import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
+
+_QUOTED = 80  # Characters.
+_REPR = reprlib.Repr()
+_REPR.maxlevel, _REPR.maxstring, _REPR.maxother = 3, _QUOTED, _QUOTED
 
 
 class EvsimError(Exception):
@@ -14,6 +20,15 @@ class ModelError(EvsimError):
 
 class ModelWarning(UserWarning):
     """A run ended normally, but starved or deadlocked."""
+
+
+def brief(value: Any) -> str:
+    """A `repr` that stays short, however long or deep the value is."""
+    return shortened(_REPR.repr(value))
+
+
+def shortened(text: str, most: int = _QUOTED) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

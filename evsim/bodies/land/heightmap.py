@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from evsim.bodies.land.shapes import cross, polygons_of
 from evsim.bodies.motion.table import Floats, norm
-from evsim.files.limits import MB, read_bytes, shortened
+from evsim.files.limits import MB, read_bytes
 from evsim.model.checks import number, positive
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, shortened
 
 MOST_CELLS = 4096 * 4096
 MOST_BYTES = 250 * MB  # Of an image file. Four channels of 16 bits in every cell take 134 MB.

@@ -12,9 +12,8 @@ from evsim.bodies.land.shapes import grown, left_of, polygons_of, segments_of
 from evsim.bodies.land.stairs import LANDING, Stairs, fit_stairs
 from evsim.bodies.maps.reading import Feature
 from evsim.bodies.motion.table import Floats, norm
-from evsim.files.limits import brief
 from evsim.model.checks import number, one_of, positive
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, brief
 
 MOST_FLOORS = 500
 HEADROOM = 2.0  # Under a floor that is nearer than this, there is no room to walk.

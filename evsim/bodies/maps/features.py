@@ -12,18 +12,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from evsim.files.limits import (
-    MB,
-    MOST_DEPTH,
-    brief,
-    check_brackets,
-    read_text,
-    shortened,
-    too_deep,
-    too_large,
-)
+from evsim.files.limits import MB, MOST_DEPTH, check_brackets, read_text, too_deep, too_large
 from evsim.model.checks import number
-from evsim.model.errors import ModelError, suggest
+from evsim.model.errors import ModelError, brief, shortened, suggest
 
 MOST_BYTES = 250 * MB
 MOST_FEATURES = 1_000_000

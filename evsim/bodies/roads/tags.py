@@ -6,8 +6,7 @@ from math import inf
 from typing import Any
 
 from evsim.bodies.maps.reading import Feature
-from evsim.files.limits import brief
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, brief
 
 MOST_LANES = 20
 _NOT_FOR_VEHICLES = {

@@ -8,9 +8,9 @@ from enum import Enum
 from itertools import islice
 from typing import Any
 
-from evsim.files.limits import shortened
-from evsim.loading.parameters import QUOTED, Parameter, as_text, split_items
-from evsim.model.errors import ModelError
+from evsim.files.formats import as_text
+from evsim.loading.parameters import QUOTED, Parameter, split_items
+from evsim.model.errors import ModelError, shortened
 from evsim.study.arguments import MOST_RUNS
 
 _NUMBER = r"\s*([+-]?(?:\d{1,100}(?:\.\d{0,100})?|\.\d{1,100})(?:[eE][+-]?\d{1,2})?)\s*"

@@ -8,7 +8,8 @@ from typing import Any
 from evsim.engine.settings import ENGINES
 from evsim.engine.time.length import check_length
 from evsim.engine.time.ticks import TICKS, to_ticks
-from evsim.loading.parameters import Parameter, as_text, change_settings
+from evsim.files.formats import as_text
+from evsim.loading.parameters import Parameter, change_settings
 from evsim.loading.scenario import Scenario
 from evsim.model.errors import EvsimError, ModelError, suggest
 from evsim.simulation import Simulation

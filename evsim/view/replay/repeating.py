@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from evsim.engine.output.result import Result
-from evsim.files.formats import as_plain, to_json
+from evsim.files.formats import as_plain, as_text, to_json
 from evsim.files.privacy import values_without_folders
 from evsim.loading.fingerprint import without_addresses
-from evsim.loading.parameters import REQUIRED, Parameter, as_text, parse_settings
+from evsim.loading.parameters import REQUIRED, Parameter, parse_settings
 from evsim.loading.scenario import Scenario, bundled, load_scenario
 from evsim.model.errors import EvsimError
 from evsim.results.run_tables import as_stored

@@ -8,9 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from evsim.files.formats import write_text
+from evsim.files.formats import as_text, write_text
 from evsim.files.privacy import without_folders
-from evsim.loading.parameters import as_text
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import label
 from evsim.study.compare.convergence import Convergence

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from evsim.engine.kernel.totals import OUTCOMES
 from evsim.engine.output.result import Result
-from evsim.files.formats import as_plain
-from evsim.loading.parameters import REQUIRED, as_text
+from evsim.files.formats import as_plain, as_text
+from evsim.loading.parameters import REQUIRED
 from evsim.loading.scenario import Scenario
 from evsim.study.statistics import is_number, numbers
 
