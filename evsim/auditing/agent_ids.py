@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from evsim.auditing.sheets import BLANKS
 from evsim.files.formats import RISKY
+from evsim.files.sheets import BLANKS
 from evsim.model.errors import brief
 
 _NOBODY = {*BLANKS, "nan", "nobody", "-", "set()"}

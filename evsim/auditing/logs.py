@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evsim.auditing.agent_ids import Ambiguous, Targets, one_id, text_of
-from evsim.auditing.sheets import BLANKS, MOST_LINES, Sheet
 from evsim.engine.history.records import Record
+from evsim.files.sheets import BLANKS, MOST_LINES, Sheet
+from evsim.loading.description import check_counts, read_description
 from evsim.model.errors import EvsimError, brief, suggest
-from evsim.results.folder import check_counts, read_description
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -10,8 +10,9 @@ import click
 from evsim.cli import shared
 from evsim.cli.options import Loaded, Options, run_options
 from evsim.files.formats import to_json, write_text
+from evsim.loading.description import for_others
 from evsim.model.errors import EvsimError
-from evsim.results.folder import claiming, for_others
+from evsim.results.folder import claiming
 from evsim.study.compare.comparison import judge_engines, up_the_ladder
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.convergence import Convergence, against_event, judge_steps
@@ -133,7 +134,7 @@ def _by_measure(texts: Sequence[str], measures: Collection[str], what: str) -> d
 
 
 def _summarise(loaded: Loaded, result: Conclusion) -> dict[str, Any]:
-    experiment = result._experiment
+    experiment = result.experiment
     design = experiment.design
     summary = {
         "format": COMPARISON_FORMAT,

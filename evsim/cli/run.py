@@ -17,11 +17,12 @@ from evsim.engine.output.result import Result
 from evsim.engine.time.length import check_count, check_length
 from evsim.engine.time.ticks import period_ticks, to_time
 from evsim.files.formats import as_text, to_json
+from evsim.loading.description import describe_run
 from evsim.loading.parameters import change_settings, parameters_of
 from evsim.model.errors import EvsimError
 from evsim.model.model import Model
 from evsim.pickling.unpickler import Loaded
-from evsim.results.folder import RUN_FILES, claiming, describe_run, write_run
+from evsim.results.folder import RUN_FILES, claiming, write_run
 from evsim.simulation import Simulation
 from evsim.study.pool.failure import attempt
 from evsim.view.terminal.tables import show_run, show_warnings

@@ -11,11 +11,11 @@ from evsim.cli.options import Options, run_options
 from evsim.files.formats import to_json
 from evsim.loading.scenario import load_scenario
 from evsim.model.errors import EvsimError
-from evsim.study.compare.words import listed
 from evsim.study.sweep.axes import read_value
 from evsim.study.sweep.folder import SWEEP_FORMAT, TABLE
 from evsim.study.sweep.plan import Plan
 from evsim.study.sweep.sweep import Sweep
+from evsim.study.words import listed
 from evsim.version import __version__
 
 SOME_FAILED = 1

@@ -16,9 +16,10 @@ from evsim.cli import shared
 from evsim.cli.options import Loaded, Options, run_options
 from evsim.engine.output.result import Result
 from evsim.files.formats import to_json, write_text
+from evsim.loading.description import read_description
 from evsim.loading.scenario import bundled
 from evsim.model.errors import EvsimError
-from evsim.results.folder import load_run, prepare_folder, read_description
+from evsim.results.folder import load_run, prepare_folder
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung, named_rungs
 

@@ -3,7 +3,7 @@
 import math
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count, pairwise
 from pathlib import Path
@@ -14,31 +14,22 @@ from evsim.engine.history.records import COLUMNS, KEPT, Record, Trace
 from evsim.engine.history.spool import Spool
 from evsim.engine.kernel.totals import OUTCOMES
 from evsim.engine.output.result import Result
-from evsim.engine.settings import EFFECTS, ENGINES
 from evsim.engine.time.ticks import LAST_TIME
 from evsim.files.formats import (
     Text,
-    as_plain,
-    check_format,
     check_writable,
-    from_json,
     to_json,
     write_csv,
     write_text,
 )
-from evsim.files.limits import MB, read_bytes
-from evsim.files.privacy import values_without_folders
+from evsim.loading.description import CUT, check_counts, describe_run, is_time, read_description
 from evsim.model.errors import EvsimError
 from evsim.model.interaction import EXCLUSIVE, PARALLEL
 from evsim.results.run_tables import TRUTH, marked, read_table, text_of, value_of
-from evsim.version import __version__
 
-RUN_FORMAT = 1
 RUN_FILES = ("run.json", "series.csv", "trace.csv", "series.png")
-LARGEST_DESCRIPTION = 100 * MB
 _OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT)
 _ROUNDING = 1e-12  # A spreadsheet keeps 15 digits.
-_CUT = "One of them was cut short or edited."
 
 
 def prepare_folder(folder: Path, names: Iterable[str]) -> None:
@@ -82,30 +73,6 @@ def claiming(folder: Path | None, names: Sequence[str]) -> Iterator[None]:
         yield
 
 
-def for_others(description: Mapping[str, Any]) -> dict[str, Any]:
-    """A description of a scenario's results, without the names of the modeller's folders."""
-    plain: dict[str, Any] = as_plain(description)
-    if plain.get("scenario"):
-        plain["scenario"] = Path(plain["scenario"]).name
-    return dict(values_without_folders(plain))
-
-
-def describe_run(setup: Mapping[str, Any], result: Result) -> dict[str, Any]:
-    """How the run was set up, and how it went."""
-    return for_others(
-        {
-            "format": RUN_FORMAT,
-            "version": __version__,
-            **setup,
-            "partial": result.partial,
-            "reached": result.until,
-            "interactions": result.interactions,
-            "outcomes": result.outcomes,
-            "warnings": result.warnings,
-        }
-    )
-
-
 def write_run(folder: Path, setup: Mapping[str, Any], result: Result) -> None:
     names = [Text(name) if name.startswith(" ") else name for name in result.series]
     samples = (map(marked, row) for row in zip(*result.series.values(), strict=True))
@@ -146,63 +113,9 @@ def load_run(folder: str | os.PathLike[str]) -> Result:
     )
 
 
-def _is_time(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value <= LAST_TIME
-
-
-def _is_count(value: Any) -> bool:
-    return type(value) is int and value >= 0
-
-
-def _all(kind: Any, test: Callable[[Any], bool]) -> Callable[[Any], bool]:
-    return lambda v: type(v) is kind and all(map(test, v.values() if kind is dict else v))
-
-
-_REQUIRED: dict[str, Callable[[Any], bool]] = {
-    "reached": _is_time,
-    "interactions": _is_count,
-    "outcomes": _all(dict, _all(dict, _is_count)),
-    "warnings": _all(list, lambda value: type(value) is str),
-    "partial": lambda value: type(value) is bool,
-}
-_SETUP: dict[str, Callable[[Any], bool]] = {
-    "scenario": lambda value: value is None or type(value) is str,
-    "parameters": lambda value: type(value) is dict,
-    "seed": _is_count,
-    "engine": [*ENGINES].__contains__,
-    "effects": EFFECTS.__contains__,
-    "step": lambda value: _is_time(value) and value > 0,
-    "every": lambda value: _is_time(value) and value > 1e-10,
-}
-_SIZES = {"records": _is_count, "series_bytes": _is_count}
-
-
-def read_description(folder: Path, with_setup: bool = False) -> dict[str, Any]:
-    """The contents of run.json."""
-    path = folder / "run.json"
-    if not path.is_file():
-        raise EvsimError(f"{folder} is not a run folder: it has no run.json.")
-    try:
-        run = from_json(read_bytes(path, LARGEST_DESCRIPTION, "a run's description").getvalue())
-        if type(run) is not dict or not _is_count(run.get("format")):
-            raise ValueError("it lacks 'format', a whole number")
-        check_format(path, run, RUN_FORMAT)
-        for key in _REQUIRED | (_SETUP if with_setup else {}):
-            if key not in run:
-                raise ValueError(f"it lacks {key!r}")
-        for key, test in (_REQUIRED | _SETUP | _SIZES).items():
-            if key in run and not test(run[key]):
-                raise ValueError(f"{key!r} cannot be {to_json(run[key]):.60}")
-    except OSError as error:
-        raise EvsimError(f"Cannot read {path}. {error.strerror}.") from None
-    except ValueError as error:
-        raise EvsimError(f"{path} is damaged: {error}.") from None
-    return run
-
-
 def _read_series(path: Path, run: Mapping[str, Any]) -> dict[str, list[Any]]:
     def sample(row: list[str]) -> list[Any]:
-        if not _is_time(time := value_of(row[0].strip())):
+        if not is_time(time := value_of(row[0].strip())):
             raise ValueError(f"{row[0]!r:.60} is not a time")
         return [float(time), *map(value_of, row[1:])]
 
@@ -239,7 +152,7 @@ def _check_times(path: Path, times: list[float], run: Mapping[str, Any]) -> None
         end = f", up to time {times[-1]:.12g}" if times else ""
         raise EvsimError(
             f"{path} has {len(times):,} samples{end}, which does not fit the run to "
-            f"{reached:.12g} in run.json. {_CUT}"
+            f"{reached:.12g} in run.json. {CUT}"
         )
     if any(earlier > later for earlier, later in pairwise(times)):
         raise EvsimError(f"{path} is out of order. Sort it by time.")
@@ -256,19 +169,6 @@ def _read_trace(path: Path, run: Mapping[str, Any]) -> Trace:
         kept += row[2] == KEPT
     check_counts(path, run, len(records), kept)
     return StoredTrace((), records)
-
-
-def check_counts(path: Path, run: Mapping[str, Any], records: int, kept: int) -> None:
-    """Refuse a trace that has more or fewer records than the run's description says."""
-    decided = sum(sum(counts.values()) for counts in run["outcomes"].values())
-    for found, expected, what in (
-        (records - kept, decided, "interactions and waits"),
-        (records, run.get("records", records), "records"),
-    ):
-        if found != expected:
-            raise EvsimError(
-                f"{path} has {found:,} {what}, but run.json counts {expected:,}. {_CUT}"
-            )
 
 
 def _record(row: list[str], expected: int) -> tuple[Any, ...]:

@@ -86,13 +86,13 @@ class Names:
     """
 
     def __init__(self, trace: Sequence[Record]) -> None:
-        self._trace = trace if isinstance(trace, Trace) and trace._rules else None
+        self._trace = trace if isinstance(trace, Trace) and trace.rules else None
         self._families: dict[int, type[Agent]] = {}
 
     def see(self, bar: Bar) -> None:
         family: type[Agent] | None = Agent
         if self._trace is not None:
-            row = self._trace._rules[self._trace.entry(bar.record.id).rule].row
+            row = self._trace.rules[self._trace.entry(bar.record.id).rule].row
             family = row.source if bar.role in (SOURCE, WAITING) else row.target
         if family and issubclass(family, self._families.get(bar.agent, Agent)):
             self._families[bar.agent] = family

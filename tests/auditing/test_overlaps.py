@@ -206,11 +206,10 @@ def test_mistakes():
 
 
 def test_it_takes_only_two_types_from_the_engine():
-    files = ["study/audit", "study/collisions", "store/logs", "store/sheets", "store/agent_ids"]
     taken = {
         alias.name
-        for file in files
-        for node in ast.walk(ast.parse((Path(evsim.__file__).parent / f"{file}.py").read_bytes()))
+        for file in Path(evsim.auditing.__file__).parent.glob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("evsim.engine")
         for alias in node.names
     }

@@ -14,10 +14,11 @@ import shapely
 from PIL import Image
 
 from evsim import EvsimError, Simulation, audit
-from evsim.auditing import logs, sheets
+from evsim.auditing import logs
 from evsim.bodies import Ground, Heightmap, Roads
 from evsim.bodies.land import heightmap
 from evsim.bodies.maps import features
+from evsim.files import sheets
 from evsim.ioda import text as ioda_text
 from evsim.ioda.blocks import read_blocks
 from evsim.ioda.entries import read_entries

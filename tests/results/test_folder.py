@@ -6,7 +6,8 @@ import pytest
 
 from evsim import EvsimError, Row, Simulation, audit, load_run
 from evsim.engine.history import spool
-from evsim.results import folder, run_tables
+from evsim.loading import description
+from evsim.results import run_tables
 from evsim.results.folder import write_run
 from evsim.scenarios import hospital
 from tests.oracles.chaos import Thing, random_model
@@ -108,7 +109,7 @@ def test_a_trace_on_disk_equals_one_in_memory(seed, monkeypatch):
             ledger.mean_count(Thing, 2, 9),
             ledger.overlapping(3, 8),
         )
-        return simulation._kernel.ledger.history.entries, answers
+        return simulation._evsim.kernel.ledger.history.entries, answers
 
     _, in_memory = run()
     monkeypatch.setattr(spool, "IN_MEMORY", 7)
@@ -181,7 +182,10 @@ def test_a_trace_that_lost_only_kept_records_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "limit", "message"),
-    [(folder, "LARGEST_DESCRIPTION", "larger than"), (run_tables, "LONGEST_LINE", "at most 20")],
+    [
+        (description, "LARGEST_DESCRIPTION", "larger than"),
+        (run_tables, "LONGEST_LINE", "at most 20"),
+    ],
 )
 def test_sizes_are_limited(tmp_path, saved, monkeypatch, module, limit, message):
     monkeypatch.setattr(module, limit, 20)

@@ -103,7 +103,7 @@ class Trace(Sequence[Record]):
         still_open: Mapping[int, StoredRecord] | None = None,
     ) -> None:
         # Closed entries never change, so they are shared with the run and not copied.
-        self._rules = rules
+        self.rules = rules
         self._entries = entries
         self._length = len(entries)
         self._open = still_open or {}
@@ -140,4 +140,4 @@ class Trace(Sequence[Record]):
         return f"<Trace of {self._length} records>"
 
     def _record(self, id: int) -> Record:
-        return Record(*record_values(id, self.entry(id), self._rules))
+        return Record(*record_values(id, self.entry(id), self.rules))

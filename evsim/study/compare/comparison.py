@@ -10,7 +10,7 @@ from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, contrast
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
 from evsim.study.compare.ladder import Rung, choose_rungs
 from evsim.study.compare.tolerance import Amounts
-from evsim.study.compare.words import figure, listed, quoted
+from evsim.study.words import figure, listed, quoted
 
 _RESTORED = 0.1  # The share of a change that may remain after the change that undoes it.
 

@@ -9,7 +9,7 @@ from evsim.model import checks
 from evsim.model.frames import data_frame
 from evsim.study.compare.contrast import TOO_FEW, Contrast
 from evsim.study.compare.experiment import Experiment
-from evsim.study.compare.words import listed, quoted
+from evsim.study.words import listed, quoted
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -20,7 +20,7 @@ class Conclusion:
     notes: tuple[str, ...]  # What limits the findings: extinction, missing values, precision.
     warnings: tuple[str, ...]  # Those of the runs themselves.
     seeds: tuple[int, ...]
-    _experiment: Experiment = field(compare=False)
+    experiment: Experiment = field(compare=False)  # For evsim's own tables and plots.
 
     def to_pandas(self, table: str = "rows") -> Any:
         """The "rows", or the mean of each measure in each of the "runs", as a DataFrame."""
@@ -47,7 +47,7 @@ def common_fields(experiment: Experiment, rows: tuple[Contrast, ...]) -> dict[st
         "notes": (*_extinctions(experiment), *_absences(rows), *_limits(experiment, rows)),
         "warnings": tuple(_warnings(experiment)),
         "seeds": tuple(experiment.seeds),
-        "_experiment": experiment,
+        "experiment": experiment,
     }
 
 

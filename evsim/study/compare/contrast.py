@@ -5,8 +5,8 @@ from statistics import fmean
 
 from evsim.study.compare.experiment import Experiment
 from evsim.study.compare.ladder import Rung, assumptions
-from evsim.study.compare.words import figure, listed, signed
 from evsim.study.statistics import estimate, numbers, paired_difference
+from evsim.study.words import figure, listed, signed
 
 DIFFERS, EQUIVALENT, TOO_FEW, NO_VALUES = "differs", "equivalent", "too few runs", "no values"
 

@@ -22,7 +22,7 @@ from evsim.study.compare.contrast import (
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
 from evsim.study.compare.ladder import Rung
 from evsim.study.compare.tolerance import Amounts
-from evsim.study.compare.words import quoted
+from evsim.study.words import quoted
 
 CONVERGES, DOES_NOT_CONVERGE = "converges", "does not converge"
 MOST_STEPS = 1000

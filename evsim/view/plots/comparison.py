@@ -52,7 +52,7 @@ def picture(draw: Drawing, result: Conclusion, measure: str) -> bytes:
 
 
 def draw_courses(panel: Any, result: Conclusion, measure: str) -> None:
-    experiment = result._experiment
+    experiment = result.experiment
     for rung, colour in _colours(result).items():
         runs = [run for _, run in sorted(experiment.runs[rung].items())]
         times = runs[0].curves["time"]
@@ -94,7 +94,7 @@ def draw_steps(panel: Any, result: Convergence, measure: str) -> None:
     rows = by_measure(result)[measure]
     stepped = [row for row in rows if row.step is not None]
     for event in (row for row in rows if row.step is None and row.mean is not None):
-        _draw_reference(panel, event, result._experiment.margins[measure].at(event.mean or 0.0))
+        _draw_reference(panel, event, result.experiment.margins[measure].at(event.mean or 0.0))
     panel.plot([row.step for row in stepped], as_floats(r.mean for r in stepped), color="#999999")
     for row in stepped:
         colour = _TONES[tone(row)]
@@ -144,7 +144,7 @@ def _legend(figure: Any, panel: Any, columns: int) -> None:
 
 def _colours(result: Conclusion) -> dict[Rung, Any]:
     """For the rungs that have a run. An engine has the same colour in every comparison."""
-    rungs = [rung for rung, runs in result._experiment.runs.items() if runs]
+    rungs = [rung for rung, runs in result.experiment.runs.items() if runs]
     if isinstance(result, Convergence):
         shades = matplotlib.colormaps["plasma"](np.linspace(0.95, 0.2, len(rungs)))
         return {r: shade if r.step else "black" for r, shade in zip(rungs, shades, strict=True)}

@@ -32,7 +32,7 @@ def write_report(path: Path, title: str, parameters: Mapping[str, Any], result: 
         parameters={name: without_folders(as_text(value)) for name, value in parameters.items()},
         notes=[*map(without_folders, result.notes + result.warnings)],
         result=result,
-        experiment=result._experiment,
+        experiment=result.experiment,
         steps=result.steps if isinstance(result, Convergence) else (),
         confidence=f"{CONFIDENCE:.0%}",
         fewest_alike=FEWEST_ALIKE,

@@ -8,8 +8,8 @@ from rich.text import Text
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, label
 from evsim.study.compare.convergence import Convergence, Step
-from evsim.study.compare.words import figure, signed
 from evsim.study.statistics import CONFIDENCE
+from evsim.study.words import figure, signed
 from evsim.view.terminal.tables import plain_table, show_warnings
 
 COLUMNS = ("mean", "interval", "runs", "change", "+/-", "verdict")
@@ -44,7 +44,7 @@ def show_comparison(console: Console, title: str, result: Conclusion) -> None:
 
 
 def method(result: Conclusion) -> str:
-    experiment = result._experiment
+    experiment = result.experiment
     text = (
         f"Each run's mean over times {experiment.design.warmup:g} to {experiment.design.until:g}, "
         f"with a {CONFIDENCE:.0%} confidence interval across seeds."

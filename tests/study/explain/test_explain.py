@@ -18,7 +18,7 @@ def test_every_decision_names_the_tuple_in_the_trace_and_disturbs_nothing(seed):
     model = (ioda_chaos if seed % 3 else chaos).random_model(seed)
     options = {"engine": ENGINES[seed % 4], "seed": seed, "step": 0.5}
     watched, told = Simulation(model, trace=True, **options), []
-    DecisionTracer(watched._kernel, lambda agent: True, told.append, far=2)
+    DecisionTracer(watched._evsim.kernel, lambda agent: True, told.append, far=2)
     result = watched.run(30)
     assert result == Simulation(model, trace=True, **options).run(30)
 
