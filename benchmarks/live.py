@@ -7,7 +7,7 @@ from evsim import Model, Simulation
 from evsim.engine.time.ticks import TICKS
 from evsim.loading.scenario import load_scenario
 from evsim.view.replay.recorder import Recorder
-from evsim.view.replay.stage import Region
+from evsim.view.replay.shown import Region
 
 ROUNDS = 9
 UNDER_WAY = 20  # Seconds, by which the crowds have begun to move.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evsim.engine.layers import row_hooks
 from evsim.model.interaction import EXCLUSIVE
 from evsim.model.model import Model
 from evsim.model.policy import describe_count, describe_policy
@@ -45,7 +46,7 @@ class Matrix:
 
 
 def matrix_of(model: Model) -> Matrix:
-    rows = [row for row in model.matrix if not hasattr(row.interaction, "_unlisted")]
+    rows = [row for row in model.matrix if row_hooks(row.interaction).listed]
     everything: list[Row | Update] = [*rows, *model.updates]
     sources = [*dict.fromkeys(row.source for row in everything)]
     # Families come in one order on both axes, so that those acting on their own kind line up.

@@ -15,7 +15,7 @@ from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung
 from evsim.version import __version__
 from evsim.view.replay.recorder import Recorder
-from evsim.view.replay.stage import Region
+from evsim.view.replay.shown import Region
 
 PAGE_FORMAT = 1
 MOST_EVENTS = 400_000  # Records and decisions, over all the engines of a page.
@@ -88,7 +88,7 @@ def warnings_of(simulations: Sequence[Simulation]) -> list[str]:
     return [
         f"On {describe_simulation(simulation)['label']}: {text}" if len(simulations) > 1 else text
         for simulation in simulations
-        for text in simulation._diagnose().values()
+        for text in simulation._evsim.warnings().values()
     ]
 
 
@@ -103,7 +103,7 @@ def record(
     After an error in the model or Ctrl-C, the document has the runs as far as they went.
     """
     first, last = window.check()
-    if (last - first) // simulations[0]._settings.every > MOST_SAMPLES:
+    if (last - first) // simulations[0]._evsim.settings.every > MOST_SAMPLES:
         every = to_time(last - first) / 1000
         raise TooLarge(f"That is too many samples for a page. Add --every {every:.3g}.")
     for simulation in simulations:
@@ -124,7 +124,7 @@ def record(
             document["runs"].append(run)
         document["notices"] += warnings_of(simulations)
     for simulation in simulations:
-        simulation._evsim.kernel.raise_error()
+        simulation._evsim.kernel.errors.raise_first()
 
 
 def _run(recorders: list[Recorder], first: int, last: int) -> None:
@@ -151,15 +151,14 @@ def _run(recorders: list[Recorder], first: int, last: int) -> None:
 
 def middle(simulation: Simulation, region: Region | None, most: int) -> Region | None:
     """The region, or if it holds more than `most` agents, a part round its centre that does not."""
-    agents, space = (
-        simulation._evsim.kernel.matrix.family(Agent).members,
-        simulation.world._evsim.matrix.model.space,
-    )
+    matrix = simulation._evsim.kernel.matrix
+    agents, space = matrix.family(Agent).members, matrix.model.space
     if len(agents) <= most or space is None:
         return region
     x0, y0, x1, y1 = region or (0, 0, space.width, space.height)
     x, y, width, height = (x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2
-    shares = [max(abs(a.x - x) / width, abs(a.y - y) / height) for a in agents]
+    points = (agent.point() for agent in agents)
+    shares = [max(abs(p.x - x) / width, abs(p.y - y) / height) for p in points]
     share = nsmallest(most + 1, shares)[-1]
     if share > 1:
         return region
@@ -181,10 +180,8 @@ def check_region(region: Any, model: Model) -> Region:
 
 
 def _check_crowd(simulation: Simulation, region: Region | None) -> None:
-    if (
-        simulation.world._evsim.matrix.model.space is None
-        and simulation.world.count(Agent) > MOST_AGENTS
-    ):
+    space = simulation._evsim.kernel.matrix.model.space
+    if space is None and simulation.world.count(Agent) > MOST_AGENTS:
         raise TooLarge(f"One page shows at most {MOST_AGENTS:,} agents. Use fewer, with --set.")
     if middle(simulation, region, MOST_AGENTS) != region:
         part = ",".join(f"{edge:.4g}" for edge in middle(simulation, region, 3000) or ())

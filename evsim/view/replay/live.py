@@ -16,7 +16,7 @@ from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung, named_rungs
 from evsim.view.replay import document
 from evsim.view.replay.recorder import Recorder
-from evsim.view.replay.stage import Region
+from evsim.view.replay.shown import Region
 
 SLICE = 0.25  # Seconds of running for one request.
 MOST_WATCHED = 4000  # Agents in the region, when it is chosen.
@@ -47,7 +47,7 @@ class Live:
 
     def describe(self) -> dict[str, Any]:
         """A document with the controls' values, and the runs, if there are any yet."""
-        model = self._simulations[0]._kernel.matrix.model if self._simulations else None
+        model = self._simulations[0]._evsim.kernel.matrix.model if self._simulations else None
         title = self.scenario.title(self.values)
         return document.heading(title, self.scenario.summary, model) | {
             "runs": [*map(document.describe_simulation, self._simulations)],
@@ -82,7 +82,7 @@ class Live:
         model = self.scenario.build(values)
         runs = [Simulation(model, r.engine, seed, r.effects, step, self.every) for r in rungs]
         for run in runs:
-            check_length(run._settings, to_ticks(self.until, "until"))
+            check_length(run._evsim.settings, to_ticks(self.until, "until"))
         self._simulations, self._recorders = runs, [Recorder(run, self.until) for run in runs]
         self.values, self.rungs, self.seed, self.step = values, rungs, seed, step
         self._session, self._asked, self._stride = self._session + 1, _UNSET, TICKS // 100
@@ -105,15 +105,15 @@ class Live:
         }
 
     def _subscribe(self, measures: Sequence[str] | None, region: Any) -> None:
-        model = self._simulations[0]._kernel.matrix.model
+        model = self._simulations[0]._evsim.kernel.matrix.model
         for name in measures or ():
             if name not in model.measures:
                 raise ModelError(f"There is no measure {name!r}. {suggest(name, model.measures)}")
         region = None if region is None else document.check_region(region, model)
         for recorder in self._recorders:
             recorder.measures = [*(model.measures if measures is None else measures)]
-        most = MOST_BODIES if self._simulations[0]._kernel.population.motion else MOST_WATCHED
-        crowded = any(len(r.stage.seen) > 2 * most for r in self._recorders)
+        most = MOST_BODIES if self._simulations[0]._evsim.kernel.population.motion else MOST_WATCHED
+        crowded = any(len(r.shown.agents) > 2 * most for r in self._recorders)
         if region != self._asked or (crowded and model.space):
             self._asked = region
             for simulation in self._simulations:

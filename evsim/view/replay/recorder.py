@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import partial
 from itertools import count
 from math import floor, inf, log10
 from typing import Any
 
 from evsim.auditing.overlaps import audit
 from evsim.engine.history.records import Record, record_values, stored_record
-from evsim.engine.kernel.activation import DECISION, END, OFFER
+from evsim.engine.kernel.activation import END, OFFER
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import OPEN
+from evsim.engine.layers import Observer
 from evsim.engine.output.sampling import sample
 from evsim.engine.processes.linear import crossing
 from evsim.engine.processes.timers import Timer
@@ -21,15 +21,14 @@ from evsim.engine.tracing.explanation import ACTIONS, REASONS, Explanation
 from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
-from evsim.view.replay.cast import Cast, plain
-from evsim.view.replay.stage import Region, Stage
-from evsim.view.replay.tap import tap
+from evsim.view.replay.catalog import Catalog, plain
+from evsim.view.replay.shown import Region, ShownAgents
 
 MOST_OVERLAPS = 50_000  # Marked in one chunk.
-_MOST_ALIKE = 12  # Candidates of one row with one fate.
+_MOST_ALIKE = 12  # Candidates of one row with one reason.
 
 
-class Recorder:
+class Recorder(Observer):
     """Drives a simulation from where it stands, and notes what happens in a region."""
 
     def __init__(self, simulation: Simulation, horizon: float) -> None:
@@ -44,8 +43,8 @@ class Recorder:
             from evsim.view.replay.bodies import Bodies
 
             self._bodies = Bodies(simulation.world, horizon, self._digits, self.time)
-        self._cast = Cast(kernel.definition, simulation.world, self._bodies)
-        self.stage = Stage(simulation.world, self._cast, self.time, self._bodies)
+        self._catalog = Catalog(kernel, self._bodies)
+        self.shown = ShownAgents(kernel, self._catalog, self.time, self._bodies)
         self.measures = [*simulation._evsim.measures]
         self.limit: float = inf  # Of records and decisions in a chunk.
         self.key_limit: float = inf
@@ -57,10 +56,10 @@ class Recorder:
         self._reserved: dict[OpenRecord, list[list[Any]]] = {}
         self._closed: list[Record] = []
         self._keys = count()
-        self._turns: dict[AgentState, list[Any]] = {}  # Their rows in the queue.
+        self._pending: dict[AgentState | Timer, list[Any]] = {}  # Their rows in the queue.
         self._timed: dict[int, list[AgentState]] = defaultdict(list)  # Given to timers, by tick.
-        tap(kernel, self)
-        self._witness = DecisionTracer(kernel, self.stage.seen.__contains__, self._decided)
+        kernel.observers.append(self)
+        self._tracer = DecisionTracer(kernel, self.shown.agents.__contains__, self._decided)
         self._set_before = kernel.activation.pending()
 
     @property
@@ -83,12 +82,12 @@ class Recorder:
 
     def watch(self, region: Region | None) -> None:
         """From now on, follow the agents in this region, or all of them."""
-        self.stage.region = region
+        self.shown.region = region
         for agent in self._kernel.matrix.family(Agent).members:
             self.moved(agent)
         for tick, phase, _, event in self._set_before:
             if END < phase < OFFER:
-                self.posted(event, tick)
+                self.process_scheduled(event, tick)
         self._set_before = []
 
     def advance(self, until: int) -> bool:
@@ -98,7 +97,7 @@ class Recorder:
         with simulation._evsim.pausing_on_ctrl_c():
             while True:
                 goal = min(self._next_sample, until)
-                if self._bodies and self.stage.region:  # No event marks a body's crossing its edge.
+                if self._bodies and self.shown.region:  # No event marks a body's crossing its edge.
                     goal = min(goal, self._bodies.next_refresh())
                 simulation._evsim.advance(goal)
                 if self.full:
@@ -108,7 +107,7 @@ class Recorder:
                     if self.on_sample:
                         self.on_sample(self._series[-1])
                     self._next_sample += simulation._evsim.settings.every
-                    self.stage.all_changed()
+                    self.shown.all_changed()
                     if self._bodies:
                         self._bodies.sample_fields()
                 elif self._clock.tick >= until or self._clock.tick < goal:
@@ -117,20 +116,20 @@ class Recorder:
     def take(self) -> dict[str, Any]:
         """The chunk since the last."""
         self.leaving_instant()
-        for activity in self._open:
-            if activity not in self._sent:
-                self._write(activity)
-                self._sent[activity] = self._record(activity)
+        for record in self._open:
+            if record not in self._sent:
+                self._write(record)
+                self._sent[record] = self._as_record(record)
         overlaps = audit(
             [*self._closed, *map(self._sent.__getitem__, self._open)], limit=MOST_OVERLAPS
         )
-        chunk = {
+        chunk: dict[str, Any] = {
             "from": self.time(self._from),
             "to": self.time(self._clock.tick),
-            "region": self.stage.region,
+            "region": self.shown.region,
             **{name: self._tables[name] for name in ("records", "decisions", "queue")},
-            **self.stage.take(),
-            **self._cast.take(self.time),
+            **self.shown.take(),
+            **self._catalog.take(self.time),
             "overlaps": [
                 [o.agent, self._round(o.start), self._round(o.end), o.first.id, o.second.id]
                 for o in overlaps.overlaps
@@ -143,99 +142,101 @@ class Recorder:
         }
         self._from, self._tables = self._clock.tick, defaultdict(list)
         self._closed, self._series = [], []
+        self._pending = {each: row for each, row in self._pending.items() if row[-1] > chunk["to"]}
         return chunk
 
-    # What the tap tells.
+    # What the kernel tells an observer.
 
     def leaving_instant(self) -> None:
         for agent in self._timed.pop(self._clock.tick, ()):
-            self.stage.changed(agent)
-        if self._bodies and self.stage.region:
-            for agent in self._bodies.crossers(self.stage.region):
+            self.shown.changed(agent)
+        if self._bodies and self.shown.region:
+            for agent in self._bodies.crossers(self.shown.region):
                 self.moved(agent)
         try:
-            self.stage.settle()
+            self.shown.settle()
         except Exception as error:  # In a look. It must not unwind the kernel.
-            self._kernel.fail(error)
+            self._kernel.errors.fail(error)
 
     def born(self, agent: AgentState) -> None:
         self.moved(agent)
 
     def moved(self, agent: AgentState) -> None:
-        if self.stage.moved(agent, self._kernel.current):
-            for activity in (agent.claim, *(agent.shared_in or ()), *(agent.keeping or ())):
+        if self.shown.moved(agent, self._kernel.calls.current):
+            for record in (agent.claim, *(agent.shared_in or ()), *(agent.keeping or ())):
                 # One that is ending holds it still, but has been told of already.
-                if activity is not None and activity.outcome is OPEN:
-                    self.progressed(activity)
+                if record is not None and record.outcome is OPEN:
+                    self.record_changed(record)
             self.rested(agent)
 
     def removed(self, agent: AgentState) -> None:
-        self.stage.leave(agent, removed=True)
+        self.shown.leave(agent, removed=True)
 
     def rested(self, agent: AgentState) -> None:
-        turn: Any = agent.turn
-        if turn and turn[1] == DECISION and turn[0] > self._clock.tick and agent in self.stage.seen:
-            self._turns[agent] = self._queue(agent.id, None, turn[0], turn[0])
+        event: Any = agent.next_decision
+        if event and (tick := event[0]) > self._clock.tick and agent in self.shown.agents:
+            self._pending[agent] = self._queue(agent.id, None, tick, tick)
 
-    def withdrawn(self, agent: AgentState) -> None:
-        if agent in self._turns:
-            self._cancel(self._turns.pop(agent))
+    def decision_cancelled(self, agent: AgentState) -> None:
+        self._cancel(agent)
 
-    def progressed(self, activity: OpenRecord) -> None:
-        """It has begun to wait, started or ended."""
-        seen = self.stage.seen
-        self._sent.pop(activity, None)
-        if activity not in self._open:
-            if activity.source not in seen and seen.keys().isdisjoint(activity.targets):
+    def timer_cancelled(self, timer: Timer) -> None:
+        self._cancel(timer)
+
+    def record_changed(self, record: OpenRecord) -> None:
+        seen = self.shown.agents
+        self._sent.pop(record, None)
+        if record not in self._open:
+            if record.source not in seen and seen.keys().isdisjoint(record.targets):
                 return
-            self._open[activity] = activity.due if activity.start is None else None
-        for agent in (activity.source, *activity.targets):
-            self.stage.involve(agent)
-        if activity.reserved or activity in self._reserved:
-            self._note_reservations(activity)
-        if activity.outcome is not OPEN:
-            self._write(activity)
-            self._reserved.pop(activity, None)
-            self._closed.append(self._record(activity))
-            del self._open[activity]
+            self._open[record] = record.due if record.start is None else None
+        for agent in (record.source, *record.targets):
+            self.shown.involve(agent)
+        if record.reserved or record in self._reserved:
+            self._note_reservations(record)
+        if record.outcome is not OPEN:
+            self._write(record)
+            self._reserved.pop(record, None)
+            self._closed.append(self._as_record(record))
+            del self._open[record]
 
-    def reassigned(self, rule: Rule) -> None:
-        self._cast.note_row(rule)
+    def rule_reassigned(self, rule: Rule) -> None:
+        self._catalog.note_row(rule)
 
-    def posted(self, event: Any, tick: int) -> None:
+    def process_scheduled(self, event: Any, tick: int) -> None:
         is_timer, fired = isinstance(event, Timer), self._clock.round(tick)
-        if is_timer and self._bodies and self._bodies.is_refresh(event._function):
+        if is_timer and self._bodies and self._bodies.is_refresh(event.function):
             return
-        given = (*event._arguments, getattr(event._function, "__self__", None)) if is_timer else ()
+        given = (*event.arguments, getattr(event.function, "__self__", None)) if is_timer else ()
         agents = [each._evsim for each in given if isinstance(each, Agent)]
-        shown = [agent for agent in agents if agent in self.stage.seen]
+        shown = [agent for agent in agents if agent in self.shown.agents]
         if shown:
             self._timed[fired] += shown
-        if fired <= self._clock.tick or (agents and not shown and self.stage.region):
+        if fired <= self._clock.tick or (agents and not shown and self.shown.region):
             return
         name = _timer_name(event) if is_timer else f"SimPy {type(event).__name__}"
         row = self._queue(shown[0].id if shown else None, name, tick, fired)
         if is_timer:
-            event._on_cancel = partial(self._cancel_timer, row)
+            self._pending[event] = row
 
     # The tables.
 
     def _decided(self, told: Explanation) -> None:
         candidates, alike = [], defaultdict[tuple[int, str], int](int)
-        for index, c in zip(self._witness.rules, told.candidates, strict=True):
+        for index, c in zip(self._tracer.rules, told.candidates, strict=True):
             alike[index, c.fate] += 1
             if alike[index, c.fate] <= _MOST_ALIKE:
                 candidates.append([index, c.target, REASONS.index(c.fate), c.detail])
-        for (index, fate), number in alike.items():
+        for (index, reason), number in alike.items():
             if number > _MOST_ALIKE:
                 more = f"and {number - _MOST_ALIKE:,} more"
-                candidates.append([index, None, REASONS.index(fate), more])
-        for agent in self._witness.reached:
-            self.stage.mention(agent)
+                candidates.append([index, None, REASONS.index(reason), more])
+        for agent in self._tracer.reached:
+            self.shown.mention(agent)
         action, now = ACTIONS.index(told.action), self.time(self._clock.tick)
         self._tables["decisions"].append([told.agent, now, action, told.record, candidates])
         if self.full:
-            self._kernel.paused = True
+            self._kernel.errors.paused = True
 
     def _note_reservations(self, wait: OpenRecord) -> None:
         rows, now = self._reserved.setdefault(wait, []), self.time(self._clock.tick)
@@ -244,7 +245,7 @@ class Recorder:
             if row[2] is None and held.pop(row[0], None) is None:
                 row[2] = now
         for id, agent in held.items():
-            self.stage.mention(agent)
+            self.shown.mention(agent)
             rows.append([id, now, None])
 
     def _queue(self, agent: int | None, name: str | None, due: int, gone: int) -> list[Any]:
@@ -252,41 +253,38 @@ class Recorder:
         self._tables["queue"].append(row)
         return row
 
-    def _cancel_timer(self, row: list[Any]) -> None:
-        self._cancel(row)
-        self._kernel.activation.note_dead()
-
-    def _cancel(self, row: list[Any]) -> None:
-        if (now := self.time(self._clock.tick)) < row[-1]:
+    def _cancel(self, subject: AgentState | Timer) -> None:
+        row = self._pending.pop(subject, None)
+        if row and (now := self.time(self._clock.tick)) < row[-1]:
             row[-1] = now
             if row[3] <= self.time(self._from):  # It may have gone out in an earlier chunk.
                 self._tables["queue"].append(row)
 
-    def _write(self, activity: OpenRecord) -> None:
-        e = stored_record(activity, self._clock.tick)
-        due = None if e.start is None else activity.due
+    def _write(self, record: OpenRecord) -> None:
+        e = stored_record(record, self._clock.tick)
+        due = None if e.start is None else record.due
         times = map(self.time, (e.decided, e.start, due, e.end))
-        head = [activity.id, e.rule, int(e.kept), e.source, [*e.targets]]
-        patience = self.time(self._open[activity])
-        reserved = [[*row] for row in self._reserved.get(activity, ()) if row[1] != row[2]]
+        head = [record.id, e.rule, int(e.kept), e.source, [*e.targets]]
+        patience = self.time(self._open[record])
+        reserved = [[*row] for row in self._reserved.get(record, ()) if row[1] != row[2]]
         self._tables["records"].append(
-            [*head, *times, e.outcome, patience, _ids(activity.newborns), reserved]
+            [*head, *times, e.outcome, patience, _ids(record.newborns), reserved]
         )
 
-    def _record(self, activity: OpenRecord) -> Record:
-        entry = stored_record(activity, self._clock.tick)
-        return Record(*record_values(activity.id, entry, self._kernel.matrix.rules))
+    def _as_record(self, record: OpenRecord) -> Record:
+        entry = stored_record(record, self._clock.tick)
+        return Record(*record_values(record.id, entry, self._kernel.matrix.rules))
 
     def _round(self, time: float | None) -> float | None:
         return None if time is None else round(time, self._digits)
 
 
 def _timer_name(timer: Timer) -> str:
-    if timer._function is crossing:
-        return f"{timer._arguments[-1]} reaches a level"
-    if hasattr(getattr(timer._function, "__self__", None), "_settled") and "timer _" in repr(timer):
+    if timer.function is crossing:
+        return f"{timer.arguments[-1]} reaches a level"
+    if hasattr(getattr(timer.function, "__self__", None), "_settled") and "timer _" in repr(timer):
         return "its next change"  # Of a door or a light.
-    return "updates" if timer._function is updates else repr(timer).removeprefix("the ")
+    return "updates" if timer.function is updates else repr(timer).removeprefix("the ")
 
 
 def _ids(agents: Iterable[AgentState] | None) -> list[int]:

@@ -10,7 +10,7 @@ from evsim.engine.output.result import Result
 from evsim.engine.settings import ENGINES
 from evsim.model.interaction import EXCLUSIVE
 from evsim.view.replay import document
-from evsim.view.replay.cast import PALETTE, plain
+from evsim.view.replay.catalog import PALETTE, plain
 from evsim.view.replay.document import MOST_EVENTS, MOST_SAMPLES, TooLarge, Window
 from evsim.view.replay.recorder import MOST_OVERLAPS
 

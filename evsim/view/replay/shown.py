@@ -7,13 +7,12 @@ from math import floor, log10, pi, remainder
 from operator import is_
 from typing import TYPE_CHECKING, Any
 
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.read_only import read_only
-from evsim.engine.tracing.tracer import of_layer
-from evsim.engine.world import World
 from evsim.model.agent import Agent
-from evsim.view.replay.cast import Cast, plain
+from evsim.view.replay.catalog import Catalog, plain
 
 if TYPE_CHECKING:
     from evsim.view.replay.bodies import Bodies
@@ -30,7 +29,7 @@ _TABLES = ("agents", "parts", "moves", "changes", "dressed")
 
 
 @dataclass(slots=True)
-class Shown:
+class ShownAgent:
     """What the page knows of an agent."""
 
     family: Family
@@ -43,19 +42,19 @@ class Shown:
     glide: tuple[int, int] | None = None  # The interaction that moved it in this instant.
 
 
-class Stage:
+class ShownAgents:
     def __init__(
-        self, world: World, cast: Cast, time: Callable[[int], Any], bodies: "Bodies | None"
+        self, kernel: Kernel, catalog: Catalog, time: Callable[[int], Any], bodies: "Bodies | None"
     ) -> None:
         self._bodies = bodies
         self._looks_per_event = 1 if bodies else _LOOKS_PER_EVENT
-        self._world, self._clock, self._cast, self._time = world, world._evsim.clock, cast, time
-        space = world._evsim.matrix.model.space
+        self._kernel, self._clock, self._catalog, self._time = kernel, kernel.clock, catalog, time
+        self._space = space = kernel.matrix.model.space
         self._digits = (
             2 if space is None else max(2, 3 - floor(log10(min(space.width, space.height))))
         )
         self.region: Region | None = None
-        self.seen: dict[AgentState, Shown] = {}
+        self.agents: dict[AgentState, ShownAgent] = {}
         self._changed: dict[AgentState, None] = {}
         self._events = 0  # Since everybody was looked at.
         self._mentioned: set[int] = set()
@@ -67,15 +66,15 @@ class Stage:
         region, bodies = self.region, self._bodies
         if bodies and bodies.is_everywhere(agent):
             region = None
-        if region and not (region[0] <= agent.x <= region[2] and region[1] <= agent.y <= region[3]):
-            if agent in self.seen:
+        if region and not _is_inside(agent.point(), region):
+            if agent in self.agents:
                 self.leave(agent, removed=False)
             return False
         if bodies and agent.alive:
             bodies.placed(agent)
-        if (shown := self.seen.get(agent)) is None:
+        if (shown := self.agents.get(agent)) is None:
             if agent.alive:
-                self.seen[agent] = shown = Shown(agent.family, self._clock.tick)
+                self.agents[agent] = shown = ShownAgent(agent.family, self._clock.tick)
                 self._appear(agent)
                 self._note_pose(agent, shown)
                 self._changed[agent] = None
@@ -88,9 +87,9 @@ class Stage:
         return False
 
     def leave(self, agent: AgentState, removed: bool) -> None:
-        if agent in self.seen:
-            self._note_fields(agent, self.seen[agent])
-            self._note_pose(agent, self.seen.pop(agent))
+        if agent in self.agents:
+            self._note_fields(agent, self.agents[agent])
+            self._note_pose(agent, self.agents.pop(agent))
             if self._bodies:
                 self._bodies.left(agent)
             self._gone[agent.id, self._time(self._clock.tick)] = int(removed)
@@ -105,7 +104,7 @@ class Stage:
 
     def mention(self, agent: AgentState) -> None:
         """Tell the page the family of an agent outside the region, so that it has a name."""
-        if agent not in self.seen and agent.alive and agent.id not in self._mentioned:
+        if agent not in self.agents and agent.alive and agent.id not in self._mentioned:
             self._mentioned.add(agent.id)
             self._appear(agent)
             self._gone[agent.id, self._time(self._clock.tick)] = 0
@@ -114,7 +113,7 @@ class Stage:
         self._changed[agent] = None
 
     def all_changed(self) -> None:
-        self._events = len(self.seen)
+        self._events = len(self.agents)
 
     def settle(self) -> None:
         """Note what the instant has changed."""
@@ -122,19 +121,21 @@ class Stage:
             self._bodies.settle()
         moved, self._changed = self._changed, {}
         changed: Any = moved
-        if len(self.seen) <= max(self._events * self._looks_per_event, _SMALL_CROWD):
-            changed, self._events = self.seen, 0
+        if len(self.agents) <= max(self._events * self._looks_per_event, _SMALL_CROWD):
+            changed, self._events = self.agents, 0
         now = self._time(self._clock.tick)
-        with read_only(self._world, "A look"):
+        with read_only(self._kernel.world, "A look"):
             for agent in changed:
-                if (shown := self.seen.get(agent)) is None:
+                if (shown := self.agents.get(agent)) is None:
                     continue
                 if shown.family is not agent.family:
-                    self.seen[agent] = shown = Shown(agent.family, shown.since, pose=shown.pose)
+                    self.agents[agent] = shown = ShownAgent(
+                        agent.family, shown.since, pose=shown.pose
+                    )
                     self._appear(agent)
                 if self._note_fields(agent, shown) or agent in moved:
                     self._note_pose(agent, shown)
-                if (look := self._cast.look(agent)) != shown.look:
+                if (look := self._catalog.look(agent)) != shown.look:
                     self._tables["dressed"].append([agent.id, now, look])
                     shown.look = look
 
@@ -145,14 +146,14 @@ class Stage:
         return tables | (self._bodies.take() if self._bodies else {})
 
     def _appear(self, agent: AgentState) -> None:
-        family = self._cast.family(agent.family)
+        family = self._catalog.family(agent.family)
         self._gone.pop((agent.id, self._time(self._clock.tick)), None)  # Out and back at once.
         self._tables["agents"].append([agent.id, family, self._time(self._clock.tick)])
-        if agent in self.seen:
-            self.seen[agent].look = self._cast.default_looks[agent.family]
-            self.seen[agent].values = dict(self._cast.default_values[agent.family])
+        if agent in self.agents:
+            self.agents[agent].look = self._catalog.default_looks[agent.family]
+            self.agents[agent].values = dict(self._catalog.default_values[agent.family])
 
-    def _note_fields(self, agent: AgentState, shown: Shown) -> bool:
+    def _note_fields(self, agent: AgentState, shown: ShownAgent) -> bool:
         """False if it is certain that nothing has changed."""
         fields, raw = vars(agent.agent), shown.raw
         if raw is not None and len(raw) == len(fields) and all(map(is_, raw, fields.values())):
@@ -161,7 +162,8 @@ class Stage:
         shown.raw = tuple(fields.values())
         if self._bodies:
             self._bodies.changed(agent)
-        if (part := of_layer(agent, "_part_of")) != shown.part:
+        tracker = self._kernel.population.tracker
+        if tracker and (part := tracker.owner_of(agent.agent)) and part != shown.part:
             shown.part = part
             self._tables["parts"].append([agent.id, part[0], part[1].id])
         for name, value in fields.items():
@@ -179,22 +181,23 @@ class Stage:
                 )
         return True
 
-    def _note_pose(self, agent: AgentState, shown: Shown) -> None:
+    def _note_pose(self, agent: AgentState, shown: ShownAgent) -> None:
         if self._bodies and self._bodies.follows(agent):
             return
         heading = plain(agent.agent.heading)
         turned = round(remainder(heading, 2 * pi), 2) if isinstance(heading, int | float) else 0
-        pose, now = (agent.x, agent.y, turned), self._clock.tick
-        if (
-            pose != shown.pose
-            and not shown.part
-            and self._world._evsim.matrix.model.space is not None
-        ):
+        point = agent.point()
+        pose, now = (point.x, point.y, turned), self._clock.tick
+        if pose != shown.pose and not shown.part and self._space is not None:
             span = shown.glide if shown.glide and shown.pose else (now, now)
-            place = round(agent.x, self._digits), round(agent.y, self._digits)
+            place = round(point.x, self._digits), round(point.y, self._digits)
             self._tables["moves"].append([agent.id, *map(self._time, span), *place, turned])
             shown.since = max(shown.since, span[0])
         shown.pose, shown.glide = pose, None
+
+
+def _is_inside(point: Any, region: Region) -> bool:
+    return bool(region[0] <= point.x <= region[2] and region[1] <= point.y <= region[3])
 
 
 def _frozen(value: Any) -> bool:

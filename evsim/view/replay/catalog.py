@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib import colors
 
-from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, Family, Rule
-from evsim.engine.tracing.tracer import of_layer
-from evsim.engine.world import World
 from evsim.files.privacy import LONGEST_PATH, without_folders
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, add_context, suggest
@@ -73,34 +71,36 @@ def plain(value: Any) -> Any:
     )
 
 
-class Cast:
+class Catalog:
     """Numbers families and looks as they are met, and gives each to the page once."""
 
-    def __init__(self, definition: Definition, world: World, bodies: "Bodies | None") -> None:
-        self._definition, self._world, self._bodies = definition, world, bodies
+    def __init__(self, kernel: Kernel, bodies: "Bodies | None") -> None:
+        self._kernel, self._matrix, self._bodies = kernel, kernel.matrix, bodies
         self._families: dict[Family, int] = {}
         self._looks: dict[tuple[Look, Family, float | None], int] = {}
         self._defaults: dict[Family, Look] = {}
-        self._painters: dict[Family, Look | Callable[[Any, Any], Look] | None] = {}
+        self._styles: dict[Family, Look | Callable[[Any, Any], Look] | None] = {}
         self._rows: dict[int, dict[str, Any]] = {}
         self._spans: dict[Rule, list[list[Any]]] = {}
         self._new: dict[str, list[Any]] = {"families": [], "looks": []}
         self.default_looks: dict[Family, int] = {}
         self.default_values: dict[Family, dict[str, Any]] = {}
-        for rule in definition.rules:
+        for rule in kernel.matrix.rules:
             self.note_row(rule)
 
     def family(self, family: Family) -> int:
         if family not in self._families:
             parents = [self.family(f) for f in family.lineage[1:] if f.cls is not Agent]
-            looks = self._definition.model.looks
-            painter = next((looks[f.cls] for f in family.lineage if f.cls in looks), None)
-            if painter is None and self._bodies:
-                painter = self._bodies.painter(family)
-            self._painters[family], self._defaults[family] = painter, self._default(family)
+            looks = self._matrix.model.looks
+            style = next((looks[f.cls] for f in family.lineage if f.cls in looks), None)
+            if style is None and self._bodies:
+                style = self._bodies.painter(family)
+            self._styles[family], self._defaults[family] = style, self._default(family)
             self._families[family] = len(self._families)
-            look = self._number(painter if isinstance(painter, Look) else Look(), family)
-            values = {name: plain(v) for name, v in family.shared.items() if name != "heading"}
+            look = self._number(style if isinstance(style, Look) else Look(), family)
+            values = {
+                name: plain(v) for name, v in family.fields.shared.items() if name != "heading"
+            }
             if not family.levels:
                 values.pop("idle", None)
             self.default_looks[family], self.default_values[family] = look, values
@@ -112,11 +112,11 @@ class Cast:
 
     def note_row(self, rule: Rule) -> None:
         """Follow whether anybody has the row."""
-        if hasattr(rule.interaction, "_unlisted"):
+        if not rule.hooks.listed:
             return
-        members = self._definition.family(rule.row.source).members
-        present = any(rule.scopes.values()) or any(a.own and a.own.get(rule) for a in members)
-        spans, now = self._spans.setdefault(rule, []), self._definition.clock.tick
+        members = self._matrix.family(rule.row.source).members
+        present = any(rule.scopes.values()) or any((a.own_rules or {}).get(rule) for a in members)
+        spans, now = self._spans.setdefault(rule, []), self._kernel.clock.tick
         if spans and spans[-1][1] is None:
             spans[-1][1] = None if present else now
         elif present:
@@ -124,25 +124,28 @@ class Cast:
 
     def look(self, agent: AgentState) -> int:
         """Call it only while the world is read-only."""
-        painter = self._painters[agent.family]
-        zone = of_layer(agent, "_zone")
-        if painter is None or isinstance(painter, Look):
+        style = self._styles[agent.family]
+        tracker = self._kernel.population.tracker
+        zone = tracker.radius_of(agent.agent) if tracker else None
+        if style is None or isinstance(style, Look):
             if zone is not None:
-                return self._number(painter or Look(), agent.family, zone)
+                return self._number(style or Look(), agent.family, zone)
             return self.default_looks[agent.family]
         try:
-            if not isinstance(look := painter(agent.agent, self._world), Look):
+            if not isinstance(look := style(agent.agent, self._kernel.world), Look):
                 raise ModelError(f"A function in looks must return a Look, not {look!r}.")
             return self._number(look, agent.family, zone)
         except Exception as error:
-            add_context(error, f"in the look of {agent.agent!r} at time {self._world.now:.12g}")
+            add_context(
+                error, f"in the look of {agent.agent!r} at time {self._kernel.world.now:.12g}"
+            )
             raise
 
     def take(self, time: Callable[[int | None], float | None]) -> dict[str, list[Any]]:
         """The families, looks and rows that the page does not have yet."""
         rows = []
-        for rule in self._definition.rules:
-            row, family = rule.row, self._definition.family
+        for rule in self._matrix.rules:
+            row, family = rule.row, self._matrix.family
             told = describe_row(row) | {
                 "index": rule.index,
                 "source": self.family(family(row.source)),
@@ -157,12 +160,13 @@ class Cast:
         return new | {"rows": rows}
 
     def _default(self, family: Family) -> Look:
-        space = self._definition.model.space
+        space = self._matrix.model.space
         cells = space and math.ceil(space.width) * math.ceil(space.height)
-        if not family.levels and cells == len({(a.x, a.y) for a in family.members}) > 1:
+        points = (member.point() for member in family.members)
+        if not family.levels and cells == len({(point.x, point.y) for point in points}) > 1:
             return Look(_GROUND, "cell")
         # By its place in the matrix, so that it is the same on every engine.
-        rows = self._definition.model.matrix
+        rows = self._matrix.model.matrix
         named = [*dict.fromkeys([row.source for row in rows] + [row.target for row in rows])]
         named = [cls for cls in named if cls is not None]
         place = named.index(family.cls) if family.cls in named else len(named) + family.number
