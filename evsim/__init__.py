@@ -17,6 +17,7 @@ from evsim.model.interaction import EXCLUSIVE, PARALLEL, Interaction
 from evsim.model.look import Look
 from evsim.model.model import Model
 from evsim.model.policy import ALL, BY_INTERACTION, NEAREST, AllBest, Best, Filtered, Weighted
+from evsim.model.provided import provide as _provide
 from evsim.model.reach import HERE, Cone, Links, Moore, VonNeumann
 from evsim.model.row import INTERRUPT, SKIP, WAIT, Row, Update
 from evsim.results.folder import load_run
@@ -28,6 +29,16 @@ from evsim.study.explain.divergence import first_divergence
 from evsim.study.explain.explanation import explain
 from evsim.study.sweep.sweep import sweep
 from evsim.version import __version__
+
+_provide(
+    model_html="evsim.view.report.notebook",
+    result_html="evsim.view.report.notebook",
+    series_figure="evsim.view.plots.series",
+    timeline_figure="evsim.view.plots.timeline",
+    graph_figure="evsim.view.plots.graph",
+    write_chrome_trace="evsim.results.chrome",
+    reduce_simulation="evsim.checkpoint.file",
+)
 
 __all__ = [
     "ALL",

@@ -11,6 +11,7 @@ from evsim.engine.world import World
 from evsim.inspection.files import remember_imported
 from evsim.model.errors import ModelError, ModelWarning
 from evsim.model.model import Model
+from evsim.model.provided import Provided
 
 
 def new_run(settings: Settings, compiled: bool) -> Run:
@@ -74,7 +75,4 @@ class Simulation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy is a checkpoint in memory."""
-        # Upward, and only when asked. tests/test_boundaries.py allows it.
-        from evsim.checkpoint.file import from_bytes, to_bytes
-
-        return from_bytes, (type(self), to_bytes(self), self._evsim.compiled)
+        return Provided.reduce_simulation(self)

@@ -83,6 +83,10 @@ def load_checkpoint(
     return read_checkpoint(Path(path), seed, fork, compiled, trust)[0]
 
 
+def reduce_simulation(simulation: Simulation) -> tuple[Any, ...]:
+    return from_bytes, (type(simulation), to_bytes(simulation), simulation._evsim.compiled)
+
+
 def to_bytes(simulation: Simulation) -> bytes:
     _write(simulation, file := io.BytesIO(), None)
     return file.getvalue()

@@ -7,6 +7,7 @@ from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.look import Looks, check_looks
 from evsim.model.policy import NEAREST
+from evsim.model.provided import Provided
 from evsim.model.reach import is_spatial
 from evsim.model.row import Row, Update
 from evsim.model.space import Space
@@ -71,7 +72,4 @@ class Model:
             checks.function(measure, "world", f"The measure {name!r}")
 
     def _repr_html_(self) -> str:
-        # Upward, and only when a notebook asks. tests/test_layers.py allows it.
-        from evsim.view.report.notebook import model_html
-
-        return model_html(self)
+        return Provided.model_html(self)

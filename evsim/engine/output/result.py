@@ -9,6 +9,7 @@ from evsim.engine.history.records import COLUMNS, Record
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.frames import data_frame
+from evsim.model.provided import Provided
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,13 +35,9 @@ class Result:
         rows = [[getattr(record, name) for name in COLUMNS] for record in self.trace]
         return data_frame(rows, list(COLUMNS))
 
-    # The four methods below import upward, when called. tests/test_layers.py allows only these.
-
     def plot(self) -> "Figure":
         """Each numeric measure against time. With none, the records of each interaction."""
-        from evsim.view.plots.series import series_figure
-
-        return series_figure(self)
+        return Provided.series_figure(self)
 
     def timeline(
         self,
@@ -54,20 +51,14 @@ class Result:
         Without `end` or `agents` it shows as much as can be read, and says what it left out.
         `labels` names lanes by id.
         """
-        from evsim.view.plots.timeline import timeline_figure
-
-        return timeline_figure(self, start, end, agents, labels)
+        return Provided.timeline_figure(self, start, end, agents, labels)
 
     def to_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the trace for Perfetto. It replaces an earlier export, and no other file."""
-        from evsim.results.chrome import write_chrome_trace
-
-        write_chrome_trace(path, self)
+        Provided.write_chrome_trace(path, self)
 
     def _repr_html_(self) -> str:
-        from evsim.view.report.notebook import result_html
-
-        return result_html(self)
+        return Provided.result_html(self)
 
     def __repr__(self) -> str:
         partial = "partial, " if self.partial else ""

@@ -9,6 +9,7 @@ from evsim.minds.graphs.step import Step
 from evsim.minds.graphs.variables import ORDERS, in_order
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
+from evsim.model.provided import Provided
 from evsim.model.row import Row
 
 if TYPE_CHECKING:
@@ -63,10 +64,7 @@ class ActivityGraph:
 
     def draw(self, title: str = "") -> "Figure":
         """A matplotlib figure of the activities and their rules."""
-        # Upward, and only when asked. tests/test_layers.py allows it.
-        from evsim.view.plots.graph import graph_figure
-
-        return graph_figure([*self._activities.values()], title)
+        return Provided.graph_figure([*self._activities.values()], title)
 
     def _repr_png_(self) -> bytes:
         figure: Any = self.draw()

@@ -1,0 +1,30 @@
+"""Functions of higher packages, for methods that notebooks and pickle expect on the objects."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Provided:
+    """Filled in by evsim/__init__.py, so that no package imports one above it."""
+
+    model_html: Callable[..., str]
+    result_html: Callable[..., str]
+    series_figure: Callable[..., "Figure"]
+    timeline_figure: Callable[..., "Figure"]
+    graph_figure: Callable[..., "Figure"]
+    write_chrome_trace: Callable[..., None]
+    reduce_simulation: Callable[..., tuple[Any, ...]]
+
+
+def provide(**modules: str) -> None:
+    """Say which module has each function. It is imported at the first call, as some load slowly."""
+    for name, module in modules.items():
+        setattr(Provided, name, _imported_when_called(f"{module}:{name}"))
+
+
+def _imported_when_called(path: str) -> Callable[..., Any]:
+    return lambda *arguments: resolve_name(path)(*arguments)
