@@ -182,8 +182,8 @@ _GRAPHS = [
     Stored(
         "graph agent",
         "minds.graphs.agent:GraphAgent",
-        optional="activity outcome attempt=_attempt updated=_updated fired=_fired "
-        "decides_first=_decides_first",
+        optional="activity outcome attempt=_evsim_attempt updated=_evsim_updated "
+        "fired=_evsim_fired decides_first=_evsim_decides_first",
     ),
     Stored("screen", "minds.graphs.screen:Screen", "wraps"),
 ]
@@ -225,7 +225,7 @@ _CONTEXTS = [
         "modalities=_modalities takes=_takes",
     ),
     Stored("choose row", "minds.contexts.rows:Choose", "families=_families skills=_skills"),
-    Stored("perform row", "minds.contexts.rows:Perform", "key=_key wraps=_wraps needs=_needs"),
+    Stored("perform row", "minds.contexts.rows:Perform", "key=_key wraps=_variation needs=_needs"),
     Stored("planned targets", "minds.contexts.rows:planned"),
     Stored(
         "act",

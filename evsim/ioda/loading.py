@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
+from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.engine.world import World
 from evsim.ioda.blocks import Blocks, Word, read_blocks
 from evsim.ioda.entries import Entry, read_entries, standing
@@ -123,6 +124,9 @@ class IodaInteraction(Interaction):
     """A block, bound to the families of one row."""
 
     entry: Entry
+
+    def _evsim_hooks(self) -> RowHooks:
+        return RowHooks(NotCompiled("IODA files", "Write each interaction as a class"))
 
 
 @dataclass(frozen=True)

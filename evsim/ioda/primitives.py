@@ -150,16 +150,13 @@ class Perceived:
             return seen  # type: ignore[no-any-return]
         if not isinstance(reach, Shape):
             return [other for other in seen if world.distance(source, other) <= reach]
-        offset, here = world._evsim.population.space.offset, world._evsim.matrix.state_of(source)
-        ways = ((other, offset(here, world._evsim.matrix.state_of(other))) for other in seen)
-        return [other for other, (dx, dy) in ways if reach.covers(dx, dy, 0.0)]
+        offset, state_of = world._evsim.population.space.offset, world._evsim.matrix.state_of
+        return [b for b in seen if reach.covers(*offset(source, state_of(b).point()), 0.0)]
 
     def _look(self, source: Any, world: Any) -> Any:
         random, state = world.random, source._evsim
         before = random.draw
-        if (
-            world._evsim.clock.tick == state.asked_at
-        ):  # All the rows of a decision share one perception.
+        if world._evsim.clock.tick == state.asked_at:  # A decision's rows share one perception.
             random.draw = Repeatable(state, self.perceive, True).draw
         try:
             seen = self.perceive(source, None, world)

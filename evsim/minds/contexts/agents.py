@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from evsim.engine.layers import FamilyHooks
 from evsim.minds.contexts.character import Course
 from evsim.minds.contexts.rules import Behaviour
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, suggest
 
 if TYPE_CHECKING:
-    from evsim.engine.kernel.definition import Definition
+    from evsim.engine.kernel.kernel import Kernel
     from evsim.minds.contexts.scene import Scene
     from evsim.minds.contexts.workspace import Act
 
@@ -22,6 +23,12 @@ def _refuse(agent: Agent, name: str) -> None:
     )
 
 
+def _new_tracker(kernel: Kernel) -> Scene:
+    from evsim.minds.contexts.scene import Scene
+
+    return Scene(kernel)
+
+
 class Staged(Agent):
     """An agent that the scene follows."""
 
@@ -29,15 +36,11 @@ class Staged(Agent):
     _staged = False
     _at = (0.0, 0.0)  # Where the scene last saw it.
 
-    @staticmethod
-    def _watcher(definition: Definition) -> Scene:
-        from evsim.minds.contexts.scene import Scene
-
-        return Scene(definition)
+    _evsim_hooks = FamilyHooks(None, new_tracker=_new_tracker)
 
     @property
     def _scene(self) -> Scene:
-        scene: Scene = self._evsim.family.definition.watcher
+        scene: Scene = self._evsim.family.kernel.population.tracker
         return scene
 
 
@@ -52,10 +55,8 @@ class Resource(Staged):
     owner: Any
     idle = None
 
-    _decides_first = True  # So that it starts what its owner chose before anybody else decides.
     _label = ""
     _missed = False  # Its owner last decided while something else held it.
-    _zone = 0.0  # For the replay page, as a context's.
     if TYPE_CHECKING:
         _act: Act | None  # What it is the source of, or is about to be.
     else:
@@ -71,13 +72,11 @@ class Resource(Staged):
             raise ModelError(f"The {self!r} cannot change hands. Remove it, and spawn another.")
         super().__setattr__(name, value)
 
-    @property
-    def _part_of(self) -> tuple[str, Agent] | None:
-        return (self._label, self.owner) if self._label else None
-
     def _before_decision(self, world: Any) -> None:
         if self._role:
             self._scene.choice.confirm(self)
+
+    _evsim_hooks = FamilyHooks(None, None, _before_decision, lambda family: True)
 
 
 class Slot(Resource):
@@ -127,6 +126,8 @@ class Actor(Staged):
     def _before_decision(self, world: Any) -> None:
         if self._role:
             self._scene.choice.deliberate(self)
+
+    _evsim_hooks = FamilyHooks(None, None, _before_decision)
 
 
 def _members(context: Any) -> list[Actor]:
@@ -183,11 +184,6 @@ class Context(Staged):
         elif not (callable(value) and value is getattr(type(self), name)):  # Let a method bind.
             super().__setattr__(name, value)
 
-    @property
-    def _zone(self) -> float:
-        """For the replay page: the radius to draw, or 0 for nothing."""
-        return self.radius or 0.0
-
 
 class Group(Actor):
     """An actor that stands for its `members`, who are under a context of the family `context`."""
@@ -198,7 +194,6 @@ class Group(Actor):
         lambda group, members: _set_members(group._circle if group._role else group, members),
     )
 
-    _decides_first = True  # So that a member hears of its task before it starts something weaker.
     if TYPE_CHECKING:
         _circle: Context  # Its member context.
         _tasks: list[Context]
@@ -223,3 +218,5 @@ class Group(Actor):
     def _before_decision(self, world: Any) -> None:
         if self._role:
             self._scene.tasks.hand_out(self)
+
+    _evsim_hooks = FamilyHooks(None, None, _before_decision, lambda family: True)

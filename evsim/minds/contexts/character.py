@@ -65,21 +65,21 @@ class Character:
         course = vars(agent)[self._name]
         if type(course) is not Course:  # It has been removed, or is not set up yet.
             return float(course)
-        definition = agent._evsim.family.definition
-        if definition.watcher.influence.reading is agent:
-            definition.watcher.influence.has_read = True
-        return course.at(definition.clock.tick)
+        kernel = agent._evsim.family.kernel
+        if kernel.population.tracker.influence.reading is agent:
+            kernel.population.tracker.influence.has_read = True
+        return course.at(kernel.clock.tick)
 
     def __set__(self, agent: Any, value: float) -> None:
         value = percentage(value, f"{type(agent).__name__}.{self._name}")
-        definition = agent._evsim.family.definition
-        definition.clock.check_writable(f"set {self._name}, which is a Character")
-        if not hasattr(type(agent), "_watcher"):
+        kernel = agent._evsim.family.kernel
+        kernel.clock.check_writable(f"set {self._name}, which is a Character")
+        if not any(hooks.new_tracker for hooks in agent._evsim.family.hooks):
             raise ModelError(f"{type(agent).__name__} has a Character, so it must be an Actor.")
         course = vars(agent).get(self._name)
         if type(course) is Course:
-            course.value, course.tick = value, definition.clock.tick
-            definition.watcher.touch(agent)
+            course.value, course.tick = value, kernel.clock.tick
+            kernel.population.tracker.touch(agent)
         else:
             vars(agent)[self._name] = value
 

@@ -18,6 +18,7 @@ from evsim.engine.tracing.explanation import (
     Candidate,
 )
 from evsim.engine.tracing.tracer import holder
+from evsim.engine.wrapper import call
 from evsim.minds.contexts.agents import Actor, Context, Resource, Slot
 from evsim.minds.contexts.influence import without_chance
 from evsim.minds.contexts.rows import holds_target
@@ -100,10 +101,14 @@ class Plan:
             return _verdict(act, act.force, LACKS, "a target: {!r} has been removed", act.target)
         if self._motives is not None:
             if act.identity not in self._motives:
-                self._motives[act.identity] = act.script.trigger(actor, act.target, scene.world)
+                self._motives[act.identity] = call(
+                    "trigger", act.script, actor, act.target, scene.world
+                )
             if not self._motives[act.identity]:
                 return _verdict(act, act.force, NO_TRIGGER, "")
-        if not without_chance(scene.world, act.script.prerequisite, actor, act.target, scene.world):
+        if not without_chance(
+            scene.world, call, "prerequisite", act.script, actor, act.target, scene.world
+        ):
             return _verdict(act, act.force, NO_PREREQUISITE, "")
         doomed = [] if rival is None else [rival]
         if (refusal := self._gather(act, doomed)) is not None:

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import Rule
 from evsim.minds.contexts.agents import Actor, Context, Resource, Slot
 from evsim.minds.contexts.character import percentage
@@ -13,12 +13,12 @@ from evsim.model.errors import ModelError
 
 
 class Declared:
-    def __init__(self, definition: Definition) -> None:
-        self._definition = definition
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
 
     @cached_property
     def _choose(self) -> Choose:
-        found = {r.interaction for r in self._definition.rules if type(r.interaction) is Choose}
+        found = {r.interaction for r in self._kernel.matrix.rules if type(r.interaction) is Choose}
         if len(found) != 1:
             raise ModelError(
                 "A model with actors or contexts needs the rows of one call to context_rows, as in "
@@ -28,16 +28,16 @@ class Declared:
 
     @cached_property
     def rules(self) -> dict[Key, Rule]:
-        rules = self._definition.rules
+        rules = self._kernel.matrix.rules
         return {r.interaction._key: r for r in rules if isinstance(r.interaction, Perform)}
 
     def has_row(self, source: Resource | None, rule: Rule) -> bool:
         if source is None:
-            return self._definition.family(Slot).has(rule)
-        return self._definition.has(source._evsim, rule)
+            return self._kernel.matrix.family(Slot).has(rule)
+        return self._kernel.matrix.has(source._evsim, rule)
 
     def check_skills(self, actor: Actor, skills: Any) -> tuple[str, ...]:
-        self._definition.clock.check_writable("change an actor's skills")
+        self._kernel.clock.check_writable("change an actor's skills")
         return check_skills(skills, type(actor).__name__, self._choose._skills)
 
     def check_family(self, agent: Any) -> None:
@@ -62,9 +62,9 @@ class Declared:
             check_pulls(value, family, [f for f in self._choose._families if issubclass(f, Actor)])
         elif name == "radius" and value is not None:
             checks.non_negative(value, f"{family}.radius")
-            _ = self._definition.space
+            _ = self._kernel.population.space
         elif name == "follows" and value is not None:
-            self._definition.world._evsim.matrix.state_of(value)
+            self._kernel.matrix.state_of(value)
             if context.radius is None:
                 raise ModelError(f"{family} follows {value!r}, so it needs a radius.")
             leader = value

@@ -1,15 +1,14 @@
 """The force of a context on an actor, and the pull of all its contexts on its character."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from operator import length_hint
 from typing import Any
 
-from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.kernel import Kernel
+from evsim.engine.processes.timers import start_timer
+from evsim.engine.read_only import read_only
 from evsim.minds.contexts.agents import Actor, Context
 from evsim.minds.contexts.character import Character, Course, characters, percentage
 from evsim.model.agent import Agent
-from evsim.model.errors import ModelError, add_context
+from evsim.model.errors import add_context
 
 _ASKING = "A force, premise, modality, trigger or prerequisite"
 _GRAIN = 0.5  # How far a character attribute may move before a force that reads it is stale.
@@ -17,21 +16,15 @@ _SETTLED = 0.01  # A character attribute this near its goal no longer moves a fo
 
 
 class Influence:
-    def __init__(self, definition: Definition) -> None:
-        self.world, self.clock = definition.world, definition.clock
+    def __init__(self, kernel: Kernel) -> None:
+        self.world, self.clock = kernel.world, kernel.clock
         self._characters: dict[type, dict[str, Character]] = {}
         # Whose forces are being asked for, and whether they have read its character.
         self.reading: Actor | None = None
         self.has_read = False
 
-    @contextmanager
-    def asking(self) -> Iterator[None]:
-        """While this lasts, the model cannot change the world."""
-        before, self.clock.reading = self.clock.reading, _ASKING
-        try:
-            yield
-        finally:
-            self.clock.reading = before
+    def asking(self) -> read_only:
+        return read_only(self.world, _ASKING, may_draw=True)
 
     def force(self, context: Context, actor: Actor) -> float:
         if not callable(force := context.force):
@@ -65,7 +58,7 @@ class Influence:
             actor._reread = None
         if self.has_read and pace:
             tick = now + max(self.clock.span(_GRAIN / pace, "A character's time to move"), 1)
-            actor._reread = self.world._timer(tick, None, forces, (actor,))
+            actor._reread = start_timer(self.world._evsim, tick, None, forces, actor)
 
     def characters_of(self, actor: Agent) -> dict[str, Character]:
         if (family := type(actor)) not in self._characters:
@@ -75,15 +68,9 @@ class Influence:
 
 def without_chance(world: Any, function: Any, *arguments: Any) -> Any:
     """Call what is asked many times, so that a chance in it would be skewed."""
-    random = world.random
-    block, left = random._block, length_hint(random._block)
-    answer = function(*arguments)
-    if random._block is not block or length_hint(block) != left:
-        raise ModelError(
-            "A force, premise or prerequisite is asked many times, so it cannot use world.random. "
-            "Put chance in the variation's trigger, or draw it into a field."
-        )
-    return answer
+    why = "it is asked many times. Put chance in the variation's trigger, or draw it into a field"
+    with read_only(world, "A force, premise or prerequisite", why=why):
+        return function(*arguments)
 
 
 def forces(world: Any, actor: Actor) -> None:

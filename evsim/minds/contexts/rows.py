@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from evsim.engine.layers import NotCompiled, RowHooks
+from evsim.engine.wrapper import Wrapper
 from evsim.minds.contexts.agents import Actor, Context, Group, Resource, Slot
 from evsim.minds.contexts.character import characters, percentage
 from evsim.minds.contexts.rules import TARGET, Behaviour
 from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError, suggest
-from evsim.model.interaction import EXCLUSIVE, Interaction, hook
+from evsim.model.interaction import EXCLUSIVE, Interaction
 from evsim.model.row import Row
 
 # A rule, by its family and its place there. Unlike identity, that survives a checkpoint.
@@ -21,30 +23,37 @@ class Choose(Interaction):
     """Never starts. Actors and resources are asked for it, and it carries the declarations."""
 
     duration = 0
-    _unlisted = True  # Results and views of the matrix leave it out.
     _families: tuple[type, ...] = ()
     _skills: tuple[str, ...] = ()
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
         return False
 
-    def _account(self, agent: Actor | Resource) -> Any:
-        return agent._scene.choice.account(agent) if isinstance(agent, Actor) else ()
+    def _evsim_hooks(self) -> RowHooks:
+        return RowHooks(Perform._evsim_not_compiled, listed=False, candidates=_candidates)
 
 
-class Perform(Interaction):
+def _candidates(agent: Actor | Resource) -> Any:
+    return agent._scene.choice.account(agent) if isinstance(agent, Actor) else ()
+
+
+class Perform(Wrapper):
     """Runs a variation on behalf of the owner of its source."""
 
     occupancy = EXCLUSIVE
+    _evsim_not_compiled = NotCompiled("contexts", "Write each behaviour as a row")
     _key: Key
-    _wraps: Interaction  # So that the variation and its class name the row, too.
+    _variation: Interaction
     _needs: tuple[type[Resource], ...]
 
-    def duration(self, source: Any, target: Any, world: Any) -> Any:
-        span = source._act.script.duration
-        return span(source.owner, source._act.target, world) if callable(span) else span
+    def _evsim_inner(self) -> Interaction:
+        return self._variation
+
+    def _evsim_bind(self, source: Any, target: Any) -> tuple[Any, Any, Any]:
+        return source._act.script, source.owner, source._act.target
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
+        """The variation's own was asked when the actor decided."""
         act = source._act
         return act is not None and act.record is None and act.key == self._key
 
@@ -53,16 +62,8 @@ class Perform(Interaction):
         return act.record is None or bool(act.possible(world))  # A plan has just been confirmed.
 
     def begin(self, source: Any, target: Any, world: Any) -> None:
-        act = source._act
-        act.record = source._evsim.claim.id
-        if begin := hook(act.script, "begin"):
-            begin(source.owner, act.target, world)
-
-    def effect(self, source: Any, target: Any, world: Any) -> None:
-        source._act.script.effect(source.owner, source._act.target, world)
-
-    def abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
-        source._act.script.abandon(source.owner, source._act.target, world, progress)
+        source._act.record = source._evsim.claim.id
+        super().begin(source, target, world)
 
 
 def planned(source: Resource, world: Any) -> list[Agent]:
@@ -224,7 +225,7 @@ def _row(key: Key, rule: Behaviour, known: list[type]) -> Row:
     perform = Perform(name=script.name, interruptible=script.interruptible)
     if not (callable(script.duration) or "duration" in rule._takes):
         vars(perform)["duration"] = script.duration
-    perform._key, perform._needs, perform._wraps = key, needs, script
+    perform._key, perform._needs, perform._variation = key, needs, script
     source, *others = needs or (Slot,)
     targets: list[type[Agent]] = [*others, *[Agent] * holds_target(script)]
     if not targets:

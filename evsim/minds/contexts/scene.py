@@ -5,9 +5,10 @@ It holds only indexes, which a loaded checkpoint builds again as its agents are 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState
 from evsim.minds.contexts.agents import Actor, Context, Group, Resource, Slot, Staged
 from evsim.minds.contexts.character import Course, percentage
@@ -17,6 +18,7 @@ from evsim.minds.contexts.influence import Influence, freeze
 from evsim.minds.contexts.rows import Perform
 from evsim.minds.contexts.tasks import Tasks
 from evsim.minds.contexts.zones import Zones
+from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.row import Row
 
@@ -24,37 +26,38 @@ _ROLES = {"actor": Actor, "context": Context, "resource": Resource}
 
 
 class Scene:
-    def __init__(self, definition: Definition) -> None:
-        self._definition, self.world, self.clock = definition, definition.world, definition.clock
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self.world, self.clock = kernel, kernel.world, kernel.clock
         self.choice, self.tasks = Choice(self), Tasks(self)
-        self.declared, self.influence = Declared(definition), Influence(definition)
-        self._zones = Zones(definition)
+        self.declared, self.influence = Declared(kernel), Influence(kernel)
+        self._zones = Zones(kernel)
         self._followers: dict[int, dict[Context, None]] = {}  # By the id of whom they follow.
 
     # What the kernel tells.
 
     def place(self, state: AgentState) -> None:
-        agent, at = state.agent, (state.x, state.y)
+        agent, point = state.agent, state.point()
+        at = point.x, point.y
         role = agent._role if isinstance(agent, Staged) else ""
         if role == "context" and isinstance(agent, Context):
             self._index(agent)
-        if self._definition.loading:  # A body may have moved since it was last told of.
+        if self._kernel.population.loading:  # A body may have moved since it was last told of.
             return
         if role in ("actor", "context") and agent._at != at:
             agent._at = at
             if role == "actor":
                 for part in agent._parts:
-                    self._definition.move(part._evsim, *at)
+                    self._kernel.population.move(part._evsim, *at)
                 self._locate(agent)
             elif agent.radius is not None:
                 self._cover(agent)
         if state.id in self._followers:
             for follower in self._following(state.id):
                 if follower.alive and (follower.x, follower.y) != at:
-                    self._definition.move(follower._evsim, *at)
+                    self._kernel.population.move(follower._evsim, *at)
 
     def discard(self, state: AgentState) -> None:
-        self._zones.discard(state)
+        self._zones.discard(state.agent)
 
     def changed(self, agent: Any) -> None:
         """It has been born or removed, or has changed its family."""
@@ -71,7 +74,7 @@ class Scene:
             agent._staged = True  # Another family's agent may have a `_role` of its own.
             getattr(self, f"_make_{role}")(agent, new=was != role)
 
-    def check_source(self, who: Any, rows: list[Row]) -> None:
+    def check_source(self, who: Any, rows: Sequence[Row]) -> None:
         """A variation's row has a resource for its source, so it cannot change for an actor."""
         if issubclass(who if isinstance(who, type) else type(who), Actor):
             for row in rows:
@@ -81,6 +84,17 @@ class Scene:
                         "as who, or give the rule a skill or a premise. To change what an actor "
                         "can undergo, pass it as target."
                     )
+
+    def parts_of(self, agent: Agent) -> Sequence[Agent]:
+        return agent._parts if isinstance(agent, Actor) and agent._role else ()
+
+    def owner_of(self, agent: Agent) -> tuple[str, Agent] | None:
+        return (agent._label, agent.owner) if isinstance(agent, Resource) and agent._label else None
+
+    def radius_of(self, agent: Agent) -> float | None:
+        if isinstance(agent, Context):
+            return agent.radius or 0.0
+        return 0.0 if isinstance(agent, Resource) else None
 
     def _make_actor(self, actor: Actor, new: bool) -> None:
         if new:
@@ -115,7 +129,7 @@ class Scene:
     def _renew_context(self, group: Group) -> None:
         """Move the members to the context of the family that the group has become."""
         old = group._circle
-        if old._evsim.family is self._definition.family(group.context):
+        if old._evsim.family is self._kernel.matrix.family(group.context):
             return
         # A new agent, as `become` would keep the old one's force and pulls.
         new = self.world.spawn(group.context, at=group)
@@ -154,7 +168,7 @@ class Scene:
             part._act, part._role = None, "resource"
             owner._parts.append(part)
             if self.world._evsim.matrix.model.space is not None:
-                self._definition.move(part._evsim, owner.x, owner.y)
+                self._kernel.population.move(part._evsim, owner.x, owner.y)
         label = type(part).__name__.lower()
         alike = [each for each in owner._parts if type(each) is type(part)]
         for number, each in enumerate(alike if type(part) is not Slot else (), 1):
@@ -217,13 +231,13 @@ class Scene:
         else:
             if leader is not None:
                 context._at = leader.x, leader.y
-                self._definition.move(context._evsim, *context._at)
+                self._kernel.population.move(context._evsim, *context._at)
             self._index(context)
             self._cover(context)
 
     def _index(self, context: Context) -> None:
         if context.radius is not None:
-            self._zones.place(context._evsim)
+            self._zones.place(context)
         if context.follows is not None:
             self._followers.setdefault(context.follows.id, {})[context] = None
 
@@ -283,7 +297,7 @@ class Scene:
 
     def _locate(self, actor: Actor) -> None:
         """The actor has a new place."""
-        zones = [zone.agent for zone in self._zones.over(actor._evsim)]
+        zones = self._zones.over(actor)
         zones = [z for z in zones if isinstance(actor, z.subjects) and z.follows is not actor]
         before = [context for context in actor._contexts if context.radius is not None]
         for zone in before:
@@ -317,7 +331,7 @@ class Scene:
         self.influence.steer(actor)
 
     def is_due(self, actor: Actor) -> bool:
-        turn = actor._evsim.turn
+        turn = actor._evsim.next_decision
         return turn is not None and turn[0] == self.clock.soonest
 
     def rouse(self, actor: Actor) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evsim.engine.randomness.stream import tie_order
 from evsim.engine.tracing.explanation import LACKS, NO_PREMISE
+from evsim.engine.wrapper import call
 from evsim.minds.contexts.agents import Actor, Context, Resource
 from evsim.minds.contexts.influence import without_chance
 from evsim.minds.contexts.rows import Key, kind_of
@@ -50,7 +51,9 @@ class Act:
 
     def possible(self, world: Any) -> bool:
         alive = self.target is None or self.target.alive
-        return bool(alive and self.script.prerequisite(self.held[0].owner, self.target, world))
+        return bool(
+            alive and call("prerequisite", self.script, self.held[0].owner, self.target, world)
+        )
 
     def draws_on(self, context: Context) -> bool:
         return any(owner is context for owner, _ in self.sources)

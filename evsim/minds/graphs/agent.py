@@ -4,7 +4,7 @@ from inspect import get_annotations
 from math import degrees, radians
 from typing import Any
 
-from evsim.minds.graphs.step import leading_step
+from evsim.engine.layers import FamilyHooks
 from evsim.minds.graphs.update import update
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -35,11 +35,14 @@ class GraphAgent(Agent):
     outcome: str | None = None
     direction: float = property(_direction, _turn_to)  # type: ignore[assignment]
     # How the attempt in hand will have ended. It is the `outcome` from the next update on.
-    _attempt = None
+    _evsim_attempt = None
     # The graph and the activity, while the decision that follows an update is still to come.
-    _updated = None
-    _fired = ()  # The last update's rules, each as an activity and a number, for `explain`.
-    _decides_first = False
+    _evsim_updated = None
+    _evsim_fired = ()  # The last update's rules, each as an activity and a number, for `explain`.
+    _evsim_decides_first = False
+    _evsim_hooks = FamilyHooks(
+        None, before_decision=update, decides_first=lambda family: family._evsim_decides_first
+    )
 
     def __init_subclass__(cls, first: bool | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -54,8 +57,4 @@ class GraphAgent(Agent):
                 "Use another name."
             )
         if first is not None:
-            cls._decides_first = bool(first)
-
-    def _before_decision(self, world: Any) -> None:
-        if (step := leading_step(self)) is not None:
-            update(self, step, world)
+            cls._evsim_decides_first = bool(first)

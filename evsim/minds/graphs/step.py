@@ -1,31 +1,34 @@
 """An activity that takes time, as an interaction."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any, Protocol, Self
 
 from evsim.engine.kernel.totals import DONE
+from evsim.engine.layers import NotCompiled, RowHooks
+from evsim.engine.wrapper import Wrapper
 from evsim.minds.graphs.activity import Activity, OfAgent
-from evsim.model.interaction import Interaction, hook
-
-if TYPE_CHECKING:
-    from evsim.minds.graphs.graph import ActivityGraph
+from evsim.model.interaction import Interaction
 
 MOST_TOLD = 8  # Of the rules that fired in one update.
 _PASSED_ON = ("occupancy", "keeps", "source_needs", "target_needs", "_evsim_target_bounds")
 
 
-class Step(Interaction):
+class Graph(Protocol):
+    _activities: dict[str, Activity]
+    _next_values: dict[str, OfAgent]
+
+
+class Step(Wrapper):
     """Possible only for an agent that is in this activity. Its effect is the standard actions.
 
     `variables` are the graph's next-value variables, in their order for the row's family.
     """
 
-    def __init__(
-        self, graph: ActivityGraph, activity: Activity, variables: tuple[str, ...]
-    ) -> None:
+    _evsim_not_compiled = NotCompiled("an activity graph", "Write each activity as a row")
+
+    def __init__(self, graph: Graph, activity: Activity, variables: tuple[str, ...]) -> None:
         self.graph, self.activity, self.variables = graph, activity, variables
         self.name, self.interruptible = activity.name, activity.interruptible
         duration = activity.duration
@@ -36,58 +39,50 @@ class Step(Interaction):
         if not callable(duration):
             vars(self)["duration"] = duration
 
-    def __copy__(self) -> Step:
+    def __copy__(self) -> Self:
         """A run has its own copy of the modeller's interaction too."""
-        twin = object.__new__(Step)
-        vars(twin).update(vars(self), activity=copy(self.activity))
-        twin.activity.duration = copy(self.activity.duration)
-        return twin
+        own = object.__new__(type(self))
+        vars(own).update(vars(self), activity=copy(self.activity))
+        own.activity.duration = copy(self.activity.duration)
+        return own
+
+    def _evsim_inner(self) -> Interaction | None:
+        return inner if isinstance(inner := self.activity.duration, Interaction) else None
+
+    def _evsim_hooks(self) -> RowHooks:
+        return replace(super()._evsim_hooks(), concerns=self._is_current, remark=self._remark)
+
+    def _evsim_ended_early(self, source: Any, outcome: str) -> None:
+        source._evsim_attempt = outcome
+        super()._evsim_ended_early(source, outcome)
 
     def duration(self, source: Any, target: Any, world: Any) -> Any:
-        given: Any = self.activity.duration
-        if isinstance(given, Interaction):
-            return given.duration(source, target, world)
-        return given(source, world)
+        if callable(given := self.activity.duration) and not isinstance(given, Interaction):
+            return given(source, world)
+        return super().duration(source, target, world)
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
-        if not self._concerns(source):
-            return False
-        inner = self.activity.duration
-        return not isinstance(inner, Interaction) or inner.trigger(source, target, world)
-
-    def prerequisite(self, source: Any, target: Any, world: Any) -> bool:
-        inner = self.activity.duration
-        return not isinstance(inner, Interaction) or inner.prerequisite(source, target, world)
+        return self._is_current(source) and super().trigger(source, target, world)
 
     def begin(self, source: Any, target: Any, world: Any) -> None:
-        source._attempt = DONE  # Unless `_note_end` says otherwise.
-        inner = self.activity.duration
-        if isinstance(inner, Interaction) and (begin := hook(inner, "begin")):
-            begin(source, target, world)
+        source._evsim_attempt = DONE  # Unless it ends early.
+        super().begin(source, target, world)
 
     def effect(self, source: Any, target: Any, world: Any) -> None:
         family = type(source)
-        if isinstance(inner := self.activity.duration, Interaction):
-            inner.effect(source, target, world)
+        super().effect(source, target, world)
         perform(self.activity.standard, source, family, self.graph, world)
 
-    def abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
-        if isinstance(inner := self.activity.duration, Interaction):
-            inner.abandon(source, target, world, progress)
-
-    def _concerns(self, source: Any) -> bool:
+    def _is_current(self, source: Any) -> bool:
         return source.activity == self.name and follows(source, self.graph)
 
     def _remark(self, source: Any) -> str:
         """For `explain`: how the agent came to be in this activity, or that it is not."""
-        if not self._concerns(source):
+        if not self._is_current(source):
             return "not its activity"
-        told = [f"rule {number} of {name}" for name, number in source._fired[-MOST_TOLD:]]
-        more = ["earlier rules"] * (len(source._fired) > MOST_TOLD)
+        told = [f"rule {number} of {name}" for name, number in source._evsim_fired[-MOST_TOLD:]]
+        more = ["earlier rules"] * (len(source._evsim_fired) > MOST_TOLD)
         return f"reached by {', then '.join(more + told)}" if told else "no rule fired"
-
-    def _note_end(self, source: Any, outcome: str) -> None:
-        source._attempt = outcome
 
 
 def leading_step(agent: Any) -> Step | None:
@@ -108,14 +103,12 @@ def _rank(rule: Any) -> tuple[int, int]:
     return len(rule.row.source.__mro__), rule.index
 
 
-def follows(agent: Any, graph: ActivityGraph) -> bool:
+def follows(agent: Any, graph: Graph) -> bool:
     step = leading_step(agent) if agent.alive else None
     return step is not None and step.graph is graph
 
 
-def perform(
-    actions: Iterable[OfAgent], agent: Any, family: type, graph: ActivityGraph, world: Any
-) -> None:
+def perform(actions: Iterable[OfAgent], agent: Any, family: type, graph: Graph, world: Any) -> None:
     """The rest are not done once the agent is removed, or has left both `family` and `graph`."""
     for action in actions:
         if agent.alive and (type(agent) is family or follows(agent, graph)):

@@ -2,29 +2,32 @@
 
 from typing import Any
 
+from evsim.engine.read_only import read_only
 from evsim.minds.graphs.activity import MISSED, Activity, OfAgent
-from evsim.minds.graphs.step import MOST_TOLD, Step, follows, perform
+from evsim.minds.graphs.step import MOST_TOLD, Step, follows, leading_step, perform
 from evsim.model.errors import ModelError, add_context, suggest
 
 MOST_PASSES = 100_000  # Through timeless activities, in one update.
 _WATCHED = 1000  # The last of those, from which the cycle is named.
 
 
-def update(agent: Any, step: Step, world: Any) -> None:
+def update(agent: Any, world: Any) -> None:
     """The standard actions of the activity where it stops are left to that activity's row."""
+    if (step := leading_step(agent)) is None:
+        return
     graph, family = step.graph, type(agent)
-    if agent._updated is not None:
-        updated, agent._updated = agent._updated, None
+    if agent._evsim_updated is not None:
+        updated, agent._evsim_updated = agent._evsim_updated, None
         if updated == (graph, agent.activity):
             return
-    agent.outcome, agent._attempt = agent._attempt, MISSED
-    agent._fired = ()
+    agent.outcome, agent._evsim_attempt = agent._evsim_attempt, MISSED
+    agent._evsim_fired = ()
     for name in step.variables:
         setattr(agent, name, _ask(graph._next_values[name], agent, world, "next value", name))
     if not _go_on(agent, step, world):
-        agent._attempt = agent.outcome  # It has attempted nothing, and so has missed nothing.
+        agent._evsim_attempt = agent.outcome  # It has attempted nothing, and so has missed nothing.
     elif type(agent) is not family:  # It will be asked again, and must not be updated twice.
-        agent._updated = graph, agent.activity
+        agent._evsim_updated = graph, agent.activity
 
 
 def _go_on(agent: Any, step: Step, world: Any) -> bool:
@@ -70,20 +73,18 @@ def _destination(activity: Activity, agent: Any, world: Any) -> str | None:
         if rule.after and agent.outcome not in rule.after:
             continue
         if rule.when is None or _ask(rule.when, agent, world, "rule", activity.name):
-            agent._fired = (*agent._fired[-MOST_TOLD:], (activity.name, number))
+            agent._evsim_fired = (*agent._evsim_fired[-MOST_TOLD:], (activity.name, number))
             return rule.to
     return None
 
 
 def _ask(question: OfAgent, agent: Any, world: Any, kind: str, owner: str) -> Any:
-    world._evsim.clock.reading = f"A {kind}"
     try:
-        return question(agent, world)
+        with read_only(world, f"A {kind}", may_draw=True):
+            return question(agent, world)
     except BaseException as error:
         add_context(error, f"in a {kind} of {owner}")
         raise
-    finally:
-        world._evsim.clock.reading = None
 
 
 def _do(activity: Activity, which: str, agent: Any, step: Step, world: Any) -> bool:

@@ -84,7 +84,7 @@ def test_chance_in_a_premise_or_a_force_is_refused(body):
     def setup(world):
         world.spawn(dice, members=[world.spawn(Person)]).draw = world.random.uniform
 
-    with pytest.raises(ModelError, match="cannot use world.random.*Dice 4"):
+    with pytest.raises(ModelError, match="cannot draw from world.random.*Dice 4"):
         Simulation(Model(context_rows(Person, dice), setup)).run(1)
 
 
