@@ -20,9 +20,11 @@ from evsim.checkpoint import loading, schema
 from evsim.checkpoint.saving import NUMBERED, PUBLIC_MODULES
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.processes.timers import Timer
+from evsim.inspection.files import COPY
+from evsim.inspection.imports import IMPORTS
 from evsim.model.agent import Agent
 from evsim.pickling import classes, values
-from evsim.pickling.modules import IMPORTS, new_module, stem_of
+from evsim.pickling.modules import new_module, stem_of
 from evsim.pickling.originals import find_original
 from evsim.pickling.unpickler import Loaded, same
 
@@ -437,8 +439,8 @@ class _Unpickler(pickle._Unpickler):
 
     def _adopt(self, cls: type) -> Any:
         self.loaded.classes[len(self.loaded.classes)] = cls
-        if classes.MODULE not in vars(cls) and id(cls) not in self.loaded.originals:
-            type.__setattr__(cls, classes.MODULE, self._module({"__name__": cls.__module__}))
+        if COPY not in vars(cls) and id(cls) not in self.loaded.originals:
+            type.__setattr__(cls, COPY, self._module({"__name__": cls.__module__}))
         return cls
 
     def _enum(self, homes: list[str], name: str, make: Any, arguments: list[Any]) -> Any:

@@ -7,10 +7,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from evsim.inspection.classes import is_own_class, variables_of
 from evsim.inspection.files import is_own
 from evsim.model.errors import ModelError
 from evsim.model.row import Row, Update
-from evsim.pickling.classes import is_copied_class, variables_of
 from evsim.pickling.modules import live_modules, stem_of
 
 
@@ -41,7 +41,7 @@ class Namesakes:
 
     def _find(self, given: type) -> type:
         found = [cls for cls in self._classes if cls == given]
-        if not found and is_copied_class(given) and "<" not in given.__qualname__:
+        if not found and is_own_class(given) and "<" not in given.__qualname__:
             found = [cls for cls in self._classes if cls.__qualname__ == given.__qualname__]
         if len(found) > 1:
             stem = stem_of(variables_of(given))

@@ -1,7 +1,5 @@
 """A model's functions, classes and objects, each as the parts that a fork compares."""
 
-import random
-import re
 from collections import deque
 from collections.abc import Callable, Container, Hashable, Iterable
 from contextlib import suppress
@@ -11,27 +9,34 @@ from functools import partial
 from numbers import Number
 from pathlib import PurePath
 from pickle import PickleError
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evsim.checkpoint.schema import is_evsims, layout_of
+from evsim.inspection.classes import body_of, is_own_class
+from evsim.inspection.files import is_own
+from evsim.inspection.parts import (
+    GENERATORS,
+    instructions,
+    is_of_a_run,
+    library_of,
+    without_addresses,
+    wrapped_by,
+)
 from evsim.inspection.source import changes_in
-from evsim.inspection.usage import ABSENT, enclosed, usage_of
+from evsim.inspection.usage import ABSENT, cells_of, enclosed, usage_of
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.interaction import Interaction
 from evsim.model.row import Row, Update
-from evsim.pickling.classes import body_of, is_copied_class
-from evsim.pickling.modules import LeftOut, is_copied, library_of
+from evsim.pickling.modules import LeftOut
 from evsim.pickling.unpickler import Loaded
 
 WHOLE = "whole"  # The kind of a value that has no parts.
 _PLAIN = (Number, np.generic, str, bytes, range, PurePath, type(None))
-_STATEFUL = (Agent, LeftOut, random.Random, np.random.Generator, np.random.RandomState)
-_RUNNING = ("evsim.compiled.", "evsim.simulation", "evsim.engine.", "simpy.", "itertools")
-_WRAPPERS = (partial, MethodType, property, classmethod, staticmethod)
+_STATEFUL = (Agent, LeftOut, *GENERATORS)
 
 
 class Role(Enum):
@@ -66,26 +71,25 @@ def kind_of(value: Any) -> tuple[Any, ...] | None:
     if isinstance(value, tuple | list | dict):
         return kind.__name__, [*map(kind_of, value)] if isinstance(value, dict) else len(value)
     if isinstance(value, FunctionType):
-        return "function", _instructions(value.__code__)
+        return "function", instructions(value.__code__)
     if isinstance(value, type):
-        return ("class", value.__name__) if is_copied_class(value) else (WHOLE, value)
+        return ("class", value.__name__) if is_own_class(value) else (WHOLE, value)
     if isinstance(value, ModuleType):
-        return ("module",) if is_copied(value) else (WHOLE, value)
-    if isinstance(value, _STATEFUL) or (
-        kind.__module__.startswith(_RUNNING) and not hasattr(kind, "__set__")
-    ):
+        return ("module",) if is_own(value) else (WHOLE, value)
+    is_running = is_of_a_run(value) and not hasattr(kind, "__set__")
+    if is_running or isinstance(value, _STATEFUL) or kind.__module__ == "itertools":
         return None
-    if isinstance(value, _WRAPPERS) or hasattr(value, "__dict__") or layout_of(kind).slots:
+    if wrapped_by(value) or hasattr(value, "__dict__") or layout_of(kind).slots:
         return "object", kind.__name__
-    return WHOLE, re.sub(r" at 0x\w+", "", repr(value))
+    return WHOLE, without_addresses(repr(value))
 
 
 def is_foreign(value: Any) -> bool:
     """Whether it is an object of another library, which can only be replaced whole."""
     kind = type(value)
-    if isinstance(value, _WRAPPERS) or hasattr(value, "__wrapped__"):
+    if wrapped_by(value) or hasattr(value, "__wrapped__"):
         return False
-    described = is_copied_class(kind) or any(map(is_evsims, kind.__mro__))
+    described = is_own_class(kind) or any(map(is_evsims, kind.__mro__))
     return not described and kind_of(value) == ("object", kind.__name__)
 
 
@@ -122,12 +126,8 @@ class Parts:
             return self._of_variables(vars(value), vars(value), self._variables | self._attributes)
         if isinstance(value, type):
             return self._of_class(value)
-        if isinstance(value, partial):
-            return self.of((value.func, value.args, tuple(value.keywords.items())), role)
-        if isinstance(value, MethodType):
-            return self.of((value.__func__, value.__self__), role)
-        if isinstance(value, property):
-            return self.of((value.fget, value.fset), role)
+        if wrapped := wrapped_by(value):
+            return self.of(wrapped, role)
         if hasattr(value, "__wrapped__"):
             return self.of((value.__wrapped__,), role)
         return self._of_object(value, role)
@@ -141,9 +141,8 @@ class Parts:
         names = [read.name for read in usage_of(code).reads if read.is_global]
         variables = {} if library_of(function) else function.__globals__
         parts = self._of_variables(variables, names, self._variables)
-        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         for name, value in enclosed(function).items():
-            setter = partial(setattr, cells[name], "cell_contents")
+            setter = partial(setattr, cells_of(function)[name], "cell_contents")
             parts[name] = Part(value, self._role(name, value, self._variables), setter)
         for name, value in keywords.items():
             parts[name] = Part(value, Role.PARAMETER, partial(keywords.__setitem__, name))
@@ -219,9 +218,3 @@ class Parts:
 
 def _is_code(value: Any) -> bool:
     return isinstance(value, FunctionType | type | property | classmethod | staticmethod)
-
-
-def _instructions(code: CodeType) -> Any:
-    """What it does, wherever it stands in its file."""
-    constants = [_instructions(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-    return code.co_code, code.co_names, code.co_freevars, constants

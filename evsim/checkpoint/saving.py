@@ -26,11 +26,12 @@ from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targ
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.world import World
+from evsim.inspection.classes import is_own_class
+from evsim.inspection.files import is_own
+from evsim.inspection.parts import library_of
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError
 from evsim.model.row import Row, Update
-from evsim.pickling.classes import is_copied_class
-from evsim.pickling.modules import is_copied, library_of
 from evsim.pickling.pickler import Call, Pickler
 from evsim.pickling.sets import arrange, arrangement_of
 from evsim.pickling.unpickler import same
@@ -227,7 +228,7 @@ class Writer(Pickler):
             return same, (self._hidden[id(value)],)
         if isinstance(value, type | FunctionType):
             return self._definition(value) or super().reducer_override(value)
-        if isinstance(value, ModuleType) and not is_copied(value):
+        if isinstance(value, ModuleType) and not is_own(value):
             if value.__name__.startswith("evsim.") and value.__name__ not in PUBLIC_MODULES:
                 raise Unsaveable(f"the module {value.__name__}, which is internal to evsim")
         elif kind is self._tiles:
@@ -262,7 +263,7 @@ class Writer(Pickler):
 
     def _definition(self, value: Any) -> Any:
         """For one of evsim's classes or functions: its tag, or else its public name."""
-        copied = is_copied_class(value) if isinstance(value, type) else not library_of(value)
+        copied = is_own_class(value) if isinstance(value, type) else not library_of(value)
         if not is_evsims(value) or (copied and isinstance(value, FunctionType)):
             return None
         if entry := entry_of(value):

@@ -21,9 +21,8 @@ import click
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
-from evsim.loading.fingerprint import is_library
 from evsim.model.errors import EvsimError, ModelWarning
-from evsim.study.pool.failure import Failure, first_traceback
+from evsim.study.pool.failure import Failure, first_traceback, own_frames, place_of
 
 MISTAKE, INTERRUPTED = 2, 130
 
@@ -127,20 +126,18 @@ def _as_ctrl_c(number: int, frame: FrameType | None) -> None:
 
 def explain_error(error: Exception) -> str:
     """The message, after the lines of the modeller's own code that led to it."""
-    frames = traceback.extract_tb(first_traceback(error))
-    theirs = [frame for frame in frames if not is_library(frame.filename)]
+    theirs = own_frames(error)
     if isinstance(error, EvsimError):
         place = f"\n  at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
         return f"Error: {error}{place}"
     if not theirs and not isinstance(error, SyntaxError | OSError):
-        theirs = list(frames)  # A fault in evsim or in a bundled scenario: show all of it.
+        # A fault in evsim or in a bundled scenario: show all of it.
+        theirs = traceback.extract_tb(first_traceback(error))
     lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
     return f"Error: {type(error).__name__}\n{''.join(lines).rstrip()}"
 
 
 def error_for_others(error: Exception) -> str:
     """The message and its place, with no source code, for a file that may be passed on."""
-    frames = traceback.extract_tb(first_traceback(error))
-    theirs = [frame for frame in frames if not is_library(frame.filename)]
-    place = f" at {Path(theirs[-1].filename).name}, line {theirs[-1].lineno}" if theirs else ""
-    return f"Error{place}: {Failure.of(error).text}"
+    place = place_of(error)
+    return f"Error{place and f' at {place}'}: {Failure.of(error).text}"

@@ -15,8 +15,8 @@ from typing import Any, Literal
 import numpy as np
 
 from evsim.compiled.layout import MISSING
+from evsim.inspection.classes import variables_of
 from evsim.model.agent import Agent
-from evsim.pickling.classes import variables_of
 
 _FLOAT, _INT = struct.Struct("d"), struct.Struct("q")
 # Exact types, as a subclass, a Fraction or a float32 has an arithmetic of its own.

@@ -113,13 +113,6 @@ def write_csv(
         writer.writerows(map(as_cell, row) for row in rows)
 
 
-def as_text(value: Any) -> str:
-    """A value as `--set` takes it."""
-    if isinstance(value, Enum):
-        return value.name.lower()
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
 def as_plain(value: Any) -> Any:
     if isinstance(value, Enum):
         return as_text(value)

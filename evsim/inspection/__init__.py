@@ -1,1 +1,1 @@
-"""Reading the modeller's own code: its files, its source text, and what it uses."""
+"""The modeller's own code: which files hold it, what it is made of, and what it uses."""

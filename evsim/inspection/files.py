@@ -1,23 +1,27 @@
-"""Which modules are the modeller's own, and their text as it was when they were imported."""
+"""Which files and modules are the modeller's own, and their text when they were imported."""
 
 import linecache
 import sys
 import sysconfig
 import tokenize
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
 
+from evsim import scenarios
+
 SCENARIOS = "evsim.scenarios."  # Bundled, but a modeller's code in every other way.
-_LIBRARIES = (Path(__file__).parents[1], Path(sysconfig.get_path("stdlib")))
+FILE_PREFIX = "evsim_scenario_"  # Of the module that a scenario file becomes.
+COPY = "__evsim_module__"  # In a module or a class that a pickle brought: the module's copy.
+_LIBRARIES = (Path(__file__).parents[1], sysconfig.get_path("stdlib"), *scenarios.__path__)
 
 _texts: dict[str, list[str]] = {}  # By file, the latest last.
 _seen: dict[str, ModuleType] = {}
 
 
-@cache
-def is_installed(file: str) -> bool:
+@lru_cache(maxsize=4096)
+def is_library(file: str) -> bool:
     """Whether a file belongs to Python, evsim or an installed package."""
     path = Path(file)
     if file.startswith("<frozen") or {"site-packages", "dist-packages"} & set(path.parts):
@@ -37,17 +41,19 @@ def _installed_with_target(folder: Path) -> bool:
 
 
 def is_own(module: ModuleType) -> bool:
-    """Whether it is a script, a notebook, a scenario or a Python file that is not installed."""
+    """Whether it is a script, a notebook, a scenario, a Python file that is not installed, or a
+    copy of one. A pickle holds such code, and only names any other.
+    """
     variables = vars(module)
     name, file = variables.get("__name__", ""), variables.get("__file__")
-    if name in ("__main__", "__mp_main__") or name.startswith(SCENARIOS):
+    if name in ("__main__", "__mp_main__") or name.startswith((SCENARIOS, FILE_PREFIX)):
         return True
-    if name.partition(".")[0] == "evsim":
-        return False
+    if COPY in variables or name.partition(".")[0] == "evsim":
+        return COPY in variables
     if file:
-        return not (file.endswith((".so", ".pyd")) or is_installed(file))
+        return not (file.endswith((".so", ".pyd")) or is_library(file))
     if folders := [*variables.get("__path__", ())]:
-        return not any(map(is_installed, folders))
+        return not any(map(is_library, folders))
     top = sys.modules.get(name.partition(".")[0], module)
     return name not in sys.stdlib_module_names if top is module else is_own(top)
 

@@ -3,25 +3,23 @@
 import importlib
 import pkgutil
 import sys
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
-from importlib.util import decode_source, find_spec
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from evsim import scenarios
 from evsim.files.formats import as_text
-from evsim.inspection.files import remember, remember_imported
+from evsim.inspection.files import FILE_PREFIX, remember, remember_imported
 from evsim.loading.parameters import Parameter, parameters_of
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model
 
 DEFAULT_UNTIL = 100.0
-FILE_PREFIX = "evsim_scenario_"  # Of the module that a scenario file becomes.
 
 
 @dataclass(frozen=True)
@@ -84,15 +82,6 @@ def load_scenario(source: str) -> Scenario:
     if not callable(getattr(module, "model", None)):
         raise ModelError(f"{source} must define a function model(...) that returns a Model.")
     return Scenario(source, module)
-
-
-def is_beside(module: str, folders: Collection[Path]) -> bool:
-    """Whether Python would take a top-level module from one of these scenarios' folders."""
-    with suppress(ImportError, ValueError):
-        if module != "evsim" and (spec := find_spec(module)):
-            places = spec.submodule_search_locations or [spec.origin or "/"]
-            return any(Path(place).parent.resolve() in folders for place in places)
-    return False
 
 
 def _run_file(path: Path) -> ModuleType:

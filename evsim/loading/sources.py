@@ -1,9 +1,8 @@
 """A scenario as text, with the files that it imports from beside it, to be run somewhere else."""
 
-import ast
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -11,8 +10,10 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
-from evsim.loading.fingerprint import fingerprint
-from evsim.loading.scenario import FILE_PREFIX, Scenario, is_beside
+from evsim.inspection.files import FILE_PREFIX
+from evsim.inspection.fingerprint import fingerprint
+from evsim.inspection.imports import files_imported
+from evsim.loading.scenario import Scenario
 
 _MAIN = f"{FILE_PREFIX}copy"
 
@@ -75,31 +76,7 @@ class Sources:
         package = path.name == "__init__.py"
         name = path.relative_to(self.folder).as_posix()
         self._files[module] = _File(name, str(path), text, package)
-        for imported in _imports(text, module if package else module.rpartition(".")[0]):
-            self._follow(imported)
-
-    def _follow(self, module: str) -> None:
-        parts = module.split(".")
-        if not is_beside(parts[0], [Path(self.folder)]):
-            return
-        for depth in range(1, len(parts) + 1):
-            name, base = ".".join(parts[:depth]), Path(self.folder, *parts[:depth])
-            package, file = base / "__init__.py", base.with_name(f"{base.name}.py")
-            if name in self._files:
-                continue
-            if file.is_file() and not package.is_file():
-                self._add(name, file)
-            elif base.is_dir():
-                self._add(name, package)
-
-
-def _imports(text: bytes, package: str) -> Iterator[str]:
-    """Every name that an import statement, at any depth, might mean as a module."""
-    with suppress(SyntaxError):  # It is reported if the file is ever imported.
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                above = package.rsplit(".", node.level - 1)[0] if node.level else ""
-                for alias in node.names:
-                    yield ".".join(filter(None, (above, node.module, alias.name)))
+        inside = module if package else module.rpartition(".")[0]
+        for imported, file in files_imported(text, inside, Path(self.folder)):
+            if imported not in self._files:
+                self._add(imported, file)

@@ -3,22 +3,22 @@
 import builtins
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec, resolve_name
+from importlib.util import resolve_name
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any, NoReturn
 
-from evsim.inspection.files import SCENARIOS, is_installed, is_own
-from evsim.inspection.usage import Usage, usage_of
+from evsim.inspection.files import COPY, SCENARIOS, is_own
+from evsim.inspection.imports import IMPORTS
+from evsim.inspection.usage import Usage
 from evsim.model.errors import EvsimError
 
-# In a copy: the module itself, the stem of its file, and the copies that its functions import.
-SELF, STEM, IMPORTS = "__evsim_module__", "__evsim_stem__", "__evsim_imports__"
-_MACHINERY = {SELF, STEM, IMPORTS, "__name__", "__package__"}
+STEM = "__evsim_stem__"  # In a copy: the stem of the module's file.
+_MACHINERY = {COPY, STEM, IMPORTS, "__name__", "__package__"}
 _MACHINERY |= {"__builtins__", "__loader__", "__spec__", "__cached__", "__path__"}
 
 Assignment = tuple[Any, str, Any]  # A module, a variable and its value.
@@ -120,19 +120,6 @@ for _method in f"{_USES} add radd sub rsub mul rmul truediv rtruediv pow rpow".s
     setattr(LeftOut, f"__{_method}__", LeftOut._refuse)
 
 
-def is_copied(module: ModuleType) -> bool:
-    """Whether its code is stored. Any other module is imported by name."""
-    return SELF in vars(module) or is_own(module)
-
-
-def library_of(function: FunctionType) -> ModuleType | None:
-    """The installed module whose variables the function uses, if any."""
-    module = sys.modules.get(function.__globals__.get("__name__", ""))
-    if module is not None and vars(module) is function.__globals__ and not is_own(module):
-        return module
-    return None
-
-
 def stem_of(variables: dict[str, Any]) -> str:
     return str(variables.get(STEM) or Path(variables.get("__file__") or "").stem)
 
@@ -147,31 +134,9 @@ def live_modules(name: str, stem: str) -> list[ModuleType]:
     return [module for module in found if isinstance(module, ModuleType) and is_own(module)]
 
 
-def late_imports(function: FunctionType) -> Iterator[tuple[str, ModuleType]]:
-    """The modeller's modules that a function imports when it is called. They are imported now."""
-    variables = function.__globals__
-    for name, members, level in usage_of(function.__code__).imports:
-        known = variables.get(IMPORTS, sys.modules)
-        with suppress(Exception):  # It is reported if the model ever gets that far.
-            full = resolve_name("." * level + name, variables.get("__package__"))
-            parts = full.split(".")
-            if known is sys.modules and _would_be_own(parts[0]):
-                __import__(name, variables, None, members, level)
-            names = [".".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
-            yield from ((n, known[n]) for n in names if n in known and is_copied(known[n]))
-
-
-def _would_be_own(top: str) -> bool:
-    if top in sys.modules:
-        return is_own(sys.modules[top])
-    if (spec := find_spec(top)) is None or spec.origin in ("built-in", "frozen"):
-        return False
-    return not any(map(is_installed, spec.submodule_search_locations or [spec.origin or ""]))
-
-
 def new_module(name: str, package: str | None, stem: str) -> ModuleType:
     module, imports = ModuleType(name), dict[str, ModuleType]()
-    vars(module).update({SELF: module, STEM: stem, IMPORTS: imports, "__package__": package})
+    vars(module).update({COPY: module, STEM: stem, IMPORTS: imports, "__package__": package})
     vars(module)["__builtins__"] = {**vars(builtins), "__import__": partial(_import, imports)}
     return module
 

@@ -16,11 +16,14 @@ from types import FunctionType, ModuleType
 from typing import Any, get_args, get_origin
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from evsim.inspection import classes
+from evsim.inspection.files import is_own
+from evsim.inspection.parts import is_own_function, library_of, variables_read, wrapped_by
 from evsim.inspection.source import changes_in, source_of
-from evsim.inspection.usage import ABSENT, Usage, usage_of, value_read
+from evsim.inspection.usage import Usage, usage_of, value_read
 from evsim.model import checks
-from evsim.pickling import classes
-from evsim.pickling.modules import is_copied, library_of, live_modules
+from evsim.pickling.classes import metaclass_of
+from evsim.pickling.modules import live_modules
 
 # So that this process finds the original of a class that was defined inside a function.
 _tokens: WeakKeyDictionary[type, str] = WeakKeyDictionary()
@@ -42,7 +45,7 @@ def find_original(module: str, stem: str, name: str, token: str) -> type | None:
     for found in live_modules(module, stem):
         for part in name.split("."):
             found = vars(found).get(part, ModuleType(""))
-        if isinstance(found, type) and classes.is_copied_class(found):
+        if isinstance(found, type) and classes.is_own_class(found):
             return found
     return _by_token.get(token)
 
@@ -84,7 +87,7 @@ def _changes_a_class(function: FunctionType) -> bool:
         return True
     return any(
         read.name in usage.receivers
-        or (classes.is_copied_class(value) and _may_change(value, read.attributes, usage))
+        or (classes.is_own_class(value) and _may_change(value, read.attributes, usage))
         for read in usage.reads
         if isinstance(value := value_read(function, read), type)
     )
@@ -103,14 +106,14 @@ class _Describer:
         self._in_enum = False
 
     def of_class(self, cls: type) -> Any:
-        if not classes.is_copied_class(cls):
+        if not classes.is_own_class(cls):
             return cls.__name__
         if id(cls) in self._seen:
             return self._seen[id(cls)]
         self._seen[id(cls)] = len(self._seen)
         outer, self._in_enum = self._in_enum, self._in_enum or issubclass(cls, Enum)
         body = classes.body_of(cls)
-        if "__init_subclass__" in body or classes.is_copied_class(classes.metaclass_of(cls)):
+        if "__init_subclass__" in body or classes.is_own_class(metaclass_of(cls)):
             raise _NotConstant
         annotations, fields = classes.annotations_of(cls), checks.annotated(cls)
         parts: list[Any] = [cls.__qualname__, [*map(self.of_class, cls.__bases__)]]
@@ -123,7 +126,7 @@ class _Describer:
         parts.append(self._of((classes.dataclass_parts(cls), classes.tuple_fields(cls)), True))
         if issubclass(cls, Enum):
             parts.append(self._of(classes.enum_members(cls), True))
-            parts += [self._of(member_attributes(member), True) for member in cls]
+            parts += [self._of(classes.member_attributes(member), True) for member in cls]
         self._in_enum = outer
         return parts
 
@@ -143,12 +146,12 @@ class _Describer:
                 return self._of_function(value)
             # What a library's decorator returns holds the modeller's function.
             held = (getattr(value, "__wrapped__", None), *getattr(value, "registry", {}).values())
-            own = [each for each in held if type(each) is FunctionType and not library_of(each)]
+            own = [each for each in held if is_own_function(each)]
             return (value.__name__, [*map(self._of_variable, own)]) if own else value.__name__
         if isinstance(value, property):
-            return self._of((value.fget, value.fset, value.fdel))
+            return self._of(wrapped_by(value))
         if isinstance(value, classmethod | staticmethod | cached_property):
-            return type(value).__name__, self._of(getattr(value, "func", None) or value.__func__)  # type: ignore[union-attr]
+            return type(value).__name__, self._of(wrapped_by(value)[0])
         if isinstance(value, list | dict | set) and not mutable:
             self._unless_in_enum()
         if isinstance(value, dict):
@@ -183,23 +186,20 @@ class _Describer:
         text = source["text"].strip() if source else (code.co_code, code.co_names, usage.texts)
         if source is None:
             self._unless_in_enum()
-        read = {r.name: value_read(function, r) for r in usage.reads}
+        read = variables_read(function)
         if any(name in self._changed and not callable(value) for name, value in read.items()):
             raise _NotConstant
-        values = [
-            self._of_variable(read[name]) for name in sorted(read) if read[name] is not ABSENT
-        ]
+        values = [*map(self._of_variable, read.values())]
         keywords = tuple((function.__kwdefaults__ or {}).items())
         return text, self._of((function.__defaults__, keywords)), values
 
     def _of_variable(self, value: Any) -> Any:
         """Anything but a class or a library's may be given another value after loading."""
         if isinstance(value, ModuleType):
-            if is_copied(value):
+            if is_own(value):
                 self._unless_in_enum()
             return value.__name__
-        own = isinstance(value, FunctionType) and not library_of(value)
-        if own or not (callable(value) or isinstance(value, Enum)):
+        if is_own_function(value) or not (callable(value) or isinstance(value, Enum)):
             self._unless_in_enum()
         return self._of(value)
 
@@ -210,11 +210,6 @@ class _Describer:
         plain = isinstance(annotation, type) and get_origin(annotation) is None
         inner = [self._of_annotation(cls, part) for part in parts if not isinstance(part, str)]
         return self.of_class(annotation) if plain else inner
-
-
-def member_attributes(member: Enum) -> dict[str, Any]:
-    """What the enum's own `__init__` gave it."""
-    return {name: value for name, value in vars(member).items() if not name[0] == name[-1] == "_"}
 
 
 def _is_fixed(value: Any) -> bool:

@@ -15,21 +15,18 @@ from operator import getitem
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import IO, Any
 
+from evsim.inspection import classes
+from evsim.inspection.classes import member_attributes
+from evsim.inspection.files import COPY, is_own
+from evsim.inspection.imports import late_imports
+from evsim.inspection.parts import is_of_a_run, is_own_function, library_of
 from evsim.inspection.source import load_code, source_of
-from evsim.inspection.usage import enclosed, usage_of, value_read
+from evsim.inspection.usage import cells_of, enclosed, usage_of, value_read
 from evsim.model.agent import Agent
-from evsim.pickling import classes, unpickler, values
-from evsim.pickling.modules import (
-    Assignment,
-    Namespaces,
-    assign,
-    fill_module,
-    is_copied,
-    late_imports,
-    library_of,
-    stem_of,
-)
-from evsim.pickling.originals import digest_of, member_attributes, token_of
+from evsim.pickling import unpickler, values
+from evsim.pickling.classes import metaclass_of
+from evsim.pickling.modules import Assignment, Namespaces, assign, fill_module, stem_of
+from evsim.pickling.originals import digest_of, token_of
 from evsim.pickling.unpickler import LOADED, same
 
 _FUNCTION = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
@@ -89,11 +86,11 @@ class Pickler(pickle.Pickler):
         if kind is FunctionType:
             return self._function(value)
         if isinstance(value, type):
-            if classes.is_copied_class(value) or _was_made_for_modeller(value):
+            if classes.is_own_class(value) or _was_made_for_modeller(value):
                 return self._class(value)
             return values.by_public_name(value) or NotImplemented
         if isinstance(value, ModuleType):
-            if not is_copied(value):
+            if not is_own(value):
                 return import_module, (value.__name__,)
             namespace = self.namespaces.of(vars(value))
             self.namespaces.open[namespace] = None
@@ -102,7 +99,7 @@ class Pickler(pickle.Pickler):
             return self._code(value)
         if kind is MethodType:
             return self.method(value)
-        if isinstance(value, Enum) and classes.is_copied_class(kind):
+        if isinstance(value, Enum) and classes.is_own_class(kind):
             named = kind.__members__.get(value.name) is value
             return (getitem, (kind, value.name)) if named else (kind, (value.value,))
         if kind is values.CACHED and isinstance(value.__wrapped__, FunctionType):
@@ -117,7 +114,7 @@ class Pickler(pickle.Pickler):
 
     def method(self, method: MethodType) -> Any:
         function, owner = method.__func__, method.__self__
-        if isinstance(function, FunctionType) and not library_of(function):
+        if is_own_function(function):
             return MethodType, (function, owner)
         name = getattr(function, "__name__", "")
         found = getattr(owner, name, None) == method
@@ -143,12 +140,12 @@ class Pickler(pickle.Pickler):
         usage, annotations = usage_of(function.__code__), classes.annotations_of(function)
         self.namespaces.note(usage)
         found: list[Assignment] = []
-        held, cells = enclosed(function), _cells(function)
+        held, cells = enclosed(function), cells_of(function)
         for read in usage.reads:
             if not read.is_global:
                 found += _submodules(value_read(function, read), read.attributes)
             elif not library:
-                found += self._variable(function.__globals__, (read.name, *read.attributes))
+                found += self.variable(function.__globals__, (read.name, *read.attributes))
         if not library:
             found += self._annotated(function.__globals__, annotations)
             if {"globals", "eval", "exec"} & {read.name for read in usage.reads}:
@@ -166,18 +163,18 @@ class Pickler(pickle.Pickler):
         """The function before its variables are set, as they may refer to it or to its class."""
         if function not in self._empty:
             module = library_of(function) or self.namespaces.of(function.__globals__)
-            parts = LOADED, function.__code__, module, _cells(function)
+            parts = LOADED, function.__code__, module, cells_of(function)
             self._empty[function] = Call(unpickler.new_function, *parts)
         return self._empty[function]
 
-    def _variable(self, variables: dict[str, Any], names: tuple[str, ...]) -> list[Assignment]:
+    def variable(self, variables: dict[str, Any], names: tuple[str, ...]) -> list[Assignment]:
         """What `settings.BEDS` reads: that one variable, and not the whole of `settings`."""
         namespace = self.namespaces.of(variables)
         for name, value in namespace.take(names[:1]):
-            if isinstance(value, ModuleType) and is_copied(value) and names[1:] != ():
+            if isinstance(value, ModuleType) and is_own(value) and names[1:] != ():
                 inner = vars(value)
                 if names[1] in inner:
-                    rest = self._variable(inner, names[1:])
+                    rest = self.variable(inner, names[1:])
                     return [(namespace, name, self.namespaces.of(inner)), *rest]
             return [(namespace, name, value), *_submodules(value, names[1:])]
         return []
@@ -188,7 +185,7 @@ class Pickler(pickle.Pickler):
             assignment
             for dotted in names
             if not isinstance(variables.get(dotted[0]), str | bytes)  # As for Literal["KEY"].
-            for assignment in self._variable(variables, dotted)
+            for assignment in self.variable(variables, dotted)
         ]
 
     def _class(self, cls: type) -> Any:
@@ -202,7 +199,7 @@ class Pickler(pickle.Pickler):
             "stem": stem_of(variables),
             "token": token_of(cls),
             "name": cls.__name__,
-            "metaclass": classes.metaclass_of(cls),
+            "metaclass": metaclass_of(cls),
             "start": classes.start_of(cls),
         }
         if outline["number"] == len(self.classes):
@@ -249,9 +246,8 @@ class Shallow(Pickler):
     """Stops at a simulation's objects, for a look at the values around them."""
 
     def persistent_id(self, value: Any) -> Any:
-        running = ("evsim.engine.", "evsim.compiled.", "evsim.simulation", "simpy.")
         # The bytes of code vary with who else refers to its constants.
-        if type(value).__module__.startswith(running) or isinstance(value, CodeType | Agent):
+        if is_of_a_run(value) or isinstance(value, CodeType | Agent):
             return id(value)
         return self.references.get(id(value))
 
@@ -281,7 +277,7 @@ def _is_importable(definition: FunctionType | type) -> bool:
     found: Any = sys.modules.get(definition.__module__)
     for name in definition.__qualname__.split("."):
         found = getattr(found, name, None)
-    return found is definition and not is_copied(sys.modules[definition.__module__])
+    return found is definition and not is_own(sys.modules[definition.__module__])
 
 
 def _was_made_for_modeller(cls: type) -> bool:
@@ -289,19 +285,15 @@ def _was_made_for_modeller(cls: type) -> bool:
     return classes.is_written_in_python(cls) and not _is_importable(cls)
 
 
-def _cells(function: FunctionType) -> dict[str, Any]:
-    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-
-
 def _submodules(value: Any, attributes: tuple[str, ...]) -> list[Assignment]:
     """`scipy.stats.norm` needs `scipy.stats` to have been imported."""
     found: list[Assignment] = []
     for name in attributes:
-        if not isinstance(value, ModuleType) or is_copied(value):
+        if not isinstance(value, ModuleType) or is_own(value):
             break
         parent: ModuleType = value
         value = sys.modules.get(f"{parent.__name__}.{name}")
-        if value is not None and not is_copied(value) and vars(parent).get(name) is value:
+        if value is not None and not is_own(value) and vars(parent).get(name) is value:
             found.append((parent, name, value))
     return found
 
@@ -309,8 +301,8 @@ def _submodules(value: Any, attributes: tuple[str, ...]) -> list[Assignment]:
 def _subclasses(cls: type) -> list[type]:
     """Not a compiled run's, nor those of another load."""
     every: list[type] = type.__subclasses__(cls)
-    loaded = classes.MODULE in vars(cls)
-    return [s for s in every if loaded == (classes.MODULE in vars(s)) and "_evsim" not in vars(s)]
+    loaded = COPY in vars(cls)
+    return [s for s in every if loaded == (COPY in vars(s)) and "_evsim" not in vars(s)]
 
 
 def _without_folders(code: CodeType) -> CodeType:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
 from typing import IO, Any
 
+from evsim.inspection.files import COPY
+from evsim.inspection.imports import IMPORTS
 from evsim.pickling import classes
-from evsim.pickling.modules import IMPORTS, assign
+from evsim.pickling.modules import assign
 from evsim.pickling.originals import digest_of, find_original
 
 
@@ -93,7 +95,7 @@ def new_class(loaded: Loaded, outline: dict[str, Any], bases: tuple[type, ...]) 
             cls = classes.make_enum(outline["metaclass"], name, bases, start, *enum)
         else:
             cls = classes.make_class(outline["metaclass"], name, bases, start, original)
-        type.__setattr__(cls, classes.MODULE, outline["module"])
+        type.__setattr__(cls, COPY, outline["module"])
     loaded.classes[number] = cls
     return cls
 

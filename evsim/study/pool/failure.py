@@ -3,10 +3,13 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from traceback import FrameSummary, extract_tb
 from types import TracebackType
 from typing import Any
 
-from evsim.loading.fingerprint import without_addresses
+from evsim.inspection.files import is_library
+from evsim.inspection.parts import without_addresses
 from evsim.model.errors import EvsimError
 from evsim.pickling.pickler import Call, dumps
 
@@ -46,6 +49,17 @@ def first_traceback(error: BaseException) -> TracebackType | None:
     """Where it was first raised. SimPy raises a copy of an error in a process."""
     cause = error.__cause__
     return (cause if cause and type(cause) is type(error) else error).__traceback__
+
+
+def own_frames(error: BaseException) -> list[FrameSummary]:
+    """The lines of the modeller's code that led to it."""
+    return [f for f in extract_tb(first_traceback(error)) if not is_library(f.filename)]
+
+
+def place_of(error: BaseException) -> str:
+    """The last of those, as in "model.py, line 3", or else nothing."""
+    own = own_frames(error)
+    return f"{Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
 
 
 def attempt(function: Callable[[], Any]) -> Any:

@@ -54,14 +54,14 @@ class _TaskPickler(Pickler):
             self._staying[id(value)] = _stays_here(value)
         return self._staying[id(value)]
 
-    def _variable(self, variables: dict[str, Any], names: tuple[str, ...]) -> list[Assignment]:
+    def variable(self, variables: dict[str, Any], names: tuple[str, ...]) -> list[Assignment]:
         module, name = variables.get("__name__", ""), names[0]
         importable = module != "__main__" and getattr(sys.modules.get(module), "__spec__", None)
         if importable and name in variables and self._stays(value := variables[name]):
             namespace = self.namespaces.of(variables)
             namespace.take([name])
             return [(namespace, name, Call(_imported, module, name, type(value).__name__))]
-        return super()._variable(variables, names)
+        return super().variable(variables, names)
 
 
 def _stays_here(value: Any) -> bool:

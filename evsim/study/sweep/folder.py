@@ -149,7 +149,8 @@ class SweepFolder:
     def _allow_for_version(self, stored: dict[str, Any], code: dict[str, str]) -> None:
         """Only a file's digest is the same in every version: the others take in evsim's code."""
         comparable = {name: found for name, found in code.items() if not name.endswith(".py")}
-        comparable |= {n: found for n, found in stored["code"].items() if n.endswith(".py")}
+        # A file that only unreachable code imports may be among the stored ones.
+        comparable |= {n: v for n, v in stored["code"].items() if n.endswith(".py") and n in code}
         self.doubtful, stored["code"] = comparable != stored["code"], comparable
         if stored["format"] == 1:
             for group in ("vary", "parameters"):

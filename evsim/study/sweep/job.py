@@ -2,24 +2,22 @@
 
 import json
 import os
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from evsim.files.formats import to_json
 from evsim.files.privacy import without_folders
-from evsim.loading.fingerprint import is_library, without_addresses
+from evsim.inspection.parts import without_addresses
 from evsim.loading.sources import Sources
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
-from evsim.study.pool.failure import Failure, attempt, first_traceback
+from evsim.study.pool.failure import Failure, attempt, place_of
 from evsim.study.statistics import mean_from
 from evsim.study.sweep.axes import Value
 from evsim.study.sweep.folder import FAILED, OK
@@ -50,10 +48,7 @@ class Job:
         text = outcome.text
         if isinstance(self.maker, Sources):
             text = text.replace(self.maker.folder + os.sep, "")
-        frames = traceback.extract_tb(first_traceback(outcome.error))
-        if own := [frame for frame in frames if not is_library(frame.filename)]:
-            text += f" [{Path(own[-1].filename).name}, line {own[-1].lineno}]"
-        return failed(text)
+        return failed(f"{text} [{place}]" if (place := place_of(outcome.error)) else text)
 
     def _simulate(self) -> dict[str, Any]:
         with self._model() as model:

@@ -18,7 +18,7 @@ from evsim.engine.time.length import check_length
 from evsim.engine.time.ticks import to_ticks
 from evsim.files.formats import as_text
 from evsim.files.privacy import with_short_paths
-from evsim.loading.fingerprint import fingerprint
+from evsim.inspection.fingerprint import fingerprint
 from evsim.loading.parameters import REQUIRED, Parameter, parameters_of
 from evsim.loading.scenario import DEFAULT_UNTIL, Scenario, bundled, load_scenario
 from evsim.loading.sources import Sources

@@ -9,7 +9,7 @@ from functools import cache
 from types import FrameType
 from typing import Any
 
-from evsim.loading.fingerprint import is_library
+from evsim.inspection.files import is_library
 from evsim.study.pool.process import call
 from evsim.study.sweep.inputs import CHANGED, UNKNOWN, WRITTEN, Inputs, digest, name_of
 
@@ -35,7 +35,6 @@ _HOUSEKEEPERS = (
 )
 _SYSTEM = ("/proc/", "/sys/", "/etc/", "/usr/share/", "/usr/lib/")
 _LAG = 0.02  # Seconds by which a file's time may be behind the clock.
-_is_library = cache(is_library)
 
 
 def watched(folder: str | None, pickled: bytes) -> tuple[Any, Inputs]:
@@ -179,7 +178,7 @@ def _holds_bytecode(path: str) -> bool:
 def _is_housekeeping(*others: str) -> bool:
     """Whether a library is acting for itself, as while it is imported, and not for the model."""
     frame: FrameType | None = sys._getframe()
-    while frame and _is_library(frame.f_code.co_filename):
+    while frame and is_library(frame.f_code.co_filename):
         module = str(frame.f_globals.get("__name__"))
         if frame.f_code.co_name == "<module>" or module.startswith(_HOUSEKEEPERS + others):
             return True

@@ -12,7 +12,7 @@ from typing import Any
 from evsim.engine.output.result import Result
 from evsim.files.formats import as_plain, as_text, to_json
 from evsim.files.privacy import values_without_folders
-from evsim.loading.fingerprint import without_addresses
+from evsim.inspection.parts import without_addresses
 from evsim.loading.parameters import REQUIRED, Parameter, parse_settings
 from evsim.loading.scenario import Scenario, bundled, load_scenario
 from evsim.model.errors import EvsimError

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from evsim import Agent, EvsimError, Model, Simulation
-from evsim.loading.fingerprint import fingerprint
+from evsim.inspection.fingerprint import fingerprint
 from evsim.scenarios import atm
 from evsim.study.sweep.sweep import sweep
 from tests.study.sweeping import table, write_scenario
@@ -100,7 +100,7 @@ def test_a_function_is_known_by_the_code_and_values_that_it_uses(tmp_path):
 
 def test_a_fingerprint_is_the_same_in_another_process():
     script = (
-        "from evsim import *; from evsim.loading.fingerprint import fingerprint\n"
+        "from evsim import *; from evsim.inspection.fingerprint import fingerprint\n"
         "class A(Agent): kinds: set = {'a', 'b', 'c', 'd'}\n"
         "class I(Interaction): duration = lambda self, s, t, w: s.x in {'p', 'q', 'r'}\n"
         "row, thing = Row(A, I()), object()\n"

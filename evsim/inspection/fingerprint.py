@@ -3,39 +3,29 @@
 A pickle will not do: it varies with file names, the order of sets and which objects are shared.
 """
 
-import dis
-import random
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from enum import Enum
+from functools import cached_property
 from hashlib import sha256
-from inspect import getclosurevars
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from evsim import scenarios
-from evsim.inspection.files import is_installed, is_own
-from evsim.inspection.usage import nested, usage_of
-from evsim.pickling.modules import late_imports
-
-# What Python keeps about a class for itself.
-_HOUSEKEEPING = {"__doc__", "__firstlineno__", "__slotnames__", "__module__", "_abc_impl"}
-# Their state differs from one process to the next.
-_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
-
-
-def without_addresses(text: str) -> str:
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
-
-
-def is_library(file: str) -> bool:
-    """Whether a file of code belongs to Python, evsim or an installed package."""
-    return is_installed(file) or any(map(Path(file).is_relative_to, scenarios.__path__))
+from evsim.inspection import classes
+from evsim.inspection.files import is_library, is_own
+from evsim.inspection.imports import late_imports
+from evsim.inspection.parts import (
+    GENERATORS,
+    instructions,
+    variables_read,
+    without_addresses,
+    wrapped_by,
+)
+from evsim.inspection.usage import usage_of
 
 
 def fingerprint(value: Any) -> str:
@@ -64,31 +54,39 @@ def _parts(value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return value.items()
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_consts, value.co_names
-    if isinstance(value, partial):
-        return value.func, value.args, value.keywords
-    if isinstance(value, MethodType | staticmethod | classmethod):
-        return value.__func__, getattr(value, "__self__", None)
-    if isinstance(value, property):
-        return value.fget, value.fset
+    if wrapped := wrapped_by(value):
+        return wrapped
     if isinstance(value, ModuleType):
         file = vars(value).get("__file__")
         return [Path(file).read_bytes() if file and not is_library(file) else value.__name__]
     if isinstance(value, FunctionType) and not is_library(value.__code__.co_filename):
-        used = {name: value.__globals__.get(name) for name in sorted(_globals_in(value.__code__))}
-        captured = getclosurevars(value).nonlocals
-        parts = value.__code__, value.__defaults__, value.__kwdefaults__, captured, used
-        reached = [*used.values(), *captured.values(), *dict(late_imports(value)).values()]
-        return *parts, *_named_in_modules(reached, sorted(usage_of(value.__code__).names))
-    if isinstance(value, type) and _is_own(value):
-        body = {name: item for name, item in vars(value).items() if name not in _HOUSEKEEPING}
-        return value.__name__, value.__bases__, body
+        code, read = value.__code__, variables_read(value)
+        reached = [*read.values(), *dict(late_imports(value)).values()]
+        named = _named_in_modules(reached, sorted(usage_of(code).names))
+        return instructions(code), value.__defaults__, value.__kwdefaults__, read, named
+    if isinstance(value, type) and _is_described(value):
+        members = dict(value.__members__) if issubclass(value, Enum) else {}
+        fields = classes.dataclass_parts(value), classes.tuple_fields(value), members
+        body = classes.body_of(value), classes.annotations_of(value)
+        return value.__name__, value.__bases__, body, fields
     if isinstance(value, type | FunctionType):
-        return value.__module__, value.__qualname__, getattr(value, "__wrapped__", None)
-    if _is_own(type(value)) or type(value).__module__.startswith("evsim."):
+        name = _without_evsims_modules(f"{value.__module__}.") + value.__qualname__
+        return name, getattr(value, "__wrapped__", None)
+    if _is_described(type(value)) or type(value).__module__.startswith("evsim."):
         return type(value), getattr(value, "__dict__", None) or _contents(value)
     return _contents(value), getattr(value, "__dict__", {}).get("__wrapped__")
+
+
+def _is_described(value: type | ModuleType) -> bool:
+    """A bundled scenario is only named, as the rest of evsim is."""
+    if isinstance(value, type):
+        return classes.is_own_class(value) and not value.__module__.startswith("evsim.")
+    return is_own(value) and not value.__name__.startswith("evsim.")
+
+
+def _without_evsims_modules(text: str) -> str:
+    """Where evsim keeps a class or a function may change. The scenarios' names are public."""
+    return re.sub(r"\bevsim\.(?!scenarios\.)([a-z_0-9]+\.)+", "evsim.", text)
 
 
 def _named_in_modules(values: Iterable[Any], names: Sequence[str]) -> list[Any]:
@@ -97,27 +95,22 @@ def _named_in_modules(values: Iterable[Any], names: Sequence[str]) -> list[Any]:
     found, waiting = [], [*values]
     while waiting:
         module = waiting.pop()
-        if isinstance(module, ModuleType) and module not in modules and _has_own_file(module):
+        if isinstance(module, ModuleType) and module not in modules and _is_described(module):
             modules.append(module)
             found.append({name: vars(module)[name] for name in names if name in vars(module)})
             waiting += found[-1].values()
     return found
 
 
-def _has_own_file(module: ModuleType) -> bool:
-    file = vars(module).get("__file__")
-    return not is_library(file) if file else is_own(module)  # A package needs no __init__.py.
-
-
 def _contents(value: Any) -> Any:
     """What a pickle would hold. A repr may leave much out, as that of a long table does."""
-    if not isinstance(value, _GENERATORS):
+    if not isinstance(value, GENERATORS):  # Their state differs from one process to the next.
         with suppress(Exception):
             reduced = value.__reduce_ex__(4)
             if isinstance(reduced, tuple):
                 parts = [list(p) if isinstance(p, Iterator) else p for p in reduced]
                 return tuple(_without_caches(type(value), part) for part in parts)
-    return without_addresses(repr(value))
+    return _without_evsims_modules(without_addresses(repr(value)))
 
 
 def _without_caches(cls: type, state: Any) -> Any:
@@ -125,15 +118,3 @@ def _without_caches(cls: type, state: Any) -> Any:
         return state
     cached = {name for name in dir(cls) if isinstance(getattr(cls, name, None), cached_property)}
     return {name: item for name, item in state.items() if name not in cached}
-
-
-def _globals_in(code: CodeType) -> set[str]:
-    """Not its attributes, which may have the name of a variable that it never reads."""
-    loads = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-    steps = (step for each in nested(code) for step in dis.get_instructions(each))
-    return {step.argval for step in steps if step.opname in loads}
-
-
-def _is_own(cls: type) -> bool:
-    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
-    return not is_library(file) if file else cls.__module__ not in sys.stdlib_module_names
