@@ -57,7 +57,7 @@ class Reader:
         if simulation._evsim.compiled:
             from evsim.compiled.host.restoring import Restorer
 
-            self._restorer = Restorer(simulation._evsim.kernel, simulation._evsim.settings.holding)
+            self._restorer = Restorer(simulation._evsim.kernel)
             self._matrix = self._restorer.plain
         self._unpickler = self._open(file, digests)
         self._unpickler.loaded.forking = revise is not None

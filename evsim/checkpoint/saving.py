@@ -122,10 +122,10 @@ class Writer(Pickler):
         self._hidden: dict[int, type] = {}  # The class that each of a compiled run's stands for.
         if simulation._evsim.compiled:
             from evsim.compiled.host.proxies import Agents
-            from evsim.compiled.host.saving import Likeness
+            from evsim.compiled.host.saving import CompiledSnapshot
 
-            self.source, self._tiles = Likeness(kernel), Agents
-            self._hidden = {id(family.proxy): family.cls for family in kernel.families}
+            self.source, self._tiles = CompiledSnapshot(kernel), Agents
+            self._hidden = self.source.classes
         self._kinds = {**NUMBERED, Rule: "rule", Family: "family"}
 
     def write(self, origin: Any) -> None:

@@ -4,7 +4,7 @@ from inspect import getattr_static
 from typing import NamedTuple
 
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value
-from evsim.compiled.layout import Member, fields, sizeof
+from evsim.compiled.layout import AgentState, fields, sizeof
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -18,7 +18,7 @@ class Column(NamedTuple):
     offset: int
 
 
-def lay_out(family: type[Agent], has_turns: bool) -> tuple[dict[str, Column], int]:
+def lay_out(family: type[Agent], decides: bool) -> tuple[dict[str, Column], int]:
     """The fields that compiled code can hold, and the size of a row. Others stay in Python.
 
     A plain class attribute gets a column too, because Python lets one agent override it.
@@ -29,9 +29,9 @@ def lay_out(family: type[Agent], has_turns: bool) -> tuple[dict[str, Column], in
                 f"{family.__name__} defines {name}, which compiled code cannot honour. "
                 "Make it an ordinary method."
             )
-    header = fields(Member)
+    header = fields(AgentState)
     columns = {name: Column(kind, header[name].offset) for name, kind in _BUILT_IN.items()}
-    size = sizeof(Member) if has_turns else header["turn"].offset
+    size = sizeof(AgentState) if decides else header["next_decision"].offset
     declared = checks.annotated(family)
     for name in dict.fromkeys([*declared, *dir(family)]):
         value = getattr_static(family, name, ...)

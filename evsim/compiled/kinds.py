@@ -139,11 +139,11 @@ class Codec:
         self._agent_at = agent_at
         self._address_of = address_of
         self.from_numpy: Any = None  # One of numpy's numbers, if any was taken in.
-        self._words: dict[int, str] = {}
+        self._texts: dict[int, str] = {}
         self._members: dict[type, dict[int, Enum]] = {}
 
-    def word(self, text: str) -> int:
-        self._words.setdefault(code := code_of(text), text)
+    def text(self, text: str) -> int:
+        self._texts.setdefault(code := code_of(text), text)
         return code
 
     def encode(self, kind: Kind, value: Any) -> int | None:
@@ -169,7 +169,7 @@ class Codec:
             return whole if low <= whole <= high else None
         if not isinstance(value, base):
             return None
-        return self.word(value) if isinstance(value, str) else code_of(value)
+        return self.text(value) if isinstance(value, str) else code_of(value)
 
     def decode(self, kind: Kind, code: int) -> Any:
         base = kind.base
@@ -182,5 +182,5 @@ class Codec:
                 self._members[base] = {code_of(member): member for member in base}
             return self._members[base][code]
         if base is str:
-            return self._words[code]
+            return self._texts[code]
         return float_of(code) if base is float else bool(code) if base is bool else code

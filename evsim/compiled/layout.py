@@ -17,6 +17,8 @@ from typing import (
     get_type_hints,
 )
 
+from evsim.engine.kernel import totals
+
 T = TypeVar("T")
 
 Int8 = Annotated[int, 1]
@@ -29,12 +31,13 @@ MOST_ARGUMENTS = 16  # Of a timer that compiled code sets.
 
 NULL: Any = 0
 UNSET = -1  # A tick that has not come.
-FIRST_TEAM = INHERITED = -2
+FIRST_TARGETS = INHERITED = -2
 NEVER = 2**63 - 1
 MISSING = 0x7FF8_DEAD_0000_0001  # None in a field of numbers: a NaN that arithmetic never makes.
 
 OPEN, DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED = range(7)
-OUTCOME_NAMES = ("open", "done", "failed", "aborted", "interrupted", "expired", "cancelled")
+# The Python kernel's own strings, which it compares by identity.
+OUTCOMES = (totals.OPEN, *totals.OUTCOMES[:-1])
 SKIP, WAIT, INTERRUPT = range(3)
 UNIFORM, NEAREST, BEST, WEIGHTED = range(4)
 ANYWHERE, HERE = -1.0, -2.0  # Reaches that are not distances.
@@ -46,6 +49,14 @@ RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE = range(5)
 # What it refuses. Python words the message, by repeating the Python kernel's own check.
 DURATION, PATIENCE, IDLE, BAD_X, BAD_Y, BAD_REACH, NO_SPACE, READING, NO_CURRENT, CLAIM = range(10)
 BAD_KEY, BAD_WEIGHT, SECOND_DRAW = range(10, 13)
+
+
+def unless_unset(value: int) -> int | None:
+    return None if value == UNSET else value
+
+
+def or_unset(value: int | None) -> int:
+    return UNSET if value is None else value
 
 
 class Struct:
@@ -92,14 +103,14 @@ class Area(Struct):
 
 
 class Node(Struct):
-    """A place in a ring that joins an activity to an agent."""
+    """A place in a ring that joins a record to an agent."""
 
     next: Node
     previous: Node
-    activity: Activity
-    agent: Member
+    record: OpenRecord
+    agent: AgentState
     twin: Node  # The same pair's place in the other ring.
-    released: bool  # In a team: as an activity's own `released`.
+    released: bool  # In a team: as a record's own `released`.
 
 
 class Links(Struct):
@@ -107,47 +118,49 @@ class Links(Struct):
 
     waiters: Node
     waiter_count: int  # In a vacant place, the next vacant one.
-    ties: Node  # The activities that it is an unheld target of, and the holds that it keeps.
-    barred: Node  # The rules, in place of activities, that its patience ran out on at `barred_at`.
-    barred_at: int
+    ties: Node  # The records that it is an unheld target of, and the holds that it keeps.
+    expired: Node  # The rules, in place of records, that its patience ran out on at `expired_at`.
+    expired_at: int
 
 
-class Member(Struct):
+class AgentState(Struct):
     """The start of an agent's row. Its family's fields follow."""
 
     # Speed: what a neighbour search reads comes first, to share a cache line.
     id: int
     x: float
     y: float
-    next: Member  # In its cell. Once it is removed, the tick of its removal.
-    claim: Activity
+    next: AgentState  # In its cell. Once it is removed, the tick of its removal.
+    claim: OpenRecord
     links: Int32  # Its place in the kernel's table of Links. Place 0 is empty, and shared.
     family: Int16
     alive: bool
-    fresh: bool  # Once it is removed, the collector's mark.
+    unannounced: bool  # Once it is removed, the collector's mark.
     heading: float
     idle: float
     born: int
     busy: int  # Kept as a tally's area is: less the tick when held, plus the tick when released.
     # Only families that can have rows in the matrix have these.
-    turn: int  # A tick, UNSET, or INHERITED less the tick if it came from a checkpoint.
+    next_decision: int  # A tick, UNSET, or INHERITED less the tick if it came from a checkpoint.
     asked_at: int
     asked: Int32
     depth: Int32
 
 
-class Activity(Struct):
+class OpenRecord(Struct):
     id: int
-    next: Activity  # Among those cut short, or those spent.
+    next: OpenRecord  # Among those cut short, or those spent.
     rule: Rule
-    source: Member
-    target: Member
+    source: AgentState
+    target: AgentState
     decided: int
     start: int
     due: int
     tie: Node  # In its rule's waiters, its unheld target's ties, or its keeper's.
     nodes: Node  # Its candidates while it waits, then its newborns.
-    team: Node  # In a row with a count, what it reserved or chose, in id order. It has no `target`.
+    targets: (
+        Node  # In a row with a count, what it reserved or chose, in id order. It has no `target`.
+    )
     candidates: Int32  # How many it has, while it waits.
     reserved: Int32  # How many of those it holds.
     outcome: Int8
@@ -190,10 +203,10 @@ class Rule(Struct):
     keeps: bool
     interruptible: bool
     many: bool
-    picky: bool
+    uses_policy: bool
     takes_all: bool
-    span: int  # A constant duration, or UNSET.
-    limit: int  # A constant patience, or UNSET.
+    fixed_duration: int  # In ticks, or UNSET if it is not a number.
+    fixed_patience: int
     trigger: Hook
     prerequisite: Hook
     duration: Hook
@@ -205,7 +218,7 @@ class Rule(Struct):
     policy: int
     least: int
     most: int
-    lot: Rule  # The first of the rules that a policy draws among together.
+    group: Rule  # The first of the rules that a policy draws among together.
     waiters: Node
     waiter_count: int
     # As in RowTally.
@@ -237,24 +250,24 @@ class Ticket(Struct):
 
 
 class Family(Struct):
-    """Apart from `kin`, this is about the class's own instances and not its subclasses'."""
+    """Apart from `subfamilies`, this is about the class's own instances and not its subclasses'."""
 
     pool: Pool
-    template: Member
-    has_turns: bool  # Its agents' rows have the whole of Member.
+    template: AgentState
+    decides: bool  # Its agents' rows have the whole of AgentState.
     active: bool  # It has options now.
     options: Table[Option]
-    kin: Vector[Family]  # Itself and its subclasses.
-    sought_by: Vector[Rule]
+    subfamilies: Vector[Family]  # Itself and its subclasses.
+    target_of: Vector[Rule]
     references: Vector[int]  # Where its fields that hold agents are.
-    members: Vector[Member]  # In id order, with some removed ones still among them.
+    members: Vector[AgentState]  # In id order, with some removed ones still among them.
     count: int
     living_area: Area
     busy_of_removed: Area
     # Its grid, once it has been searched. The space's cells fold onto a smaller table if they
     # are many, so that a vast empty space costs nothing.
     cell_size: float
-    cells: Vector[Member]
+    cells: Vector[AgentState]
     columns: int
     rows: int
     table_columns: int
@@ -277,9 +290,9 @@ class Lane(Struct):
     is_sorted: bool
 
 
-class Entry(Struct):
+class StoredRecord(Struct):
     source: int
-    target: int  # An id, UNSET, or for a team FIRST_TEAM less its place in the kernel's `teams`.
+    target: int  # An id, UNSET, or for several FIRST_TARGETS less their place in `target_ids`.
     decided: int
     start: int
     end: int
@@ -306,7 +319,7 @@ class Kernel(Struct):
     paused: bool
     reading: bool
     rechecking: bool  # A prerequisite is being asked again.
-    picky: bool  # Some of the tuples may be of a row with a count or a policy.
+    uses_policy: bool  # Some of the tuples may be of a row with a count or a policy.
     closing: bool
     tracing: bool
     effects_at_start: bool
@@ -320,32 +333,34 @@ class Kernel(Struct):
     inherited_until: int  # The last tick with a turn that came from a checkpoint.
     heap: Table[Event]
     ends: Lane
-    turns: Lane
+    decisions: Lane
     until_compaction: int
     families: Vector[Family]
-    activities: Pool
+    records: Pool
     nodes: Pool
     currents: Pool
     links: Table[Links]
     vacant_links: int
-    current: Activity
-    cut_first: Activity
-    cut_last: Activity
-    spent: Activity  # Closed during this event, and so perhaps still in somebody's hands.
+    current: OpenRecord
+    cut_first: OpenRecord
+    cut_last: OpenRecord
+    spent: OpenRecord  # Closed during this event, and so perhaps still in somebody's hands.
     spent_currents: Current
-    words: Vector[int]  # The outcomes' names.
+    outcome_names: Vector[int]
     found: Vector[Any]  # A stack of search results.
     tuples: Vector[Any]
-    removed: Vector[Member]
+    removed: Vector[AgentState]
     removals: int  # Since the last collection.
     spawned: int
     next_id: int
     holds: int
-    entries: Table[Entry]
+    entries: Table[StoredRecord]
     lives: Table[Life]
-    teams: Vector[int]  # For each team in the trace, its size and then its ids.
+    target_ids: Vector[int]  # For each team in the trace, its size and then its ids.
     tickets: Table[Ticket]
-    handed: Vector[Member]  # A team on its way to a model's method, which copies it at once.
+    passed_targets: Vector[
+        AgentState
+    ]  # A team on its way to a model's method, which copies it at once.
 
 
 class Field(NamedTuple):

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from evsim.compiled.columns import Column
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value, literal
 from evsim.engine.kernel.state import Family, Rule
+from evsim.engine.layers import method_of
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -125,7 +126,7 @@ class Survey:
             (rule.index, role): self._callable(rule, role, method)
             for rule in rules
             for role in ROLES
-            if (method := method_of(rule, role))
+            if (method := method_for(rule, role))
         }
         for rule in rules:
             self._token(register(rule.row.source).cls)
@@ -354,10 +355,12 @@ def is_machinery(value: Any) -> bool:
     return module.startswith("evsim.") and not module.startswith(_MODEL_CODE)
 
 
-def method_of(rule: Rule, role: str) -> Any:
+def method_for(rule: Rule, role: str) -> Any:
     if role == "key":
         return getattr(rule.row.choose, "key", None)
-    method = rule.row.patience if role == "patience" else getattr(rule, role)
+    if role not in ("duration", "patience"):
+        return method_of(rule.interaction, role)
+    method = rule.row.patience if role == "patience" else rule.duration
     if role == "duration" and not callable(method):
         # Compiled even though a constant overrides it, so that a sweep compiles only once.
         inherited = getattr_static(type(rule.interaction), "duration")

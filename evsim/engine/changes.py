@@ -80,11 +80,13 @@ class Changes:
         matrix = self._matrix
         sources, targets = self._part(who, row.source), self._part(who, row.target)
         if sources is not None and not as_target:
+            self._check(row, sources, False)
             for rule in matrix.rules_of(row):
                 if who is None:
                     self._reset_targets(rule)
                 self._change(rule, sources, True)
         elif targets is not None:
+            self._check(row, targets, True)
             for rule in matrix.rules_of(row):
                 self._add_for_target(rule, targets)
         else:
@@ -103,11 +105,17 @@ class Changes:
             if (part := self._part(who, rule.target if as_target else rule.row.source))
         }
         if as_target:
+            for rule, part in parts.items():
+                self._check(rule.row, part, True)
             return [r for r in parts if self._change_targets(r, parts[r], False) and self._given(r)]
         removed = [rule for rule in parts if self._change(rule, parts[rule], False)]
         for rule in rules if who is None else ():
             self._reset_targets(rule)
         return removed
+
+    def _check(self, row: Row, who: Who, as_target: bool) -> None:
+        if self._matrix.mirror is not None:
+            self._matrix.mirror.check_change(row, who, as_target)
 
     def _part(self, who: Who | None, side: type[Agent] | None) -> Who | None:
         """As much of `who` as is in one of a row's two families. None stands for everybody."""

@@ -161,7 +161,8 @@ class Mirror(Protocol):
     def family_made(self, family: Family) -> None:
         """It is about to join. Its bases have."""
 
-    def family_added(self, family: Family) -> None: ...
+    def check_change(self, row: Row, who: Any, as_target: bool) -> None:
+        """Sources are about to gain the row, or targets to gain or lose it."""
 
     def rules_changed(self, family: Family) -> None:
         """Those of a family and of its subclasses."""

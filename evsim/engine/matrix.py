@@ -43,19 +43,17 @@ class Matrix:
     interaction's occupancy says (None).
     """
 
-    def __init__(
-        self, kernel: Any, clock: Clock, holding: bool | None, mirror: Mirror | None
-    ) -> None:
+    def __init__(self, kernel: Any, clock: Clock, holding: bool | None) -> None:
         self.model = Model([], _itself)
         self.rules: list[Rule] = []
         self.families: list[Family] = []  # By number.
         # What a class or a row stands for: itself, unless a checkpoint brought a copy of it.
         self.resolve: Callable[[Any], Any] = _itself
         self.on_new_family: Callable[[Family], None] = _ignore
+        self.mirror: Mirror | None = None
         self._kernel = kernel
         self._clock = clock
         self._holding = holding
-        self._mirror = mirror
         self._by_class: dict[type, Family] = {}
         self._by_row: dict[Row, list[Rule]] = {}
         # By the id of the model's own. Copies, so that one that keeps a count starts afresh.
@@ -125,8 +123,8 @@ class Matrix:
             if agent.own_rules:
                 agent.own_rules.pop(rule, None)
                 self.arrange(agent)
-        if self._mirror is not None:
-            self._mirror.rules_changed(family)
+        if self.mirror is not None:
+            self.mirror.rules_changed(family)
 
     def assign_to_agent(self, rule: Rule, agent: AgentState, present: bool) -> None:
         agent.own_rules = {**(agent.own_rules or {}), rule: present}
@@ -170,8 +168,8 @@ class Matrix:
                 rule.fixed_duration = self._clock.span(rule.duration, "duration")
             except ModelError as error:
                 raise ModelError(f"In {rule.name}, {error}") from None
-        if self._mirror is not None:
-            self._mirror.rule_made(rule)
+        if self.mirror is not None:
+            self.mirror.rule_made(rule)
         self._copies[id(row.interaction)] = own
         self._parameters.append((row.interaction, dict(vars(row.interaction))))
         self._by_row.setdefault(row, []).append(rule)
@@ -181,8 +179,8 @@ class Matrix:
     def _connect(self, rule: Rule) -> None:
         if rule.target is not None:
             self.family(rule.target)
-        if self._mirror is not None:
-            self._mirror.rule_added(rule)
+        if self.mirror is not None:
+            self.mirror.rule_added(rule)
 
     def _new_family(self, cls: type[Agent]) -> Family:
         bases = [self.family(base) for base in cls.__mro__[1:] if issubclass(base, Agent)]
@@ -192,11 +190,9 @@ class Matrix:
                 hooks.check_space(cls, self.model.space)
         family.levels = levels_of([rule for rule in self.rules if family.has(rule)])
         family.target_of = [rule for rule in self.rules if rule.target in family.classes]
-        if self._mirror is not None:
-            self._mirror.family_made(family)
+        if self.mirror is not None:
+            self.mirror.family_made(family)
         self.families.append(family)
         self._by_class[cls] = family
         self.on_new_family(family)
-        if self._mirror is not None:
-            self._mirror.family_added(family)
         return family

@@ -9,8 +9,8 @@ from evsim import Model, Simulation
 @pytest.fixture
 def eager_collector(monkeypatch):
     """Return to Python every few events, and free removed agents as early as possible."""
-    monkeypatch.setattr("evsim.compiled.host.driver.BUDGET", 5)
-    monkeypatch.setattr("evsim.compiled.host.driver.FEWEST_REMOVALS", 0)
+    monkeypatch.setattr("evsim.compiled.host.activation.BUDGET", 5)
+    monkeypatch.setattr("evsim.compiled.host.activation.FEWEST_REMOVALS", 0)
 
 
 @pytest.fixture

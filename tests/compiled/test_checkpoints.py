@@ -86,7 +86,7 @@ def stop_after(simulation, events, monkeypatch):
 
     with monkeypatch.context() as patch:
         if simulation._evsim.compiled:
-            patch.setattr("evsim.compiled.host.driver.BUDGET", 1)
+            patch.setattr("evsim.compiled.host.activation.BUDGET", 1)
             patch.setattr(kernel, "follow", pressing(kernel.follow))
         else:
             for phase, handler in [*kernel.activation._handlers.items()]:
@@ -227,7 +227,7 @@ def test_what_cannot_compile_is_refused_by_name(reload, matrix, start, message):
 
 def test_a_trace_on_disk_is_saved_and_loaded(reload, monkeypatch):
     monkeypatch.setattr("evsim.compiled.host.kernel.TRACE_IN_MEMORY", 2000)
-    for name in ("views.PAGE_OUT_AFTER", "views._BATCH", "restoring._BATCH"):
+    for name in ("ledger.PAGE_OUT_AFTER", "ledger._BATCH", "restoring._BATCH"):
         monkeypatch.setattr(f"evsim.compiled.host.{name}", 16)
     build, _ = random_run(8)
     (saved := build(True)).run(20)

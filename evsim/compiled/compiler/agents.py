@@ -19,7 +19,7 @@ from evsim.compiled.compiler.words import (
     meaning,
     pointer,
 )
-from evsim.compiled.layout import Member, fields
+from evsim.compiled.layout import AgentState, fields
 from evsim.compiled.survey import ABSENT, read
 from evsim.model import checks
 from evsim.model.agent import READ_ONLY
@@ -39,8 +39,8 @@ class AgentPlans:
         if name == "__class__":
             return self.type(Handle(what))
         if name in READ_ONLY:
-            kind = declared_type(fields(Member)[name].kind)
-            return Plan(kind, lambda e, agent: load(e, agent, Member, name))
+            kind = declared_type(fields(AgentState)[name].kind)
+            return Plan(kind, lambda e, agent: load(e, agent, AgentState, name))
 
         def plan(cls: Any, agents: Agents) -> Plan:
             column = self._layouts[cls].columns.get(name)
@@ -111,7 +111,7 @@ class AgentPlans:
             raise Refusal(f"type() takes an agent, not {describe(subject)}.")
         return Plan(
             Handle(Families(what.families)),
-            lambda e, value: load(e, e.cast(value, subject, inner(subject)), Member, "family"),
+            lambda e, value: load(e, e.cast(value, subject, inner(subject)), AgentState, "family"),
         )
 
     def _by_family(self, what: Agents, name: str, plan: Callable[[Any, Agents], Plan]) -> Plan:

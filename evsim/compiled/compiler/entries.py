@@ -110,6 +110,6 @@ def _targets(e: Emitter, entry: Entry, k: Value, target: Value, present: Value) 
     if entry.role in _CONDITIONS:
         e.b.store(target, place := e.variable(INT))
         return [e.b.ptrtoint(place, I64), I64(1)]
-    team = load(e, k, layout.Kernel, "handed")
-    data, size = (load(e, team, layout.Vector, name) for name in ("data", "size"))
+    targets = load(e, k, layout.Kernel, "passed_targets")
+    data, size = (load(e, targets, layout.Vector, name) for name in ("data", "size"))
     return [data, e.b.select(present, size, I64(0))]

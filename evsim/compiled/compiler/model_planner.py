@@ -64,8 +64,8 @@ from evsim.compiled.survey import (
     is_own,
     is_sequence,
 )
-from evsim.engine import randomness
 from evsim.engine.processes.timers import Timer
+from evsim.engine.randomness import stream
 from evsim.model.agent import Agent
 from evsim.model.errors import suggest
 
@@ -316,7 +316,7 @@ class ModelPlanner(Planner):
         return Plan(result, emit)
 
     def _call_static(self, value: Any, args: Sequence[Type], names: Sequence[str]) -> Plan:
-        if value is randomness.refuse:
+        if value is stream.refuse:
             site, send = self.parcel(args, "random")
             return Plan(NONE, lambda e, *v: (send(e, *v), e.fail_if(BIT(True), SystemError, site)))
         if isinstance(value, FunctionType) and self.survey.has_code(value):

@@ -29,7 +29,7 @@ from evsim.compiled.compiler.words import (
     meaning,
 )
 from evsim.compiled.kinds import Kind
-from evsim.compiled.layout import MISSING, Member
+from evsim.compiled.layout import MISSING, AgentState
 from evsim.compiled.survey import Survey
 from evsim.model.agent import Agent
 
@@ -130,5 +130,5 @@ class Values:
 
 
 def is_among(e: Emitter, agent: Value, families: frozenset[int]) -> Value:
-    number = load(e, agent, Member, "family")
+    number = load(e, agent, AgentState, "family")
     return any_of(e, [e.b.icmp_signed("==", number, I64(each)) for each in sorted(families)])

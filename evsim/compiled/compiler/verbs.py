@@ -186,7 +186,7 @@ class Verbs:
         for number in agents.families:
             try:
                 layouts = self._planner.survey.layouts
-                layouts[self._values.classes[number]].family.values(dict.fromkeys(fields))
+                layouts[self._values.classes[number]].family.fields.values(dict.fromkeys(fields))
             except ModelError as error:
                 raise Refusal(str(error)) from None
         stores = {
@@ -243,5 +243,5 @@ def _point(e: Emitter, value: Value, kind: Type) -> list[Value]:
         present, agent = e.unwrap(value, kind)
         with e.b.if_then(present):
             for coordinate, axis in zip(point, "xy", strict=True):
-                e.b.store(load(e, agent, layout.Member, axis), coordinate)
+                e.b.store(load(e, agent, layout.AgentState, axis), coordinate)
     return [e.b.load(coordinate) for coordinate in point]

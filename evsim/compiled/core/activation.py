@@ -4,13 +4,22 @@ from typing import cast
 
 from evsim.compiled.core.primitives import shift_right
 from evsim.compiled.core.queue import DECISION, END, OFFER, SIGN, post, put, rise
-from evsim.compiled.layout import INHERITED, OPEN, UNSET, Activity, Event, Kernel, Lane, Member
+from evsim.compiled.layout import (
+    INHERITED,
+    OPEN,
+    UNSET,
+    AgentState,
+    Event,
+    Kernel,
+    Lane,
+    OpenRecord,
+)
 from evsim.engine.randomness import stream
 
 GOLDEN, MIX_1, MIX_2 = (c - 2**64 for c in (stream.GOLDEN, stream.MIX_1, stream.MIX_2))
 
 
-def tie_order(k: Kernel, agent: Member, tick: int) -> int:
+def tie_order(k: Kernel, agent: AgentState, tick: int) -> int:
     z = k.tie_key + agent.id * GOLDEN
     z = (z ^ shift_right(z, 30)) * MIX_1
     z = (z ^ shift_right(z, 27)) * MIX_2
@@ -30,27 +39,27 @@ def move_to(k: Kernel, tick: int) -> None:
         k.depth = 0
 
 
-def rank_of(agent: Member, tick: int) -> int:
+def rank_of(agent: AgentState, tick: int) -> int:
     return DECISION + agent.asked if agent.asked_at == tick else DECISION
 
 
 def is_live(k: Kernel, event: Event) -> bool:
     """The subject's row may have been reused, but only for another of its kind."""
     if event.rank == OFFER:
-        return cast(Member, event.subject).alive
+        return cast(AgentState, event.subject).alive
     if event.rank >= DECISION:
-        agent = cast(Member, event.subject)
+        agent = cast(AgentState, event.subject)
         if event.tick <= k.inherited_until:
             # A fork has another key, so a turn that it inherited must not pass for a later one.
-            if agent.turn == INHERITED - event.tick:
+            if agent.next_decision == INHERITED - event.tick:
                 return True
             if event.order != tie_order(k, agent, event.tick):
                 return False
-        return agent.turn == event.tick and rank_of(agent, event.tick) == event.rank
-    activity = cast(Activity, event.subject)
-    if activity.id != event.order or activity.outcome != OPEN:
+        return agent.next_decision == event.tick and rank_of(agent, event.tick) == event.rank
+    record = cast(OpenRecord, event.subject)
+    if record.id != event.order or record.outcome != OPEN:
         return False
-    return event.rank == END or activity.waiting
+    return event.rank == END or record.waiting
 
 
 def compact_lane(k: Kernel, lane: Lane) -> int:
@@ -79,7 +88,7 @@ def compact(k: Kernel) -> int:
             rise(heap, heap.size, event.tick, event.rank, event.order, event.subject)
             heap.size += 1
         i += 1
-    size = heap.size + compact_lane(k, k.ends) + compact_lane(k, k.turns)
+    size = heap.size + compact_lane(k, k.ends) + compact_lane(k, k.decisions)
     k.until_compaction = size + 64
     return size
 
@@ -88,19 +97,19 @@ def note_dead(k: Kernel) -> None:
     k.until_compaction -= 1
 
 
-def withdraw(k: Kernel, agent: Member) -> None:
-    if k.families[agent.family].has_turns and agent.turn != UNSET:
-        agent.turn = UNSET
+def cancel_decision(k: Kernel, agent: AgentState) -> None:
+    if k.families[agent.family].decides and agent.next_decision != UNSET:
+        agent.next_decision = UNSET
         note_dead(k)
 
 
-def ask(k: Kernel, agent: Member, delay: int) -> None:
+def ask(k: Kernel, agent: AgentState, delay: int) -> None:
     if k.families[agent.family].active:
-        withdraw(k, agent)
-        tick = agent.turn = k.soonest + delay
+        cancel_decision(k, agent)
+        tick = agent.next_decision = k.soonest + delay
         agent.depth = 0 if delay else k.depth + 1
         post(k, tick, rank_of(agent, tick), tie_order(k, agent, tick), agent)
 
 
-def offer(k: Kernel, agent: Member) -> None:
+def offer(k: Kernel, agent: AgentState) -> None:
     post(k, k.soonest, OFFER, tie_order(k, agent, k.soonest), agent)

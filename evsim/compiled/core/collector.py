@@ -10,18 +10,18 @@ from evsim.compiled.core.memory import after, free_links, give_back, push
 from evsim.compiled.core.primitives import peek
 from evsim.compiled.core.queue import END
 from evsim.compiled.core.space import prune
-from evsim.compiled.layout import Activity, Event, Kernel, Member, Node, Table
+from evsim.compiled.layout import AgentState, Event, Kernel, Node, OpenRecord, Table
 
 FREED = -1  # In place of a family's index.
 
 
-def mark(k: Kernel, agent: Member) -> None:
-    if agent and not agent.alive and not agent.fresh:
-        agent.fresh = True
+def mark(k: Kernel, agent: AgentState) -> None:
+    if agent and not agent.alive and not agent.unannounced:
+        agent.unannounced = True
         push(k, k.found, agent)
 
 
-def mark_fields(k: Kernel, agent: Member) -> None:
+def mark_fields(k: Kernel, agent: AgentState) -> None:
     references = k.families[agent.family].references
     i = 0
     while i < references.size:
@@ -63,11 +63,11 @@ def mark_running(k: Kernel, events: Table[Event]) -> None:
     i = 0
     while k.effects_at_start and i < events.size:
         if events[i].rank == END:
-            activity = cast(Activity, events[i].subject)
-            mark(k, activity.source)
-            mark(k, activity.target)
-            mark_ring(k, activity.nodes)
-            mark_ring(k, activity.team)
+            record = cast(OpenRecord, events[i].subject)
+            mark(k, record.source)
+            mark(k, record.target)
+            mark_ring(k, record.nodes)
+            mark_ring(k, record.targets)
         i += 1
 
 
@@ -83,8 +83,8 @@ def collect(k: Kernel) -> int:
     k.removed.size = k.removals = i = 0
     while i < size:
         agent = k.removed[i]
-        if agent.fresh:
-            agent.fresh = False
+        if agent.unannounced:
+            agent.unannounced = False
             push(k, k.removed, agent)
         else:
             free_links(k, agent)

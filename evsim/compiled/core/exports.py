@@ -11,9 +11,9 @@ EXPORTS: dict[str, Callable[..., Any]] = {
         *(kernel.advance, collector.pin, collector.collect, world.distance),
         *(world.spawn, world.tile, world.remove, world.interrupt, world.release, world.wake),
         *(world.move, world.forward, world.bearing, world.count, world.gather, world.read_field),
-        *(world.draw, world.set_timer, world.current, world.rouse),
+        *(world.draw, world.set_timer, world.current, world.ask_if_asleep),
         # For checkpoints.
-        *(activation.compact, queue.post, ledger.new_activity, ledger.tie, waiting.add_candidate),
+        *(activation.compact, queue.post, ledger.new_record, ledger.tie, waiting.add_candidate),
         *(memory.take, memory.push, memory.reserve, memory.append, memory.own_links),
     )
 }

@@ -12,16 +12,16 @@ from evsim.compiled.layout import (
     NULL,
     REFUSE,
     UNSET,
-    Activity,
+    AgentState,
     Hook,
     Kernel,
-    Member,
+    OpenRecord,
     Rule,
 )
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick
 
 
-def blamed(k: Kernel, rule: Rule, source: Member, target: Member) -> bool:
+def blamed(k: Kernel, rule: Rule, source: AgentState, target: AgentState) -> bool:
     """Whether the last call raised. If so, Python has been told."""
     if not k.fault:
         return False
@@ -30,62 +30,62 @@ def blamed(k: Kernel, rule: Rule, source: Member, target: Member) -> bool:
     return True
 
 
-def object_to(k: Kernel, reason: int, value: float, target: Member) -> None:
+def object_to(k: Kernel, reason: int, value: float, target: AgentState) -> None:
     """Have an error ready for `blamed`, about a value that the model gave."""
     call_host(k, REFUSE, reason, bits_of(value), target)
     k.fault = 1
 
 
-def hand_over(k: Kernel, activity: Activity) -> Member:
+def pass_targets(k: Kernel, record: OpenRecord) -> AgentState:
     """The team, as it stands in for a target in a call."""
-    k.handed.size = 0
-    node = activity.team
+    k.passed_targets.size = 0
+    node = record.targets
     while node:
-        push(k, k.handed, node.agent)
-        node = after(activity.team, node)
-    return cast(Member, k.handed)
+        push(k, k.passed_targets, node.agent)
+        node = after(record.targets, node)
+    return cast(AgentState, k.passed_targets)
 
 
-def target_of(k: Kernel, activity: Activity) -> Member:
-    return hand_over(k, activity) if activity.team and activity.start != UNSET else activity.target
+def target_of(k: Kernel, record: OpenRecord) -> AgentState:
+    return pass_targets(k, record) if record.targets and record.start != UNSET else record.target
 
 
-def holds(k: Kernel, test: Hook, source: Member, target: Member) -> bool:
+def holds(k: Kernel, test: Hook, source: AgentState, target: AgentState) -> bool:
     return not test or call_hook(test, source, target, k, 0.0) != 0.0
 
 
-def passes(k: Kernel, test: Hook, activity: Activity, target: Member) -> bool:
+def passes(k: Kernel, test: Hook, record: OpenRecord, target: AgentState) -> bool:
     k.reading = True
-    answer = holds(k, test, activity.source, target)
+    answer = holds(k, test, record.source, target)
     k.reading = False
-    return not blamed(k, activity.rule, activity.source, target) and answer
+    return not blamed(k, record.rule, record.source, target) and answer
 
 
-def recheck(k: Kernel, activity: Activity, target: Member) -> bool:
+def recheck(k: Kernel, record: OpenRecord, target: AgentState) -> bool:
     k.rechecking = True
-    answer = passes(k, activity.rule.prerequisite, activity, target)
+    answer = passes(k, record.rule.prerequisite, record, target)
     k.rechecking = False
     return answer
 
 
-def still_holds(k: Kernel, activity: Activity) -> bool:
+def still_holds(k: Kernel, record: OpenRecord) -> bool:
     """The prerequisite, at the end. It is asked of a team one by one."""
-    test = activity.rule.prerequisite
-    if not activity.team:
-        return recheck(k, activity, activity.target)
+    test = record.rule.prerequisite
+    if not record.targets:
+        return recheck(k, record, record.target)
     k.reading = True
     k.rechecking = True
-    node = activity.team
-    while node and holds(k, test, activity.source, node.agent):
-        node = after(activity.team, node)
+    node = record.targets
+    while node and holds(k, test, record.source, node.agent):
+        node = after(record.targets, node)
     k.reading = False
     k.rechecking = False
     if k.fault:
-        blamed(k, activity.rule, activity.source, hand_over(k, activity))
+        blamed(k, record.rule, record.source, pass_targets(k, record))
     return not node
 
 
-def fits(k: Kernel, wait: Activity, target: Member, with_trigger: bool) -> bool:
+def still_possible(k: Kernel, wait: OpenRecord, target: AgentState, with_trigger: bool) -> bool:
     rule = wait.rule
     if not in_reach(k, rule.within, wait.source, target):
         return False
@@ -104,20 +104,20 @@ def to_ticks(k: Kernel, span: float, what: int) -> int:
     return UNSET
 
 
-def draw_span(k: Kernel, hook: Hook, activity: Activity, target: Member, what: int) -> int:
+def draw_span(k: Kernel, hook: Hook, record: OpenRecord, target: AgentState, what: int) -> int:
     k.reading = True
-    span = call_hook(hook, activity.source, target, k, 0.0)
+    span = call_hook(hook, record.source, target, k, 0.0)
     k.reading = False
     ticks = UNSET if k.fault else to_ticks(k, span, what)
-    blamed(k, activity.rule, activity.source, target)
+    blamed(k, record.rule, record.source, target)
     return ticks
 
 
-def call(k: Kernel, hook: Hook, activity: Activity, progress: float) -> None:
+def call(k: Kernel, hook: Hook, record: OpenRecord, progress: float) -> None:
     if hook:
         outer = k.current
-        k.current = activity
-        call_hook(hook, activity.source, target_of(k, activity), k, progress)
+        k.current = record
+        call_hook(hook, record.source, target_of(k, record), k, progress)
         k.current = outer
         if k.fault:
-            blamed(k, activity.rule, activity.source, target_of(k, activity))
+            blamed(k, record.rule, record.source, target_of(k, record))

@@ -9,9 +9,9 @@ from evsim.compiled.core.hooks import (
     blamed,
     call,
     draw_span,
-    fits,
-    hand_over,
+    pass_targets,
     still_holds,
+    still_possible,
     to_ticks,
 )
 from evsim.compiled.core.memory import after, ask_host, give_back, links_of, unlink
@@ -27,9 +27,9 @@ from evsim.compiled.layout import (
     NULL,
     OPEN,
     UNSET,
-    Activity,
+    AgentState,
     Kernel,
-    Member,
+    OpenRecord,
     Rule,
 )
 from evsim.engine.kernel.state import FREE, WAITING
@@ -63,7 +63,7 @@ def advance(k: Kernel, until: int, budget: int) -> int:
         if rank == END:
             finish(k, subject)
         elif rank == OFFER:
-            serve(k, subject)
+            offer(k, subject)
         elif rank == REVIEW:
             review(k, subject)
         else:
@@ -74,9 +74,9 @@ def advance(k: Kernel, until: int, budget: int) -> int:
 def tidy(k: Kernel) -> None:
     """Between events nobody holds what the last one closed."""
     while k.spent:
-        activity = k.spent
-        k.spent = activity.next
-        give_back(k.activities, activity)
+        record = k.spent
+        k.spent = record.next
+        give_back(k.records, record)
     while k.spent_currents:
         current = k.spent_currents
         k.spent_currents = current.next
@@ -85,14 +85,18 @@ def tidy(k: Kernel) -> None:
         activation.compact(k)
 
 
-def decide(k: Kernel, agent: Member) -> None:
-    agent.turn = UNSET
+def decide(k: Kernel, agent: AgentState) -> None:
+    agent.next_decision = UNSET
     agent.asked = agent.asked + 1 if agent.asked_at == k.now else 1
     agent.asked_at = k.now
     k.depth = agent.depth
     k.reading = True
     way = choose(k, agent)
-    pick = policies.draw(k, agent, way) if k.picky else 2 * policies.one_of(k, k.tuples.size >> 1)
+    pick = (
+        policies.draw(k, agent, way)
+        if k.uses_policy
+        else 2 * policies.one_of(k, k.tuples.size >> 1)
+    )
     k.reading = False
     rule = cast(Rule, k.tuples[pick] if k.tuples.size else NULL)
     if k.depth > DEEP and (agent.asked > 1 or agent.born == k.now):
@@ -100,198 +104,198 @@ def decide(k: Kernel, agent: Member) -> None:
     if not rule:
         rest(k, agent)
         return
-    target = cast(Member, k.tuples[pick + 1])
-    activity = ledger.open_record(k, rule, agent)
+    target = cast(AgentState, k.tuples[pick + 1])
+    record = ledger.open_record(k, rule, agent)
     if way == WAITING:
-        wait(k, activity)
+        wait(k, record)
         return
     if rule.many:
-        ledger.form_team(k, activity, 0)
-        target = cast(Member, NULL)
+        ledger.take_targets(k, record, 0)
+        target = cast(AgentState, NULL)
     if way == FREE:
-        start(k, activity, target)
+        start(k, record, target)
     elif rule.many:
-        preempt_team(k, activity)
+        preempt_many(k, record)
     else:
-        preempt(k, activity, target)
+        preempt(k, record, target)
 
 
-def rest(k: Kernel, agent: Member) -> None:
+def rest(k: Kernel, agent: AgentState) -> None:
     if bits_of(agent.idle) != MISSING and k.families[agent.family].active:
         delay = to_ticks(k, agent.idle, layout.IDLE)
         if not blamed(k, NULL, agent, NULL) and delay != UNSET:
             ask(k, agent, delay)
 
 
-def preempt(k: Kernel, activity: Activity, target: Member) -> None:
+def preempt(k: Kernel, record: OpenRecord, target: AgentState) -> None:
     cut_claim(k, target)
-    if activity.outcome == OPEN:
-        if target.alive and fits(k, activity, target, False):
-            start(k, activity, target)
+    if record.outcome == OPEN:
+        if target.alive and still_possible(k, record, target, False):
+            start(k, record, target)
         else:
-            close(k, activity, CANCELLED)
+            close(k, record, CANCELLED)
 
 
-def preempt_team(k: Kernel, activity: Activity) -> None:
-    node = activity.team
+def preempt_many(k: Kernel, record: OpenRecord) -> None:
+    node = record.targets
     while node:
         cut_claim(k, node.agent)
-        if activity.outcome != OPEN:  # Its team is gone too.
+        if record.outcome != OPEN:  # Its team is gone too.
             return
-        node = after(activity.team, node)
-    node = activity.team
-    while node and node.agent.alive and fits(k, activity, node.agent, False):
-        node = after(activity.team, node)
+        node = after(record.targets, node)
+    node = record.targets
+    while node and node.agent.alive and still_possible(k, record, node.agent, False):
+        node = after(record.targets, node)
     if node:
-        close(k, activity, CANCELLED)
+        close(k, record, CANCELLED)
     else:
-        start(k, activity, NULL)
+        start(k, record, NULL)
 
 
-def wait(k: Kernel, activity: Activity) -> None:
-    waiting.join(k, activity)
-    rule = activity.rule
-    if rule.patience or rule.limit != UNSET:
-        patience = span_of(k, activity, NULL, layout.PATIENCE)
+def wait(k: Kernel, record: OpenRecord) -> None:
+    waiting.join(k, record)
+    rule = record.rule
+    if rule.patience or rule.fixed_patience != UNSET:
+        patience = span_of(k, record, NULL, layout.PATIENCE)
         if patience != UNSET:
-            activity.due = k.now + patience
-            post(k, activity.due, REVIEW, activity.id, activity)
+            record.due = k.now + patience
+            post(k, record.due, REVIEW, record.id, record)
 
 
-def span_of(k: Kernel, activity: Activity, target: Member, what: int) -> int:
-    """A duration or a patience. If that fails, the activity is cancelled."""
-    rule = activity.rule
-    span = rule.span if what == layout.DURATION else rule.limit
+def span_of(k: Kernel, record: OpenRecord, target: AgentState, what: int) -> int:
+    """A duration or a patience. If that fails, the record is cancelled."""
+    rule = record.rule
+    span = rule.fixed_duration if what == layout.DURATION else rule.fixed_patience
     if span == UNSET:
         hook = rule.duration if what == layout.DURATION else rule.patience
-        span = draw_span(k, hook, activity, target, what)
+        span = draw_span(k, hook, record, target, what)
     elif span > HORIZON - k.now:
         span = to_ticks(k, to_time(span), what)
-        blamed(k, rule, activity.source, target)
+        blamed(k, rule, record.source, target)
     if span == UNSET:
-        close(k, activity, CANCELLED)
+        close(k, record, CANCELLED)
     return span
 
 
-def serve(k: Kernel, agent: Member) -> None:
-    if agent.fresh:
-        agent.fresh = False
-        waiting.enlist(k, agent)
+def offer(k: Kernel, agent: AgentState) -> None:
+    if agent.unannounced:
+        agent.unannounced = False
+        waiting.show_to_waiters(k, agent)
     while links_of(k, agent).waiters and not agent.claim:
-        activity = links_of(k, agent).waiters.activity
-        if not fits(k, activity, agent, False):
-            waiting.strike(k, links_of(k, agent).waiters)
-        elif not activity.rule.many:
-            waiting.stop_waiting(k, activity)
-            start(k, activity, agent)
+        record = links_of(k, agent).waiters.record
+        if not still_possible(k, record, agent, False):
+            waiting.drop_candidate(k, links_of(k, agent).waiters)
+        elif not record.rule.many:
+            waiting.leave(k, record)
+            start(k, record, agent)
         else:
-            waiting.reserve(k, activity, agent)
-            if waiting.muster(k, activity):
-                start(k, activity, NULL)
+            waiting.reserve(k, record, agent)
+            if waiting.stop_if_enough(k, record):
+                start(k, record, NULL)
 
 
-def review(k: Kernel, activity: Activity) -> None:
-    if activity.candidates < activity.rule.least:
-        close(k, activity, CANCELLED)
-    elif activity.reserved and waiting.muster(k, activity):
-        start(k, activity, NULL)
-    elif activity.due != UNSET and activity.due <= k.now:
-        waiting.bar(k, activity)
-        close(k, activity, layout.EXPIRED)
+def review(k: Kernel, record: OpenRecord) -> None:
+    if record.candidates < record.rule.least:
+        close(k, record, CANCELLED)
+    elif record.reserved and waiting.stop_if_enough(k, record):
+        start(k, record, NULL)
+    elif record.due != UNSET and record.due <= k.now:
+        waiting.note_expired(k, record)
+        close(k, record, layout.EXPIRED)
 
 
-def start(k: Kernel, activity: Activity, target: Member) -> None:
-    rule = activity.rule
-    span = span_of(k, activity, hand_over(k, activity) if rule.many else target, layout.DURATION)
+def start(k: Kernel, record: OpenRecord, target: AgentState) -> None:
+    rule = record.rule
+    span = span_of(k, record, pass_targets(k, record) if rule.many else target, layout.DURATION)
     if span == UNSET:
         return
-    ledger.start_record(k, activity, target)
+    ledger.start_record(k, record, target)
     if target and rule.holds:
-        activation.withdraw(k, target)
-    node = activity.team
+        activation.cancel_decision(k, target)
+    node = record.targets
     while node and rule.holds:
-        activation.withdraw(k, node.agent)
-        node = after(activity.team, node)
-    activity.due = k.now + span
-    post(k, activity.due, END, activity.id, activity)
-    call(k, rule.begin, activity, 0.0)
-    if k.effects_at_start and activity.outcome == OPEN:
-        activity.applied = True
-        ledger.record(k, activity)
-        call(k, rule.effect, activity, 0.0)
+        activation.cancel_decision(k, node.agent)
+        node = after(record.targets, node)
+    record.due = k.now + span
+    post(k, record.due, END, record.id, record)
+    call(k, rule.begin, record, 0.0)
+    if k.effects_at_start and record.outcome == OPEN:
+        record.applied = True
+        ledger.store(k, record)
+        call(k, rule.effect, record, 0.0)
 
 
-def finish(k: Kernel, activity: Activity) -> None:
-    if not activity.applied:
-        if not still_holds(k, activity):
-            close(k, activity, layout.FAILED)
+def finish(k: Kernel, record: OpenRecord) -> None:
+    if not record.applied:
+        if not still_holds(k, record):
+            close(k, record, layout.FAILED)
             return
-        activity.outcome = DONE
-        activity.applied = True
-        call(k, activity.rule.effect, activity, 0.0)
-    close(k, activity, DONE)
+        record.outcome = DONE
+        record.applied = True
+        call(k, record.rule.effect, record, 0.0)
+    close(k, record, DONE)
 
 
-def close(k: Kernel, activity: Activity, outcome: int) -> None:
-    source = activity.source
-    target = activity.target
-    activity.outcome = outcome
+def close(k: Kernel, record: OpenRecord, outcome: int) -> None:
+    source = record.source
+    target = record.target
+    record.outcome = outcome
     if outcome != DONE:
-        abandon(k, activity)
-    ledger.close_record(k, activity)
-    free(k, source, activity)
-    while activity.nodes:
-        free(k, activity.nodes.agent, activity)
-        activity.nodes = unlink(k, activity.nodes, activity.nodes)
+        abandon(k, record)
+    ledger.close_record(k, record)
+    free(k, source, record)
+    while record.nodes:
+        free(k, record.nodes.agent, record)
+        record.nodes = unlink(k, record.nodes, record.nodes)
     if target:
-        let_go(k, activity, target, activity.released)
-    while activity.team:
-        let_go(k, activity, activity.team.agent, activity.team.released)
-        activity.team = unlink(k, activity.team, activity.team)
+        let_go(k, record, target, record.released)
+    while record.targets:
+        let_go(k, record, record.targets.agent, record.targets.released)
+        record.targets = unlink(k, record.targets, record.targets)
 
 
-def let_go(k: Kernel, activity: Activity, target: Member, released: bool) -> None:
-    keeps = activity.rule.keeps and activity.outcome == DONE and not activity.kept
-    if keeps and activity.source.alive and target.claim == activity:
-        hold = ledger.keep(k, activity, target)
+def let_go(k: Kernel, record: OpenRecord, target: AgentState, released: bool) -> None:
+    keeps = record.rule.keeps and record.outcome == DONE and not record.kept
+    if keeps and record.source.alive and target.claim == record:
+        hold = ledger.keep(k, record, target)
         if released:
             close(k, hold, DONE)
     else:
-        free(k, target, activity)
+        free(k, target, record)
 
 
-def abandon(k: Kernel, activity: Activity) -> None:
+def abandon(k: Kernel, record: OpenRecord) -> None:
     progress = 0.0
-    if activity.waiting:
-        waiting.stop_waiting(k, activity)
-    elif activity.start != UNSET:
-        length = activity.due - activity.start
-        progress = (k.now - activity.start) / length if length else 1.0
+    if record.waiting:
+        waiting.leave(k, record)
+    elif record.start != UNSET:
+        length = record.due - record.start
+        progress = (k.now - record.start) / length if length else 1.0
         activation.note_dead(k)
-    if not activity.applied:
-        call(k, activity.rule.abandon, activity, progress)
+    if not record.applied:
+        call(k, record.rule.abandon, record, progress)
 
 
-def cut(k: Kernel, activity: Activity, outcome: int) -> None:
-    activity.outcome = CANCELLED if activity.start == UNSET else outcome
+def cut(k: Kernel, record: OpenRecord, outcome: int) -> None:
+    record.outcome = CANCELLED if record.start == UNSET else outcome
     if k.cut_first:
-        k.cut_last.next = activity
+        k.cut_last.next = record
     else:
-        k.cut_first = activity
-    k.cut_last = activity
+        k.cut_first = record
+    k.cut_last = record
 
 
 def close_cut(k: Kernel) -> None:
     if not k.closing:
         k.closing = True
         while k.cut_first:
-            activity = k.cut_first
-            k.cut_first = activity.next
-            close(k, activity, activity.outcome)
+            record = k.cut_first
+            k.cut_first = record.next
+            close(k, record, record.outcome)
         k.closing = False
 
 
-def cut_claim(k: Kernel, agent: Member) -> None:
+def cut_claim(k: Kernel, agent: AgentState) -> None:
     claim = agent.claim
     if claim and claim.outcome == OPEN and not claim.kept:
         cut(k, claim, layout.INTERRUPTED)

@@ -17,80 +17,80 @@ from evsim.compiled.core.memory import (
 )
 from evsim.compiled.layout import (
     CLAIM,
-    FIRST_TEAM,
+    FIRST_TARGETS,
     NULL,
     OPEN,
     UNSET,
-    Activity,
-    Entry,
+    AgentState,
     Kernel,
     Life,
-    Member,
     Node,
+    OpenRecord,
     Rule,
+    StoredRecord,
     sizeof,
 )
 
-ENTRY_BYTES, LIFE_BYTES = sizeof(Entry), sizeof(Life)
+RECORD_BYTES, LIFE_BYTES = sizeof(StoredRecord), sizeof(Life)
 
 
-def claim(k: Kernel, agent: Member, activity: Activity) -> None:
+def claim(k: Kernel, agent: AgentState, record: OpenRecord) -> None:
     if agent.claim or not agent.alive:
         refuse(k, CLAIM, agent.id)
-    agent.claim = activity
-    if activity.start != UNSET:
+    agent.claim = record
+    if record.start != UNSET:
         agent.busy -= k.now
 
 
-def release(k: Kernel, agent: Member) -> None:
+def release(k: Kernel, agent: AgentState) -> None:
     if agent.claim and agent.claim.start != UNSET:
         agent.busy += k.now
     agent.claim = NULL
 
 
-def record(k: Kernel, activity: Activity) -> None:
-    """Bring the activity's entry in the trace up to date."""
+def store(k: Kernel, record: OpenRecord) -> None:
+    """Bring the record's entry in the trace up to date."""
     if k.tracing:
-        if activity.id == k.entries.size:
-            grow(k, k.entries, ENTRY_BYTES)
-        entry = k.entries[activity.id]
-        entry.rule = activity.rule.index
-        entry.kept = activity.kept
-        entry.source = activity.source.id
-        if not activity.team or activity.start == UNSET:
-            entry.target = activity.target.id if activity.target else UNSET
-        entry.decided = activity.decided
-        entry.start = activity.start
-        entry.end = UNSET if activity.outcome == OPEN else k.now
-        entry.outcome = activity.outcome
-        entry.applied = activity.applied
+        if record.id == k.entries.size:
+            grow(k, k.entries, RECORD_BYTES)
+        entry = k.entries[record.id]
+        entry.rule = record.rule.index
+        entry.kept = record.kept
+        entry.source = record.source.id
+        if not record.targets or record.start == UNSET:
+            entry.target = record.target.id if record.target else UNSET
+        entry.decided = record.decided
+        entry.start = record.start
+        entry.end = UNSET if record.outcome == OPEN else k.now
+        entry.outcome = record.outcome
+        entry.applied = record.applied
 
 
-def new_activity(k: Kernel, rule: Rule, source: Member) -> Activity:
-    activity = cast(Activity, take(k, k.activities))
-    activity.id = k.next_id
+def new_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
+    record = cast(OpenRecord, take(k, k.records))
+    record.id = k.next_id
     k.next_id += 1
-    activity.rule = rule
-    activity.source = source
-    activity.target = activity.tie = activity.nodes = activity.team = activity.next = NULL
-    activity.decided = k.now
-    activity.start = activity.due = UNSET
-    activity.outcome = OPEN
-    activity.applied = activity.kept = activity.released = activity.waiting = False
-    return activity
+    record.rule = rule
+    record.source = source
+    record.target = record.tie = record.nodes = record.targets = record.next = NULL
+    record.decided = k.now
+    record.start = record.due = UNSET
+    record.outcome = OPEN
+    record.applied = record.kept = record.released = record.waiting = False
+    return record
 
 
-def open_record(k: Kernel, rule: Rule, source: Member) -> Activity:
-    activity = new_activity(k, rule, source)
-    claim(k, source, activity)
+def open_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
+    record = new_record(k, rule, source)
+    claim(k, source, record)
     rule.opened += 1
-    record(k, activity)
-    return activity
+    store(k, record)
+    return record
 
 
-def tie(k: Kernel, activity: Activity, agent: Member) -> Node:
+def tie(k: Kernel, record: OpenRecord, agent: AgentState) -> Node:
     links = own_links(k, agent)
-    links.ties = append(k, links.ties, activity, agent)
+    links.ties = append(k, links.ties, record, agent)
     return links.ties.previous
 
 
@@ -99,59 +99,59 @@ def untie(k: Kernel, node: Node) -> None:
     links.ties = unlink(k, links.ties, node)
 
 
-def form_team(k: Kernel, activity: Activity, first: int) -> None:
+def take_targets(k: Kernel, record: OpenRecord, first: int) -> None:
     """Take the team from `k.found`, from `first` on."""
     sort_by_id(k.found, first)
     i = first
     while i < k.found.size:
-        activity.team = append(k, activity.team, activity, k.found[i])
-        activity.team.previous.twin = NULL
-        activity.team.previous.released = False
+        record.targets = append(k, record.targets, record, k.found[i])
+        record.targets.previous.twin = NULL
+        record.targets.previous.released = False
         i += 1
     k.found.size = first
 
 
-def start_team(k: Kernel, activity: Activity) -> None:
-    place = k.teams.size
+def start_targets(k: Kernel, record: OpenRecord) -> None:
+    place = k.target_ids.size
     if k.tracing:
-        k.entries[activity.id].target = FIRST_TEAM - place
-        push(k, k.teams, 0)
-    node = activity.team
+        k.entries[record.id].target = FIRST_TARGETS - place
+        push(k, k.target_ids, 0)
+    node = record.targets
     while node:
-        if node.agent.claim == activity:  # Reserved, which was no use of it.
+        if node.agent.claim == record:  # Reserved, which was no use of it.
             node.agent.busy -= k.now
-        elif activity.rule.holds:
-            claim(k, node.agent, activity)
+        elif record.rule.holds:
+            claim(k, node.agent, record)
         else:
-            node.twin = tie(k, activity, node.agent)
+            node.twin = tie(k, record, node.agent)
         if k.tracing:
-            push(k, k.teams, node.agent.id)
-            k.teams[place] = k.teams.size - place - 1
-        node = after(activity.team, node)
+            push(k, k.target_ids, node.agent.id)
+            k.target_ids[place] = k.target_ids.size - place - 1
+        node = after(record.targets, node)
 
 
-def start_record(k: Kernel, activity: Activity, target: Member) -> None:
-    rule = activity.rule
-    activity.start = k.now
-    activity.source.busy -= k.now
+def start_record(k: Kernel, record: OpenRecord, target: AgentState) -> None:
+    rule = record.rule
+    record.start = k.now
+    record.source.busy -= k.now
     if target:
-        activity.target = target
+        record.target = target
         if rule.holds:
-            claim(k, target, activity)
+            claim(k, target, record)
         else:
-            activity.tie = tie(k, activity, target)
-    elif activity.team:
-        start_team(k, activity)
+            record.tie = tie(k, record, target)
+    elif record.targets:
+        start_targets(k, record)
     rule.started += 1
     add_ticks(rule.running_area, -k.now)
-    if k.now != activity.decided:
-        add_ticks(rule.total_wait, k.now - activity.decided)
-        rule.longest_wait = max(rule.longest_wait, k.now - activity.decided)
-    record(k, activity)
+    if k.now != record.decided:
+        add_ticks(rule.total_wait, k.now - record.decided)
+        rule.longest_wait = max(rule.longest_wait, k.now - record.decided)
+    store(k, record)
 
 
-def keep(k: Kernel, ended: Activity, target: Member) -> Activity:
-    hold = new_activity(k, ended.rule, ended.source)
+def keep(k: Kernel, ended: OpenRecord, target: AgentState) -> OpenRecord:
+    hold = new_record(k, ended.rule, ended.source)
     hold.kept = True
     hold.target = target
     hold.start = k.now
@@ -159,29 +159,29 @@ def keep(k: Kernel, ended: Activity, target: Member) -> Activity:
     claim(k, hold.target, hold)
     hold.tie = tie(k, hold, hold.source)
     k.holds += 1
-    record(k, hold)
+    store(k, hold)
     return hold
 
 
-def close_record(k: Kernel, activity: Activity) -> None:
-    if activity.tie:
-        untie(k, activity.tie)
-    node = activity.team
+def close_record(k: Kernel, record: OpenRecord) -> None:
+    if record.tie:
+        untie(k, record.tie)
+    node = record.targets
     while node and node.twin:
         untie(k, node.twin)
-        node = after(activity.team, node)
-    if activity.kept:
+        node = after(record.targets, node)
+    if record.kept:
         k.holds -= 1
     else:
-        activity.rule.ended[activity.outcome] += 1
-        if activity.start != UNSET:
-            add_ticks(activity.rule.running_area, k.now)
-    record(k, activity)
-    activity.next = k.spent
-    k.spent = activity
+        record.rule.ended[record.outcome] += 1
+        if record.start != UNSET:
+            add_ticks(record.rule.running_area, k.now)
+    store(k, record)
+    record.next = k.spent
+    k.spent = record
 
 
-def enter(k: Kernel, agent: Member, parent: Activity) -> None:
+def enter(k: Kernel, agent: AgentState, parent: OpenRecord) -> None:
     add_ticks(k.families[agent.family].living_area, -k.now)
     if parent:
         claim(k, agent, parent)
@@ -195,11 +195,11 @@ def enter(k: Kernel, agent: Member, parent: Activity) -> None:
         life.parent = parent.id if parent else UNSET
 
 
-def leave(k: Kernel, agent: Member) -> None:
+def leave(k: Kernel, agent: AgentState) -> None:
     family = k.families[agent.family]
     release(k, agent)
-    agent.alive = agent.fresh = False
-    agent.next = cast(Member, k.now)
+    agent.alive = agent.unannounced = False
+    agent.next = cast(AgentState, k.now)
     add_ticks(family.living_area, k.now)
     add_ticks(family.busy_of_removed, agent.busy)
     if k.tracing:

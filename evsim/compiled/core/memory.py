@@ -7,12 +7,12 @@ from evsim.compiled.layout import (
     NULL,
     REFUSE,
     RESIZE,
-    Activity,
+    AgentState,
     Area,
     Kernel,
     Links,
-    Member,
     Node,
+    OpenRecord,
     Pool,
     Vacant,
     Vector,
@@ -78,10 +78,10 @@ def add_ticks(area: Area, ticks: int) -> None:
     area.low += ticks & 0xFFFFFFFF
 
 
-def link(k: Kernel, before: Node, activity: Activity, agent: Member) -> Node:
+def link(k: Kernel, before: Node, record: OpenRecord, agent: AgentState) -> Node:
     """A new node, put in front of `before`, or in a ring of its own if there is none."""
     node = cast(Node, take(k, k.nodes))
-    node.activity = activity
+    node.record = record
     node.agent = agent
     if before:
         node.next = before
@@ -104,9 +104,9 @@ def unlink(k: Kernel, first: Node, node: Node) -> Node:
     return following if first == node else first
 
 
-def append(k: Kernel, first: Node, activity: Activity, agent: Member) -> Node:
+def append(k: Kernel, first: Node, record: OpenRecord, agent: AgentState) -> Node:
     """Add a node to the end of a ring, and give the ring's start."""
-    node = link(k, first, activity, agent)
+    node = link(k, first, record, agent)
     return first if first else node
 
 
@@ -115,12 +115,12 @@ def clear(k: Kernel, first: Node) -> None:
         first = unlink(k, first, first)
 
 
-def links_of(k: Kernel, agent: Member) -> Links:
+def links_of(k: Kernel, agent: AgentState) -> Links:
     """To read, or to take from. The address holds until `own_links` is next called."""
     return k.links[agent.links]
 
 
-def own_links(k: Kernel, agent: Member) -> Links:
+def own_links(k: Kernel, agent: AgentState) -> Links:
     """To add to."""
     if not agent.links:
         if k.vacant_links:
@@ -132,10 +132,10 @@ def own_links(k: Kernel, agent: Member) -> Links:
     return links_of(k, agent)
 
 
-def free_links(k: Kernel, agent: Member) -> None:
+def free_links(k: Kernel, agent: AgentState) -> None:
     if agent.links:
-        clear(k, links_of(k, agent).barred)
-        links_of(k, agent).barred = NULL
+        clear(k, links_of(k, agent).expired)
+        links_of(k, agent).expired = NULL
         links_of(k, agent).waiter_count = k.vacant_links
         k.vacant_links = agent.links
 
@@ -148,7 +148,7 @@ def after(first: Node, node: Node) -> Node:
 
 
 def sort_by_id(found: Vector[Any], start: int) -> None:
-    """Shell's sort of the agents or activities from `start` on. Both begin with their id."""
+    """Shell's sort of the agents or records from `start` on. Both begin with their id."""
     gap = 1
     while gap * 9 < found.size - start:
         gap = 3 * gap + 1

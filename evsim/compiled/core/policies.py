@@ -1,6 +1,6 @@
 """Drawing a tuple where a row has a count or a policy.
 
-A lot is the tuples of one interaction. Each gets a ticket, and those picked move to the front.
+A group is the tuples of one interaction. Each gets a ticket, and those picked move to the front.
 """
 
 from math import floor, inf
@@ -11,7 +11,7 @@ from evsim.compiled.core.hooks import blamed, object_to
 from evsim.compiled.core.memory import grow, push
 from evsim.compiled.core.primitives import call_hook, next_double
 from evsim.compiled.core.space import separation
-from evsim.compiled.layout import NULL, Kernel, Member, Rule, Table, Ticket, sizeof
+from evsim.compiled.layout import NULL, AgentState, Kernel, Rule, Table, Ticket, sizeof
 from evsim.engine.kernel.state import INTERRUPTING, WAITING
 
 TICKET_BYTES = sizeof(Ticket)
@@ -21,29 +21,29 @@ def one_of(k: Kernel, count: int) -> int:
     return floor(count * next_double(k)) if count > 1 else 0
 
 
-def first_picky(k: Kernel) -> Rule:
+def first_with_policy(k: Kernel) -> Rule:
     i = 0
     while i < k.tuples.size:
-        if cast(Rule, k.tuples[i]).picky:
+        if cast(Rule, k.tuples[i]).uses_policy:
             return cast(Rule, k.tuples[i])
         i += 2
     return cast(Rule, NULL)
 
 
-def draw(k: Kernel, agent: Member, way: int) -> int:
+def draw(k: Kernel, agent: AgentState, way: int) -> int:
     """A place in `k.tuples`. Several targets that can be had now are left in `k.found`.
 
     After an error, there are no tuples.
     """
-    if not first_picky(k):
+    if not first_with_policy(k):
         return 2 * one_of(k, k.tuples.size >> 1)
-    rule = draw_lot(k, way)
+    rule = draw_group(k, way)
     tickets = k.tickets
     if way == WAITING or not rule.targets:
         return tickets[one_of(k, tickets.size)].place
     wanted = rule.least - k.found.size if way == INTERRUPTING and not rule.takes_all else rule.most
     count = pick(k, rule, agent, min(wanted, tickets.size))
-    if blamed(k, first_picky(k), agent, NULL):
+    if blamed(k, first_with_policy(k), agent, NULL):
         k.tuples.size = k.found.size = 0
         return 0
     while rule.many and count:
@@ -52,24 +52,24 @@ def draw(k: Kernel, agent: Member, way: int) -> int:
     return tickets[0].place
 
 
-def draw_lot(k: Kernel, way: int) -> Rule:
-    """Hand out the tickets, and give one of the lot's rules. Free targets need none."""
-    lots = k.found
+def draw_group(k: Kernel, way: int) -> Rule:
+    """Hand out the tickets, and give one of the group's rules. Free targets need none."""
+    groups = k.found
     i = 0
     while i < k.tuples.size:
-        lot = cast(Rule, k.tuples[i]).lot
-        j = lots.size
-        while j and lots[j - 1] != lot:
+        group = cast(Rule, k.tuples[i]).group
+        j = groups.size
+        while j and groups[j - 1] != group:
             j -= 1
         if not j:
-            push(k, lots, lot)
+            push(k, groups, group)
         i += 2
-    rule = cast(Rule, lots[one_of(k, lots.size)])
+    rule = cast(Rule, groups[one_of(k, groups.size)])
     sure = way == INTERRUPTING and rule.many and not rule.takes_all
-    k.tickets.size = lots.size = i = 0
+    k.tickets.size = groups.size = i = 0
     while i < k.tuples.size:
-        if cast(Rule, k.tuples[i]).lot == rule:
-            if sure and not cast(Member, k.tuples[i + 1]).claim:
+        if cast(Rule, k.tuples[i]).group == rule:
+            if sure and not cast(AgentState, k.tuples[i + 1]).claim:
                 push(k, k.found, k.tuples[i + 1])
             else:
                 index = grow(k, k.tickets, TICKET_BYTES)
@@ -78,7 +78,7 @@ def draw_lot(k: Kernel, way: int) -> Rule:
     return rule
 
 
-def pick(k: Kernel, rule: Rule, agent: Member, count: int) -> int:
+def pick(k: Kernel, rule: Rule, agent: AgentState, count: int) -> int:
     """Gives how many tickets at the front are picked. The other targets go to `k.found`."""
     if count == k.tickets.size or rule.policy == layout.UNIFORM:
         sample(k, 0, count)
@@ -86,7 +86,7 @@ def pick(k: Kernel, rule: Rule, agent: Member, count: int) -> int:
     i = 0
     while i < k.tickets.size and not k.fault:
         ticket = k.tickets[i]
-        target = cast(Member, k.tuples[ticket.place + 1])
+        target = cast(AgentState, k.tuples[ticket.place + 1])
         if rule.policy == layout.NEAREST:
             value = -separation(k, agent, target)
         else:

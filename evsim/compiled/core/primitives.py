@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evsim.compiled.layout import Hook, Kernel, Member
+from evsim.compiled.layout import AgentState, Hook, Kernel
 
 
 def peek(base: Any, offset: int) -> Any:
@@ -39,7 +39,9 @@ def next_double(k: Kernel) -> float:
     raise NotImplementedError
 
 
-def call_hook(hook: Hook, source: Member, target: Member, k: Kernel, progress: float) -> float:
+def call_hook(
+    hook: Hook, source: AgentState, target: AgentState, k: Kernel, progress: float
+) -> float:
     """Call a model's method. If it raises, `k.fault` is set."""
     raise NotImplementedError
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from evsim.compiled.core.memory import grow, reserve
 from evsim.compiled.core.primitives import copy_bytes, prefetch, shift_right
-from evsim.compiled.layout import NULL, Activity, Event, Kernel, Lane, Table, sizeof
+from evsim.compiled.layout import NULL, Event, Kernel, Lane, OpenRecord, Table, sizeof
 
 # Ranks. World processes come after the ends, and a decision adds the times that it was asked.
 END, OFFER, REVIEW, DECISION = range(4)
@@ -46,9 +46,9 @@ def post(k: Kernel, tick: int, rank: int, order: int, subject: Any) -> None:
     if rank == END and (not ends.size or precedes(ends[ends.size - 1], tick, rank, order)):
         index = grow(k, ends, EVENT_BYTES)
         put(ends[index], tick, rank, order, subject)
-    elif rank == DECISION and tick == k.soonest and not k.turns.is_sorted:
-        index = grow(k, k.turns.events, EVENT_BYTES)
-        put(k.turns.events[index], tick, rank, order, subject)
+    elif rank == DECISION and tick == k.soonest and not k.decisions.is_sorted:
+        index = grow(k, k.decisions.events, EVENT_BYTES)
+        put(k.decisions.events[index], tick, rank, order, subject)
     else:
         rise(k.heap, grow(k, k.heap, EVENT_BYTES), tick, rank, order, subject)
 
@@ -64,20 +64,20 @@ def earlier(first: Event, lane: Lane) -> Event:
 def first_event(k: Kernel) -> Event:
     """None if there is none."""
     first = earlier(cast(Event, k.heap[0] if k.heap.size else NULL), k.ends)
-    if k.turns.events.size and not k.turns.is_sorted:
-        if first and precedes(first, k.turns.events[0].tick, DECISION, SIGN):
+    if k.decisions.events.size and not k.decisions.is_sorted:
+        if first and precedes(first, k.decisions.events[0].tick, DECISION, SIGN):
             return first
-        sort_turns(k)
-    return earlier(first, k.turns)
+        sort_decisions(k)
+    return earlier(first, k.decisions)
 
 
 def drop_first(k: Kernel, first: Event) -> None:
     if k.ends.events.size and first == k.ends.events[k.ends.taken]:
         step_along(k.ends)
         if k.ends.taken + 4 < k.ends.events.size:
-            prefetch(cast(Activity, k.ends.events[k.ends.taken + 4].subject).source)
-    elif k.turns.events.size and first == k.turns.events[k.turns.taken]:
-        step_along(k.turns)
+            prefetch(cast(OpenRecord, k.ends.events[k.ends.taken + 4].subject).source)
+    elif k.decisions.events.size and first == k.decisions.events[k.decisions.taken]:
+        step_along(k.decisions)
     else:
         pop(k.heap)
 
@@ -110,28 +110,28 @@ def pop(heap: Table[Event]) -> None:
     rise(heap, hole, last.tick, last.rank, last.order, last.subject)
 
 
-def sort_turns(k: Kernel) -> None:
-    turns = k.turns.events
-    k.turns.is_sorted = True
-    if turns.size > 8:
-        spread(k, turns)
+def sort_decisions(k: Kernel) -> None:
+    decisions = k.decisions.events
+    k.decisions.is_sorted = True
+    if decisions.size > 8:
+        spread(k, decisions)
     i = 1
-    while i < turns.size:
-        order = turns[i].order
-        subject = turns[i].subject
+    while i < decisions.size:
+        order = decisions[i].order
+        subject = decisions[i].subject
         j = i
-        while j and turns[j - 1].order > order:
-            turns[j].order = turns[j - 1].order
-            turns[j].subject = turns[j - 1].subject
+        while j and decisions[j - 1].order > order:
+            decisions[j].order = decisions[j - 1].order
+            decisions[j].subject = decisions[j - 1].subject
             j -= 1
-        turns[j].order = order
-        turns[j].subject = subject
+        decisions[j].order = order
+        decisions[j].subject = subject
         i += 1
 
 
-def spread(k: Kernel, turns: Table[Event]) -> None:
+def spread(k: Kernel, decisions: Table[Event]) -> None:
     """Nearly sort by the top bits of the order, with about one bucket to an event."""
-    size = turns.size
+    size = decisions.size
     bits = 3
     while 1 << bits < size:
         bits += 1
@@ -145,9 +145,9 @@ def spread(k: Kernel, turns: Table[Event]) -> None:
         i += 1
     i = 0
     while i < size:
-        scratch[buckets + 1 + 2 * i] = turns[i].order
-        scratch[buckets + 2 + 2 * i] = turns[i].subject
-        scratch[shift_right(turns[i].order ^ SIGN, 64 - bits) + 1] += 1
+        scratch[buckets + 1 + 2 * i] = decisions[i].order
+        scratch[buckets + 2 + 2 * i] = decisions[i].subject
+        scratch[shift_right(decisions[i].order ^ SIGN, 64 - bits) + 1] += 1
         i += 1
     i = 0
     while i < buckets:
@@ -157,7 +157,7 @@ def spread(k: Kernel, turns: Table[Event]) -> None:
     while i < size:
         order = scratch[buckets + 1 + 2 * i]
         bucket = shift_right(order ^ SIGN, 64 - bits)
-        turns[scratch[bucket]].order = order
-        turns[scratch[bucket]].subject = scratch[buckets + 2 + 2 * i]
+        decisions[scratch[bucket]].order = order
+        decisions[scratch[bucket]].subject = scratch[buckets + 2 + 2 * i]
         scratch[bucket] += 1
         i += 1

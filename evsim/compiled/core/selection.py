@@ -6,29 +6,29 @@ from evsim.compiled import layout
 from evsim.compiled.core.hooks import blamed, holds
 from evsim.compiled.core.memory import push
 from evsim.compiled.core.space import search
-from evsim.compiled.core.waiting import is_barred
-from evsim.compiled.layout import NULL, Kernel, Member, Rule
+from evsim.compiled.core.waiting import has_expired
+from evsim.compiled.layout import NULL, AgentState, Kernel, Rule
 from evsim.engine.kernel.state import DROPPED, EXPIRED_NOW, FREE, INTERRUPTING, WAITING
 
 FAULT = -1  # In place of a way.
 
 
-def way_to(k: Kernel, rule: Rule, agent: Member, target: Member) -> int:
+def way_to(k: Kernel, rule: Rule, agent: AgentState, target: AgentState) -> int:
     claim = target.claim
     if not claim or not rule.holds:
         return FREE
     if rule.when_busy == layout.WAIT:
-        return EXPIRED_NOW if is_barred(k, agent, rule) else WAITING
+        return EXPIRED_NOW if has_expired(k, agent, rule) else WAITING
     if rule.when_busy == layout.INTERRUPT and claim.decided < k.now:
         return INTERRUPTING if claim.rule.interruptible and not claim.kept else DROPPED
     return DROPPED
 
 
-def choose(k: Kernel, agent: Member) -> int:
+def choose(k: Kernel, agent: AgentState) -> int:
     """Fill `k.tuples` with the (rule, target) pairs to draw from. Gives how they can be had."""
     options = k.families[agent.family].options
     best = WAITING
-    k.picky = False
+    k.uses_policy = False
     k.tuples.size = index = 0
     while index < options.size:
         option = options[index]
@@ -38,7 +38,7 @@ def choose(k: Kernel, agent: Member) -> int:
         else:
             first = k.found.size
             push(k, k.found, NULL)
-        if rule.picky:
+        if rule.uses_policy:
             best = add_pool(k, rule, agent, first, best)
         else:
             best = add_each(k, rule, agent, first, best)
@@ -52,13 +52,13 @@ def choose(k: Kernel, agent: Member) -> int:
     return best
 
 
-def add_each(k: Kernel, rule: Rule, agent: Member, i: int, best: int) -> int:
+def add_each(k: Kernel, rule: Rule, agent: AgentState, i: int, best: int) -> int:
     """Add the tuples of the targets in `k.found`, from `i` on. Gives the best way so far."""
     last = k.found.size
     served = False
     dropped = 0
     while i < last:
-        target = cast(Member, k.found[i])
+        target = cast(AgentState, k.found[i])
         if holds(k, rule.trigger, agent, target) and holds(k, rule.prerequisite, agent, target):
             way = way_to(k, rule, agent, target) if target else FREE
             if way < best:
@@ -77,33 +77,33 @@ def add_each(k: Kernel, rule: Rule, agent: Member, i: int, best: int) -> int:
     return best
 
 
-def add_pool(k: Kernel, rule: Rule, agent: Member, first: int, best: int) -> int:
+def add_pool(k: Kernel, rule: Rule, agent: AgentState, first: int, best: int) -> int:
     """As `add_each`, for a row with a count or a policy. Its targets are had in one way."""
     # How many can be had in each way or a better one.
-    free = cutting = waiting = dropped = barred = 0
+    free = cutting = waiting = dropped = expired = 0
     last = i = first
     while i < k.found.size:
-        target = cast(Member, k.found[i])
+        target = cast(AgentState, k.found[i])
         if holds(k, rule.trigger, agent, target) and holds(k, rule.prerequisite, agent, target):
             way = way_to(k, rule, agent, target)
             free += way == FREE
             cutting += way <= INTERRUPTING
             waiting += way <= WAITING
             dropped += way == DROPPED
-            barred += way == EXPIRED_NOW
+            expired += way == EXPIRED_NOW
             k.found[last] = target
             last += 1
         elif blamed(k, rule, agent, target):
             return FAULT
         i += 1
-    least = max(waiting + barred, 1) if rule.takes_all else rule.least
+    least = max(waiting + expired, 1) if rule.takes_all else rule.least
     tally(rule, waiting >= least, dropped if last - first >= rule.least else 0)
     way = FREE if free >= least else INTERRUPTING if cutting >= least else WAITING
     if waiting < least or way > best:
         return best
     if way < best:
         k.tuples.size = 0
-    k.picky = True
+    k.uses_policy = True
     while first < last:
         if way_to(k, rule, agent, k.found[first]) <= way:
             push(k, k.tuples, rule)

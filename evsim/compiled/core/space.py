@@ -10,9 +10,9 @@ from evsim.compiled.layout import (
     HERE,
     NO_SPACE,
     RESIZE,
+    AgentState,
     Family,
     Kernel,
-    Member,
 )
 from evsim.space.geometry import shortest, wrap
 
@@ -37,7 +37,7 @@ def offset(k: Kernel, start: float, end: float, size: float) -> float:
     return shortest(end - start, size) if k.wraps else end - start
 
 
-def separation(k: Kernel, a: Member, b: Member) -> float:
+def separation(k: Kernel, a: AgentState, b: AgentState) -> float:
     dx = offset(k, a.x, b.x, k.width)
     dy = offset(k, a.y, b.y, k.height)
     return sqrt(dx * dx + dy * dy)
@@ -47,7 +47,7 @@ def unit_cell(value: float, size: float) -> int:
     return floor(value) - (value == size and floor(value) == size)
 
 
-def in_reach(k: Kernel, within: float, a: Member, b: Member) -> bool:
+def in_reach(k: Kernel, within: float, a: AgentState, b: AgentState) -> bool:
     if within == HERE:
         if unit_cell(a.x, k.width) != unit_cell(b.x, k.width):
             return False
@@ -64,21 +64,21 @@ def fold(cell: int, cells: int, table: int) -> int:
     return cell if cell < table else cell % table
 
 
-def slot_of(family: Family, agent: Member) -> int:
+def slot_of(family: Family, agent: AgentState) -> int:
     column = min(floor(agent.x * family.scale_x), family.columns - 1)
     row = min(floor(agent.y * family.scale_y), family.rows - 1)
     row = fold(row, family.rows, family.table_rows)
     return row * family.table_columns + fold(column, family.columns, family.table_columns)
 
 
-def enter_cell(family: Family, agent: Member) -> None:
+def enter_cell(family: Family, agent: AgentState) -> None:
     if family.columns:
         slot = slot_of(family, agent)
         agent.next = family.cells[slot]
         family.cells[slot] = agent
 
 
-def leave_cell(family: Family, agent: Member) -> None:
+def leave_cell(family: Family, agent: AgentState) -> None:
     if family.columns:
         slot = slot_of(family, agent)
         other = family.cells[slot]
@@ -90,7 +90,7 @@ def leave_cell(family: Family, agent: Member) -> None:
             other.next = agent.next
 
 
-def relocate(k: Kernel, agent: Member, x: float, y: float) -> None:
+def relocate(k: Kernel, agent: AgentState, x: float, y: float) -> None:
     need_space(k)
     x = place(k, x, k.width, BAD_X)
     y = place(k, y, k.height, BAD_Y)
@@ -141,7 +141,7 @@ def prune(k: Kernel, family: Family) -> None:
     members.size = family.count
 
 
-def scan(k: Kernel, family: Family, centre: Member, within: float) -> None:
+def scan(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
     if family.members.size > 2 * family.count + 8:
         prune(k, family)
     i = 0
@@ -159,7 +159,7 @@ def edge(value: float, within: float, size: float, scale: float, side: int) -> i
     return floor((unit_cell(value, size) + (side > 0 and scale != 1.0)) * scale)
 
 
-def look_around(k: Kernel, family: Family, centre: Member, within: float) -> None:
+def look_around(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
     if not family.columns or family.count > family.regrid_at:
         regrid(k, family, within)
     across = 2 * within + 2 if within == HERE else 2 * within
@@ -194,13 +194,13 @@ def look_around(k: Kernel, family: Family, centre: Member, within: float) -> Non
         row += 1
 
 
-def search(k: Kernel, family: Family, centre: Member, within: float) -> int:
+def search(k: Kernel, family: Family, centre: AgentState, within: float) -> int:
     """Add the members in reach of `centre` to `k.found`, in id order. Gives where they start."""
     found = k.found
     start = found.size
     groups = i = 0
-    while i < family.kin.size:
-        kind = family.kin[i]
+    while i < family.subfamilies.size:
+        kind = family.subfamilies[i]
         if kind.count:
             groups += 1
             if within == ANYWHERE:

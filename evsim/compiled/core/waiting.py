@@ -3,8 +3,8 @@
 from typing import cast
 
 from evsim.compiled.core import ledger
-from evsim.compiled.core.activation import ask, note_dead, offer, withdraw
-from evsim.compiled.core.hooks import fits
+from evsim.compiled.core.activation import ask, cancel_decision, note_dead, offer
+from evsim.compiled.core.hooks import still_possible
 from evsim.compiled.core.memory import (
     add_ticks,
     after,
@@ -19,10 +19,10 @@ from evsim.compiled.core.memory import (
 )
 from evsim.compiled.core.queue import REVIEW, post
 from evsim.compiled.core.space import search
-from evsim.compiled.layout import ANYWHERE, NULL, UNSET, Activity, Kernel, Member, Node, Rule
+from evsim.compiled.layout import ANYWHERE, NULL, UNSET, AgentState, Kernel, Node, OpenRecord, Rule
 
 
-def add_candidate(k: Kernel, wait: Activity, agent: Member, before: Node) -> None:
+def add_candidate(k: Kernel, wait: OpenRecord, agent: AgentState, before: Node) -> None:
     """Put the wait in the agent's queue, in front of `before` or else last."""
     links = own_links(k, agent)
     place = link(k, before if before else links.waiters, wait, agent)
@@ -35,8 +35,8 @@ def add_candidate(k: Kernel, wait: Activity, agent: Member, before: Node) -> Non
     place.twin.twin = place
 
 
-def drop_candidate(k: Kernel, place: Node) -> None:
-    wait = place.activity
+def unlink_candidate(k: Kernel, place: Node) -> None:
+    wait = place.record
     agent = place.agent
     wait.nodes = unlink(k, wait.nodes, place.twin)
     wait.candidates -= 1
@@ -44,36 +44,36 @@ def drop_candidate(k: Kernel, place: Node) -> None:
     links_of(k, agent).waiter_count -= 1
 
 
-def free(k: Kernel, agent: Member, activity: Activity) -> None:
-    if agent.claim == activity:
+def free(k: Kernel, agent: AgentState, record: OpenRecord) -> None:
+    if agent.claim == record:
         ledger.release(k, agent)
-        if links_of(k, agent).waiters or agent.fresh:
+        if links_of(k, agent).waiters or agent.unannounced:
             offer(k, agent)
         ask(k, agent, 0)
 
 
-def strike(k: Kernel, place: Node) -> None:
+def drop_candidate(k: Kernel, place: Node) -> None:
     """The waiter at this place in an agent's queue cannot use that agent."""
-    wait = place.activity
+    wait = place.record
     agent = place.agent
-    drop_candidate(k, place)
+    unlink_candidate(k, place)
     wait.reserved -= agent.claim == wait
     free(k, agent, wait)
     if wait.candidates < wait.rule.least or wait.rule.takes_all:
         post(k, k.soonest, REVIEW, wait.id, wait)
 
 
-def reserve(k: Kernel, wait: Activity, agent: Member) -> None:
+def reserve(k: Kernel, wait: OpenRecord, agent: AgentState) -> None:
     ledger.claim(k, agent, wait)
     wait.reserved += 1
-    withdraw(k, agent)
+    cancel_decision(k, agent)
 
 
-def has_enough(wait: Activity) -> bool:
+def has_enough(wait: OpenRecord) -> bool:
     return wait.reserved >= (max(wait.candidates, 1) if wait.rule.takes_all else wait.rule.least)
 
 
-def muster(k: Kernel, wait: Activity) -> bool:
+def stop_if_enough(k: Kernel, wait: OpenRecord) -> bool:
     """If enough of those reserved still fit, fill the range and stop waiting."""
     if not has_enough(wait):
         return False
@@ -81,8 +81,8 @@ def muster(k: Kernel, wait: Activity) -> bool:
     left = wait.candidates
     while left:
         following = node.next
-        if node.agent.claim == wait and not fits(k, wait, node.agent, False):
-            strike(k, node.twin)
+        if node.agent.claim == wait and not still_possible(k, wait, node.agent, False):
+            drop_candidate(k, node.twin)
         node = following
         left -= 1
     if not has_enough(wait):
@@ -90,14 +90,14 @@ def muster(k: Kernel, wait: Activity) -> bool:
     node = wait.nodes
     while node and wait.reserved < wait.rule.most:
         due = not node.agent.claim and links_of(k, node.agent).waiters == node.twin
-        if due and fits(k, wait, node.agent, False):
+        if due and still_possible(k, wait, node.agent, False):
             reserve(k, wait, node.agent)
         node = after(wait.nodes, node)
-    stop_waiting(k, wait)
+    leave(k, wait)
     return True
 
 
-def join(k: Kernel, wait: Activity) -> None:
+def join(k: Kernel, wait: OpenRecord) -> None:
     """The candidates are this rule's targets in `k.tuples`."""
     rule = wait.rule
     wait.waiting = True
@@ -109,23 +109,23 @@ def join(k: Kernel, wait: Activity) -> None:
     i = 0
     while i < k.tuples.size:
         if k.tuples[i] == rule:
-            agent = cast(Member, k.tuples[i + 1])
+            agent = cast(AgentState, k.tuples[i + 1])
             add_candidate(k, wait, agent, NULL)
             if rule.many and not agent.claim:
                 reserve(k, wait, agent)
         i += 2
 
 
-def stop_waiting(k: Kernel, wait: Activity) -> None:
+def leave(k: Kernel, wait: OpenRecord) -> None:
     """Those that it reserved become its team, whether it is to start or to end."""
     rule = wait.rule
     first = k.found.size
     while wait.nodes:
         if wait.reserved and wait.nodes.agent.claim == wait:
             push(k, k.found, wait.nodes.agent)
-        drop_candidate(k, wait.nodes.twin)
+        unlink_candidate(k, wait.nodes.twin)
     if wait.reserved:
-        ledger.form_team(k, wait, first)
+        ledger.take_targets(k, wait, first)
     rule.waiters = unlink(k, rule.waiters, wait.tie)
     rule.waiter_count -= 1
     add_ticks(rule.waiting_area, k.now)
@@ -136,29 +136,29 @@ def stop_waiting(k: Kernel, wait: Activity) -> None:
         note_dead(k)
 
 
-def bar(k: Kernel, wait: Activity) -> None:
+def note_expired(k: Kernel, wait: OpenRecord) -> None:
     """Note that the source may not wait on this rule again at this instant."""
     links = own_links(k, wait.source)
-    if links.barred_at != k.now:
-        clear(k, links.barred)
-        links.barred = NULL
-        links.barred_at = k.now
-    links.barred = append(k, links.barred, cast(Activity, wait.rule), NULL)
+    if links.expired_at != k.now:
+        clear(k, links.expired)
+        links.expired = NULL
+        links.expired_at = k.now
+    links.expired = append(k, links.expired, cast(OpenRecord, wait.rule), NULL)
 
 
-def is_barred(k: Kernel, agent: Member, rule: Rule) -> bool:
+def has_expired(k: Kernel, agent: AgentState, rule: Rule) -> bool:
     links = links_of(k, agent)
-    if links.barred_at != k.now:
+    if links.expired_at != k.now:
         return False
-    node = links.barred
-    while node and cast(Rule, node.activity) != rule:
-        node = after(links.barred, node)
+    node = links.expired
+    while node and cast(Rule, node.record) != rule:
+        node = after(links.expired, node)
     return bool(node)
 
 
-def seekers(k: Kernel, agent: Member) -> int:
+def count_waiters(k: Kernel, agent: AgentState) -> int:
     """How many wait on rules that could have this agent as a target."""
-    rules = k.families[agent.family].sought_by
+    rules = k.families[agent.family].target_of
     count = i = 0
     while i < rules.size:
         count += rules[i].waiter_count
@@ -166,34 +166,34 @@ def seekers(k: Kernel, agent: Member) -> int:
     return count
 
 
-def announce(k: Kernel, agent: Member) -> None:
-    if seekers(k, agent):
-        agent.fresh = True
+def announce(k: Kernel, agent: AgentState) -> None:
+    if count_waiters(k, agent):
+        agent.unannounced = True
         offer(k, agent)
 
 
-def find_waits(k: Kernel, rule: Rule, agent: Member) -> None:
+def find_waits(k: Kernel, rule: Rule, agent: AgentState) -> None:
     """Add the rule's waits that have the agent in reach to `k.found`."""
     if rule.within == ANYWHERE:
         node = rule.waiters
         while node:
-            push(k, k.found, node.activity)
+            push(k, k.found, node.record)
             node = after(rule.waiters, node)
     elif rule.waiters:
         i = search(k, rule.sources, agent, rule.within)
         last = k.found.size
         k.found.size = i
         while i < last:
-            claim = cast(Member, k.found[i]).claim
+            claim = cast(AgentState, k.found[i]).claim
             if claim and claim.waiting and claim.rule == rule and claim.source == k.found[i]:
                 push(k, k.found, claim)
             i += 1
 
 
-def enlist(k: Kernel, agent: Member) -> None:
-    if links_of(k, agent).waiter_count == seekers(k, agent):
+def show_to_waiters(k: Kernel, agent: AgentState) -> None:
+    if links_of(k, agent).waiter_count == count_waiters(k, agent):
         return
-    rules = k.families[agent.family].sought_by
+    rules = k.families[agent.family].target_of
     first = k.found.size
     i = 0
     while i < rules.size:
@@ -205,10 +205,10 @@ def enlist(k: Kernel, agent: Member) -> None:
     known = links_of(k, agent).waiters
     i = first
     while i < last:
-        wait = cast(Activity, k.found[i])
-        while known and known.activity.id < wait.id:
+        wait = cast(OpenRecord, k.found[i])
+        while known and known.record.id < wait.id:
             known = after(links_of(k, agent).waiters, known)
-        if not (known and known.activity == wait) and fits(k, wait, agent, True):
+        if not (known and known.record == wait) and still_possible(k, wait, agent, True):
             add_candidate(k, wait, agent, known)
         i += 1
     k.found.size = first

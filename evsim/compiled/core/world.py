@@ -21,10 +21,10 @@ from evsim.compiled.layout import (
     NULL,
     OPEN,
     UNSET,
-    Activity,
+    AgentState,
     Current,
     Kernel,
-    Member,
+    OpenRecord,
 )
 from evsim.engine.time.ticks import to_time
 from evsim.space.geometry import centre
@@ -41,12 +41,12 @@ def draw(k: Kernel) -> float:
     return next_double(k)
 
 
-def spawn(k: Kernel, index: int, x: float, y: float) -> Member:
+def spawn(k: Kernel, index: int, x: float, y: float) -> AgentState:
     check_writable(k)
     x = space.place(k, x, k.width, layout.BAD_X)
     y = space.place(k, y, k.height, layout.BAD_Y)
     family = k.families[index]
-    agent = cast(Member, take(k, family.pool))
+    agent = cast(AgentState, take(k, family.pool))
     copy_bytes(agent, family.template, family.pool.row_bytes)
     agent.id = k.spawned
     k.spawned += 1
@@ -58,7 +58,7 @@ def spawn(k: Kernel, index: int, x: float, y: float) -> Member:
     space.enter_cell(family, agent)
     parent = k.current
     if parent and not (parent.applied and parent.outcome == OPEN):
-        parent = cast(Activity, NULL)
+        parent = cast(OpenRecord, NULL)
     ledger.enter(k, agent, parent)
     waiting.announce(k, agent)
     if not parent:
@@ -76,14 +76,14 @@ def tile(k: Kernel, index: int) -> None:
         row += 1
 
 
-def remove(k: Kernel, agent: Member) -> None:
+def remove(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
     if not agent.alive:
         return
     first = k.found.size
     node = links_of(k, agent).ties
     while node:
-        push(k, k.found, node.activity)
+        push(k, k.found, node.record)
         node = after(links_of(k, agent).ties, node)
     claim = agent.claim
     if claim and claim.start == UNSET and claim.source != agent:
@@ -96,25 +96,25 @@ def remove(k: Kernel, agent: Member) -> None:
     family.count -= 1
     k.removals += 1
     ledger.leave(k, agent)
-    activation.withdraw(k, agent)
+    activation.cancel_decision(k, agent)
     while links_of(k, agent).waiters:
-        waiting.strike(k, links_of(k, agent).waiters)
+        waiting.drop_candidate(k, links_of(k, agent).waiters)
     i = first
     while i < k.found.size:
-        activity = cast(Activity, k.found[i])
-        if activity.outcome == OPEN and not activity.applied:
-            kernel.cut(k, activity, DONE if activity.kept else layout.ABORTED)
+        record = cast(OpenRecord, k.found[i])
+        if record.outcome == OPEN and not record.applied:
+            kernel.cut(k, record, DONE if record.kept else layout.ABORTED)
         i += 1
     k.found.size = first
     kernel.close_cut(k)
 
 
-def interrupt(k: Kernel, agent: Member) -> None:
+def interrupt(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
     kernel.cut_claim(k, agent)
 
 
-def release(k: Kernel, agent: Member) -> None:
+def release(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
     claim = agent.claim
     if claim and claim.target == agent:
@@ -122,56 +122,56 @@ def release(k: Kernel, agent: Member) -> None:
         if claim.kept and claim.outcome == OPEN:
             kernel.close(k, claim, DONE)
     elif claim:
-        node = claim.team
+        node = claim.targets
         while node and node.agent != agent:
-            node = after(claim.team, node)
+            node = after(claim.targets, node)
         if node:
             node.released = True
 
 
-def wake(k: Kernel, agent: Member) -> None:
+def wake(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
     if agent.claim:
-        agent.fresh = True
+        agent.unannounced = True
     elif agent.alive:
         waiting.announce(k, agent)
         activation.ask(k, agent, 0)
 
 
-def rouse(k: Kernel, agent: Member) -> None:
-    if not agent.claim and k.families[agent.family].active and agent.turn == UNSET:
+def ask_if_asleep(k: Kernel, agent: AgentState) -> None:
+    if not agent.claim and k.families[agent.family].active and agent.next_decision == UNSET:
         activation.ask(k, agent, 0)
 
 
-def move(k: Kernel, agent: Member, x: float, y: float) -> None:
+def move(k: Kernel, agent: AgentState, x: float, y: float) -> None:
     check_writable(k)
     space.relocate(k, agent, x, y)
 
 
-def forward(k: Kernel, agent: Member, d: float) -> None:
+def forward(k: Kernel, agent: AgentState, d: float) -> None:
     move(k, agent, agent.x + d * cos(agent.heading), agent.y + d * sin(agent.heading))
 
 
-def distance(k: Kernel, a: Member, b: Member) -> float:
+def distance(k: Kernel, a: AgentState, b: AgentState) -> float:
     space.need_space(k)
     return space.separation(k, a, b)
 
 
-def bearing(k: Kernel, a: Member, b: Member) -> float:
+def bearing(k: Kernel, a: AgentState, b: AgentState) -> float:
     space.need_space(k)
     return atan2(space.offset(k, a.y, b.y, k.height), space.offset(k, a.x, b.x, k.width))
 
 
 def count(k: Kernel, index: int) -> int:
-    kin = k.families[index].kin
+    subfamilies = k.families[index].subfamilies
     total = i = 0
-    while i < kin.size:
-        total += kin[i].count
+    while i < subfamilies.size:
+        total += subfamilies[i].count
         i += 1
     return total
 
 
-def gather(k: Kernel, index: int, centre: Member, within: float, is_distance: bool) -> int:
+def gather(k: Kernel, index: int, centre: AgentState, within: float, is_distance: bool) -> int:
     """Find members, and give their number. They lie just past the end of `k.found`."""
     if is_distance and not 0.0 <= within < inf:
         refuse(k, layout.BAD_REACH, within)
@@ -200,21 +200,21 @@ def set_timer(k: Kernel, site: int, time: float) -> None:
 
 
 def current(k: Kernel) -> Current:
-    activity = k.current
-    if not activity:
+    record = k.current
+    if not record:
         refuse(k, layout.NO_CURRENT, 0.0)
-    record = cast(Current, take(k, k.currents))
-    record.next = k.spent_currents
-    k.spent_currents = record
-    record.id = activity.id
-    record.interaction = activity.rule.name
-    record.occupancy = activity.rule.occupancy
-    record.source = activity.source.id
-    record.decided = to_time(activity.decided)
-    started = activity.start != UNSET
-    record.start = to_time(activity.start) if started else float_of(MISSING)
-    record.end = float_of(MISSING) if activity.outcome == OPEN else to_time(k.now)
-    record.outcome = k.words[activity.outcome]
-    record.applied = activity.applied
-    record.duration = to_time(activity.due - activity.start) if started else 0.0
-    return record
+    shown = cast(Current, take(k, k.currents))
+    shown.next = k.spent_currents
+    k.spent_currents = shown
+    shown.id = record.id
+    shown.interaction = record.rule.name
+    shown.occupancy = record.rule.occupancy
+    shown.source = record.source.id
+    shown.decided = to_time(record.decided)
+    started = record.start != UNSET
+    shown.start = to_time(record.start) if started else float_of(MISSING)
+    shown.end = float_of(MISSING) if record.outcome == OPEN else to_time(k.now)
+    shown.outcome = k.outcome_names[record.outcome]
+    shown.applied = record.applied
+    shown.duration = to_time(record.due - record.start) if started else 0.0
+    return shown

@@ -1,1 +1,1 @@
-"""The Python side of a compiled run. It gives the engine's own classes views of raw memory."""
+"""The Python side of a compiled run: a kernel whose agents and records are views of raw memory."""

@@ -47,7 +47,7 @@ class _Uses(NamedTuple):
     names: frozenset[str]
     attributes: frozenset[str]
     identity_tests: list[tuple[Operand, Operand, int]]  # With the line.
-    passes_type: bool  # Whether a type(...) may be kept or handed on, and not just looked at.
+    passes_type: bool  # Whether a type(...) may be kept or passed on, and not just looked at.
 
 
 @lru_cache(maxsize=4096)

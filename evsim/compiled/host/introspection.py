@@ -10,7 +10,7 @@ from evsim.model.errors import ModelError
 python_fields = vars(Agent)["__dict__"].__get__
 
 
-class Unannounced:
+class SkipInitSubclass:
     """As a first base, it keeps a family's `__init_subclass__` from hearing of the subclass."""
 
     def __init_subclass__(cls) -> None:
@@ -20,7 +20,7 @@ class Unannounced:
 def metaclass_for(cls: type) -> Any:
     """That of a hidden subclass, which answers as `cls` does to everything but `is`."""
 
-    class Alike(type(cls)):  # type: ignore[misc]
+    class Forwarding(type(cls)):  # type: ignore[misc]
         def __new__(meta, *definition: Any) -> Any:
             return type.__new__(meta, *definition)
 
@@ -51,7 +51,7 @@ def metaclass_for(cls: type) -> Any:
         def __subclasscheck__(self, other: type) -> bool:
             return issubclass(other, cls)
 
-    return Alike
+    return Forwarding
 
 
 class Fields(MutableMapping[str, Any]):
@@ -59,11 +59,17 @@ class Fields(MutableMapping[str, Any]):
 
     def __init__(self, agent: Any) -> None:
         self._agent = agent
-        self._family = agent._evsim.family
+        self._family = agent._evsim.compiled
 
     def __iter__(self) -> Iterator[str]:
         family = self._family
-        names = ["_evsim", *family.shared, *family.copied, *family.required, *family.columns]
+        names = [
+            "_evsim",
+            *family.fields.shared,
+            *family.fields.copied,
+            *family.fields.required,
+            *family.columns,
+        ]
         return filter(self.__contains__, dict.fromkeys([*names, *python_fields(self._agent)]))
 
     def __len__(self) -> int:
@@ -73,8 +79,10 @@ class Fields(MutableMapping[str, Any]):
         family = self._family
         if name in family.columns:
             # A class attribute stays the class's, unless this agent has overridden it.
-            return name in family.fields or getattr(self._agent, name) != getattr(family.cls, name)
-        held = name in family.shared or name in family.copied or name == "_evsim"
+            return name in family.fields.names or getattr(self._agent, name) != getattr(
+                family.cls, name
+            )
+        held = name in family.fields.shared or name in family.fields.copied or name == "_evsim"
         return held or name in python_fields(self._agent)
 
     def __getitem__(self, name: str) -> Any:
@@ -94,7 +102,7 @@ class Fields(MutableMapping[str, Any]):
             python_fields(self._agent)[name] = value
 
     def __delitem__(self, name: str) -> None:
-        if name in (*self._family.columns, *self._family.fields, "_evsim"):
+        if name in (*self._family.columns, *self._family.fields.names, "_evsim"):
             raise ModelError(f"In a compiled run, {self._agent!r} cannot lose its field {name}.")
         del python_fields(self._agent)[name]
 

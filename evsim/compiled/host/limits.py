@@ -4,11 +4,15 @@ from numbers import Real
 from typing import Any
 
 from evsim.compiled import layout
+from evsim.engine.changes import Changes
+from evsim.engine.kernel.state import Family, Rule
+from evsim.engine.layers import NotCompiled
+from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.policy import AllBest, Filtered
 from evsim.model.reach import Reach
-from evsim.model.row import Row
-from evsim.model.space import Space
+from evsim.model.row import Row, Update
+from evsim.model.space import Space, has_own_geometry
 
 
 def unsupported(what: str, instead: str) -> ModelError:
@@ -22,19 +26,43 @@ def same_targets(row: Row) -> ModelError:
     )
 
 
-def check_space(space: Space | None) -> None:
-    if space is not None and type(space)._motion is not Space._motion:
-        raise unsupported("use bodies in an Environment", "Use a Box and world.move")
+def one_agent(what: str, agent: Agent) -> ModelError:
+    return unsupported(
+        f"{what} for one agent, {agent!r}",
+        "Give the row to its family, with a trigger that tests a field",
+    )
 
 
-def check_row(row: Row) -> None:
-    where = f"in the row {row}"
-    if type(row.interaction).__module__.startswith("evsim.ioda"):
-        raise unsupported(f"use IODA files, {where}", "Write each interaction as a class")
-    if type(row.interaction).__module__.startswith("evsim.minds.graphs"):
-        raise unsupported(f"use an activity graph, {where}", "Write each activity as a row")
-    if type(row.interaction).__module__.startswith("evsim.minds.contexts"):
-        raise unsupported(f"use contexts, {where}", "Write each behaviour as a row")
+def _check_layer(declared: NotCompiled | None, where: str = "") -> None:
+    if declared is not None:
+        raise unsupported(f"use {declared.what}{where}", declared.instead)
+
+
+def check_space(space: Space) -> None:
+    _check_layer(space._evsim_not_compiled)
+    if has_own_geometry(space):
+        raise unsupported(
+            f"use {type(space).__name__}, a space with its own geometry", "Use a Box or a Torus"
+        )
+
+
+def check_family(family: Family) -> None:
+    name = family.cls.__name__
+    for hooks in family.hooks:
+        _check_layer(hooks.not_compiled, f", in the family {name}")
+    for field in family.fields.linear:
+        raise unsupported(
+            f"use {name}.{field}, which is a Linear field", "Make it a float that an Update changes"
+        )
+    if not family.classes <= {*family.cls.__mro__}:
+        raise unsupported(
+            f"use {name}, as the checkpoint has its own copy of a base", "Declare it in the model"
+        )
+
+
+def check_rule(rule: Rule) -> None:
+    row, where = rule.row, f"in the row {rule.row}"
+    _check_layer(rule.hooks.not_compiled, f", {where}")
     if row.triage is not None:
         raise unsupported(f"use triage, {where}", "Leave the waiters in order of age")
     if isinstance(row.choose, AllBest | Filtered):
@@ -55,3 +83,26 @@ def reach_code(within: Any, where: str = "in world.near") -> float:
             "Use a distance, HERE or None, and test the rest for each target",
         )
     return float(within)
+
+
+class CompiledChanges:
+    """Rows change for whole families only. `CompiledMirror.check_change` refuses some of those."""
+
+    def __init__(self, changes: Changes) -> None:
+        self._changes = changes
+
+    def add_row(self, row: Any, who: Any, as_target: bool) -> None:
+        if isinstance(who, Agent):
+            raise one_agent("use world.add_row", who)
+        self._changes.add_row(row, who, as_target)
+
+    def remove_row(self, row: Any, who: Any, as_target: bool) -> list[Row | Update]:
+        if isinstance(who, Agent):
+            raise one_agent("use world.remove_row", who)
+        return self._changes.remove_row(row, who, as_target)
+
+    def scope(self, who: Any) -> Any:
+        return self._changes.scope(who)
+
+    def become(self, agent: Any, family: Family, given: dict[str, Any]) -> None:
+        raise unsupported("use world.become", "Keep the role in a field that the triggers test")

@@ -1,23 +1,20 @@
 """A model's compiled methods: getting them, keeping them true, and reading what they report."""
 
-from __future__ import annotations
-
 import ctypes
 import pickle
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evsim.compiled import layout, machine
 from evsim.compiled.host.constants import Constants
+from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import Kind
 from evsim.compiled.survey import Layout, Survey
-from evsim.engine import randomness
+from evsim.engine.kernel.calls import Errors
+from evsim.engine.randomness import stream
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from evsim.compiled.host.kernel import CompiledKernel
 
 _BASES = {"bool": bool, "int": int, "float": float, "str": str, "agent": Agent}
 
@@ -29,14 +26,15 @@ class _Exception(ctypes.Structure):
 
 
 class Program:
-    def __init__(self, kernel: CompiledKernel) -> None:
-        self._kernel = kernel
+    def __init__(self, runtime: Runtime, errors: Errors) -> None:
+        self._runtime = runtime
+        self._errors = errors
         self._layouts: dict[type[Agent], Layout] = {}
         self._constants = Constants()
         self._survey: Survey | None = None  # That of the code which is loaded, while it will do.
         self._stale = True
 
-    def meet(self, layout: Layout) -> None:
+    def note_family(self, layout: Layout) -> None:
         """Note a new family. If compiled code could meet it, that code must be compiled again."""
         self._layouts[layout.family.cls] = layout
         # Its defaults are now in the row that new agents are copied from.
@@ -45,25 +43,25 @@ class Program:
         if self._survey and not self._survey.covers(layout.family.cls):
             self._survey, self._stale = None, True
 
-    def meet_rule(self) -> None:
+    def note_rule(self) -> None:
         """Note a new rule. The code that is loaded may well do for it."""
         self._stale = True
 
-    def survey(self) -> Survey:
-        definition = self._kernel.definition
-        return Survey(definition.rules, self._layouts, definition.family)
+    def dependencies(self) -> Survey:
+        matrix = self._runtime.matrix
+        return Survey(matrix.rules, self._layouts, matrix.family)
 
     def load_as_at_first(self) -> None:
         """For a resumed run: the code for the model's own rows, which is likely to be cached."""
-        definition = self._kernel.definition
-        rules = definition.rules[: len(definition.model.matrix)]
-        self._load(Survey(rules, self._layouts, definition.family))
+        matrix = self._runtime.matrix
+        rules = matrix.rules[: len(matrix.model.matrix)]
+        self._load(Survey(rules, self._layouts, matrix.family))
 
     def make_ready(self) -> None:
         """Call this before any of the model's compiled code may run."""
         self._constants.check()
         if self._stale:
-            survey, loaded = self.survey(), self._survey
+            survey, loaded = self.dependencies(), self._survey
             if loaded is None or not survey.calls().keys() <= loaded.calls().keys():
                 self._load(loaded := survey)
             self._hook_up(survey, loaded)
@@ -72,7 +70,7 @@ class Program:
             self._refuse_numpy()
 
     def _refuse_numpy(self) -> None:
-        number = self._kernel.codec.from_numpy
+        number = self._runtime.codec.from_numpy
         if number is not None or self._code.notes["has_numpy"]:
             raise ModelError(
                 f"Compiled code {self._unlike_numpy}, which numpy's numbers do differently, and "
@@ -94,9 +92,9 @@ class Program:
         labels, what, *args = self._sites[args[0]]
         try:
             if what == "abandon":
-                self._kernel.raise_error()
+                self._errors.raise_first()
             if what == "random":
-                randomness.refuse(*self._unpack(labels))
+                stream.refuse(*self._unpack(labels))
             raise self._objects[what](*args)
         except BaseException as error:
             return error
@@ -115,34 +113,34 @@ class Program:
         return error
 
     def _unpack(self, labels: list[Any]) -> list[Any]:
-        kernel = self._kernel
+        runtime = self._runtime
         return [
-            kernel.families[word].cls
+            runtime.families[word].cls
             if label == "family"
-            else kernel.codec.decode(Kind(_BASES.get(label) or self._objects[label], True), word)
+            else runtime.codec.decode(Kind(_BASES.get(label) or self._objects[label], True), word)
             for label, word in zip(labels, self._outbox, strict=False)
         ]
 
     def _load(self, survey: Survey) -> None:
-        kernel = self._kernel
+        runtime = self._runtime
         self._code = code = machine.obtain(survey.description, partial(_compile, survey))
         self._survey, self._objects, self._sites = survey, survey.objects, code.notes["sites"]
         self._line = code.words(layout.LINE_SYMBOL, 1)
         self._outbox = code.words(layout.OUTBOX_SYMBOL, layout.MOST_ARGUMENTS)
         self._hooked = 0  # How many rules call this code.
         for word in code.notes["words"]:
-            kernel.codec.word(word)
+            runtime.codec.text(word)
         self._unlike_numpy = code.notes["unlike_numpy"]
         for index, name in code.notes["reads"]:
             holder = survey.objects[index]
             self._constants.watch(holder, name)
             is_family = isinstance(holder, type) and holder in survey.families
             if is_family and name not in self._layouts[holder].columns:
-                kernel.proxies.forbid_override(name)
+                runtime.proxies.forbid_override(name)
 
     def _hook_up(self, survey: Survey, loaded: Survey) -> None:
         """Point the rules at the loaded code, each with its own parameters."""
-        kernel, memory, calls = self._kernel, self._kernel.memory, loaded.calls()
+        runtime, memory, calls = self._runtime, self._runtime.memory, loaded.calls()
         for (index, role), (entry, owner) in survey.hooks.items():
             if index < self._hooked:
                 continue
@@ -154,14 +152,14 @@ class Program:
                     self._constants.watch(interaction, name)
             for name, kind in loaded.parameters.get(-1 if shape is None else shape, {}).items():
                 value = getattr(interaction, name)
-                if (word := kernel.codec.encode(kind, value)) is None:
+                if (word := runtime.codec.encode(kind, value)) is None:
                     raise ModelError(f"{interaction.name}.{name} is {value}, too large to compile.")
                 words.append(word)
                 self._constants.watch(interaction, name)
             code = self._code.address(layout.HOOK_PREFIX + str(number))
             hook = memory.store([code, memory.store(words)])
-            setattr(kernel.matrix.rules[index].raw, role, hook)  # type: ignore[attr-defined]
-        self._hooked = len(kernel.matrix.rules)
+            setattr(runtime.rules[index], role, hook)
+        self._hooked = len(runtime.rules)
 
 
 def _compile(survey: Survey) -> machine.Code:

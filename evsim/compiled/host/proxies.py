@@ -1,90 +1,52 @@
 """Agents as Python sees them: objects of the modeller's classes, with their fields in rows."""
 
-from __future__ import annotations
-
 import ctypes
 import sys
 import weakref
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from evsim.compiled import layout
-from evsim.compiled.columns import Column
 from evsim.compiled.core.collector import FREED
-from evsim.compiled.host.introspection import Fields, Unannounced, metaclass_for, python_fields
-from evsim.compiled.host.memory import c_struct, c_type
-from evsim.compiled.host.views import ActivityView
+from evsim.compiled.host.family import CompiledFamily
+from evsim.compiled.host.introspection import Fields, SkipInitSubclass, metaclass_for, python_fields
+from evsim.compiled.host.memory import c_type
+from evsim.compiled.host.views import HEADER_BYTES, AgentView
 from evsim.engine.time.step_time import share_of_now
 from evsim.model.errors import ModelError
 
-if TYPE_CHECKING:
-    from evsim.compiled.host.definition import CompiledFamily
-
-_FAMILY_AT = layout.fields(layout.Member)["family"].offset
-_HEADER = layout.fields(layout.Member)["turn"].offset
+_FAMILY_AT = layout.fields(layout.AgentState)["family"].offset
 
 
-class Row(ctypes.Structure):
-    """An agent's row, with the attributes of the Python kernel's State that questions read."""
-
-    _fields_ = [
-        ({"claim": "claim_at", "family": "family_number"}.get(name, name), kind)
-        for name, kind in c_struct(layout.Member)._fields_
-        if layout.fields(layout.Member)[name].offset < _HEADER
-    ]
-    family: CompiledFamily
-    since = 0  # It is already part of `busy`.
-    own = None  # No agent has rules of its own.
-
-    def __hash__(self) -> int:
-        return ctypes.addressof(self)
-
-    @property
-    def levels(self) -> Any:
-        return self.family.levels
-
-    @property
-    def agent(self) -> Any:
-        return self.family.kernel.proxies.at(ctypes.addressof(self))
-
-    @property
-    def claim(self) -> ActivityView | None:
-        return ActivityView(self.family.kernel, self.claim_at) if self.claim_at else None
-
-    @property
-    def died(self) -> int | None:
-        return None if self.alive else int(self.next)
-
-
-def make_classes(family: CompiledFamily, row_bytes: int) -> tuple[Any, Any]:
-    """The family's Row, and a subclass of the modeller's class that keeps its fields there."""
+def make_classes(family: CompiledFamily, step_times: dict[Any, float] | None) -> None:
+    """Give it its `view`, and its `proxy`, which keeps the modeller's fields in the row."""
     cls = family.cls
     kinds = {column.offset: column.kind for column in family.columns.values()}
     slots = [
         (f"at_{offset}", c_type(float if offset in kinds and kinds[offset].base is float else int))
-        for offset in range(_HEADER, row_bytes, 8)
+        for offset in range(HEADER_BYTES, family.row_bytes, 8)
     ]
-    row = type(cls.__name__, (Row,), {"_fields_": slots, "family": family})
-
+    body = {"_fields_": slots, "family": family.family, "compiled": family}
+    family.view = type(cls.__name__, (AgentView,), body)
     members = {
         **_hidden(cls),
         "__class__": property(lambda agent: cls),
         "__dict__": property(Fields, _replace_fields),
         "__dir__": lambda agent: [*{*dir(cls), *vars(agent)}],
         "__reduce_ex__": _refuse_to_copy,
-        **{name: _PythonField(name, default) for name, default in family.copied.items()},
-        **{name: _field(family, name, column) for name, column in family.columns.items()},
+        **{name: _PythonField(name, default) for name, default in family.fields.copied.items()},
+        **{name: _field(family, name, step_times) for name in family.columns},
     }
-    return row, metaclass_for(cls)(cls.__name__, (Unannounced, cls), members)
+    family.proxy = metaclass_for(cls)(cls.__name__, (SkipInitSubclass, cls), members)
 
 
-def stand_in(cls: type) -> type:
+def placeholder(cls: type) -> type:
     """The class of a loaded agent until `Proxies.adopt`, which needs the same slots."""
-    return type(cls.__name__, (Unannounced, cls), _hidden(cls))
+    return type(cls.__name__, (SkipInitSubclass, cls), _hidden(cls))
 
 
 def _hidden(cls: type) -> dict[str, Any]:
@@ -97,13 +59,13 @@ def _replace_fields(agent: Any, fields: Any) -> None:
         raise ModelError(f"{agent!r}.__dict__ cannot be replaced in a compiled run. Use update.")
 
 
-def _field(family: CompiledFamily, name: str, column: Column) -> property:
-    kind, offset = column
-    slot = name if offset < _HEADER else f"at_{offset}"
+def _field(family: CompiledFamily, name: str, step_times: dict[Any, float] | None) -> property:
+    kind, offset = family.columns[name]
+    slot = name if offset < HEADER_BYTES else f"at_{offset}"
 
     def get(agent: Any) -> Any:
         word = ctypes.c_int64.from_buffer(agent._evsim, offset)
-        return family.kernel.codec.decode(kind, word.value)
+        return family.codec.decode(kind, word.value)
 
     def put(agent: Any, value: Any) -> None:
         if type(value) is float and kind.base is float:
@@ -113,8 +75,9 @@ def _field(family: CompiledFamily, name: str, column: Column) -> property:
 
     direct = kind.base in (int, float) and not kind.optional
     field = property(attrgetter(f"_evsim.{slot}") if direct else get, put)
-    stepped = kind.base is float and family.kernel.k.step
-    return _keeping_step_times(family.kernel.step_times, field) if stepped else field
+    if kind.base is float and step_times is not None:
+        return _keeping_step_times(step_times, field)
+    return field
 
 
 def _keeping_step_times(kept: dict[Any, Any], field: Any) -> property:
@@ -180,13 +143,13 @@ class Proxies:
                 self._forget_unused()
             family = self._families[ctypes.c_int16.from_address(address + _FAMILY_AT).value]
             agent = self._by_address[address] = object.__new__(family.proxy)
-            agent._evsim = family.row.from_address(address)
+            agent._evsim = family.view.from_address(address)
         return agent
 
     def adopt(self, agent: Any, family: CompiledFamily, address: int) -> None:
-        """Make a `stand_in`'s instance the object for this row, as others already hold it."""
+        """Make a `placeholder`'s instance the object for this row, as others already hold it."""
         agent.__class__ = family.proxy
-        agent._evsim = family.row.from_address(address)
+        agent._evsim = family.view.from_address(address)
         self._by_address[address] = agent
 
     def forbid_override(self, name: str) -> None:

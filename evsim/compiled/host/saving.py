@@ -11,8 +11,9 @@ from evsim.compiled.core import queue
 from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.kernel import CompiledKernel
 from evsim.compiled.host.memory import view, words_at
-from evsim.compiled.host.views import OUTCOMES, ring, unless_unset
-from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event
+from evsim.compiled.host.views import ring
+from evsim.compiled.layout import OUTCOMES, unless_unset
+from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event, is_live
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.randomness.stream import agent_salt
@@ -21,30 +22,33 @@ from evsim.model.agent import Agent
 PHASES = {queue.END: END, queue.OFFER: OFFER, queue.REVIEW: PATIENCE}  # By rank.
 
 
-class Likeness:
-    """It is true until the run goes on. Its States point to the run's own agents."""
+class CompiledSnapshot:
+    """It is true until the run goes on. Its states point to the run's own agents."""
 
     def __init__(self, kernel: CompiledKernel) -> None:
         self._kernel = kernel
-        self._rules: dict[int, Any] = {addressof(r.raw): r for r in _rules(kernel)}
+        self._runtime = runtime = kernel.runtime
+        self._rules = dict(zip(map(addressof, runtime.rules), kernel.matrix.rules, strict=True))
+        # The class that each hidden one stands for, by id.
+        self.classes = {id(family.proxy): family.cls for family in runtime.families}
         self._states: dict[int, AgentState] = {}
-        self._activities: dict[int, OpenRecord] = {}
+        self._records: dict[int, OpenRecord] = {}
 
     def present(self) -> dict[str, Any]:
         """The kernel's part of a checkpoint's state."""
-        kernel = self._kernel
-        living = [*map(self.state_of, kernel.gather(kernel.matrix.family(Agent)))]
+        runtime = self._runtime
+        living = [*map(self.state_of, runtime.gather(runtime.matrix.family(Agent)))]
         events = [*self._events()]
         for state in living:
             self._add_links(state)
-        activities = sorted(self._activities.values(), key=lambda activity: activity.id)
+        records = sorted(self._records.values(), key=lambda record: record.id)
         return {
-            "events": [*kernel.activation.pending(), *events],
+            "events": [*filter(is_live, runtime.clock.queue), *events],
             "living": living,
-            "spawned": kernel.k.spawned,
-            "next_record": kernel.k.next_id,
-            "holds": [activity for activity in activities if activity.kept],
-            "waiters": [self._waits(rule.raw.waiters) for rule in _rules(kernel)],
+            "spawned": runtime.k.spawned,
+            "next_record": runtime.k.next_id,
+            "holds": [record for record in records if record.kept],
+            "waiters": [self._waits(raw.waiters) for raw in runtime.rules],
         }
 
     def state_of(self, agent: Any) -> AgentState:
@@ -52,15 +56,15 @@ class Likeness:
 
     def fields_of(self, agent: Any) -> dict[str, Any]:
         """All that the agent would hold in a plain run."""
-        family = agent._evsim.family
-        fields: dict[str, Any] = family.shared | python_fields(agent)
-        for name, default in family.copied.items():
+        family = agent._evsim.compiled
+        fields: dict[str, Any] = family.fields.shared | python_fields(agent)
+        for name, default in family.fields.copied.items():
             if name not in fields and name not in family.columns:
                 fields[name] = deepcopy(default)
         for name in family.columns:
             value = getattr(agent, name)
             # A class attribute stays the class's, unless this agent has overridden it.
-            if name in family.fields or value != getattr(family.cls, name):
+            if name in family.fields.names or value != getattr(family.cls, name):
                 fields[name] = value
         fields["_evsim"] = self.state_of(agent)
         return fields
@@ -85,26 +89,26 @@ class Likeness:
     def _state(self, address: int) -> AgentState:
         if address in self._states:
             return self._states[address]
-        kernel, raw = self._kernel, view(layout.Member, address)
-        agent, family = kernel.proxies.at(address), kernel.families[raw.family]
-        salt = agent_salt(kernel.random.tie_key, raw.id)
+        runtime, raw = self._runtime, view(layout.AgentState, address)
+        agent, family = runtime.proxies.at(address), runtime.families[raw.family]
+        salt = agent_salt(self._kernel.random.tie_key, raw.id)
         state = self._states[address] = AgentState(
-            agent, family, raw.id, raw.x, raw.y, raw.born, salt
+            agent, family.family, raw.id, raw.x, raw.y, raw.born, salt
         )
         state.busy = raw.busy
         if not raw.alive:
             state.alive, state.died = False, agent._evsim.died
             return state
-        state.fresh = raw.fresh
-        if family.has_turns:
+        state.unannounced = raw.unannounced
+        if family.decides:
             state.asked_at, state.asked, state.depth = raw.asked_at, raw.asked, raw.depth
         return state
 
     def _add_links(self, state: AgentState) -> None:
         """Apart from `_state`, or a chain of agents that hold one another would nest."""
-        row, k = state.agent._evsim, self._kernel.k
+        row, k = state.agent._evsim, self._runtime.k
         if row.claim_at:
-            state.claim = self._activity(row.claim_at)
+            state.claim = self._record(row.claim_at)
             if state.claim.start is not None:
                 state.since = k.now
                 state.busy += k.now
@@ -113,22 +117,22 @@ class Likeness:
             links = view(layout.Links, table + row.links * layout.sizeof(layout.Links))
             if links.waiters:
                 state.waiters = OrderedDict.fromkeys(self._waits(links.waiters))
-            if links.barred:
-                rules = tuple(self._rules[node.activity] for node in ring(links.barred))
-                state.barred = links.barred_at, rules
+            if links.expired:
+                rules = tuple(self._rules[node.record] for node in ring(links.expired))
+                state.expired = links.expired_at, rules
 
     def _waits(self, first: int) -> list[OpenRecord]:
-        return [self._activity(node.activity) for node in ring(first)]
+        return [self._record(node.record) for node in ring(first)]
 
     def _agents(self, first: int) -> list[AgentState]:
         return [self._state(node.agent) for node in ring(first)]
 
-    def _activity(self, address: int) -> OpenRecord:
-        if address in self._activities:
-            return self._activities[address]
-        raw = view(layout.Activity, address)
+    def _record(self, address: int) -> OpenRecord:
+        if address in self._records:
+            return self._records[address]
+        raw = view(layout.OpenRecord, address)
         rule, source = self._rules[raw.rule], self._state(raw.source)
-        made = self._activities[address] = OpenRecord(raw.id, rule, source, raw.decided)
+        made = self._records[address] = OpenRecord(raw.id, rule, source, raw.decided)
         made.start, made.due = unless_unset(raw.start), unless_unset(raw.due)
         made.applied, made.kept, made.released = raw.applied, raw.kept, raw.released
         if raw.waiting:
@@ -138,10 +142,10 @@ class Likeness:
                 made.reserved = dict.fromkeys(held)
         elif raw.nodes:
             made.newborns = self._agents(raw.nodes)
-        if raw.team:
-            made.target = Targets(self._agents(raw.team))
+        if raw.targets:
+            made.target = Targets(self._agents(raw.targets))
             made.target.released = {
-                self._state(n.agent): None for n in ring(raw.team) if n.released
+                self._state(n.agent): None for n in ring(raw.targets) if n.released
             }
         elif raw.target:
             made.target = self._state(raw.target)
@@ -155,21 +159,22 @@ class Likeness:
         return made
 
     def _events(self) -> Iterator[Event]:
-        k = self._kernel.k
-        self._kernel.core.compact()  # Only live events are left, and the lanes start at 0.
-        for address in (k.heap, *(view(layout.Lane, lane).events for lane in (k.ends, k.turns))):
+        k = self._runtime.k
+        self._runtime.core.compact()  # Only live events are left, and the lanes start at 0.
+        for address in (
+            k.heap,
+            *(view(layout.Lane, lane).events for lane in (k.ends, k.decisions)),
+        ):
             table = view(layout.Vector, address)
             events = words_at(table.data, 4 * table.size).reshape(-1, 4).tolist()
             for tick, rank, order, subject in events:
                 if rank in (queue.END, queue.REVIEW):
-                    yield tick, PHASES[rank], order, self._activity(subject)
+                    yield tick, PHASES[rank], order, self._record(subject)
                 elif rank == queue.OFFER:
                     yield tick, OFFER, order - queue.SIGN, self._state(subject)
-                elif (state := self._state(subject)).turn is None:  # It may be queued twice.
+                elif (
+                    state := self._state(subject)
+                ).next_decision is None:  # It may be queued twice.
                     order += ((rank - queue.DECISION) << 64) - queue.SIGN
-                    state.turn = event = (tick, DECISION, order, state)
+                    state.next_decision = event = (tick, DECISION, order, state)
                     yield event
-
-
-def _rules(kernel: CompiledKernel) -> list[Any]:
-    return kernel.matrix.rules

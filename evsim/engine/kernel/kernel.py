@@ -58,7 +58,7 @@ class Kernel:
         self.env = Environment(clock)
         self.random = random = Random(settings.seed)
         self.calls = calls = Calls(clock, random, errors, world)
-        self.matrix = Matrix(self, clock, settings.holding, None)
+        self.matrix = Matrix(self, clock, settings.holding)
         self.population = population = Population(self.matrix, clock, world)
         self.ledger = Ledger(
             clock, History(self.matrix) if settings.trace else None, self.observers
@@ -279,6 +279,9 @@ class Kernel:
             rule.hooks.ended_early(record.source.agent, record.outcome)
 
     # What the world calls.
+
+    def check_function(self, function: Any) -> None:
+        """This kernel can run any."""
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         instance, id = object.__new__(family.cls), self.spawned

@@ -85,6 +85,7 @@ def start_timer(
     kernel: Any, tick: int, period: int | None, function: Callable[..., object], *arguments: Any
 ) -> Timer:
     """Call `function(world, *arguments)` at that tick, and then at each `period` if there is one."""
+    kernel.check_function(function)
     timer = Timer(kernel, period, function, (kernel.world, *arguments))
     timer._set(tick)
     return timer

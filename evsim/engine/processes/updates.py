@@ -19,6 +19,7 @@ class Updates:
         self.timers: dict[int, Any] = {}  # By period.
 
     def add(self, update: Update) -> None:
+        self._kernel.check_function(update.action)
         period = period_ticks(update.every, "every")
         own = copy(update.action) if isinstance(update.action, Interaction) else update.action
         self.actions.setdefault(update, self.removed.pop(update, own))

@@ -1,0 +1,37 @@
+"""A family as compiled memory holds it."""
+
+from typing import Any
+
+from evsim.compiled.columns import lay_out
+from evsim.compiled.kinds import Codec
+from evsim.engine.kernel.state import Family
+from evsim.engine.time.step_time import plain
+from evsim.model.errors import ModelError
+
+
+class CompiledFamily:
+    """`decides` says whether its agents can ever be sources, which takes a longer row."""
+
+    raw: Any  # Its `layout.Family`.
+    view: Any  # Its subclass of `AgentView`.
+    proxy: Any  # The hidden subclass of the modeller's class that its agents have.
+
+    def __init__(self, family: Family, decides: bool, codec: Codec) -> None:
+        self.family = family
+        self.cls = family.cls
+        self.fields = family.fields
+        self.decides = decides
+        self.codec = codec
+        self.columns, self.row_bytes = lay_out(family.cls, decides)
+        self.fixed: set[str] = set()  # What compiled code takes from the class.
+        self.subfamilies: list[CompiledFamily] = []  # Itself first.
+
+    def encode(self, name: str, value: Any) -> int:
+        kind, value = self.columns[name].kind, plain(value)
+        if (code := self.codec.encode(kind, value)) is None:
+            raise ModelError(
+                f"{self.cls.__name__}.{name} is declared as {kind}, so in a compiled run it cannot "
+                f"hold {value!r}, of type {type(value).__name__}. Change its annotation, or "
+                "convert the value."
+            )
+        return code

@@ -1,0 +1,159 @@
+"""The compiled ledger: its totals, its waiters and its history."""
+
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from evsim.compiled import layout
+from evsim.compiled.host.memory import area_at, c_struct, set_area, view, words_at
+from evsim.compiled.host.runtime import Runtime
+from evsim.compiled.host.views import RecordView, ring
+from evsim.compiled.layout import OUTCOMES, unless_unset
+from evsim.engine.history.history import Life
+from evsim.engine.history.records import StoredRecord, Trace
+from evsim.engine.kernel.state import Family, Rule
+from evsim.engine.kernel.totals import FamilyTotals, RowTotals
+
+PAGE_OUT_AFTER = 200_000  # Rows written or read.
+_BATCH = 4096
+# The totals, which have the same names in both kernels.
+_COUNTS = ("opened", "started", "longest_wait", "dropped", "starved", "served")
+_AREAS = ("running_area", "waiting_area", "total_wait")
+_FAMILY_AREAS = ("living_area", "busy_of_removed")
+
+
+class Rows(Sequence[Any]):
+    """One of the trace's tables. It may move as it grows, so each look starts from its header."""
+
+    def __init__(self, runtime: Runtime, table: int, struct: type, read: Callable[[Any], Any]):
+        self._runtime = runtime  # It owns the memory.
+        self._table = view(layout.Vector, table)
+        self._struct, self._bytes, self._read = struct, layout.sizeof(struct), read
+        self._reads = 0
+
+    def __len__(self) -> int:
+        return int(self._table.size)
+
+    def __getitem__(self, index: Any) -> Any:
+        self._reads += 1
+        if self._reads % PAGE_OUT_AFTER == 0:
+            self._runtime.memory.page_out()
+        return self._read(
+            view(self._struct, self._table.data + self._bytes * range(len(self))[index])
+        )
+
+    def raw(self) -> Iterator[tuple[Any, ...]]:
+        """Each row's fields, as they are stored."""
+        for first in range(0, len(self), _BATCH):
+            yield from self._array()[first : first + _BATCH].tolist()
+            if first % PAGE_OUT_AFTER < _BATCH:
+                self._runtime.memory.page_out()
+
+    def column(self, name: str) -> Any:
+        """A field of every row. The array is valid until compiled code next runs."""
+        return self._array()[name] if len(self) else np.empty(0, np.int64)
+
+    def _array(self) -> Any:
+        return np.frombuffer(
+            (c_struct(self._struct) * len(self)).from_address(self._table.data),
+            np.dtype(c_struct(self._struct)),
+        )
+
+
+class HistoryView:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.entries = Rows(runtime, runtime.k.entries, layout.StoredRecord, self._entry)
+        self.lives = Rows(runtime, runtime.k.lives, layout.Life, self._life)
+        self._teams = view(layout.Vector, runtime.k.target_ids)
+        self.roles: dict[int, Any] = {}
+        self._open = np.empty(0, np.int64)
+        self._seen = self._paged_out = 0
+
+    def owns(self, address: int) -> bool:
+        tables = self.entries._table, self.lives._table, self._teams
+        return address != 0 and address in [table.data for table in tables]
+
+    def trim(self) -> None:
+        """Let the older records leave memory."""
+        if len(self.entries) > self._paged_out + PAGE_OUT_AFTER:
+            self._paged_out = len(self.entries)
+            self._find_open()
+            self._runtime.memory.page_out()
+
+    def size(self) -> tuple[int, int, int]:
+        return len(self.entries), self._runtime.k.holds, len(self.lives)
+
+    def trace(self, now: int) -> Trace:
+        self._find_open()
+        still_open = {id: self.entries[id] for id in self._open.tolist()}
+        return Trace(self._runtime.matrix.rules, self.entries, still_open)
+
+    def _find_open(self) -> None:
+        outcomes = self.entries.column("outcome")
+        new = self._seen + np.flatnonzero(outcomes[self._seen :] == layout.OPEN)
+        self._open = np.concatenate([self._open[outcomes[self._open] == layout.OPEN], new])
+        self._seen = len(outcomes)
+
+    def _life(self, raw: Any) -> Life:
+        family = self._runtime.families[raw.family].cls
+        return Life(family, raw.born, unless_unset(raw.died), unless_unset(raw.parent))
+
+    def _entry(self, raw: Any) -> StoredRecord:
+        start, end = unless_unset(raw.start), unless_unset(raw.end)
+        target, outcome = self.target(raw.target), OUTCOMES[raw.outcome]
+        return StoredRecord(
+            raw.rule, raw.kept, raw.source, target, raw.decided, start, end, outcome, raw.applied
+        )
+
+    def target(self, code: int) -> int | tuple[int, ...] | None:
+        if code > layout.FIRST_TARGETS:
+            return unless_unset(code)
+        place = self._teams.data + 8 * (layout.FIRST_TARGETS - code)
+        return tuple(words_at(place + 8, ctypes.c_int64.from_address(place).value).tolist())
+
+
+class CompiledLedger:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.history = HistoryView(runtime) if runtime.k.tracing else None
+
+    @property
+    def holds(self) -> int:
+        return int(self._runtime.k.holds)
+
+    def waiters(self, rule: Rule) -> list[Any]:
+        first = self._runtime.rules[rule.index].waiters
+        return [RecordView(self._runtime, node.record) for node in ring(first)]
+
+    def row_totals(self, rule: Rule) -> RowTotals:
+        raw, totals = self._runtime.rules[rule.index], RowTotals()
+        for name in _COUNTS:
+            setattr(totals, name, getattr(raw, name))
+        for name in _AREAS:
+            setattr(totals, name, area_at(getattr(raw, name)))
+        ended = words_at(view(layout.Vector, raw.ended).data, len(OUTCOMES)).tolist()
+        totals.ended = dict(zip(OUTCOMES[1:], ended[1:], strict=True))
+        return totals
+
+    def family_totals(self, family: Family) -> FamilyTotals:
+        below, totals = self._runtime.families[family.number].subfamilies, FamilyTotals()
+        for name in _FAMILY_AREAS:
+            setattr(totals, name, sum(area_at(getattr(each.raw, name)) for each in below))
+        return totals
+
+    def set_row_totals(self, rule: Rule, totals: RowTotals) -> None:
+        raw = self._runtime.rules[rule.index]
+        for name in _COUNTS:
+            setattr(raw, name, getattr(totals, name))
+        for name in _AREAS:
+            set_area(getattr(raw, name), getattr(totals, name))
+        self._runtime.memory.fill(raw.ended, [totals.ended.get(each, 0) for each in OUTCOMES])
+
+    def set_family_totals(self, family: Family, totals: FamilyTotals) -> None:
+        """Its subclasses' must be set first: `totals` includes them, and its struct does not."""
+        raw, below = self._runtime.families[family.number].raw, self.family_totals(family)
+        for name in _FAMILY_AREAS:
+            set_area(getattr(raw, name), getattr(totals, name) - getattr(below, name))

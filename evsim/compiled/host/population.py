@@ -1,0 +1,85 @@
+"""The living agents of a compiled run, and their places."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from ctypes import addressof
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from evsim.compiled import layout
+from evsim.compiled.columns import Column
+from evsim.compiled.host.class_tests import ClassTests
+from evsim.compiled.host.limits import reach_code
+from evsim.compiled.host.memory import view, words_at
+from evsim.compiled.host.proxies import Agents
+from evsim.compiled.host.runtime import Runtime
+from evsim.compiled.kinds import Kind
+from evsim.engine.kernel.state import Family
+from evsim.model import checks
+from evsim.model.space import Space, no_space
+
+_BUILT_IN = {
+    name: Column(Kind(field.kind), field.offset)
+    for name, field in layout.fields(layout.AgentState).items()
+    if name in ("id", "x", "y")
+}
+
+
+class CompiledPopulation:
+    motion = tracker = None  # No layer that has one compiles.
+
+    def __init__(self, runtime: Runtime, class_tests: ClassTests) -> None:
+        self._runtime = runtime
+        self._class_tests = class_tests
+
+    @property
+    def space(self) -> Space:
+        if (space := self._runtime.matrix.model.space) is None:
+            raise no_space()
+        return space
+
+    def members(self, family: Family) -> Iterable[Any]:
+        return [agent._evsim for agent in self._runtime.gather(family)]
+
+    def agents(self, family: Family) -> list[Any]:
+        self._class_tests.check_caller(sys._getframe(2))  # That of `world.agents`.
+        return self._runtime.gather(family)
+
+    def count(self, family: Family) -> int:
+        return int(self._runtime.core.count(family.number))
+
+    def values(self, family: Family, field: str) -> Any:
+        present = [f for f in self._runtime.families[family.number].subfamilies if f.raw.count]
+        columns: list[Any] = [_BUILT_IN.get(field) or each.columns.get(field) for each in present]
+        kinds = {column and column.kind for column in columns}
+        if len(kinds) != 1 or (kind := kinds.pop()) not in (Kind(int), Kind(float), Kind(bool)):
+            return np.array([*map(attrgetter(field), self._runtime.gather(family))])
+        words = self._read(present, columns)
+        if len(present) > 1:
+            words = words[np.argsort(self._read(present, [_BUILT_IN["id"]] * len(present)))]
+        return words.view(np.float64) if kind.base is float else words.astype(kind.base, copy=False)
+
+    def tile(self, family: Family) -> Sequence[Any]:
+        runtime, _ = self._runtime, self.space
+        family.fields.values({})  # Each field needs a default.
+        members = view(layout.Vector, runtime.families[family.number].raw.members)
+        before, runtime.k.depth = members.size, runtime.clock.depth
+        runtime.core.tile(family.number)
+        return Agents(runtime.proxies, words_at(members.data + 8 * before, members.size - before))
+
+    def move(self, agent: Any, x: Any, y: Any) -> None:
+        self._runtime.core.move(addressof(agent), checks.number(x, "x"), checks.number(y, "y"))
+
+    def search(self, family: Family, within: Any, varying: bool = False) -> Callable[[Any], Any]:
+        gather, reach = self._runtime.gather, reach_code(within)
+        return lambda source: [agent._evsim for agent in gather(family, addressof(source), reach)]
+
+    def _read(self, families: list[Any], columns: list[Column]) -> Any:
+        words = np.empty(sum(each.raw.count for each in families), np.int64)
+        place = words.ctypes.data
+        for each, column in zip(families, columns, strict=True):
+            self._runtime.core.read_field(each.family.number, column.offset, place)
+            place += 8 * each.raw.count
+        return words
