@@ -66,10 +66,10 @@ class World:
         kernel.clock.check_writable("spawn an agent")
         kind, population = kernel.matrix.family(family), kernel.population
         if (motion := population.motion) is None:
-            x, y = _point(kernel, at, kernel.matrix.model.space)
+            x, y = point_of(kernel, at, kernel.matrix.model.space)
             agent: A = kernel.spawn(kind, x, y, kind.fields.values(fields))
         else:
-            x, y = _point(kernel, motion.flatten(kind.cls, at, fields), None)
+            x, y = point_of(kernel, motion.flatten(kind.cls, at, fields), None)
             values = kind.fields.values(fields)
             agent = kernel.spawn(kind, *motion.admit(kind.cls, x, y, values), values)
         if population.tracker is not None:
@@ -270,7 +270,7 @@ def _looked_at(world: World, family: type[Agent]) -> Family:
     return found
 
 
-def _point(kernel: Kernel, at: Any, space: Any) -> tuple[float, float]:
+def point_of(kernel: Kernel, at: Any, space: Any) -> tuple[float, float]:
     """Within the space, if one is given."""
     if at is None:
         return 0.0, 0.0
