@@ -8,21 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from evsim.bodies.motion.table import FLAGS, LIMITS
+from evsim.bodies.base import InEnvironment
+from evsim.bodies.motion.active import ActiveInfluence, Feedback
+from evsim.bodies.motion.physics import Physics
+from evsim.bodies.motion.table import FLAGS, LIMITS, Vector
+from evsim.bodies.sight.frustums import Classification, Frustum
 from evsim.bodies.sight.perception import Percept, classify, perceive
 from evsim.bodies.sight.senses import SENSES, as_switch
 from evsim.engine.processes.linear import Linear
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 from evsim.model import checks
-from evsim.model.agent import Agent
+from evsim.model.agent import Agent, built_in
 from evsim.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.efforts import Effort, Feedback
-    from evsim.bodies.motion.physics import Physics
-    from evsim.bodies.sight.frustums import Classification, Frustum
-
-Vector = tuple[float, float, float]
 
 # What cannot change once a body is in the world.
 SETTLED = frozenset(("radius", "length", "width", "height", "z", "heading", *FLAGS))
@@ -35,7 +32,7 @@ _REPORTED = {
 }
 
 
-class Body(Agent):
+class Body(InEnvironment, Agent):
     """An agent with bounds and limits, whose place is defined at every instant.
 
     Its footprint is a `length` × `width` rectangle along its heading, grown by `radius`: by
@@ -65,28 +62,33 @@ class Body(Agent):
     filters: Any = ()
     occlusion: bool = False
 
-    _physics: ClassVar[Physics]
-    _row = -1  # In the table, while it is in the world.
-    _carried: ClassVar[bool] = False
-    _effort: Effort | None = None  # Its latest influence.
+    _evsim_physics: ClassVar[Physics]
+    _evsim_row = -1  # In the table, while it is in the world.
+    _evsim_influence: ActiveInfluence | None = None  # Its latest influence.
     # Before it is in the world, and after.
-    _z = 0.0
-    _heading = 0.0
+    _evsim_z = 0.0
+    _evsim_heading = 0.0
 
     if TYPE_CHECKING:
         z: float
     else:
         __annotations__["z"] = "float"
-        z = property(lambda body: body._z_now(), lambda body, z: setattr(body, "_z", z))
+        x = built_in(
+            "x", lambda body: body._evsim.x if body._evsim_row < 0 else _coordinate(body, 0)
+        )
+        y = built_in(
+            "y", lambda body: body._evsim.y if body._evsim_row < 0 else _coordinate(body, 1)
+        )
+        z = property(lambda body: _read_z(body), lambda body, z: setattr(body, "_evsim_z", z))
         heading = property(
-            lambda body: body._heading_now(), lambda body, to: setattr(body, "_heading", to)
+            lambda body: _read_heading(body), lambda body, to: setattr(body, "_evsim_heading", to)
         )
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in ("z", "heading"):  # A default, even a mixin's, would hide the property.
             if not isinstance(default := getattr(cls, name), property):
-                setattr(cls, f"_{name}", default)
+                setattr(cls, f"_evsim_{name}", default)
                 setattr(cls, name, vars(Body)[name])
         fields = checks.annotated(cls)
         for name, advice in _REPORTED.items():
@@ -105,9 +107,9 @@ class Body(Agent):
     @property
     def velocity(self) -> Vector:
         """In m/s. At the instant of a reaction it is still the one that brought the body there."""
-        if self._row < 0:
+        if self._evsim_row < 0:
             return 0.0, 0.0, 0.0
-        return (*self._physics.table.velocity[self._row].tolist(),)
+        return (*self._evsim_physics.table.velocity[self._evsim_row].tolist(),)
 
     @property
     def speed(self) -> float:
@@ -117,7 +119,7 @@ class Body(Agent):
     @property
     def feedback(self) -> Feedback | None:
         """What has come of its latest influence, so far or in all. None before its first."""
-        return None if self._effort is None else self._effort.feedback()
+        return None if self._evsim_influence is None else self._evsim_influence.feedback()
 
     def perceive(
         self, *filters: Any, frustum: Frustum | None = None, occlusion: bool | None = None
@@ -131,42 +133,33 @@ class Body(Agent):
 
     def classify(self, other: Body, frustum: Frustum | None = None) -> Classification:
         """Whether a body is "outside", "inside", "partly inside" or "enclosing" its frustum."""
+        if not isinstance(other, Body):
+            raise ModelError(f"Only a Body can be classified, and {other!r} is not one.")
         return classify(self, other, frustum)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _REPORTED:
             raise ModelError(f"{self!r}.{name} cannot be set. {_REPORTED[name]}")
-        if name not in _WATCHED or self._row < 0:
+        if name not in _WATCHED or self._evsim_row < 0:
             return object.__setattr__(self, name, value)
         if name in SETTLED:
             raise settled(self, name)
         value = checked(type(self), name, value)
         if name == "tags" or name in SENSES:
             return object.__setattr__(self, name, value)
-        physics = self._physics
+        physics = self._evsim_physics
         physics.world._evsim.clock.check_writable(f"change a body's {name}")
         object.__setattr__(self, name, value)
         if name in LIMITS:
-            getattr(physics.table, name)[self._row] = inf if value is None else value
-        physics.efforts.add_up(self)
-
-    # What the kernel and the physics ask.
+            getattr(physics.table, name)[self._evsim_row] = inf if value is None else value
+        physics.influences.add_up(self)
 
     @classmethod
-    def _check_space(cls, space: Any) -> None:
-        if not hasattr(space, "laws"):
-            raise ModelError(
-                f"{cls.__name__} is a Body, so the model needs space=Environment(...), "
-                f"not {space!r}."
-            )
-
-    @classmethod
-    def _admit(
+    def _evsim_admit(
         cls, physics: Physics, x: float, y: float, values: dict[str, Any]
     ) -> tuple[float, float]:
-        """Check a new member's fields, and complete them. Gives its place, changing nothing."""
-        values.setdefault("z", cls._z)
-        values.setdefault("heading", cls._heading)
+        values.setdefault("z", cls._evsim_z)
+        values.setdefault("heading", cls._evsim_heading)
         for name in ("length", "width", "height", "z", "heading", *CHANGEABLE, *FLAGS):
             values[name] = checked(cls, name, values[name])
         boxy = values["length"] > 0 and values["width"] > 0
@@ -176,30 +169,41 @@ class Body(Agent):
         values["radius"] = check(values["radius"], f"{cls.__name__}.radius")
         return x, y
 
-    def _entered(self) -> None:
-        """It has been given its row."""
 
-    def _leaving(self) -> None:
-        """It is about to lose its row."""
+def _coordinate(body: Body, axis: int) -> float:
+    # Speed: the same sum as Kinematics.positions, without the arrays.
+    physics, row = body._evsim_physics, body._evsim_row
+    table = physics.table
+    elapsed = (physics.tick - table.since.item(row)) / TICKS_AS_FLOAT
+    return table.position.item(row, axis) + table.velocity.item(row, axis) * elapsed
 
-    def _locate(self, axis: int) -> float:
-        # Speed: the same sum as Physics.positions, without the arrays.
-        physics, row = self._physics, self._row
-        table = physics.table
-        elapsed = (physics.tick - table.since.item(row)) / TICKS_AS_FLOAT
-        return table.position.item(row, axis) + table.velocity.item(row, axis) * elapsed
 
-    def _z_now(self) -> float:
-        if self._row < 0:
-            return self._z
-        if self._physics.uneven and any(self.velocity):  # Speed: at rest, no ground is needed.
-            return self._physics.positions(np.array([self._row])).item(2)
-        return self._locate(2)
+def _read_z(body: Body) -> float:
+    if body._evsim_row < 0:
+        return body._evsim_z
+    if body._evsim_physics.uneven and any(body.velocity):  # Speed: at rest, no ground is needed.
+        return body._evsim_physics.positions(np.array([body._evsim_row])).item(2)
+    return _coordinate(body, 2)
 
-    def _heading_now(self) -> float:
-        if self._row < 0:
-            return self._heading
-        return remainder(self._physics.headings(self._row), tau)
+
+def _read_heading(body: Body) -> float:
+    return (
+        body._evsim_heading
+        if body._evsim_row < 0
+        else remainder(body._evsim_physics.headings(body._evsim_row), tau)
+    )
+
+
+def perceived(source: Body, world: Any) -> list[Any]:
+    """The bodies that `source` perceives. `Row(..., within=perceived)` has those in reach."""
+    if not isinstance(source, Body):
+        raise ModelError(f"Only a Body perceives, and {source!r} is not one.")
+    return [percept.body for percept in source.perceive()]
+
+
+def row_of(body: Body) -> int:
+    """In the physics' table, or -1 once it has been removed."""
+    return body._evsim_row
 
 
 def settled(body: Body, name: str) -> ModelError:

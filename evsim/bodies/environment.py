@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from evsim.bodies.base import BaseEnvironment
+from evsim.bodies.land.ground import Ground
 from evsim.bodies.motion.collisions import Collisions
-from evsim.bodies.motion.footprints import Footprints, of_segments
-from evsim.bodies.motion.indexes import WallIndex
 from evsim.bodies.motion.laws import KeepOnFloor, Limits
-from evsim.bodies.motion.physics import Physics
+from evsim.bodies.motion.members import BodyMotion
 from evsim.bodies.motion.reaction import Reaction, checked_laws, name_of
-from evsim.bodies.motion.table import Flags
-from evsim.bodies.motion.walls import Walls
+from evsim.bodies.roads.network import Roads
 from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
-from evsim.space.geometry import Box
+from evsim.model.space import has_own_geometry
 
 Law = Callable[[Reaction], object]
 
@@ -29,7 +25,7 @@ _LARGEST = 1e6  # Metres. Beyond this, rounding comes near the gap that collisio
 
 
 @dataclass(frozen=True)
-class Environment(Box):
+class Environment(BaseEnvironment):
     """A model's space, in metres and seconds. Its four sides are walls.
 
     Left out, `width` and `height` are those of the ground and the roads. `laws` decide, in turn,
@@ -46,12 +42,18 @@ class Environment(Box):
     ceiling: float | None = None
 
     def __post_init__(self) -> None:
-        maps = {"Ground": self.ground, "Roads": self.roads}
+        if has_own_geometry(self):
+            raise ModelError(
+                f"{type(self).__name__} has its own place, offset, distance or bearing, which "
+                "bodies would not follow. Remove that method, or subclass Box and use plain agents."
+            )
+        maps = {Ground: self.ground, Roads: self.roads}
         maps = {kind: given for kind, given in maps.items() if given is not None}
         for kind, given in maps.items():
-            if kind not in (cls.__name__ for cls in type(given).__mro__):
+            if not isinstance(given, kind):
+                name = kind.__name__
                 raise ModelError(
-                    f"An Environment's {kind.lower()} must be {kind}(...), not {given!r:.60}."
+                    f"An Environment's {name.lower()} must be {name}(...), not {given!r:.60}."
                 )
         for side in ("width", "height"):
             if getattr(self, side) is None and maps:
@@ -70,48 +72,20 @@ class Environment(Box):
     @property
     def dimensions(self) -> int:
         """2 or 3."""
-        return 2 if self.ceiling is None and (self.ground is None or self.ground._flat) else 3
+        return 3 if self._evsim_spatial else 2
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name[0] != "_"}
+        return {name: value for name, value in vars(self).items() if name != "_evsim_walls"}
 
-    def _motion(self, world: Any) -> Physics:
-        return Physics(world, self)
+    def _evsim_motion(self, kernel: Any) -> BodyMotion:
+        return BodyMotion(kernel.world, self)
 
     @property
-    def _summary(self) -> tuple[Any, ...]:
-        """Equal for two builds of one model, so that a saved run can take new parameters."""
+    def _evsim_keeps_on_floor(self) -> bool:
+        return any(isinstance(law, KeepOnFloor) for law in self.laws)
+
+    def _evsim_summary(self) -> Any:
         maps = [given and given._picture() for given in (self.ground, self.roads)]
         laws = [repr(law) if is_dataclass(law) else name_of(law) for law in self.laws]
-        walls = self._walls.segments.tolist()
+        walls = self._evsim_walls.segments.tolist()
         return self.width, self.height, self.refresh, self.ceiling, laws, maps, walls
-
-    @cached_property
-    def _walls(self) -> Walls:
-        """The ground's, and then the four sides."""
-        w, h = self.width, self.height
-        sides = (
-            np.array([[0, 0, w, 0], [w, 0, w, h], [w, h, 0, h], [0, h, 0, 0]]),
-            np.full((4, 2), [-np.inf, np.inf]),
-            np.zeros(4, bool),  # They hide nothing: a lane on a map's edge may lie beyond them.
-            np.full(4, -1, np.intp),
-        )
-        if self.ground is None:
-            return Walls(*sides)
-        own = self.ground._walls
-        parts = zip((own.segments, own.heights, own.opaque, own.door), sides, strict=True)
-        segments, heights, opaque, door = map(np.concatenate, parts)
-        return Walls(segments, heights, opaque, door, own.doors)
-
-    @cached_property
-    def _stops_flyers(self) -> Flags:
-        """By wall: the opaque ones, and the four sides."""
-        return np.concatenate([self._walls.opaque[:-4], np.ones(4, bool)])
-
-    @cached_property
-    def _wall_index(self) -> WallIndex:
-        return WallIndex(self._walls)
-
-    @cached_property
-    def _wall_footprints(self) -> Footprints:
-        return of_segments(self._walls.segments)

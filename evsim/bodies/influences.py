@@ -2,9 +2,13 @@
 
 from typing import Any
 
-from evsim.bodies.body import Body, Vector
-from evsim.bodies.motion.efforts import Effort
+from evsim.bodies.base import NOT_COMPILED
+from evsim.bodies.body import Body
+from evsim.bodies.motion.active import ActiveInfluence
+from evsim.bodies.motion.table import Vector
 from evsim.engine.kernel.totals import OPEN
+from evsim.engine.layers import RowHooks
+from evsim.engine.read_only import read_only
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
@@ -16,46 +20,45 @@ class Influence(Interaction):
 
     _evsim_target_bounds = (0, 1)
 
-    def _subject(self, source: Any, target: Any) -> Any:
+    def _evsim_hooks(self) -> RowHooks:
+        return RowHooks(NOT_COMPILED, {"begin": self._evsim_begin}, needs_duration=True)
+
+    def _evsim_subject(self, source: Any, target: Any) -> Any:
         """The body that it acts on."""
         return source
 
-    def _emit(self, effort: Effort, source: Any, target: Any, world: Any) -> None:
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
         """Fill in the effort, or hand it to a Part. On an error nothing must have changed."""
         raise NotImplementedError
 
-    def _withdraw(self, effort: Effort) -> None:
+    def _evsim_withdraw(self, active: ActiveInfluence) -> None:
         """The effort is ending. Its body still has its row."""
 
-    def _read(self, name: str, source: Any, target: Any, world: Any) -> Any:
+    def _evsim_read(self, name: str, source: Any, target: Any, world: Any) -> Any:
         value = getattr(self, name)
         if not callable(value):
             return value
-        clock = world._evsim.clock
-        before, clock.reading = clock.reading, f"{self.name}.{name}"
-        try:
+        with read_only(world, f"{self.name}.{name}", may_draw=True):
             return value(source, target, world)
-        finally:
-            clock.reading = before
 
-    def _around_begin(self, source: Any, target: Any, world: Any) -> None:
-        if not isinstance(body := self._subject(source, target), Body):
+    def _evsim_begin(self, source: Any, target: Any, world: Any) -> None:
+        if not isinstance(body := self._evsim_subject(source, target), Body):
             raise ModelError(f"{self.name} acts on a Body, and {body!r} is not one.")
         self.begin(source, target, world)
-        self._exert(source, target, world)
+        self._evsim_activate(source, target, world)
 
-    def _exert(self, source: Any, target: Any, world: Any) -> None:
-        activity, body = world._evsim.current, self._subject(source, target)
-        if activity.outcome is OPEN:
-            effort = Effort(self, activity, body)
-            self._emit(effort, source, target, world)
-            source._effort = effort
-            body._physics.efforts.begin(effort)
-            body._physics.keep_beating()
+    def _evsim_activate(self, source: Any, target: Any, world: Any) -> None:
+        record, body = world._evsim.calls.current, self._evsim_subject(source, target)
+        if record.outcome is OPEN:
+            active = ActiveInfluence(self, record, body)
+            self._evsim_emit(active, source, target, world)
+            source._evsim_influence = active
+            body._evsim_physics.influences.begin(active)
+            body._evsim_physics.keep_beating()
 
-    def _vector(self, name: str, body: Body, *arguments: Any) -> Vector:
-        value, what = self._read(name, *arguments), f"{self.name}.{name}"
-        if body._carried:
+    def _evsim_vector(self, name: str, body: Body, *arguments: Any) -> Vector:
+        value, what = self._evsim_read(name, *arguments), f"{self.name}.{name}"
+        if body._evsim_on_road:
             raise ModelError(f"{self.name} cannot move {body!r}, which is on a road. Use Drive.")
         if not hasattr(value, "__len__") or len(value) not in (2, 3):
             raise ModelError(f"{what} must be (x, y) or (x, y, z), not {value!r}.")
@@ -72,11 +75,11 @@ class Move(Influence):
     velocity: Any = (0.0, 0.0)
     turn: Any = None
 
-    def _emit(self, effort: Effort, source: Any, target: Any, world: Any) -> None:
-        effort.velocity = self._vector("velocity", source, source, target, world)
-        turn = self._read("turn", source, target, world)
-        effort.faces = turn is None
-        effort.turn = 0.0 if turn is None else checks.number(turn, f"{self.name}.turn")
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+        active.velocity = self._evsim_vector("velocity", source, source, target, world)
+        turn = self._evsim_read("turn", source, target, world)
+        active.faces = turn is None
+        active.turn = 0.0 if turn is None else checks.number(turn, f"{self.name}.turn")
 
 
 class Push(Influence):
@@ -90,10 +93,10 @@ class Push(Influence):
     force: Any
     follows: bool = True
 
-    def _subject(self, source: Any, target: Any) -> Any:
+    def _evsim_subject(self, source: Any, target: Any) -> Any:
         return source if target is None else target
 
-    def _emit(self, effort: Effort, source: Any, target: Any, world: Any) -> None:
-        effort.force = self._vector("force", effort.body, source, target, world)
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+        active.force = self._evsim_vector("force", active.body, source, target, world)
         if self.follows and target is not None and isinstance(source, Body):
-            effort.follower = source
+            active.follower = source

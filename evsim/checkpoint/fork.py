@@ -86,5 +86,5 @@ def _shape(model: Model) -> Any:
     rows = [(str(r), r.interaction.occupancy, r.interaction.keeps, r.count) for r in model.matrix]
     updates = [(update.source.__name__, update.name, update.every) for update in model.updates]
     space = model.space
-    sizes = space and (getattr(space, "_summary", None) or vars(space))  # A layer's may hold maps.
+    sizes = space and space._evsim_summary()
     return type(space).__name__, sizes, rows, updates, [*model.measures]

@@ -265,14 +265,15 @@ _BODIES = [
         "environment",
         "bodies.environment:Environment",
         "ground roads laws refresh ceiling",
-        rebuilt="_walls _stops_flyers _wall_index _wall_footprints",
+        rebuilt="_evsim_walls",
     ),
     Stored(
         "body",
         "bodies.body:Body",
         optional="radius length width height max_speed max_acceleration max_turn "
         "max_turn_acceleration drag tags fixed solid flies frustum eye_height filters "
-        "occlusion z=_z heading=_heading physics=_physics row=_row influence=_effort",
+        "occlusion z=_evsim_z heading=_evsim_heading physics=_evsim_physics row=_evsim_row "
+        "influence=_evsim_influence",
     ),
     Stored("frame", "bodies.frames:Frame", "dimensions handed up roads"),
     Stored("move", "bodies.influences:Move", optional="velocity turn"),
@@ -313,11 +314,12 @@ _BODIES = [
     Stored("path", "bodies.land.navigation:Path", "points length"),
     Stored(
         "physics",
-        "bodies.motion.physics:Physics",
-        "world space table tick influences=efforts parts listeners shut_doors=shut "
+        "bodies.motion.members:BodyMotion",
+        "world space table tick influences parts listeners shut_doors=shut "
         "due_rows=_touched all_due=_all_touched refresh_set=_beating at_rest=_asleep "
         "top_speed indexed_at=_indexed_at indexed=_indexes",
-        rebuilt="spatial on_floor uneven slope slabs period taps _standing _restful",
+        rebuilt="spatial on_floor uneven slope slabs period on_reaction walls _standing "
+        "_stops_flyers _only_built_in_laws",
     ),
     Stored("refresh bodies", "bodies.motion.physics:Physics.refresh"),
     Stored("physics part", "bodies.motion.physics:Part", "physics"),
@@ -333,7 +335,7 @@ _BODIES = [
         "body columns",
         "bodies.motion.table:Columns",
         "body id live fixed solid flies carried radius half_sides=half height "
-        "enclosing_radius=reach max_speed max_acceleration max_turn "
+        "enclosing_radius max_speed max_acceleration max_turn "
         "max_turn_acceleration since position velocity heading turn reacted "
         "wanted_velocity=wish wanted_turn=wish_turn faces limited blocked obstacle",
         optional="acceleration deceleration headway gap lane along lane_speed=pace "
@@ -353,21 +355,21 @@ _BODIES = [
     ),
     Stored(
         "open influences",
-        "bodies.motion.efforts:Efforts",
+        "bodies.motion.active:ActiveInfluences",
         "physics=_physics open",
         rebuilt="_on _following",
         rebuild="_group",
     ),
     Stored(
         "influence state",
-        "bodies.motion.efforts:Effort",
+        "bodies.motion.active:ActiveInfluence",
         "id influence body velocity force turn faces arrived follower start=_start "
         "start_pose=_from feedback=_final",
-        optional="record=activity",
+        optional="record",
     ),
     Stored(
         "feedback",
-        "bodies.motion.efforts:Feedback",
+        "bodies.motion.active:Feedback",
         "influence start end moved turned limited blocked obstacle arrived",
     ),
     Stored(
@@ -383,21 +385,22 @@ _BODIES = [
     Stored(
         "environment agent",
         "bodies.processes.process:Process",
-        optional="physics=_physics started=_started",
+        optional="physics=_evsim_physics started=_evsim_started",
     ),
     Stored(
         "door",
         "bodies.processes.doors:Door",
-        optional="name state cycle cycle_timer=_turn closing_timer=_retry",
+        optional="name state cycle cycle_timer=_evsim_cycle_timer "
+        "closing_timer=_evsim_closing_timer",
     ),
-    Stored("cycle door", "bodies.processes.doors:Door._cycle_to"),
-    Stored("try to shut door", "bodies.processes.doors:Door._try_to_shut"),
+    Stored("cycle door", "bodies.processes.doors:Door._evsim_cycle_to"),
+    Stored("try to shut door", "bodies.processes.doors:Door._evsim_try_to_shut"),
     Stored(
         "field",
         "bodies.processes.fields:Field",
-        optional="cell evaporation diffusion z through_walls amounts=_amounts "
-        "period_number=_reached sources=_sources shut_doors=_shut",
-        rebuilt="_lattice _grid",
+        optional="cell evaporation diffusion z through_walls amounts=_evsim_amounts "
+        "period_number=_evsim_period sources=_evsim_sources shut_doors=_evsim_shut",
+        rebuilt="_evsim_lattice _evsim_grid",
     ),
     Stored(
         "field amounts",
@@ -441,7 +444,7 @@ _BODIES = [
         "vehicle",
         "bodies.roads.vehicle:Vehicle",
         optional="acceleration deceleration headway gap",
-        rebuilt="_start",
+        rebuilt="_evsim_start",
     ),
     Stored("drive", "bodies.roads.vehicle:Drive", optional="destination route speed lane offset"),
     Stored("intelligent driver", "bodies.roads.laws:IntelligentDriver", "exponent"),
@@ -450,13 +453,15 @@ _BODIES = [
         "bodies.roads.laws:Following",
         "time span speed wanted previous gap leader table=_table rows=_rows",
     ),
-    Stored("junction", "bodies.roads.junction:Junction", optional="number=_index"),
-    Stored("cross junction", "bodies.roads.junction:Cross"),
+    Stored("junction", "bodies.roads.junction:Junction", optional="number=_evsim_index"),
+    Stored("cross junction", "bodies.roads.traffic:Cross"),
     Stored("next junction", "bodies.roads.junction:next_junction"),
     Stored(
-        "light", "bodies.roads.light:Light", optional="state phases offset link=_link timer=_next"
+        "light",
+        "bodies.roads.light:Light",
+        optional="state phases offset link=_evsim_link timer=_evsim_timer",
     ),
-    Stored("next light phase", "bodies.roads.light:Light._turn"),
+    Stored("next light phase", "bodies.roads.light:Light._evsim_next_phase"),
     Stored("sphere", "bodies.sight.frustums:Sphere", "radius"),
     Stored(
         "pyramid",
@@ -475,7 +480,7 @@ _BODIES = [
         "bodies.sight.perception:Percept",
         "body classification distance position velocity visible",
     ),
-    Stored("perceived", "bodies.sight.perception:perceived"),
+    Stored("perceived", "bodies.body:perceived"),
     Stored("pedestrian", "bodies.walking.crowds:Pedestrian"),
     Stored("give way", "bodies.walking.crowds:GiveWay", "time_gap strength fade"),
     Stored("seek", "bodies.walking.seeking:Seek", optional="goal speed within"),

@@ -34,6 +34,10 @@ class Space(ABC):
         """For layers: a new `Motion` for one run, if agents move continuously in this space."""
         return None
 
+    def _evsim_summary(self) -> Any:
+        """Equal for two builds of one model, so that a saved run can take new parameters."""
+        return vars(self)
+
     @abstractmethod
     def place(self, x: float, y: float) -> tuple[float, float]:
         """The point of the space where a move to (x, y) arrives."""

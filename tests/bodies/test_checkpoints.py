@@ -91,7 +91,7 @@ def test_every_public_class_has_a_tag_and_every_entry_fits_its_class():
 def test_a_column_that_the_table_of_fields_lacks_is_refused(saved):
     simulation = Simulation(walking(lambda world: world.spawn(Walker, (1, 1))))
     simulation.run(0.5)
-    columns = vars(simulation.world._definition.motion.table)
+    columns = vars(simulation.world._evsim.population.motion.table)
     columns["wanted_motion"] = columns.pop("wish")
     with pytest.raises(schema.TableError, match="wanted_motion"):
         saved(simulation)

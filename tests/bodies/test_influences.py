@@ -218,7 +218,7 @@ def test_a_bad_velocity_is_named(velocity, message):
 def test_an_influence_needs_a_body_and_a_body_an_environment():
     with pytest.raises(ModelError, match="Move acts on a Body, and Agent 0 is not one"):
         Simulation(Model([Row(Agent, Move(duration=1))], lambda w: w.spawn(Agent))).run(1)
-    with pytest.raises(ModelError, match="Walker is a Body, so the model needs space=Environment"):
+    with pytest.raises(ModelError, match="Walker needs space=Environment"):
         walk(Move(duration=1), space=Box(9, 9))
     with pytest.raises(ModelError, match="compiled run cannot use bodies"):
         Simulation(boxes.model(), compiled=True)

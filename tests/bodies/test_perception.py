@@ -201,7 +201,7 @@ def test_the_search_stays_narrow_after_a_long_rest(tmp_path):
     seen(simulation.world.agents(Viewer)[0])
     save_checkpoint(simulation, tmp_path / "run.ckpt")
     viewer, near, _ = load_checkpoint(tmp_path / "run.ckpt").world.agents(Body)
-    assert seen(viewer) == [near] and len(viewer._physics.around(3, 2, 5)) == 2
+    assert seen(viewer) == [near] and len(viewer._evsim_physics.around(3, 2, 5)) == 2
 
 
 def test_a_zone_encloses_the_frustum_and_the_eye_has_a_height():

@@ -11,6 +11,7 @@ from shapely import LineString, box
 
 from evsim import Agent, Box, ModelError, Row, load_checkpoint, save_checkpoint
 from evsim.bodies import Body, Door, Emit, Environment, Field, Move, listen
+from evsim.bodies.pictures import describe_field
 from tests.bodies.plans import feature, ground_of, two_floors
 from tests.tiny import later, simulate
 
@@ -192,7 +193,7 @@ def test_removal_ends_an_emission(family, effects):
 def test_the_picture_is_coarse_and_keeps_the_mean():
     _, field = field_in(Environment(251, 4))
     field.add((250.5, 0.5), 6)
-    picture = json.loads(json.dumps(field._picture()))
+    picture = json.loads(json.dumps(describe_field(field)))
     assert picture["cell"] == [3, 3] and np.shape(picture["values"]) == (2, 84)
     assert picture["values"][0][83] == 1 == np.sum(picture["values"])
 

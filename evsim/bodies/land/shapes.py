@@ -61,3 +61,9 @@ def spread(first: Ints, counts: Ints) -> Ints:
     result: Ints = np.repeat(first - (np.cumsum(counts) - counts), counts)
     result += np.arange(len(result))
     return result
+
+
+def midpoints(counts: Ints) -> tuple[Ints, Floats]:
+    """With line i cut into counts[i] equal pieces: each one's line, and its middle from 0 to 1."""
+    line = np.repeat(np.arange(len(counts)), counts)
+    return line, (spread(0 * counts, counts) + 0.5) / counts[line]

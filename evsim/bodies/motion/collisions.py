@@ -12,7 +12,7 @@ import numpy as np
 from evsim.bodies.motion.contacts import WALL, Contacts, coming
 from evsim.bodies.motion.footprints import TOUCHING, dot, unit
 from evsim.bodies.motion.laws import through_slabs
-from evsim.bodies.motion.reaction import Reaction
+from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
 from evsim.bodies.motion.table import Floats, Rows, least_of_each, plan
 
 SKIN = 1e-6  # Metres left between things that have met, so that rounding cannot join them.
@@ -22,10 +22,8 @@ _SLIDING, _SLOWING = 4, 8
 
 
 @dataclass(frozen=True)
-class Collisions:
+class Collisions(BuiltInLaw):
     """Bodies stop at, or slide along, walls and each other. Nothing bounces or is shoved."""
-
-    _restful = True
 
     def __call__(self, reaction: Reaction) -> None:
         corner = abs(reaction._physics.table.half[reaction._rows])

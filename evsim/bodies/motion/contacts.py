@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from evsim.bodies.motion.footprints import Footprints, separation
+from evsim.bodies.motion.kinematics import Kinematics
+from evsim.bodies.motion.reaction import Reaction
 from evsim.bodies.motion.table import Floats, Plan, Rows, norm
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
-    from evsim.bodies.motion.reaction import Reaction
 
 WALL = -1
 
@@ -30,7 +28,7 @@ class Contacts(NamedTuple):
 
 
 def measure(
-    physics: Physics,
+    physics: Kinematics,
     own: Footprints,
     feet: Floats,
     tops: Floats,
@@ -43,8 +41,8 @@ def measure(
     b = physics.footprints(rows, there)
     low, high = there[:, 2], there[:, 2] + physics.table.height[rows]
     if len(k):
-        b = b.join(space._wall_footprints.take(numbers))
-        heights = space._walls.heights[numbers]
+        b = b.join(space._evsim_walls.footprints.take(numbers))
+        heights = space._evsim_walls.heights[numbers]
         low, high = np.concatenate([low, heights[:, 0]]), np.concatenate([high, heights[:, 1]])
         i, rows = np.concatenate([i, k]), np.concatenate([rows, np.full(len(k), WALL)])
     a = own.take(i)
@@ -64,7 +62,7 @@ def coming(reaction: Reaction, spin: Floats) -> Contacts | None:
     else:
         asking = np.arange(len(rows))
         others = np.maximum(sweep, physics.top_speed * reaction.span)
-    centres, radii = position[asking, :2], table.reach[rows[asking]] + sweep[asking]
+    centres, radii = position[asking, :2], table.enclosing_radius[rows[asking]] + sweep[asking]
     i, found = physics.near(centres, radii + others)
     i = asking[i]
     sweeps = np.full(table.size, -1.0)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from evsim.bodies.motion.table import Floats, Rows
-from evsim.bodies.motion.walls import Walls
 
 _FEW = 48  # Queries. More than this are worth a tree of their own.
 _MARGIN = 1e-6  # So that rounding loses nothing that touches.
@@ -108,24 +107,3 @@ class Index:
             )
             who, keys = np.concatenate([who, i]), np.concatenate([keys, self._late_keys[j]])
         return who, keys
-
-
-class WallIndex:
-    """Walls, found through the discs round their short pieces."""
-
-    def __init__(self, walls: Walls) -> None:
-        starts, spans = walls.segments[:, :2], walls.segments[:, 2:] - walls.segments[:, :2]
-        lengths = np.hypot(*spans.T)
-        counts = np.ceil(lengths / max(1.0, lengths.sum() / 50_000)).astype(np.intp).clip(1)
-        self._wall = wall = np.repeat(np.arange(len(counts)), counts)
-        along = (np.arange(len(wall)) - (counts.cumsum() - counts)[wall] + 0.5) / counts[wall]
-        centres = starts[wall] + spans[wall] * along[:, None]
-        self._pieces = Index(np.arange(len(wall)), centres, (lengths / counts / 2)[wall])
-        self._count = len(counts)
-
-    def near(self, centres: Floats, radii: Floats) -> tuple[Rows, Rows]:
-        """As `Index.near`, with each pair once and in order."""
-        who, pieces = self._pieces.near(centres, radii)
-        if not len(who):
-            return who, pieces
-        return np.divmod(np.unique(who * self._count + self._wall[pieces]), self._count)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evsim.bodies.motion.reaction import Reaction
+from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
 from evsim.bodies.motion.table import Flags, Floats, Rows, norm
 
 
@@ -28,10 +28,8 @@ def _limit(wanted: Floats, before: Floats, most: Floats, change: Floats) -> Flag
 
 
 @dataclass(frozen=True)
-class Limits:
+class Limits(BuiltInLaw):
     """Holds each body to its greatest speed and acceleration, linear and angular."""
-
-    _restful = True  # It leaves a body alone that is at rest and has no influence on it.
 
     def __call__(self, reaction: Reaction) -> None:
         physics, rows, elapsed = reaction._physics, reaction._rows, reaction._elapsed
@@ -53,11 +51,8 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class KeepOnFloor:
+class KeepOnFloor(BuiltInLaw):
     """Keeps those who walk on the ground, and those who fly between it and the ceiling."""
-
-    _restful = True
-    _follows_ground = True
 
     def __call__(self, reaction: Reaction) -> None:
         physics, rows, climb = reaction._physics, reaction._rows, reaction.velocity[:, 2]
@@ -91,4 +86,4 @@ def through_slabs(reaction: Reaction) -> Rows:
 def _moves(reaction: Reaction, k: Rows) -> tuple[Floats, ...]:
     table, rows = reaction._physics.table, reaction._rows[k]
     steps = reaction.velocity[k] * reaction.span
-    return reaction.position[k], steps, table.reach[rows], table.height[rows]
+    return reaction.position[k], steps, table.enclosing_radius[rows], table.height[rows]

@@ -1,31 +1,27 @@
-"""One run's bodies in motion: when they react, and their coming and going."""
+"""One run's bodies in motion: when they react, and who is told of it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from math import inf
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from evsim.bodies.body import CHANGEABLE, SETTLED, Body, checked, settled
-from evsim.bodies.listeners import Change, Stop, tell
-from evsim.bodies.motion.efforts import Effort, Efforts
-from evsim.bodies.motion.placing import settle
+from evsim.bodies.base import BaseEnvironment
+from evsim.bodies.listeners import Change, Stop
+from evsim.bodies.motion.active import ActiveInfluence, ActiveInfluences
+from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.reacting import apply_laws
-from evsim.bodies.motion.reaction import Reaction
-from evsim.bodies.motion.scene import Scene
-from evsim.bodies.motion.searching import MixedGrid
-from evsim.bodies.motion.table import FLAGS, LIMITS, Floats, Rows
-from evsim.bodies.processes.process import check_process_become
-from evsim.engine.kernel.state import AgentState, Family, MovingState, OpenRecord
-from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks, show
+from evsim.bodies.motion.reaction import Reaction, is_built_in
+from evsim.bodies.motion.table import Floats, Rows, Vector
+from evsim.engine.processes.timers import start_timer
+from evsim.engine.read_only import read_only
+from evsim.engine.time.ticks import show, to_time
+from evsim.engine.world import World
+from evsim.model import checks
 from evsim.model.errors import ModelError, add_context
 from evsim.space.grid import BY_ID
-
-if TYPE_CHECKING:
-    from evsim.bodies.environment import Environment
 
 
 class Part:
@@ -50,17 +46,15 @@ class Part:
 P = TypeVar("P", bound=Part)
 
 
-class Physics(Scene):
-    """The kernel's `Motion`.
-
-    A reaction is worked out as the clock leaves an instant, so all of that instant's influences are
-    joint, and no event is needed. It is the same on every engine.
+class Physics(Kinematics):
+    """A reaction is worked out as the clock leaves an instant, so all of that instant's influences
+    are joint, and no event is needed. It is the same on every engine.
     """
 
-    def __init__(self, world: Any, space: Environment) -> None:
+    def __init__(self, world: Any, space: BaseEnvironment) -> None:
         super().__init__(space)
         self.world = world
-        self.efforts = Efforts(self)
+        self.influences = ActiveInfluences(self)
         self.parts: dict[type, Any] = {}
         self.listeners: dict[Stop, Callable[[Change], object]] = {}
         self._touched: set[int] = set()
@@ -68,15 +62,11 @@ class Physics(Scene):
         self._asleep = True  # Nothing moves, and nothing will until something is touched.
 
     @cached_property
-    def period(self) -> int:
-        return period_ticks(self.space.refresh, "An Environment's refresh")
+    def _only_built_in_laws(self) -> bool:
+        return all(map(is_built_in, self.space.laws))
 
     @cached_property
-    def _restful(self) -> bool:
-        return all(hasattr(law, "_restful") for law in self.space.laws)
-
-    @cached_property
-    def taps(self) -> list[Callable[[Rows], None]]:
+    def on_reaction(self) -> list[Callable[[Rows], None]]:
         """Told the rows that have just reacted."""
         return []
 
@@ -84,15 +74,6 @@ class Physics(Scene):
         if kind not in self.parts:
             self.parts[kind] = kind(self)
         return self.parts[kind]  # type: ignore[no-any-return]
-
-    @property
-    def next_refresh(self) -> int:
-        return self.tick - self.tick % self.period + self.period
-
-    @property
-    def span(self) -> float:
-        """The seconds from now to the next refresh."""
-        return (self.next_refresh - self.tick) / TICKS_AS_FLOAT
 
     def touch(self, row: int | None = None) -> None:
         """Have this body, or else every body, react once this instant is complete."""
@@ -103,7 +84,7 @@ class Physics(Scene):
             self._touched.add(row)
 
     def set_doors(self, shut: frozenset[str]) -> None:
-        self.shut, self._standing = shut, self.space._walls.standing(shut)
+        self.shut, self._standing = shut, self.walls.standing(shut)
         self.touch()
         for part in self.parts.values():
             part.doors_moved()
@@ -119,35 +100,28 @@ class Physics(Scene):
     def _react(self, whole: bool) -> None:
         if not (whole or self._touched):
             return
-        table, clock = self.table, self.world._evsim.clock
+        table = self.table
         rows = self._movable() if whole else np.array(sorted(self._touched), np.intp)
         self._touched, self._all_touched = set(), False
-        clock.reading = "A law"
-        try:
-            if whole:
-                self._indexes[False] = self._index(False)
-            carried = table.carried[rows]
-            if carried.any():
-                for part in self.parts.values():
-                    part.carry(rows[carried], whole)
-            if not carried.all():
-                apply_laws(self, rows[~carried], whole)
-        except Exception as error:
-            self.world._evsim.fail(add_context(error, f"in a law at time {show(self.tick)}"))
-            rows = self._movable()  # Nothing has vouched for any motion.
-            self.set_motion(rows, np.zeros((len(rows), 3)), np.zeros(len(rows)))
-        clock.reading = None
-        if whole and self._restful and not self.efforts.open:
+        with read_only(self.world, "A law", may_draw=True):
+            try:
+                if whole:
+                    self._indexes[False] = self._index(False)
+                carried = table.carried[rows]
+                if carried.any():
+                    for part in self.parts.values():
+                        part.carry(rows[carried], whole)
+                if not carried.all():
+                    self.set_motion(*apply_laws(self, self.parts.values(), rows[~carried], whole))
+            except Exception as error:
+                self._fail(error, "a law")
+                rows = self._movable()  # No law has checked any motion.
+                self.set_motion(rows, np.zeros((len(rows), 3)), np.zeros(len(rows)))
+        if whole and self._only_built_in_laws and not self.influences.open:
             self._asleep = not (table.velocity.any() or table.turn.any())
 
     def _movable(self) -> Rows:
         return np.flatnonzero(self.table.live & ~self.table.fixed)
-
-    def anchor(self, rows: Rows) -> None:
-        """Restate these bodies' motion from this instant, leaving it as it is."""
-        table = self.table
-        table.position[rows], table.heading[rows] = self.positions(rows), self.headings(rows)
-        table.since[rows] = self.tick
 
     def set_motion(self, rows: Rows, velocity: Floats, turn: Floats) -> None:
         table = self.table
@@ -160,130 +134,67 @@ class Physics(Scene):
             ]
         table.velocity[rows], table.turn[rows], table.reacted[rows] = velocity, turn, self.tick
         self._note_speeds(rows)
-        for tap in self.taps:
-            tap(rows)
+        for callback in self.on_reaction:
+            callback(rows)
         for body in table.body[changed]:
-            tell(self, "moved", body)
+            self.notify("moved", body)
 
     # What happens at each refresh while any influence is open.
 
     def keep_beating(self) -> None:
-        wanted = self.parts or self.world._definition.watcher is not None
-        if wanted and self.efforts.open and not self._beating:
+        wanted = self.parts or self.world._evsim.population.tracker is not None
+        if wanted and self.influences.open and not self._beating:
             self._beating = True
-            self.world._timer(self.next_refresh, None, self.refresh, ())
+            start_timer(self.world._evsim, self.next_refresh, None, self.refresh)
 
     def refresh(self, world: Any) -> None:
         self._beating = False
         self.keep_beating()
         for part in [*self.parts.values()]:
             part.beat()
-        if (watcher := world._definition.watcher) is not None:  # It hears of no other such move.
+        if (
+            tracker := world._evsim.population.tracker
+        ) is not None:  # It hears of no other such move.
             for body in sorted(self.table.body[self._movable()], key=BY_ID):
                 if body.alive:
-                    watcher.place(body._evsim)
+                    tracker.place(body._evsim)
 
-    def arrive(self, effort: Effort) -> None:
+    def arrive(self, active: ActiveInfluence) -> None:
         """End an influence now, as done. Call it from `beat`."""
-        if effort.id in self.efforts.open:
-            effort.arrived = True
-            self.world._evsim.conclude(effort.activity)
+        if active.id in self.influences.open:
+            active.arrived = True
+            self.world._evsim.finish_early(active.record)
 
-    # What the kernel calls as agents come, go and change.
+    def notify(self, kind: str, agent: Any, at: Vector | None = None) -> None:
+        if self.listeners:
+            body = agent._evsim.moving
+            position = at or (agent.x, agent.y, agent.z if body else 0.0)
+            velocity = agent.velocity if body else (0.0, 0.0, 0.0)
+            change = Change(to_time(self.tick), kind, agent, position, velocity)
+            with read_only(self.world, "A listener"):
+                for listener in [*self.listeners.values()]:
+                    try:
+                        listener(change)
+                    except Exception as error:
+                        self._fail(error, "a listener")
 
-    def closing(self, activity: OpenRecord) -> None:
-        if effort := self.efforts.open.get(activity.id):
-            self.efforts.end(effort)
+    def _fail(self, error: Exception, where: str) -> None:
+        self.world._evsim.errors.fail(add_context(error, f"in {where} at time {show(self.tick)}"))
 
-    def flatten(self, cls: type, at: Any, fields: dict[str, Any]) -> Any:
-        if issubclass(cls, Body):
-            if isinstance(at, Body):
-                fields.setdefault("z", at.z)
-            elif isinstance(at, tuple | list | np.ndarray) and len(at) == 3:
-                fields.setdefault("z", at[2])
-                return at[:2]
-        return at
 
-    def admit(self, cls: type, x: float, y: float, values: dict[str, Any]) -> tuple[float, float]:
-        if not hasattr(cls, "_takes_a_lane"):  # One on a map's edge may lie outside.
-            x, y = self.space.place(x, y)
-        if hasattr(cls, "_admit"):
-            x, y = cls._admit(self, x, y, values)
-        if issubclass(cls, Body) and not cls._carried:
-            values["z"] = settle(self, cls.__name__, x, y, values, -1)
-        return x, y
+def physics_of(world: Any) -> Physics:
+    if not isinstance(world, World):
+        raise ModelError(f"Expected a world, such as simulation.world, not {world!r}.")
+    if not isinstance(physics := world._evsim.population.motion, Physics):
+        raise ModelError(
+            f"The model needs space=Environment(...), not {world._evsim.matrix.model.space!r}."
+        )
+    return physics
 
-    def check_become(self, agent: Any, cls: type, values: dict[str, Any]) -> None:
-        if getattr(agent, "_carried", None) != getattr(cls, "_carried", None):
-            raise ModelError(
-                f"{agent!r} cannot become a {cls.__name__}: a body stays a body, and a vehicle a "
-                "vehicle. Remove it, and spawn the other in its place."
-            )
-        check_process_become(agent, cls, values)
-        for name, value in values.items() if isinstance(agent, Body) else ():
-            if name in SETTLED:
-                raise settled(agent, name)
-            if name in CHANGEABLE:
-                checked(cls, name, value)
 
-    def place(self, member: AgentState) -> None:
-        body = member.agent
-        if type(member) is MovingState or not hasattr(body, "_entered"):
-            return
-        if not isinstance(body, Body):
-            return body._entered()  # type: ignore[no-any-return]
-        x, y, loaded = member.x, member.y, body._row >= 0
-        member.__class__ = MovingState
-        if loaded:
-            return
-        table = self.table
-        row = table.add()
-        for name in ("radius", "height", "heading", "id", *FLAGS, *LIMITS):
-            value = getattr(body, name)
-            getattr(table, name)[row] = inf if value is None else value
-        table.half[row] = half = complex(body.length, body.width) / 2
-        table.reach[row] = abs(half) + body.radius
-        table.body[row], table.live[row], table.carried[row] = body, True, body._carried
-        position = x, y, body.z
-        vars(body).update(_physics=self, _row=row)
-        self._set_down(row, position)
-        body._entered()
-        tell(self, "appeared", body)
-
-    def discard(self, member: AgentState) -> None:
-        body = member.agent
-        if member.alive or not hasattr(body, "_leaving"):
-            return
-        if not isinstance(body, Body):
-            return body._leaving()  # type: ignore[no-any-return]
-        tell(self, "removed", body)
-        self.efforts.drop(body)
-        body._leaving()
-        x, y, row = member.x, member.y, body._row
-        vars(body).update(_z=body.z, _heading=body.heading, _row=-1)
-        member.__class__ = AgentState
-        member.x, member.y = x, y
-        self._unlist(row)
-        self._touched.discard(row)
-        self.table.discard(row)
-
-    def put(self, member: AgentState, x: float, y: float) -> bool:
-        if type(member) is not MovingState:
-            return False
-        body, row = member.agent, member.agent._row
-        if body._carried:
-            raise ModelError(f"world.move cannot move {body!r}, which is on a road.")
-        z = settle(self, repr(body), x, y, {name: getattr(body, name) for name in SETTLED}, row)
-        self.anchor(np.array([row]))
-        self._unlist(row)
-        self._set_down(row, (x, y, z))
-        tell(self, "moved", body)
-        return True
-
-    def _set_down(self, row: int, position: tuple[float, float, float]) -> None:
-        self.table.position[row], self.table.since[row] = position, self.tick
-        self._list(row)
-        self.touch(None if self.table.fixed[row] else row)  # Others may be heading there.
-
-    def grid(self, family: Family, reach: float | None) -> MixedGrid:
-        return MixedGrid(self, family, reach)
+def listen(world: Any, listener: Callable[[Change], object]) -> Callable[[], None]:
+    """Call `listener(change)` for each change from now on. Gives a function that stops it."""
+    checks.function(listener, "change", "A listener")
+    listeners = physics_of(world).listeners
+    listeners[stop := Stop(listeners)] = listener
+    return stop

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from cmath import exp
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import shapely
 
 from evsim.bodies.body import Body
 from evsim.bodies.land.shapes import polygons_of
-from evsim.bodies.listeners import physics_of
 from evsim.bodies.motion.contacts import WALL, measure
 from evsim.bodies.motion.footprints import TOUCHING, Footprints
+from evsim.bodies.motion.kinematics import Kinematics
+from evsim.bodies.motion.physics import physics_of
 from evsim.model import checks
 from evsim.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
 
 B = TypeVar("B", bound=Body)
 
@@ -28,7 +26,9 @@ class NoRoom(ModelError):
     """A body cannot be put where it was asked to be."""
 
 
-def settle(physics: Physics, name: str, x: float, y: float, own: dict[str, Any], row: int) -> float:
+def settle(
+    physics: Kinematics, name: str, x: float, y: float, own: dict[str, Any], row: int
+) -> float:
     """The z that a body with these fields would have here. Refuses a place that is taken."""
     point, ground = np.array([[x, y, own["z"]]]), physics.space.ground
     floor = (physics.airspace(point)[0] if own["flies"] else physics.floor(point)).item()

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import tau
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from evsim.bodies.motion.reaction import Reaction, apply_checked
-from evsim.bodies.motion.table import Rows
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
+from evsim.bodies.motion.kinematics import Kinematics
+from evsim.bodies.motion.reaction import Reaction, apply_checked, is_built_in
+from evsim.bodies.motion.table import Floats, Rows
 
 _MOST_RETRIES = 3  # Of a reaction that keeps drawing in more bodies. Then everybody reacts.
 
 
-def apply_laws(physics: Physics, rows: Rows, whole: bool) -> None:
+def apply_laws(
+    physics: Kinematics, parts: Iterable[Any], rows: Rows, whole: bool
+) -> tuple[Rows, Floats, Floats]:
+    """Gives all the rows that had to react, with their velocities and rates of turn."""
     table, tries = physics.table, 0
     while True:
         physics.anchor(rows)
         reaction = Reaction(physics, rows, whole)
-        for part in physics.parts.values():
+        for part in parts:
             part.steer(reaction)
         _face(reaction)
         for law in physics.space.laws:
-            if hasattr(law, "_restful"):  # Speed: one of ours, which needs no check.
+            if is_built_in(law):
                 law(reaction)
             else:
                 apply_checked(law, reaction, velocity=(len(rows), 3), turn=(len(rows),))
@@ -39,7 +41,7 @@ def apply_laws(physics: Physics, rows: Rows, whole: bool) -> None:
         table.blocked[held], table.obstacle[held] = physics.tick, obstacles
     if not physics.spatial:
         reaction.velocity[:, 2] = 0.0
-    physics.set_motion(rows, reaction.velocity, reaction.turn)
+    return rows, reaction.velocity, reaction.turn
 
 
 def _face(reaction: Reaction) -> None:

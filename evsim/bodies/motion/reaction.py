@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.table import Flags, Floats, Rows
 from evsim.engine.time.ticks import TICKS_AS_FLOAT, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
-
 
 def name_of(law: Any) -> str:
     return getattr(law, "__name__", type(law).__name__)
+
+
+class BuiltInLaw:
+    """Its results need no check, and it leaves alone a body at rest with no influence on it."""
+
+
+def is_built_in(law: Any) -> bool:
+    """A modeller's subclass with a `__call__` of its own is not."""
+    return isinstance(law, BuiltInLaw) and law.__call__.__module__.startswith("evsim.bodies.")  # type: ignore[operator]
 
 
 def checked_laws(laws: Any, argument: str, usual: str) -> tuple[Any, ...]:
@@ -56,7 +63,7 @@ class Reaction:
     until now, are for reading.
     """
 
-    def __init__(self, physics: Physics, rows: Rows, whole: bool) -> None:
+    def __init__(self, physics: Kinematics, rows: Rows, whole: bool) -> None:
         table = physics.table
         self._physics, self._rows = physics, rows
         self._whole = whole  # Every body that the laws move is in it.

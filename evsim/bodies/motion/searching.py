@@ -1,48 +1,76 @@
 """Reaches that are distances or cells, among agents of which some are bodies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evsim.bodies.body import Body
+from evsim.bodies.motion.kinematics import Kinematics
 from evsim.engine.kernel.state import AgentState, Family
-from evsim.model.space import Point
 from evsim.space.grid import BY_ID, Grid
 
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
+
+class _Point(NamedTuple):
+    x: float
+    y: float
 
 
-class MixedGrid(Grid[AgentState]):
-    """Bodies stay out of the cells, which they would leave unannounced. The physics finds them."""
+class MixedGrid:
+    """Bodies stay out of the cells, which they would leave unannounced. The physics finds them.
 
-    def __init__(self, physics: Physics, family: Family, reach: float | None) -> None:
-        self._physics, self._family = physics, family
-        self._bodies: dict[AgentState, None] = {}
-        super().__init__(physics.space, reach, family.members)
+    A search starts from a body, or from the state of any other agent.
+    """
 
-    def key(self, point: Point) -> int:
-        """A vehicle on a map's edge may be outside the space, and counts in the nearest cell."""
-        x, y = self._physics.space.place(point.x, point.y)
-        return super().key(SimpleNamespace(x=x, y=y))
+    def __init__(self, physics: Kinematics, family: Family, reach: float | None) -> None:
+        self.reach, self._physics = reach, physics
+        self._bodies: set[AgentState] = set()
+        self._grid: Grid[AgentState] = Grid(physics.space, reach, [])
+        for member in family.members:
+            self.place(member)
+
+    @property
+    def sparse(self) -> bool:
+        return self._grid.sparse
+
+    def key(self, point: Any) -> int:
+        return self._grid.key(self._inside(point))
 
     def place(self, member: AgentState) -> None:
         if isinstance(member.agent, Body):
-            self._bodies[member] = None
+            self._bodies.add(member)
         else:
-            super().place(member)
+            self._grid.place(member)
 
     def discard(self, member: AgentState) -> None:
         if member in self._bodies:
-            del self._bodies[member]
+            self._bodies.remove(member)
         else:
-            super().discard(member)
+            self._grid.discard(member)
 
-    def _bodies_within(self, centre: AgentState, radius: float) -> list[AgentState]:
+    def here(self, centre: Any) -> list[AgentState]:
+        key = self.key(centre)
+        bodies = [b for b in self._bodies_within(centre, 1.5) if self.key(b.agent) == key]
+        return sorted(self._grid.here(self._inside(centre)) + bodies, key=BY_ID)
+
+    def within(self, radius: float) -> Callable[[Any], list[AgentState]]:
+        in_cells, distance = self._grid.within(radius), self._physics.space.distance
+
+        def search(centre: Any) -> list[AgentState]:
+            others = in_cells(inside := self._inside(centre))
+            if inside is not centre:
+                others = [other for other in others if distance(centre, other) <= radius]
+            return sorted(others + self._bodies_within(centre, radius), key=BY_ID)
+
+        return search
+
+    def _inside(self, point: Any) -> Any:
+        """A vehicle on a map's edge may be outside the space. This is the nearest point in it."""
+        given = point.x, point.y
+        nearest = self._physics.space.place(*given)
+        return point if nearest == given else _Point(*nearest)
+
+    def _bodies_within(self, centre: Any, radius: float) -> list[AgentState]:
         if not self._bodies:
             return []
         physics, x, y = self._physics, centre.x, centre.y
@@ -50,18 +78,4 @@ class MixedGrid(Grid[AgentState]):
         there = physics.positions(rows, exact_z=False)
         dx, dy = there[:, 0] - x, there[:, 1] - y
         close = physics.table.body[rows[np.sqrt(dx * dx + dy * dy) <= radius]]
-        states = (body._evsim for body in close)
-        return [state for state in states if state in self._bodies and state is not centre]
-
-    def here(self, centre: AgentState) -> list[AgentState]:
-        key = self.key(centre)
-        bodies = [other for other in self._bodies_within(centre, 1.5) if self.key(other) == key]
-        return sorted(super().here(centre) + bodies, key=BY_ID)
-
-    def within(self, radius: float) -> Callable[[AgentState], list[AgentState]]:
-        others = super().within(radius)
-
-        def search(centre: AgentState) -> list[AgentState]:
-            return sorted(others(centre) + self._bodies_within(centre, radius), key=BY_ID)
-
-        return search
+        return [body._evsim for body in close if body._evsim in self._bodies and body is not centre]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Vector = tuple[float, float, float]
 Rows = NDArray[np.intp]
 Plan = NDArray[np.complex128]  # Points or vectors in the plan, as x + iy.
 
@@ -41,11 +42,11 @@ class Columns:
     solid: Flags
     flies: Flags
     carried: Flags  # A Part moves it, and the environment's laws do not.
-    # Its bounds. `half` is half its length + i half its width; `reach` is an enclosing radius.
+    # Its bounds. `half` is half its length + i half its width.
     radius: Floats
     half: Plan
     height: Floats
-    reach: Floats
+    enclosing_radius: Floats
     max_speed: Floats
     max_acceleration: Floats
     max_turn: Floats
@@ -119,7 +120,10 @@ class Table(Columns):
         for default, names in [
             (None, ("body", "obstacle")),
             (False, ("live", "carried", "faces", *FLAGS)),
-            (0.0, ("radius", "height", "reach", "heading", "turn", "wish_turn", *LIMITS)),
+            (
+                0.0,
+                ("radius", "height", "enclosing_radius", "heading", "turn", "wish_turn", *LIMITS),
+            ),
             (0j, ("half",)),
             (np.zeros(3), ("position", "velocity", "wish")),
             (np.int64(NEVER), ("id", "since", "reacted", "limited", "blocked")),

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from evsim.bodies.listeners import tell
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
+from evsim.engine.processes.timers import Timer, start_timer
 from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
-
-if TYPE_CHECKING:
-    from evsim.engine.processes.timers import Timer
 
 
 class Door(Process):
@@ -29,30 +26,30 @@ class Door(Process):
     state: str = "open"
     cycle: tuple[float, float] | None = None
 
-    _settled = {
+    _evsim_read_only = {
         "name": "Give it to world.spawn.",
         "cycle": "Give it to world.spawn.",
         "state": "Call its open() or its shut().",
     }
-    _turn: Timer | None = None  # Of its cycle.
-    _retry: Timer | None = None
+    _evsim_cycle_timer: Timer | None = None  # Of its cycle.
+    _evsim_closing_timer: Timer | None = None
 
     def open(self) -> None:
         """Open it now, or call off its closing."""
-        self._check_writable("open a door")
-        self._become("open")
+        self._evsim_check_writable("open a door")
+        self.__set_state("open")
 
     def shut(self) -> None:
         """Shut it now, or at the first refresh at which no body is in the doorway."""
-        self._check_writable("shut a door")
+        self._evsim_check_writable("shut a door")
         if self.state == "open":
-            self._try_to_shut(self._physics.world)
+            self._evsim_try_to_shut(self._evsim_physics.world)
 
     @classmethod
-    def _admit(
+    def _evsim_admit(
         cls, physics: Physics, x: float, y: float, values: dict[str, Any]
     ) -> tuple[float, float]:
-        name, walls, kind = values["name"], physics.space._walls, cls.__name__
+        name, walls, kind = values["name"], physics.walls, cls.__name__
         if name not in walls.doors:
             advice = suggest(name, walls.doors) if walls.doors else "It has none at all."
             raise ModelError(f"The ground has no door named {name!r}. {advice}")
@@ -71,50 +68,54 @@ class Door(Process):
         x, y = walls.segments[_leaves(physics, name)].reshape(-1, 2).mean(axis=0).tolist()
         return x, y
 
-    def _start(self) -> None:
+    def _evsim_entered(self) -> None:
         wanted, vars(self)["state"] = self.state, "open"
-        self._cycle_to(self._physics.world, wanted)
+        self._evsim_cycle_to(self._evsim_physics.world, wanted)
 
-    def _leaving(self) -> None:
-        if self._turn is not None:
-            self._turn.cancel()
-        self._become("open")
+    def _evsim_leaving(self) -> None:
+        if self._evsim_cycle_timer is not None:
+            self._evsim_cycle_timer.cancel()
+        self.__set_state("open")
 
-    def _cycle_to(self, world: Any, wanted: str) -> None:
+    def _evsim_cycle_to(self, world: Any, wanted: str) -> None:
         shut = wanted == "shut"
         if self.cycle is not None:
-            self._turn = world.after(self.cycle[shut], self._cycle_to, "open" if shut else "shut")
+            self._evsim_cycle_timer = world.after(
+                self.cycle[shut], self._evsim_cycle_to, "open" if shut else "shut"
+            )
         self.shut() if shut else self.open()
 
-    def _try_to_shut(self, world: Any) -> None:
-        if self._is_clear():
-            return self._become("shut")
-        self._become("closing")
-        self._retry = world._timer(self._physics.next_refresh, None, self._try_to_shut, ())
+    def _evsim_try_to_shut(self, world: Any) -> None:
+        if self.__is_clear():
+            return self.__set_state("shut")
+        self.__set_state("closing")
+        self._evsim_closing_timer = start_timer(
+            world._evsim, self._evsim_physics.next_refresh, None, self._evsim_try_to_shut
+        )
 
-    def _is_clear(self) -> bool:
-        physics = self._physics
+    def __is_clear(self) -> bool:
+        physics = self._evsim_physics
         leaves = _leaves(physics, self.name)
-        shapes = physics.space._wall_footprints.take(leaves)
+        shapes = physics.walls.footprints.take(leaves)
         centres = np.column_stack([shapes.centre.real, shapes.centre.imag])
-        feet, tops = physics.space._walls.heights[leaves].T
+        feet, tops = physics.walls.heights[leaves].T
         bodies = physics.near(centres, shapes.half.real, fixed=False)
         met = measure(physics, shapes, feet, tops, bodies, (leaves[:0], leaves[:0]))
         return not ((met.gap < 0) & (met.headroom < 0)).any()
 
-    def _become(self, state: str) -> None:
-        physics, before = self._physics, self.state
+    def __set_state(self, state: str) -> None:
+        physics, before = self._evsim_physics, self.state
         if state == before:
             return
-        if self._retry is not None:
-            self._retry.cancel()
-        vars(self).update(state=state, _retry=None)
+        if self._evsim_closing_timer is not None:
+            self._evsim_closing_timer.cancel()
+        vars(self).update(state=state, _evsim_closing_timer=None)
         if "shut" in (state, before):
             physics.set_doors(physics.shut ^ {self.name})
-        tell(physics, "opened" if state == "open" else state, self)
+        physics.notify("opened" if state == "open" else state, self)
 
 
 def _leaves(physics: Physics, name: str) -> Any:
     """A door's rows among the walls."""
-    walls = physics.space._walls
+    walls = physics.walls
     return np.flatnonzero(walls.door == walls.doors.index(name))

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.table import Flags, Floats, Rows, plan
 from evsim.bodies.sight.occlusion import crossing
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
 
 _ABOVE = 0.5  # A wall counts if it stands this far above the field's floor.
 _CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
@@ -21,14 +19,16 @@ _CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 class Lattice:
     """Cells are numbered row by row from y = 0. With a `z` of None, walls do not count."""
 
-    def __init__(self, physics: Physics, cell: float, z: float | None, shut: Iterable[str]) -> None:
+    def __init__(
+        self, physics: Kinematics, cell: float, z: float | None, shut: Iterable[str]
+    ) -> None:
         self._space = space = physics.space
         self.shape = rows, columns = self.shape_for(space, cell)
         self.dx, self.dy = space.width / columns, space.height / rows
         self.size, self.area = rows * columns, self.dx * self.dy
         self._steps, self._last = np.array([self.dx, self.dy]), np.array([columns - 1, rows - 1])
-        low, high = space._walls.heights.T
-        self._counts = space._walls.opaque & (z is not None)
+        low, high = space._evsim_walls.heights.T
+        self._counts = space._evsim_walls.opaque & (z is not None)
         if z is not None and physics.spatial:
             self._counts &= (low <= z + _ABOVE) & (z + _ABOVE <= high)
         self._counts[-4:] = False  # The environment's sides, where the grid ends anyway.
@@ -36,7 +36,7 @@ class Lattice:
         if self._counts.any():
             cells = np.arange(self.size)
             reach = np.full(self.size, np.hypot(self.dx, self.dy))
-            near, walls = space._wall_index.near(self._centres(cells), reach)
+            near, walls = space._evsim_walls.near(self._centres(cells), reach)
             self._by_wall[near[self._counts[walls]]] = True
         self.cut(shut)
 
@@ -53,7 +53,7 @@ class Lattice:
 
         Where a wall or the edge is in the way, that is the cell itself.
         """
-        self._parts = self._counts & self._space._walls.standing(shut)
+        self._parts = self._counts & self._space._evsim_walls.standing(shut)
         cells = np.arange(self.size).reshape(self.shape)
         self.beside = np.tile(cells.ravel(), (4, 1))
         for side, (a, b) in enumerate([(cells[:, :-1], cells[:, 1:]), (cells[:-1], cells[1:])]):
@@ -97,8 +97,8 @@ class Lattice:
         space, parted = self._space, np.zeros(len(starts), bool)
         if len(starts):
             spans = plan(ends - starts)
-            i, walls = space._wall_index.near((starts + ends) / 2, abs(spans) / 2)
+            i, walls = space._evsim_walls.near((starts + ends) / 2, abs(spans) / 2)
             i, walls = i[self._parts[walls]], walls[self._parts[walls]]
-            segments = space._walls.segments[walls] - np.tile(starts[i], 2)
+            segments = space._evsim_walls.segments[walls] - np.tile(starts[i], 2)
             parted[i[crossing(spans[i], plan(segments), plan(segments[:, 2:])) > 0]] = True
         return parted

@@ -2,45 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from evsim.bodies.base import InEnvironment
+from evsim.bodies.motion.physics import Physics
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
 
+class Process(InEnvironment, Agent):
+    """A passive agent that acts on the physics."""
 
-class Process(Agent):
-    """A passive agent that acts on the physics. `_start` is called as it is spawned."""
-
-    _physics: ClassVar[Physics]
-    _settled: ClassVar[dict[str, str]] = {}  # The fields that cannot be set, each with advice.
-    _started = False
-
-    @classmethod
-    def _check_space(cls, space: Any) -> None:
-        if not hasattr(space, "laws"):
-            raise ModelError(f"{cls.__name__} needs space=Environment(...), not {space!r}.")
+    _evsim_physics: ClassVar[Physics]
+    _evsim_read_only: ClassVar[
+        dict[str, str]
+    ] = {}  # The fields that cannot be set, each with advice.
+    _evsim_started = False
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._check_unsettled(name)
+        self._evsim_check_settable(name)
         object.__setattr__(self, name, value)
 
-    def _check_unsettled(self, name: str) -> None:
-        if self._started and name in self._settled:
-            raise ModelError(f"{self!r}.{name} cannot be set. {self._settled[name]}")
+    def _evsim_check_settable(self, name: str) -> None:
+        if self._evsim_started and name in self._evsim_read_only:
+            raise ModelError(f"{self!r}.{name} cannot be set. {self._evsim_read_only[name]}")
 
-    def _entered(self) -> None:
-        if not self._started:  # It is also called on a move, and as a checkpoint is loaded.
-            vars(self).update(_physics=self._evsim.family.definition.motion, _started=True)
-            self._start()
-
-    def _start(self) -> None:
-        raise NotImplementedError
-
-    def _check_writable(self, action: str) -> None:
-        self._physics.world._evsim.clock.check_writable(action)
+    def _evsim_check_writable(self, action: str) -> None:
+        self._evsim_physics.world._evsim.clock.check_writable(action)
         if not self.alive:
             raise ModelError(f"{self!r} has been removed, so nothing can {action}.")
 
@@ -54,4 +42,4 @@ def check_process_become(agent: Agent, cls: type, values: dict[str, Any]) -> Non
         )
     if isinstance(agent, Process):
         for name in values:
-            agent._check_unsettled(name)
+            agent._evsim_check_settable(name)

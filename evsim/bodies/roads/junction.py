@@ -7,37 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from evsim.bodies.influences import Influence
-from evsim.bodies.listeners import physics_of
-from evsim.bodies.motion.efforts import Effort
-from evsim.bodies.motion.physics import Physics
+from evsim.bodies.motion.physics import Physics, physics_of
 from evsim.bodies.processes.process import Process
 from evsim.bodies.roads.light import Light
-from evsim.bodies.roads.traffic import Traffic, roads_of
-from evsim.bodies.roads.vehicle import DAY, Vehicle
+from evsim.bodies.roads.traffic import Cross, Traffic, roads_of
+from evsim.bodies.roads.vehicle import Vehicle
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.row import WAIT, Row
 
 
-class Cross(Influence):
-    """Holds the junction from before the stop line until the vehicle's tail is clear of it."""
-
-    duration: Any = DAY
-    occupancy: str | None = "exclusive"
-    _crosses = True
-
-    def _emit(self, effort: Effort, source: Any, target: Any, world: Any) -> None:
-        source._traffic().admit(source._row)
-
-    def _withdraw(self, effort: Effort) -> None:
-        body: Any = effort.body
-        body._traffic().release(body._row)
-
-
 def next_junction(source: Vehicle, world: Any) -> list[Junction]:
     """The one that the vehicle is coming to, if its light is green and there is room beyond."""
-    traffic, row = source._traffic(), source._row
+    traffic, row = source._evsim_traffic(), source._evsim_row
     junction = traffic.junctions.get(traffic.junction_ahead(row))
     return [] if junction is None or traffic.way_in(row) is None else [junction]
 
@@ -45,7 +27,7 @@ def next_junction(source: Vehicle, world: Any) -> list[Junction]:
 class Junction(Process):
     """Where roads meet, or one ends. It stands at the junction nearest to its point."""
 
-    _index = -1
+    _evsim_index = -1
 
     @classmethod
     def spawn_all(cls, world: Any, **fields: Any) -> list[Self]:
@@ -68,7 +50,7 @@ class Junction(Process):
     @property
     def segments(self) -> list[int]:
         """The numbers of the segments that meet here. One that loops back is there twice."""
-        return [link // 2 for link in self._arms()]
+        return [link // 2 for link in self.__arms()]
 
     def add_lights(
         self, green: float = 20.0, amber: float = 3.0, offset: float = 0.0
@@ -77,10 +59,10 @@ class Junction(Process):
         checks.positive(green, "green")
         checks.positive(amber, "amber")
         checks.number(offset, "offset")
-        traffic = self._physics.part(Traffic)
+        traffic = self._evsim_physics.part(Traffic)
         layout, tracks = traffic.layout, traffic.tracks
         groups: list[list[int]] = []
-        for link in (arm ^ 1 for arm in self._arms() if layout.lanes[arm ^ 1]):
+        for link in (arm ^ 1 for arm in self.__arms() if layout.lanes[arm ^ 1]):
             heading = layout.lines[link].headings[-1]
             turns = [remainder(heading - layout.lines[g[0]].headings[-1], pi) for g in groups]
             if groups and min(map(abs, turns)) < pi / 6:
@@ -94,30 +76,30 @@ class Junction(Process):
             for lane in (tracks.first[link] for link in group):
                 at = tracks.at(lane, tracks.length[lane])[:2].tolist()
                 timing = {"phases": phases, "offset": offset - place * turn}
-                lights.append(self._physics.world.spawn(Light, at, **timing))
+                lights.append(self._evsim_physics.world.spawn(Light, at, **timing))
         return lights
 
-    def _arms(self) -> list[int]:
-        layout = self._physics.part(Traffic).layout
-        arms = [arm for node in layout.junctions[self._index] for arm in layout.arms[node]]
+    def __arms(self) -> list[int]:
+        layout = self._evsim_physics.part(Traffic).layout
+        arms = [arm for node in layout.junctions[self._evsim_index] for arm in layout.arms[node]]
         return [arm for arm in arms if not layout.inner[arm]]
 
     @classmethod
-    def _admit(
+    def _evsim_admit(
         cls, physics: Physics, x: float, y: float, values: dict[str, Any]
     ) -> tuple[float, float]:
         layout = roads_of(physics, cls.__name__)._layout
         if not len(layout.nodes):
             raise ModelError("These roads have no junction.")
         node = np.hypot(layout.nodes[:, 0] - x, layout.nodes[:, 1] - y).argmin()
-        index = values["_index"] = layout.junction_of[node]
+        index = values["_evsim_index"] = layout.junction_of[node]
         if other := physics.part(Traffic).junctions.get(index):
             raise ModelError(f"The junction at ({x:g}, {y:g}) already has an agent, {other!r}.")
         x, y, _ = layout.nodes[layout.junctions[index]].mean(axis=0).tolist()
         return x, y
 
-    def _start(self) -> None:
-        self._physics.part(Traffic).junctions[self._index] = self
+    def _evsim_entered(self) -> None:
+        self._evsim_physics.part(Traffic).junctions[self._evsim_index] = self
 
-    def _leaving(self) -> None:
-        del self._physics.part(Traffic).junctions[self._index]
+    def _evsim_leaving(self) -> None:
+        del self._evsim_physics.part(Traffic).junctions[self._evsim_index]

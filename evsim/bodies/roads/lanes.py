@@ -9,18 +9,16 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property
 from math import cos, inf, sin
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.table import Floats, Rows
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.tracks import AXLE, CENTRE, Tracks, pose
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
 
 CLEARANCE = 1.0  # No law brings two vehicles closer than this.
 SHORT_OF_LINE = 0.25

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from evsim.bodies.listeners import tell
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.traffic import Traffic, roads_of
+from evsim.engine.processes.timers import Timer
 from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from evsim.engine.processes.timers import Timer
 
 STATES = ("green", "amber", "red")
 
@@ -30,26 +27,26 @@ class Light(Process):
     phases: Any = None
     offset: float = 0.0
 
-    _settled = {
+    _evsim_read_only = {
         "state": 'Call its show("red").',
         "phases": "Give them to world.spawn.",
         "offset": "Give it to world.spawn.",
     }
-    _takes_a_lane = True
-    _link = -1
-    _next: Timer | None = None
+    _evsim_on_road = True
+    _evsim_link = -1
+    _evsim_timer: Timer | None = None
 
     def show(self, state: str) -> None:
         """Change it now. Its phases, if it has any, take over again at their next change."""
-        self._check_writable("change a light")
+        self._evsim_check_writable("change a light")
         state = checks.one_of(state, STATES, "A light's state")
         if state != self.state:
             vars(self)["state"] = state
-            tell(self._physics, state, self)
-            self._physics.part(Traffic).signal(self._link, state == "green")
+            self._evsim_physics.notify(state, self)
+            self._evsim_physics.part(Traffic).signal(self._evsim_link, state == "green")
 
     @classmethod
-    def _admit(
+    def _evsim_admit(
         cls, physics: Physics, x: float, y: float, values: dict[str, Any]
     ) -> tuple[float, float]:
         name, roads = cls.__name__, roads_of(physics, cls.__name__)
@@ -58,7 +55,9 @@ class Light(Process):
         if values["phases"] is not None:
             values["phases"] = _phases(values["phases"], f"{name}.phases")
         layout, tracks = roads._layout, roads._tracks
-        link = values["_link"] = tracks.link[roads._nearest_lane((x, y), f"The place of {name}")[0]]
+        link = values["_evsim_link"] = tracks.link[
+            roads._nearest_lane((x, y), f"The place of {name}")[0]
+        ]
         if layout.starts[link] < 0:
             raise ModelError(f"{name} needs a junction, and the ring at ({x:g}, {y:g}) has none.")
         if other := physics.part(Traffic).lights.get(link):
@@ -67,28 +66,32 @@ class Light(Process):
         x, y, _ = layout.lines[link].at(layout.lengths[link] - layout.setbacks[link ^ 1], kerb)
         return physics.space.place(float(x), float(y))
 
-    def _start(self) -> None:
-        traffic, world = self._physics.part(Traffic), self._physics.world
-        traffic.lights[self._link] = self
+    def _evsim_entered(self) -> None:
+        traffic, world = self._evsim_physics.part(Traffic), self._evsim_physics.world
+        traffic.lights[self._evsim_link] = self
         if self.phases is not None:
             index, into = 0, self.offset % sum(seconds for _, seconds in self.phases)
             while into >= self.phases[index][1]:
                 index, into = (index + 1) % len(self.phases), into - self.phases[index][1]
             vars(self)["state"] = self.phases[index][0]
-            self._next = world.after(self.phases[index][1] - into, self._turn, index + 1)
-        traffic.signal(self._link, self.state == "green")
+            self._evsim_timer = world.after(
+                self.phases[index][1] - into, self._evsim_next_phase, index + 1
+            )
+        traffic.signal(self._evsim_link, self.state == "green")
 
-    def _turn(self, world: Any, index: int) -> None:
+    def _evsim_next_phase(self, world: Any, index: int) -> None:
         state, seconds = self.phases[index % len(self.phases)]
-        self._next = world.after(seconds, self._turn, index % len(self.phases) + 1)
+        self._evsim_timer = world.after(
+            seconds, self._evsim_next_phase, index % len(self.phases) + 1
+        )
         self.show(state)
 
-    def _leaving(self) -> None:
-        if self._next is not None:
-            self._next.cancel()
-        traffic = self._physics.part(Traffic)
-        del traffic.lights[self._link]
-        traffic.signal(self._link, True)
+    def _evsim_leaving(self) -> None:
+        if self._evsim_timer is not None:
+            self._evsim_timer.cancel()
+        traffic = self._evsim_physics.part(Traffic)
+        del traffic.lights[self._evsim_link]
+        traffic.signal(self._evsim_link, True)
 
 
 def _phases(phases: Any, what: str) -> tuple[tuple[str, float], ...]:

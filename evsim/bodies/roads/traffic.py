@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.influences import Influence
+from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.table import Rows
 from evsim.bodies.roads.braking import stopping_distance
@@ -21,6 +23,7 @@ from evsim.bodies.roads.tracks import Tracks
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 from evsim.model.errors import ModelError
 
+DAY = 86_400.0
 PATIENCE = 10.0  # Seconds at a full street, after which a vehicle takes another.
 _NEAR = 3.0  # From the line, a vehicle at rest asks for the junction.
 _TOO_LATE = 1e-5  # With this share of a span to go, rounding would swamp a new velocity.
@@ -33,8 +36,17 @@ def roads_of(physics: Physics, who: str) -> Roads:
     return roads
 
 
-def _is_crossing(rule: Any) -> bool:
-    return hasattr(rule.interaction, "_crosses")
+class Cross(Influence):
+    """Holds the junction from before the stop line until the vehicle's tail is clear of it."""
+
+    duration: Any = DAY
+    occupancy: str | None = "exclusive"
+
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+        source._evsim_physics.part(Traffic).admit(source._evsim_row)
+
+    def _evsim_withdraw(self, active: ActiveInfluence) -> None:
+        active.body._evsim_physics.part(Traffic).release(active.body._evsim_row)
 
 
 class Traffic(Part):
@@ -77,7 +89,9 @@ class Traffic(Part):
         self._catch_up(lanes.rows())
         for row in [*self.paused]:
             claim = table.body[row]._evsim.claim
-            if claim is None or not _is_crossing(claim.rule):  # Its mind has turned elsewhere.
+            if claim is None or not isinstance(
+                claim.rule.interaction, Cross
+            ):  # It has other plans.
                 table.driven[row] = False
                 del self.paused[row]
         if lanes.share == 1:
@@ -111,9 +125,11 @@ class Traffic(Part):
             (self._time_out, driven[late & ~table.holds[driven]]),
             (self._ask, asking),
         ):
-            for effort in [body._effort for body in table.body[chosen] if body is not None]:
-                if effort is not None and effort.id in physics.efforts.open:
-                    act(effort)
+            for active in [
+                body._evsim_influence for body in table.body[chosen] if body is not None
+            ]:
+                if active is not None and active.id in physics.influences.open:
+                    act(active)
 
     def _catch_up(self, rows: Rows) -> None:
         for row in self.lanes.catch_up(rows):
@@ -125,13 +141,13 @@ class Traffic(Part):
     def _check_target(self, row: int, order: Order) -> None:
         """At a junction the Drive has no record, so the kernel cannot tell it of a lost target."""
         world = self.physics.world
-        if not (order.target.alive or order.abandoned or world._evsim.effects_at_start):
+        if not (order.target.alive or order.abandoned or world._evsim.settings.effects == "start"):
             order.abandoned, allowed = True, int(self.table.deadline[row]) - order.began
             progress = min((self.physics.tick - order.began) / max(allowed, 1), 1.0)
             order.drive.abandon(self.table.body[row], order.target, world, progress)
 
-    def _time_out(self, effort: Any) -> None:
-        self.physics.world._evsim.conclude(effort.activity)
+    def _time_out(self, active: Any) -> None:
+        self.physics.world._evsim.finish_early(active.record)
 
     # Orders.
 
@@ -254,10 +270,10 @@ class Traffic(Part):
         roomy = [lane for lane in tracks.lanes(link) if lanes.has_room(row, lane)]
         return min(roomy, key=lambda k: len(lanes.on[k]) + weight * abs(k - own), default=None)
 
-    def _ask(self, effort: Any) -> None:
+    def _ask(self, active: Any) -> None:
         """Interrupt a Drive, so that the vehicle is free to take the junction or to wait for it."""
-        body = effort.body
-        row = body._row
+        body = active.body
+        row = body._evsim_row
         if self.table.via[row] < 0:
             if (street := self._next_street(row)) is None or not self._is_next(row):
                 return
@@ -268,7 +284,7 @@ class Traffic(Part):
                 f"{body!r} has come to a junction that has no agent, at ({body.x:.0f}, "
                 f"{body.y:.0f}). Call Junction.spawn_all(world) in setup."
             )
-        if not any(_is_crossing(rule) for level in body._evsim.levels for rule in level):
+        if not any(isinstance(r.interaction, Cross) for level in body._evsim.levels for r in level):
             raise ModelError(
                 f"{body!r} has come to a junction, and has no row for crossing it. Add "
                 f"Junction.row({type(body).__name__}) to the matrix."

@@ -9,7 +9,7 @@ import numpy as np
 
 from evsim.bodies.body import Body
 from evsim.bodies.influences import Influence
-from evsim.bodies.motion.efforts import Effort
+from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.placing import NoRoom
 from evsim.bodies.roads.ahead import ahead
@@ -17,11 +17,11 @@ from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.lanes import HABITS, SHORT_OF_LINE
 from evsim.bodies.roads.orders import Order, follow, shortest
-from evsim.bodies.roads.traffic import Traffic, roads_of
+from evsim.bodies.roads.traffic import DAY, Traffic, roads_of
+from evsim.engine.layers import RowHooks
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
-DAY = 86_400.0
 _WIDEST = LANE - 0.5
 
 
@@ -42,14 +42,17 @@ class Vehicle(Body):
     headway: float = 1.2
     gap: float = 2.0
 
-    _carried = _takes_a_lane = True
-    _start = (0, 0.0)  # Its lane and how far along it, on the way from `_admit` to `_entered`.
+    _evsim_on_road = True
+    _evsim_start = (
+        0,
+        0.0,
+    )  # Its lane and how far along it, on the way from `_evsim_admit` to `_evsim_entered`.
 
     @property
     def place(self) -> tuple[int, float, float]:
         """(segment, distance along it, offset to its left): its point in a 1.5D frame."""
-        traffic = self._traffic()
-        (link,), (along,) = traffic.lanes.places(np.array([self._row]))
+        traffic = self._evsim_traffic()
+        (link,), (along,) = traffic.lanes.places(np.array([self._evsim_row]))
         segment = traffic.roads.segments[link // 2]
         along = segment.length - along if link % 2 else along
         (x, y, _), heading = segment._line.at(along), segment._line.heading(along)
@@ -59,8 +62,8 @@ class Vehicle(Body):
     @property
     def lane(self) -> int:
         """The lane that it is in or is changing to, from 0 at the kerb."""
-        traffic = self._traffic()
-        lane = traffic.table.lane[self._row]
+        traffic = self._evsim_traffic()
+        lane = traffic.table.lane[self._evsim_row]
         return int(lane - traffic.tracks.first[traffic.tracks.link[lane]])
 
     def ahead(self, distance: float, branches: bool = False) -> dict[Any, float]:
@@ -69,28 +72,28 @@ class Vehicle(Body):
         That is along its route, or with `branches` along every way that it could go.
         """
         reach = checks.non_negative(distance, "The distance ahead")
-        return ahead(self._traffic(), self._row, reach, branches)
+        return ahead(self._evsim_traffic(), self._evsim_row, reach, branches)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._row >= 0 and name in (*HABITS, "max_turn_acceleration"):
-            self._physics.world._evsim.clock.check_writable(f"change a vehicle's {name}")
+        if self._evsim_row >= 0 and name in (*HABITS, "max_turn_acceleration"):
+            self._evsim_physics.world._evsim.clock.check_writable(f"change a vehicle's {name}")
             value = _checked(type(self), name, value)
             if name in HABITS:
-                getattr(self._physics.table, name)[self._row] = value
+                getattr(self._evsim_physics.table, name)[self._evsim_row] = value
         super().__setattr__(name, value)
 
-    def _traffic(self) -> Traffic:
-        if self._row < 0:
+    def _evsim_traffic(self) -> Traffic:
+        if self._evsim_row < 0:
             raise ModelError(f"{self!r} has been removed, so it is on no road.")
-        return self._physics.part(Traffic)
+        return self._evsim_physics.part(Traffic)
 
     @classmethod
-    def _admit(
+    def _evsim_admit(
         cls, physics: Physics, x: float, y: float, values: dict[str, Any]
     ) -> tuple[float, float]:
         name, roads = cls.__name__, roads_of(physics, cls.__name__)
         point = (x, y, values["z"]) if isinstance(values.get("z"), int | float) else (x, y)
-        super()._admit(physics, x, y, values)
+        super()._evsim_admit(physics, x, y, values)
         for field in (*HABITS, "max_turn_acceleration"):
             values[field] = _checked(cls, field, values[field])
         if values["fixed"] or values["flies"]:
@@ -115,20 +118,20 @@ class Vehicle(Body):
                 f"There is no room for {name} at ({x:g}, {y:g}): {physics.table.body[other]!r} "
                 "is too near."
             )
-        values["_start"] = lane, along
+        values["_evsim_start"] = lane, along
         return x, y
 
-    def _entered(self) -> None:
+    def _evsim_entered(self) -> None:
         nose = self.length / 2 + self.radius
-        self._traffic().lanes.enter(self._row, *self._start, nose)
+        self._evsim_traffic().lanes.enter(self._evsim_row, *self._evsim_start, nose)
         for name in HABITS:
-            getattr(self._physics.table, name)[self._row] = getattr(self, name)
+            getattr(self._evsim_physics.table, name)[self._evsim_row] = getattr(self, name)
 
-    def _leaving(self) -> None:
-        traffic = self._traffic()
-        traffic.drop_order(self._row)
-        traffic.stranded.pop(self._row, None)
-        traffic.lanes.leave(self._row)
+    def _evsim_leaving(self) -> None:
+        traffic = self._evsim_traffic()
+        traffic.drop_order(self._evsim_row)
+        traffic.stranded.pop(self._evsim_row, None)
+        traffic.lanes.leave(self._evsim_row)
 
 
 def _checked(cls: type, name: str, value: Any) -> Any:
@@ -159,65 +162,74 @@ class Drive(Influence):
     lane: Any = None
     offset: Any = 0.0
 
-    def _unfinished(self, source: Any) -> Order | None:
-        if not isinstance(source, Vehicle) or source._row < 0:
+    def _evsim_hooks(self) -> RowHooks:
+        hooks = super()._evsim_hooks()
+        hooks.methods.update(trigger=self.__trigger, effect=self.__effect, abandon=self.__abandon)
+        return hooks
+
+    def __unfinished(self, source: Any) -> Order | None:
+        if not isinstance(source, Vehicle) or source._evsim_row < 0:
             return None
-        order = source._traffic().orders.get(source._row)
+        order = source._evsim_traffic().orders.get(source._evsim_row)
         return order if order is not None and order.drive is self else None
 
-    def _around_trigger(self, source: Any, target: Any, world: Any) -> bool:
-        order = self._unfinished(source)
+    def __trigger(self, source: Any, target: Any, world: Any) -> bool:
+        order = self.__unfinished(source)
         if order is not None and (order.target is None or order.target.alive):
             return target is order.target
         return self.trigger(source, target, world)
 
-    def _around_begin(self, source: Any, target: Any, world: Any) -> None:
+    def _evsim_begin(self, source: Any, target: Any, world: Any) -> None:
         if not isinstance(source, Vehicle):
             raise ModelError(f"{self.name} acts on a Vehicle, and {source!r} is not one.")
-        if (order := self._unfinished(source)) is None or order.target is not target:
-            source._traffic().drop_order(source._row)
-            return super()._around_begin(source, target, world)
+        if (order := self.__unfinished(source)) is None or order.target is not target:
+            source._evsim_traffic().drop_order(source._evsim_row)
+            return super()._evsim_begin(source, target, world)
         order.resumed = True
-        self._exert(source, target, world)
+        self._evsim_activate(source, target, world)
 
-    def _around_effect(self, source: Any, target: Any, world: Any) -> None:
-        order = self._unfinished(source)
-        if not (order and order.resumed and world._evsim.effects_at_start):
+    def __effect(self, source: Any, target: Any, world: Any) -> None:
+        order = self.__unfinished(source)
+        if not (order and order.resumed and world._evsim.settings.effects == "start"):
             self.effect(source, target, world)
 
-    def _around_abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
-        if self._unfinished(source) is None or source._row not in source._traffic().paused:
+    def __abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
+        if (
+            self.__unfinished(source) is None
+            or source._evsim_row not in source._evsim_traffic().paused
+        ):
             self.abandon(source, target, world, progress)
 
-    def _emit(self, effort: Effort, source: Any, target: Any, world: Any) -> None:
-        traffic, row = source._traffic(), source._row
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+        traffic, row = source._evsim_traffic(), source._evsim_row
         table = traffic.table
         if row not in traffic.orders:
             speed, lane, offset = (
-                self._read(name, source, target, world) for name in ("speed", "lane", "offset")
+                self._evsim_read(name, source, target, world)
+                for name in ("speed", "lane", "offset")
             )
             speed = nan if speed is None else checks.non_negative(speed, f"{self.name}.speed")
             if lane is not None and checks.non_negative(lane, f"{self.name}.lane") % 1:
                 raise ModelError(f"{self.name}.lane must be a whole number, not {lane}.")
             offset, leeway = checks.number(offset, f"{self.name}.offset"), traffic.lanes.leeway(row)
-            traffic.orders[row] = self._plan(traffic, source, target, world)
+            traffic.orders[row] = self.__plan(traffic, source, target, world)
             traffic.orders[row].began = traffic.physics.tick
             table.wanted[row], table.choice[row] = speed, -1 if lane is None else min(lane, 99)
             table.offset[row] = min(max(offset, -leeway), leeway)
-            table.deadline[row] = effort.activity.due
+            table.deadline[row] = active.record.due
             traffic.aim(row)
         table.driven[row] = True
         traffic.paused.pop(row, None)
 
-    def _withdraw(self, effort: Effort) -> None:
-        body: Any = effort.body
-        if body._row not in body._traffic().paused:
-            body._traffic().drop_order(body._row)
+    def _evsim_withdraw(self, active: ActiveInfluence) -> None:
+        body: Any = active.body
+        if body._evsim_row not in body._evsim_traffic().paused:
+            body._evsim_traffic().drop_order(body._evsim_row)
 
-    def _plan(self, traffic: Traffic, source: Vehicle, target: Any, world: Any) -> Order:
-        roads, layout, lanes, row = traffic.roads, traffic.layout, traffic.lanes, source._row
+    def __plan(self, traffic: Traffic, source: Vehicle, target: Any, world: Any) -> Order:
+        roads, layout, lanes, row = traffic.roads, traffic.layout, traffic.lanes, source._evsim_row
         destination, route = (
-            self._read(n, source, target, world) for n in ("destination", "route")
+            self._evsim_read(n, source, target, world) for n in ("destination", "route")
         )
         destination = target if destination is None else destination
         lane, onto = traffic.table.lane[row], traffic.table.onto[row]

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
 
+from evsim.bodies.land.heightmap import Heightmap
+from evsim.bodies.land.shapes import midpoints
+from evsim.bodies.land.surfaces import Surfaces
 from evsim.bodies.motion.footprints import Footprints, dot, unit
+from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.table import Flags, Floats, Plan, Rows, plan
-
-if TYPE_CHECKING:
-    from evsim.bodies.land.heightmap import Heightmap
-    from evsim.bodies.land.surfaces import Surfaces
-    from evsim.bodies.motion.physics import Physics
 
 # Sample points lie within a body, so that it is not seen through a wall that it touches.
 _INWARD = 0.9
@@ -22,7 +21,7 @@ _STRIDE = 0.5  # Cells of terrain between the tests along a line, at most.
 _BATCH = 250_000
 
 
-def visibility(physics: Physics, own: int, eye: complex, z: float, rows: Rows) -> Floats:
+def visibility(physics: Kinematics, own: int, eye: complex, z: float, rows: Rows) -> Floats:
     """For each of these bodies, the share of its sample points that the eye can see."""
     positions = physics.positions(rows)
     ends = _samples(physics.footprints(rows, positions), eye)
@@ -77,7 +76,7 @@ class _Lines:
     """Sight lines, measured from the eye, with a row for each body in view."""
 
     def __init__(
-        self, physics: Physics, eye: complex, z: float, spans: Plan, rises: Floats
+        self, physics: Kinematics, eye: complex, z: float, spans: Plan, rises: Floats
     ) -> None:
         self.physics, self.eye, self.z = physics, eye, z
         self.spans, self.rises = spans, rises
@@ -88,7 +87,7 @@ class _Lines:
         self.middle, self.radius = eye + (low + high) / 2, abs(high - low) / 2
 
     def stop_at_walls(self) -> None:
-        physics, walls = self.physics, self.physics.space._walls
+        physics, walls = self.physics, self.physics.walls
         centre = np.array([[self.middle.real, self.middle.imag]])
         _, near = physics.walls_near(centre, np.array([self.radius]))
         if not len(near := near[walls.opaque[near]]):
@@ -112,7 +111,9 @@ class _Lines:
         for batch in _batches(len(self.spans), len(rows)):
             # Speed: only a body that is near the line to the centre can be on any of the others.
             apart = _nearest(self.spans[batch, :1], shapes.centre)
-            close = apart <= table.reach[seen[batch], None] + table.reach[rows]
+            close = (
+                apart <= table.enclosing_radius[seen[batch], None] + table.enclosing_radius[rows]
+            )
             i, k = np.nonzero(close & (seen[batch, None] != rows))
             pair, sample = np.nonzero(self.clear[batch][i])
             line, k = (batch.start + i[pair], sample), k[pair]
@@ -162,9 +163,7 @@ def _under_terrain(terrain: Heightmap, eye: Floats, ends: Floats) -> Flags:
     spans, hidden = ends - eye, np.zeros(len(ends), bool)
     steps = np.ceil(abs(plan(spans)) / (_STRIDE * terrain.cell)).astype(np.intp)
     for batch in _batches(len(ends), steps.max(initial=0)):
-        counts = steps[batch]
-        line = np.repeat(np.arange(len(counts)), counts)
-        along = (np.arange(len(line)) - (counts.cumsum() - counts)[line] + 0.5) / counts[line]
+        line, along = midpoints(steps[batch])
         points = eye + spans[batch][line] * along[:, None]
         hidden[batch.start + line[points[:, 2] < terrain._at(points)]] = True
     return hidden

@@ -6,19 +6,16 @@ from cmath import rect
 from functools import partial
 from math import inf
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evsim.bodies.motion.table import Rows
+from evsim.bodies.motion.table import Rows, Vector
 from evsim.bodies.sight.frustums import Classification, Frustum
 from evsim.bodies.sight.occlusion import visibility
 from evsim.bodies.sight.senses import as_filters, as_frustum
 from evsim.bodies.sight.solids import Solid
 from evsim.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from evsim.bodies.body import Body, Vector
 
 _EYE = 0.93  # Of a body's height, as in an adult.
 _MARGIN = 1e-6  # So that the rough tests lose nothing that touches.
@@ -43,13 +40,13 @@ _percept = partial(tuple.__new__, Percept)  # Speed: it spares a Python call.
 _ORDER = attrgetter("distance", "body.id")
 
 
-def eye_height(body: Body) -> float:
+def eye_height(body: Any) -> float:
     return _EYE * body.height if body.eye_height is None else body.eye_height
 
 
 class _Eye:
-    def __init__(self, body: Body, frustum: Frustum | None) -> None:
-        if body._row < 0:
+    def __init__(self, body: Any, frustum: Frustum | None) -> None:
+        if body._evsim_row < 0:
             raise ModelError(f"{body!r} has been removed, so it cannot perceive.")
         given = body.frustum if frustum is None else as_frustum(frustum, "The frustum")
         if given is None:
@@ -57,8 +54,8 @@ class _Eye:
                 f"{body!r} has no frustum. Give its family one, as in 'frustum = Sphere(5)'."
             )
         self.frustum: Frustum = given
-        self.physics = physics = body._physics
-        self.at = complex(body._locate(0), body._locate(1))
+        self.physics = physics = body._evsim_physics
+        self.at = complex(body.x, body.y)
         self.ahead = rect(1.0, body.heading)
         self.z = body.z + eye_height(body) if physics.spatial else 0.0
 
@@ -67,10 +64,10 @@ class _Eye:
         centre = self.at + forward * self.ahead
         rows = physics.around(centre.real, centre.imag, radius)
         centres = physics.positions(rows, exact_z=False)[:, :2].view(complex)[:, 0] - self.at
-        radii = physics.table.reach[rows] + _MARGIN
+        radii = physics.table.enclosing_radius[rows] + _MARGIN
         return rows[self.frustum._may_touch(centres * self.ahead.conjugate(), radii)]
 
-    def solid(self, body: Body, position: Vector) -> Solid:
+    def solid(self, body: Any, position: Vector) -> Solid:
         """One at a time, as numpy's complex products may round by their place in an array."""
         (x, y, z), ahead = position, self.ahead
         gap, span, cover = 0.0, 0.0, inf
@@ -85,7 +82,7 @@ class _Eye:
 
 
 def perceive(
-    body: Body, filters: tuple[Any, ...], frustum: Frustum | None, occlusion: bool | None
+    body: Any, filters: tuple[Any, ...], frustum: Frustum | None, occlusion: bool | None
 ) -> list[Percept]:
     eye = _Eye(body, frustum)
     physics, rows, classify = eye.physics, eye.candidates(), eye.frustum._classify
@@ -110,8 +107,8 @@ def perceive(
             percepts.append(_percept((other, found, solid.nearest(), position, velocity, 1.0)))
     percepts.sort(key=_ORDER)
     if percepts and (body.occlusion if occlusion is None else occlusion):
-        rows = np.array([percept.body._row for percept in percepts])
-        shares = visibility(physics, body._row, eye.at, eye.z, rows).tolist()
+        rows = np.array([percept.body._evsim_row for percept in percepts])
+        shares = visibility(physics, body._evsim_row, eye.at, eye.z, rows).tolist()
         shown = zip(percepts, shares, strict=True)
         percepts = [percept._replace(visible=share) for percept, share in shown if share]
     for predicate in predicates:
@@ -119,17 +116,8 @@ def perceive(
     return percepts
 
 
-def classify(body: Body, other: Body, frustum: Frustum | None = None) -> Classification:
+def classify(body: Any, other: Any, frustum: Frustum | None = None) -> Classification:
     eye = _Eye(body, frustum)
-    if not hasattr(other, "_row"):
-        raise ModelError(f"Only a Body can be classified, and {other!r} is not one.")
     if not eye.physics.world._evsim.matrix.state_of(other).alive:
         return "outside"
     return eye.frustum._classify(eye.solid(other, (other.x, other.y, other.z)))
-
-
-def perceived(source: Body, world: Any) -> list[Any]:
-    """The bodies that `source` perceives. `Row(..., within=perceived)` has those in reach."""
-    if not hasattr(source, "_row"):
-        raise ModelError(f"Only a Body perceives, and {source!r} is not one.")
-    return [percept.body for percept in source.perceive()]

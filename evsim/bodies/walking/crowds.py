@@ -14,7 +14,7 @@ import numpy as np
 from evsim.bodies.body import Body
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.footprints import dot, unit
-from evsim.bodies.motion.reaction import Reaction
+from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
 from evsim.bodies.motion.table import Flags, Floats, Plan, Rows, least_of_each, plan
 from evsim.bodies.sight.frustums import PedestrianView
 from evsim.model import checks
@@ -39,7 +39,7 @@ class Pedestrian(Body):
 
 
 @dataclass(frozen=True)
-class GiveWay:
+class GiveWay(BuiltInLaw):
     """A law that makes pedestrians of solid discs that do not fly: `laws=[GiveWay(), *LAWS]`.
 
     Each keeps `time_gap` seconds behind whoever is in its path. Others turn it away, with
@@ -50,8 +50,6 @@ class GiveWay:
     time_gap: float = 1.0
     strength: float = 5.0
     fade: float = 0.1
-
-    _restful = True
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -8,7 +8,7 @@ import shapely
 from evsim.bodies.body import Body
 from evsim.bodies.influences import Influence
 from evsim.bodies.land.goals import Goal, as_points
-from evsim.bodies.motion.efforts import Effort
+from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.walking.trips import STEP_IN, Destination, Trips
 from evsim.bodies.walking.wayfinding import surroundings
 from evsim.model import checks
@@ -32,33 +32,33 @@ class Seek(Influence):
     speed: Any = 1.34
     within: Any = None
 
-    def _emit(self, effort: Effort, source: Any, target: Any, world: Any) -> None:
-        if source._carried:
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+        if source._evsim_on_road:
             raise ModelError(f"{self.name} cannot move {source!r}, which is on a road. Use Drive.")
         goal, speed, within = (
-            self._read(name, source, target, world) for name in ("goal", "speed", "within")
+            self._evsim_read(name, source, target, world) for name in ("goal", "speed", "within")
         )
         speed = checks.non_negative(speed, f"{self.name}.speed")
         if within is not None:
             within = checks.non_negative(within, f"{self.name}.within")
         if goal is None and target is None:
             raise ModelError(f"{self.name} needs a goal, or a row with a target.")
-        trips = source._physics.part(Trips)
-        if trips.table.seeking[source._row]:
-            other = trips.table.trip[source._row].influence.name
+        trips = source._evsim_physics.part(Trips)
+        if trips.table.seeking[source._evsim_row]:
+            other = trips.table.trip[source._evsim_row].influence.name
             raise ModelError(f"{source!r} cannot begin {self.name} while {other} is under way.")
         goal = target if goal is None else goal
         if isinstance(goal, Agent):
             to = _toward(goal, source, _BESIDE if within is None else within, trips)
         else:
-            to = _place(trips.goal(self._shape(goal, source._physics.space)), within or 0.0)
-        trips.begin(effort, to, speed)
-        effort.faces = True
+            to = _place(trips.goal(self.__shape(goal, source._evsim_physics.space)), within or 0.0)
+        trips.begin(active, to, speed)
+        active.faces = True
 
-    def _withdraw(self, effort: Effort) -> None:
-        effort.body._physics.part(Trips).end(effort)
+    def _evsim_withdraw(self, active: ActiveInfluence) -> None:
+        active.body._evsim_physics.part(Trips).end(active)
 
-    def _shape(self, goal: Any, space: Any) -> Any:
+    def __shape(self, goal: Any, space: Any) -> Any:
         if isinstance(goal, shapely.Geometry):
             return goal
         if isinstance(goal, str):
@@ -69,7 +69,7 @@ class Seek(Influence):
             return space.ground.area(goal)
         parts = list(goal) if hasattr(goal, "__len__") else []
         if parts and not any(isinstance(part, Real | Agent) for part in parts):
-            shapes = [self._shape(part, space) for part in parts]
+            shapes = [self.__shape(part, space) for part in parts]
             return shapely.GeometryCollection([*shapely.get_parts(shapes)])
         if len(parts) not in (2, 3) or isinstance(parts[0], Agent):
             raise ModelError(
@@ -93,11 +93,11 @@ def _place(goal: Goal, within: float) -> Destination:
 
 
 def _toward(agent: Any, source: Body, within: float, trips: Trips) -> Destination:
-    reach = trips.table.reach
+    reach = trips.table.enclosing_radius
     if isinstance(agent, Body) and agent.alive:
         if agent.fixed and agent.solid:  # No way leads to its centre.
-            shape = surroundings(agent, reach[source._row] + STEP_IN)
+            shape = surroundings(agent, reach[source._evsim_row] + STEP_IN)
             return _place(trips.goal(shape), max(within - STEP_IN, 0.0))
         if agent.solid and source.solid:
-            within += reach[source._row] + reach[agent._row] + 1e-5
+            within += reach[source._evsim_row] + reach[agent._evsim_row] + 1e-5
     return Destination(Goal(as_points(agent)[0]), within, 0.0, agent)

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from functools import cached_property
 from math import hypot
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
 from evsim.bodies.body import Body
 from evsim.bodies.land.goals import Goal, as_points, goal_of
-from evsim.bodies.motion.efforts import Effort
-from evsim.bodies.motion.physics import Part
+from evsim.bodies.motion.active import ActiveInfluence
+from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.reaction import Reaction
 from evsim.bodies.motion.table import Floats, Rows, least_of_each, norm, plan
 from evsim.bodies.walking.wayfinding import Wayfinder
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
 
 STEP_IN = 0.1  # So that a walker crosses an edge at its own pace, and is then plainly inside.
 _THERE = 1e-6  # Metres.
@@ -71,16 +68,16 @@ class Trips(Part):
             del self._areas[next(iter(self._areas))]
         return goal
 
-    def begin(self, effort: Effort, to: Destination, speed: float) -> None:
-        table, row = self.table, effort.body._row
-        table.trip[row], table.seeking[row], table.cruise[row] = effort, True, speed
+    def begin(self, active: ActiveInfluence, to: Destination, speed: float) -> None:
+        table, row = self.table, active.body._evsim_row
+        table.trip[row], table.seeking[row], table.cruise[row] = active, True, speed
         table.bound_for[row], table.within[row], table.beyond[row], table.quarry[row] = to
         table.chasing[row], table.reached[row] = to.quarry is not None, False
-        table.clearance[row] = np.ceil(table.reach[row] / _GRAIN - 1e-9) * _GRAIN
+        table.clearance[row] = np.ceil(table.enclosing_radius[row] / _GRAIN - 1e-9) * _GRAIN
         table.aimed_from[row], table.to_go[row] = np.nan, 0.0
 
-    def end(self, effort: Effort) -> None:
-        table, row = self.table, effort.body._row
+    def end(self, active: ActiveInfluence) -> None:
+        table, row = self.table, active.body._evsim_row
         table.trip[row] = table.bound_for[row] = table.quarry[row] = None
         table.seeking[row], table.leeway[row] = False, 0
 
@@ -88,8 +85,8 @@ class Trips(Part):
         table = self.table
         rows = np.flatnonzero(table.seeking)
         self._aim(rows, self.physics.positions(rows))
-        for effort in sorted(table.trip[rows[table.reached[rows]]], key=lambda each: each.id):
-            self.physics.arrive(effort)
+        for active in sorted(table.trip[rows[table.reached[rows]]], key=lambda each: each.id):
+            self.physics.arrive(active)
 
     def steer(self, reaction: Reaction) -> None:
         table = self.table
@@ -136,8 +133,8 @@ class Trips(Part):
             self._close_in(row, point, spot)
         table.aimed_from[rows] = here
         there = rows[table.to_go[rows] <= table.within[rows] + _THERE]
-        for effort in table.trip[there[~table.reached[there]]]:
-            effort.arrived = True
+        for active in table.trip[there[~table.reached[there]]]:
+            active.arrived = True
         table.reached[there] = True
 
     def _follow(self, row: int) -> Floats:
@@ -167,7 +164,7 @@ class Trips(Part):
             table.aim[row] = *spot[:2], spot[2] if flying else here[2]
             table.to_go[row] = hypot(*(table.aim[row] - here))
             # The quarry goes on meanwhile, so a step only as far as the line would fall short.
-            speed = hypot(*table.velocity[quarry._row]) if isinstance(quarry, Body) else 0.0
+            speed = hypot(*table.velocity[quarry._evsim_row]) if isinstance(quarry, Body) else 0.0
             table.beyond[row] = min(table.within[row], STEP_IN) / 2 + speed * self.physics.span
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from cmath import rect
 from collections import OrderedDict
 from math import cos, pi
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
@@ -14,11 +14,9 @@ from evsim.bodies.body import Body
 from evsim.bodies.land.ground import Ground
 from evsim.bodies.land.navigation import Navigator, recent
 from evsim.bodies.land.shapes import outline, segments_of
+from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.table import Floats, Rows
 from evsim.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from evsim.bodies.motion.physics import Physics
 
 MOST_FIXED = 500
 _HEAD = 2.0  # Metres above a floor. What hangs higher is in nobody's way.
@@ -36,10 +34,10 @@ def _footprint(body: Body, margin: float = 0.0) -> Any:
 
 def surroundings(body: Body, margin: float) -> Any:
     """The ground within `margin` of a body, on its floor and on its side of any wall."""
-    physics, shape, z = body._physics, _footprint(body, margin), body.z
-    radius = physics.table.reach[[body._row]] + 2 * margin
-    _, near = physics.space._wall_index.near(np.array([[body.x, body.y]]), radius)
-    walls = physics.space._walls
+    physics, shape, z = body._evsim_physics, _footprint(body, margin), body.z
+    radius = physics.table.enclosing_radius[[body._evsim_row]] + 2 * margin
+    _, near = physics.walls.near(np.array([[body.x, body.y]]), radius)
+    walls = physics.walls
     near = near[(walls.heights[near, 0] < z + _HEAD) & (walls.heights[near, 1] > z)]
     if len(near):
         lines = shapely.multilinestrings(walls.segments[near].reshape(-1, 2, 2))

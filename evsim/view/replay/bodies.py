@@ -2,15 +2,14 @@
 
 from base64 import b64encode
 from collections.abc import Callable
-from math import inf
 from typing import Any
 
 import numpy as np
 
-from evsim.bodies.body import Body
-from evsim.bodies.environment import Environment
-from evsim.bodies.listeners import physics_of
+from evsim.bodies.body import Body, row_of
+from evsim.bodies.motion.physics import physics_of
 from evsim.bodies.motion.table import Floats, Rows
+from evsim.bodies.pictures import describe_field, describe_frustum
 from evsim.bodies.processes.doors import Door
 from evsim.bodies.processes.fields import Field
 from evsim.bodies.roads.junction import Junction
@@ -40,33 +39,6 @@ _LOOKS: dict[type, Any] = {
 _TABLES = ("bodies", "frustums", "sights", "shut", "fields")
 
 
-def describe_environment(space: Environment) -> dict[str, Any]:
-    """What does not change."""
-    return {
-        "dimensions": space.dimensions,
-        "ceiling": space.ceiling,
-        "ground": space.ground and space.ground._picture(),
-        "roads": space.roads and space.roads._picture(),
-        "walls": _walls(space.ground) if space.ground else [],
-        "doors": [*space._walls.doors],
-    }
-
-
-def _walls(ground: Any) -> list[list[Any]]:
-    """The rest are the edges of floors, stairs and blocked ground, which are drawn as those."""
-    walls = ground._walls
-    columns = (
-        walls.segments.round(2),
-        ground._wall_floors,
-        walls.heights[:, 1].round(2),
-        walls.door,
-    )
-    return [
-        [*ends, floor, top if top < inf else None, door]
-        for ends, floor, top, door in zip(*(c[walls.opaque].tolist() for c in columns), strict=True)
-    ]
-
-
 class Bodies:
     """Follows the bodies that the stage shows, and the doors and fields wherever they are."""
 
@@ -87,7 +59,7 @@ class Bodies:
         self._fields: dict[int, list[Any]] = {}
         self._field_period, self._fields_due = int(horizon * TICKS) // _FIELD_PICTURES, 0
         self._crossings_due = 0
-        physics.taps.append(self._reacted)
+        physics.on_reaction.append(self._reacted)
 
     def is_refresh(self, function: Any) -> bool:
         return bool(function == self._physics.refresh)
@@ -135,20 +107,20 @@ class Bodies:
 
     def left(self, agent: AgentState) -> None:
         if isinstance(body := agent.agent, Body):
-            self._note(rows := np.array([body._row]))
+            self._note(rows := np.array([row_of(body)]))
             self.tracks.end(rows)
-            self._followed[body._row] = False
+            self._followed[row_of(body)] = False
             self._placed.pop(agent, None)
             self._sights.pop(agent.id, None)
 
     def settle(self) -> None:
         physics = self._physics
         if self._placed:
-            self._note(np.array([agent.agent._row for agent in self._placed]))
+            self._note(np.array([row_of(agent.agent) for agent in self._placed]))
             self._placed = {}
         if physics.shut != self._shut:
             self._shut = physics.shut
-            doors = sorted(map(physics.space._walls.doors.index, self._shut))
+            doors = sorted(map(physics.walls.doors.index, self._shut))
             self._tables["shut"].append([self._time(physics.tick), doors])
 
     # What the recorder asks.
@@ -197,7 +169,7 @@ class Bodies:
         self._reacted(rows)
         if not len(new := rows[~self._followed[rows]]):
             return
-        metres = np.clip(table.reach[new] / 5, self._grain, _TOLERANCE)
+        metres = np.clip(table.enclosing_radius[new] / 5, self._grain, _TOLERANCE)
         radians = np.minimum(2 * metres / np.maximum(abs(table.half[new]), 1e-9), _TURN_TOLERANCE)
         slack = np.column_stack([metres, metres, metres, np.maximum(radians, self._grain)])
         self.tracks.begin(new, table.id[new], slack, self._physics.tick, *self._motion(new))
@@ -221,19 +193,13 @@ class Bodies:
     def _number(self, frustum: Frustum) -> int:
         if frustum not in self._frustums:
             self._frustums[frustum] = len(self._frustums)
-            parts = getattr(frustum, "_parts", [frustum])
-            self._tables["frustums"].append([*map(_outline, parts)])
+            self._tables["frustums"].append(describe_frustum(frustum))
         return self._frustums[frustum]
-
-
-def _outline(part: Frustum) -> dict[str, Any]:
-    plan, lines = ([np.round(line, 3).tolist() for line in part._outline(n)] for n in (2, 3))
-    return {"plan": plan[0], "lines": lines, "radius": getattr(part, "radius", None)}
 
 
 def _picture(field: Any) -> list[Any]:
     """A byte to a cell. It goes as the square root, so that faint traces keep some detail."""
-    picture = field._picture()
+    picture = describe_field(field)
     values = np.array(picture["values"])
     top = float(values.max())
     levels = np.rint(255 * np.sqrt(values / (top or 1))).astype(np.uint8)

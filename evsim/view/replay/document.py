@@ -68,7 +68,7 @@ def heading(title: str, summary: str, model: Model | None) -> dict[str, Any]:
 def _scenery(space: Any) -> dict[str, Any]:
     if not hasattr(space, "laws"):
         return {}
-    from evsim.view.replay.bodies import describe_environment
+    from evsim.bodies.pictures import describe_environment
 
     return {"scenery": describe_environment(space)}
 

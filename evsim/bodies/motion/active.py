@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import fsum
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from evsim.bodies.body import Body, Vector
+from evsim.bodies.motion.table import Table, Vector
 from evsim.engine.kernel.state import OpenRecord
 from evsim.engine.time.ticks import to_time
-
-if TYPE_CHECKING:
-    from evsim.bodies.influences import Influence
-    from evsim.bodies.motion.physics import Physics
 
 _NOTHING: Vector = (0.0, 0.0, 0.0)
 
@@ -37,28 +33,28 @@ class Feedback:
     arrived: bool
 
 
-class Effort:
+class ActiveInfluence:
     """One influence on one body. Whoever emits it fills in what it adds to the body's wish."""
 
-    def __init__(self, influence: Influence, activity: OpenRecord, body: Body) -> None:
+    def __init__(self, influence: Any, record: OpenRecord, body: Any) -> None:
         self.influence, self.body = influence, body
-        self.activity, self.id = activity, activity.id
+        self.record, self.id = record, record.id
         self.velocity = self.force = _NOTHING
         self.turn = 0.0
         self.faces = self.arrived = False
-        self.follower: Body | None = None  # It wishes to go as the body does.
-        self._start = body._physics.tick
+        self.follower: Any = None  # It wishes to go as the body does.
+        self._start = body._evsim_physics.tick
         self._from = self._pose()
         self._final: Feedback | None = None
 
     def _pose(self) -> tuple[float, ...]:
         body = self.body
-        return body.x, body.y, body.z, float(body._physics.headings(body._row))
+        return body.x, body.y, body.z, float(body._evsim_physics.headings(body._evsim_row))
 
     def feedback(self) -> Feedback:
         if self._final is not None:
             return self._final
-        physics, row = self.body._physics, self.body._row
+        physics, row = self.body._evsim_physics, self.body._evsim_row
         dx, dy, dz, turned = (b - a for a, b in zip(self._from, self._pose(), strict=True))
         blocked = physics.table.blocked.item(row) >= self._start
         return Feedback(
@@ -75,70 +71,80 @@ class Effort:
 
     def close(self) -> None:
         self._final = self.feedback()
-        del self.activity  # A checkpoint takes every record that it meets to be open.
+        del self.record  # A checkpoint takes every record that it meets to be open.
 
 
-def _strike(lists: dict[int, list[Effort]], key: int, effort: Effort) -> None:
-    lists[key].remove(effort)
+def _remove(lists: dict[int, list[ActiveInfluence]], key: int, active: ActiveInfluence) -> None:
+    lists[key].remove(active)
     if not lists[key]:
         del lists[key]
 
 
-class Efforts:
-    def __init__(self, physics: Physics) -> None:
+class _Physics(Protocol):
+    table: Table
+
+    def touch(self, row: int) -> None: ...
+
+
+class ActiveInfluences:
+    def __init__(self, physics: _Physics) -> None:
         self._physics = physics
-        self.open: dict[int, Effort] = {}  # By the id of its record.
+        self.open: dict[int, ActiveInfluence] = {}  # By the id of its record.
         self._group()
 
     def _group(self) -> None:
-        self._on: dict[int, list[Effort]] = {}  # By the id of the body.
-        self._following: dict[int, list[Effort]] = {}  # By the id of the follower.
-        for effort in self.open.values():
-            self._list(effort)
+        self._on: dict[int, list[ActiveInfluence]] = {}  # By the id of the body.
+        self._following: dict[int, list[ActiveInfluence]] = {}  # By the id of the follower.
+        for active in self.open.values():
+            self._list(active)
 
-    def _list(self, effort: Effort) -> None:
-        self._on.setdefault(effort.body.id, []).append(effort)
-        if effort.follower is not None:
-            self._following.setdefault(effort.follower.id, []).append(effort)
+    def _list(self, active: ActiveInfluence) -> None:
+        self._on.setdefault(active.body.id, []).append(active)
+        if active.follower is not None:
+            self._following.setdefault(active.follower.id, []).append(active)
 
-    def begin(self, effort: Effort) -> None:
-        self.open[effort.id] = effort
-        self._list(effort)
-        self.add_up(effort.body)
+    def begin(self, active: ActiveInfluence) -> None:
+        self.open[active.id] = active
+        self._list(active)
+        self.add_up(active.body)
 
-    def end(self, effort: Effort) -> None:
-        body = effort.body
-        effort.influence._withdraw(effort)
-        effort.close()
-        del self.open[effort.id]
-        _strike(self._on, body.id, effort)
-        if effort.follower is not None:
-            _strike(self._following, effort.follower.id, effort)
-            self._set_wish(effort.follower)
+    def end(self, active: ActiveInfluence) -> None:
+        body = active.body
+        active.influence._evsim_withdraw(active)
+        active.close()
+        del self.open[active.id]
+        _remove(self._on, body.id, active)
+        if active.follower is not None:
+            _remove(self._following, active.follower.id, active)
+            self._set_wish(active.follower)
         self.add_up(body)
 
-    def drop(self, body: Body) -> None:
+    def drop(self, body: Any) -> None:
         """End all that is on a body or by it. A removal does not close every such record."""
-        for effort in [*self._on.get(body.id, ()), *self._following.get(body.id, ()), body._effort]:
-            if effort is not None and effort.id in self.open:
-                self.end(effort)
+        for active in [
+            *self._on.get(body.id, ()),
+            *self._following.get(body.id, ()),
+            body._evsim_influence,
+        ]:
+            if active is not None and active.id in self.open:
+                self.end(active)
 
-    def add_up(self, body: Body) -> None:
+    def add_up(self, body: Any) -> None:
         self._set_wish(body)
-        for effort in self._on.get(body.id, ()):
-            if effort.follower is not None:
-                self._set_wish(effort.follower)
+        for active in self._on.get(body.id, ()):
+            if active.follower is not None:
+                self._set_wish(active.follower)
 
-    def _terms(self, body: Body) -> list[Vector]:
+    def _terms(self, body: Any) -> list[Vector]:
         efforts = self._on.get(body.id, ())
         pushes = [
             (f[0] / body.drag, f[1] / body.drag, f[2] / body.drag)
             for f in (e.force for e in efforts)
         ]
-        return [_NOTHING, *(effort.velocity for effort in efforts), *pushes]
+        return [_NOTHING, *(active.velocity for active in efforts), *pushes]
 
-    def _set_wish(self, body: Body) -> None:
-        physics, row, efforts = self._physics, body._row, self._on.get(body.id, ())
+    def _set_wish(self, body: Any) -> None:
+        physics, row, efforts = self._physics, body._evsim_row, self._on.get(body.id, ())
         terms = self._terms(body)
         # An actor may push with each arm.
         for pushed in {push.body: None for push in self._following.get(body.id, ())}:
@@ -146,6 +152,6 @@ class Efforts:
                 terms += self._terms(pushed)
         # An exact sum, so that the order in which the influences began leaves no trace.
         physics.table.wish[row] = [*map(fsum, zip(*terms, strict=True))]
-        physics.table.wish_turn[row] = fsum(effort.turn for effort in efforts)
-        physics.table.faces[row] = any(effort.faces for effort in efforts)
+        physics.table.wish_turn[row] = fsum(active.turn for active in efforts)
+        physics.table.faces[row] = any(active.faces for active in efforts)
         physics.touch(row)

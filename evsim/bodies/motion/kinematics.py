@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from evsim.bodies.base import BaseEnvironment
 from evsim.bodies.motion.footprints import Footprints
 from evsim.bodies.motion.indexes import Index
 from evsim.bodies.motion.table import Flags, Floats, Rows, Table, norm, plan
-from evsim.engine.time.ticks import TICKS_AS_FLOAT
-
-if TYPE_CHECKING:
-    from evsim.bodies.environment import Environment
+from evsim.bodies.motion.walls import Walls
+from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks
 
 
-class Scene:
-    """Reading it changes nothing."""
-
-    def __init__(self, space: Environment) -> None:
+class Kinematics:
+    def __init__(self, space: BaseEnvironment) -> None:
         self.space, self.table = space, Table()
         self.tick = 0  # The clock's, except while the refreshes up to its next are worked out.
         self.shut: frozenset[str] = frozenset()  # The names of the doors that are shut.
@@ -30,11 +27,11 @@ class Scene:
 
     @cached_property
     def spatial(self) -> bool:
-        return self.space.dimensions == 3
+        return self.space._evsim_spatial
 
     @cached_property
     def on_floor(self) -> bool:
-        return any(hasattr(law, "_follows_ground") for law in self.space.laws)
+        return self.space._evsim_keeps_on_floor
 
     @cached_property
     def uneven(self) -> bool:
@@ -51,7 +48,29 @@ class Scene:
 
     @cached_property
     def _standing(self) -> Flags:
-        return self.space._walls.standing(self.shut)
+        return self.walls.standing(self.shut)
+
+    @cached_property
+    def walls(self) -> Walls:
+        return self.space._evsim_walls
+
+    @cached_property
+    def _stops_flyers(self) -> Flags:
+        """By wall: the opaque ones, and the four sides."""
+        return np.concatenate([self.walls.opaque[:-4], np.ones(4, bool)])
+
+    @cached_property
+    def period(self) -> int:
+        return period_ticks(self.space.refresh, "An Environment's refresh")
+
+    @property
+    def next_refresh(self) -> int:
+        return self.tick - self.tick % self.period + self.period
+
+    @property
+    def span(self) -> float:
+        """The seconds from now to the next refresh."""
+        return (self.next_refresh - self.tick) / TICKS_AS_FLOAT
 
     def positions(self, rows: Rows, exact_z: bool = True) -> Floats:
         table = self.table
@@ -115,19 +134,25 @@ class Scene:
     def walls_near(
         self, centres: Floats, radii: Floats, flying: Flags | None = None
     ) -> tuple[Rows, Rows]:
-        """As `near`, for the walls and the shut doors in `space._walls` that stop each."""
-        i, walls = self.space._wall_index.near(centres, radii)
+        """As `near`, for the walls and the shut doors in `walls` that stop each."""
+        i, walls = self.walls.near(centres, radii)
         if not len(i):
             return i, walls
         keep = self._standing[walls]
         if flying is not None:
-            keep &= self.space._stops_flyers[walls] | ~flying[i]
+            keep &= self._stops_flyers[walls] | ~flying[i]
         return i[keep], walls[keep]
 
     def _drift(self) -> float:
         # While anything moves, the index is renewed at each refresh. An older one has slept.
         elapsed = (self.tick - self._indexed_at) / TICKS_AS_FLOAT
         return self.top_speed * min(elapsed, self.space.refresh)
+
+    def anchor(self, rows: Rows) -> None:
+        """Restate these bodies' motion from this instant, leaving it as it is."""
+        table = self.table
+        table.position[rows], table.heading[rows] = self.positions(rows), self.headings(rows)
+        table.since[rows] = self.tick
 
     # Keeping the indexes up.
 
@@ -137,7 +162,7 @@ class Scene:
         if not fixed:
             self._indexed_at, self.top_speed = self.tick, 0.0
             self._note_speeds(rows)
-        return Index(rows, self.positions(rows, exact_z=False)[:, :2], table.reach[rows])
+        return Index(rows, self.positions(rows, exact_z=False)[:, :2], table.enclosing_radius[rows])
 
     def _note_speeds(self, rows: Rows) -> None:
         table = self.table
@@ -148,7 +173,7 @@ class Scene:
         """Index a body that has just been put where its row says."""
         table, fixed = self.table, self.table.fixed.item(row)
         x, y, _ = table.position[row]
-        if not self._indexes[fixed].add(row, x, y, table.reach[row]):
+        if not self._indexes[fixed].add(row, x, y, table.enclosing_radius[row]):
             self._indexes[fixed] = self._index(fixed)
 
     def _unlist(self, row: int) -> None:

@@ -1,0 +1,120 @@
+"""What the kernel calls as the agents of an environment come, go and change."""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from evsim.bodies.base import InEnvironment
+from evsim.bodies.body import CHANGEABLE, SETTLED, Body, checked, settled
+from evsim.bodies.motion.physics import Physics
+from evsim.bodies.motion.placing import settle
+from evsim.bodies.motion.searching import MixedGrid
+from evsim.bodies.motion.table import FLAGS, LIMITS
+from evsim.bodies.processes.process import Process, check_process_become
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord
+from evsim.model.errors import ModelError
+
+
+class BodyMotion(Physics):
+    """The kernel's `Motion`."""
+
+    def closing(self, record: OpenRecord) -> None:
+        if active := self.influences.open.get(record.id):
+            self.influences.end(active)
+
+    def flatten(self, cls: type, at: Any, fields: dict[str, Any]) -> Any:
+        if issubclass(cls, Body):
+            if isinstance(at, Body):
+                fields.setdefault("z", at.z)
+            elif isinstance(at, tuple | list | np.ndarray) and len(at) == 3:
+                fields.setdefault("z", at[2])
+                return at[:2]
+        return at
+
+    def admit(self, cls: type, x: float, y: float, values: dict[str, Any]) -> tuple[float, float]:
+        if not (issubclass(cls, InEnvironment) and cls._evsim_on_road):
+            x, y = self.space.place(x, y)
+        if issubclass(cls, InEnvironment):
+            x, y = cls._evsim_admit(self, x, y, values)
+        if issubclass(cls, Body) and not cls._evsim_on_road:
+            values["z"] = settle(self, cls.__name__, x, y, values, -1)
+        return x, y
+
+    def check_become(self, agent: Any, cls: type, values: dict[str, Any]) -> None:
+        before, after = (
+            c._evsim_on_road if issubclass(c, Body) else None for c in (type(agent), cls)
+        )
+        if before != after:
+            raise ModelError(
+                f"{agent!r} cannot become a {cls.__name__}: a body stays a body, and a vehicle a "
+                "vehicle. Remove it, and spawn the other in its place."
+            )
+        check_process_become(agent, cls, values)
+        for name, value in values.items() if isinstance(agent, Body) else ():
+            if name in SETTLED:
+                raise settled(agent, name)
+            if name in CHANGEABLE:
+                checked(cls, name, value)
+
+    def place(self, member: AgentState) -> None:
+        body = member.agent
+        if isinstance(body, Process) and not body._evsim_started:
+            vars(body).update(_evsim_physics=self, _evsim_started=True)
+            body._evsim_entered()
+        if member.moving or not isinstance(body, Body):
+            return
+        x, y, loaded = member.x, member.y, body._evsim_row >= 0
+        member.start_moving()
+        if loaded:
+            return
+        table = self.table
+        row = table.add()
+        for name in ("radius", "height", "heading", "id", *FLAGS, *LIMITS):
+            value = getattr(body, name)
+            getattr(table, name)[row] = inf if value is None else value
+        table.half[row] = half = complex(body.length, body.width) / 2
+        table.enclosing_radius[row] = abs(half) + body.radius
+        table.body[row], table.live[row], table.carried[row] = body, True, body._evsim_on_road
+        position = x, y, body.z
+        vars(body).update(_evsim_physics=self, _evsim_row=row)
+        self._set_down(row, position)
+        body._evsim_entered()
+        self.notify("appeared", body)
+
+    def discard(self, member: AgentState) -> None:
+        body = member.agent
+        if member.alive or not isinstance(body, InEnvironment):
+            return
+        if not isinstance(body, Body):
+            return body._evsim_leaving()
+        self.notify("removed", body)
+        self.influences.drop(body)
+        body._evsim_leaving()
+        row = body._evsim_row
+        member.stop_moving(body.x, body.y)
+        vars(body).update(_evsim_z=body.z, _evsim_heading=body.heading, _evsim_row=-1)
+        self._unlist(row)
+        self._touched.discard(row)
+        self.table.discard(row)
+
+    def put(self, member: AgentState, x: float, y: float) -> bool:
+        if not member.moving:
+            return False
+        body, row = member.agent, member.agent._evsim_row
+        if body._evsim_on_road:
+            raise ModelError(f"world.move cannot move {body!r}, which is on a road.")
+        z = settle(self, repr(body), x, y, {name: getattr(body, name) for name in SETTLED}, row)
+        self.anchor(np.array([row]))
+        self._unlist(row)
+        self._set_down(row, (x, y, z))
+        self.notify("moved", body)
+        return True
+
+    def _set_down(self, row: int, position: tuple[float, float, float]) -> None:
+        self.table.position[row], self.table.since[row] = position, self.tick
+        self._list(row)
+        self.touch(None if self.table.fixed[row] else row)  # Others may be heading there.
+
+    def grid(self, family: Family, reach: float | None) -> MixedGrid:
+        return MixedGrid(self, family, reach)

@@ -1,0 +1,66 @@
+"""What a viewer draws of an environment, a field and a frustum, as plain data."""
+
+from math import ceil, inf
+from typing import Any
+
+import numpy as np
+
+from evsim.bodies.environment import Environment
+from evsim.bodies.processes.fields import Field
+from evsim.bodies.sight.frustums import Frustum, PedestrianView, Sphere
+
+_PICTURE = 100  # Cells to a side of a field's, at most.
+
+
+def describe_environment(space: Environment) -> dict[str, Any]:
+    """What does not change."""
+    return {
+        "dimensions": space.dimensions,
+        "ceiling": space.ceiling,
+        "ground": space.ground and space.ground._picture(),
+        "roads": space.roads and space.roads._picture(),
+        "walls": _walls(space.ground) if space.ground else [],
+        "doors": [*space._evsim_walls.doors],
+    }
+
+
+def _walls(ground: Any) -> list[list[Any]]:
+    """The rest are the edges of floors, stairs and blocked ground, which are drawn as those."""
+    walls = ground._walls
+    columns = (
+        walls.segments.round(2),
+        ground._wall_floors,
+        walls.heights[:, 1].round(2),
+        walls.door,
+    )
+    return [
+        [*ends, floor, top if top < inf else None, door]
+        for ends, floor, top, door in zip(*(c[walls.opaque].tolist() for c in columns), strict=True)
+    ]
+
+
+def describe_field(field: Field) -> dict[str, Any]:
+    """Means over blocks of cells, as rows from y = 0 up. The last of each may be cut short."""
+    values, lattice = field.values, field._evsim_lattice
+    block = ceil(max(values.shape) / _PICTURE)
+    for axis, count in enumerate(values.shape):
+        starts = np.arange(0, count, block)
+        sizes = np.expand_dims(np.diff(starts, append=count), 1 - axis)
+        values = np.add.reduceat(values, starts, axis) / sizes
+    cell = [lattice.dx * block, lattice.dy * block]
+    rounded = [[float(f"{value:.3g}") for value in row] for row in values.tolist()]
+    return {"cell": cell, "z": field.z, "values": rounded}
+
+
+def describe_frustum(frustum: Frustum) -> list[dict[str, Any]]:
+    """The outline of each of its parts."""
+    return [*map(_outline, frustum._parts if isinstance(frustum, PedestrianView) else [frustum])]
+
+
+def _outline(part: Frustum) -> dict[str, Any]:
+    plan, lines = ([np.round(line, 3).tolist() for line in part._outline(n)] for n in (2, 3))
+    return {
+        "plan": plan[0],
+        "lines": lines,
+        "radius": part.radius if isinstance(part, Sphere) else None,
+    }
