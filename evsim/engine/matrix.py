@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any
 
 from evsim.engine.kernel.state import AgentState, Family, Rule, levels_of
-from evsim.engine.layers import Mirror, row_hooks
+from evsim.engine.layers import Mirror, family_hooks, row_hooks
 from evsim.engine.time.clock import Clock
 from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError, suggest
@@ -183,11 +183,11 @@ class Matrix:
             self.mirror.rule_added(rule)
 
     def _new_family(self, cls: type[Agent]) -> Family:
-        bases = [self.family(base) for base in cls.__mro__[1:] if issubclass(base, Agent)]
-        family = Family(cls, len(self.families), bases, self._kernel)
-        for hooks in family.hooks:
+        for hooks in family_hooks(cls):  # Before its bases, so that an error names this family.
             if hooks.check_space is not None:
                 hooks.check_space(cls, self.model.space)
+        bases = [self.family(base) for base in cls.__mro__[1:] if issubclass(base, Agent)]
+        family = Family(cls, len(self.families), bases, self._kernel)
         family.levels = levels_of([rule for rule in self.rules if family.has(rule)])
         family.target_of = [rule for rule in self.rules if rule.target in family.classes]
         if self.mirror is not None:
