@@ -122,6 +122,9 @@ class Reproduce(Interaction):
 
 
 class _Transfer(Interaction):
+    duration: Any = 1.0
+    occupancy = EXCLUSIVE
+    _evsim_target_bounds = (1, 1)
     amount: float = inf
 
     def __init__(self, **params: Any) -> None:
@@ -133,11 +136,8 @@ class _Transfer(Interaction):
 class Take(_Transfer):
     """Move up to `amount` of the target's stock to the source, as far as it has room."""
 
-    duration: Any = 1.0
-    occupancy = EXCLUSIVE
     source_needs = ("stock", "capacity")
     target_needs = ("stock",)
-    _evsim_target_bounds = (1, 1)
 
     def prerequisite(self, source: Any, target: Any, world: World) -> bool:
         return _can_pass(target, source)
@@ -149,11 +149,8 @@ class Take(_Transfer):
 class Drop(_Transfer):
     """Move up to `amount` of the source's stock to the target, as far as it has room."""
 
-    duration: Any = 1.0
-    occupancy = EXCLUSIVE
     source_needs = ("stock",)
     target_needs = ("stock", "capacity")
-    _evsim_target_bounds = (1, 1)
 
     def prerequisite(self, source: Any, target: Any, world: World) -> bool:
         return _can_pass(source, target)

@@ -191,33 +191,41 @@ _GRAPHS = [
 _CONTEXTS = [
     Stored(
         "context agent",
-        "minds.contexts.agents:Staged",
-        optional="role=_role staged=_staged at=_at",
+        "minds.contexts.agents:ContextAgent",
+        optional="role=_evsim_role staged=_evsim_staged at=_evsim_seen_at",
     ),
     Stored(
         "resource",
         "minds.contexts.agents:Resource",
-        optional="owner label=_label missed=_missed act=_act",
+        optional="owner label=_evsim_label missed=_evsim_missed act=_evsim_act",
     ),
     Stored("slot", "minds.contexts.agents:Slot"),
     Stored(
         "actor",
         "minds.contexts.agents:Actor",
-        optional="skills contexts=_contexts parts=_parts reread=_reread dropped=_dropped",
+        optional="skills contexts=_evsim_contexts parts=_evsim_parts "
+        "reread=_evsim_reread dropped=_evsim_dropped",
     ),
     Stored(
         "context",
         "minds.contexts.agents:Context",
-        optional="force radius follows pulls members=_members group=_group refused=_refused",
+        optional="force radius follows pulls members=_evsim_members "
+        "group=_evsim_group refused=_evsim_refused",
     ),
-    Stored("group", "minds.contexts.agents:Group", optional="circle=_circle tasks=_tasks"),
+    Stored(
+        "group", "minds.contexts.agents:Group", optional="circle=_evsim_context tasks=_evsim_tasks"
+    ),
     Stored(
         "character",
         "minds.contexts.character:Character",
         "tendency=_tendency rate=_rate",
         optional="name=_name",
     ),
-    Stored("character value", "minds.contexts.character:Course", "value tick tendency goal speed"),
+    Stored(
+        "character value",
+        "minds.contexts.character:CharacterValue",
+        "value tick tendency goal speed",
+    ),
     Stored(
         "behaviour",
         "minds.contexts.rules:Behaviour",
@@ -229,10 +237,10 @@ _CONTEXTS = [
     Stored("planned targets", "minds.contexts.rows:planned"),
     Stored(
         "act",
-        "minds.contexts.workspace:Act",
-        "name key script target force sources given held record",
+        "minds.contexts.combining:Act",
+        "name key script=variation target force sources given held record",
     ),
-    Stored("reread forces", "minds.contexts.influence:forces"),
+    Stored("reread forces", "minds.contexts.forces:forces"),
 ]
 
 _IODA = [
@@ -249,7 +257,7 @@ _IODA = [
     Stored("ioda word", "ioda.blocks:Word", "name on_target negated place"),
     Stored(
         "ioda entry",
-        "ioda.entries:Entry",
+        "ioda.entries:MatrixEntry",
         "place removal source interaction priority update target distance policy key least most",
     ),
     Stored("ioda place", "ioda.text:Place", "file line", paths="file"),

@@ -20,7 +20,7 @@ _KEYED = ("best", "all-best", "prorata", "filter")
 
 
 @dataclass(frozen=True)
-class Entry:
+class MatrixEntry:
     """Two are equal if they are the same row. Breeds and names are in lower case."""
 
     place: Place = field(compare=False)
@@ -51,9 +51,9 @@ class Entry:
             yield (self.target, word, "key") if word.on_target else (self.source, word, "filter")
 
 
-def read_entries(file: File, blocks: Blocks) -> tuple[list[Entry], list[Finding]]:
+def read_entries(file: File, blocks: Blocks) -> tuple[list[MatrixEntry], list[Finding]]:
     """The rows as written, and a finding wherever some of the text counts for nothing."""
-    entries: list[Entry] = []
+    entries: list[MatrixEntry] = []
     findings: list[Finding] = []
     for place, line in lines_of(file):
         if start := re.match(r"([-+]?)(?=[A-Za-z0-9])", line):
@@ -70,18 +70,18 @@ def read_entries(file: File, blocks: Blocks) -> tuple[list[Entry], list[Finding]
     return entries, findings
 
 
-def standing(entries: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
+def net_entries(entries: Iterable[MatrixEntry]) -> tuple[list[MatrixEntry], list[MatrixEntry]]:
     """The matrix that the entries add up to, and those of them that change nothing."""
-    matrix: dict[Entry, None] = {}
-    idle = []
+    matrix: dict[MatrixEntry, None] = {}
+    redundant = []
     for entry in entries:
         if entry.removal != (entry in matrix):
-            idle.append(entry)
+            redundant.append(entry)
         elif entry.removal:
             del matrix[entry]
         else:
             matrix[entry] = None
-    return [*matrix], idle
+    return [*matrix], redundant
 
 
 def breed_name(text: str) -> str:
@@ -96,7 +96,7 @@ def _fields(text: str) -> list[str]:
 
 def _entry(
     place: Place, removal: bool, fields: list[str], blocks: Blocks
-) -> tuple[Entry, list[str]]:
+) -> tuple[MatrixEntry, list[str]]:
     """The row, and the fields that are left over."""
     if len(fields) < 3:
         swapped = not blocks and "interaction" in map(str.lower, fields)
@@ -113,7 +113,7 @@ def _entry(
         raise place.error(f"There is no interaction {brief(name)}. {advice}")
     if not _NUMBER.fullmatch(priority) or abs(float(priority)) == inf:
         raise place.error(f"The priority must be a finite number, not {brief(priority)}.")
-    entry = Entry(place, removal, _breed(source, place), name.lower(), float(priority))
+    entry = MatrixEntry(place, removal, _breed(source, place), name.lower(), float(priority))
     if not tail or tail[0].lower() == "update":
         return replace(entry, update=bool(tail)), tail[1:]
     target = _breed(tail[0], place)
@@ -136,7 +136,7 @@ def _decimal_comma(text: str) -> str:
     return " A number's decimals follow a point, not a comma." if text.isdigit() else ""
 
 
-def _with_policy(entry: Entry, text: str) -> Entry:
+def _with_policy(entry: MatrixEntry, text: str) -> MatrixEntry:
     policy, colon, argument = text.lower().partition(":")
     if policy in _PLAIN and not colon:
         return replace(entry, policy=policy)

@@ -6,7 +6,7 @@ from inspect import getattr_static, isgeneratorfunction
 from types import FunctionType
 
 from evsim.ioda.blocks import Blocks, Word
-from evsim.ioda.entries import Entry, breed_name
+from evsim.ioda.entries import MatrixEntry, breed_name
 from evsim.ioda.names import PERCEPTION, methods_needed, names_breed, python_names, spelling
 from evsim.ioda.primitives import arguments_of, attribute_of
 from evsim.ioda.text import Place
@@ -32,7 +32,7 @@ class Breeds:
         for family in self._all:
             check_family(family, "Each of the families")
 
-    def resolve(self, entries: list[Entry], blocks: Blocks) -> dict[str, type[Agent]]:
+    def resolve(self, entries: list[MatrixEntry], blocks: Blocks) -> dict[str, type[Agent]]:
         """The family of each breed in the entries."""
         found: dict[str, type[Agent]] = {}
         for entry in entries:

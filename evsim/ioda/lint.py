@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from evsim.ioda.blocks import Block, Blocks
-from evsim.ioda.entries import Entry, standing
+from evsim.ioda.entries import MatrixEntry, net_entries
 from evsim.ioda.names import methods_needed, python_names
 from evsim.ioda.text import Finding
 
 
-def lint(blocks: Blocks, entries: list[Entry]) -> Iterator[Finding]:
-    matrix, idle = standing(entries)
+def lint(blocks: Blocks, entries: list[MatrixEntry]) -> Iterator[Finding]:
+    matrix, redundant = net_entries(entries)
     used = {entry.interaction for entry in entries}
     for name, block in blocks.items():
         if name not in used:
             yield Finding(block.place, f"No row of this matrix uses {block.name}.")
         yield from _contradictions(block)
-    for entry in idle:
+    for entry in redundant:
         twice = "This row is already in the matrix, and counts once."
         absent = "No row above equals this one, so it removes nothing unless the file is a patch."
         yield Finding(entry.place, absent if entry.removal else twice)
@@ -46,14 +46,14 @@ def _contradictions(block: Block) -> Iterator[Finding]:
                 yield Finding(word.place, f"This line asks for {word.name} and for its opposite.")
 
 
-def _has_no_tests(entry: Entry, block: Block) -> bool:
+def _has_no_tests(entry: MatrixEntry, block: Block) -> bool:
     return all(
         not lines or (entry.target is None and any(all(w.on_target for w in ws) for ws in lines))
         for lines in (block.triggers, block.conditions)
     )
 
 
-def _hides(above: Entry, entry: Entry, blocks: Blocks) -> bool:
+def _hides(above: MatrixEntry, entry: MatrixEntry, blocks: Blocks) -> bool:
     """Whether `above`, which has no tests, is possible whenever `entry` is, and comes first."""
     if (above.source, above.update) != (entry.source, entry.update):
         return False
@@ -71,7 +71,7 @@ def _hides(above: Entry, entry: Entry, blocks: Blocks) -> bool:
     )
 
 
-def _shared_names(matrix: list[Entry], blocks: Blocks) -> Iterator[Finding]:
+def _shared_names(matrix: list[MatrixEntry], blocks: Blocks) -> Iterator[Finding]:
     for breed, methods in methods_needed(matrix, blocks).items():
         for name, uses in methods.items():
             word, *others = {word.name: word for word, _ in uses}.values()

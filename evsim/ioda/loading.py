@@ -10,15 +10,15 @@ from typing import Any
 from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.engine.world import World
 from evsim.ioda.blocks import Blocks, Word, read_blocks
-from evsim.ioda.entries import Entry, read_entries, standing
+from evsim.ioda.entries import MatrixEntry, net_entries, read_entries
 from evsim.ioda.families import Breeds, Families
 from evsim.ioda.names import PERCEPTION
 from evsim.ioda.primitives import (
     Actions,
+    Call,
     Key,
     Perceived,
     Primitive,
-    Step,
     Tests,
     attribute_of,
 )
@@ -123,7 +123,7 @@ def _check_flag(value: Any, what: str) -> None:
 class IodaInteraction(Interaction):
     """A block, bound to the families of one row."""
 
-    entry: Entry
+    entry: MatrixEntry
 
     def _evsim_hooks(self) -> RowHooks:
         return RowHooks(NotCompiled("IODA files", "Write each interaction as a class"))
@@ -140,12 +140,12 @@ class Binder:
     metric: str = "euclidean"
     update_every: float = 1.0
 
-    def bind(self, entries: list[Entry]) -> list[Row | Update | None]:
+    def bind(self, entries: list[MatrixEntry]) -> list[Row | Update | None]:
         """A removal needs no row of its own."""
         families = self.breeds.resolve(entries, self.blocks)
         return [None if entry.removal else self._row(entry, families) for entry in entries]
 
-    def _row(self, entry: Entry, families: dict[str, type[Agent]]) -> Row | Update:
+    def _row(self, entry: MatrixEntry, families: dict[str, type[Agent]]) -> Row | Update:
         source, target = families[entry.source], families[entry.target] if entry.target else None
         interaction = self._interaction(entry, source, target)
         if entry.update:
@@ -161,8 +161,8 @@ class Binder:
         choice = _choice(entry, source)
         return Row(source, interaction, target, entry.priority, within, busy, patience, **choice)
 
-    def _interaction(self, entry: Entry, source: type, target: type | None) -> Interaction:
-        def steps(words: Iterable[Word]) -> tuple[Step, ...]:
+    def _interaction(self, entry: MatrixEntry, source: type, target: type | None) -> Interaction:
+        def steps(words: Iterable[Word]) -> tuple[Call, ...]:
             return tuple(
                 (_primitive(family, word.name), word.on_target, word.negated)
                 for word in words
@@ -170,18 +170,18 @@ class Binder:
             )
 
         block = self.blocks[entry.interaction]
-        hooks: dict[str, Any] = {"effect": Actions(steps(block.actions))}
-        for hook, lines in (("trigger", block.triggers), ("prerequisite", block.conditions)):
+        methods: dict[str, Any] = {"effect": Actions(steps(block.actions))}
+        for name, lines in (("trigger", block.triggers), ("prerequisite", block.conditions)):
             if lines:
                 source_first = (sorted(line, key=lambda word: word.on_target) for line in lines)
-                hooks[hook] = Tests(tuple(map(steps, source_first)))
+                methods[name] = Tests(tuple(map(steps, source_first)))
         return IodaInteraction(
             name=block.name,
             entry=entry,
             occupancy=EXCLUSIVE if block.exclusive else PARALLEL,
             duration=self.durations.get(entry.interaction, 1.0),
             interruptible=self.interruptible.get(entry.interaction, False),
-            **hooks,
+            **methods,
         )
 
 
@@ -191,7 +191,7 @@ def _primitive(family: type, name: str) -> Primitive:
     return Primitive(family, attribute)
 
 
-def _choice(entry: Entry, source: type) -> dict[str, Any]:
+def _choice(entry: MatrixEntry, source: type) -> dict[str, Any]:
     policy, choose = entry.policy, None
     if policy == "number":
         return {"count": (entry.least, entry.most)}
@@ -207,10 +207,10 @@ def _choice(entry: Entry, source: type) -> dict[str, Any]:
 class IodaMatrix:
     """What `load_ioda` gives: `rows` and `updates` for a `Model`, and `patch`."""
 
-    def __init__(self, binder: Binder, entries: list[Entry]) -> None:
+    def __init__(self, binder: Binder, entries: list[MatrixEntry]) -> None:
         self._binder = binder
-        kept, idle = standing(entries)
-        bound = binder.bind(kept + [entry for entry in idle if entry.removal])
+        kept, redundant = net_entries(entries)
+        bound = binder.bind(kept + [entry for entry in redundant if entry.removal])
         self.rows = [row for row in bound if isinstance(row, Row)]
         self.updates = [row for row in bound if isinstance(row, Update)]
 
@@ -226,11 +226,11 @@ class IodaMatrix:
 
 @dataclass(frozen=True)
 class Patch:
-    changes: list[tuple[Entry, Row | Update | None]]
+    changes: list[tuple[MatrixEntry, Row | Update | None]]
 
     def __call__(self, world: World) -> None:
         # By their fields, as the world's rows may come from another patch or from a checkpoint.
-        known: dict[Entry, Row | Update] = {}
+        known: dict[MatrixEntry, Row | Update] = {}
         rows: list[Row | Update] = [rule.row for rule in world._evsim.matrix.rules]
         rows += world._evsim.updates.actions
         for each in rows:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from keyword import iskeyword
 
 from evsim.ioda.blocks import Blocks, Word
-from evsim.ioda.entries import Entry
+from evsim.ioda.entries import MatrixEntry
 from evsim.model.agent import Agent
 
 PERCEPTION = "filter_neighbors"
@@ -36,7 +36,7 @@ def names_breed(family: type, breed: str) -> bool:
 Methods = dict[str, list[tuple[Word, str]]]  # By Python name: each word, with its role.
 
 
-def methods_needed(entries: Iterable[Entry], blocks: Blocks) -> dict[str, Methods]:
+def methods_needed(entries: Iterable[MatrixEntry], blocks: Blocks) -> dict[str, Methods]:
     """By breed, what its family must have. `open?` is `open`, or `is_open` if that is taken."""
     uses: dict[str, dict[tuple[str, str], Word]] = {}
     for entry in entries:

@@ -90,27 +90,27 @@ def _primitive(family: type, name: str) -> Primitive:
     return Primitive(family, attribute_of(family, name) or python_names(name)[-1])
 
 
-Step = tuple[Primitive, bool, bool]  # Whether it is the target's, and whether it is negated.
+Call = tuple[Primitive, bool, bool]  # Whether it is the target's, and whether it is negated.
 
 
 @dataclass(frozen=True, eq=False)
 class Tests:
     """NetLogo asks a CONDITION once. When one is checked again here, its chances stand."""
 
-    lines: tuple[tuple[Step, ...], ...]
+    lines: tuple[tuple[Call, ...], ...]
 
     def __call__(self, source: Any, target: Any, world: Any) -> bool:
         if type(target) is tuple:  # Under a list policy, each candidate comes as a tuple of one.
             (target,) = target
         random, whom = world.random, None if target is None else target.id
         before = random.draw
-        chance = Repeatable(source._evsim, (self, whom), before is refuse_second_draw)
-        random.draw, first = chance.draw, 0
+        repeatable = Repeatable(source._evsim, (self, whom), before is refuse_second_draw)
+        random.draw, first = repeatable.draw, 0
         try:
             for line in self.lines:
-                chance.part = first
+                repeatable.part = first
                 for test, on_target, negated in line:
-                    chance.part += 1
+                    repeatable.part += 1
                     holds = (
                         test(target, source, world) if on_target else test(source, target, world)
                     )
@@ -126,7 +126,7 @@ class Tests:
 
 @dataclass(frozen=True)
 class Actions:
-    steps: tuple[Step, ...]
+    steps: tuple[Call, ...]
 
     def __call__(self, source: Any, target: Any, world: Any) -> None:
         for action, on_target, _ in self.steps:

@@ -7,7 +7,7 @@ from keyword import iskeyword
 from pathlib import Path
 
 from evsim.ioda.blocks import Blocks
-from evsim.ioda.entries import Entry
+from evsim.ioda.entries import MatrixEntry
 from evsim.ioda.names import PERCEPTION, Methods, methods_needed
 
 _IMPORTED = ("Agent", "Model", "Path", "Torus", "World", "NotImplementedError")
@@ -64,7 +64,7 @@ def model(side: int = 20, each: int = 10) -> Model:
 
 
 def scaffold(
-    blocks: Blocks, entries: list[Entry], interactions: Path, matrix: Path, folder: Path
+    blocks: Blocks, entries: list[MatrixEntry], interactions: Path, matrix: Path, folder: Path
 ) -> str:
     """The text of a scenario that is to be saved in `folder`."""
     needed = methods_needed(entries, blocks)

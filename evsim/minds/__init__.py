@@ -1,5 +1,6 @@
 """Other ways for an agent to choose. The names below are public; the subpackages are internal."""
 
+from evsim.minds.contexts import tracker  # noqa: F401  # It gives the families their hooks.
 from evsim.minds.contexts.agents import Actor, Context, Group, Resource
 from evsim.minds.contexts.character import Character
 from evsim.minds.contexts.rows import context_rows

@@ -76,9 +76,9 @@ def function_of_agent(value: Any, arguments: str, what: str) -> None:
 
 
 def annotated(cls: type) -> list[str]:
-    """The attributes annotated in `cls` and its bases, bases first, without class variables."""
+    """The attributes annotated in `cls` and its bases, bases first, that a model may set."""
     names = {
-        name: "ClassVar" not in str(annotation)
+        name: "ClassVar" not in str(annotation) and not name.startswith("_evsim")
         for base in reversed(cls.__mro__)
         for name, annotation in inspect.get_annotations(base).items()
     }

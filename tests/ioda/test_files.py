@@ -6,7 +6,7 @@ import pytest
 
 from evsim import ModelError
 from evsim.ioda.blocks import read_blocks
-from evsim.ioda.entries import read_entries, standing
+from evsim.ioda.entries import read_entries, net_entries
 from evsim.ioda.lint import lint
 
 BLOCKS = """; Bees.
@@ -172,7 +172,7 @@ def test_utf_16_is_not_read_as_a_file_of_comments(read):
 
 def test_duplicates_and_removals(read):
     rows = "a Hum 1\nA hum 1.0 nobody\na Hum 2\n-a Hum 2\n-a Hum 3\na Hum 1 UPDATE"
-    kept, idle = standing(read(rows=rows)[1])
+    kept, idle = net_entries(read(rows=rows)[1])
     assert [[entry.place.line for entry in part] for part in (kept, idle)] == [[1, 6], [2, 5]]
 
 

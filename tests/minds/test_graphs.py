@@ -329,11 +329,9 @@ def test_targets_are_not_sought_for_another_activity_yet_explain_tells_the_truth
         ("G: Try -> B", "trigger false"),
     ]
     searches = []
-    monkeypatch.setattr(
-        "evsim.engine.kernel.kernel.family.Family.others", lambda *a: searches.append(a) or []
-    )
+    monkeypatch.setattr("evsim.engine.population._others", lambda *a: searches.append(a) or [])
     Simulation(model).run(9)
-    assert len(searches) == 1  # The one that builds the index.
+    assert not searches
 
 
 # Next values, the world's graph and analyses.

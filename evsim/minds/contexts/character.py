@@ -16,7 +16,7 @@ def percentage(value: Any, what: str) -> float:
 
 
 @dataclass
-class Course:
+class CharacterValue:
     """One agent's attribute: it was `value` at `tick`."""
 
     value: float
@@ -31,7 +31,7 @@ class Course:
         value = self.goal + (self.value - self.goal) * exp(-self.speed * to_time(tick - self.tick))
         return min(max(value, 0.0), 100.0)  # Rounding could take it just outside.
 
-    def steer(self, tick: int, rate: float, pulls: list[tuple[float, float]]) -> None:
+    def set_pulls(self, tick: int, rate: float, pulls: list[tuple[float, float]]) -> None:
         """From now on, follow these (weight, level). What weight is left is the tendency's."""
         total = sum(weight for weight, _ in pulls)
         drawn = sum(weight * level for weight, level in pulls) + max(1 - total, 0) * self.tendency
@@ -62,13 +62,13 @@ class Character:
     def __get__(self, agent: Any, owner: type) -> float:
         if agent is None:
             return self._tendency  # The field's default.
-        course = vars(agent)[self._name]
-        if type(course) is not Course:  # It has been removed, or is not set up yet.
-            return float(course)
+        state = vars(agent)[self._name]
+        if type(state) is not CharacterValue:  # It has been removed, or is not set up yet.
+            return float(state)
         kernel = agent._evsim.family.kernel
-        if kernel.population.tracker.influence.reading is agent:
-            kernel.population.tracker.influence.has_read = True
-        return course.at(kernel.clock.tick)
+        if (forces := kernel.population.tracker.forces).reading is agent:
+            forces.has_read = True
+        return state.at(kernel.clock.tick)
 
     def __set__(self, agent: Any, value: float) -> None:
         value = percentage(value, f"{type(agent).__name__}.{self._name}")
@@ -76,10 +76,10 @@ class Character:
         kernel.clock.check_writable(f"set {self._name}, which is a Character")
         if not any(hooks.new_tracker for hooks in agent._evsim.family.hooks):
             raise ModelError(f"{type(agent).__name__} has a Character, so it must be an Actor.")
-        course = vars(agent).get(self._name)
-        if type(course) is Course:
-            course.value, course.tick = value, kernel.clock.tick
-            kernel.population.tracker.touch(agent)
+        state = vars(agent).get(self._name)
+        if type(state) is CharacterValue:
+            state.value, state.tick = value, kernel.clock.tick
+            kernel.population.tracker.forces.changed(agent)
         else:
             vars(agent)[self._name] = value
 

@@ -1,13 +1,11 @@
 """The rows that carry behaviours into the matrix, and the checks on a model's rules."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.engine.wrapper import Wrapper
-from evsim.minds.contexts.agents import Actor, Context, Group, Resource, Slot
+from evsim.minds.contexts.agents import Actor, Context, Group, Resource, Slot, tracker_of
 from evsim.minds.contexts.character import characters, percentage
 from evsim.minds.contexts.rules import TARGET, Behaviour
 from evsim.model.agent import Agent, check_family
@@ -17,6 +15,7 @@ from evsim.model.row import Row
 
 # A rule, by its family and its place there. Unlike identity, that survives a checkpoint.
 Key = tuple[type, int]
+NOT_COMPILED = NotCompiled("contexts", "Write each behaviour as a row")
 
 
 class Choose(Interaction):
@@ -30,18 +29,18 @@ class Choose(Interaction):
         return False
 
     def _evsim_hooks(self) -> RowHooks:
-        return RowHooks(Perform._evsim_not_compiled, listed=False, candidates=_candidates)
+        return RowHooks(NOT_COMPILED, listed=False, candidates=_candidates)
 
 
 def _candidates(agent: Actor | Resource) -> Any:
-    return agent._scene.choice.account(agent) if isinstance(agent, Actor) else ()
+    return tracker_of(agent).decisions.candidates(agent) if isinstance(agent, Actor) else ()
 
 
 class Perform(Wrapper):
     """Runs a variation on behalf of the owner of its source."""
 
     occupancy = EXCLUSIVE
-    _evsim_not_compiled = NotCompiled("contexts", "Write each behaviour as a row")
+    _evsim_not_compiled = NOT_COMPILED
     _key: Key
     _variation: Interaction
     _needs: tuple[type[Resource], ...]
@@ -50,25 +49,25 @@ class Perform(Wrapper):
         return self._variation
 
     def _evsim_bind(self, source: Any, target: Any) -> tuple[Any, Any, Any]:
-        return source._act.script, source.owner, source._act.target
+        return source._evsim_act.variation, source.owner, source._evsim_act.target
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
         """The variation's own was asked when the actor decided."""
-        act = source._act
+        act = source._evsim_act
         return act is not None and act.record is None and act.key == self._key
 
     def prerequisite(self, source: Any, target: Any, world: Any) -> bool:
-        act = source._act
+        act = source._evsim_act
         return act.record is None or bool(act.possible(world))  # A plan has just been confirmed.
 
     def begin(self, source: Any, target: Any, world: Any) -> None:
-        source._act.record = source._evsim.claim.id
+        source._evsim_act.record = source._evsim.claim.id
         super().begin(source, target, world)
 
 
 def planned(source: Resource, world: Any) -> list[Agent]:
     """The reach of each row: whatever else the source's behaviour is to hold."""
-    return [] if source._act is None else source._act.held[1:]
+    return [] if source._evsim_act is None else source._evsim_act.held[1:]
 
 
 def kind_of(family: type) -> type:
@@ -161,9 +160,9 @@ def _rules(kind: Any) -> list[Behaviour]:
 
 def _check_rule(kind: type, rule: Behaviour, rules: list[Behaviour], skills: Any) -> None:
     where, name = f"{kind.__name__}'s rule {rule!r}", rule._name
-    scripted = [each for each in rules if each._variation is not None]
-    if not (namesakes := [each for each in scripted if each._name == name]):
-        advice = suggest(name, [each._name for each in scripted])
+    with_variation = [each for each in rules if each._variation is not None]
+    if not (namesakes := [each for each in with_variation if each._name == name]):
+        advice = suggest(name, [each._name for each in with_variation])
         raise ModelError(f"In {where}, no rule gives {name} a variation. {advice}")
     takers = namesakes if rule._variation is None else [rule]
     takes = [modality for each in takers for modality in each._takes]
@@ -212,8 +211,8 @@ def _expand(needs: Any, where: str, within: tuple[type, ...] = ()) -> Iterator[t
 
 
 def _row(key: Key, rule: Behaviour, known: list[type]) -> Row:
-    kind, script = key[0], rule._variation
-    assert script is not None
+    kind, variation = key[0], rule._variation
+    assert variation is not None
     where = f"In {kind.__name__}'s rule {rule!r}, needs"
     needs = tuple(_expand([kind] * issubclass(kind, Resource) + [*rule._needs], where))
     for need in needs:
@@ -222,17 +221,17 @@ def _row(key: Key, rule: Behaviour, known: list[type]) -> Row:
                 f"{where} has {need.__name__}, which is neither among an actor's resources nor "
                 "given to context_rows."
             )
-    perform = Perform(name=script.name, interruptible=script.interruptible)
-    if not (callable(script.duration) or "duration" in rule._takes):
-        vars(perform)["duration"] = script.duration
-    perform._key, perform._needs, perform._variation = key, needs, script
+    perform = Perform(name=variation.name, interruptible=variation.interruptible)
+    if not (callable(variation.duration) or "duration" in rule._takes):
+        vars(perform)["duration"] = variation.duration
+    perform._key, perform._needs, perform._variation = key, needs, variation
     source, *others = needs or (Slot,)
-    targets: list[type[Agent]] = [*others, *[Agent] * holds_target(script)]
+    targets: list[type[Agent]] = [*others, *[Agent] * holds_target(variation)]
     if not targets:
         return Row(source, perform)
     target = next(b for b in targets[0].__mro__ if all(issubclass(t, b) for t in targets))
     return Row(source, perform, target, within=planned, count=len(targets))
 
 
-def holds_target(script: Interaction) -> bool:
-    return str(script.occupancy).lower() == EXCLUSIVE
+def holds_target(variation: Interaction) -> bool:
+    return str(variation.occupancy).lower() == EXCLUSIVE

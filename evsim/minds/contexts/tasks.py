@@ -1,95 +1,81 @@
 """Groups: keeping each task in the hands of one member who can act on it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evsim.engine.randomness.stream import tie_order
-from evsim.minds.contexts.agents import Actor, Context, Group
-from evsim.minds.contexts.choice import Plan, acts_of
-from evsim.minds.contexts.workspace import Act
+from evsim.minds.contexts.agents import Actor, Context, Group, acts_of, ask_again
+from evsim.minds.contexts.combining import Act
+from evsim.minds.contexts.forces import Forces
+from evsim.minds.contexts.membership import Membership
+from evsim.minds.contexts.plan import Plan
 from evsim.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from evsim.minds.contexts.scene import Scene
 
 
 class Tasks:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, forces: Forces, membership: Membership) -> None:
+        self._forces, self._membership, self._clock = forces, membership, forces.clock
 
-    def take_on(self, group: Group, task: Any) -> None:
-        self._scene.clock.check_writable("assign a task")
+    def add(self, group: Group, task: Any) -> None:
+        self._clock.check_writable("assign a task")
         if not isinstance(task, Context):
             raise ModelError(f"A task is a context that world.spawn has made, not {task!r}.")
         if not (group.alive and task.alive):
             return
-        if task.radius is not None or task._members or task._group is not None:
+        if task.radius is not None or task._evsim_members or task._evsim_group is not None:
             raise ModelError(
                 f"{task!r} cannot be a task of {group!r}: it has a radius, members or a group."
             )
-        task._group, task._refused = group, (-1, [])
-        group._tasks.append(task)
-        self._scene.rouse(group)
+        task._evsim_group, task._evsim_refused = group, (-1, [])
+        group._evsim_tasks.append(task)
+        ask_again(group)
 
     def review(self, member: Actor, acts: list[Act]) -> None:
         """After its decision, a member gives back each task that it is not acting on."""
-        scene = self._scene
-        for context in [*member._contexts]:
-            if (group := context._group) is None:
+        for context in [*member._evsim_contexts]:
+            if (group := context._evsim_group) is None:
                 continue
-            if context is group._circle:
-                if not all(task._members for task in group._tasks):
-                    scene.rouse(group)
+            if context is group._evsim_context:
+                if not all(task._evsim_members for task in group._evsim_tasks):
+                    ask_again(group)
             elif not any(act.draws_on(context) for act in acts):
-                when, who = context._refused
-                now = scene.clock.tick
-                context._refused = now, [*(who if when == now else ()), member]
-                scene.part(context, member)
+                when, who = context._evsim_refused
+                now = self._clock.tick
+                context._evsim_refused = now, [*(who if when == now else ()), member]
+                self._membership.leave(context, member)
 
-    def hand_out(self, group: Group) -> None:
-        scene = self._scene
-        for task in [*group._tasks]:
-            for member in [*task._members]:
+    def hand_out(self, group: Group, world: Any) -> None:
+        for task in [*group._evsim_tasks]:
+            for member in [*task._evsim_members]:
                 # One that is held takes no decision, so it cannot give the task back itself.
                 if member._evsim.claim and not any(a.draws_on(task) for a in acts_of(member)):
-                    scene.part(task, member)
-        waiting = [task for task in group._tasks if not task._members]
+                    self._membership.leave(task, member)
+        waiting = [task for task in group._evsim_tasks if not task._evsim_members]
         members = [member for member in group.members if member._evsim.claim is None]
-        with scene.influence.asking():
-            forces = {
-                t: {m: scene.influence.force(t, m) for m in members if isinstance(m, t.subjects)}
-                for t in waiting
-            }
+        forces = {
+            t: {m: self._forces.of(t, m) for m in members if isinstance(m, t.subjects)}
+            for t in waiting
+        }
         for task in sorted(waiting, key=lambda task: -max(forces[task].values(), default=0)):
-            able = (
-                member
-                for member in sorted(
-                    forces[task], key=lambda member: self._rank(group, task, member)
-                )
-                if self._would_act(group, task, member, forces[task][member])
-            )
-            if (taker := next(able, None)) is not None:
-                scene.join(task, taker)
+            for member in sorted(forces[task], key=lambda each: self._rank(group, task, each)):
+                if self._would_act(group, task, member, forces[task][member]):
+                    self._membership.join(task, member)
+                    break
 
     def _rank(self, group: Group, task: Context, member: Actor) -> tuple[float, ...]:
         """Those with no task first, then the nearest, then by a seeded order."""
-        world = self._scene.world
+        world = self._forces.world
         distance = 0.0 if world._evsim.matrix.model.space is None else world.distance(task, member)
-        tie = tie_order(member._evsim.salt, self._scene.clock.tick)
+        tie = tie_order(member._evsim.salt, self._clock.tick)
         return len(_held_by(group, member)), distance, tie
 
     def _would_act(self, group: Group, task: Context, member: Actor, force: float) -> bool:
-        scene = self._scene
-        if task._refused[0] == scene.clock.tick and member in task._refused[1]:
+        if task._evsim_refused[0] == self._clock.tick and member in task._evsim_refused[1]:
             return False
-        with scene.influence.asking():
-            if any(
-                scene.influence.force(other, member) >= force for other in _held_by(group, member)
-            ):
-                return False
-        return any(act.draws_on(task) for act in Plan(scene, member, None, task).starts)
+        if any(self._forces.of(other, member) >= force for other in _held_by(group, member)):
+            return False
+        return any(act.draws_on(task) for act in Plan(member, None, task).starts)
 
 
 def _held_by(group: Group, member: Actor) -> list[Context]:
-    return [c for c in member._contexts if c._group is group and c is not group._circle]
+    own = (context for context in member._evsim_contexts if context._evsim_group is group)
+    return [context for context in own if context is not group._evsim_context]

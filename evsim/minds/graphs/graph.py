@@ -1,12 +1,13 @@
 """The graph: its checks, and the rows that it gives to a family."""
 
 from collections.abc import Iterable, Mapping
+from inspect import get_annotations
 from typing import TYPE_CHECKING, Any
 
+from evsim.engine.processes.linear import linear_fields
 from evsim.minds.graphs.activity import ARGUMENTS, Activity, OfAgent
 from evsim.minds.graphs.agent import GraphAgent
 from evsim.minds.graphs.step import Step
-from evsim.minds.graphs.variables import ORDERS, in_order
 from evsim.model import checks
 from evsim.model.errors import ModelError, suggest
 from evsim.model.provided import Provided
@@ -14,6 +15,9 @@ from evsim.model.row import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_ORDERS = ("declared", "sesam")
+_RANKS = {float: 1, "float": 1, int: 2, "int": 2}  # An annotation may be text.
 
 
 class ActivityGraph:
@@ -48,14 +52,14 @@ class ActivityGraph:
         self._next_values = dict(next_values or {})
         for name, function in self._next_values.items():
             checks.function_of_agent(function, ARGUMENTS, f"The next value of {name}")
-        self._order = checks.one_of(order, ORDERS, "The order of next values")
+        self._order = checks.one_of(order, _ORDERS, "The order of next values")
 
     def rows(self, family: type[GraphAgent], priority: float = 0) -> list[Row]:
         """The rows that make `family` follow the graph: one for each activity that takes time."""
         if not (isinstance(family, type) and issubclass(family, GraphAgent)):
             name = getattr(family, "__name__", repr(family))
             raise ModelError(f"To follow an activity graph, {name} must subclass GraphAgent.")
-        variables = in_order(self._next_values, family, self._order)
+        variables = _in_order(self._next_values, family, self._order)
         return [
             Row(family, Step(self, each, variables), each.target, priority, **each.options)
             for each in self._activities.values()
@@ -89,3 +93,20 @@ class ActivityGraph:
             raise ModelError(
                 f"No rules lead from the first activity, {start}, to {', '.join(lost)}."
             )
+
+
+def _in_order(names: Iterable[str], family: type, order: str) -> tuple[str, ...]:
+    """As declared, or as in SeSAm: other types, then floats, then integers."""
+    names, linear = tuple(names), linear_fields(family)
+    fields = [*checks.annotated(family), *linear]
+    for name in names:
+        if name not in fields:
+            raise ModelError(
+                f"{family.__name__} has no field {name!r} to give a next value. "
+                f"{suggest(name, fields)}"
+            )
+    if order == "declared":
+        return names
+    types = {k: v for base in reversed(family.__mro__) for k, v in get_annotations(base).items()}
+    types |= dict.fromkeys(linear, float)
+    return tuple(sorted(names, key=lambda name: _RANKS.get(types[name], 0)))

@@ -1,6 +1,5 @@
 """An activity that takes time, as an interaction."""
 
-from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from typing import Any, Protocol, Self
@@ -11,7 +10,7 @@ from evsim.engine.wrapper import Wrapper
 from evsim.minds.graphs.activity import Activity, OfAgent
 from evsim.model.interaction import Interaction
 
-MOST_TOLD = 8  # Of the rules that fired in one update.
+MOST_EXPLAINED = 8  # Of the rules that fired in one update.
 _PASSED_ON = ("occupancy", "keeps", "source_needs", "target_needs", "_evsim_target_bounds")
 
 
@@ -71,7 +70,9 @@ class Step(Wrapper):
     def effect(self, source: Any, target: Any, world: Any) -> None:
         family = type(source)
         super().effect(source, target, world)
-        perform(self.activity.standard, source, family, self.graph, world)
+        for action in self.activity.standard:
+            if stays(source, family, self.graph):
+                action(source, world)
 
     def _is_current(self, source: Any) -> bool:
         return source.activity == self.name and follows(source, self.graph)
@@ -80,12 +81,14 @@ class Step(Wrapper):
         """For `explain`: how the agent came to be in this activity, or that it is not."""
         if not self._is_current(source):
             return "not its activity"
-        told = [f"rule {number} of {name}" for name, number in source._evsim_fired[-MOST_TOLD:]]
-        more = ["earlier rules"] * (len(source._evsim_fired) > MOST_TOLD)
+        told = [
+            f"rule {number} of {name}" for name, number in source._evsim_fired[-MOST_EXPLAINED:]
+        ]
+        more = ["earlier rules"] * (len(source._evsim_fired) > MOST_EXPLAINED)
         return f"reached by {', then '.join(more + told)}" if told else "no rule fired"
 
 
-def leading_step(agent: Any) -> Step | None:
+def step_of_graph(agent: Any) -> Step | None:
     """A step of the graph that the agent follows: of the most specific family's, the latest."""
     found = None
     for level in agent._evsim.levels:
@@ -104,12 +107,10 @@ def _rank(rule: Any) -> tuple[int, int]:
 
 
 def follows(agent: Any, graph: Graph) -> bool:
-    step = leading_step(agent) if agent.alive else None
+    step = step_of_graph(agent) if agent.alive else None
     return step is not None and step.graph is graph
 
 
-def perform(actions: Iterable[OfAgent], agent: Any, family: type, graph: Graph, world: Any) -> None:
-    """The rest are not done once the agent is removed, or has left both `family` and `graph`."""
-    for action in actions:
-        if agent.alive and (type(agent) is family or follows(agent, graph)):
-            action(agent, world)
+def stays(agent: Any, family: type, graph: Graph) -> bool:
+    """False once the agent is removed, or has left both `family` and `graph`."""
+    return bool(agent.alive and (type(agent) is family or follows(agent, graph)))

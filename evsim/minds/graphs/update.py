@@ -4,7 +4,7 @@ from typing import Any
 
 from evsim.engine.read_only import read_only
 from evsim.minds.graphs.activity import MISSED, Activity, OfAgent
-from evsim.minds.graphs.step import MOST_TOLD, Step, follows, leading_step, perform
+from evsim.minds.graphs.step import MOST_EXPLAINED, Step, follows, stays, step_of_graph
 from evsim.model.errors import ModelError, add_context, suggest
 
 MOST_PASSES = 100_000  # Through timeless activities, in one update.
@@ -13,7 +13,7 @@ _WATCHED = 1000  # The last of those, from which the cycle is named.
 
 def update(agent: Any, world: Any) -> None:
     """The standard actions of the activity where it stops are left to that activity's row."""
-    if (step := leading_step(agent)) is None:
+    if (step := step_of_graph(agent)) is None:
         return
     graph, family = step.graph, type(agent)
     if agent._evsim_updated is not None:
@@ -24,13 +24,13 @@ def update(agent: Any, world: Any) -> None:
     agent._evsim_fired = ()
     for name in step.variables:
         setattr(agent, name, _ask(graph._next_values[name], agent, world, "next value", name))
-    if not _go_on(agent, step, world):
+    if not _follow_rules(agent, step, world):
         agent._evsim_attempt = agent.outcome  # It has attempted nothing, and so has missed nothing.
     elif type(agent) is not family:  # It will be asked again, and must not be updated twice.
         agent._evsim_updated = graph, agent.activity
 
 
-def _go_on(agent: Any, step: Step, world: Any) -> bool:
+def _follow_rules(agent: Any, step: Step, world: Any) -> bool:
     """Follow the rules to an activity that takes time. False if the agent leaves the graph."""
     activities = step.graph._activities
     cycle: dict[str, None] = {}
@@ -73,7 +73,7 @@ def _destination(activity: Activity, agent: Any, world: Any) -> str | None:
         if rule.after and agent.outcome not in rule.after:
             continue
         if rule.when is None or _ask(rule.when, agent, world, "rule", activity.name):
-            agent._evsim_fired = (*agent._evsim_fired[-MOST_TOLD:], (activity.name, number))
+            agent._evsim_fired = (*agent._evsim_fired[-MOST_EXPLAINED:], (activity.name, number))
             return rule.to
     return None
 
@@ -93,12 +93,13 @@ def _do(activity: Activity, which: str, agent: Any, step: Step, world: Any) -> b
         return True
     family = type(agent)
     try:
-        perform(actions, agent, family, step.graph, world)
+        for action in actions:
+            if stays(agent, family, step.graph):
+                action(agent, world)
     except BaseException as error:
         add_context(error, f"in the {which} actions of {activity.name}")
         raise
-    stays = agent.alive and (type(agent) is family or follows(agent, step.graph))
-    return bool(stays and agent.activity == activity.name)
+    return bool(stays(agent, family, step.graph) and agent.activity == activity.name)
 
 
 def _endless(cycle: list[str], names: list[str]) -> ModelError:

@@ -21,7 +21,7 @@ from evsim import (
 )
 from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.minds import Actor, Behaviour, Character, Context, Group, Resource, context_rows
-from evsim.minds.contexts.choice import Plan
+from evsim.minds.contexts.plan import Plan
 
 UNTIL = 20
 
@@ -194,20 +194,20 @@ def check(world):
             ]
             assert context.members == near
     for band in world.agents(Band):
-        assert band._circle.alive
+        assert band._evsim_context.alive
         assert all(len(t.members) <= 1 and {*t.members} <= {*band.members} for t in band.tasks)
         for task, member in product(band.tasks, band.members):
             free = not (task.members or task.aim or band._evsim.claim or member._evsim.claim)
             if free and isinstance(member, task.subjects):
-                scene = band._scene
-                force = scene.influence.force(task, member)
-                assert not scene.tasks._would_act(band, task, member, force), (task, member)
+                tracker = world._evsim.population.tracker
+                force = tracker.forces.of(task, member)
+                assert not tracker.tasks._would_act(band, task, member, force), (task, member)
     for actor in world.agents(Actor):
         assert all(context.alive and actor in context.members for context in actor.contexts)
         assert 0 <= getattr(actor, "mood", 0) <= 100
         if actor._evsim.claim is None:
             # A target that comes free or goes is noticed only at the next decision.
-            plan = Plan(actor._scene, actor, None)
+            plan = Plan(actor, None)
             if all(act.target is None for act in plan.lapsed):
                 assert not plan.lapsed and all(act.target for act in plan.starts), actor
 

@@ -12,7 +12,7 @@ from evsim.model import checks
 from evsim.model.errors import ModelError
 
 
-class Declared:
+class Declarations:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
 

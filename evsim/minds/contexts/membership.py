@@ -1,0 +1,90 @@
+"""Who is under which context."""
+
+from typing import Any
+
+from evsim.minds.contexts.agents import Actor, Context, ask_again
+from evsim.minds.contexts.forces import Forces
+from evsim.minds.contexts.zones import Zones
+from evsim.model.errors import ModelError
+
+
+class Membership:
+    def __init__(self, forces: Forces) -> None:
+        self._forces, self._world = forces, forces.world
+        self.zones = Zones(self._world._evsim)
+
+    def drop_if_no_subject(self, context: Context, actor: Actor) -> None:
+        """One of the two has changed its family."""
+        if actor in context._evsim_members and not isinstance(actor, context.subjects):
+            self.leave(context, actor)
+
+    def set_member(self, context: Context, agent: Any, member: bool) -> None:
+        self._check_members(context, [agent])
+        if member and context.alive and agent.alive:
+            self.join(context, agent)
+        elif agent in context._evsim_members:
+            self.leave(context, agent)
+
+    def set_members(self, context: Context, members: list[Any]) -> None:
+        self._check_members(context, members)
+        staying = set(members)
+        for member in [each for each in context._evsim_members if each not in staying]:
+            self.leave(context, member)
+        for member in members:
+            if member.alive:
+                self.join(context, member)
+
+    def _check_members(self, context: Context, agents: list[Any]) -> None:
+        self._forces.clock.check_writable("change the members of a context")
+        if context.radius is not None:
+            raise ModelError(f"{context!r} has a radius, so its members are whoever is that near.")
+        if (group := context._evsim_group) is not None and context is not group._evsim_context:
+            raise ModelError(f"{context!r} is a task, so {group!r} says who holds it.")
+        for agent in agents:
+            self._world._evsim.matrix.state_of(agent)
+            if not isinstance(agent, context.subjects):
+                family = context.subjects.__name__
+                raise ModelError(f"{agent!r} cannot be a member of {context!r}: it is no {family}.")
+
+    def join(self, context: Context, actor: Actor) -> None:
+        if actor not in context._evsim_members:
+            context._evsim_members[actor] = actor._evsim_contexts[context] = None
+            self._forces.changed(actor)
+
+    def leave(self, context: Context, actor: Actor) -> None:
+        del context._evsim_members[actor], actor._evsim_contexts[context]
+        if (group := context._evsim_group) is not None:
+            ask_again(group)
+            for task in group._evsim_tasks if context is group._evsim_context else ():
+                if actor in task._evsim_members:
+                    self.leave(task, actor)
+        if actor._evsim_role:
+            self._forces.changed(actor)
+
+    def locate(self, actor: Actor) -> None:
+        """The actor has a new place."""
+        zones = self.zones.over(actor)
+        zones = [z for z in zones if isinstance(actor, z.subjects) and z.follows is not actor]
+        before = [context for context in actor._evsim_contexts if context.radius is not None]
+        for zone in before:
+            if zone not in zones:
+                del zone._evsim_members[actor], actor._evsim_contexts[zone]
+        for zone in zones:
+            zone._evsim_members[actor] = actor._evsim_contexts[zone] = None
+        if zones or before:
+            self._forces.changed(actor)
+        elif actor._evsim_contexts:
+            ask_again(actor)
+
+    def cover(self, zone: Context) -> None:
+        """The zone is new, or has moved or changed."""
+        near = self._world.near(zone, zone.subjects, zone.radius)
+        inside = {actor: None for actor in near if actor._evsim_role and actor is not zone.follows}
+        before, zone._evsim_members = zone._evsim_members, inside
+        for actor in before:
+            if actor not in inside:
+                del actor._evsim_contexts[zone]
+        for actor in inside:
+            actor._evsim_contexts[zone] = None
+        for actor in before | inside:
+            self._forces.changed(actor)
