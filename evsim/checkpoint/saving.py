@@ -121,10 +121,10 @@ class Writer(Pickler):
         self._tiles: type[Iterable[Any]] | None = None
         self._hidden: dict[int, type] = {}  # The class that each of a compiled run's stands for.
         if simulation._evsim.compiled:
-            from evsim.compiled.host.proxies import Agents
+            from evsim.compiled.host.proxies import AgentSequence
             from evsim.compiled.host.saving import CompiledSnapshot
 
-            self.source, self._tiles = CompiledSnapshot(kernel), Agents
+            self.source, self._tiles = CompiledSnapshot(kernel), AgentSequence
             self._hidden = self.source.classes
         self._kinds = {**NUMBERED, Rule: "rule", Family: "family"}
 

@@ -26,7 +26,7 @@ Int16 = Annotated[int, 2]
 Int32 = Annotated[int, 4]
 
 # Symbols in the object files.
-EXPORT_PREFIX, HOOK_PREFIX, LINE_SYMBOL, OUTBOX_SYMBOL = "evsim_", "hook_", "line", "outbox"
+EXPORT_PREFIX, HOOK_PREFIX, LINE_SYMBOL, ARGUMENTS_SYMBOL = "evsim_", "hook_", "line", "arguments"
 MOST_ARGUMENTS = 16  # Of a timer that compiled code sets.
 
 NULL: Any = 0
@@ -85,14 +85,14 @@ class Pool(Struct):
     """Rows of one size, in slabs that never move. A freed row is reused only by the same pool."""
 
     row_bytes: int
-    free: Vacant
+    free: FreeRow
     cursor: int
     limit: int
     rows: int
 
 
-class Vacant(Struct):
-    next: Vacant
+class FreeRow(Struct):
+    next: FreeRow
 
 
 class Area(Struct):
@@ -109,16 +109,16 @@ class Node(Struct):
     previous: Node
     record: OpenRecord
     agent: AgentState
-    twin: Node  # The same pair's place in the other ring.
-    released: bool  # In a team: as a record's own `released`.
+    counterpart: Node  # The same pair's place in the other ring.
+    released: bool  # Among several targets: as a record's own `released`.
 
 
 class Links(Struct):
     """The rings that start at an agent. Most agents never have any, so they are kept apart."""
 
     waiters: Node
-    waiter_count: int  # In a vacant place, the next vacant one.
-    ties: Node  # The records that it is an unheld target of, and the holds that it keeps.
+    waiter_count: int  # In a unused place, the next unused one.
+    involved_in: Node  # The records that it is an unheld target of, and the holds that it keeps.
     expired: Node  # The rules, in place of records, that its patience ran out on at `expired_at`.
     expired_at: int
 
@@ -139,7 +139,7 @@ class AgentState(Struct):
     heading: float
     idle: float
     born: int
-    busy: int  # Kept as a tally's area is: less the tick when held, plus the tick when released.
+    busy: int  # Kept as a total's area is: less the tick when held, plus the tick when released.
     # Only families that can have rows in the matrix have these.
     next_decision: int  # A tick, UNSET, or INHERITED less the tick if it came from a checkpoint.
     asked_at: int
@@ -149,14 +149,16 @@ class AgentState(Struct):
 
 class OpenRecord(Struct):
     id: int
-    next: OpenRecord  # Among those cut short, or those spent.
+    next: OpenRecord  # Among those cut short, or those closed.
     rule: Rule
     source: AgentState
     target: AgentState
     decided: int
     start: int
     due: int
-    tie: Node  # In its rule's waiters, its unheld target's ties, or its keeper's.
+    place: (
+        Node  # In its rule's waiters, or in the `involved_in` of its unheld target or its keeper.
+    )
     nodes: Node  # Its candidates while it waits, then its newborns.
     targets: (
         Node  # In a row with a count, what it reserved or chose, in id order. It has no `target`.
@@ -221,7 +223,7 @@ class Rule(Struct):
     group: Rule  # The first of the rules that a policy draws among together.
     waiters: Node
     waiter_count: int
-    # As in RowTally.
+    # As in RowTotals.
     opened: int
     started: int
     ended: Vector[int]
@@ -241,12 +243,12 @@ class Option(Struct):
     ends_level: bool
 
 
-class Ticket(Struct):
+class Item(Struct):
     """A tuple's part in a policy's draw."""
 
     place: int  # In the kernel's tuples.
     value: float
-    spare: float  # A copy that may be reordered.
+    copy: float  # A copy that may be reordered.
 
 
 class Family(Struct):
@@ -284,7 +286,7 @@ class Event(Struct):
     subject: Any
 
 
-class Lane(Struct):
+class SortedQueue(Struct):
     events: Table[Event]
     taken: int
     is_sorted: bool
@@ -330,22 +332,22 @@ class Kernel(Struct):
     generator: int
     generator_state: int
     tie_key: int
-    inherited_until: int  # The last tick with a turn that came from a checkpoint.
+    inherited_until: int  # The last tick with a decision that came from a checkpoint.
     heap: Table[Event]
-    ends: Lane
-    decisions: Lane
+    ends: SortedQueue
+    decisions: SortedQueue
     until_compaction: int
     families: Vector[Family]
     records: Pool
     nodes: Pool
     currents: Pool
     links: Table[Links]
-    vacant_links: int
+    unused_links: int
     current: OpenRecord
     cut_first: OpenRecord
     cut_last: OpenRecord
-    spent: OpenRecord  # Closed during this event, and so perhaps still in somebody's hands.
-    spent_currents: Current
+    closed: OpenRecord  # Closed during this event, and so perhaps still in somebody's hands.
+    used_currents: Current
     outcome_names: Vector[int]
     found: Vector[Any]  # A stack of search results.
     tuples: Vector[Any]
@@ -356,11 +358,9 @@ class Kernel(Struct):
     holds: int
     entries: Table[StoredRecord]
     lives: Table[Life]
-    target_ids: Vector[int]  # For each team in the trace, its size and then its ids.
-    tickets: Table[Ticket]
-    passed_targets: Vector[
-        AgentState
-    ]  # A team on its way to a model's method, which copies it at once.
+    target_ids: Vector[int]  # Of each record with several: how many, and then their ids.
+    items: Table[Item]
+    passed_targets: Vector[AgentState]  # On their way to a model's method, which copies them.
 
 
 class Field(NamedTuple):

@@ -1,10 +1,11 @@
 """Changes to the matrix and to an agent's family during a run. The `Model` is never touched."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
+from evsim.engine.interface import AnyKernel, FullKernel
 from evsim.engine.kernel.state import AgentState, Family, Rule
-from evsim.engine.matrix import Matrix, is_named, no_such_row
+from evsim.engine.matrix import is_named, no_such_row
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -19,9 +20,10 @@ class Changes:
     The latest that covers an agent stands.
     """
 
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: AnyKernel) -> None:
         self._kernel = kernel
-        self._matrix: Matrix = kernel.matrix
+        self._full = cast(FullKernel, kernel)  # Another kernel refuses the changes that use it.
+        self._matrix = kernel.matrix
 
     def add_row(self, row: Any, who: Any, as_target: bool) -> None:
         row, tracker = self._matrix.resolve(row), self._kernel.population.tracker
@@ -156,12 +158,14 @@ class Changes:
         changed = [agent for agent in agents if before[agent] != present]
         for agent in changed:
             if present:
-                kernel.announce(agent)
+                self._full.announce(agent)
             else:
                 self._end_lost_candidacies(agent)
         if present and changed:
             near = (
-                kernel.population.sources_near(rule, who) if isinstance(who, AgentState) else None
+                self._full.population.sources_near(rule, who)
+                if isinstance(who, AgentState)
+                else None
             )
             for source in (
                 kernel.population.members(matrix.family(rule.row.source)) if near is None else near
@@ -209,11 +213,11 @@ class Changes:
             raise ModelError(
                 f"{agent.agent!r} cannot become a {family.cls.__name__}: their __slots__ differ."
             ) from None
-        kernel.ledger.change_family(agent, family)
-        kernel.population.change_family(agent, family, values)
+        self._full.ledger.change_family(agent, family)
+        self._full.population.change_family(agent, family, values)
         self._end_lost_candidacies(agent)
         if not _undergone(agent) <= before:
-            kernel.announce(agent)
+            self._full.announce(agent)
         kernel.ask_if_asleep(agent)
         self._end_lost_wait(agent)
         for observer in kernel.observers:
@@ -222,7 +226,7 @@ class Changes:
     def _end_lost_candidacies(self, agent: AgentState) -> None:
         for wait in [*(agent.waiters or ())]:
             if wait.rule not in agent.family.target_of or not wait.rule.can_target(agent):
-                self._kernel.waiting.drop_candidate(wait, agent)
+                self._full.waiting.drop_candidate(wait, agent)
 
     def _end_lost_wait(self, agent: Any) -> None:
         claim = agent.claim

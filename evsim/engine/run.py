@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from evsim.engine.history.records import Trace
+from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.totals import OPEN, OUTCOMES
 from evsim.engine.output.diagnosis import deadlocks, starvation
@@ -23,10 +24,12 @@ from evsim.model.model import Model
 class Run:
     """What a `Simulation` has as `_evsim`. It has no rows and no agents until `set_up`."""
 
-    def __init__(self, settings: Settings, new_kernel: Callable[[Settings, World], Any]) -> None:
+    def __init__(
+        self, settings: Settings, new_kernel: Callable[[Settings, World], AnyKernel]
+    ) -> None:
         self.settings = settings
         self.world = World(lambda world: new_kernel(settings, world))
-        self.kernel: Kernel = self.world._evsim
+        self.kernel = self.world._evsim
         self.compiled = not isinstance(self.kernel, Kernel)
         self.measures: dict[str, Callable[[World], object]] = {}
         self.series: dict[str, list[Any]] = {"time": []}

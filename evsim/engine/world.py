@@ -8,8 +8,8 @@ import simpy
 
 from evsim.engine.history.queries import LedgerQueries, Rows
 from evsim.engine.history.records import Current, record_values, stored_record
-from evsim.engine.kernel.kernel import Kernel
-from evsim.engine.kernel.state import AgentState, Family
+from evsim.engine.interface import AnyKernel
+from evsim.engine.kernel.state import Family
 from evsim.engine.output.missing import Looks, note_empty
 from evsim.engine.processes.timers import Timer, start_timer
 from evsim.engine.randomness.stream import Random
@@ -29,7 +29,7 @@ Whom = Agent | type[Agent] | None
 class World:
     """Handed to setup, to an interaction's methods, to timers and to measures."""
 
-    def __init__(self, new_kernel: Callable[["World"], Kernel]) -> None:
+    def __init__(self, new_kernel: Callable[["World"], AnyKernel]) -> None:
         self._evsim = kernel = new_kernel(self)
         self._evsim_empty_looks: Looks | None = None  # While a measure is being read.
         self.random: Random = kernel.random
@@ -234,14 +234,14 @@ class World:
 # These are not methods, as a model may keep what it likes on the world, under any name.
 
 
-def _act(kernel: Kernel, action: Callable[[AgentState], None], a: Agent, what: str) -> None:
+def _act(kernel: AnyKernel, action: Callable[[Any], None], a: Agent, what: str) -> None:
     kernel.clock.check_writable(what)
     state = kernel.matrix.state_of(a)
     if state.alive:
         _change(kernel, action, state)
 
 
-def _change(kernel: Kernel, action: Callable[..., T], *arguments: Any) -> T:
+def _change(kernel: AnyKernel, action: Callable[..., T], *arguments: Any) -> T:
     earlier = kernel.errors.first
     result = action(*arguments)
     if earlier is None:  # An error in an `abandon` that this set off.
@@ -258,7 +258,7 @@ def _one_side(who: Whom, target: Whom) -> Whom:
     return target if who is None else who
 
 
-def _as_given(kernel: Kernel, time: float) -> Any:
+def _as_given(kernel: AnyKernel, time: float) -> Any:
     """An `abandon` that a late process sets off has plain numbers, as compiled code does."""
     return time if kernel.calls.current is None else plain(time)
 
@@ -270,7 +270,7 @@ def _looked_at(world: World, family: type[Agent]) -> Family:
     return found
 
 
-def point_of(kernel: Kernel, at: Any, space: Any) -> tuple[float, float]:
+def point_of(kernel: AnyKernel, at: Any, space: Any) -> tuple[float, float]:
     """Within the space, if one is given."""
     if at is None:
         return 0.0, 0.0

@@ -27,6 +27,10 @@ class Read(NamedTuple):
 class Usage:
     reads: dict[Read, None] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)  # Of variables, attributes and imports.
+    # Each attribute that is read, after the name that comes before it, as in ("ward", "beds").
+    attributes: dict[tuple[str, str], None] = field(default_factory=dict)
+    # The names and constant sets that are loaded other than to be searched by `in`.
+    not_only_searched: set[Any] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
     imports: list[tuple[str, Any, int]] = field(default_factory=list)  # Name, members and level.
     assigned_variables: set[str] = field(default_factory=set)  # By `global` or `nonlocal`.
@@ -35,18 +39,18 @@ class Usage:
     receivers: set[str] = field(default_factory=set)
 
 
-def nested(code: CodeType) -> Iterator[CodeType]:
-    """The code, and that of the functions and classes that it defines."""
+def nested(code: CodeType, named: bool = True) -> Iterator[CodeType]:
+    """The code, and that of the functions and classes that it defines, or only the unnamed ones."""
     yield code
     for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from nested(constant)
+        if isinstance(constant, CodeType) and (named or constant.co_name.startswith("<")):
+            yield from nested(constant, named)
 
 
 @lru_cache(maxsize=4096)
-def usage_of(code: CodeType) -> Usage:
+def usage_of(code: CodeType, named: bool = True) -> Usage:
     usage = Usage()
-    for each in nested(code):
+    for each in nested(code, named):
         usage.names.update(each.co_names)
         usage.texts.update(_texts(each.co_consts))
         steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
@@ -56,6 +60,11 @@ def usage_of(code: CodeType) -> Usage:
                 following = takewhile(lambda s: s.opname in _ATTRIBUTE, steps[at + 1 : at + 9])
                 attributes = tuple(s.argval for s in following if operation.startswith("LOAD"))
                 usage.reads[Read(operation in _GLOBAL, name, attributes)] = None
+            if operation.startswith("LOAD"):
+                if operation in _ATTRIBUTE:
+                    usage.attributes[_name(steps[at - 1]), name] = None
+                if type(name) in (str, frozenset) and steps[at + 1].opname != "CONTAINS_OP":
+                    usage.not_only_searched.add(name)
             if operation == "STORE_GLOBAL" or (
                 operation == "STORE_DEREF" and name in each.co_freevars
             ):
@@ -92,12 +101,17 @@ def enclosed(function: FunctionType) -> dict[str, Any]:
     return values
 
 
-def _receiver(step: dis.Instruction, code: CodeType) -> str:
+def _name(step: dis.Instruction) -> str:
     # From Python 3.13 one instruction may load two variables.
     name = step.argval[-1] if step.argval and isinstance(step.argval, tuple) else step.argval
+    return name if isinstance(name, str) else ""
+
+
+def _receiver(step: dis.Instruction, code: CodeType) -> str:
+    name = _name(step)
     if name == "cls" or (step.opname == "CALL" and "type" in code.co_names):
         return "__class__"
-    return str(name)
+    return name
 
 
 def _texts(constants: Any) -> Iterator[str]:

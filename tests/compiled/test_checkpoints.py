@@ -10,8 +10,9 @@ import pytest
 
 from evsim import Agent, Box, Linear, ModelError, Row, Simulation, load_checkpoint, save_checkpoint
 from evsim.compiled import machine
+from evsim.engine.layers import Observer
 from evsim.scenarios import atm, empires, epidemic, genes, hospital, movers, predators, sheep, wolf
-from tests.compiled import test_ioda
+from tests.compiled import test_matrix
 from tests.oracles import chaos
 from tests.tiny import ENGINES, A, B, act, simulate
 
@@ -33,7 +34,7 @@ def random_run(seed):
     """A way to build it on either kernel, and three times to cut it at."""
     rng = random.Random(seed)
     if seed // 8 % 2:
-        model = test_ioda.random_model(seed, process=False)
+        model = test_matrix.random_model(seed, process=False)
     else:
         model = chaos.random_model(seed, grain=rng.choice([0.0, 0.5]), process=False)
     engine, effects = [*product(ENGINES, ["start", "end"])][seed % 8]
@@ -68,7 +69,7 @@ def test_every_pairing_of_kernels_equals_one_plain_run(eager_collector, reload, 
         assert pieces.result() == before
     whole = ending(build(False))
     assert ending(pieces) == whole
-    assert ending(next(saved for saved in left if saved._compiled)) == whole
+    assert ending(next(saved for saved in left if saved._evsim.compiled)) == whole
     assert set(machine._loaded) == loaded
 
 
@@ -76,23 +77,27 @@ def stop_after(simulation, events, monkeypatch):
     """Press Ctrl-C after about this many more events, which is mostly within an instant."""
     kernel, left = simulation._evsim.kernel, iter(range(events))
 
-    def pressing(step):
-        def pressed(*arguments):
-            if next(left, None) is None:
-                simulation._evsim.ctrl_c = kernel.paused = True
-            return step(*arguments)
+    def press():
+        if next(left, None) is None:
+            simulation._evsim.ctrl_c = kernel.errors.paused = True
 
-        return pressed
+    class Pressing(Observer):
+        def wants_decision(self, agent):
+            return press() or False
+
+        def record_changed(self, record):
+            press()
 
     with monkeypatch.context() as patch:
         if simulation._evsim.compiled:
+            follow = kernel.runtime.follow
             patch.setattr("evsim.compiled.host.activation.BUDGET", 1)
-            patch.setattr(kernel, "follow", pressing(kernel.follow))
+            patch.setattr(kernel.runtime, "follow", lambda: (press(), follow()))
         else:
-            for phase, handler in [*kernel.activation._handlers.items()]:
-                patch.setitem(kernel.activation._handlers, phase, pressing(handler))
+            kernel.observers.append(Pressing())
         with pytest.raises(KeyboardInterrupt):
             simulation.run(30)
+    kernel.observers.clear()
 
 
 @pytest.mark.parametrize("seed", range(16, 32, 3))
@@ -119,7 +124,7 @@ def test_a_fork_with_another_seed_is_the_same_on_both_kernels(eager_collector, r
     assert endings[0] == endings[1]
 
 
-def test_an_inherited_turn_does_not_pass_for_a_later_one(reload):
+def test_an_inherited_decision_does_not_pass_for_a_later_one(reload):
     def wake_all(world):
         for agent in world.agents(A):
             world.wake(agent)
@@ -232,7 +237,7 @@ def test_a_trace_on_disk_is_saved_and_loaded(reload, monkeypatch):
     build, _ = random_run(8)
     (saved := build(True)).run(20)
     resumed = reload(saved)
-    assert resumed._kernel.memory._files and ending(resumed) == ending(build(False))
+    assert resumed._evsim.kernel.runtime.memory._files and ending(resumed) == ending(build(False))
 
 
 SCENARIO = """

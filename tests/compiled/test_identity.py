@@ -120,4 +120,4 @@ def test_a_trace_that_moves_to_disk_is_the_same(monkeypatch):
         return made[-1]
 
     both_ways(build, 30)
-    assert made[-1]._kernel.memory._files
+    assert made[-1]._evsim.kernel.runtime.memory._files

@@ -45,7 +45,7 @@ class Hatch(Interaction):
 
 
 def size_of(simulation):
-    return simulation.world._evsim.memory.size
+    return simulation.world._evsim.runtime.memory.size
 
 
 def test_removed_agents_stay_whole_while_anything_refers_to_them():
@@ -111,7 +111,7 @@ def test_long_patience_leaves_nothing_behind():
 def test_agents_and_traces_outlive_their_simulation_which_is_then_freed():
     simulation = Simulation(sheep.model(), trace=True, compiled=True)
     trace, agent = simulation.run(3).trace, simulation.world.agents(sheep.Sheep)[0]
-    expected, memory = (trace[:], agent.energy), weakref.ref(simulation.world._evsim.memory)
+    expected, memory = (trace[:], agent.energy), weakref.ref(simulation.world._evsim.runtime.memory)
     del simulation
     gc.collect()
     Simulation(sheep.model(), seed=9, trace=True, compiled=True).run(3)

@@ -7,9 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from evsim.compiled.compiler.bridge import BIT, Emitter, Handle, Plan, Refusal, Type, Value, types
-from evsim.compiled.compiler.handles import Agents, Families
-from evsim.compiled.compiler.values import is_among
-from evsim.compiled.compiler.words import (
+from evsim.compiled.compiler.emitting import (
     BOOL,
     NONE,
     declared_type,
@@ -19,8 +17,11 @@ from evsim.compiled.compiler.words import (
     meaning,
     pointer,
 )
+from evsim.compiled.compiler.handles import Agents, Families
+from evsim.compiled.compiler.values import is_among
+from evsim.compiled.dependencies import read
 from evsim.compiled.layout import AgentState, fields
-from evsim.compiled.survey import ABSENT, read
+from evsim.inspection.usage import ABSENT
 from evsim.model import checks
 from evsim.model.agent import READ_ONLY
 from evsim.model.errors import suggest
@@ -33,7 +34,7 @@ class AgentPlans:
     def __init__(self, planner: ModelPlanner) -> None:
         self._planner = planner
         self._values = planner.values
-        self._layouts = planner.survey.layouts
+        self._layouts = planner.dependencies.layouts
 
     def attribute(self, what: Agents, name: str) -> Plan:
         if name == "__class__":

@@ -110,7 +110,7 @@ class Targets(types.List):
 register_default(Targets)(models.ListModel)
 
 
-class Listed:
+class ConstantList:
     """Marks a constant list or set. It is kept as a tuple, but does not compare as one."""
 
     def __unliteral__(self) -> Type:
@@ -118,14 +118,18 @@ class Listed:
 
     def unify(self, context: Any, other: Type) -> Type:
         joined = super().unify(context, other)  # type: ignore[misc]
-        return joined if joined is None or not isinstance(other, Listed) else listed([*joined])
+        return (
+            joined
+            if joined is None or not isinstance(other, ConstantList)
+            else constant_list([*joined])
+        )
 
 
-class _EvenList(Listed, types.UniTuple):
+class _EvenList(ConstantList, types.UniTuple):
     pass
 
 
-class _MixedList(Listed, types.Tuple):
+class _MixedList(ConstantList, types.Tuple):
     def __new__(cls, kinds: Sequence[Type]) -> Any:
         return object.__new__(cls)
 
@@ -134,15 +138,15 @@ register_default(_EvenList)(models.UniTupleModel)
 register_default(_MixedList)(models.TupleModel)
 
 
-def listed(kinds: Sequence[Type]) -> Type:
+def constant_list(kinds: Sequence[Type]) -> Type:
     return _EvenList(kinds[0], len(kinds)) if len(set(kinds)) == 1 else _MixedList(kinds)
 
 
-def has_listed(kind: Type) -> bool:
+def has_constant_list(kind: Type) -> bool:
     if isinstance(kind, types.Optional | types.List):
-        return has_listed(kind.type if isinstance(kind, types.Optional) else kind.dtype)
+        return has_constant_list(kind.type if isinstance(kind, types.Optional) else kind.dtype)
     is_tuple = isinstance(kind, types.BaseTuple)
-    return isinstance(kind, Listed) or (is_tuple and any(map(has_listed, kind)))
+    return isinstance(kind, ConstantList) or (is_tuple and any(map(has_constant_list, kind)))
 
 
 def load_runtime() -> None:
@@ -176,16 +180,16 @@ class Planner(ABC):
     def call(self, callee: Any, args: Sequence[Type], names: Sequence[str]) -> Plan | None:
         """`names` are those of the last arguments. A Handle as `callee` is an operand too."""
 
-    def overseer(self, function: FunctionType) -> Overseer | None:
-        """Who watches over this function, if a modeller wrote it."""
+    def instrumenter(self, function: FunctionType) -> Instrumenter | None:
+        """What adds checks to this function, if a modeller wrote it."""
         return None
 
     def is_modellers(self, function: FunctionType) -> bool:
         return False
 
 
-class Overseer(Protocol):
-    """Hears of what a modeller's function does, as it is compiled."""
+class Instrumenter(Protocol):
+    """Is told what a modeller's function does, as it is compiled."""
 
     def read(self, name: str, value: Any) -> None: ...
     def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]: ...
@@ -352,9 +356,9 @@ class Unit:
 
     def _infer(self, function: Function) -> None:
         with self._blaming(function):
-            overseer = self.planner.overseer(function.source)
+            instrumenter = self.planner.instrumenter(function.source)
             code = compiler.run_frontend(function.source, inline_closures=function.result is None)
-            _prepare(code, function, overseer)
+            _prepare(code, function, instrumenter)
             if function.result is None:  # Without SSA, a variable keeps one type throughout.
                 code = ssa.reconstruct_ssa(code)
                 code._definitions = ir_utils.build_definitions(code.blocks)
@@ -399,22 +403,22 @@ def compiling() -> Iterator[None]:
         yield
 
 
-def _prepare(code: Any, function: Function, overseer: Overseer | None) -> None:
+def _prepare(code: Any, function: Function, instrumenter: Instrumenter | None) -> None:
     """Rewrite a function's IR before its types are inferred."""
-    if overseer:
+    if instrumenter:
         _drop_handlers(code)
-        _drop_dead_branches(code, function, overseer)
+        _drop_dead_branches(code, function, instrumenter)
         _refuse_unset_variables(code)
-    _make_raises_static(code, overseer)
+    _make_raises_static(code, instrumenter)
     for block in code.blocks.values():
         for statement in block.find_insts(ir.Assign):
             node = statement.value
             if isinstance(node, ir.Global | ir.FreeVar | ir.Const):
-                if overseer and not isinstance(node, ir.Const):
+                if instrumenter and not isinstance(node, ir.Const):
                     with _at(statement):
                         if node.value is ir.UNDEFINED:
                             raise Refusal(f"the name {node.name} is not defined.")
-                        overseer.read(node.name, node.value)
+                        instrumenter.read(node.name, node.value)
                 if not any(node.value is own for own in NUMBAS_OWN):
                     statement.value = _as_constant(node)
             elif isinstance(node, ir.Expr) and node.op == "build_set":
@@ -481,7 +485,7 @@ def _drop_handlers(code: Any) -> None:
     code._definitions = ir_utils.build_definitions(code.blocks)
 
 
-def _drop_dead_branches(code: Any, function: Function, overseer: Overseer) -> None:
+def _drop_dead_branches(code: Any, function: Function, instrumenter: Instrumenter) -> None:
     """Leave out what a target of None, or a constant None, True or False, rules out."""
 
     def constant(variable: Any) -> Any:
@@ -490,7 +494,7 @@ def _drop_dead_branches(code: Any, function: Function, overseer: Overseer) -> No
         if isinstance(node, ir.Arg):
             return None if function.args[node.index] == types.none else ...
         if isinstance(node, ir.Global | ir.FreeVar) and type(node.value) in (bool, type(None)):
-            overseer.read(node.name, node.value)
+            instrumenter.read(node.name, node.value)
             return node.value
         if isinstance(node, ir.Const):
             return node.value if type(node.value) in (bool, type(None)) else ...
@@ -521,7 +525,7 @@ def _drop_dead_branches(code: Any, function: Function, overseer: Overseer) -> No
     code._definitions = ir_utils.build_definitions(code.blocks)
 
 
-def _make_raises_static(code: Any, overseer: Overseer | None) -> None:
+def _make_raises_static(code: Any, instrumenter: Instrumenter | None) -> None:
     for block in code.blocks.values():
         statement = block.terminator
         if not isinstance(statement, ir.Raise):
@@ -536,7 +540,9 @@ def _make_raises_static(code: Any, overseer: Overseer | None) -> None:
         with _at(statement):
             kind = getattr(node, "value", None)
             raised = (
-                overseer.raises(kind, arguments) if overseer else (kind, tuple(arguments or ()))
+                instrumenter.raises(kind, arguments)
+                if instrumenter
+                else (kind, tuple(arguments or ()))
             )
         # What follows the exception's class only builds its message, which may not compile.
         starts = (i for i, s in enumerate(block.body) if getattr(s, "value", None) is node)
@@ -585,10 +591,10 @@ class _Lower(lowering.Lower):
     def __init__(self, unit: Unit, function: Function, descriptor: Any, code: Any) -> None:
         super().__init__(unit.context, unit, descriptor, code)
         self._unit, self._function = unit, function
-        self._overseer = unit.planner.overseer(function.source)
+        self._instrumenter = unit.planner.instrumenter(function.source)
         self._loops: list[Any] = []
         self._line: int | None = None
-        if self._overseer:
+        if self._instrumenter:
             headers = analysis.compute_cfg_from_blocks(code.blocks).loops()
             self._loops = [code.blocks[label] for label in headers]
 
@@ -598,17 +604,17 @@ class _Lower(lowering.Lower):
     def pre_block(self, block: Any) -> None:
         super().pre_block(block)
         self._line = None
-        if self._overseer and any(block is header for header in self._loops):
-            self._overseer.at_loop(self._emitter())
+        if self._instrumenter and any(block is header for header in self._loops):
+            self._instrumenter.at_loop(self._emitter())
 
     def lower_inst(self, statement: Any) -> None:
         if (
-            self._overseer
+            self._instrumenter
             and statement.loc.line != self._line
             and not isinstance(statement, ir.Del)
         ):
             self._line = statement.loc.line
-            self._overseer.at_line(self._emitter(), statement.loc.line)
+            self._instrumenter.at_line(self._emitter(), statement.loc.line)
         self._function.line = statement.loc.line
         plan, operands = None, []
         if isinstance(statement, ir.SetAttr):
@@ -635,8 +641,10 @@ class _Lower(lowering.Lower):
 
     def _check_exact(self, variables: Sequence[Any], wanted: Type) -> None:
         """Python keeps an integer whole, and a list a list, where Numba gives them one type."""
-        for variable in variables if self._overseer else ():
-            if has_listed(kind := self.typeof(variable.name)) and not has_listed(wanted):
+        for variable in variables if self._instrumenter else ():
+            if has_constant_list(kind := self.typeof(variable.name)) and not has_constant_list(
+                wanted
+            ):
                 raise Refusal("one value is sometimes a list and sometimes a tuple. Use tuples.")
             if _loses_digits(kind, wanted):
                 self._emitter().check_exact(self.loadvar(variable.name), kind, wanted)

@@ -22,9 +22,7 @@ from evsim.compiled.compiler.bridge import (
     Value,
     compiling,
 )
-from evsim.compiled.compiler.handles import Address, Static
-from evsim.compiled.compiler.operators import Operators
-from evsim.compiled.compiler.words import (
+from evsim.compiled.compiler.emitting import (
     FLOAT,
     INT,
     NONE,
@@ -35,6 +33,8 @@ from evsim.compiled.compiler.words import (
     meaning,
     pointer,
 )
+from evsim.compiled.compiler.handles import Address, Static
+from evsim.compiled.compiler.operators import Operators
 from evsim.compiled.core import primitives
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.machine import Code
@@ -82,6 +82,8 @@ class CorePlanner(Planner):
     def call(self, callee: Any, args: Sequence[Type], names: Sequence[str]) -> Plan | None:
         if callee in (operator.getitem, operator.setitem):
             return _item(args)
+        if callee in (operator.rshift, operator.irshift):
+            return Plan(INT, lambda e, value, places: e.b.lshr(value, places))
         what = meaning(callee)
         if not isinstance(what, Static):
             return self._operators.plan(callee, args)
@@ -158,7 +160,6 @@ _PRIMITIVES: dict[Any, Callable[..., Value]] = {
     primitives.copy_bytes: _copy_bytes,
     primitives.bits_of: lambda e, value: e.b.bitcast(value, I64),
     primitives.float_of: lambda e, bits: e.b.bitcast(bits, F64),
-    primitives.shift_right: lambda e, value, places: e.b.lshr(value, places),
     primitives.prefetch: _prefetch,
     primitives.next_double: _next_double,
     primitives.call_hook: _call_hook,

@@ -92,9 +92,9 @@ class Static(Meaning):
 
 @dataclass(frozen=True)
 class Parameters(Meaning):
-    """`self`: the address of an interaction's parameters. `shape` is its index in the survey."""
+    """`self`: the address of an interaction's parameters."""
 
-    shape: int
+    representative: int
 
     def __str__(self) -> str:
         return "the interaction"

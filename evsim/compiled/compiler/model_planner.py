@@ -28,9 +28,16 @@ from evsim.compiled.compiler.bridge import (
     Type,
     Unit,
     Value,
-    has_listed,
-    listed,
+    constant_list,
+    has_constant_list,
     types,
+)
+from evsim.compiled.compiler.emitting import (
+    NONE,
+    describe,
+    inner,
+    meaning,
+    pointer,
 )
 from evsim.compiled.compiler.handles import (
     Agents,
@@ -42,30 +49,23 @@ from evsim.compiled.compiler.handles import (
     Static,
     Symbol,
 )
+from evsim.compiled.compiler.instrumentation import Instrumentation
 from evsim.compiled.compiler.operators import Operators
-from evsim.compiled.compiler.oversight import Oversight
 from evsim.compiled.compiler.subset import check_not_random, refuse_call
 from evsim.compiled.compiler.values import Values
-from evsim.compiled.compiler.verbs import Verbs
-from evsim.compiled.compiler.words import (
-    NONE,
-    describe,
-    inner,
-    meaning,
-    pointer,
-)
-from evsim.compiled.kinds import Kind, code_of, kind_of_value
-from evsim.compiled.survey import (
-    ABSENT,
+from evsim.compiled.compiler.world_calls import WorldCalls
+from evsim.compiled.dependencies import (
     FUNCTION_PARTS,
     METHODS,
     MOST_ITEMS,
-    Survey,
+    Dependencies,
     is_own,
     is_sequence,
 )
+from evsim.compiled.kinds import Kind, code_of, kind_of_value
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness import stream
+from evsim.inspection.usage import ABSENT
 from evsim.model.agent import Agent
 from evsim.model.errors import suggest
 
@@ -79,30 +79,30 @@ _NOT_AS_A_TUPLE = [*_NOT_AS_A_LIST, *COMPARISONS]
 
 
 class ModelPlanner(Planner):
-    def __init__(self, unit: Unit, survey: Survey) -> None:
+    def __init__(self, unit: Unit, dependencies: Dependencies) -> None:
         self.unit = unit
-        self.survey = survey
-        self.values = Values(survey)
+        self.dependencies = dependencies
+        self.values = Values(dependencies)
         self.agents = AgentPlans(self)
-        self._verbs = Verbs(self)
+        self._world_calls = WorldCalls(self)
         self._operators = Operators(unit, checked=True)
-        self._overseers: dict[FunctionType, Oversight] = {}
+        self._instrumenters: dict[FunctionType, Instrumentation] = {}
         self._sites: dict[str, int] = {}
-        self._words: dict[str, None] = {}
+        self._texts: dict[str, None] = {}
         self._reads: dict[tuple[int, str], None] = {}
         self._has_numpy = False
         self.line = self._variable(layout.LINE_SYMBOL, I64)
-        self.laps = self._variable("laps", I64)
-        self._outbox = self._variable(
-            layout.OUTBOX_SYMBOL, llvm.ArrayType(I64, layout.MOST_ARGUMENTS)
+        self.iterations = self._variable("iterations", I64)
+        self._arguments = self._variable(
+            layout.ARGUMENTS_SYMBOL, llvm.ArrayType(I64, layout.MOST_ARGUMENTS)
         )
 
     def notes(self) -> dict[str, Any]:
-        """What Python needs to know of the code, with objects given by their survey index."""
+        """What Python needs to know of the code, with objects given by their index."""
         sites = [json.loads(site) for site in self._sites]
         notes: dict[str, Any] = {
             "sites": sites,
-            "words": list(self._words),
+            "texts": list(self._texts),
             "reads": list(self._reads),
         }
         return notes | {"has_numpy": self._has_numpy, "unlike_numpy": self._operators.unlike_numpy}
@@ -111,31 +111,31 @@ class ModelPlanner(Planner):
         """A number by which compiled code can tell Python some facts."""
         return self._sites.setdefault(json.dumps(facts), len(self._sites))
 
-    def parcel(self, kinds: Sequence[Type], *facts: Any) -> tuple[int, Callable[..., None]]:
+    def send_to_python(self, kinds: Sequence[Type], *facts: Any) -> tuple[int, Callable[..., None]]:
         """A site that describes some values, and how to put those where Python will look."""
         if len(kinds) > layout.MOST_ARGUMENTS:
             raise Refusal(f"a timer takes at most {layout.MOST_ARGUMENTS} arguments.")
-        parcels = [self.values.parcel(kind) for kind in kinds]
+        encoders = [self.values.for_python(kind) for kind in kinds]
 
         def send(e: Emitter, *values: Value) -> None:
-            for place, ((_, encode), value) in enumerate(zip(parcels, values, strict=True)):
-                e.b.store(encode(e, value), e.b.gep(self._outbox, [I64(0), I64(place)]))
+            for place, ((_, encode), value) in enumerate(zip(encoders, values, strict=True)):
+                e.b.store(encode(e, value), e.b.gep(self._arguments, [I64(0), I64(place)]))
 
-        return self.site([label for label, _ in parcels], *facts), send
+        return self.site([label for label, _ in encoders], *facts), send
 
     def read(self, holder: Any, name: str) -> Any:
         """A constant, or ABSENT. The run will refuse to go on if it changes."""
-        if (value := self.survey.constant(holder, name)) is not ABSENT:
-            self._reads[self.survey.index(holder), name] = None
+        if (value := self.dependencies.constant(holder, name)) is not ABSENT:
+            self._reads[self.dependencies.index(holder), name] = None
         return value
 
     def is_modellers(self, function: FunctionType) -> bool:
-        return self.survey.knows(function)
+        return self.dependencies.knows(function)
 
-    def overseer(self, function: FunctionType) -> Oversight | None:
-        if function not in self._overseers and self.is_modellers(function):
-            self._overseers[function] = Oversight(self, function)
-        return self._overseers.get(function)
+    def instrumenter(self, function: FunctionType) -> Instrumentation | None:
+        if function not in self._instrumenters and self.is_modellers(function):
+            self._instrumenters[function] = Instrumentation(self, function)
+        return self._instrumenters.get(function)
 
     def constant(self, value: Any, name: str = "a constant") -> Plan:
         if value is None:
@@ -149,10 +149,12 @@ class ModelPlanner(Planner):
             mixed = mixed and all(type(item) is float or abs(item) <= 2**53 for item in value)
             items = [self.constant(float(i) if mixed else i, f"an item of {name}") for i in value]
             kinds = [item.type for item in items]
-            whole = types.BaseTuple.from_types(kinds) if type(value) is tuple else listed(kinds)
+            whole = (
+                types.BaseTuple.from_types(kinds) if type(value) is tuple else constant_list(kinds)
+            )
             return Plan(whole, lambda e, *_: e.tuple(whole, [item.emit(e) for item in items]))
         if isinstance(value, type) and issubclass(value, Agent):
-            number = self.survey.layouts[value].number
+            number = self.dependencies.layouts[value].number
             return Plan(Handle(Families(frozenset([number]))), lambda e, *_: I64(number))
         if isinstance(value, Agent):
             raise Refusal(f"{name} is an agent, which cannot be a constant. Keep it in a field.")
@@ -188,7 +190,7 @@ class ModelPlanner(Planner):
             on_targets = any(isinstance(inner(kind), Targets) for kind in args)
             if on_targets and callee in _NOT_AS_A_LIST and NONE not in args:
                 raise Refusal(f"the tuple of targets cannot be compared or joined. {_AS_LIST}")
-            if any(map(has_listed, _compared(callee, args))):
+            if any(map(has_constant_list, _compared(callee, args))):
                 raise Refusal(
                     "a list or a set from outside the method cannot be compared or joined. "
                     "Make it a tuple."
@@ -204,7 +206,7 @@ class ModelPlanner(Planner):
             return plan
         if isinstance(what, Method):
             if isinstance(what.receiver, Service):
-                return self._verbs.call(what, args, names)
+                return self._world_calls.call(what, args, names)
             if isinstance(what.receiver, Agents):
                 return self.agents.method(what.receiver, what.name, args, names)
             method = self.read(self._holder(what.receiver), what.name)
@@ -216,7 +218,7 @@ class ModelPlanner(Planner):
 
     def function(self, source: Any, args: Sequence[Type], names: Sequence[str] = ()) -> Plan:
         """A call to a Python function, which is compiled for these types."""
-        for part in FUNCTION_PARTS if self.overseer(source) else ():
+        for part in FUNCTION_PARTS if self.instrumenter(source) else ():
             self.read(source, part)
         count = len(args) - len(names)
         parameters = signature(source, follow_wrapped=False)
@@ -273,12 +275,14 @@ class ModelPlanner(Planner):
         if isinstance(what, Agents):
             return self.agents.attribute(what, name)
         if isinstance(what, Service):
-            return self._verbs.attribute(what, name)
+            return self._world_calls.attribute(what, name)
         if isinstance(what, Symbol) and issubclass(what.base, Enum) and name in ("name", "value"):
             return self._of_member(what.base, name)
-        if isinstance(what, Parameters) and name in self.survey.parameters.get(what.shape, ()):
-            kind = self.survey.parameters[what.shape][name]
-            offset = 8 * list(self.survey.parameters[what.shape]).index(name)
+        if isinstance(what, Parameters) and name in self.dependencies.parameters.get(
+            what.representative, ()
+        ):
+            kind = self.dependencies.parameters[what.representative][name]
+            offset = 8 * list(self.dependencies.parameters[what.representative]).index(name)
             return Plan(
                 self.values.type_of(kind),
                 lambda e, base: self.values.decode(e, kind, e.b.load(pointer(e, base, offset))),
@@ -288,7 +292,7 @@ class ModelPlanner(Planner):
             raise Refusal(
                 "compiled code cannot use a timer's handle. Have its function test a field."
             )
-        if not self.survey.has_attributes(holder):
+        if not self.dependencies.has_attributes(holder):
             raise Refusal(f"compiled code cannot use {name} of {what}. {_CONSTANTS}")
         return self.member(holder, name, None if isinstance(holder, type | ModuleType) else what)
 
@@ -296,7 +300,7 @@ class ModelPlanner(Planner):
         if isinstance(what, Families) and len(what.families) == 1:
             return self.values.classes[min(what.families)]
         if isinstance(what, Parameters):
-            return self.survey.objects[what.shape]
+            return self.dependencies.objects[what.representative]
         return what.value if isinstance(what, Static) else None
 
     def _of_member(self, enum: type[Enum], name: str) -> Plan:
@@ -317,9 +321,9 @@ class ModelPlanner(Planner):
 
     def _call_static(self, value: Any, args: Sequence[Type], names: Sequence[str]) -> Plan:
         if value is stream.refuse:
-            site, send = self.parcel(args, "random")
+            site, send = self.send_to_python(args, "random")
             return Plan(NONE, lambda e, *v: (send(e, *v), e.fail_if(BIT(True), SystemError, site)))
-        if isinstance(value, FunctionType) and self.survey.has_code(value):
+        if isinstance(value, FunctionType) and self.dependencies.has_code(value):
             return self.function(value, args, names)
         plan = None
         if value is isinstance and len(args) == 2:
@@ -338,7 +342,7 @@ class ModelPlanner(Planner):
         if kind.base is int and not -(2**63) <= value < 2**63:
             raise Refusal(f"{value} does not fit in 64 bits. Use a float.")
         if isinstance(value, str):
-            self._words[str.__str__(value)] = None
+            self._texts[str.__str__(value)] = None
         return I64(int(value) if kind.base is int else code_of(value))
 
     def _variable(self, symbol: str, kind: Any) -> Value:

@@ -23,8 +23,7 @@ from evsim.compiled.compiler.bridge import (
     numbas_result,
     types,
 )
-from evsim.compiled.compiler.handles import Static, Symbol
-from evsim.compiled.compiler.words import (
+from evsim.compiled.compiler.emitting import (
     BOOL,
     FLOAT,
     INT,
@@ -37,8 +36,9 @@ from evsim.compiled.compiler.words import (
     is_number,
     meaning,
 )
+from evsim.compiled.compiler.handles import Static, Symbol
+from evsim.compiled.dependencies import TRUTH_METHODS, compares_by_identity
 from evsim.compiled.kinds import code_of
-from evsim.compiled.survey import TRUTH_METHODS, compares_by_identity
 
 OVERFLOW = "An integer went past 64 bits, the limit of compiled code. Use a float."
 _SUMS = {

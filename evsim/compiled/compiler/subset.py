@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evsim.compiled.compiler.bridge import Refusal
-from evsim.compiled.survey import code_objects
+from evsim.inspection.usage import nested
 
 _BY_OPERATION = {
     "BUILD_MAP BUILD_CONST_KEY_MAP": "a dict is not supported. Use fields, tuples or lists.",
@@ -43,7 +43,7 @@ def check_bytecode(function: FunctionType) -> None:
     if outer.co_flags & (CO_VARARGS | CO_VARKEYWORDS):
         advice = f"{function.__name__} takes *args or **keywords. Name each argument."
         raise Refusal(advice, (outer.co_filename, outer.co_firstlineno))
-    for code in code_objects(outer):
+    for code in nested(outer):
         line = code.co_firstlineno
         for instruction in dis.get_instructions(code):
             line = (instruction.positions and instruction.positions.lineno) or line
@@ -87,5 +87,5 @@ def check_not_random(value: Any) -> None:
 
 def refuse_call(value: Any) -> Refusal:
     name = getattr(value, "__name__", type(value).__name__)
-    advice = _BY_NAME.get(name, "use world's verbs, the math module, or a function of your own.")
+    advice = _BY_NAME.get(name, "use world's methods, the math module, or a function of your own.")
     return Refusal(f"{name}() is not supported like this: {advice}")

@@ -14,8 +14,7 @@ from evsim.compiled.compiler.bridge import (
     Value,
     types,
 )
-from evsim.compiled.compiler.handles import Agents, Families, Symbol
-from evsim.compiled.compiler.words import (
+from evsim.compiled.compiler.emitting import (
     BOOL,
     FLOAT,
     INT,
@@ -28,18 +27,21 @@ from evsim.compiled.compiler.words import (
     load,
     meaning,
 )
+from evsim.compiled.compiler.handles import Agents, Families, Symbol
+from evsim.compiled.dependencies import Dependencies
 from evsim.compiled.kinds import Kind
 from evsim.compiled.layout import MISSING, AgentState
-from evsim.compiled.survey import Survey
 from evsim.model.agent import Agent
 
 _PLAIN = {bool: BOOL, int: INT, float: FLOAT}
 
 
 class Values:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self.classes: Mapping[int, Any] = {survey.layouts[f].number: f for f in survey.families}
+    def __init__(self, dependencies: Dependencies) -> None:
+        self._dependencies = dependencies
+        self.classes: Mapping[int, Any] = {
+            dependencies.layouts[f].number: f for f in dependencies.families
+        }
 
     def under(self, base: type) -> frozenset[int]:
         """The numbers of a family and its subclasses."""
@@ -98,7 +100,7 @@ class Values:
 
         return emit
 
-    def parcel(self, given: Type) -> tuple[Any, Callable[[Emitter, Value], Value]]:
+    def for_python(self, given: Type) -> tuple[Any, Callable[[Emitter, Value], Value]]:
         """For a value on its way to Python: a label that says how to read it, and its encoder."""
         what = meaning(given)
         if isinstance(what, Families):
@@ -108,7 +110,10 @@ class Values:
         if isinstance(what, Agents):
             label, base = "agent", Agent
         elif isinstance(what, Symbol):
-            label, base = ("str" if what.base is str else self._survey.index(what.base)), what.base
+            label, base = (
+                ("str" if what.base is str else self._dependencies.index(what.base)),
+                what.base,
+            )
         elif given == NONE or is_number(given):
             base = bool if inner(given) == BOOL else int if is_integer(given) else float
             label = base.__name__

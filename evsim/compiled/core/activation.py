@@ -2,8 +2,7 @@
 
 from typing import cast
 
-from evsim.compiled.core.primitives import shift_right
-from evsim.compiled.core.queue import DECISION, END, OFFER, SIGN, post, put, rise
+from evsim.compiled.core.queue import DECISION, END, OFFER, SIGN, post, put, sift_up
 from evsim.compiled.layout import (
     INHERITED,
     OPEN,
@@ -11,21 +10,15 @@ from evsim.compiled.layout import (
     AgentState,
     Event,
     Kernel,
-    Lane,
     OpenRecord,
+    SortedQueue,
 )
 from evsim.engine.randomness import stream
 
-GOLDEN, MIX_1, MIX_2 = (c - 2**64 for c in (stream.GOLDEN, stream.MIX_1, stream.MIX_2))
-
 
 def tie_order(k: Kernel, agent: AgentState, tick: int) -> int:
-    z = k.tie_key + agent.id * GOLDEN
-    z = (z ^ shift_right(z, 30)) * MIX_1
-    z = (z ^ shift_right(z, 27)) * MIX_2
-    z = (z ^ shift_right(z, 31) ^ tick) * MIX_1
     # With the top bit flipped, signed order is the Python kernel's unsigned order.
-    return (z ^ shift_right(z, 32)) * MIX_2 ^ SIGN
+    return stream.tie_order(stream.agent_salt(k.tie_key, agent.id), tick) ^ SIGN
 
 
 def round_up(k: Kernel, ticks: int) -> int:
@@ -50,7 +43,7 @@ def is_live(k: Kernel, event: Event) -> bool:
     if event.rank >= DECISION:
         agent = cast(AgentState, event.subject)
         if event.tick <= k.inherited_until:
-            # A fork has another key, so a turn that it inherited must not pass for a later one.
+            # A fork has another key, so an inherited decision must not pass for a later one.
             if agent.next_decision == INHERITED - event.tick:
                 return True
             if event.order != tie_order(k, agent, event.tick):
@@ -62,18 +55,18 @@ def is_live(k: Kernel, event: Event) -> bool:
     return event.rank == END or record.waiting
 
 
-def compact_lane(k: Kernel, lane: Lane) -> int:
-    events = lane.events
+def compact_queue(k: Kernel, queue: SortedQueue) -> int:
+    events = queue.events
     size = events.size
     events.size = 0
-    while lane.taken < size:
-        event = events[lane.taken]
+    while queue.taken < size:
+        event = events[queue.taken]
         if is_live(k, event):
             put(events[events.size], event.tick, event.rank, event.order, event.subject)
             events.size += 1
-        lane.taken += 1
-    lane.taken = 0
-    lane.is_sorted &= events.size > 0
+        queue.taken += 1
+    queue.taken = 0
+    queue.is_sorted &= events.size > 0
     return events.size
 
 
@@ -85,10 +78,10 @@ def compact(k: Kernel) -> int:
     while i < size:
         event = heap[i]
         if is_live(k, event):
-            rise(heap, heap.size, event.tick, event.rank, event.order, event.subject)
+            sift_up(heap, heap.size, event.tick, event.rank, event.order, event.subject)
             heap.size += 1
         i += 1
-    size = heap.size + compact_lane(k, k.ends) + compact_lane(k, k.decisions)
+    size = heap.size + compact_queue(k, k.ends) + compact_queue(k, k.decisions)
     k.until_compaction = size + 64
     return size
 

@@ -13,7 +13,8 @@ EXPORTS: dict[str, Callable[..., Any]] = {
         *(world.move, world.forward, world.bearing, world.count, world.gather, world.read_field),
         *(world.draw, world.set_timer, world.current, world.ask_if_asleep),
         # For checkpoints.
-        *(activation.compact, queue.post, ledger.new_record, ledger.tie, waiting.add_candidate),
+        *(activation.compact, queue.post, ledger.new_record, waiting.add_candidate),
+        ledger.add_involvement,
         *(memory.take, memory.push, memory.reserve, memory.append, memory.own_links),
     )
 }

@@ -5,7 +5,7 @@ from typing import cast
 from evsim.compiled import layout
 from evsim.compiled.core import activation, ledger, policies, waiting
 from evsim.compiled.core.activation import ask, is_live, move_to
-from evsim.compiled.core.hooks import (
+from evsim.compiled.core.calls import (
     blamed,
     call,
     draw_span,
@@ -41,7 +41,7 @@ def advance(k: Kernel, until: int, budget: int) -> int:
     """Go on towards the sample at `until`, for at most `budget` events."""
     while budget and not k.paused:
         budget -= 1
-        tidy(k)
+        free_closed(k)
         event = first_event(k)
         tick = event.tick if event else NEVER
         is_end = tick != NEVER and event.rank == END
@@ -71,15 +71,15 @@ def advance(k: Kernel, until: int, budget: int) -> int:
     return layout.PAUSED
 
 
-def tidy(k: Kernel) -> None:
+def free_closed(k: Kernel) -> None:
     """Between events nobody holds what the last one closed."""
-    while k.spent:
-        record = k.spent
-        k.spent = record.next
+    while k.closed:
+        record = k.closed
+        k.closed = record.next
         give_back(k.records, record)
-    while k.spent_currents:
-        current = k.spent_currents
-        k.spent_currents = current.next
+    while k.used_currents:
+        current = k.used_currents
+        k.used_currents = current.next
         give_back(k.currents, current)
     if k.until_compaction < 0:
         activation.compact(k)
@@ -140,7 +140,7 @@ def preempt_many(k: Kernel, record: OpenRecord) -> None:
     node = record.targets
     while node:
         cut_claim(k, node.agent)
-        if record.outcome != OPEN:  # Its team is gone too.
+        if record.outcome != OPEN:  # Its targets are gone too.
             return
         node = after(record.targets, node)
     node = record.targets

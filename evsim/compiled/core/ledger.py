@@ -49,7 +49,7 @@ def release(k: Kernel, agent: AgentState) -> None:
 
 
 def store(k: Kernel, record: OpenRecord) -> None:
-    """Bring the record's entry in the trace up to date."""
+    """Bring the record's row in the trace up to date."""
     if k.tracing:
         if record.id == k.entries.size:
             grow(k, k.entries, RECORD_BYTES)
@@ -72,7 +72,7 @@ def new_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
     k.next_id += 1
     record.rule = rule
     record.source = source
-    record.target = record.tie = record.nodes = record.targets = record.next = NULL
+    record.target = record.place = record.nodes = record.targets = record.next = NULL
     record.decided = k.now
     record.start = record.due = UNSET
     record.outcome = OPEN
@@ -88,24 +88,24 @@ def open_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
     return record
 
 
-def tie(k: Kernel, record: OpenRecord, agent: AgentState) -> Node:
+def add_involvement(k: Kernel, record: OpenRecord, agent: AgentState) -> Node:
     links = own_links(k, agent)
-    links.ties = append(k, links.ties, record, agent)
-    return links.ties.previous
+    links.involved_in = append(k, links.involved_in, record, agent)
+    return links.involved_in.previous
 
 
-def untie(k: Kernel, node: Node) -> None:
+def drop_involvement(k: Kernel, node: Node) -> None:
     links = links_of(k, node.agent)
-    links.ties = unlink(k, links.ties, node)
+    links.involved_in = unlink(k, links.involved_in, node)
 
 
 def take_targets(k: Kernel, record: OpenRecord, first: int) -> None:
-    """Take the team from `k.found`, from `first` on."""
+    """Take the targets from `k.found`, from `first` on."""
     sort_by_id(k.found, first)
     i = first
     while i < k.found.size:
         record.targets = append(k, record.targets, record, k.found[i])
-        record.targets.previous.twin = NULL
+        record.targets.previous.counterpart = NULL
         record.targets.previous.released = False
         i += 1
     k.found.size = first
@@ -123,7 +123,7 @@ def start_targets(k: Kernel, record: OpenRecord) -> None:
         elif record.rule.holds:
             claim(k, node.agent, record)
         else:
-            node.twin = tie(k, record, node.agent)
+            node.counterpart = add_involvement(k, record, node.agent)
         if k.tracing:
             push(k, k.target_ids, node.agent.id)
             k.target_ids[place] = k.target_ids.size - place - 1
@@ -139,7 +139,7 @@ def start_record(k: Kernel, record: OpenRecord, target: AgentState) -> None:
         if rule.holds:
             claim(k, target, record)
         else:
-            record.tie = tie(k, record, target)
+            record.place = add_involvement(k, record, target)
     elif record.targets:
         start_targets(k, record)
     rule.started += 1
@@ -157,18 +157,18 @@ def keep(k: Kernel, ended: OpenRecord, target: AgentState) -> OpenRecord:
     hold.start = k.now
     release(k, hold.target)
     claim(k, hold.target, hold)
-    hold.tie = tie(k, hold, hold.source)
+    hold.place = add_involvement(k, hold, hold.source)
     k.holds += 1
     store(k, hold)
     return hold
 
 
 def close_record(k: Kernel, record: OpenRecord) -> None:
-    if record.tie:
-        untie(k, record.tie)
+    if record.place:
+        drop_involvement(k, record.place)
     node = record.targets
-    while node and node.twin:
-        untie(k, node.twin)
+    while node and node.counterpart:
+        drop_involvement(k, node.counterpart)
         node = after(record.targets, node)
     if record.kept:
         k.holds -= 1
@@ -177,8 +177,8 @@ def close_record(k: Kernel, record: OpenRecord) -> None:
         if record.start != UNSET:
             add_ticks(record.rule.running_area, k.now)
     store(k, record)
-    record.next = k.spent
-    k.spent = record
+    record.next = k.closed
+    k.closed = record
 
 
 def enter(k: Kernel, agent: AgentState, parent: OpenRecord) -> None:

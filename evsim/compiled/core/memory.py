@@ -9,12 +9,12 @@ from evsim.compiled.layout import (
     RESIZE,
     AgentState,
     Area,
+    FreeRow,
     Kernel,
     Links,
     Node,
     OpenRecord,
     Pool,
-    Vacant,
     Vector,
     sizeof,
 )
@@ -69,12 +69,12 @@ def take(k: Kernel, pool: Pool) -> Any:
 
 
 def give_back(pool: Pool, row: Any) -> None:
-    cast(Vacant, row).next = pool.free
+    cast(FreeRow, row).next = pool.free
     pool.free = row
 
 
 def add_ticks(area: Area, ticks: int) -> None:
-    area.high += ticks >> 32
+    area.high += ticks // 2**32
     area.low += ticks & 0xFFFFFFFF
 
 
@@ -123,9 +123,9 @@ def links_of(k: Kernel, agent: AgentState) -> Links:
 def own_links(k: Kernel, agent: AgentState) -> Links:
     """To add to."""
     if not agent.links:
-        if k.vacant_links:
-            agent.links = k.vacant_links
-            k.vacant_links = links_of(k, agent).waiter_count
+        if k.unused_links:
+            agent.links = k.unused_links
+            k.unused_links = links_of(k, agent).waiter_count
         else:
             agent.links = grow(k, k.links, LINKS_BYTES)
         links_of(k, agent).waiter_count = 0
@@ -136,8 +136,8 @@ def free_links(k: Kernel, agent: AgentState) -> None:
     if agent.links:
         clear(k, links_of(k, agent).expired)
         links_of(k, agent).expired = NULL
-        links_of(k, agent).waiter_count = k.vacant_links
-        k.vacant_links = agent.links
+        links_of(k, agent).waiter_count = k.unused_links
+        k.unused_links = agent.links
 
 
 def after(first: Node, node: Node) -> Node:

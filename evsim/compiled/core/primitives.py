@@ -25,11 +25,6 @@ def float_of(bits: int) -> float:
     raise NotImplementedError
 
 
-def shift_right(value: int, places: int) -> int:
-    """As if `value` had no sign."""
-    raise NotImplementedError
-
-
 def prefetch(address: Any) -> None:
     """Start to load a cache line."""
 

@@ -1,16 +1,16 @@
-"""The queue of events: a heap, and two sorted lanes that spare it the commonest cases.
+"""The queue of events: a heap, and two sorted queues that spare it the commonest cases.
 
-When durations are equal, ends are posted in the order in which they fall due, so they can simply
-line up. The decisions of one instant are posted before the first is taken, so they can be sorted
-once, and by counting, since their order is a uniform hash. A lane also shows what comes next, which
-lets a large run fetch its agents from memory early.
+When durations are equal, ends are posted in the order in which they fall due, so they need no
+sorting. The decisions of one instant are posted before the first is taken, so they can be sorted
+once, and by counting, since their order is a uniform hash. A sorted queue also shows what comes
+next, which lets a large run fetch its agents from memory early.
 """
 
 from typing import Any, cast
 
 from evsim.compiled.core.memory import grow, reserve
-from evsim.compiled.core.primitives import copy_bytes, prefetch, shift_right
-from evsim.compiled.layout import NULL, Event, Kernel, Lane, OpenRecord, Table, sizeof
+from evsim.compiled.core.primitives import copy_bytes, prefetch
+from evsim.compiled.layout import NULL, Event, Kernel, OpenRecord, SortedQueue, Table, sizeof
 
 # Ranks. World processes come after the ends, and a decision adds the times that it was asked.
 END, OFFER, REVIEW, DECISION = range(4)
@@ -31,7 +31,7 @@ def put(slot: Event, tick: int, rank: int, order: int, subject: Any) -> None:
     slot.subject = subject
 
 
-def rise(heap: Table[Event], hole: int, tick: int, rank: int, order: int, subject: Any) -> None:
+def sift_up(heap: Table[Event], hole: int, tick: int, rank: int, order: int, subject: Any) -> None:
     while hole:
         parent = heap[hole - 1 >> 1]
         if precedes(parent, tick, rank, order):
@@ -50,12 +50,12 @@ def post(k: Kernel, tick: int, rank: int, order: int, subject: Any) -> None:
         index = grow(k, k.decisions.events, EVENT_BYTES)
         put(k.decisions.events[index], tick, rank, order, subject)
     else:
-        rise(k.heap, grow(k, k.heap, EVENT_BYTES), tick, rank, order, subject)
+        sift_up(k.heap, grow(k, k.heap, EVENT_BYTES), tick, rank, order, subject)
 
 
-def earlier(first: Event, lane: Lane) -> Event:
-    if lane.events.size:
-        head = lane.events[lane.taken]
+def earlier(first: Event, queue: SortedQueue) -> Event:
+    if queue.events.size:
+        head = queue.events[queue.taken]
         if not first or precedes(head, first.tick, first.rank, first.order):
             return head
     return first
@@ -73,26 +73,26 @@ def first_event(k: Kernel) -> Event:
 
 def drop_first(k: Kernel, first: Event) -> None:
     if k.ends.events.size and first == k.ends.events[k.ends.taken]:
-        step_along(k.ends)
+        take_first(k.ends)
         if k.ends.taken + 4 < k.ends.events.size:
             prefetch(cast(OpenRecord, k.ends.events[k.ends.taken + 4].subject).source)
     elif k.decisions.events.size and first == k.decisions.events[k.decisions.taken]:
-        step_along(k.decisions)
+        take_first(k.decisions)
     else:
         pop(k.heap)
 
 
-def step_along(lane: Lane) -> None:
-    events = lane.events
-    taken = lane.taken = lane.taken + 1
+def take_first(queue: SortedQueue) -> None:
+    events = queue.events
+    taken = queue.taken = queue.taken + 1
     if taken + 8 < events.size:
         prefetch(events[taken + 8].subject)
         prefetch(events[taken + 8].subject + 64)
     if 2 * taken >= events.size:
         events.size -= taken
         copy_bytes(events[0], events[taken], events.size * EVENT_BYTES)
-        lane.taken = 0
-        lane.is_sorted &= events.size > 0
+        queue.taken = 0
+        queue.is_sorted &= events.size > 0
 
 
 def pop(heap: Table[Event]) -> None:
@@ -107,14 +107,14 @@ def pop(heap: Table[Event]) -> None:
         copy_bytes(heap[hole], heap[child], EVENT_BYTES)
         hole = child
     last = heap[size]
-    rise(heap, hole, last.tick, last.rank, last.order, last.subject)
+    sift_up(heap, hole, last.tick, last.rank, last.order, last.subject)
 
 
 def sort_decisions(k: Kernel) -> None:
     decisions = k.decisions.events
     k.decisions.is_sorted = True
     if decisions.size > 8:
-        spread(k, decisions)
+        bucket_sort(k, decisions)
     i = 1
     while i < decisions.size:
         order = decisions[i].order
@@ -129,7 +129,7 @@ def sort_decisions(k: Kernel) -> None:
         i += 1
 
 
-def spread(k: Kernel, decisions: Table[Event]) -> None:
+def bucket_sort(k: Kernel, decisions: Table[Event]) -> None:
     """Nearly sort by the top bits of the order, with about one bucket to an event."""
     size = decisions.size
     bits = 3
@@ -147,7 +147,7 @@ def spread(k: Kernel, decisions: Table[Event]) -> None:
     while i < size:
         scratch[buckets + 1 + 2 * i] = decisions[i].order
         scratch[buckets + 2 + 2 * i] = decisions[i].subject
-        scratch[shift_right(decisions[i].order ^ SIGN, 64 - bits) + 1] += 1
+        scratch[((decisions[i].order ^ SIGN) >> 64 - bits) + 1] += 1
         i += 1
     i = 0
     while i < buckets:
@@ -156,7 +156,7 @@ def spread(k: Kernel, decisions: Table[Event]) -> None:
     i = 0
     while i < size:
         order = scratch[buckets + 1 + 2 * i]
-        bucket = shift_right(order ^ SIGN, 64 - bits)
+        bucket = (order ^ SIGN) >> 64 - bits
         decisions[scratch[bucket]].order = order
         decisions[scratch[bucket]].subject = scratch[buckets + 2 + 2 * i]
         scratch[bucket] += 1

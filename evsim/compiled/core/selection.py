@@ -3,7 +3,7 @@
 from typing import cast
 
 from evsim.compiled import layout
-from evsim.compiled.core.hooks import blamed, holds
+from evsim.compiled.core.calls import blamed, is_true
 from evsim.compiled.core.memory import push
 from evsim.compiled.core.space import search
 from evsim.compiled.core.waiting import has_expired
@@ -39,7 +39,7 @@ def choose(k: Kernel, agent: AgentState) -> int:
             first = k.found.size
             push(k, k.found, NULL)
         if rule.uses_policy:
-            best = add_pool(k, rule, agent, first, best)
+            best = add_for_policy(k, rule, agent, first, best)
         else:
             best = add_each(k, rule, agent, first, best)
         k.found.size = first
@@ -59,7 +59,7 @@ def add_each(k: Kernel, rule: Rule, agent: AgentState, i: int, best: int) -> int
     dropped = 0
     while i < last:
         target = cast(AgentState, k.found[i])
-        if holds(k, rule.trigger, agent, target) and holds(k, rule.prerequisite, agent, target):
+        if is_true(k, rule.trigger, agent, target) and is_true(k, rule.prerequisite, agent, target):
             way = way_to(k, rule, agent, target) if target else FREE
             if way < best:
                 best = way
@@ -73,21 +73,21 @@ def add_each(k: Kernel, rule: Rule, agent: AgentState, i: int, best: int) -> int
             return FAULT
         i += 1
     if rule.targets:
-        tally(rule, served, dropped)
+        add_to_totals(rule, served, dropped)
     return best
 
 
-def add_pool(k: Kernel, rule: Rule, agent: AgentState, first: int, best: int) -> int:
+def add_for_policy(k: Kernel, rule: Rule, agent: AgentState, first: int, best: int) -> int:
     """As `add_each`, for a row with a count or a policy. Its targets are had in one way."""
     # How many can be had in each way or a better one.
-    free = cutting = waiting = dropped = expired = 0
+    free = interrupting = waiting = dropped = expired = 0
     last = i = first
     while i < k.found.size:
         target = cast(AgentState, k.found[i])
-        if holds(k, rule.trigger, agent, target) and holds(k, rule.prerequisite, agent, target):
+        if is_true(k, rule.trigger, agent, target) and is_true(k, rule.prerequisite, agent, target):
             way = way_to(k, rule, agent, target)
             free += way == FREE
-            cutting += way <= INTERRUPTING
+            interrupting += way <= INTERRUPTING
             waiting += way <= WAITING
             dropped += way == DROPPED
             expired += way == EXPIRED_NOW
@@ -97,8 +97,8 @@ def add_pool(k: Kernel, rule: Rule, agent: AgentState, first: int, best: int) ->
             return FAULT
         i += 1
     least = max(waiting + expired, 1) if rule.takes_all else rule.least
-    tally(rule, waiting >= least, dropped if last - first >= rule.least else 0)
-    way = FREE if free >= least else INTERRUPTING if cutting >= least else WAITING
+    add_to_totals(rule, waiting >= least, dropped if last - first >= rule.least else 0)
+    way = FREE if free >= least else INTERRUPTING if interrupting >= least else WAITING
     if waiting < least or way > best:
         return best
     if way < best:
@@ -112,7 +112,7 @@ def add_pool(k: Kernel, rule: Rule, agent: AgentState, first: int, best: int) ->
     return way
 
 
-def tally(rule: Rule, served: bool, dropped: int) -> None:
+def add_to_totals(rule: Rule, served: bool, dropped: int) -> None:
     rule.served += served
     rule.dropped += dropped
     rule.starved += dropped > 0 and not served

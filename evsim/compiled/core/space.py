@@ -159,7 +159,7 @@ def edge(value: float, within: float, size: float, scale: float, side: int) -> i
     return floor((unit_cell(value, size) + (side > 0 and scale != 1.0)) * scale)
 
 
-def look_around(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
+def search_grid(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
     if not family.columns or family.count > family.regrid_at:
         regrid(k, family, within)
     across = 2 * within + 2 if within == HERE else 2 * within
@@ -206,7 +206,7 @@ def search(k: Kernel, family: Family, centre: AgentState, within: float) -> int:
             if within == ANYWHERE:
                 scan(k, kind, centre, within)
             else:
-                look_around(k, kind, centre, within)
+                search_grid(k, kind, centre, within)
         i += 1
     if found.size > start + 1 and (groups > 1 or within != ANYWHERE):
         sort_by_id(found, start)

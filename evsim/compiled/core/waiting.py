@@ -4,7 +4,7 @@ from typing import cast
 
 from evsim.compiled.core import ledger
 from evsim.compiled.core.activation import ask, cancel_decision, note_dead, offer
-from evsim.compiled.core.hooks import still_possible
+from evsim.compiled.core.calls import still_possible
 from evsim.compiled.core.memory import (
     add_ticks,
     after,
@@ -31,14 +31,14 @@ def add_candidate(k: Kernel, wait: OpenRecord, agent: AgentState, before: Node) 
     links.waiter_count += 1
     wait.nodes = append(k, wait.nodes, wait, agent)
     wait.candidates += 1
-    place.twin = wait.nodes.previous
-    place.twin.twin = place
+    place.counterpart = wait.nodes.previous
+    place.counterpart.counterpart = place
 
 
 def unlink_candidate(k: Kernel, place: Node) -> None:
     wait = place.record
     agent = place.agent
-    wait.nodes = unlink(k, wait.nodes, place.twin)
+    wait.nodes = unlink(k, wait.nodes, place.counterpart)
     wait.candidates -= 1
     links_of(k, agent).waiters = unlink(k, links_of(k, agent).waiters, place)
     links_of(k, agent).waiter_count -= 1
@@ -82,14 +82,14 @@ def stop_if_enough(k: Kernel, wait: OpenRecord) -> bool:
     while left:
         following = node.next
         if node.agent.claim == wait and not still_possible(k, wait, node.agent, False):
-            drop_candidate(k, node.twin)
+            drop_candidate(k, node.counterpart)
         node = following
         left -= 1
     if not has_enough(wait):
         return False
     node = wait.nodes
     while node and wait.reserved < wait.rule.most:
-        due = not node.agent.claim and links_of(k, node.agent).waiters == node.twin
+        due = not node.agent.claim and links_of(k, node.agent).waiters == node.counterpart
         if due and still_possible(k, wait, node.agent, False):
             reserve(k, wait, node.agent)
         node = after(wait.nodes, node)
@@ -103,7 +103,7 @@ def join(k: Kernel, wait: OpenRecord) -> None:
     wait.waiting = True
     wait.candidates = wait.reserved = 0
     rule.waiters = append(k, rule.waiters, wait, NULL)
-    wait.tie = rule.waiters.previous
+    wait.place = rule.waiters.previous
     rule.waiter_count += 1
     add_ticks(rule.waiting_area, -k.now)
     i = 0
@@ -117,19 +117,19 @@ def join(k: Kernel, wait: OpenRecord) -> None:
 
 
 def leave(k: Kernel, wait: OpenRecord) -> None:
-    """Those that it reserved become its team, whether it is to start or to end."""
+    """Those that it reserved become its targets, whether it is to start or to end."""
     rule = wait.rule
     first = k.found.size
     while wait.nodes:
         if wait.reserved and wait.nodes.agent.claim == wait:
             push(k, k.found, wait.nodes.agent)
-        unlink_candidate(k, wait.nodes.twin)
+        unlink_candidate(k, wait.nodes.counterpart)
     if wait.reserved:
         ledger.take_targets(k, wait, first)
-    rule.waiters = unlink(k, rule.waiters, wait.tie)
+    rule.waiters = unlink(k, rule.waiters, wait.place)
     rule.waiter_count -= 1
     add_ticks(rule.waiting_area, k.now)
-    wait.tie = NULL
+    wait.place = NULL
     wait.waiting = False
     if wait.due != UNSET:
         wait.due = UNSET

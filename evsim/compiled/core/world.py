@@ -1,4 +1,4 @@
-"""The world's verbs, for compiled models and for Python alike."""
+"""The world's methods, for compiled models and for Python alike."""
 
 from math import atan2, cos, inf, sin
 from typing import cast
@@ -81,10 +81,10 @@ def remove(k: Kernel, agent: AgentState) -> None:
     if not agent.alive:
         return
     first = k.found.size
-    node = links_of(k, agent).ties
+    node = links_of(k, agent).involved_in
     while node:
         push(k, k.found, node.record)
-        node = after(links_of(k, agent).ties, node)
+        node = after(links_of(k, agent).involved_in, node)
     claim = agent.claim
     if claim and claim.start == UNSET and claim.source != agent:
         claim.reserved -= 1
@@ -204,8 +204,8 @@ def current(k: Kernel) -> Current:
     if not record:
         refuse(k, layout.NO_CURRENT, 0.0)
     shown = cast(Current, take(k, k.currents))
-    shown.next = k.spent_currents
-    k.spent_currents = shown
+    shown.next = k.used_currents
+    k.used_currents = shown
     shown.id = record.id
     shown.interaction = record.rule.name
     shown.occupancy = record.rule.occupancy

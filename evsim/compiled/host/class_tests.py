@@ -4,27 +4,26 @@ An agent's fields lie in a row, so its real class is a hidden subclass, and noth
 `is`. The test is found in the bytecode of the functions that the run's Python code names.
 """
 
-import dis
 import linecache
 import sysconfig
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from inspect import getattr_static
 from itertools import islice
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from evsim.compiled.kinds import literal
-from evsim.compiled.survey import (
-    ABSENT,
+from evsim.compiled.dependencies import (
     METHODS,
     MOST_ITEMS,
-    code_objects,
-    is_machinery,
+    is_evsim_object,
     package_of,
     read,
 )
+from evsim.compiled.kinds import literal
+from evsim.inspection.identity_tests import CONSTANT, TYPE_OF, Operand, identity_tests
+from evsim.inspection.usage import ABSENT, nested, usage_of
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
@@ -32,64 +31,6 @@ from evsim.model.interaction import Interaction
 _INSTALLED = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), "<frozen")
 # Speed: a model's data may be vast, so only this many items, and objects of a class, are searched.
 _SAMPLE, _MOST_ALIKE = 10, 200
-_NAMES = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
-_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
-_TESTS = ("IS_OP", "COMPARE_OP", "CONTAINS_OP")
-_NO_RESULT = ("POP_", "STORE_", "JUMP", "NOP", "NOT_TAKEN", "EXTENDED_ARG", "KW_NAMES", "PRECALL")
-
-# An operand is a name and its attributes, or one of these.
-Operand = tuple[str, ...]
-_UNKNOWN: Operand = ()
-_TYPE_OF, _CONSTANT = ("type()",), ("0",)
-
-
-class _Uses(NamedTuple):
-    names: frozenset[str]
-    attributes: frozenset[str]
-    identity_tests: list[tuple[Operand, Operand, int]]  # With the line.
-    passes_type: bool  # Whether a type(...) may be kept or passed on, and not just looked at.
-
-
-@lru_cache(maxsize=4096)
-def _uses(code: CodeType) -> _Uses:
-    """It follows the stack in a straight line, which is enough within one expression."""
-    names: set[str] = set()
-    attributes, tests = set(), []
-    stack: list[Operand] = []
-    types: set[str] = set()  # The variables that were given a type(...).
-    unspent = 0  # Uses of `type` that no comparison or attribute has taken.
-    for instruction in dis.get_instructions(code):
-        operation, value = instruction.opname, instruction.argval
-        effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
-        stack[:0] = [_UNKNOWN] * (abs(effect) + 2 - len(stack))
-        if operation.startswith("STORE_") and stack[-1] == _TYPE_OF:
-            types.add(value[0] if type(value) is tuple else value)
-        unspent += operation in _NAMES and value == "type"
-        if operation in _TESTS or operation in _ATTRIBUTES:
-            unspent -= stack[-2 if operation in _TESTS else -1 :].count(_TYPE_OF)
-        if operation == "IS_OP":
-            line = instruction.positions and instruction.positions.lineno
-            tests.append((stack[-2], stack[-1], line or code.co_firstlineno))
-        if operation in _NAMES or "LOAD_FAST" in operation:
-            loaded = [*value] if type(value) is tuple else [value]
-            if operation.startswith("STORE_"):  # One instruction stores and then loads.
-                del stack[-1], loaded[0]
-            stack += [_UNKNOWN] * (effect - len(loaded))
-            known = operation in _NAMES
-            stack += [_TYPE_OF if n in types else (n,) if known else _UNKNOWN for n in loaded]
-            names.update(loaded if known else ())
-        elif operation in _ATTRIBUTES:
-            attributes.add(value)
-            owner = _UNKNOWN if stack[-1] == _TYPE_OF else stack[-1]
-            stack[-1:] = [_UNKNOWN] * effect + [(*(owner or ("",)), value)]
-        elif effect > 0:
-            stack += [_CONSTANT if operation == "LOAD_CONST" else _UNKNOWN] * effect
-        elif operation.startswith(_NO_RESULT):
-            del stack[len(stack) + effect :]
-        else:
-            of_type = operation == "CALL" and ("type",) in stack[effect - 1 :][:2]
-            stack[effect - 1 :] = [_TYPE_OF if of_type else _UNKNOWN]
-    return _Uses(frozenset(names), frozenset(attributes), tests, bool(unspent or types))
 
 
 class ClassTests:
@@ -112,7 +53,7 @@ class ClassTests:
                 search.attributes.add("__call__")
                 if isinstance(function, Interaction):  # That of an update, which runs in Python.
                     search.attributes |= {"trigger", "prerequisite", "begin", "effect"}
-                search.meet(function, root=True)
+                search.visit(function, root=True)
                 self._finish(search, key)
 
     def check_caller(self, frame: FrameType) -> None:
@@ -122,9 +63,8 @@ class ClassTests:
             search = _Search(self._compiled(), package)
             if package != "evsim":
                 # A script's named functions are searched only if it goes on to name them.
-                parts = [c for c in code_objects(code) if c is code or c.co_name.startswith("<")]
                 scope = ChainMap(frame.f_globals, frame.f_builtins)
-                search.read(parts, lambda name: scope.get(name, ABSENT))
+                search.read(code, lambda name: scope.get(name, ABSENT), named=False)
             self._finish(search, code)
 
     def _finish(self, search: "_Search", key: Any) -> None:
@@ -137,42 +77,43 @@ class _Search:
         self.attributes: set[str] = set()
         self._package = package
         self._compiled = {id(function) for function in compiled}
-        self._met: dict[int, Any] = {}
+        self._visited: dict[int, Any] = {}
         self._waiting: list[Any] = []
         self._holders: list[tuple[Any, set[str]]] = []  # With the attributes already followed.
         self._instances: Counter[type] = Counter()
         self._passes_type = False
         self._suspects: list[tuple[CodeType, int]] = []  # Wrong if a type(...) can get there.
 
-    def meet(self, value: Any, root: bool = False) -> None:
-        if id(value) not in self._met and (root or id(value) not in self._compiled):
-            self._met[id(value)] = value
+    def visit(self, value: Any, root: bool = False) -> None:
+        if id(value) not in self._visited and (root or id(value) not in self._compiled):
+            self._visited[id(value)] = value
             self._instances[type(value)] += 1
             is_code = callable(value) or isinstance(value, (*METHODS, ModuleType))
             if is_code or self._instances[type(value)] <= _MOST_ALIKE:
                 self._waiting.append(value)
 
-    def read(self, parts: Iterable[CodeType], look_up: Callable[[str], Any]) -> None:
+    def read(self, outer: CodeType, look_up: Callable[[str], Any], named: bool = True) -> None:
         def value_of(operand: Operand) -> Any:
             value = look_up(operand[0]) if operand else ABSENT
             for name in operand[1:]:
                 value = ABSENT if value is ABSENT else read(value, name)
             return value
 
-        for code in parts:
-            uses = _uses(code)
-            self.attributes |= uses.attributes
-            for name in uses.names:
-                self.meet(look_up(name))
-            named = look_up("type") if "type" in uses.names else None
-            has_type = named is type or named is ABSENT
-            self._passes_type |= has_type and uses.passes_type
-            for first, second, line in uses.identity_tests:
+        usage = usage_of(outer, named)
+        self.attributes.update(name for _, name in usage.attributes)
+        values = {variable.name: look_up(variable.name) for variable in usage.reads}
+        for value in values.values():
+            self.visit(value)
+        has_type = values.get("type") is type or values.get("type") is ABSENT
+        for code in nested(outer, named):
+            tests, passes_type = identity_tests(code)
+            self._passes_type |= has_type and passes_type
+            for first, second, line in tests:
                 for one, other in ((first, second), (second, first)):
                     value = value_of(other)
                     is_family = isinstance(value, type) and issubclass(value, Agent)
-                    unknown = value is ABSENT and other not in (_TYPE_OF, _CONSTANT)
-                    if one == _TYPE_OF and has_type and (is_family or unknown):
+                    unknown = value is ABSENT and other not in (TYPE_OF, CONSTANT)
+                    if one == TYPE_OF and has_type and (is_family or unknown):
                         raise _refusal(code, line)
                     if is_family and value_of(one) is ABSENT and one[-1:] != ("__class__",):
                         self._suspects.append((code, line))
@@ -181,10 +122,10 @@ class _Search:
         while self._waiting:
             while self._waiting:
                 for part in self._parts(self._waiting.pop()):
-                    self.meet(part)
+                    self.visit(part)
             for holder, followed in self._holders:
                 for name in sorted(self.attributes - followed):
-                    self.meet(getattr_static(holder, name, None))
+                    self.visit(getattr_static(holder, name, None))
                 followed |= self.attributes
         if self._passes_type and self._suspects:
             raise _refusal(*self._suspects[0])
@@ -193,7 +134,7 @@ class _Search:
         if isinstance(value, FunctionType):
             package, file = package_of(value), value.__code__.co_filename
             if package != "evsim" and (package == self._package or not file.startswith(_INSTALLED)):
-                self.read(code_objects(value.__code__), partial(read, value))
+                self.read(value.__code__, partial(read, value))
                 yield from (value.__defaults__, value.__kwdefaults__)
             yield vars(value).get("__wrapped__")
         elif isinstance(value, partial):
@@ -207,7 +148,7 @@ class _Search:
             yield from (*items[:_SAMPLE], *filter(callable, items))
         elif isinstance(value, Agent):
             yield value.__class__
-        elif literal(value) is None and not is_machinery(value):
+        elif literal(value) is None and not is_evsim_object(value):
             self._holders.append((value, set()))
             if isinstance(value, type) and issubclass(value, Agent) and value is not Agent:
                 yield from value.__subclasses__()

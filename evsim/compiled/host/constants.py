@@ -6,16 +6,17 @@ from operator import call, is_
 from types import FunctionType
 from typing import Any
 
+from evsim.compiled.dependencies import FUNCTION_PARTS, METHODS, MOST_ITEMS, is_sequence, read
 from evsim.compiled.kinds import literal
-from evsim.compiled.survey import FUNCTION_PARTS, METHODS, MOST_ITEMS, is_sequence, read
+from evsim.inspection.usage import cells_of
 from evsim.model.errors import ModelError
 
 
 class Constants:
     def __init__(self) -> None:
         self._holders: dict[tuple[int, str], Any] = {}  # Kept alive, so that no id is used twice.
-        self._looks: list[Callable[[], Any]] = []
-        self._first: list[tuple[str, Any]] = []  # For each look, a name and a copy of its value.
+        self._getters: list[Callable[[], Any]] = []
+        self._first: list[tuple[str, Any]] = []  # For each getter, a name and a copy of its value.
         # Speed: the very objects last seen, as most checks need only find them still in place.
         self._objects: list[Any] = []
         self._lists: list[tuple[Collection[Any], list[Any]]] = []
@@ -25,17 +26,17 @@ class Constants:
             return
         self._holders[id(holder), name] = holder
         label = f"{holder.__name__}.{name}" if name in FUNCTION_PARTS else name
-        for look in _looks(holder, name):
-            self._looks.append(look)
-            self._first.append((label, _copy(value := look())))
+        for get in _getters(holder, name):
+            self._getters.append(get)
+            self._first.append((label, _copy(value := get())))
             self._remember(value)
 
     def check(self) -> None:
-        if all(map(is_, map(call, self._looks), self._objects)) and all(
+        if all(map(is_, map(call, self._getters), self._objects)) and all(
             len(items) == len(seen) and all(map(is_, items, seen)) for items, seen in self._lists
         ):
             return
-        values = [look() for look in self._looks]
+        values = [get() for get in self._getters]
         for (name, first), now in zip(self._first, values, strict=True):
             if not _same(first, now):
                 raise ModelError(
@@ -51,7 +52,7 @@ class Constants:
         self._lists += [(items, [*items]) for items in _lists_in(value)]
 
 
-def _looks(holder: Any, name: str) -> list[Callable[[], Any]]:
+def _getters(holder: Any, name: str) -> list[Callable[[], Any]]:
     """Quick ways to look at each place that decides what the name stands for."""
     if isinstance(holder, FunctionType):
         if name == "__kwdefaults__":
@@ -60,7 +61,7 @@ def _looks(holder: Any, name: str) -> list[Callable[[], Any]]:
         if name in FUNCTION_PARTS:
             return [partial(getattr, holder, name)]
         if name in holder.__code__.co_freevars:
-            return [partial(read, holder, name)]
+            return [partial(getattr, cells_of(holder)[name], "cell_contents")]
         scopes = [holder.__globals__]
         if name not in holder.__globals__:
             scopes.append(holder.__builtins__)  # type: ignore[attr-defined]

@@ -54,7 +54,7 @@ def metaclass_for(cls: type) -> Any:
     return Forwarding
 
 
-class Fields(MutableMapping[str, Any]):
+class AgentVars(MutableMapping[str, Any]):
     """`vars(agent)`: what its dictionary would hold in a plain run. It can be written to."""
 
     def __init__(self, agent: Any) -> None:
@@ -112,7 +112,7 @@ class Fields(MutableMapping[str, Any]):
     def __ror__(self, other: Any) -> dict[str, Any]:
         return {**other, **self}
 
-    def __ior__(self, other: Any) -> "Fields":
+    def __ior__(self, other: Any) -> "AgentVars":
         self.update(other)
         return self
 

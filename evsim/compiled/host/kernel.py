@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from evsim.compiled import layout
+from evsim.compiled.dependencies import ROLES, method_for
 from evsim.compiled.host.activation import CompiledActivation
 from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.core import Core
@@ -16,7 +17,6 @@ from evsim.compiled.host.population import CompiledPopulation
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import float_of
-from evsim.compiled.survey import ROLES, method_for
 from evsim.engine.changes import Changes
 from evsim.engine.kernel.calls import CONDITION, Calls, Errors, context
 from evsim.engine.kernel.kernel import note_deep_decision
@@ -121,12 +121,12 @@ class CompiledKernel:
         self._k.depth = self.clock.depth
         self.runtime.core.ask_if_asleep(ctypes.addressof(agent))
 
-    def _act(self, verb: Callable[[int], None], agent: Any) -> None:
+    def _act(self, method: Callable[[int], None], agent: Any) -> None:
         if self._k.next_id:  # Before the first record there is no `abandon` to call.
             self.get_ready()
         self._k.paused = self.errors.first is not None  # How compiled code learns of a new error.
         self._k.depth = self.clock.depth
-        verb(ctypes.addressof(agent))
+        method(ctypes.addressof(agent))
 
     def _compiled_functions(self) -> Iterator[Any]:
         methods = (method_for(rule, role) for rule in self.matrix.rules for role in ROLES)
@@ -145,8 +145,8 @@ class CompiledKernel:
             if request == layout.REFUSE:
                 self._refuse(a, float_of(b), self._participant(c))
             if request == layout.SET_TIMER:
-                verb, function, arguments = self.program.timer(a)
-                getattr(self.world, verb)(float_of(b), function, *arguments)
+                method, function, arguments = self.program.timer(a)
+                getattr(self.world, method)(float_of(b), function, *arguments)
                 self.activation.look_ahead()
             else:
                 rule = self.matrix.rules[view(layout.Rule, a).index] if a else None

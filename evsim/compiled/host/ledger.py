@@ -16,7 +16,7 @@ from evsim.engine.history.records import StoredRecord, Trace
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 
-PAGE_OUT_AFTER = 200_000  # Rows written or read.
+PAGE_OUT_AFTER = 200_000  # TableView written or read.
 _BATCH = 4096
 # The totals, which have the same names in both kernels.
 _COUNTS = ("opened", "started", "longest_wait", "dropped", "starved", "served")
@@ -24,7 +24,7 @@ _AREAS = ("running_area", "waiting_area", "total_wait")
 _FAMILY_AREAS = ("living_area", "busy_of_removed")
 
 
-class Rows(Sequence[Any]):
+class TableView(Sequence[Any]):
     """One of the trace's tables. It may move as it grows, so each look starts from its header."""
 
     def __init__(self, runtime: Runtime, table: int, struct: type, read: Callable[[Any], Any]):
@@ -65,8 +65,8 @@ class Rows(Sequence[Any]):
 class HistoryView:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self.entries = Rows(runtime, runtime.k.entries, layout.StoredRecord, self._entry)
-        self.lives = Rows(runtime, runtime.k.lives, layout.Life, self._life)
+        self.entries = TableView(runtime, runtime.k.entries, layout.StoredRecord, self._entry)
+        self.lives = TableView(runtime, runtime.k.lives, layout.Life, self._life)
         self._teams = view(layout.Vector, runtime.k.target_ids)
         self.roles: dict[int, Any] = {}
         self._open = np.empty(0, np.int64)

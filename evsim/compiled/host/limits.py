@@ -49,7 +49,7 @@ def check_space(space: Space) -> None:
 def check_family(family: Family) -> None:
     name = family.cls.__name__
     for hooks in family.hooks:
-        _check_layer(hooks.not_compiled, f", in the family {name}")
+        _check_layer(hooks.not_compiled)
     for field in family.fields.linear:
         raise unsupported(
             f"use {name}.{field}, which is a Linear field", "Make it a float that an Update changes"

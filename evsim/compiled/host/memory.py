@@ -90,11 +90,11 @@ class Memory:
                 mapped.madvise(mmap.MADV_DONTNEED)
 
     def new(self, struct: type, **values: Any) -> Any:
-        """A struct whose vectors, pools, areas and lanes exist and are empty."""
+        """A struct whose vectors, pools, areas and sorted queues exist and are empty."""
         made = view(struct, self.resize(0, layout.sizeof(struct)))
         for name, field in layout.fields(struct).items():
             part = layout.Vector if get_origin(field.kind) else field.kind
-            if part in (layout.Vector, layout.Pool, layout.Area, layout.Lane):
+            if part in (layout.Vector, layout.Pool, layout.Area, layout.SortedQueue):
                 setattr(made, name, ctypes.addressof(self.new(part)))
         for name, value in values.items():
             setattr(made, name, value)

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from evsim.compiled import layout
+from evsim.compiled.dependencies import FamilyLayout
 from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.limits import (
     check_family,
@@ -17,7 +18,6 @@ from evsim.compiled.host.memory import view
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.proxies import make_classes
 from evsim.compiled.host.runtime import Runtime
-from evsim.compiled.survey import Layout
 from evsim.engine.kernel.policies import pick_together
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.time.ticks import to_ticks
@@ -106,7 +106,7 @@ class CompiledMirror:
             memory.fill(base.raw.subfamilies, [addressof(each.raw) for each in base.subfamilies])
         memory.fill(runtime.k.families, [addressof(each.raw) for each in runtime.families])
         self.rules_changed(family)
-        self._program.note_family(Layout(family, family.number, made.columns))
+        self._program.note_family(FamilyLayout(family, family.number, made.columns))
 
     def check_change(self, row: Row, who: Any, as_target: bool) -> None:
         if as_target:

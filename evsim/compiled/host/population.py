@@ -13,10 +13,11 @@ from evsim.compiled.columns import Column
 from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.limits import reach_code
 from evsim.compiled.host.memory import view, words_at
-from evsim.compiled.host.proxies import Agents
+from evsim.compiled.host.proxies import AgentSequence
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import Kind
 from evsim.engine.kernel.state import Family
+from evsim.engine.layers import Motion, Tracker
 from evsim.model import checks
 from evsim.model.space import Space, no_space
 
@@ -28,7 +29,9 @@ _BUILT_IN = {
 
 
 class CompiledPopulation:
-    motion = tracker = None  # No layer that has one compiles.
+    # No layer that has one of these compiles.
+    motion: Motion | None = None
+    tracker: Tracker | None = None
 
     def __init__(self, runtime: Runtime, class_tests: ClassTests) -> None:
         self._runtime = runtime
@@ -67,7 +70,9 @@ class CompiledPopulation:
         members = view(layout.Vector, runtime.families[family.number].raw.members)
         before, runtime.k.depth = members.size, runtime.clock.depth
         runtime.core.tile(family.number)
-        return Agents(runtime.proxies, words_at(members.data + 8 * before, members.size - before))
+        return AgentSequence(
+            runtime.proxies, words_at(members.data + 8 * before, members.size - before)
+        )
 
     def move(self, agent: Any, x: Any, y: Any) -> None:
         self._runtime.core.move(addressof(agent), checks.number(x, "x"), checks.number(y, "y"))

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from evsim.compiled import layout, machine
+from evsim.compiled.dependencies import Dependencies, FamilyLayout
 from evsim.compiled.host.constants import Constants
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import Kind
-from evsim.compiled.survey import Layout, Survey
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.randomness import stream
 from evsim.model.agent import Agent
@@ -29,42 +29,44 @@ class Program:
     def __init__(self, runtime: Runtime, errors: Errors) -> None:
         self._runtime = runtime
         self._errors = errors
-        self._layouts: dict[type[Agent], Layout] = {}
+        self._layouts: dict[type[Agent], FamilyLayout] = {}
         self._constants = Constants()
-        self._survey: Survey | None = None  # That of the code which is loaded, while it will do.
+        self._loaded_for: Dependencies | None = (
+            None  # That of the code which is loaded, while it will do.
+        )
         self._stale = True
 
-    def note_family(self, layout: Layout) -> None:
+    def note_family(self, layout: FamilyLayout) -> None:
         """Note a new family. If compiled code could meet it, that code must be compiled again."""
         self._layouts[layout.family.cls] = layout
         # Its defaults are now in the row that new agents are copied from.
         for name in layout.columns:
             self._constants.watch(layout.family.cls, name)
-        if self._survey and not self._survey.covers(layout.family.cls):
-            self._survey, self._stale = None, True
+        if self._loaded_for and not self._loaded_for.covers(layout.family.cls):
+            self._loaded_for, self._stale = None, True
 
     def note_rule(self) -> None:
         """Note a new rule. The code that is loaded may well do for it."""
         self._stale = True
 
-    def dependencies(self) -> Survey:
+    def dependencies(self) -> Dependencies:
         matrix = self._runtime.matrix
-        return Survey(matrix.rules, self._layouts, matrix.family)
+        return Dependencies(matrix.rules, self._layouts, matrix.family)
 
     def load_as_at_first(self) -> None:
         """For a resumed run: the code for the model's own rows, which is likely to be cached."""
         matrix = self._runtime.matrix
         rules = matrix.rules[: len(matrix.model.matrix)]
-        self._load(Survey(rules, self._layouts, matrix.family))
+        self._load(Dependencies(rules, self._layouts, matrix.family))
 
     def make_ready(self) -> None:
         """Call this before any of the model's compiled code may run."""
         self._constants.check()
         if self._stale:
-            survey, loaded = self.dependencies(), self._survey
-            if loaded is None or not survey.calls().keys() <= loaded.calls().keys():
-                self._load(loaded := survey)
-            self._hook_up(survey, loaded)
+            dependencies, loaded = self.dependencies(), self._loaded_for
+            if loaded is None or not dependencies.calls().keys() <= loaded.calls().keys():
+                self._load(loaded := dependencies)
+            self._connect(dependencies, loaded)
             self._stale = False
         if self._unlike_numpy:
             self._refuse_numpy()
@@ -79,9 +81,9 @@ class Program:
             )
 
     def timer(self, site: int) -> tuple[str, Any, list[Any]]:
-        """The verb, the function and the arguments of a timer that compiled code sets."""
-        labels, verb, function = self._sites[site]
-        return verb, self._objects[function], self._unpack(labels)
+        """The method, the function and the arguments of a timer that compiled code sets."""
+        labels, method, function = self._sites[site]
+        return method, self._objects[function], self._unpack(labels)
 
     def exception(self, address: int) -> BaseException:
         """The exception that compiled code raised."""
@@ -118,39 +120,49 @@ class Program:
             runtime.families[word].cls
             if label == "family"
             else runtime.codec.decode(Kind(_BASES.get(label) or self._objects[label], True), word)
-            for label, word in zip(labels, self._outbox, strict=False)
+            for label, word in zip(labels, self._arguments, strict=False)
         ]
 
-    def _load(self, survey: Survey) -> None:
+    def _load(self, dependencies: Dependencies) -> None:
         runtime = self._runtime
-        self._code = code = machine.obtain(survey.description, partial(_compile, survey))
-        self._survey, self._objects, self._sites = survey, survey.objects, code.notes["sites"]
+        self._code = code = machine.obtain(
+            dependencies.description, partial(_compile, dependencies)
+        )
+        self._loaded_for, self._objects, self._sites = (
+            dependencies,
+            dependencies.objects,
+            code.notes["sites"],
+        )
         self._line = code.words(layout.LINE_SYMBOL, 1)
-        self._outbox = code.words(layout.OUTBOX_SYMBOL, layout.MOST_ARGUMENTS)
-        self._hooked = 0  # How many rules call this code.
-        for word in code.notes["words"]:
-            runtime.codec.text(word)
+        self._arguments = code.words(layout.ARGUMENTS_SYMBOL, layout.MOST_ARGUMENTS)
+        self._connected = 0  # How many rules call this code.
+        for text in code.notes["texts"]:
+            runtime.codec.text(text)
         self._unlike_numpy = code.notes["unlike_numpy"]
         for index, name in code.notes["reads"]:
-            holder = survey.objects[index]
+            holder = dependencies.objects[index]
             self._constants.watch(holder, name)
-            is_family = isinstance(holder, type) and holder in survey.families
+            is_family = isinstance(holder, type) and holder in dependencies.families
             if is_family and name not in self._layouts[holder].columns:
                 runtime.proxies.forbid_override(name)
 
-    def _hook_up(self, survey: Survey, loaded: Survey) -> None:
+    def _connect(self, dependencies: Dependencies, loaded: Dependencies) -> None:
         """Point the rules at the loaded code, each with its own parameters."""
         runtime, memory, calls = self._runtime, self._runtime.memory, loaded.calls()
-        for (index, role), (entry, owner) in survey.hooks.items():
-            if index < self._hooked:
+        for (index, role), (entry, owner) in dependencies.hooks.items():
+            if index < self._connected:
                 continue
-            number, words = calls[survey.call(entry)], []
-            shape = loaded.entries[number].shape
-            interaction = survey.objects[owner or 0]
+            number, words = calls[dependencies.call(entry)], []
+            representative = loaded.entry_points[number].representative
+            interaction = dependencies.objects[owner or 0]
             for holder, name in self._code.notes["reads"]:
-                if holder == shape:  # The code took it from another interaction like this one.
+                if (
+                    holder == representative
+                ):  # The code took it from another interaction like this one.
                     self._constants.watch(interaction, name)
-            for name, kind in loaded.parameters.get(-1 if shape is None else shape, {}).items():
+            for name, kind in loaded.parameters.get(
+                -1 if representative is None else representative, {}
+            ).items():
                 value = getattr(interaction, name)
                 if (word := runtime.codec.encode(kind, value)) is None:
                     raise ModelError(f"{interaction.name}.{name} is {value}, too large to compile.")
@@ -159,10 +171,10 @@ class Program:
             code = self._code.address(layout.HOOK_PREFIX + str(number))
             hook = memory.store([code, memory.store(words)])
             setattr(runtime.rules[index], role, hook)
-        self._hooked = len(runtime.rules)
+        self._connected = len(runtime.rules)
 
 
-def _compile(survey: Survey) -> machine.Code:
-    from evsim.compiled.compiler.entries import compile_model
+def _compile(dependencies: Dependencies) -> machine.Code:
+    from evsim.compiled.compiler.entry_points import compile_model
 
-    return compile_model(survey)
+    return compile_model(dependencies)

@@ -13,7 +13,12 @@ import numpy as np
 from evsim.compiled import layout
 from evsim.compiled.core.collector import FREED
 from evsim.compiled.host.family import CompiledFamily
-from evsim.compiled.host.introspection import Fields, SkipInitSubclass, metaclass_for, python_fields
+from evsim.compiled.host.introspection import (
+    AgentVars,
+    SkipInitSubclass,
+    metaclass_for,
+    python_fields,
+)
 from evsim.compiled.host.memory import c_type
 from evsim.compiled.host.views import HEADER_BYTES, AgentView
 from evsim.engine.time.step_time import share_of_now
@@ -35,7 +40,7 @@ def make_classes(family: CompiledFamily, step_times: dict[Any, float] | None) ->
     members = {
         **_hidden(cls),
         "__class__": property(lambda agent: cls),
-        "__dict__": property(Fields, _replace_fields),
+        "__dict__": property(AgentVars, _replace_fields),
         "__dir__": lambda agent: [*{*dir(cls), *vars(agent)}],
         "__reduce_ex__": _refuse_to_copy,
         **{name: _PythonField(name, default) for name, default in family.fields.copied.items()},
@@ -55,7 +60,7 @@ def _hidden(cls: type) -> dict[str, Any]:
 
 
 def _replace_fields(agent: Any, fields: Any) -> None:
-    if not (isinstance(fields, Fields) and fields["_evsim"] is agent._evsim):  # As after |=.
+    if not (isinstance(fields, AgentVars) and fields["_evsim"] is agent._evsim):  # As after |=.
         raise ModelError(f"{agent!r}.__dict__ cannot be replaced in a compiled run. Use update.")
 
 
@@ -134,7 +139,9 @@ class Proxies:
         self._families = families
         self._by_address: dict[int, Any] = {}
         self._most = 0
-        self.sequences: weakref.WeakValueDictionary[int, Agents] = weakref.WeakValueDictionary()
+        self.sequences: weakref.WeakValueDictionary[int, AgentSequence] = (
+            weakref.WeakValueDictionary()
+        )
 
     def at(self, address: int) -> Any:
         agent = self._by_address.get(address)
@@ -196,7 +203,7 @@ class Proxies:
         return held
 
 
-class Agents(Sequence[Any]):
+class AgentSequence(Sequence[Any]):
     """What `world.tile` gives. Millions of cells need not all be Python objects at once."""
 
     def __init__(self, proxies: Proxies, addresses: Any) -> None:

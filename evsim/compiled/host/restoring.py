@@ -153,7 +153,7 @@ class Restorer:
             raw.waiting, raw.candidates, raw.reserved = True, 0, len(record.reserved or ())
             rule.waiters = core.append(rule.waiters, address, 0)
             rule.waiter_count += 1
-            raw.tie = view(layout.Node, rule.waiters).previous
+            raw.place = view(layout.Node, rule.waiters).previous
             for candidate in record.candidates:
                 core.add_candidate(address, rows[candidate.id], 0)
         for newborn in record.newborns or ():
@@ -163,11 +163,13 @@ class Restorer:
                 raw.targets = core.append(raw.targets, address, rows[member.id])
                 node = view(layout.Node, view(layout.Node, raw.targets).previous)
                 node.released = member in target.released
-                node.twin = 0 if rule.holds else core.tie(address, rows[member.id])
+                node.counterpart = (
+                    0 if rule.holds else core.add_involvement(address, rows[member.id])
+                )
         elif target is not None:
             raw.target = rows[target.id]
             if record.kept or not rule.holds:
-                raw.tie = core.tie(address, raw.source if record.kept else raw.target)
+                raw.place = core.add_involvement(address, raw.source if record.kept else raw.target)
 
     def _link(self, state: AgentState) -> None:
         runtime, address = self._runtime, self._rows[state.id]

@@ -160,10 +160,10 @@ class CompiledSnapshot:
 
     def _events(self) -> Iterator[Event]:
         k = self._runtime.k
-        self._runtime.core.compact()  # Only live events are left, and the lanes start at 0.
+        self._runtime.core.compact()  # Only live events are left, and the sorted queues start at 0.
         for address in (
             k.heap,
-            *(view(layout.Lane, lane).events for lane in (k.ends, k.decisions)),
+            *(view(layout.SortedQueue, each).events for each in (k.ends, k.decisions)),
         ):
             table = view(layout.Vector, address)
             events = words_at(table.data, 4 * table.size).reshape(-1, 4).tolist()

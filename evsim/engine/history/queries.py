@@ -8,7 +8,7 @@ from typing import Any
 from evsim.engine.history.history import Life
 from evsim.engine.history.intervals import Intervals
 from evsim.engine.history.records import Record, StoredRecord, Trace, record_values, stored_record
-from evsim.engine.kernel.kernel import Kernel
+from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.ledger import busy_until
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.kernel.totals import CANCELLED, EXPIRED, RowTotals
@@ -42,7 +42,7 @@ class LedgerQueries:
     window needs `trace=True`; then an agent may also be given by its id.
     """
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: AnyKernel) -> None:
         self._kernel = kernel
         self._clock = kernel.clock
         self._rules = kernel.matrix.rules

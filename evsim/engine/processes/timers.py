@@ -4,9 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from inspect import CO_VARARGS, isgenerator
 from types import FunctionType
-from typing import Any
+from typing import Any, Protocol
 
 from evsim.model.errors import ModelError
+
+
+class TimerKernel(Protocol):
+    """A timer's part of `AnyKernel`, which cannot be imported here: families' fields set timers."""
+
+    world: Any
+    clock: Any
+    observers: list[Any]
+
+    @property
+    def activation(self) -> Any: ...
+    def check_function(self, function: Any) -> None: ...
 
 
 def _code_of(function: object) -> object:
@@ -24,7 +36,7 @@ class Timer:
 
     def __init__(
         self,
-        kernel: Any,
+        kernel: TimerKernel,
         period: int | None,
         function: Callable[..., object],
         arguments: tuple[Any, ...],
@@ -82,7 +94,11 @@ class Timer:
 
 
 def start_timer(
-    kernel: Any, tick: int, period: int | None, function: Callable[..., object], *arguments: Any
+    kernel: TimerKernel,
+    tick: int,
+    period: int | None,
+    function: Callable[..., object],
+    *arguments: Any,
 ) -> Timer:
     """Call `function(world, *arguments)` at that tick, and then at each `period` if there is one."""
     kernel.check_function(function)

@@ -3,6 +3,7 @@
 from copy import copy
 from typing import Any
 
+from evsim.engine.interface import AnyKernel
 from evsim.engine.processes.timers import start_timer
 from evsim.engine.randomness.stream import agent_salt, tie_order
 from evsim.engine.time.ticks import period_ticks
@@ -12,7 +13,7 @@ from evsim.model.row import Update
 
 
 class Updates:
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: AnyKernel) -> None:
         self._kernel = kernel
         self.actions: dict[Update, Any] = {}  # With this run's own copy of each interaction.
         self.removed: dict[Update, Any] = {}

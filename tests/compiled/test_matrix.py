@@ -12,6 +12,7 @@ from evsim import (
     WAIT,
     AllBest,
     Best,
+    Box,
     Cone,
     Filtered,
     Interaction,
@@ -27,8 +28,8 @@ from evsim import (
     Weighted,
 )
 from evsim.compiled import machine
-from evsim.scenarios import ecosystem, empires, genes, movers
-from tests.engine.test_clock import nominal_times, through_fields
+from evsim.scenarios import airport, ecosystem, emergency, empires, genes, movers
+from tests.engine.time.test_clock import nominal_times, through_fields
 from tests.oracles import ioda_chaos
 from tests.oracles.chaos import Act, Actor, Elder, Thing, Tool
 from tests.tiny import ENGINES, A, B, act, both_ways, later, simulate
@@ -69,7 +70,7 @@ def test_random_models(eager_collector, engine, effects):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_ledger_knows_teams_and_reservations(seed):
+def test_the_ledger_knows_several_targets_and_reservations(seed):
     def story(compiled):
         simulation = Simulation(random_model(seed), seed=seed, trace=True, compiled=compiled)
         world, ledger, told = simulation.world, simulation.world.ledger, []
@@ -171,7 +172,7 @@ class Candle(A):
     wax = Linear(1.0, -1.0)
 
 
-REST = Row(A, act("Rest"))
+REST, MEET = Row(A, act("Rest")), Row(A, act("Meet"), B)
 
 
 @pytest.mark.parametrize(
@@ -202,26 +203,62 @@ def test_a_row_is_refused_by_name(options, name):
     [
         (lambda w, a: w.spawn(Candle), "Candle.wax, which is a Linear field"),
         (lambda w, a: w.become(a, B), "world.become"),
-        (lambda w, a: w.set_rate(a, "n", 1), "world.set_rate"),
         (lambda w, a: w.add_row(REST, a), "world.add_row for one agent"),
         (lambda w, a: w.remove_row(REST, who=a), "world.remove_row for one agent"),
         (lambda w, a: w.remove_row(REST, target=a), "world.remove_row for one agent"),
         (lambda w, a: w.add_row(Row(A, act("Hit"), B), B), "which targets can undergo the row"),
+        (lambda w, a: w.remove_row(MEET, target=B), "which targets can undergo the row"),
+        (lambda w, a: w.remove_row(MEET, B), "which targets can undergo the row"),
         (lambda w, a: w.near(a, B, Moore(1)), "Moore as a reach, in world.near"),
         (lambda w, a: w.add_row(Row(B, act("Stir"))), "for B, which was passive"),
     ],
 )
 def test_a_call_is_refused_by_name_and_changes_nothing(call, words):
-    build = partial(simulate, [REST], A, B, space=Torus(5, 5))
+    build = partial(simulate, [REST, MEET], A, B, space=Torus(5, 5))
     simulation = build(compiled=True)
     with pytest.raises(ModelError, match=f"A compiled run cannot .*{words}"):
         call(simulation.world, simulation.world.agents(A)[0])
     assert simulation.run(3) == build().run(3)
 
 
-def test_ioda_files_are_refused_by_name():
-    with pytest.raises(ModelError, match="cannot use IODA files"):
-        Simulation(ecosystem.model(), compiled=True)
+@pytest.mark.parametrize(
+    ("scenario", "what"),
+    [
+        (ecosystem, "IODA files"),
+        (emergency, "an activity graph"),
+        (airport, "bodies"),
+    ],
+)
+def test_a_layer_is_refused_by_the_name_that_it_declares(scenario, what):
+    with pytest.raises(ModelError, match=f"A compiled run cannot use {what}"):
+        Simulation(scenario.model(), compiled=True)
+
+
+class Cylinder(Box):
+    def place(self, x, y):
+        return x % self.width, min(max(y, 0.0), self.height)
+
+    def offset(self, a, b):
+        return (b.x - a.x + self.width / 2) % self.width - self.width / 2, b.y - a.y
+
+
+class Paddock(Box):
+    pass
+
+
+def test_a_space_with_its_own_geometry_is_followed_in_python_and_refused_when_compiled():
+    def build(space, compiled):
+        start = [lambda w: w.spawn(A, at=(8, 5)), lambda w: w.spawn(B, at=(9.5, 5))]
+        walk = Row(A, act("Walk", effect=lambda s, t, w: w.forward(s, 2.5)))
+        return simulate([walk], *start, space=space, compiled=compiled)
+
+    (plain := build(Cylinder(10, 10), False)).run(1)
+    walker, post = plain.world.agents(A)[0], plain.world.agents(B)[0]
+    assert walker.x == 0.5 and plain.world.near(walker, B, 1.5) == [post]
+    with pytest.raises(ModelError, match="cannot use Cylinder, a space with its own geometry"):
+        build(Cylinder(10, 10), True)
+    (fast := build(Paddock(10, 10), True)).run(1)
+    assert fast.world.agents(A)[0].x == 10
 
 
 VIEW = Cone(1, 1)
@@ -244,7 +281,7 @@ VIEW = Cone(1, 1)
 )
 def test_a_method_is_refused_by_name(effect, key, advice):
     row = Row(A, act("Meet", effect=effect), B, count=2, choose=Best(key))
-    with pytest.raises(ModelError, match=f"test_ioda.py, line \\d+: .*{advice}"):
+    with pytest.raises(ModelError, match=f"test_matrix.py, line \\d+: .*{advice}"):
         simulate([row], compiled=True)
 
 

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 from llvmlite import ir as llvm
 
 from evsim.compiled.compiler.bridge import I64, Emitter, Refusal
+from evsim.compiled.compiler.emitting import c_function
 from evsim.compiled.compiler.subset import check_bytecode
-from evsim.compiled.compiler.words import c_function
 
 if TYPE_CHECKING:
     from evsim.compiled.compiler.model_planner import ModelPlanner
 
-_LAPS = 2**22  # Of loops, between two looks for Ctrl-C.
+_ITERATIONS = 2**22  # Of loops, between two looks for Ctrl-C.
 
 
-class Oversight:
+class Instrumentation:
     def __init__(self, planner: ModelPlanner, function: FunctionType) -> None:
         check_bytecode(function)
         self._planner = planner
         self._function = function
-        self._index = planner.survey.index(function)
+        self._index = planner.dependencies.index(function)
 
     def read(self, name: str, value: Any) -> None:
         self._planner.constant(value, name)  # If it is refused, now is when its line is known.
@@ -40,7 +40,7 @@ class Oversight:
             return exception, tuple(arguments)
         # By index, because a class from a scenario's file has no name to be found by later.
         return SystemError, (
-            self._planner.site([], self._planner.survey.index(exception), *arguments),
+            self._planner.site([], self._planner.dependencies.index(exception), *arguments),
         )
 
     def at_line(self, e: Emitter, line: int) -> None:
@@ -48,10 +48,10 @@ class Oversight:
         e.b.store(I64(site), self._planner.line)
 
     def at_loop(self, e: Emitter) -> None:
-        laps = e.b.add(e.b.load(self._planner.laps), I64(1))
-        e.b.store(laps, self._planner.laps)
+        iterations = e.b.add(e.b.load(self._planner.iterations), I64(1))
+        e.b.store(iterations, self._planner.iterations)
         with e.b.if_then(
-            e.b.icmp_signed("==", e.b.and_(laps, I64(_LAPS - 1)), I64(0)), likely=False
+            e.b.icmp_signed("==", e.b.and_(iterations, I64(_ITERATIONS - 1)), I64(0)), likely=False
         ):
             status = e.b.call(c_function(e, "PyErr_CheckSignals", llvm.IntType(32)), [])
             e.b.call(c_function(e, "PyErr_Clear", llvm.VoidType()), [])

@@ -20,6 +20,17 @@ from evsim.compiled.compiler.bridge import (
     Value,
     types,
 )
+from evsim.compiled.compiler.emitting import (
+    FLOAT,
+    NONE,
+    declare,
+    describe,
+    inner,
+    is_number,
+    load,
+    meaning,
+    pointer,
+)
 from evsim.compiled.compiler.handles import (
     CURRENT,
     RANDOM,
@@ -32,17 +43,6 @@ from evsim.compiled.compiler.handles import (
     Symbol,
 )
 from evsim.compiled.compiler.subset import REACHES
-from evsim.compiled.compiler.words import (
-    FLOAT,
-    NONE,
-    declare,
-    describe,
-    inner,
-    is_number,
-    load,
-    meaning,
-    pointer,
-)
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.kinds import Kind
 from evsim.engine.processes.timers import Timer
@@ -55,12 +55,12 @@ from evsim.model.reach import Reach
 if TYPE_CHECKING:
     from evsim.compiled.compiler.model_planner import ModelPlanner
 
-# The verbs that pass straight to the core, and their arguments: an agent, a number or a family.
+# The methods that pass straight to the core, and their arguments: an agent, a number or a family.
 _DIRECT = {"remove": "a", "interrupt": "a", "release": "a", "wake": "a", "move": "ann"}
 _DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f"}
 _ABANDONING = ("remove", "interrupt")  # They pass on an error in an `abandon` that they set off.
 _TIMERS = ("at", "after", "every")
-_VERBS = (*_DIRECT, *_TIMERS, "spawn", "agents", "near")
+_METHODS = (*_DIRECT, *_TIMERS, "spawn", "agents", "near")
 _RECORD = {"id": Kind(int), "source": Kind(int), "applied": Kind(bool)}
 _RECORD |= dict.fromkeys(("interaction", "occupancy", "outcome"), Kind(str))
 _RECORD |= dict.fromkeys(("decided", "duration"), Kind(float))
@@ -72,7 +72,7 @@ _NOWHERE = {
 _WANTED = {"a": "an agent", "n": "a number", "f": "a family"}
 
 
-class Verbs:
+class WorldCalls:
     def __init__(self, planner: ModelPlanner) -> None:
         self._planner = planner
         self._values = planner.values
@@ -101,7 +101,7 @@ class Verbs:
             return Plan(Handle(CURRENT), lambda e, k: self._core(e, "current", k))
         if what == WORLD and name == "random":
             return Plan(Handle(RANDOM), lambda e, k: k)
-        known = _VERBS if what == WORLD else [n for n in vars(Random) if not n.startswith("_")]
+        known = _METHODS if what == WORLD else [n for n in vars(Random) if not n.startswith("_")]
         if name in known or (what, name) == (RANDOM, "draw"):
             return Plan(Handle(Method(what, name)), lambda e, k: k)
         if name in _NOWHERE:
@@ -185,7 +185,7 @@ class Verbs:
         agents = Agents(family.meaning.families)
         for number in agents.families:
             try:
-                layouts = self._planner.survey.layouts
+                layouts = self._planner.dependencies.layouts
                 layouts[self._values.classes[number]].family.fields.values(dict.fromkeys(fields))
             except ModelError as error:
                 raise Refusal(str(error)) from None
@@ -209,10 +209,12 @@ class Verbs:
 
     def _timer(self, name: str, args: Sequence[Type]) -> Plan:
         _operand(name, "n", args[0])
-        function, survey = meaning(args[1]), self._planner.survey
+        function, dependencies = meaning(args[1]), self._planner.dependencies
         if not (isinstance(function, Static) and isinstance(function.value, FunctionType)):
             raise Refusal(f"world.{name} takes a module-level function, not {describe(args[1])}.")
-        site, send = self._planner.parcel(args[2:], name, survey.index(function.value))
+        site, send = self._planner.send_to_python(
+            args[2:], name, dependencies.index(function.value)
+        )
 
         def emit(e: Emitter, k: Value, time: Value, _: Value, *values: Value) -> Value:
             send(e, *values)
@@ -225,11 +227,11 @@ class Verbs:
         return e.call(declare(self._planner.unit, EXPORTS[name], exported=True), args, linked=True)
 
 
-def _operand(verb: str, wanted: str, given: Type) -> Any:
+def _operand(method: str, wanted: str, given: Type) -> Any:
     """The type to cast an argument to. A None that may turn up at run time raises then."""
     expected = {"a": Agents, "f": Families}.get(wanted)
     if not (isinstance(meaning(given), expected) if expected else is_number(given)):
-        raise Refusal(f"world.{verb} takes {_WANTED[wanted]} here, not {describe(given)}.")
+        raise Refusal(f"world.{method} takes {_WANTED[wanted]} here, not {describe(given)}.")
     return inner(given) if expected else FLOAT
 
 

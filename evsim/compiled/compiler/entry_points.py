@@ -17,9 +17,7 @@ from evsim.compiled.compiler.bridge import (
     compiling,
     types,
 )
-from evsim.compiled.compiler.handles import WORLD, Agents, Parameters
-from evsim.compiled.compiler.model_planner import ModelPlanner
-from evsim.compiled.compiler.words import (
+from evsim.compiled.compiler.emitting import (
     BOOL,
     FLOAT,
     INT,
@@ -30,25 +28,29 @@ from evsim.compiled.compiler.words import (
     load,
     pointer,
 )
+from evsim.compiled.compiler.handles import WORLD, Agents, Parameters
+from evsim.compiled.compiler.model_planner import ModelPlanner
+from evsim.compiled.dependencies import Dependencies, EntryPoint
 from evsim.compiled.machine import Code
-from evsim.compiled.survey import Entry, Survey
 from evsim.model.errors import ModelError
 
 _CONDITIONS = ("trigger", "prerequisite")
 
 
-def compile_model(survey: Survey) -> Code:
+def compile_model(dependencies: Dependencies) -> Code:
     with compiling():
         unit = Unit()
-        planner = unit.planner = ModelPlanner(unit, survey)
-        symbols = [layout.HOOK_PREFIX + str(number) for number in range(len(survey.entries))]
+        planner = unit.planner = ModelPlanner(unit, dependencies)
+        symbols = [
+            layout.HOOK_PREFIX + str(number) for number in range(len(dependencies.entry_points))
+        ]
         function = None
         try:
-            for symbol, entry in zip(symbols, survey.entries, strict=True):
-                function = survey.objects[entry.function]
+            for symbol, entry in zip(symbols, dependencies.entry_points, strict=True):
+                function = dependencies.objects[entry.function]
                 with unit.c_function(symbol, F64, I64, I64, I64, I64, F64) as e:
                     _write_entry(e, planner, entry)
-            binary, needs = unit.finish({*symbols, layout.LINE_SYMBOL, layout.OUTBOX_SYMBOL})
+            binary, needs = unit.finish({*symbols, layout.LINE_SYMBOL, layout.ARGUMENTS_SYMBOL})
         except Refusal as refusal:
             assert function is not None
             code = function.__code__
@@ -59,9 +61,9 @@ def compile_model(survey: Survey) -> Code:
         return Code(binary, needs, planner.notes())
 
 
-def _write_entry(e: Emitter, planner: ModelPlanner, entry: Entry) -> None:
+def _write_entry(e: Emitter, planner: ModelPlanner, entry: EntryPoint) -> None:
     """(parameters, source, target, kernel, progress) to a truth value or a number."""
-    objects = planner.survey.objects
+    objects = planner.dependencies.objects
 
     def agents(index: int) -> Type:
         return Handle(Agents(planner.values.under(objects[index])))
@@ -73,7 +75,11 @@ def _write_entry(e: Emitter, planner: ModelPlanner, entry: Entry) -> None:
         e.b.ret(F64(0))
 
     e.on_error = on_error
-    operands = [] if entry.shape is None else [(Handle(Parameters(entry.shape)), parameters)]
+    operands = (
+        []
+        if entry.representative is None
+        else [(Handle(Parameters(entry.representative)), parameters)]
+    )
     operands.append((agents(entry.source), source))
     kind, given = (NONE, e.none()) if entry.target is None else (agents(entry.target), target)
     present = e.b.icmp_signed("!=", target, I64(0))
@@ -105,7 +111,7 @@ def _write_entry(e: Emitter, planner: ModelPlanner, entry: Entry) -> None:
     e.b.ret(answer)
 
 
-def _targets(e: Emitter, entry: Entry, k: Value, target: Value, present: Value) -> list[Value]:
+def _targets(e: Emitter, entry: EntryPoint, k: Value, target: Value, present: Value) -> list[Value]:
     """Where the targets lie, and their number. A condition is asked of one at a time."""
     if entry.role in _CONDITIONS:
         e.b.store(target, place := e.variable(INT))

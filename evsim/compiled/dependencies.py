@@ -1,17 +1,15 @@
 """Everything that a model's compiled code can depend on. Its description is the cache's key.
 
-The survey reads names, not types, so it needs no compiler and may take in more than is used.
-It keeps one table of constants. The key describes all of it, the compiler refuses what is not in
+They are found by names, not types, which needs no compiler and may take in more than is used.
+There is one table of constants. The key describes all of it, the compiler refuses what is not in
 it, and the run watches each entry that the compiler used.
 """
 
-import dis
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from enum import Enum
 from inspect import getattr_static
-from itertools import pairwise
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -19,13 +17,13 @@ from evsim.compiled.columns import Column
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value, literal
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.layers import method_of
+from evsim.inspection.usage import ABSENT, enclosed, nested, usage_of
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
 
 ROLES = ("trigger", "prerequisite", "duration", "patience", "begin", "effect", "abandon", "key")
-ABSENT: Any = object()
 MOST_ITEMS = 1000  # In a constant tuple or list.
 METHODS = (FunctionType, staticmethod, classmethod, property)
 TRUTH_METHODS = ("__bool__", "__len__")
@@ -34,7 +32,7 @@ _MODEL_CODE = ("evsim.scenarios", "evsim.model", "evsim.library")
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "simpy", "pandas"} - {"__main__"}
 
 
-class Layout(NamedTuple):
+class FamilyLayout(NamedTuple):
     """A family, as far as compiled code is concerned."""
 
     family: Family
@@ -42,12 +40,14 @@ class Layout(NamedTuple):
     columns: dict[str, Column]
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     """One way in which the kernel calls into the model."""
 
     role: str
     function: int  # An index into `objects`, as are the others.
-    shape: int | None  # The interaction that stands for all those like it, if this is a method.
+    representative: (
+        int | None
+    )  # The interaction that stands for all those like it, if this is a method.
     source: int
     target: int | None
     many: bool  # Whether the target arrives as a tuple.
@@ -59,11 +59,7 @@ def read(holder: Any, name: str) -> Any:
         if name in FUNCTION_PARTS:
             return getattr(holder, name)
         if name in holder.__code__.co_freevars:
-            with suppress(ValueError):
-                return (holder.__closure__ or ())[
-                    holder.__code__.co_freevars.index(name)
-                ].cell_contents
-            return ABSENT
+            return enclosed(holder).get(name, ABSENT)
         return holder.__globals__.get(name, holder.__builtins__.get(name, ABSENT))  # type: ignore[attr-defined]
     found = getattr_static(holder, name, ABSENT)
     if isinstance(found, METHODS) or not hasattr(found, "__get__"):
@@ -93,34 +89,29 @@ def compares_by_identity(value: Any) -> bool:
     return getattr_static(type(value), "__eq__") is object.__eq__
 
 
-def code_objects(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from code_objects(constant)
-
-
-class Survey:
+class Dependencies:
     """`register` gives a family its layout, and adds it to `layouts`."""
 
     def __init__(
         self,
         rules: list[Rule],
-        layouts: Mapping[type[Agent], Layout],
+        layouts: Mapping[type[Agent], FamilyLayout],
         register: Callable[[type[Agent]], Family],
     ) -> None:
         self.layouts = layouts
         self.objects: list[Any] = []
         self.families: list[type[Agent]] = []  # Those that compiled code may meet.
         self.parameters: dict[int, dict[str, Kind]] = {}  # By interaction.
-        self.hooks: dict[tuple[int, str], tuple[Entry, int | None]] = {}  # And its interaction.
+        self.hooks: dict[
+            tuple[int, str], tuple[EntryPoint, int | None]
+        ] = {}  # And its interaction.
         self._register = register
         self._indexes: dict[int, int] = {}
         self._names: dict[str, bool] = {}  # And whether it may be an interaction's.
         self._lines: list[str] = []
         self._constants: dict[int, dict[str, Any]] = {}  # By holder, then by name.
         self._holders: dict[int, None] = {}  # Those whose attributes the code may read.
-        self._ordered: set[str] = set()  # The names that are used other than after `in`.
+        self._ordered: set[Any] = set()  # The names that are used other than after `in`.
 
         calls = {
             (rule.index, role): self._callable(rule, role, method)
@@ -133,22 +124,24 @@ class Survey:
             self._token(rule.target)
         while self._look_into_objects():
             pass
-        shapes: dict[str, int] = {}
+        representatives: dict[str, int] = {}
         for (number, role), (function, owner) in calls.items():
             source, sought = register(rules[number].row.source).cls, rules[number].target
-            shape = None if owner is None else shapes.setdefault(self._describe(owner), owner)
+            representative = (
+                None if owner is None else representatives.setdefault(self._describe(owner), owner)
+            )
             target = None if sought is None or role == "patience" else self.index(sought)
             many = rules[number].many and role not in ("patience", "key")
-            entry = Entry(role, function, shape, self.index(source), target, many)
+            entry = EntryPoint(role, function, representative, self.index(source), target, many)
             self.hooks[number, role] = entry, owner
-        self.entries = list(dict.fromkeys(entry for entry, _ in self.hooks.values()))
+        self.entry_points = list(dict.fromkeys(entry for entry, _ in self.hooks.values()))
         self.description = "\n".join(
-            [*self._lines, *map(self._describe, self._constants), *map(str, self.entries)]
+            [*self._lines, *map(self._describe, self._constants), *map(str, self.entry_points)]
         )
 
-    def call(self, entry: Entry) -> Hashable:
-        """What an entry stands for, in terms that a later survey of the same run shares."""
-        indexes = entry.function, entry.shape, entry.source, entry.target
+    def call(self, entry: EntryPoint) -> Hashable:
+        """What an entry stands for, in terms that the same run's later dependencies share."""
+        indexes = entry.function, entry.representative, entry.source, entry.target
         return (
             entry.role,
             entry.many,
@@ -156,7 +149,7 @@ class Survey:
         )
 
     def calls(self) -> dict[Hashable, int]:
-        return {self.call(entry): number for number, entry in enumerate(self.entries)}
+        return {self.call(entry): number for number, entry in enumerate(self.entry_points)}
 
     def knows(self, value: Any) -> bool:
         return id(value) in self._indexes
@@ -216,10 +209,10 @@ class Survey:
         if not self.knows(value):
             self._indexes[id(value)] = len(self.objects)
             self.objects.append(value)
-            self._meet(value)
+            self._visit(value)
         return f"#{self.index(value)}"
 
-    def _meet(self, value: Any) -> None:
+    def _visit(self, value: Any) -> None:
         index, package = self.index(value), package_of(value)
         title = getattr(value, "__name__", "") if callable(value) else type(value).__name__
         # Whether the compiler may take it as true, and compare it by identity.
@@ -227,14 +220,14 @@ class Survey:
         self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''} {plain}")
         if isinstance(value, FunctionType):
             if package not in _LIBRARIES:
-                self._meet_function(value)
+                self._visit_function(value)
         elif isinstance(value, Enum):
             self._take(value, "name")
             self._take(value, "value")
         elif not (package in _LIBRARIES and callable(value)) and not _is_opaque(value):
             self._constants[index], self._holders[index] = {}, None
             if isinstance(value, type) and issubclass(value, Agent):
-                self._meet_family(value)
+                self._visit_family(value)
         if isinstance(value, type) and issubclass(value, Enum):
             self._constants[index], self._holders[index] = {}, None
             members = {name: self._token(member) for name, member in value.__members__.items()}
@@ -248,34 +241,31 @@ class Survey:
         constants[name] = getattr(holder, name) if isinstance(holder, Enum) else read(holder, name)
         self._token(_plain(name, constants[name]))
 
-    def _meet_function(self, function: FunctionType) -> None:
+    def _visit_function(self, function: FunctionType) -> None:
         for part in FUNCTION_PARTS:
             self._take(function, part)
+        usage = usage_of(function.__code__)
+        for variable in usage.reads:
+            self._take(function, variable.name)
+        for owner, name in usage.attributes:
+            # world.current.duration must not make a parameter of every constant duration.
+            of_record = (owner, name) == ("current", "duration")
+            self._names[name] = self._names.get(name, False) or not of_record
+        self._ordered |= usage.not_only_searched
         line: list[Any] = []
-        for code in code_objects(function.__code__):
+        for code in nested(function.__code__):
             start = code.co_firstlineno - function.__code__.co_firstlineno
             counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
             line += [code.co_code, code.co_linetable, start, code.co_flags, counts]
             line += [code.co_names, code.co_varnames, code.co_freevars]
-            before = None
-            for instruction, following in pairwise(dis.get_instructions(code)):
-                name, operation = instruction.argval, instruction.opname
-                ordered = following.opname != "CONTAINS_OP"
-                if operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
-                    self._take(function, name)
-                elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
-                    # world.current.duration must not make a parameter of every constant duration.
-                    of_record = (before, name) == ("current", "duration")
-                    self._names[name] = self._names.get(name, False) or not of_record
-                if ordered and type(name) is frozenset:
-                    line.append(self._token(name))
-                elif ordered and type(name) is str and operation.startswith("LOAD"):
-                    self._ordered.add(name)
-                before = name
-            line += [self._token(c, False) for c in code.co_consts if not isinstance(c, CodeType)]
+            line += [
+                self._token(c, type(c) is frozenset and c in usage.not_only_searched)
+                for c in code.co_consts
+                if not isinstance(c, CodeType)
+            ]
         self._lines.append(f"#{self.index(function)} {line}")
 
-    def _meet_family(self, family: type[Agent]) -> None:
+    def _visit_family(self, family: type[Agent]) -> None:
         if self._register(family).cls is not family:
             raise ModelError(
                 f"Cannot compile code that names {family.__name__}: this run has a checkpoint's "
@@ -346,11 +336,11 @@ def _plain(name: str, value: Any) -> Any:
 
 
 def _is_opaque(value: Any) -> bool:
-    return is_machinery(value) or isinstance(value, dict | set) or is_sequence(value)
+    return is_evsim_object(value) or isinstance(value, dict | set) or is_sequence(value)
 
 
-def is_machinery(value: Any) -> bool:
-    """A world or a simulation that a timer's function happens to see. It leads everywhere."""
+def is_evsim_object(value: Any) -> bool:
+    """Such as a world that a timer's function happens to see. All else can be reached from it."""
     module = type(value).__module__
     return module.startswith("evsim.") and not module.startswith(_MODEL_CODE)
 

@@ -30,14 +30,14 @@ def blamed(k: Kernel, rule: Rule, source: AgentState, target: AgentState) -> boo
     return True
 
 
-def object_to(k: Kernel, reason: int, value: float, target: AgentState) -> None:
+def reject(k: Kernel, reason: int, value: float, target: AgentState) -> None:
     """Have an error ready for `blamed`, about a value that the model gave."""
     call_host(k, REFUSE, reason, bits_of(value), target)
     k.fault = 1
 
 
 def pass_targets(k: Kernel, record: OpenRecord) -> AgentState:
-    """The team, as it stands in for a target in a call."""
+    """Several targets, as they stand in for one in a call."""
     k.passed_targets.size = 0
     node = record.targets
     while node:
@@ -50,13 +50,13 @@ def target_of(k: Kernel, record: OpenRecord) -> AgentState:
     return pass_targets(k, record) if record.targets and record.start != UNSET else record.target
 
 
-def holds(k: Kernel, test: Hook, source: AgentState, target: AgentState) -> bool:
+def is_true(k: Kernel, test: Hook, source: AgentState, target: AgentState) -> bool:
     return not test or call_hook(test, source, target, k, 0.0) != 0.0
 
 
 def passes(k: Kernel, test: Hook, record: OpenRecord, target: AgentState) -> bool:
     k.reading = True
-    answer = holds(k, test, record.source, target)
+    answer = is_true(k, test, record.source, target)
     k.reading = False
     return not blamed(k, record.rule, record.source, target) and answer
 
@@ -69,14 +69,14 @@ def recheck(k: Kernel, record: OpenRecord, target: AgentState) -> bool:
 
 
 def still_holds(k: Kernel, record: OpenRecord) -> bool:
-    """The prerequisite, at the end. It is asked of a team one by one."""
+    """The prerequisite, at the end. It is asked of several targets one by one."""
     test = record.rule.prerequisite
     if not record.targets:
         return recheck(k, record, record.target)
     k.reading = True
     k.rechecking = True
     node = record.targets
-    while node and holds(k, test, record.source, node.agent):
+    while node and is_true(k, test, record.source, node.agent):
         node = after(record.targets, node)
     k.reading = False
     k.rechecking = False
@@ -100,7 +100,7 @@ def to_ticks(k: Kernel, span: float, what: int) -> int:
         ticks = max(nearest_tick(span), int(span > 0 or (what == DURATION and k.step != 0)))
         if ticks <= HORIZON - k.now:
             return round_up(k, ticks)
-    object_to(k, what, span, NULL)
+    reject(k, what, span, NULL)
     return UNSET
 
 
