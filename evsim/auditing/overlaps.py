@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
+from dataclasses import asdict, astuple, dataclass, fields
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,9 @@ from evsim.engine.output.result import Result
 from evsim.model import checks
 from evsim.model.errors import EvsimError
 from evsim.model.frames import data_frame
+from evsim.version import __version__
 
+AUDIT_FORMAT = 1
 LIMIT = 1000
 MOST_LISTED = 2_000_000  # About a gigabyte.
 _ROLES = ("source", "target", "kept")
@@ -72,6 +74,13 @@ class Audit:
     def __repr__(self) -> str:
         cut = f", {self.unlisted:,} overlaps not listed" if self.unlisted else ""
         return f"<Audit of {self.records:,} records: {self.violations:,} violations{cut}>"
+
+
+def describe_audit(trace: Path, found: Audit) -> dict[str, Any]:
+    """As other programs read it."""
+    pairs = [{"first": a, "second": b, "violations": n} for (a, b), n in found.pairs.items()]
+    about = {"format": AUDIT_FORMAT, "version": __version__, "trace": trace}
+    return {**about, **asdict(found), "pairs": pairs}
 
 
 def audit(

@@ -7,12 +7,13 @@ from typing import Any
 
 from evsim.checkpoint.merging import UNKNOWN, Merge
 from evsim.checkpoint.parts import Parts
+from evsim.files.formats import as_text
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.pickling.pickler import Shallow
 from evsim.pickling.unpickler import Loaded
 
-NO_ROW = (
+_NO_ROW = (
     "changes no row and no update, so it would not change the run: setup has already run. To add "
     "agents or timers, use evsim.load_checkpoint and the world's own methods."
 )
@@ -36,7 +37,7 @@ def revise(saved: Model, fork: Fork, loaded: Loaded) -> Merge:
     merge = Merge(Parts(loaded))
     _merge_rows(merge, saved, fork)
     if not merge.changes:
-        raise ModelError(f"That {NO_ROW}")
+        raise ModelError(f"That {_NO_ROW}")
     base = fork.unchanged
     merge.in_place(
         saved.measures, base.measures if base else UNKNOWN, fork.model.measures, "measures"
@@ -46,14 +47,31 @@ def revise(saved: Model, fork: Fork, loaded: Loaded) -> Merge:
     return merge
 
 
-def rows_differ(one: Model, other: Model, loaded: Loaded) -> bool:
+def with_values(
+    build: Callable[..., Model], saved: Mapping[str, Any], values: Mapping[str, Any], loaded: Loaded
+) -> Fork:
+    """From a loaded scenario's `model`, the parameters that it was run with, and the new ones."""
+    model = _build_again(build, values)
+    # One by one, or run.json would record a value that the run never used.
+    for name, was in saved.items():
+        if as_text(was) != as_text(values[name]):
+            try:
+                without = _build_again(build, {**values, name: was})
+            except (Exception, SystemExit):
+                continue  # The model may refuse this mixture of old and new values.
+            if isinstance(without, Model) and not _rows_differ(without, model, loaded):
+                raise ModelError(f"The parameter {name} {_NO_ROW}")
+    return Fork(model, unchanged=_build_again(build, saved))
+
+
+def _rows_differ(one: Model, other: Model, loaded: Loaded) -> bool:
     if _shape(one) != _shape(other):
         return True
     _merge_rows(merge := Merge(Parts(loaded)), one, Fork(other, one))
     return bool(merge.changes)
 
 
-def build_again(build: Callable[..., Model], values: Mapping[str, Any]) -> Model:
+def _build_again(build: Callable[..., Model], values: Mapping[str, Any]) -> Model:
     """Call a loaded scenario's `model`, which shares its variables with the run that was saved."""
     _variables(build)  # Pickling an object for the first time adds a note to its class.
     before = _variables(build)

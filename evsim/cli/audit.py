@@ -1,19 +1,16 @@
 """`evsim audit`."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from evsim.auditing.overlaps import LIMIT
+from evsim.auditing.overlaps import LIMIT, describe_audit
 from evsim.auditing.overlaps import audit as audit_trace
 from evsim.cli import shared
 from evsim.files.formats import to_json
-from evsim.version import __version__
 from evsim.view.terminal.audit import show_audit
 
-AUDIT_FORMAT = 1
 VIOLATIONS = 1
 _SCREENFUL = 20
 
@@ -40,9 +37,7 @@ def audit(trace: Path, limit: int | None, as_json: bool) -> None:
     with shared.waiting("auditing"):
         found = audit_trace(trace, limit=limit)
     if as_json:
-        pairs = [{"first": a, "second": b, "violations": n} for (a, b), n in found.pairs.items()]
-        about = {"format": AUDIT_FORMAT, "version": __version__, "trace": trace}
-        click.echo(to_json({**about, **asdict(found), "pairs": pairs}))
+        click.echo(to_json(describe_audit(trace, found)))
     else:
         show_audit(shared.console(), str(trace), found)
     if found.violations:

@@ -1,28 +1,26 @@
 """`evsim compare`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
 from typing import Any
 
 import click
 
 from evsim.cli import shared
-from evsim.cli.options import Loaded, Options, run_options
-from evsim.files.formats import to_json, write_text
-from evsim.loading.description import for_others
+from evsim.cli.options import Options, run_options
+from evsim.files.formats import new_files, to_json, write_text
+from evsim.loading.scenario import BuiltScenario
 from evsim.model.errors import EvsimError
 from evsim.results.folder import claiming
 from evsim.study.compare.comparison import judge_engines, up_the_ladder
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.convergence import Convergence, against_event, judge_steps
 from evsim.study.compare.experiment import MARGIN, MAX_REPLICATIONS, Experiment, Method
-from evsim.study.compare.tolerance import tolerances
+from evsim.study.compare.summary import summarise
+from evsim.study.compare.tolerance import by_measure
 from evsim.study.pool.workers import usable_cores
-from evsim.version import __version__
 from evsim.view.terminal.comparison import show_comparison
 
-COMPARISON_FORMAT = 1
 FILES = ("compare.json", "compare.png", "report.html")
 _AMOUNT = "[NAME=]X[%]"
 
@@ -85,17 +83,17 @@ def compare(
         raise EvsimError("--steps runs parallel against event, so leave out --engines and --step.")
     else:
         baselines = against_event(_read_steps(steps), options.effects)
-    loaded = options.load()
+    built = options.load()
     method = Method(
-        margin=_by_measure(margin, loaded.model.measures, "margin"),
-        precision=_by_measure(precision, loaded.model.measures, "precision"),
+        margin=by_measure(margin, built.model.measures, "margin"),
+        precision=by_measure(precision, built.model.measures, "precision"),
         seed=options.seed,
         workers=workers or usable_cores(),
         **given,
     )
     experiment = Experiment(
-        loaded.model,
-        loaded.until,
+        built.model,
+        built.until,
         baselines,
         method,
         step=options.step,
@@ -106,12 +104,12 @@ def compare(
         try:
             with (
                 shared.running_model_code(options.as_json),
-                shared.progress(loaded.scenario.name, experiment.share_done),
+                shared.progress(built.scenario.name, experiment.share_done),
             ):
                 experiment.run()
         finally:
             if experiment.share_done():
-                _report(loaded, options, (judge_steps if steps else judge_engines)(experiment))
+                _report(built, options, (judge_steps if steps else judge_engines)(experiment))
 
 
 def _read_steps(text: str) -> list[float]:
@@ -121,53 +119,9 @@ def _read_steps(text: str) -> list[float]:
         raise EvsimError(f"--steps takes numbers, such as 1,0.5,0.1, not {text!r}.") from None
 
 
-def _by_measure(texts: Sequence[str], measures: Collection[str], what: str) -> dict[str, str]:
-    """An amount with a name overrides one without, in whichever order they come."""
-    general, named = {}, {}
-    for text in texts:
-        name, equals, amount = text.rpartition("=")
-        if equals:
-            named[name.strip()] = amount
-        else:
-            general = dict.fromkeys(tolerances(amount, measures, what), amount)
-    return general | named
-
-
-def _summarise(loaded: Loaded, result: Conclusion) -> dict[str, Any]:
-    experiment = result.experiment
-    design = experiment.design
-    summary = {
-        "format": COMPARISON_FORMAT,
-        "version": __version__,
-        "scenario": loaded.scenario.source,
-        "parameters": loaded.values,
-        "seeds": result.seeds,
-        "step": design.step,
-        "every": design.every,
-        "until": design.until,
-        "warmup": design.warmup,
-        "partial": experiment.share_done() < 1,
-        "comparisons": experiment.comparisons,
-        "margins": {name: str(margin) for name, margin in experiment.margins.items()},
-        "precision": {name: str(asked) for name, asked in experiment.precisions.items()},
-        "headline": result.headline,
-        "findings": result.findings,
-        "estimates": [asdict(row) for row in result.rows],
-        "notes": result.notes,
-        "warnings": result.warnings,
-    }
-    if isinstance(result, Convergence):
-        summary["convergence"] = {
-            "verdict": result.verdict,
-            "largest_step": result.largest_step,
-            "steps": [asdict(step) for step in result.steps],
-        }
-    return for_others(summary)
-
-
-def _report(loaded: Loaded, options: Options, result: Conclusion) -> None:
-    out, summary = options.out, _summarise(loaded, result)
-    title = f"{loaded.title}: seeds {result.seeds[0]} to {result.seeds[-1]}"
+def _report(built: BuiltScenario, options: Options, result: Conclusion) -> None:
+    out, summary = options.out, summarise(built, result)
+    title = f"{built.title}: seeds {result.seeds[0]} to {result.seeds[-1]}"
     title += "" if isinstance(result, Convergence) else f", step {options.step:g}"
     title += " (PARTIAL)" if summary["partial"] else ""
     if out is not None:
@@ -184,9 +138,9 @@ def _report(loaded: Loaded, options: Options, result: Conclusion) -> None:
         with (
             nullcontext([out / name for name in FILES[1:]])
             if out
-            else shared.new_files(f"{loaded.scenario.name}-compare", ".png", ".html")
+            else new_files(f"{built.scenario.name}-compare", ".png", ".html")
         ) as (plot, page):
             plot_comparison(plot, title, result)
             click.echo(f"Saved the plot as {plot}", err=options.as_json)
-            write_report(page, title, loaded.values, result)
+            write_report(page, title, built.values, result)
             click.echo(f"Saved the report as {page}", err=options.as_json)

@@ -25,20 +25,20 @@ DIVERGENCE_FORMAT = 1
 @run_options(without=["engine", "every", "compiled", "out"])
 def diverge(options: Options, engines: str) -> None:
     """Show where two engines' traces of one seed first part, and why."""
-    loaded = options.load()
+    built = options.load()
     with shared.running_model_code(options.as_json), shared.waiting("comparing the traces"):
         found = first_divergence(
-            loaded.model,
-            loaded.until,
+            built.model,
+            built.until,
             engines,
             seed=options.seed,
             effects=options.effects,
             step=options.step,
         )
     if options.as_json:
-        about = {"format": DIVERGENCE_FORMAT, "version": __version__, "until": loaded.until}
+        about = {"format": DIVERGENCE_FORMAT, "version": __version__, "until": built.until}
         click.echo(to_json({**about, "divergence": found and asdict(found)}))
     elif found is None:
-        click.echo(f"On {engines}, the traces are the same up to time {loaded.until:g}.")
+        click.echo(f"On {engines}, the traces are the same up to time {built.until:g}.")
     else:
-        show_divergence(shared.console(), f"{loaded.title}, seed {options.seed}", found)
+        show_divergence(shared.console(), f"{built.title}, seed {options.seed}", found)

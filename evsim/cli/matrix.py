@@ -18,11 +18,11 @@ MATRIX_FORMAT = 1
 @run_options(only=["scenario", "settings", "as_json"])
 def matrix(options: Options) -> None:
     """Show who may do what to whom in SCENARIO, as a source × target table."""
-    loaded = options.load()
-    table = matrix_of(loaded.model)
+    built = options.load()
+    table = matrix_of(built.model)
     if options.as_json:
         about = {"format": MATRIX_FORMAT, "version": __version__}
-        scenario = {"scenario": loaded.scenario.source, "parameters": loaded.values}
+        scenario = {"scenario": built.scenario.source, "parameters": built.values}
         click.echo(to_json({**about, **scenario, **asdict(table)}))
     else:
-        show_matrix(shared.console(), loaded.title, table)
+        show_matrix(shared.console(), built.title, table)

@@ -11,8 +11,7 @@ import click
 from evsim.cli import shared
 from evsim.engine.time.ticks import to_ticks
 from evsim.loading.parameters import parse_settings
-from evsim.loading.scenario import Scenario, load_scenario
-from evsim.model.model import Model
+from evsim.loading.scenario import BuiltScenario, load_scenario
 from evsim.simulation import Simulation
 
 _option = click.option
@@ -46,20 +45,6 @@ _DECORATORS: dict[str, Callable[[Any], Any]] = {
 
 
 @dataclass(frozen=True)
-class Loaded:
-    """A scenario with its parameters filled in."""
-
-    scenario: Scenario
-    values: dict[str, Any]
-    model: Model
-    until: float
-
-    @property
-    def title(self) -> str:
-        return self.scenario.title(self.values)
-
-
-@dataclass(frozen=True)
 class Options:
     """An option that a command does not take keeps its default."""
 
@@ -75,20 +60,20 @@ class Options:
     out: Path | None = None
     as_json: bool = False
 
-    def load(self) -> Loaded:
+    def load(self) -> BuiltScenario:
         with shared.running_model_code(self.as_json):
             scenario = load_scenario(self.scenario)
             values = parse_settings(scenario.parameters, self.settings)
             model = scenario.build(values)
         until = scenario.until if self.until is None else self.until
         to_ticks(until, "until")  # Refused before a folder is made.
-        return Loaded(scenario, values, model, until)
+        return BuiltScenario(scenario, values, model, until)
 
-    def simulate(self, loaded: Loaded, trace: bool) -> Simulation:
+    def simulate(self, built: BuiltScenario, trace: bool) -> Simulation:
         chosen = self.engine, self.seed, self.effects, self.step, self.every, trace, self.compiled
         label = "setting up and compiling" if self.compiled else "setting up"
         with shared.running_model_code(self.as_json), shared.waiting(label):
-            return Simulation(loaded.model, *chosen)
+            return Simulation(built.model, *chosen)
 
 
 def run_options(

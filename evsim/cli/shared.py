@@ -2,18 +2,14 @@
 
 import signal
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import (
     AbstractContextManager,
-    ExitStack,
     contextmanager,
     nullcontext,
     redirect_stdout,
 )
-from itertools import count
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -22,39 +18,13 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn
 
 from evsim.model.errors import EvsimError, ModelWarning
-from evsim.study.pool.failure import Failure, first_traceback, own_frames, place_of
+from evsim.study.failure import explain_error
 
 MISTAKE, INTERRUPTED = 2, 130
 
 
 def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-@contextmanager
-def new_files(stem: str, *suffixes: str) -> Iterator[list[Path]]:
-    """Unused names in the current folder, numbered if need be.
-
-    They are made as empty files, so that a command that runs beside this one takes others.
-    """
-    for n in count(1):
-        paths = [Path(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for suffix in suffixes]
-        with ExitStack() as made:
-            try:
-                for path in paths:
-                    path.touch(exist_ok=False)
-                    made.callback(_remove_if_empty, path)
-            except FileExistsError:
-                continue
-            except OSError as error:
-                raise EvsimError(f"Cannot write {path}. {error.strerror}.") from None
-            yield paths
-            return
-
-
-def _remove_if_empty(path: Path) -> None:
-    if not path.stat().st_size:
-        path.unlink()
 
 
 @contextmanager
@@ -122,22 +92,3 @@ def waiting(label: str) -> AbstractContextManager[object]:
 def _as_ctrl_c(number: int, frame: FrameType | None) -> None:
     handler = signal.getsignal(signal.SIGINT)
     (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
-
-
-def explain_error(error: Exception) -> str:
-    """The message, after the lines of the modeller's own code that led to it."""
-    theirs = own_frames(error)
-    if isinstance(error, EvsimError):
-        place = f"\n  at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
-        return f"Error: {error}{place}"
-    if not theirs and not isinstance(error, SyntaxError | OSError):
-        # A fault in evsim or in a bundled scenario: show all of it.
-        theirs = traceback.extract_tb(first_traceback(error))
-    lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
-    return f"Error: {type(error).__name__}\n{''.join(lines).rstrip()}"
-
-
-def error_for_others(error: Exception) -> str:
-    """The message and its place, with no source code, for a file that may be passed on."""
-    place = place_of(error)
-    return f"Error{place and f' at {place}'}: {Failure.of(error).text}"

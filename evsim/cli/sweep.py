@@ -12,11 +12,10 @@ from evsim.files.formats import to_json
 from evsim.loading.scenario import load_scenario
 from evsim.model.errors import EvsimError
 from evsim.study.sweep.axes import read_value
-from evsim.study.sweep.folder import SWEEP_FORMAT, TABLE
+from evsim.study.sweep.folder import TABLE
 from evsim.study.sweep.plan import Plan
 from evsim.study.sweep.sweep import Sweep
 from evsim.study.words import listed
-from evsim.version import __version__
 
 SOME_FAILED = 1
 _SHOWN = 3  # Failed runs.
@@ -93,9 +92,7 @@ def _pairs(flag: str, settings: Iterable[str]) -> dict[str, str]:
 def _report(study: Sweep, options: Options) -> None:
     plan, result = study.plan, study.result()
     if options.as_json:
-        about = {"format": SWEEP_FORMAT, "version": __version__, **plan.describe()}
-        state = {"partial": study.partial, "failed": result.failed, "rows": result.rows}
-        click.echo(to_json(about | state))
+        click.echo(to_json(study.describe()))
     statuses = Counter(row[plan.column("status")] for row in result.rows)
     counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
     before = f" ({study.recalled:,} done before)" if study.recalled else ""

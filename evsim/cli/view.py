@@ -13,15 +13,16 @@ import click
 from click.core import ParameterSource
 
 from evsim.cli import shared
-from evsim.cli.options import Loaded, Options, run_options
+from evsim.cli.options import Options, run_options
 from evsim.engine.output.result import Result
-from evsim.files.formats import to_json, write_text
+from evsim.files.formats import new_files, to_json, write_text
 from evsim.loading.description import read_description
-from evsim.loading.scenario import bundled
+from evsim.loading.scenario import BuiltScenario, bundled
 from evsim.model.errors import EvsimError
 from evsim.results.folder import load_run, prepare_folder
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung, named_rungs
+from evsim.study.failure import error_for_others, explain_error
 
 if TYPE_CHECKING:
     from evsim.view.replay.document import Window
@@ -103,7 +104,7 @@ def _given(names: Sequence[str]) -> str:
     )
 
 
-def _simulate(options: Options, loaded: Loaded, rung: Rung) -> Simulation:
+def _simulate(options: Options, loaded: BuiltScenario, rung: Rung) -> Simulation:
     # Traced, in case a measure asks the ledger about the past.
     return replace(options, engine=rung.engine, effects=rung.effects).simulate(loaded, trace=True)
 
@@ -125,7 +126,7 @@ def _record(
 
 
 def _stopped_early(error: BaseException) -> str:
-    why = shared.error_for_others(error) if isinstance(error, Exception) else "Interrupted."
+    why = error_for_others(error) if isinstance(error, Exception) else "Interrupted."
     return f"The run stopped early. {why}"
 
 
@@ -170,15 +171,13 @@ def _repeat(
     )
 
     def failed(error: Exception) -> NotRepeatable:
-        return NotRepeatable(
-            f"its scenario now stops. {shared.error_for_others(error).rstrip('.')}"
-        )
+        return NotRepeatable(f"its scenario now stops. {error_for_others(error).rstrip('.')}")
 
     options = replace(options, seed=run["seed"], step=run["step"], every=run["every"])
     with shared.running_model_code(options.as_json):
         scenario, values = find_scenario(run, named, options.settings)
         try:
-            loaded = Loaded(scenario, values, scenario.build(values), window.until)
+            loaded = BuiltScenario(scenario, values, scenario.build(values), window.until)
             simulation = _simulate(options, loaded, Rung(run["engine"], run["effects"]))
         except Exception as error:
             raise failed(error) from None
@@ -220,7 +219,7 @@ def _save(
 ) -> None:
     from evsim.view.replay.page import write_page
 
-    with nullcontext([given]) if given else shared.new_files(name, ".html") as (file,):
+    with nullcontext([given]) if given else new_files(name, ".html") as (file,):
         write_page(file, document)
     size = file.stat().st_size
     if failed:
@@ -236,7 +235,12 @@ def _save(
 
 
 def _serve(
-    options: Options, loaded: Loaded, rungs: list[Rung], window: "Window", port: int, browse: bool
+    options: Options,
+    loaded: BuiltScenario,
+    rungs: list[Rung],
+    window: "Window",
+    port: int,
+    browse: bool,
 ) -> None:
     from evsim.view.replay.live import Live
     from evsim.view.replay.server import Server
@@ -251,7 +255,7 @@ def _serve(
         every=options.every,
         until=window.until,
         region=window.region,
-        explain_error=shared.explain_error,
+        explain_error=explain_error,
     )
     with shared.running_model_code(options.as_json), shared.waiting("setting up"):
         live.start({})  # A mistake is reported here, and not first in the browser.

@@ -5,9 +5,9 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -95,6 +95,32 @@ def check_writable(path: Path, follow_link: bool = False) -> None:
     if path.is_symlink() and not (follow_link and path.exists() and path.stat().st_size):
         other = ", or name the file itself" if follow_link else ""
         raise EvsimError(f"Cannot write {path}. It is a link: delete it{other}.")
+
+
+@contextmanager
+def new_files(stem: str, *suffixes: str) -> Iterator[list[Path]]:
+    """Unused names in the current folder, numbered if need be.
+
+    They are made as empty files, so that a command that runs beside this one takes others.
+    """
+    for n in count(1):
+        paths = [Path(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for suffix in suffixes]
+        with ExitStack() as made:
+            try:
+                for path in paths:
+                    path.touch(exist_ok=False)
+                    made.callback(_remove_if_empty, path)
+            except FileExistsError:
+                continue
+            except OSError as error:
+                raise EvsimError(f"Cannot write {path}. {error.strerror}.") from None
+            yield paths
+            return
+
+
+def _remove_if_empty(path: Path) -> None:
+    if not path.stat().st_size:
+        path.unlink()
 
 
 def write_text(path: Path, text: str, *, follow_link: bool = False, new: bool = False) -> None:

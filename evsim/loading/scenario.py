@@ -60,6 +60,20 @@ class Scenario:
         return model
 
 
+@dataclass(frozen=True)
+class BuiltScenario:
+    """A scenario with its parameters filled in."""
+
+    scenario: Scenario
+    values: dict[str, Any]
+    model: Model
+    until: float
+
+    @property
+    def title(self) -> str:
+        return self.scenario.title(self.values)
+
+
 def bundled() -> list[str]:
     return sorted(module.name for module in pkgutil.iter_modules(scenarios.__path__))
 

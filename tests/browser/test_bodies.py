@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from evsim import Simulation
 from evsim.bodies import Body
 from evsim.cli import main
-from evsim.cli.shared import explain_error
 from evsim.loading.scenario import load_scenario
 from evsim.study.compare.ladder import named_rungs
+from evsim.study.failure import explain_error
 from evsim.view.replay.live import Live
 from evsim.view.replay.server import Server
 from tests.view import sites

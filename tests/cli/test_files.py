@@ -12,7 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 from evsim import load_run
-from evsim.cli import main, shared
+from evsim.cli import main
+from evsim.files.formats import new_files
 from evsim.results.folder import claiming
 
 COMPARE = ["compare", "--engines", "naive,single", "--replications", "2", "--workers", "1"]
@@ -77,8 +78,8 @@ def test_a_folder_is_taken_for_as_long_as_a_command_runs(evsim, scenario, comman
 
 
 def test_commands_that_end_together_take_different_names(evsim):
-    with shared.new_files("a", ".png", ".html") as first:
-        with shared.new_files("a", ".html") as second:
+    with new_files("a", ".png", ".html") as first:
+        with new_files("a", ".html") as second:
             assert [*map(str, first + second)] == ["a.png", "a.html", "a-2.html"]
         first[0].write_text("plot")
     assert os.listdir() == ["a.png"]

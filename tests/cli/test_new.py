@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from evsim import Simulation, audit
-from evsim.cli import template
+from evsim.loading import template
 from evsim.loading.scenario import load_scenario
 from tests.tiny import both_ways
 

@@ -20,8 +20,8 @@ from click.testing import CliRunner
 from evsim import ModelWarning, load_checkpoint, load_run, save_checkpoint
 from evsim.checkpoint.file import CHECKPOINT_FORMAT
 from evsim.cli import main
-from evsim.cli.compare import COMPARISON_FORMAT
 from evsim.loading.description import RUN_FORMAT
+from evsim.study.compare.summary import COMPARISON_FORMAT
 from evsim.study.sweep.folder import SWEEP_FORMAT, SweepFolder
 from tests.store.stored_cases import CASES, MODELS, STORED, run_on, summarise
 

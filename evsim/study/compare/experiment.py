@@ -16,8 +16,9 @@ from evsim.study.arguments import MOST_RUNS, warm_up, whole
 from evsim.study.compare.ladder import Rung
 from evsim.study.compare.replication import Design, Replication, replicate
 from evsim.study.compare.tolerance import Amounts, tolerances
-from evsim.study.pool.failure import Failure, attempt
-from evsim.study.pool.workers import Workers, pack
+from evsim.study.failure import Failure, attempt
+from evsim.study.pool.packing import pack
+from evsim.study.pool.workers import Workers
 from evsim.study.statistics import enough_replications, estimate, numbers, paired_difference
 
 MARGIN = "5%"

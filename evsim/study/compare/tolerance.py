@@ -1,7 +1,7 @@
 """How large a difference matters, and how wide an interval may be."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from evsim.model.errors import ModelError, suggest
@@ -39,6 +39,18 @@ def tolerances(given: Amounts | None, measures: Collection[str], what: str) -> d
         if name not in measures:
             raise ModelError(f"The {what} names no measure: {name!r}. {suggest(name, measures)}")
     return {name: _read(amount, what) for name, amount in given.items()}
+
+
+def by_measure(texts: Sequence[str], measures: Collection[str], what: str) -> dict[str, str]:
+    """From texts such as "2%" and "queue=0.5". One with a name overrides one without."""
+    general, named = {}, {}
+    for text in texts:
+        name, equals, amount = text.rpartition("=")
+        if equals:
+            named[name.strip()] = amount
+        else:
+            general = dict.fromkeys(tolerances(amount, measures, what), amount)
+    return general | named
 
 
 def _read(given: Amount, what: str) -> Tolerance:

@@ -19,8 +19,9 @@ from uuid import uuid4
 
 from evsim.files.limits import MB
 from evsim.model.errors import EvsimError
+from evsim.study.failure import Failure
+from evsim.study.pool.packing import pack
 from evsim.study.pool.process import Process
-from evsim.study.pool.workers import Failure, pack
 from evsim.version import __version__
 
 # In seconds: for the scheduler to answer, for a first worker, and for one after all have left.

@@ -20,7 +20,7 @@ from typing import IO, Any
 
 from evsim.model.errors import EvsimError, ModelWarning
 from evsim.pickling.pickler import dumps
-from evsim.study.pool.failure import Failure, attempt
+from evsim.study.failure import Failure, attempt
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _READY = b"evsim worker ready\n"

@@ -9,11 +9,9 @@ from itertools import islice
 from typing import Any, Self
 
 from evsim.study.arguments import whole
-from evsim.study.pool.failure import Failure, attempt
+from evsim.study.failure import attempt
 from evsim.study.pool.packing import pack
 from evsim.study.pool.process import Process, call, quietly
-
-__all__ = ["Failure", "Workers", "pack", "usable_cores"]
 
 
 def usable_cores() -> int:

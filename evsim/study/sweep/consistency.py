@@ -8,8 +8,10 @@ from typing import Any
 
 from evsim.files.formats import to_json
 from evsim.model.errors import EvsimError
+from evsim.study.failure import Failure
 from evsim.study.pool.cluster import Cluster
-from evsim.study.pool.workers import Failure, Workers, pack
+from evsim.study.pool.packing import pack
+from evsim.study.pool.workers import Workers
 from evsim.study.sweep.folder import OK, Key, Run, SweepFolder
 from evsim.study.sweep.inputs import UNKNOWN, WRITTEN, Inputs, as_they_are, changed, shown
 from evsim.study.sweep.job import Job

@@ -17,7 +17,7 @@ from evsim.loading.sources import Sources
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
-from evsim.study.pool.failure import Failure, attempt, place_of
+from evsim.study.failure import Failure, attempt, place_of
 from evsim.study.statistics import mean_from
 from evsim.study.sweep.axes import Value
 from evsim.study.sweep.folder import FAILED, OK

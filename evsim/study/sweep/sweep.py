@@ -9,10 +9,11 @@ from typing import Any
 
 from evsim.model.errors import ModelError, add_context
 from evsim.model.frames import data_frame
+from evsim.study.failure import Failure
 from evsim.study.pool.cluster import Cluster
-from evsim.study.pool.workers import Failure, Workers, usable_cores
+from evsim.study.pool.workers import Workers, usable_cores
 from evsim.study.sweep.consistency import Consistent
-from evsim.study.sweep.folder import FAILED, OK, PENDING, Key, Run, SweepFolder
+from evsim.study.sweep.folder import FAILED, OK, PENDING, SWEEP_FORMAT, Key, Run, SweepFolder
 from evsim.study.sweep.inputs import Inputs
 from evsim.study.sweep.job import Job, failed
 from evsim.study.sweep.plan import Plan, Subject
@@ -146,6 +147,12 @@ class Sweep:
             rows.append(cells[combination] | {plan.column(name): v for name, v in own.items()})
         failures = sum(run["status"] == FAILED for run in runs.values())
         return SweepResult(list(rows[0]), rows, failures)
+
+    def describe(self) -> dict[str, Any]:
+        """The plan and the table, as other programs read them."""
+        about = {"format": SWEEP_FORMAT, "version": __version__, **self.plan.describe()}
+        result = self.result()
+        return about | {"partial": self.partial, "failed": result.failed, "rows": result.rows}
 
     def _check(self, pool: Consistent, combinations: list[int]) -> None:
         """Stop at values that the model refuses. Any other error only fails its runs."""

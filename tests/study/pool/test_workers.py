@@ -12,7 +12,8 @@ import pytest
 
 from evsim import EvsimError, Simulation
 from evsim.scenarios import sheep
-from evsim.study.pool.workers import Failure, Workers
+from evsim.study.failure import Failure
+from evsim.study.pool.workers import Workers
 
 SCRIPT = """
 import os, sys

@@ -5,12 +5,12 @@ from http.client import HTTPConnection
 import pytest
 
 from evsim import WAIT, Agent, Box, Look, Model, ModelError, Row, Simulation, audit
-from evsim.cli.shared import explain_error
 from evsim.engine.time.ticks import TICKS
 from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import load_scenario
 from evsim.scenarios import sheep
 from evsim.study.compare.ladder import named_rungs
+from evsim.study.failure import explain_error
 from evsim.view.replay import document, live
 from evsim.view.replay.recorder import Recorder
 from evsim.view.replay.server import Server

@@ -1,10 +1,10 @@
-"""A task that gave no value, in a form that can come back from another process."""
+"""An error from a model: its message and place, in a form that can leave a worker process."""
 
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from traceback import FrameSummary, extract_tb
+from traceback import FrameSummary, extract_tb, format_exception_only, format_list
 from types import TracebackType
 from typing import Any
 
@@ -51,15 +51,34 @@ def first_traceback(error: BaseException) -> TracebackType | None:
     return (cause if cause and type(cause) is type(error) else error).__traceback__
 
 
-def own_frames(error: BaseException) -> list[FrameSummary]:
+def _own_frames(error: BaseException) -> list[FrameSummary]:
     """The lines of the modeller's code that led to it."""
     return [f for f in extract_tb(first_traceback(error)) if not is_library(f.filename)]
 
 
 def place_of(error: BaseException) -> str:
     """The last of those, as in "model.py, line 3", or else nothing."""
-    own = own_frames(error)
+    own = _own_frames(error)
     return f"{Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+
+
+def explain_error(error: Exception) -> str:
+    """The message, after the lines of the modeller's own code that led to it."""
+    theirs = _own_frames(error)
+    if isinstance(error, EvsimError):
+        place = f"\n  at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
+        return f"Error: {error}{place}"
+    if not theirs and not isinstance(error, SyntaxError | OSError):
+        # A fault in evsim or in a bundled scenario: show all of it.
+        theirs = extract_tb(first_traceback(error))
+    lines = [*format_list(theirs), *format_exception_only(error)]
+    return f"Error: {type(error).__name__}\n{''.join(lines).rstrip()}"
+
+
+def error_for_others(error: Exception) -> str:
+    """The message and its place, with no source code, for a file that may be passed on."""
+    place = place_of(error)
+    return f"Error{place and f' at {place}'}: {Failure.of(error).text}"
 
 
 def attempt(function: Callable[[], Any]) -> Any:
