@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 
@@ -13,6 +14,13 @@ def own_cache(tmp_path_factory):
         patch.setenv("EVSIM_CACHE_DIR", str(shared / "compiled"))
         patch.setenv("EVSIM_CONFIG_DIR", str(shared / "config"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell starts a background job with SIGINT ignored, and every child would inherit that."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="module", autouse=True)

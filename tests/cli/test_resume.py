@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -65,7 +64,7 @@ def test_a_killed_run_leaves_a_whole_periodic_checkpoint(evsim, scenario):
     while not Path("c").exists() and process.poll() is None:
         time.sleep(0.05)
     time.sleep(0.2)
-    process.send_signal(signal.SIGKILL), process.wait()
+    process.kill(), process.wait()
     simulation = load_checkpoint("c")
     now = simulation.world.now
     assert now % 5 == 0 and simulation.run(now + 1).series["n"][-1] == 2 * (now + 1)

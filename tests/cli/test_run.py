@@ -190,7 +190,6 @@ def test_ctrl_c_keeps_a_partial_run_and_a_terminal_shows_progress(tmp_path, scen
         env=environment(TERM="xterm"),
         stdout=subprocess.PIPE,
         stderr=terminal,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         text=True,
     ) as process:
         assert process.stdout.readline() == "under way\n"

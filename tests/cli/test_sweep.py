@@ -8,7 +8,8 @@ import pytest
 from tests.study.sweeping import start, started, table, wait_for, write_scenario
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.skipif(os.name != "posix", reason="It needs POSIX signals.")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_a_stopped_sweep_is_finished_by_the_same_command(evsim, tmp_path, monkeypatch, stop):
     words = "sweep", str(write_scenario(tmp_path)), "--vary", "gain=1:4:1", "--replications", "2"
     words += "--until", "5", "--workers", "1", "--out"
@@ -19,11 +20,11 @@ def test_a_stopped_sweep_is_finished_by_the_same_command(evsim, tmp_path, monkey
             wait_for(lambda: len(started(tmp_path)) == 3)
             second = evsim(*words, "cut")
         finally:
-            process.send_signal(stop)
+            process.send_signal(signal.Signals[stop])
         output, _ = process.communicate(timeout=30)
     assert (second.exit_code, "is running in cut" in second.stderr) == (2, True)
     assert json.loads(Path("cut/sweep.json").read_text())["partial"]
-    if stop == signal.SIGINT:
+    if stop == "SIGINT":
         assert (process.returncode, b"(PARTIAL): 2 ok, 6 pending" in output) == (130, True)
         assert [row["status"] for row in table("cut")] == ["ok", "pending"] * 2 + ["pending"] * 4
     with open("cut/runs.jsonl", "a") as journal:

@@ -5,7 +5,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-import psutil
 import pytest
 
 from evsim import EvsimError, Model
@@ -14,6 +13,7 @@ from evsim.study.sweep.sweep import sweep
 from tests.study.sweeping import start, started, wait_for, write_scenario
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 LOCAL = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 

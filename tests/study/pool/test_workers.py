@@ -5,9 +5,8 @@ import sys
 import threading
 import time
 import traceback
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 
-import psutil
 import pytest
 
 from evsim import EvsimError, Simulation
@@ -102,17 +101,19 @@ def test_a_map_that_was_left_does_not_leak_into_the_next(two):
     assert outcomes(two, abs, [-1, -2]) == [1, 2]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.skipif(os.name != "posix", reason="It needs POSIX signals.")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_workers_end_with_a_script_that_has_no_main_guard(stop, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, "-u", tmp_path / "script.py"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as parent:
-        children = [psutil.Process(int(parent.stdout.readline())) for _ in range(2)]
+        children = [int(parent.stdout.readline()) for _ in range(2)]
         try:
-            parent.send_signal(stop)
+            parent.send_signal(signal.Signals[stop])
             parent.communicate(timeout=20)  # The workers hold stderr open while they live.
         except subprocess.TimeoutExpired:
-            for process in (parent, *children):
-                process.kill()
+            for pid in (parent.pid, *children):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
             raise
-    assert parent.returncode == -stop
+    assert parent.returncode == -signal.Signals[stop]

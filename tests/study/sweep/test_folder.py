@@ -42,6 +42,7 @@ def test_only_an_edited_table_is_set_aside(out):
     }
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Links need POSIX.")
 @pytest.mark.parametrize("name", [SETUP, JOURNAL, TABLE, LOCK])
 @pytest.mark.parametrize("text", ["mine", None])
 def test_nothing_is_written_through_a_link(out, name, text):

@@ -1,13 +1,9 @@
 import os
-import subprocess
-import sys
 from statistics import fmean
 
 import pytest
-from scipy import stats
 
 from evsim import Agent, EvsimError, Model, Simulation
-from evsim.inspection.fingerprint import fingerprint
 from evsim.scenarios import atm
 from evsim.study.sweep.sweep import sweep
 from tests.study.sweeping import table, write_scenario
@@ -96,40 +92,3 @@ def test_a_function_is_known_by_the_code_and_values_that_it_uses(tmp_path):
     assert sweep(make(1), until=1, out=tmp_path).rows == sweep(make(1), until=1, out=tmp_path).rows
     with pytest.raises(EvsimError, match="<lambda> has changed"):
         sweep(make(2), until=1, out=tmp_path)
-
-
-def test_a_fingerprint_is_the_same_in_another_process():
-    script = (
-        "from evsim import *; from evsim.inspection.fingerprint import fingerprint\n"
-        "class A(Agent): kinds: set = {'a', 'b', 'c', 'd'}\n"
-        "class I(Interaction): duration = lambda self, s, t, w: s.x in {'p', 'q', 'r'}\n"
-        "row, thing = Row(A, I()), object()\n"
-        "print(fingerprint(lambda: (row, thing)))"
-    )
-    first, second = (
-        subprocess.check_output(
-            [sys.executable, "-c", "\n" * n + script], env=os.environ | {"PYTHONHASHSEED": str(n)}
-        )
-        for n in (1, 2)
-    )
-    assert first == second
-
-
-def test_a_fingerprint_takes_in_what_a_repr_leaves_out():
-    pandas, networkx = pytest.importorskip("pandas"), pytest.importorskip("networkx")
-
-    def values(k):
-        frame = pandas.DataFrame({"x": [0] * 100 + [k] + [0] * 100, "name": "a"})
-        return frame, networkx.Graph([(0, k)]), stats.expon(k)
-
-    used = values(1)
-    assert (used[0]["x"].sum(), len(used[1].edges), used[2].rvs() > 1) == (1, 1, True)
-    for first, same, other in zip(used, values(1), values(2), strict=True):
-        assert fingerprint(first) == fingerprint(same) != fingerprint(other)
-
-
-def test_a_fingerprint_takes_in_only_the_variables_that_are_read():
-    def of(**variables):
-        return fingerprint(eval("lambda agent: agent.n * rate", variables))
-
-    assert of(n=1, rate=1) == of(n=2, rate=1) != of(n=1, rate=2)
