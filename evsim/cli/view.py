@@ -2,30 +2,37 @@
 
 import sys
 import webbrowser
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
-from evsim.engine.output.result import Result
-from evsim.files.formats import new_files, to_json, write_text
-from evsim.loading.description import read_description
+from evsim.files.formats import new_files, to_json
 from evsim.loading.scenario import BuiltScenario, bundled
 from evsim.model.errors import EvsimError
 from evsim.results.folder import load_run, prepare_folder
-from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung, named_rungs
-from evsim.study.failure import error_for_others, explain_error
-
-if TYPE_CHECKING:
-    from evsim.view.replay.document import Window
+from evsim.study.failure import error_for_others
+from evsim.view.replay.document import (
+    TooLarge,
+    Window,
+    check_region,
+    check_sides,
+    heading,
+    note_early_stop,
+    record,
+)
+from evsim.view.replay.live import Live
+from evsim.view.replay.page import check_replaceable, write_page
+from evsim.view.replay.repeating import NotRepeatable, find_scenario, repeat
+from evsim.view.replay.stored import from_trace
 
 _FIXED_BY_A_FOLDER = ("engine", "engines", "seed", "effects", "step", "every", "live")
 
@@ -52,9 +59,6 @@ def view(
     browse: bool | None,
 ) -> None:
     """Make a page that replays SCENARIO, or a run folder: space, ledger, measures and queue."""
-    # These load Matplotlib, which is slow.
-    from evsim.view.replay.document import TooLarge, Window, check_region, check_sides, heading
-
     browse = sys.stdout.isatty() and not options.as_json if browse is None else browse
     if options.compiled:
         click.echo("The page watches each decision, so this run is not compiled.", err=True)
@@ -80,14 +84,20 @@ def view(
         _serve(options, loaded, rungs, window, port, browse)
         return
     _check_destination(file)
-    simulations = [_simulate(options, loaded, rung) for rung in rungs]
+    # Traced, in case a measure asks the ledger about the past.
+    chosen = [replace(options, engine=rung.engine, effects=rung.effects) for rung in rungs]
+    simulations = [each.simulate(loaded, trace=True) for each in chosen]
     document = heading(loaded.title, loaded.scenario.summary, loaded.model)
     try:
-        _record(document, options, simulations, window)
+        with _running(
+            options, loaded.title, lambda: simulations[-1].world.now / (window.until or 1)
+        ):
+            record(document, simulations, window)
     except (Exception, KeyboardInterrupt) as error:
         # The run up to an error is what a modeller most needs to look at.
         if document["runs"] and not isinstance(error, TooLarge):
-            document["notices"].insert(0, _stopped_early(error))
+            why = error_for_others(error) if isinstance(error, Exception) else "Interrupted."
+            note_early_stop(document, why)
             _save(document, file, loaded.scenario.name, options, browse=False, failed=True)
         raise
     _save(document, file, loaded.scenario.name, options, browse)
@@ -104,39 +114,15 @@ def _given(names: Sequence[str]) -> str:
     )
 
 
-def _simulate(options: Options, loaded: BuiltScenario, rung: Rung) -> Simulation:
-    # Traced, in case a measure asks the ledger about the past.
-    return replace(options, engine=rung.engine, effects=rung.effects).simulate(loaded, trace=True)
-
-
-def _record(
-    document: dict[str, Any],
-    options: Options,
-    simulations: list[Simulation],
-    window: "Window",
-    on_sample: Callable[[dict[str, Any]], None] | None = None,
-) -> None:
-    from evsim.view.replay.document import record
-
-    with (
-        shared.running_model_code(options.as_json),
-        shared.progress(document["title"], lambda: simulations[-1].world.now / (window.until or 1)),
-    ):
-        record(document, simulations, window, on_sample)
-
-
-def _stopped_early(error: BaseException) -> str:
-    why = error_for_others(error) if isinstance(error, Exception) else "Interrupted."
-    return f"The run stopped early. {why}"
+@contextmanager
+def _running(options: Options, label: str, share_done: Callable[[], float]) -> Iterator[None]:
+    with shared.running_model_code(options.as_json), shared.progress(label, share_done):
+        yield
 
 
 def _from_folder(
     options: Options, folder: Path, named: str | None, start: float, region: str | None
 ) -> dict[str, Any]:
-    from evsim.view.replay.document import Window
-    from evsim.view.replay.repeating import NotRepeatable
-    from evsim.view.replay.stored import from_trace
-
     run = read_description(folder, with_setup=True)
     if given := _given(_FIXED_BY_A_FOLDER if named else (*_FIXED_BY_A_FOLDER, "settings")):
         raise EvsimError(
@@ -148,59 +134,14 @@ def _from_folder(
     )
     window.check()
     try:
-        return _repeat(options, run, stored, named, window, region)
+        with shared.running_model_code(options.as_json):
+            scenario, values = find_scenario(run, named, options.settings)
+        return repeat(run, stored, scenario, values, window, region, partial(_running, options))
     except NotRepeatable as why:
         return from_trace(run, stored, window, str(why))
 
 
-def _repeat(
-    options: Options,
-    run: dict[str, Any],
-    stored: Result,
-    named: str | None,
-    window: "Window",
-    region: str | None,
-) -> dict[str, Any]:
-    """The document of the same run, made again and checked against the stored one."""
-    from evsim.view.replay.document import TooLarge, check_region, heading
-    from evsim.view.replay.repeating import (
-        NotRepeatable,
-        check_trace,
-        find_scenario,
-        sample_checker,
-    )
-
-    def failed(error: Exception) -> NotRepeatable:
-        return NotRepeatable(f"its scenario now stops. {error_for_others(error).rstrip('.')}")
-
-    options = replace(options, seed=run["seed"], step=run["step"], every=run["every"])
-    with shared.running_model_code(options.as_json):
-        scenario, values = find_scenario(run, named, options.settings)
-        try:
-            loaded = BuiltScenario(scenario, values, scenario.build(values), window.until)
-            simulation = _simulate(options, loaded, Rung(run["engine"], run["effects"]))
-        except Exception as error:
-            raise failed(error) from None
-    if region is not None:
-        window = replace(window, region=check_region(region, loaded.model))
-    document = heading(loaded.title, scenario.summary, loaded.model)
-    try:
-        _record(document, options, [simulation], window, sample_checker(stored))
-    except NotRepeatable:
-        raise
-    except TooLarge as error:
-        raise NotRepeatable(f"it does not fit. {str(error).rstrip('.')}") from None
-    except Exception as error:
-        if not (stored.partial and document["runs"] and simulation.world.now == stored.until):
-            raise failed(error) from None
-        document["notices"].insert(0, _stopped_early(error))  # As it did the first time.
-    check_trace(simulation, stored)
-    return document
-
-
 def _check_destination(file: Path | None) -> None:
-    from evsim.view.replay.page import check_replaceable
-
     if file is None:
         return
     if file.is_dir():
@@ -217,8 +158,6 @@ def _save(
     browse: bool,
     failed: bool = False,
 ) -> None:
-    from evsim.view.replay.page import write_page
-
     with nullcontext([given]) if given else new_files(name, ".html") as (file,):
         write_page(file, document)
     size = file.stat().st_size
@@ -235,15 +174,9 @@ def _save(
 
 
 def _serve(
-    options: Options,
-    loaded: BuiltScenario,
-    rungs: list[Rung],
-    window: "Window",
-    port: int,
-    browse: bool,
+    options: Options, loaded: BuiltScenario, rungs: list[Rung], window: Window, port: int, browse: bool
 ) -> None:
-    from evsim.view.replay.live import Live
-    from evsim.view.replay.server import Server
+    from evsim.view.replay.server import Server  # Speed: http.server is slow to load.
 
     live = Live(
         scenario=loaded.scenario,
@@ -255,7 +188,6 @@ def _serve(
         every=options.every,
         until=window.until,
         region=window.region,
-        explain_error=explain_error,
     )
     with shared.running_model_code(options.as_json), shared.waiting("setting up"):
         live.start({})  # A mistake is reported here, and not first in the browser.
@@ -263,13 +195,8 @@ def _serve(
     told = f"Serving {server.url} to whoever has that address on this machine. Ctrl-C stops it."
     click.echo(to_json({"url": server.url}) if options.as_json else told)
     with (
-        TemporaryDirectory() as private,
         suppress(KeyboardInterrupt),
         shared.running_model_code(options.as_json),
+        server.opened_in_browser() if browse else nullcontext(),
     ):
-        if browse:
-            # Any user can read the browser's command line, so the token goes in a file.
-            forward = f'<meta http-equiv="refresh" content="0;url={server.url}">'
-            write_text(file := Path(private, "evsim.html"), f"<!doctype html>{forward}")
-            webbrowser.open(file.as_uri())
         server.serve()

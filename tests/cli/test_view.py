@@ -45,7 +45,7 @@ def test_a_folder_whose_scenario_is_not_the_same_shows_its_own_trace(
     if change == "delete":
         Path(name).unlink()
     assert "not repeated" in evsim("view", "o", *["--scenario", name] * (change == "edit")).stdout
-    assert [row[8] for row in pages[-1]["runs"][0]["chunks"][0]["records"]] == [1, 1, 2, 2, 3, 3]
+    assert [row.end for row in pages[-1]["runs"][0]["chunks"][0]["records"]] == [1, 1, 2, 2, 3, 3]
 
 
 def test_a_run_that_fails_is_shown_as_far_as_it_went(evsim, scenario, pages):

@@ -9,7 +9,6 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colors
 
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, Family, Rule
@@ -187,6 +186,8 @@ class Catalog:
 
 
 def _hex(colour: str) -> str:
+    from matplotlib import colors  # Speed: every command imports this module.
+
     colour = PALETTE.get(colour.lower(), colour)
     if not colors.is_color_like(colour):
         known = [*PALETTE, *colors.CSS4_COLORS]

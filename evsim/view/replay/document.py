@@ -127,6 +127,10 @@ def record(
         simulation._evsim.kernel.errors.raise_first()
 
 
+def note_early_stop(document: dict[str, Any], why: str) -> None:
+    document["notices"].insert(0, f"The run stopped early. {why}")
+
+
 def _run(recorders: list[Recorder], first: int, last: int) -> None:
     for recorder in recorders:
         recorder.limit = MOST_EVENTS // len(recorders)

@@ -10,11 +10,17 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from evsim.engine.tracing.explanation import REASONS
 from evsim.files import checksum
 from evsim.files.formats import UTF_8, replacing
 from evsim.files.privacy import values_without_folders
+from evsim.view.replay.records import PageRecord
 
 _SIGNATURE = "<!doctype html><!-- evsim replay page -->"
+_RECORD = ", ".join(PageRecord._fields)
+_FORMAT_JS = f"""export const readRecord = ([{_RECORD}]) => ({{ {_RECORD} }});
+export const REASONS = {json.dumps(REASONS)};
+"""
 
 
 def render(document: dict[str, Any]) -> str:
@@ -24,6 +30,7 @@ def render(document: dict[str, Any]) -> str:
         for file in sorted((files(__package__) / "web").iterdir(), key=lambda file: file.name)
         if file.name.endswith((".html", ".css", ".js"))
     }
+    sources["format.js"] = _FORMAT_JS
     style = "".join(text for name, text in sources.items() if name.endswith(".css"))
     # A module at a data: URL has no folder, so they import one another as "evsim/NAME.js".
     modules = {

@@ -1,12 +1,11 @@
 """Recording a run as the chunks that FORMAT.md describes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import count
 from math import floor, inf, log10
 from typing import Any
 
-from evsim.auditing.overlaps import audit
 from evsim.engine.history.records import Record, record_values, stored_record
 from evsim.engine.kernel.activation import END, OFFER
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
@@ -22,9 +21,9 @@ from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
 from evsim.view.replay.catalog import Catalog, plain
+from evsim.view.replay.records import overlaps, page_record
 from evsim.view.replay.shown import Region, ShownAgents
 
-MOST_OVERLAPS = 50_000  # Marked in one chunk.
 _MOST_ALIKE = 12  # Candidates of one row with one reason.
 
 
@@ -75,10 +74,7 @@ class Recorder(Observer):
         return self._bodies is not None and self._bodies.tracks.size >= self.key_limit
 
     def time(self, tick: int | None) -> float | None:
-        if tick is None:
-            return None
-        time = round(to_time(tick), self._digits)
-        return int(time) if time.is_integer() else time
+        return None if tick is None else self._round(to_time(tick))
 
     def watch(self, region: Region | None) -> None:
         """From now on, follow the agents in this region, or all of them."""
@@ -118,11 +114,7 @@ class Recorder(Observer):
         self.leaving_instant()
         for record in self._open:
             if record not in self._sent:
-                self._write(record)
-                self._sent[record] = self._as_record(record)
-        overlaps = audit(
-            [*self._closed, *map(self._sent.__getitem__, self._open)], limit=MOST_OVERLAPS
-        )
+                self._sent[record] = self._write(record)
         chunk: dict[str, Any] = {
             "from": self.time(self._from),
             "to": self.time(self._clock.tick),
@@ -130,11 +122,7 @@ class Recorder(Observer):
             **{name: self._tables[name] for name in ("records", "decisions", "queue")},
             **self.shown.take(),
             **self._catalog.take(self.time),
-            "overlaps": [
-                [o.agent, self._round(o.start), self._round(o.end), o.first.id, o.second.id]
-                for o in overlaps.overlaps
-            ],
-            "unmarked": overlaps.unlisted,
+            **overlaps([*self._closed, *map(self._sent.__getitem__, self._open)], self._round),
             "series": {
                 name: [plain(row[name]) if name != "time" else row[name] for row in self._series]
                 for name in (self._series[0] if self._series else ["time"])
@@ -195,9 +183,8 @@ class Recorder(Observer):
         if record.reserved or record in self._reserved:
             self._note_reservations(record)
         if record.outcome is not OPEN:
-            self._write(record)
+            self._closed.append(self._write(record))
             self._reserved.pop(record, None)
-            self._closed.append(self._as_record(record))
             del self._open[record]
 
     def rule_reassigned(self, rule: Rule) -> None:
@@ -260,23 +247,26 @@ class Recorder(Observer):
             if row[3] <= self.time(self._from):  # It may have gone out in an earlier chunk.
                 self._tables["queue"].append(row)
 
-    def _write(self, record: OpenRecord) -> None:
-        e = stored_record(record, self._clock.tick)
-        due = None if e.start is None else record.due
-        times = map(self.time, (e.decided, e.start, due, e.end))
-        head = [record.id, e.rule, int(e.kept), e.source, [*e.targets]]
-        patience = self.time(self._open[record])
-        reserved = [[*row] for row in self._reserved.get(record, ()) if row[1] != row[2]]
-        self._tables["records"].append(
-            [*head, *times, e.outcome, patience, _ids(record.newborns), reserved]
+    def _write(self, record: OpenRecord) -> Record:
+        stored = stored_record(record, self._clock.tick)
+        public = Record(*record_values(record.id, stored, self._kernel.matrix.rules))
+        row = page_record(
+            public,
+            record.rule.index,
+            due=None if stored.start is None else self.time(record.due),
+            patience=self.time(self._open[record]),
+            newborns=[agent.id for agent in record.newborns or ()],
+            reserved=[[*each] for each in self._reserved.get(record, ()) if each[1] != each[2]],
+            rounded=self._round,
         )
-
-    def _as_record(self, record: OpenRecord) -> Record:
-        entry = stored_record(record, self._clock.tick)
-        return Record(*record_values(record.id, entry, self._kernel.matrix.rules))
+        self._tables["records"].append(row)
+        return public
 
     def _round(self, time: float | None) -> float | None:
-        return None if time is None else round(time, self._digits)
+        if time is None:
+            return None
+        time = round(time, self._digits)
+        return int(time) if time.is_integer() else time
 
 
 def _timer_name(timer: Timer) -> str:
@@ -285,7 +275,3 @@ def _timer_name(timer: Timer) -> str:
     if hasattr(getattr(timer.function, "__self__", None), "_settled") and "timer _" in repr(timer):
         return "its next change"  # Of a door or a light.
     return "updates" if timer.function is updates else repr(timer).removeprefix("the ")
-
-
-def _ids(agents: Iterable[AgentState] | None) -> list[int]:
-    return [agent.id for agent in agents or ()]

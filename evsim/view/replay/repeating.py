@@ -6,6 +6,8 @@ A folder may come from anybody, so it chooses no code to run and no file to open
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from evsim.loading.scenario import Scenario, bundled, load_scenario
 from evsim.model.errors import EvsimError
 from evsim.results.run_tables import as_stored
 from evsim.simulation import Simulation
+from evsim.view.replay import document
 
 FACTOR = 10  # How far from its default a number may be, in a scenario that is run unasked.
 _LIKE_A_FILE = re.compile(r"[/\\~]|\.[A-Za-z]\w*$")
@@ -69,7 +72,50 @@ def find_scenario(
     return scenario, values
 
 
-def sample_checker(stored: Result) -> Callable[[dict[str, Any]], None]:
+def repeat(
+    run: Mapping[str, Any],
+    stored: Result,
+    scenario: Scenario,
+    values: dict[str, Any],
+    window: document.Window,
+    region: str | None,
+    running: Callable[[str, Callable[[], float]], AbstractContextManager[None]],
+    describe_error: Callable[[Exception], str],
+) -> dict[str, Any]:
+    """The document of the same run, made again and checked against the stored one.
+
+    The model's code runs inside `running(label, share_done)`.
+    """
+
+    def failed(error: Exception) -> NotRepeatable:
+        return NotRepeatable(f"its scenario now stops. {describe_error(error).rstrip('.')}")
+
+    settings = {name: run[name] for name in ("engine", "seed", "effects", "step", "every")}
+    try:
+        with running("setting up", lambda: 0):
+            model = scenario.build(values)
+            simulation = Simulation(model, **settings, trace=True)
+    except Exception as error:
+        raise failed(error) from None
+    if region is not None:
+        window = replace(window, region=document.check_region(region, model))
+    made = document.heading(scenario.title(values), scenario.summary, model)
+    try:
+        with running(made["title"], lambda: simulation.world.now / window.until):
+            document.record(made, [simulation], window, _sample_checker(stored))
+    except NotRepeatable:
+        raise
+    except document.TooLarge as error:
+        raise NotRepeatable(f"it does not fit. {str(error).rstrip('.')}") from None
+    except Exception as error:
+        if not (stored.partial and made["runs"] and simulation.world.now == stored.until):
+            raise failed(error) from None
+        document.note_early_stop(made, describe_error(error))  # As it did the first time.
+    _check_trace(simulation, stored)
+    return made
+
+
+def _sample_checker(stored: Result) -> Callable[[dict[str, Any]], None]:
     """Something to call with each new sample, which must be as it was stored."""
     places = {f"{time:.13g}": place for place, time in enumerate(stored.series["time"])}
 
@@ -89,7 +135,7 @@ def sample_checker(stored: Result) -> Callable[[dict[str, Any]], None]:
     return check
 
 
-def check_trace(simulation: Simulation, stored: Result) -> None:
+def _check_trace(simulation: Simulation, stored: Result) -> None:
     """What the simulation has closed so far must be as it was stored."""
     trace, now = simulation.result().trace, simulation.world.now
     same = all(

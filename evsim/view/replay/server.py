@@ -3,15 +3,19 @@
 import json
 import secrets
 import sys
+import webbrowser
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from queue import SimpleQueue
+from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 from urllib.parse import parse_qs
 
-from evsim.files.formats import from_json, to_json
+from evsim.files.formats import from_json, to_json, write_text
 from evsim.model.errors import EvsimError
 from evsim.view.replay.live import Live
 from evsim.view.replay.page import render
@@ -55,6 +59,15 @@ class Server(ThreadingHTTPServer):
 
     def stop(self) -> None:
         self.jobs.put(None)
+
+    @contextmanager
+    def opened_in_browser(self) -> Iterator[None]:
+        """Any user can read the browser's command line, so the token goes in a private file."""
+        with TemporaryDirectory() as private:
+            forward = f'<meta http-equiv="refresh" content="0;url={self.url}">'
+            write_text(file := Path(private, "evsim.html"), f"<!doctype html>{forward}")
+            webbrowser.open(file.as_uri())
+            yield
 
     def _answer(self, path: str, request: Any) -> tuple[int, str]:
         if path == "/":

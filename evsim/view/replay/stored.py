@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from evsim.auditing.overlaps import audit
 from evsim.engine.history.records import KEPT, Record
 from evsim.engine.output.result import Result
 from evsim.engine.settings import ENGINES
@@ -12,7 +11,7 @@ from evsim.model.interaction import EXCLUSIVE
 from evsim.view.replay import document
 from evsim.view.replay.catalog import PALETTE, plain
 from evsim.view.replay.document import MOST_EVENTS, MOST_SAMPLES, TooLarge, Window
-from evsim.view.replay.recorder import MOST_OVERLAPS
+from evsim.view.replay.records import overlaps, page_record
 
 
 def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str) -> dict[str, Any]:
@@ -33,7 +32,6 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
             f"One page holds {MOST_SAMPLES:,} samples. Show a shorter window, with --from and "
             "--until."
         )
-    found = audit(records, limit=MOST_OVERLAPS)
     unknown = dict.fromkeys(("reach", "count", "when_busy", "duration"), "")
     chunk = {
         **{
@@ -60,26 +58,8 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
             for name, occupancy in kinds.items()
         ],
         "agents": [[agent, 0, time] for agent, time in first_seen.items()],
-        "records": [
-            [
-                r.id,
-                index[r.interaction],
-                int(r.occupancy == KEPT),
-                r.source,
-                [*r.targets],
-                r.decided,
-                r.start,
-                r.end,
-                r.end,
-                r.outcome,
-                None,
-                [],
-                [],
-            ]
-            for r in records
-        ],
-        "overlaps": [[o.agent, o.start, o.end, o.first.id, o.second.id] for o in found.overlaps],
-        "unmarked": found.unlisted,
+        "records": [page_record(r, index[r.interaction], due=r.end) for r in records],
+        **overlaps(records),
         "series": {
             name: [plain(value) for value, shown in zip(values, sampled, strict=True) if shown]
             for name, values in stored.series.items()

@@ -2,11 +2,8 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
-
-from jinja2 import Environment, StrictUndefined
 
 from evsim.files.formats import as_text, write_text
 from evsim.files.privacy import without_folders
@@ -16,6 +13,7 @@ from evsim.study.compare.convergence import Convergence
 from evsim.study.statistics import CONFIDENCE, FEWEST_ALIKE
 from evsim.version import __version__
 from evsim.view.plots import comparison as plots
+from evsim.view.report.templates import template
 from evsim.view.terminal import comparison as tables
 
 
@@ -23,11 +21,7 @@ def write_report(path: Path, title: str, parameters: Mapping[str, Any], result: 
     def picture(draw: plots.Drawing, measure: str = "") -> str:
         return f"data:image/png;base64,{b64encode(plots.picture(draw, result, measure)).decode()}"
 
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
+    page = template("report.html").render(
         title=without_folders(title),
         parameters={name: without_folders(as_text(value)) for name, value in parameters.items()},
         notes=[*map(without_folders, result.notes + result.warnings)],

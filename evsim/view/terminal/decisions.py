@@ -8,7 +8,7 @@ from rich.text import Text
 from evsim.engine.tracing.explanation import CHOSEN, REASONS, Explanation
 from evsim.study.explain.divergence import Divergence
 
-_MOST_ALIKE = 8  # Candidates of one row with one fate.
+_MOST_ALIKE = 8  # Candidates of one row with one reason.
 
 
 def show_explanation(console: Console, told: Explanation, heading: str = "") -> None:
@@ -16,18 +16,18 @@ def show_explanation(console: Console, told: Explanation, heading: str = "") -> 
     rows: dict[tuple[float, str], dict[str, list[tuple[str, str]]]] = {}
     for c in told.candidates:
         rows.setdefault((c.priority, c.row), {}).setdefault(c.fate, []).append((c.name, c.detail))
-    for (priority, row), fates in rows.items():
+    for (priority, row), reasons in rows.items():
         console.print(f"  {row} (priority {priority:g})", soft_wrap=True)
         table = Table.grid(
             Column(min_width=18, no_wrap=True), Column(overflow="fold"), padding=(0, 2)
         )
-        for fate in sorted(fates, key=REASONS.index):
-            alike = fates[fate]
+        for reason in sorted(reasons, key=REASONS.index):
+            alike = reasons[reason]
             if len(alike) > _MOST_ALIKE + 1:
                 alike = [*alike[:_MOST_ALIKE], (f"and {len(alike) - _MOST_ALIKE:,} more", "")]
             for words in alike:
-                style = "bold green" if fate == CHOSEN else ""
-                table.add_row(Text(fate, style), ": ".join(filter(None, words)))
+                style = "bold green" if reason == CHOSEN else ""
+                table.add_row(Text(reason, style), ": ".join(filter(None, words)))
         console.print(Padding.indent(table, 4))
     console.print()
 

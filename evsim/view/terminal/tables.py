@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evsim.engine.kernel.totals import OUTCOMES
+from evsim.engine.kernel.totals import DONE, OUTCOMES
 from evsim.engine.output.result import Result
 from evsim.files.formats import as_plain, as_text
 from evsim.loading.parameters import REQUIRED
@@ -34,21 +34,34 @@ def show_run(console: Console, title: str, result: Result) -> None:
     console.print(f"{state} time {result.until:g}; {result.interactions:,} interactions started")
 
     measures = plain_table("measure", "last", "mean", "min", "max", right=4)
-    for name, values in result.series.items():
-        if name != "time" and values:
-            kept = numbers(values)
-            spread = (fmean(kept), min(kept), max(kept)) if kept else (None, None, None)
-            measures.add_row(name, *map(as_figure, (values[-1], *spread)))
-
-    seen = [o for o in OUTCOMES if o == "done" or any(c[o] for c in result.outcomes.values())]
+    for name, cells in measure_cells(result).items():
+        measures.add_row(name, *cells)
+    seen, counts = outcome_cells(result)
     outcomes = plain_table("interaction", *seen, right=len(seen))
-    for name, counts in result.outcomes.items():
-        outcomes.add_row(name, *(f"{counts[outcome]:,}" for outcome in seen))
+    for name, cells in counts.items():
+        outcomes.add_row(name, *cells)
 
     for table in (measures, outcomes):
         if table.rows:
             console.print(table)
     show_warnings(console, result.warnings)
+
+
+def measure_cells(result: Result) -> dict[str, list[str]]:
+    """Each measure's last value, mean, least and greatest."""
+    cells = {}
+    for name, values in result.series.items():
+        if name != "time" and values:
+            kept = numbers(values)
+            spread = (fmean(kept), min(kept), max(kept)) if kept else (None, None, None)
+            cells[name] = [*map(as_figure, (values[-1], *spread))]
+    return cells
+
+
+def outcome_cells(result: Result) -> tuple[list[str], dict[str, list[str]]]:
+    """The outcomes that occurred, and each interaction's counts of them."""
+    seen = [o for o in OUTCOMES if o == DONE or any(c[o] for c in result.outcomes.values())]
+    return seen, {name: [f"{c[o]:,}" for o in seen] for name, c in result.outcomes.items()}
 
 
 def show_warnings(console: Console, warnings: Iterable[str]) -> None:

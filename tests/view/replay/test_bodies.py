@@ -26,7 +26,7 @@ from evsim.bodies import (
 from evsim.engine.time.ticks import TICKS
 from evsim.view.replay import document
 from evsim.view.replay.recorder import Recorder
-from tests.view.sites import Cart, Walker, hall
+from tests.view.replay.environments import Cart, Walker, hall
 from tests.view.test_recorder import chunk_of
 
 

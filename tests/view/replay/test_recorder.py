@@ -13,6 +13,7 @@ from evsim.study.compare.ladder import named_rungs
 from evsim.study.failure import explain_error
 from evsim.view.replay import document, live
 from evsim.view.replay.recorder import Recorder
+from evsim.view.replay.records import PageRecord
 from evsim.view.replay.server import Server
 from tests.oracles import chaos, ioda_chaos
 from tests.tiny import ENGINES, A, B, act, later, simulate
@@ -64,9 +65,10 @@ def test_the_chunks_tell_the_same_run(seed):
     records = {row[0]: row for chunk in chunks for row in chunk["records"]}
     assert len(records) == len(result.trace)
     for r in result.trace:
-        _, _, _, source, targets, decided, start, _, end, outcome, *_ = records[r.id]
-        assert (source, tuple(targets), outcome) == (r.source, r.targets, r.outcome)
-        assert (decided, start, end) == pytest.approx((r.decided, r.start, r.end), abs=1e-6)
+        sent = PageRecord(*records[r.id])
+        assert (sent.source, tuple(sent.targets), sent.outcome) == (r.source, r.targets, r.outcome)
+        times = sent.decided, sent.start, sent.end
+        assert times == pytest.approx((r.decided, r.start, r.end), abs=1e-6)
     assert [n for c in chunks for n in c["series"]["things"]] == result.series["things"]
     marked = {(agent, *sorted(pair)) for c in chunks for agent, _, _, *pair in c["overlaps"]}
     found = audit(result, limit=None).overlaps
@@ -86,7 +88,7 @@ def test_a_move_is_spread_over_its_interaction(effects):
         assert [m[1:4] for m in moves] == [[0, 0, 0], [0, 2, 1], [2, 4, 2], [5, 5, 9]]
 
 
-def test_the_queue_has_turns_timers_and_patience():
+def test_the_queue_has_decisions_timers_and_patience():
     def ring(world, agent):
         raise AssertionError
 
@@ -103,14 +105,15 @@ def test_the_queue_has_turns_timers_and_patience():
     )
     assert [0, "timer ring", 0, 9, 2] in [row[1:] for row in chunk["queue"]]
     assert [0, None, 0, 3, 1] in [row[1:] for row in chunk["queue"]]
-    assert [row[10] for row in chunk["records"]] == [None, 8.5]
+    assert [PageRecord(*row).patience for row in chunk["records"]] == [None, 8.5]
 
 
 def test_a_window_and_a_region_hold_only_what_is_in_them():
     chunk = chunk_of(simulation := Simulation(sheep.model()), 12.5, start=10.5, region=(0, 0, 8, 8))
     inside = [a.id for a in simulation.world.agents(Agent) if a.x <= 8 and a.y <= 8]
     assert sorted(replayed([chunk])) == inside and chunk["series"]["time"] == [11, 12]
-    assert min(row[5] for row in chunk["records"]) == 10 and len(chunk["records"]) < 60
+    decided = [PageRecord(*row).decided for row in chunk["records"]]
+    assert min(decided) == 10 and len(decided) < 60
 
 
 def test_looks_follow_the_agent_and_cannot_touch_the_run():

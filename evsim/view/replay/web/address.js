@@ -1,9 +1,9 @@
 // The moment and the selection, kept in the address so that it can be shared.
 
-import { ASLANT } from "evsim/lens.js";
+import { OBLIQUE } from "evsim/projection.js";
 import { clamp, lastAt } from "evsim/lists.js";
 import { change, chosenRun, goTo, select, setWindow, state } from "evsim/state.js";
-import { setAlone, setAngle, setFloor, setSolid } from "evsim/viewpoint.js";
+import { setAlone, setAngle, setFloor, set3d } from "evsim/viewpoint.js";
 
 export function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -14,8 +14,8 @@ export function readAddress() {
   if (read("span") > 0) setWindow(read("from") ?? state.time - 0.4 * read("span"), read("span"));
   const { scenery, width, height } = state.document.space ?? {};
   if (scenery) {
-    setSolid(given.get("view") === "3d");
-    setAngle(read("turn") ?? ASLANT.turn, read("tilt") ?? ASLANT.tilt);
+    set3d(given.get("view") === "3d");
+    setAngle(read("turn") ?? OBLIQUE.turn, read("tilt") ?? OBLIQUE.tilt);
     setFloor(read("floor"));
     setAlone(read("large") === 1);
     const shift = (name, side) => 0.5 - clamp((read(name) ?? side / 2) / side, 0, 1);
@@ -29,13 +29,13 @@ export function readAddress() {
 
 /** In an Environment: the view, the floor, and the place in the middle of the picture. */
 function viewpoint() {
-  const { solid, angle, floor, camera, alone } = state;
+  const { in3d, angle, floor, camera, alone } = state;
   const { scenery, width, height } = state.document.space ?? {};
   const round = (value) => Number(value.toFixed(2));
   const [x, y] = [width * (0.5 - camera.x), height * (0.5 - camera.y)].map(round);
   const aimed = scenery && (camera.zoom > 1 || camera.x || camera.y);
   return {
-    ...(solid && { view: "3d", turn: round(angle.turn), tilt: round(angle.tilt) }),
+    ...(in3d && { view: "3d", turn: round(angle.turn), tilt: round(angle.tilt) }),
     ...(floor !== null && { floor }),
     ...(alone && { large: 1 }),
     ...(aimed && { zoom: round(camera.zoom), x, y }),

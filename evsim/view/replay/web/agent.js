@@ -1,4 +1,4 @@
-// One agent's past. A stint is a stretch of time in which it is on show, in one family.
+// One agent's past. A presence is a stretch of time in which it is on show, in one family.
 
 import { lastAt } from "evsim/lists.js";
 
@@ -17,10 +17,10 @@ export class Agent {
   body = null; // Its bounds, if it is a body. Then it has a track, and no moves.
   track = null;
   sights = [];
-  stints = [];
+  presences = [];
   moves = [];
   changes = [];
-  dressed = [];
+  lookChanges = [];
   records = [];
   decisions = [];
 
@@ -29,26 +29,26 @@ export class Agent {
     this.space = space;
   }
 
-  stintAt(time) {
-    const stint = this.stints[lastAt(this.stints, time, (s) => s.from)];
-    return stint && time < stint.to ? stint : null;
+  presenceAt(time) {
+    const presence = this.presences[lastAt(this.presences, time, (s) => s.from)];
+    return presence && time < presence.to ? presence : null;
   }
 
   familyAt(time) {
-    return this.stints[lastAt(this.stints, time, (s) => s.from)]?.family ?? this.family;
+    return this.presences[lastAt(this.presences, time, (s) => s.from)]?.family ?? this.family;
   }
 
   /** The number of its look. */
-  lookAt(time, stint) {
-    const worn = this.dressed[lastAt(this.dressed, time)];
-    return worn && worn.at >= stint.from ? worn.look : stint.family.look;
+  lookAt(time, presence) {
+    const latest = this.lookChanges[lastAt(this.lookChanges, time)];
+    return latest && latest.at >= presence.from ? latest.look : presence.family.look;
   }
 
-  fieldsAt(time, stint) {
-    const fields = new Map(Object.entries(stint.family.defaults));
+  fieldsAt(time, presence) {
+    const fields = new Map(Object.entries(presence.family.defaults));
     for (const { at, field, value } of this.changes) {
       if (at > time) break;
-      if (at >= stint.from) fields.set(field, value);
+      if (at >= presence.from) fields.set(field, value);
     }
     return fields;
   }
@@ -85,11 +85,12 @@ export class Agent {
   /** Forget all that is not needed from `time` on. */
   dropBefore(time) {
     this.track?.dropBefore(time);
-    for (const list of [this.moves, this.dressed, this.sights]) list.splice(0, lastAt(list, time));
+    for (const list of [this.moves, this.lookChanges, this.sights])
+      list.splice(0, lastAt(list, time));
     const old = this.changes.splice(0, lastAt(this.changes, time) + 1);
     const latest = new Map(old.map((change) => [change.field, change]));
     this.changes.unshift(...old.filter((change) => latest.get(change.field) === change));
-    this.stints = this.stints.filter((stint) => stint.to >= time);
+    this.presences = this.presences.filter((presence) => presence.to >= time);
     this.records = this.records.filter((record) => record.to >= time);
     this.decisions.splice(0, lastAt(this.decisions, time));
   }

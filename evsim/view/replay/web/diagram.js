@@ -9,7 +9,7 @@ import { change, onShow, state } from "evsim/state.js";
 import { count } from "evsim/words.js";
 
 const [GAP, PAD, TITLE] = [6, 6, 20];
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
+const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class Diagram {
   showsIds = true;
@@ -46,8 +46,10 @@ export class Diagram {
     const panels = [];
     const add = (family, visited) => {
       // Side by side, both pictures make room for the larger crowd, and so look alike.
-      const twins = state.runs.flatMap((run) => run.families).filter((f) => f.name === family.name);
-      const size = Math.max(...twins.map((twin) => twin.slots.length));
+      const sameName = state.runs
+        .flatMap((run) => run.families)
+        .filter((f) => f.name === family.name);
+      const size = Math.max(...sameName.map((other) => other.slots.length));
       if (size && !panels.some((panel) => panel.family === family))
         panels.push({ family, size, visited });
     };
@@ -112,10 +114,10 @@ export class Diagram {
   }
 
   /** Where each agent belongs at this time. */
-  #goals(stints, time) {
+  #goals(presences, time) {
     const homes = new Map();
     for (const panel of this.panels) panel.count = 0;
-    for (const { agent, family, slot } of stints) {
+    for (const { agent, family, slot } of presences) {
       const panel = this.panels.find((p) => p.family === family);
       const cell = (panel.width - 2 * PAD) / panel.columns;
       const spot = this.#spot(
@@ -161,13 +163,13 @@ export class Diagram {
   }
 
   place(time) {
-    const stints = onShow(this.run, time);
-    const goals = this.#goals(stints, time);
+    const presences = onShow(this.run, time);
+    const goals = this.#goals(presences, time);
     const now = performance.now();
-    const share = calm.matches ? 1 : 1 - Math.exp(-Math.min(now - this.#drawnAt, 50) / 60);
+    const share = reducedMotion.matches ? 1 : 1 - Math.exp(-Math.min(now - this.#drawnAt, 50) / 60);
     const [marks, shown] = [new Map(), new Map()];
-    for (const stint of stints) {
-      const { id } = stint.agent;
+    for (const presence of presences) {
+      const { id } = presence.agent;
       const goal = goals.get(id);
       const was = entry(this.#shown, id, () => goal);
       const arrived = Math.hypot(goal.x - was.x, goal.y - was.y) < 1;
@@ -178,7 +180,7 @@ export class Diagram {
           : { x: was.x + share * (goal.x - was.x), y: was.y + share * (goal.y - was.y) },
       );
       if (!arrived) change();
-      const look = this.run.looks[stint.agent.lookAt(time, stint)];
+      const look = this.run.looks[presence.agent.lookAt(time, presence)];
       const radius = 0.5 * this.unit * state.camera.zoom;
       marks.set(id, { id, ...this.#view(shown.get(id)), radius, look });
     }

@@ -4,8 +4,7 @@ import { showTip } from "evsim/dom.js";
 
 const SLOP = 4; // Pixels that a tap may wander.
 
-/** `tip(x, y)` gives a tooltip's lines. `drag` is given the step, the place, where it began and the
- * event. */
+/** `tip(x, y)` gives a tooltip's lines. `drag` is given `{dx, dy, x, origin, event}`. */
 export function gestures(element, { tap, drag, zoom, tip }) {
   const pointers = new Map();
   let [origin, dragging] = [null, false];
@@ -18,17 +17,19 @@ export function gestures(element, { tap, drag, zoom, tip }) {
   element.addEventListener("pointerdown", (event) => {
     if (event.button) return;
     element.setPointerCapture(event.pointerId);
-    pointers.set(event.pointerId, (origin = place(event)));
+    origin = place(event);
+    pointers.set(event.pointerId, origin);
     dragging = pointers.size > 1;
   });
   element.addEventListener("pointermove", (event) => {
     const [before, now] = [pointers.get(event.pointerId), place(event)];
     showTip(event, before ? null : tip?.(now.x, now.y));
-    if (!before || !(dragging ||= apart(now, origin) > SLOP)) return;
+    if (before) dragging ||= apart(now, origin) > SLOP;
+    if (!before || !dragging) return;
     const other = [...pointers.values()].find((pointer) => pointer !== before);
     pointers.set(event.pointerId, now);
     if (other) zoom?.((apart(now, other) || 1) / (apart(before, other) || 1), other.x, other.y);
-    else drag(now.x - before.x, now.y - before.y, now, origin, event);
+    else drag({ dx: now.x - before.x, dy: now.y - before.y, x: now.x, origin, event });
   });
   element.addEventListener("pointerup", (event) => {
     if (pointers.delete(event.pointerId) && !dragging) tap(origin.x, origin.y);

@@ -150,16 +150,16 @@ export function writeInspector() {
   if (panel.hidden) return;
   const run = chosenRun();
   const agent = run.agents.get(state.agent);
-  const stint = agent?.stintAt(time);
-  const look = stint && run.looks[agent.lookAt(time, stint)];
+  const presence = agent?.presenceAt(time);
+  const look = presence && run.looks[agent.lookAt(time, presence)];
   const name = run.name(state.agent, time);
   fill(byId("agent-name"), JSON.stringify([name, look]), () => [look && lookSwatch(look), name]);
   setText(byId("doing"), doing(run, state.agent, time));
-  const pose = stint && agent.poseAt(time);
-  const fields = [...(stint ? agent.fieldsAt(time, stint) : [])];
+  const pose = presence && agent.poseAt(time);
+  const fields = [...(presence ? agent.fieldsAt(time, presence) : [])];
   // A body's own fields would drown the model's, so they are folded away. Tags are the model's.
   const isBuiltIn = ([field, value]) =>
-    stint.family.built_in?.includes(field) && (field !== "tags" || value === "()");
+    presence.family.built_in?.includes(field) && (field !== "tags" || value === "()");
   writeFields("fields", [...fields.filter((field) => !isBuiltIn(field)), ...placeOf(run, pose)]);
   writeFields("body-fields", fields.filter(isBuiltIn));
   byId("built-in").hidden = !fields.some(isBuiltIn);

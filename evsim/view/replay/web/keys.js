@@ -14,7 +14,7 @@ import {
   state,
   togglePlay,
 } from "evsim/state.js";
-import { nextFloor, orbit, setAlone, setSolid } from "evsim/viewpoint.js";
+import { nextFloor, orbit, setAlone, set3d } from "evsim/viewpoint.js";
 import { explainLatest } from "evsim/why.js";
 
 function actionFor({ key, shiftKey, target }) {
@@ -50,7 +50,7 @@ function actionFor({ key, shiftKey, target }) {
     a: () => view.pan(-0.2, 0),
     s: () => view.pan(0, 0.2),
     d: () => view.pan(0.2, 0),
-    v: () => setSolid(!state.solid),
+    v: () => set3d(!state.in3d),
     j: () => orbit(15, 0),
     l: () => orbit(-15, 0),
     i: () => orbit(0, 10),

@@ -32,31 +32,31 @@ function stack(bars, top, most, tallest) {
 }
 
 const FEW = 5;
-const censuses = new WeakMap();
+const meanCounts = new WeakMap();
 
 /** The mean number of agents of each family. */
-function census(run) {
-  if (censuses.get(run)?.revision !== run.revision) {
+function meanCountsOf(run) {
+  if (meanCounts.get(run)?.revision !== run.revision) {
     const means = new Map();
-    for (const { family, from, to } of run.stints.all) {
+    for (const { family, from, to } of run.presences.all) {
       const share = (Math.min(to, run.to) - Math.max(from, run.from)) / (run.to - run.from || 1);
       means.set(family.name, (means.get(family.name) ?? 0) + share);
     }
-    censuses.set(run, { revision: run.revision, means });
+    meanCounts.set(run, { revision: run.revision, means });
   }
-  return censuses.get(run).means;
+  return meanCounts.get(run).means;
 }
 
 /** Small families first, as they are usually what the others compete for; the ground last. */
 function rank(run, family) {
   const ground = [...family.looks].some((look) => run.looks[look].shape === "cell");
   if (family.met <= FEW) return 0; // So that their order is steady while a live run grows.
-  return (census(state.runs.at(-1)).get(family.name) ?? 0) + (ground ? 1e9 : 0);
+  return (meanCountsOf(state.runs.at(-1)).get(family.name) ?? 0) + (ground ? 1e9 : 0);
 }
 
 /** `{lanes, height}`. A lane is a family's heading or an agent's bars. */
 export function layLanes(run, folded, room) {
-  const crowd = [...census(run).values()].reduce((sum, mean) => sum + mean, 1);
+  const crowd = [...meanCountsOf(run).values()].reduce((sum, mean) => sum + mean, 1);
   const track = clamp(Math.floor(room / (2.2 * crowd)), 18, 28);
   const { filter, window } = state;
   const [from, to] = [window.from, window.from + window.span];
@@ -79,7 +79,7 @@ export function layLanes(run, folded, room) {
   }
   const ids = new Set(bars.keys());
   if (filter.lanes === "all" || filter.ids) {
-    for (const stint of run.stints.touching(from, to)) ids.add(stint.agent.id);
+    for (const presence of run.presences.touching(from, to)) ids.add(presence.agent.id);
   }
   const whole = (id) => run.agent(id).owner ?? run.agent(id);
   const inFilter = (id) => filter.ids.some(([low, high]) => low <= id && id <= high);

@@ -1,12 +1,13 @@
 // The space's picture, as layers from the bottom up. Each is given the pen and the scene:
-// `{run, time, layout, marks}`, where `layout` is a Plane, a Site or a Diagram and `marks` are its
-// agents.
+// `{run, time, layout, marks}`, where `layout` is a Plane, an Environment or a Diagram and `marks`
+// are its agents.
 
+import { REASONS } from "evsim/format.js";
 import { INK, SELECTED, colourOf, font, stroke, write } from "evsim/palette.js";
 import { isWaiting, reservedAt, targetRole } from "evsim/run.js";
 import { circle, drawForbidden, drawLink, drawNumbered } from "evsim/shapes.js";
 import { chosenRun, state } from "evsim/state.js";
-import { CHOSEN, FATES } from "evsim/words.js";
+import { CHOSEN } from "evsim/words.js";
 
 function ground(pen, { layout, marks, time }) {
   layout.drawGround(pen, marks, time);
@@ -18,9 +19,9 @@ function zones(pen, { run, time, layout }) {
   const { width, height, wraps } = run.space;
   const shifts = wraps ? [-1, 0, 1] : [0];
   layout.confine(pen);
-  for (const stint of run.stints.at(time)) {
-    const { zone, colour } = run.looks[stint.agent.lookAt(time, stint)];
-    const pose = zone && stint.agent.poseAt(time);
+  for (const presence of run.presences.at(time)) {
+    const { zone, colour } = run.looks[presence.agent.lookAt(time, presence)];
+    const pose = zone && presence.agent.poseAt(time);
     for (const [i, j] of pose ? shifts.flatMap((i) => shifts.map((j) => [i, j])) : []) {
       layout.disc(pen, pose.x + i * width, pose.y + j * height, zone);
       pen.fillStyle = `${colour}10`;
@@ -33,7 +34,7 @@ function zones(pen, { run, time, layout }) {
 /** A waiter has no target yet, so it is linked to what it has reserved, or else waits for. */
 function awaited(run, record) {
   const candidates = run.decisionOf(record)?.candidates ?? [];
-  return candidates.filter(([, , fate]) => fate === CHOSEN).map(([, target]) => target);
+  return candidates.filter(([, , reason]) => reason === CHOSEN).map(([, target]) => target);
 }
 
 function outline(pen, { x, y, radius, ground }, margin) {
@@ -54,7 +55,7 @@ function links(pen, { run, time, layout, marks }) {
     if (!from || (waiting && !layout.linksWaiters)) continue;
     const role = waiting ? "waiting" : targetRole(record);
     const colour = colourOf(record.row);
-    pen.globalAlpha = record.kept || layout.lens ? 0.5 : 1; // They would dominate.
+    pen.globalAlpha = record.kept || layout.projection ? 0.5 : 1; // They would dominate.
     const reserved = reservedAt(record, time);
     const sought = () => (reserved.length ? reserved : awaited(run, record));
     for (const id of waiting ? sought() : record.targets) {
@@ -66,7 +67,7 @@ function links(pen, { run, time, layout, marks }) {
       }
       for (const [a, b] of layout.ways(from, to)) {
         // Neighbours leave no room for an arrow, so a band binds them.
-        if (role === "exclusive" && !to.ground && !layout.showsIds && !layout.lens)
+        if (role === "exclusive" && !to.ground && !layout.showsIds && !layout.projection)
           band(pen, colour, a, b);
         drawLink(pen, role, colour, a, b);
       }
@@ -103,34 +104,36 @@ function overlaps(pen, { run, time, marks }) {
   }
 }
 
-/** The decision being explained: all else fades, and each candidate shows its fate. */
+/** The decision being explained: all else fades, and each candidate shows its reason. */
 function candidates(pen, { run, time, layout, marks }) {
   const { why } = state;
   const source = why?.at === time && run === chosenRun() && marks.get(why.agent);
   if (!source) return;
   pen.fillStyle = "#ffffffb0";
   pen.fillRect(0, 0, layout.width, layout.height);
-  const fates = new Map();
-  for (const [, target, fate] of why.candidates) {
-    if (marks.has(target)) fates.set(target, Math.min(fate, fates.get(target) ?? fate));
+  const reasons = new Map();
+  for (const [, target, reason] of why.candidates) {
+    if (marks.has(target)) reasons.set(target, Math.min(reason, reasons.get(target) ?? reason));
   }
-  const listed = [...fates].sort((a, b) => a[1] - b[1]).map(([id, fate]) => [marks.get(id), fate]);
-  for (const [mark, fate] of listed) {
+  const listed = [...reasons]
+    .sort((a, b) => a[1] - b[1])
+    .map(([id, reason]) => [marks.get(id), reason]);
+  for (const [mark, reason] of listed) {
     redraw(pen, layout, mark);
     outline(pen, mark, 2);
-    stroke(pen, INK, fate === CHOSEN ? 2.5 : 1.2, fate === CHOSEN ? [] : [3, 2]);
+    stroke(pen, INK, reason === CHOSEN ? 2.5 : 1.2, reason === CHOSEN ? [] : [3, 2]);
   }
   redraw(pen, layout, source);
   const taken = [source, ...listed.map(([mark]) => mark)].map((mark) => ({
     ...mark,
     half: mark.radius,
   }));
-  for (const [mark, fate] of listed.slice(0, 8)) label(pen, layout, taken, mark, fate);
+  for (const [mark, reason] of listed.slice(0, 8)) label(pen, layout, taken, mark, reason);
 }
 
-/** A fate, in the nearest place above or below its mark that is not `taken`. */
-function label(pen, { width, height }, taken, mark, fate) {
-  const text = `${mark.id}: ${FATES[fate]}`;
+/** A reason, in the nearest place above or below its mark that is not `taken`. */
+function label(pen, { width, height }, taken, mark, reason) {
+  const text = `${mark.id}: ${REASONS[reason]}`;
   pen.font = font(11, 600);
   const half = pen.measureText(text).width / 2 + 4;
   const x = Math.max(half + 2, Math.min(mark.x, width - half - 2));
@@ -146,10 +149,10 @@ function label(pen, { width, height }, taken, mark, fate) {
   stroke(pen, INK, 0.7);
   pen.beginPath();
   pen.roundRect(x - half, y - 8, 2 * half, 16, 4);
-  pen.fillStyle = fate === CHOSEN ? INK : "#fff";
+  pen.fillStyle = reason === CHOSEN ? INK : "#fff";
   pen.fill();
   stroke(pen, INK, 0.7);
-  write(pen, text, x, y + 0.5, fate === CHOSEN ? "#fff" : INK, "center");
+  write(pen, text, x, y + 0.5, reason === CHOSEN ? "#fff" : INK, "center");
 }
 
 function selection(pen, { run, marks }) {
@@ -162,4 +165,4 @@ function selection(pen, { run, marks }) {
 
 export const LAYERS = [ground, zones, links, agents, overlaps, candidates, selection];
 // Upper floors are drawn with the agents, and would cover the links.
-export const SITE_LAYERS = [ground, zones, agents, links, overlaps, candidates, selection];
+export const ENVIRONMENT_LAYERS = [ground, zones, agents, links, overlaps, candidates, selection];

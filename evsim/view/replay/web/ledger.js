@@ -52,7 +52,7 @@ export class Ledger {
     this.size = sizeOf(this.scroller, change);
     gestures(this.canvas, {
       tap: (x, y) => this.#tap(x, y),
-      drag: (dx, dy, { x }, origin) => {
+      drag: ({ dx, dy, x, origin }) => {
         if (origin.y < AXIS) return seek(this.#timeAt(x));
         if (Math.abs(x - origin.x) > 8) panWindow(-dx / this.#width);
         this.#scrollTo(this.#scroll - dy);

@@ -59,7 +59,7 @@ function surroundings() {
   return [
     [...fields].slice(0, MOST_LOOKS).map(([id, run]) => {
       const agent = run.agent(id);
-      const look = agent.stints[0] && run.looks[agent.lookAt(run.to, agent.stints[0])];
+      const look = agent.presences[0] && run.looks[agent.lookAt(run.to, agent.presences[0])];
       const text = `${look?.label ?? run.name(id, run.from)}, up to ${number(peakOf(id), 3)}`;
       return look && h("li", null, lookSwatch(look), text);
     }),

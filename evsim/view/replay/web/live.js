@@ -2,7 +2,7 @@
 
 import { byId, h, setText } from "evsim/dom.js";
 import { sides } from "evsim/sides.js";
-import { change, firstTime, lastTime, load, state, suitPace } from "evsim/state.js";
+import { change, firstTime, lastTime, load, state, setDefaultSpeed } from "evsim/state.js";
 
 /** How many rows of its past a run may hold before the older half is dropped. */
 export const memory = { rows: 150_000 };
@@ -86,7 +86,7 @@ async function start(request, playing) {
     });
     const { until, region } = state.document.live;
     await advance(until / 50, region);
-    suitPace();
+    setDefaultSpeed();
     change({ playing: playing && state.growing });
   } catch (error) {
     setText(byId("mistake"), error.message);
@@ -106,12 +106,12 @@ async function advance(until, region) {
     region,
   }).catch((error) => ({ chunks: [], notices: [error.message], stopped: true, refused: true }));
   if (runs !== state.runs || (reply.refused && !state.growing)) return;
-  reply.chunks.forEach((chunk, side) => runs[side].add(chunk));
+  for (const [side, chunk] of reply.chunks.entries()) runs[side].add(chunk);
   // A warning comes again with each reply, with newer figures.
-  const gist = (notice) => notice.replace(/[\d.,]+/g, "");
-  const news = reply.notices.filter((notice) => !told.has(gist(notice)));
-  for (const notice of news) told.add(gist(notice));
-  change({ notices: [...state.notices, ...news] });
+  const withoutNumbers = (notice) => notice.replace(/[\d.,]+/g, "");
+  const unseen = reply.notices.filter((notice) => !told.has(withoutNumbers(notice)));
+  for (const notice of unseen) told.add(withoutNumbers(notice));
+  change({ notices: [...state.notices, ...unseen] });
   if (reply.stopped) change({ growing: false });
   const cut = Math.min((firstTime() + lastTime()) / 2, state.time);
   if (cut > firstTime() && runs.some((run) => run.size > memory.rows)) {

@@ -19,7 +19,7 @@ import {
   paintWith,
   seek,
   state,
-  suitPace,
+  setDefaultSpeed,
 } from "evsim/state.js";
 
 const READING = 125; // Milliseconds between updates of the text, while playing.
@@ -68,7 +68,7 @@ function paint(now) {
 }
 
 load(await unpack());
-suitPace();
+setDefaultSpeed();
 wireControls();
 wireInspector();
 wireKeys();

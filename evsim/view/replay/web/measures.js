@@ -50,7 +50,7 @@ class Chart {
       seek(firstTime() + ((x - LABELS) / (this.size.width - LABELS)) * (lastTime() - firstTime()));
       change({ follow: true });
     };
-    gestures(this.canvas, { tap: go, drag: (dx, dy, { x }) => go(x) });
+    gestures(this.canvas, { tap: go, drag: ({ x }) => go(x) });
   }
 
   #scale() {
@@ -61,9 +61,8 @@ class Chart {
 
   update() {
     const series = state.runs.map((run) => run.series.get(this.name) ?? []);
-    series.forEach((samples, side) =>
-      setText(this.values[side], number(samples[lastAt(samples, state.time)]?.value)),
-    );
+    for (const [side, samples] of series.entries())
+      setText(this.values[side], number(samples[lastAt(samples, state.time)]?.value));
     this.playhead.style.transform = `translateX(${this.#scale()(state.time)}px)`;
     const key = `${revision()} ${this.size.width} ${this.size.height}`;
     if (key !== this.#drawn && this.size.width) this.#draw(series);

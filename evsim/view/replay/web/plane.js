@@ -58,11 +58,11 @@ export class Plane {
   /** A mark for each agent on show, by id. */
   place(time) {
     const marks = new Map();
-    for (const stint of onShow(this.run, time)) {
-      const { agent } = stint;
+    for (const presence of onShow(this.run, time)) {
+      const { agent } = presence;
       const pose = agent.poseAt(time);
       if (!pose) continue;
-      const number = agent.lookAt(time, stint);
+      const number = agent.lookAt(time, presence);
       const look = this.run.looks[number];
       const ground = look.shape === "cell";
       const size = ground ? 1 : (look.size ?? this.usual);

@@ -20,29 +20,29 @@ function beside(points, aside) {
   });
 }
 
-export function drawRoads(pen, lens, { segments, junctions }) {
+export function drawRoads(pen, projection, { segments, junctions }) {
   const layerOf = (z) => Math.round(z / BRIDGE);
   const highest = ({ points }) => points.reduce((most, [, , z]) => Math.max(most, z), -Infinity);
   const layers = groupBy(segments, (segment) => layerOf(highest(segment)));
   pen.lineJoin = "round";
   for (const [, layer] of [...layers].sort((a, b) => a[0] - b[0])) {
     for (const [colour, margin] of [
-      [KERB, 1.4 / lens.scale],
+      [KERB, 1.4 / projection.scale],
       [TARMAC, 0],
     ]) {
       for (const [width, alike] of groupBy(layer, (segment) => segment.width)) {
-        lens.flat(pen, 0, () => {
-          for (const { points } of alike) trace(pen, lens, points);
+        projection.flat(pen, 0, () => {
+          for (const { points } of alike) trace(pen, projection, points);
           pen.lineCap = "round";
-          stroke(pen, colour, Math.max(width, 2 / lens.scale) + margin);
+          stroke(pen, colour, Math.max(width, 2 / projection.scale) + margin);
         });
       }
     }
-    drawLanes(pen, lens, layer);
+    drawLanes(pen, projection, layer);
   }
-  lens.flat(pen, 0, () => {
+  projection.flat(pen, 0, () => {
     for (const { at, radius } of junctions) {
-      const [x, y] = lens.shadow(at);
+      const [x, y] = projection.shadow(at);
       pen.moveTo(x + radius, y);
       pen.arc(x, y, radius, 0, 2 * Math.PI);
     }
@@ -52,21 +52,22 @@ export function drawRoads(pen, lens, { segments, junctions }) {
 }
 
 /** Dashed between lanes that go the same way, and solid between the two ways. */
-function drawLanes(pen, lens, segments) {
+function drawLanes(pen, projection, segments) {
   for (const middle of [false, true]) {
-    lens.flat(pen, 0, () => {
+    projection.flat(pen, 0, () => {
       for (const { points, width, lanes, two_way: twoWay, left } of segments) {
-        if ((lens.scale * width) / lanes < 3) continue;
+        if ((projection.scale * width) / lanes < 3) continue;
         for (let lane = 1; lane < lanes; lane++) {
           if ((twoWay && lane === left) === middle)
-            trace(pen, lens, beside(points, width * (0.5 - lane / lanes)));
+            trace(pen, projection, beside(points, width * (0.5 - lane / lanes)));
         }
       }
-      stroke(pen, "#fff", Math.max(0.15, 0.7 / lens.scale), middle ? [] : [3, 4]);
+      stroke(pen, "#fff", Math.max(0.15, 0.7 / projection.scale), middle ? [] : [3, 4]);
     });
   }
 }
 
-function trace(pen, lens, points) {
-  points.forEach((point, i) => pen[i ? "lineTo" : "moveTo"](...lens.shadow(point)));
+function trace(pen, projection, points) {
+  for (const [i, point] of points.entries())
+    pen[i ? "lineTo" : "moveTo"](...projection.shadow(point));
 }

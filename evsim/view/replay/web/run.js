@@ -1,6 +1,7 @@
 // One engine's run, built from the chunks that FORMAT.md describes.
 
 import { Agent } from "evsim/agent.js";
+import { readRecord } from "evsim/format.js";
 import { Intervals, entry, groupBy, lastAt } from "evsim/lists.js";
 import { Track } from "evsim/track.js";
 
@@ -23,7 +24,7 @@ export class Run {
   looks = [];
   rows = [];
   agents = new Map();
-  stints = new Intervals();
+  presences = new Intervals();
   records = new Intervals();
   queue = new Intervals();
   overlaps = new Intervals();
@@ -57,7 +58,7 @@ export class Run {
     if (!this.regions.length || `${this.regions.at(-1).region}` !== `${chunk.region}`) {
       this.regions.push({ at: chunk.from, region: chunk.region });
     }
-    this.#addStints(chunk);
+    this.#addPresences(chunk);
     this.#addStates(chunk);
     if (chunk.tracks) this.#addBodies(chunk);
     this.#addEvents(chunk);
@@ -119,7 +120,7 @@ export class Run {
   /** How much it remembers. */
   get size() {
     const samples = [...this.series.values()].reduce((sum, list) => sum + list.length, 0);
-    let rows = this.records.size + this.decisions.length + this.queue.size + this.stints.size;
+    let rows = this.records.size + this.decisions.length + this.queue.size + this.presences.size;
     for (const { track } of this.agents.values()) rows += (track?.size ?? 0) / KEYS_TO_A_ROW;
     for (const { pictures } of this.fields.values()) rows += ROWS_TO_A_PICTURE * pictures.length;
     return rows + samples;
@@ -127,7 +128,7 @@ export class Run {
 
   dropBefore(time) {
     this.from = time;
-    for (const table of [this.stints, this.records, this.queue, this.overlaps])
+    for (const table of [this.presences, this.records, this.queue, this.overlaps])
       table.dropBefore(time);
     const pictures = [...this.fields.values()].map((field) => field.pictures);
     const lists = [this.decisions, this.regions, this.shut, ...pictures, ...this.series.values()];
@@ -136,7 +137,7 @@ export class Run {
     }
     for (const agent of this.agents.values()) {
       agent.dropBefore(time);
-      if (!agent.stints.length && !agent.records.length) this.agents.delete(agent.id);
+      if (!agent.presences.length && !agent.records.length) this.agents.delete(agent.id);
     }
     this.#changed();
   }
@@ -146,36 +147,37 @@ export class Run {
     this.#instants = null;
   }
 
-  #addStints(chunk) {
+  #addPresences(chunk) {
     const [comings, goings] = [chunk.agents, chunk.gone].map((rows) => groupBy(rows, ([id]) => id));
     const added = [];
     for (const id of new Set([...comings.keys(), ...goings.keys()])) {
       const agent = this.agent(id);
       const [come, go] = [comings.get(id) ?? [], goings.get(id) ?? []];
       while (come.length || go.length) {
-        const open = agent.stints.at(-1)?.to === Infinity ? agent.stints.at(-1) : null;
+        const open = agent.presences.at(-1)?.to === Infinity ? agent.presences.at(-1) : null;
         const [comes, goes] = [come[0]?.[2] ?? Infinity, go[0]?.[1] ?? Infinity];
-        if (open) this.stints.put(open.id, { to: Math.min(comes, goes) });
+        if (open) this.presences.put(open.id, { to: Math.min(comes, goes) });
         if (goes < comes) {
           if (go.shift()[2]) agent.removed = goes;
         } else {
-          const family = (agent.family = this.families[come.shift()[1]]);
-          const stint = { id: this.#serial++, agent, family, from: comes, to: Infinity };
+          const family = this.families[come.shift()[1]];
+          agent.family = family;
+          const presence = { id: this.#serial++, agent, family, from: comes, to: Infinity };
           family.met++;
           agent.born ??= comes;
-          agent.stints.push(this.stints.put(stint.id, stint));
-          added.push(stint);
+          agent.presences.push(this.presences.put(presence.id, presence));
+          added.push(presence);
         }
       }
     }
     if (this.space) return;
     // With no space, each takes the first place of its family that is empty, and keeps it.
-    for (const stint of added.sort((a, b) => a.from - b.from || a.agent.id - b.agent.id)) {
-      const { slots } = stint.family;
-      const crowded = slots.length > 500 && stint.from === slots.at(-1).from;
-      const empty = crowded ? -1 : slots.findIndex((other) => other.to <= stint.from);
-      stint.slot = empty < 0 ? slots.length : empty;
-      slots[stint.slot] = stint;
+    for (const presence of added.sort((a, b) => a.from - b.from || a.agent.id - b.agent.id)) {
+      const { slots } = presence.family;
+      const crowded = slots.length > 500 && presence.from === slots.at(-1).from;
+      const empty = crowded ? -1 : slots.findIndex((other) => other.to <= presence.from);
+      presence.slot = empty < 0 ? slots.length : empty;
+      slots[presence.slot] = presence;
     }
   }
 
@@ -189,12 +191,12 @@ export class Run {
       this.agent(id).changes.push({ at, field, value });
     }
     for (const [id, at, look] of chunk.dressed) {
-      this.agent(id).dressed.push({ at, look });
+      this.agent(id).lookChanges.push({ at, look });
       this.agent(id).familyAt(at)?.looks.add(look);
     }
     for (const [id, , at] of chunk.agents) {
-      const stint = this.agent(id).stintAt(at);
-      stint?.family.looks.add(stint.agent.lookAt(at, stint));
+      const presence = this.agent(id).presenceAt(at);
+      presence?.family.looks.add(presence.agent.lookAt(at, presence));
     }
   }
 
@@ -205,8 +207,9 @@ export class Run {
     }
     const cursor = { at: 0, time: 0, pose: [0, 0, 0, 0] };
     tracks.ids.forEach((id, i) => {
-      const track = (this.agent(id).track ??= new Track(10 ** tracks.decimals));
-      track.read(tracks, cursor, tracks.counts[i]);
+      const agent = this.agent(id);
+      agent.track ??= new Track(10 ** tracks.decimals);
+      agent.track.read(tracks, cursor, tracks.counts[i]);
     });
     for (const parts of frustums) this.frustums.push(parts);
     for (const [id, at, frustum, eye] of sights)
@@ -221,29 +224,20 @@ export class Run {
 
   #addEvents(chunk) {
     for (const values of chunk.records) {
-      const [id, row, kept, source, targets, from, start, due, end, outcome, ...more] = values;
-      const [patience, newborns, reserved] = more;
-      const before = this.records.get(id);
+      const { row, decided, end, reserved, ...fields } = readRecord(values);
+      const before = this.records.get(fields.id);
       const known = before ? participants(before) : [];
-      const record = this.records.put(id, {
-        id,
+      const record = this.records.put(fields.id, {
+        ...fields,
         row: this.rows[row],
-        kept,
-        source,
-        targets,
-        newborns,
         reserved: reserved.map(([id, from, to]) => ({ id, from, to: to ?? Infinity })),
-        from,
-        start,
-        due,
+        from: decided,
         to: end ?? Infinity,
-        outcome,
-        patience,
       });
       for (const other of participants(record)) {
         if (!known.includes(other)) this.agent(other).records.push(record);
       }
-      this.outcomes.add(outcome);
+      this.outcomes.add(record.outcome);
     }
     for (const [agent, at, action, record, candidates] of chunk.decisions) {
       const decision = { order: this.#serial++, agent, at, action, record, candidates };
@@ -268,7 +262,8 @@ export class Run {
         samples.push({ at: time[0], value: null });
     }
     for (const [name, values] of Object.entries(measures)) {
-      values.forEach((value, i) => entry(this.series, name).push({ at: time[i], value }));
+      for (const [i, value] of values.entries())
+        entry(this.series, name).push({ at: time[i], value });
     }
   }
 }

@@ -65,65 +65,66 @@ class Scenery {
     return [foot, Math.min(wall.top, foot + STOREY)];
   }
 
-  drawFloor(pen, lens, { z, level, polygons, blocked, areas }) {
+  drawFloor(pen, projection, { z, level, polygons, blocked, areas }) {
     const whole = () => pen.rect(0, 0, this.width, this.height);
     if (!level) {
-      lens.flat(pen, z, whole);
+      projection.flat(pen, z, whole);
       fill(pen, this.roads ? VERGE : polygons ? OUTSIDE : FLOOR);
       stroke(pen, `${QUIET}77`, 1);
     }
     if (this.terrain) {
       pen.save();
       pen.clip();
-      this.terrain.draw(pen, lens);
+      this.terrain.draw(pen, projection);
       pen.restore();
-      lens.flat(pen, z, () => [whole(), outline(pen, polygons)]);
+      projection.flat(pen, z, () => [whole(), outline(pen, polygons)]);
       fill(pen, `${OUTSIDE}99`);
     }
     if (polygons) {
-      lens.flat(pen, z, () => outline(pen, polygons));
+      projection.flat(pen, z, () => outline(pen, polygons));
       if (!this.terrain) fill(pen, level ? UPPER : FLOOR);
       stroke(pen, `${QUIET}99`, 1);
     }
     for (const { polygons } of blocked) {
-      lens.flat(pen, z, () => outline(pen, polygons));
+      projection.flat(pen, z, () => outline(pen, polygons));
       drawBlocked(pen);
     }
     for (const { polygons } of areas) {
-      lens.flat(pen, z, () => outline(pen, polygons));
+      projection.flat(pen, z, () => outline(pen, polygons));
       drawArea(pen);
     }
-    if (!level && this.roads) drawRoads(pen, lens, this.roads);
+    if (!level && this.roads) drawRoads(pen, projection, this.roads);
   }
 
   /** The flights that start from this floor, and if `arriving`, those that end at it. */
-  drawStairs(pen, lens, { level }, arriving) {
+  drawStairs(pen, projection, { level }, arriving) {
     for (const corners of this.stairs) {
       const [a, b, c, d] = corners;
       const [from, to] = [a, c].map((corner) => this.levelAt(corner[2]));
       if (from !== level && !(arriving && from < level && level <= to)) continue;
       const between = (p, q, share) => p.map((value, i) => value + share * (q[i] - value));
       pen.beginPath();
-      lens.trace(pen, [...corners, a]);
-      const pixels = lens.scale * Math.hypot(d[0] - a[0], d[1] - a[1]);
+      projection.trace(pen, [...corners, a]);
+      const pixels = projection.scale * Math.hypot(d[0] - a[0], d[1] - a[1]);
       const treads = Math.round(clamp(pixels / 4, 1, Math.abs(c[2] - a[2]) / TREAD));
       for (let i = 1; i < treads; i++)
-        lens.trace(pen, [between(a, d, i / treads), between(b, c, i / treads)]);
+        projection.trace(pen, [between(a, d, i / treads), between(b, c, i / treads)]);
       drawFlight(pen);
     }
   }
 
   /** The areas' names, largest area first, wherever they are clear of those before. */
-  drawNames(pen, lens, floors) {
+  drawNames(pen, projection, floors) {
     const taken = [];
     pen.font = font(11, 600);
     pen.lineJoin = "round";
     for (const { name, x, y, z, size } of floors.toReversed().flatMap((f) => this.#names(f))) {
-      const at = lens.point(x, y, z);
+      const at = projection.point(x, y, z);
       const half = pen.measureText(name).width / 2 + 3;
       const clear = (o) => Math.abs(o.y - at.y) > 13 || Math.abs(o.x - at.x) > half + o.half;
-      if (size * lens.scale < 12 || !taken.every(clear)) continue;
-      at.x = at.x > 0 && at.x < 2 * lens.x ? clamp(at.x, half, 2 * lens.x - half) : at.x;
+      if (size * projection.scale < 12 || !taken.every(clear)) continue;
+      at.x =
+        at.x > 0 && at.x < 2 * projection.x ? clamp(at.x, half, 2 * projection.x - half) : at.x;
       taken.push({ ...at, half });
       Object.assign(pen, { strokeStyle: "#ffffffd0", lineWidth: 3, textAlign: "center" });
       pen.strokeText(name, at.x, at.y);
@@ -150,7 +151,7 @@ class Scenery {
 
 function outline(pen, polygons) {
   for (const ring of polygons.flat()) {
-    ring.forEach(([x, y], i) => (i ? pen.lineTo(x, y) : pen.moveTo(x, y)));
+    for (const [i, [x, y]] of ring.entries()) pen[i ? "lineTo" : "moveTo"](x, y);
     pen.closePath();
   }
 }
@@ -178,7 +179,7 @@ export function drawArea(pen) {
 }
 
 /** A field's picture, tinted by the square root of its share of `peak`. */
-export function drawField(pen, lens, { z, cell, columns, top, levels }, colour, peak) {
+export function drawField(pen, projection, { z, cell, columns, top, levels }, colour, peak) {
   const bytes = atob(levels);
   const image = new ImageData(columns, bytes.length / columns);
   const tint = [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16));
@@ -189,5 +190,7 @@ export function drawField(pen, lens, { z, cell, columns, top, levels }, colour, 
   }
   const canvas = new OffscreenCanvas(image.width, image.height);
   canvas.getContext("2d").putImageData(image, 0, 0);
-  lens.flat(pen, z, () => pen.drawImage(canvas, 0, 0, cell[0] * columns, cell[1] * image.height));
+  projection.flat(pen, z, () =>
+    pen.drawImage(canvas, 0, 0, cell[0] * columns, cell[1] * image.height),
+  );
 }

@@ -64,7 +64,7 @@ export function drawSides() {
     document.body.classList.toggle("paired", sides.length > 1);
     document.body.classList.toggle("spaceless", !state.document.space);
     const { scenery, width, height } = state.document.space ?? {};
-    document.body.classList.toggle("site", Boolean(scenery));
+    document.body.classList.toggle("environment", Boolean(scenery));
     document.body.classList.toggle("wide", Boolean(scenery) && width > 2.2 * height);
   }
   document.body.classList.toggle("alone", state.alone);

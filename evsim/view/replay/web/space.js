@@ -3,11 +3,11 @@
 import { Diagram } from "evsim/diagram.js";
 import { context, h, sizeOf } from "evsim/dom.js";
 import { gestures, wheelZoom } from "evsim/gestures.js";
-import { LAYERS, SITE_LAYERS } from "evsim/layers.js";
-import { ASLANT } from "evsim/lens.js";
+import { LAYERS, ENVIRONMENT_LAYERS } from "evsim/layers.js";
+import { OBLIQUE } from "evsim/projection.js";
 import { clamp } from "evsim/lists.js";
 import { Plane } from "evsim/plane.js";
-import { Site } from "evsim/site.js";
+import { Environment } from "evsim/environment.js";
 import { change, chosenRun, select, state } from "evsim/state.js";
 import { orbit } from "evsim/viewpoint.js";
 import { doing } from "evsim/words.js";
@@ -20,7 +20,7 @@ export class Space {
 
   constructor(run, side) {
     this.run = run;
-    this.layout = new (run.space?.scenery ? Site : run.space ? Plane : Diagram)(run);
+    this.layout = new (run.space?.scenery ? Environment : run.space ? Plane : Diagram)(run);
     this.canvas = h("canvas", {
       tabindex: 0,
       role: "img",
@@ -42,8 +42,8 @@ export class Space {
     this.size = sizeOf(this.element, change);
     gestures(this.canvas, {
       tap: (x, y) => select(side, this.#pick(x, y)),
-      drag: (dx, dy, place, origin, { shiftKey }) => {
-        if (state.solid && !shiftKey) orbit(-0.4 * dx, 0.3 * dy);
+      drag: ({ dx, dy, event }) => {
+        if (state.in3d && !event.shiftKey) orbit(-0.4 * dx, 0.3 * dy);
         else this.pan(-dx / this.size.width, -dy / this.size.height);
       },
       zoom: (...how) => this.zoom(...how),
@@ -79,7 +79,7 @@ export class Space {
   }
 
   reset() {
-    change({ camera: { zoom: 1, x: 0, y: 0 }, angle: ASLANT });
+    change({ camera: { zoom: 1, x: 0, y: 0 }, angle: OBLIQUE });
   }
 
   #aim(zoom, dx, dy) {
@@ -134,16 +134,16 @@ export class Space {
     const { time } = state;
     if (size.width < 10 || size.height < 10 || run.from === null) return;
     layout.frame(size);
-    if (!this.#aimed && run.regionAt(time) && !(layout.lens && state.camera.zoom > 1)) {
+    if (!this.#aimed && run.regionAt(time) && !(layout.projection && state.camera.zoom > 1)) {
       change({ camera: layout.cameraOn(run.regionAt(time)) });
       layout.frame(size);
     }
     this.#aimed = true;
     if (run.space) this.#closeIn();
-    this.element.classList.toggle("zoomed", state.camera.zoom > 1 || state.solid);
+    this.element.classList.toggle("zoomed", state.camera.zoom > 1 || state.in3d);
     this.marks = layout.place(time);
     const pen = context(this.canvas, size.width, size.height);
-    for (const layer of layout.lens ? SITE_LAYERS : LAYERS) {
+    for (const layer of layout.projection ? ENVIRONMENT_LAYERS : LAYERS) {
       pen.save();
       layer(pen, { run, time, layout, marks: this.marks });
       pen.restore();

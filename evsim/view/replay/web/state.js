@@ -1,6 +1,6 @@
 // What all the views share: the runs, the clock and the selection. Views only read it and draw.
 
-import { ASLANT } from "evsim/lens.js";
+import { OBLIQUE } from "evsim/projection.js";
 import { clamp, lastAt, roundUp } from "evsim/lists.js";
 import { Run } from "evsim/run.js";
 
@@ -19,8 +19,8 @@ export const state = {
   follow: true,
   filter: { lanes: "active", family: "", interaction: "", ids: null },
   camera: { zoom: 1, x: 0, y: 0 }, // The shift is in shares of the picture's size.
-  solid: false, // Whether an Environment is seen in 3D, from `angle`.
-  angle: ASLANT,
+  in3d: false, // Whether an Environment is seen in 3D, from `angle`.
+  angle: OBLIQUE,
   floor: null, // The only one on show.
   alone: false, // Whether it takes the ledger's room too.
   growing: false, // In live mode, more of the run can be had.
@@ -36,12 +36,14 @@ export const usualSpan = () => (innerWidth < 680 ? 5 : 8) * state.typical;
 /** A field's highest value in any run, so that runs side by side share one scale. */
 export const peakOf = (id) => Math.max(...state.runs.map((run) => run.fields.get(id)?.peak ?? 0));
 
-/** The stints on show. A decision is explained among those who were removed at its instant too. */
+/** The presences on show. A decision is explained among those removed at its instant too. */
 export function onShow(run, time) {
   const explaining = state.why?.at === time;
   const stays = ({ to, agent }) => to > time || (explaining && agent.removed === time);
-  const drawn = (stint) => !run.looks[stint.agent.lookAt(time, stint)].hidden;
-  return run.stints.touching(time, time).filter((stint) => stays(stint) && drawn(stint));
+  const drawn = (presence) => !run.looks[presence.agent.lookAt(time, presence)].hidden;
+  return run.presences
+    .touching(time, time)
+    .filter((presence) => stays(presence) && drawn(presence));
 }
 
 let painter = null;
@@ -67,11 +69,11 @@ export function load({ runs, ...document }) {
   const built = runs.map((run) => new Run(run, document.space));
   change({ document, runs: built, notices: document.notices, side: 0, agent: null, why: null });
   change({ time: firstTime(), follow: true, floor: null });
-  change({ solid: state.solid && document.space?.scenery?.dimensions === 3 });
+  change({ in3d: state.in3d && document.space?.scenery?.dimensions === 3 });
 }
 
 /** Choose a speed and a window in which one interaction can be watched. */
-export function suitPace() {
+export function setDefaultSpeed() {
   const usual = state.runs.map((run) => {
     const lengths = run.records.all
       .slice(0, 5000)
@@ -81,7 +83,7 @@ export function suitPace() {
     return lengths[Math.floor(0.6 * lengths.length)] ?? 0;
   });
   let typical = Math.max(...usual) || (lastTime() - firstTime()) / 50 || 1;
-  // Bodies move in seconds, however long or short their errands are.
+  // Bodies move in seconds, however long or short their interactions are.
   if (state.document.space?.scenery) typical = clamp(typical, 1, 5);
   change({ typical });
   const length = state.growing ? Infinity : lastTime() - firstTime() || Infinity;

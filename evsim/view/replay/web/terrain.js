@@ -1,7 +1,7 @@
 // Uneven ground: its heights, its shading and contours, and laying a flat picture over it.
 
 import { context } from "evsim/dom.js";
-import { Lens } from "evsim/lens.js";
+import { Projection } from "evsim/projection.js";
 import { clamp, roundUp } from "evsim/lists.js";
 import { stroke } from "evsim/palette.js";
 
@@ -87,9 +87,9 @@ export class Terrain {
     return ends;
   }
 
-  draw(pen, lens) {
+  draw(pen, projection) {
     const { cell, contours } = this;
-    lens.flat(pen, 0, () => {
+    projection.flat(pen, 0, () => {
       const [x, y] = [this.left - cell / 2, this.bottom - cell / 2];
       pen.drawImage(this.shading, x, y, cell * this.columns, cell * this.rows);
       for (let i = 0; i + 1 < contours.length; i += 2) {
@@ -101,34 +101,45 @@ export class Terrain {
   }
 
   /**
-   * Have `draw(pen, lens)` paint the ground as if it were level, and raise each of its pixels to
-   * its height, from the nearest to the farthest.
+   * Have `draw(pen, projection)` paint the ground as if it were level, and raise each of its
+   * pixels to its height, from the nearest to the farthest.
    */
-  drape(pen, lens, space, draw) {
-    const { ratio } = lens;
+  drape(pen, projection, space, draw) {
+    const { ratio } = projection;
     const { width, height } = pen.canvas;
-    const sides = [0, space.width].flatMap((x) => [0, space.height].map((y) => lens.depth(x, y)));
-    const seen = (y, z) => lens.depth(...Object.values(lens.under(0, y, z)));
+    const sides = [0, space.width].flatMap((x) =>
+      [0, space.height].map((y) => projection.depth(x, y)),
+    );
+    const seen = (y, z) => projection.depth(...Object.values(projection.under(0, y, z)));
     const near = Math.max(Math.min(...sides), seen(height / ratio, this.high));
     const far = Math.min(Math.max(...sides), seen(0, this.low));
     this.depths = new Float32Array(width * height).fill(Infinity);
     Object.assign(this, { ratio, stride: width });
     if (far <= near) return;
-    const squash = Math.min(1, 1.5 * lens.squash, MOST_ROWS / (ratio * lens.scale * (far - near)));
-    const level = Object.assign(new Lens({ turn: 0, tilt: 90 }), lens, { squash, rise: 0 });
-    level.y = far * lens.scale * squash;
-    const flat = context(this.#flat, width / ratio, (far - near) * lens.scale * squash);
+    const squash = Math.min(
+      1,
+      1.5 * projection.squash,
+      MOST_ROWS / (ratio * projection.scale * (far - near)),
+    );
+    const level = Object.assign(new Projection({ turn: 0, tilt: 90 }), projection, {
+      squash,
+      rise: 0,
+    });
+    level.y = far * projection.scale * squash;
+    const flat = context(this.#flat, width / ratio, (far - near) * projection.scale * squash);
     draw(flat, level);
     const rows = this.#flat.height;
     const colours = new Uint32Array(flat.getImageData(0, 0, width, rows).data.buffer);
     const image = new ImageData(width, height);
     const [pixels, { depths }] = [new Uint32Array(image.data.buffer), this];
     const horizon = new Int32Array(width).fill(2 ** 30);
-    const [dx, dy] = [lens.cos, lens.sin].map((part) => part / (ratio * lens.scale));
-    const [lift, thickness] = [ratio * lens.rise, 3 * ratio];
+    const [dx, dy] = [projection.cos, projection.sin].map(
+      (part) => part / (ratio * projection.scale),
+    );
+    const [lift, thickness] = [ratio * projection.rise, 3 * ratio];
     for (let row = rows - 1; row >= 0; row--) {
       let { x, y } = level.under(0.5 / ratio, (row + 0.5) / ratio, 0);
-      const [depth, base] = [lens.depth(x, y), ratio * lens.point(x, y, 0).y];
+      const [depth, base] = [projection.depth(x, y), ratio * projection.point(x, y, 0).y];
       for (let column = 0; column < width; column++, x += dx, y += dy) {
         if (x < 0 || y < 0 || x > space.width || y > space.height) continue;
         const top = Math.round(base - lift * this.at(x, y));

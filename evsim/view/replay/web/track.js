@@ -31,7 +31,8 @@ export class Track {
     this.#times = new Float64Array(this.#times.buffer, 0, to);
     const [ticks, columns] = [10 ** tracks.digits, AXES.map((axis) => tracks[axis])];
     for (let i = from; i < to; i++, cursor.at++) {
-      this.#times[i] = (cursor.time += tracks.time[cursor.at]) / ticks;
+      cursor.time += tracks.time[cursor.at];
+      this.#times[i] = cursor.time / ticks;
       for (let k = 0; k < 4; k++) this.#poses[4 * i + k] = cursor.pose[k] += columns[k][cursor.at];
     }
   }

@@ -7,8 +7,8 @@ import { change, state } from "evsim/state.js";
 const scenery = () => state.document.space?.scenery;
 const floors = () => scenery()?.ground?.floors ?? [];
 
-export function setSolid(solid) {
-  change({ solid: solid && scenery()?.dimensions === 3 });
+export function set3d(in3d) {
+  change({ in3d: in3d && scenery()?.dimensions === 3 });
 }
 
 export function setFloor(floor) {
@@ -26,13 +26,13 @@ export function setAngle(turn, tilt) {
 
 /** By degrees. */
 export function orbit(round, up) {
-  if (state.solid) setAngle(state.angle.turn + round, state.angle.tilt + up);
+  if (state.in3d) setAngle(state.angle.turn + round, state.angle.tilt + up);
 }
 
 /** The controls over a picture, and a function that brings them up to date. */
 export function viewControls() {
-  const toggle = (label, solid) =>
-    h("button", { onclick: () => setSolid(solid), "aria-keyshortcuts": "V" }, label);
+  const toggle = (label, in3d) =>
+    h("button", { onclick: () => set3d(in3d), "aria-keyshortcuts": "V" }, label);
   const buttons = scenery()?.dimensions === 3 ? [toggle("Plan", false), toggle("3D", true)] : [];
   const chooser =
     floors().length > 1 &&
@@ -49,7 +49,7 @@ export function viewControls() {
     if (button && button.ariaPressed !== `${pressed}`) button.ariaPressed = pressed;
   };
   const update = () => {
-    buttons.forEach((button, i) => press(button, i === Number(state.solid)));
+    for (const [i, button] of buttons.entries()) press(button, i === Number(state.in3d));
     press(enlarge, state.alone);
     const chosen = (state.floor ?? -1) + 1;
     if (chooser && chooser.selectedIndex !== chosen) chooser.selectedIndex = chosen;

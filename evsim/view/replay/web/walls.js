@@ -14,16 +14,16 @@ export function strokeWall(pen, kind, width) {
 
 const kindOf = ({ door }, shut) => (door < 0 ? "wall" : shut.includes(door) ? "shut" : "open");
 
-export function drawWallLines(pen, lens, walls, shut) {
+export function drawWallLines(pen, projection, walls, shut) {
   for (const kind of ["wall", "open", "shut"]) {
-    lens.flat(pen, 0, () => {
+    projection.flat(pen, 0, () => {
       for (const wall of walls.filter((wall) => kindOf(wall, shut) === kind)) {
         pen.moveTo(wall.x0, wall.y0);
         pen.lineTo(wall.x1, wall.y1);
       }
     });
     pen.lineCap = kind === "wall" ? "round" : "butt";
-    strokeWall(pen, kind, clamp(0.12 * lens.scale, 1.3, 4));
+    strokeWall(pen, kind, clamp(0.12 * projection.scale, 1.3, 4));
   }
   pen.lineCap = "butt";
 }
@@ -32,19 +32,19 @@ export function drawWallLines(pen, lens, walls, shut) {
  * The walls in view as narrow strips, farthest first, to be drawn in turn with the bodies. They
  * are cut between whole pixels, so that no seam shows.
  */
-export function stripsOf(scenery, lens, walls, shut, { width, height }) {
+export function stripsOf(scenery, projection, walls, shut, { width, height }) {
   const strips = [];
   for (const wall of walls) {
     const { x0, y0, x1, y1 } = wall;
-    const [from, to] = [lens.point(x0, y0, 0).x, lens.point(x1, y1, 0).x];
-    const pieces = Math.ceil(Math.hypot(x1 - x0, y1 - y0) / Math.max(0.7, 10 / lens.scale));
+    const [from, to] = [projection.point(x0, y0, 0).x, projection.point(x1, y1, 0).x];
+    const pieces = Math.ceil(Math.hypot(x1 - x0, y1 - y0) / Math.max(0.7, 10 / projection.scale));
     const cut = (i) => {
       const even = i / pieces;
       const snaps = i > 0 && i < pieces && Math.abs(to - from) > 2 * pieces;
       const share = snaps ? (Math.round(from + even * (to - from)) - from) / (to - from) : even;
       const [x, y] = [x0 + share * (x1 - x0), y0 + share * (y1 - y0)];
-      const [foot, top] = scenery.heightsOf(wall, x, y).map((z) => lens.point(x, y, z));
-      return { x: foot.x, foot: foot.y, top: top.y, depth: lens.depth(x, y) };
+      const [foot, top] = scenery.heightsOf(wall, x, y).map((z) => projection.point(x, y, z));
+      return { x: foot.x, foot: foot.y, top: top.y, depth: projection.depth(x, y) };
     };
     const kind = kindOf(wall, shut);
     const facing = Math.abs(Math.cos(Math.atan2(y1 - y0, x1 - x0)));

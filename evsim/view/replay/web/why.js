@@ -1,10 +1,11 @@
-// One decision explained: every row, every candidate and its fate.
+// One decision explained: every row, every candidate and its reason.
 
 import { byId, fill, h } from "evsim/dom.js";
+import { REASONS } from "evsim/format.js";
 import { groupBy, lastAt } from "evsim/lists.js";
 import { chip, describeRow } from "evsim/matrix.js";
 import { change, chosenRun, explain, select, state } from "evsim/state.js";
-import { CHOSEN, FATES, behaviours, names, when } from "evsim/words.js";
+import { CHOSEN, behaviours, names, when } from "evsim/words.js";
 
 /** The selected agent's last decision by now, or else its first. */
 export function explainLatest() {
@@ -16,7 +17,7 @@ function summary(run, decision) {
   const { agent, at, action, record, candidates } = decision;
   const opened = run.records.get(record)?.row;
   const chosen = candidates.filter(
-    ([row, , fate]) => fate === CHOSEN && (!opened || run.rows[row] === opened),
+    ([row, , reason]) => reason === CHOSEN && (!opened || run.rows[row] === opened),
   );
   const { interaction, count } = run.rows[chosen[0]?.[0]] ?? {};
   const list = (some) =>
@@ -27,7 +28,7 @@ function summary(run, decision) {
     );
   const [whom, busy] = [list(chosen), list(chosen.filter(([, , , detail]) => detail))];
   // A count begins with the least number, or with "all"; a row with one target has neither.
-  const needs = /^all targets/.test(count) ? Infinity : parseInt(count) || 1;
+  const needs = /^all targets/.test(count) ? Infinity : parseInt(count, 10) || 1;
   const share = needs < chosen.length ? `${needs === 1 ? "one" : needs} of ` : "";
   const did = [
     `starts ${interaction}${whom && ` on ${whom}`}`,
@@ -55,11 +56,11 @@ function account(run, decision) {
       sign,
     );
   };
-  const candidate = ([, target, fate, detail]) =>
+  const candidate = ([, target, reason, detail]) =>
     h(
-      fate === CHOSEN ? "li.chosen" : "li",
+      reason === CHOSEN ? "li.chosen" : "li",
       null,
-      h("span.fate", null, FATES[fate]),
+      h("span.reason", null, REASONS[reason]),
       h(
         "span",
         null,

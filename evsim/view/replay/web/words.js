@@ -1,25 +1,12 @@
 // Numbers, records and moments in plain words.
 
+import { REASONS } from "evsim/format.js";
 import { clamp, groupBy } from "evsim/lists.js";
 import { isWaiting, reservedAt, targetRole } from "evsim/run.js";
 import { state } from "evsim/state.js";
 
-export const FATES = [
-  "chosen",
-  "lost the draw",
-  "busy",
-  "trigger false",
-  "prerequisite false",
-  "out of reach",
-  "lower priority",
-  "passed over",
-  "too few",
-  "under way",
-  "cut short",
-  "lacks",
-  "premise false",
-];
-export const [CHOSEN, UNDER_WAY] = [0, 9];
+export const CHOSEN = REASONS.indexOf("chosen");
+const UNDER_WAY = REASONS.indexOf("under way");
 
 const grouped = new Intl.NumberFormat("en");
 export const count = (n, noun) =>
@@ -71,7 +58,7 @@ export function behaviours(run, { candidates }) {
     [CHOSEN, "starts"],
     [UNDER_WAY, "goes on with"],
   ]) {
-    const found = candidates.filter(([, , fate]) => fate === wanted);
+    const found = candidates.filter(([, , reason]) => reason === wanted);
     if (found.length)
       return `${verb} ${found.map(([row]) => run.rows[row].interaction).join(" and ")}`;
   }
@@ -85,7 +72,7 @@ export function doing(run, id, time) {
   if (!agent?.family) return `There is no agent ${id} in this run.`;
   if (time >= agent.removed) return `${name} was removed at ${when(agent.removed)}.`;
   if (time < agent.born) return `${name} first appears at ${when(agent.born)}.`;
-  if (!agent.stintAt(time)) return `${name} is outside the recorded region.`;
+  if (!agent.presenceAt(time)) return `${name} is outside the recorded region.`;
   const now = agent.records.filter((record) => record.from <= time && time < record.to);
   const phrases = now.flatMap((record) => {
     if (record.kept)

@@ -1,9 +1,9 @@
 // A parallel projection of the environment. The plan is the one that looks straight down.
 
 export const PLAN = { turn: 0, tilt: 90 };
-export const ASLANT = { turn: 25, tilt: 35 }; // In degrees, as in the address.
+export const OBLIQUE = { turn: 25, tilt: 35 }; // In degrees, as in the address.
 
-export class Lens {
+export class Projection {
   ratio = devicePixelRatio; // Which is slow to read.
   least = 1; // Pixels from the middle of a body to its side, however far away it is.
 

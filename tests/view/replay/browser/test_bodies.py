@@ -13,16 +13,16 @@ from evsim.study.compare.ladder import named_rungs
 from evsim.study.failure import explain_error
 from evsim.view.replay.live import Live
 from evsim.view.replay.server import Server
-from tests.view import sites
-from tests.view.sites import BLUE, MARKUP, RED
+from tests.view.replay import environments
+from tests.view.replay.environments import BLUE, MARKUP, RED
 
-SITES = sites.__file__
+ENVIRONMENTS = environments.__file__
 PIXEL = """[...sides[0].space.canvas.getContext("2d")
     .getImageData(Math.floor({x}), Math.floor({y}), 1, 1).data]"""
 
 
 def point(tab, x, y, z=0):
-    return tab.read(f"sides[0].space.layout.lens.point({x}, {y}, {z})")
+    return tab.read(f"sides[0].space.layout.projection.point({x}, {y}, {z})")
 
 
 def colour(tab, *place):
@@ -40,8 +40,8 @@ def click(tab, *place):
 
 
 def test_bodies_are_drawn_where_they_are_between_refreshes(tab, view):
-    tab.open(view(SITES, "--engines", "event,naive"))
-    runs = [Simulation(sites.hall(), engine) for engine in ("event", "naive")]
+    tab.open(view(ENVIRONMENTS, "--engines", "event,naive"))
+    runs = [Simulation(environments.hall(), engine) for engine in ("event", "naive")]
     for time in (0.333, 2.871, 5.55):
         tab.seek(time)
         for side, run in enumerate(runs):
@@ -59,7 +59,7 @@ def test_bodies_are_drawn_where_they_are_between_refreshes(tab, view):
 
 
 def test_the_plan_has_walls_doors_fields_footprints_and_the_frustum(tab, view):
-    tab.open(view(SITES) + "#t=1")
+    tab.open(view(ENVIRONMENTS) + "#t=1")
     floor = colour(tab, 2, 18)
     assert max(colour(tab, 2, 5)) < 170 < min(floor)
     assert colour(tab, 9, 17) == colour(tab, 7, 15) == RED  # The cart lies along its heading.
@@ -79,7 +79,7 @@ def test_the_plan_has_walls_doors_fields_footprints_and_the_frustum(tab, view):
 
 
 def test_floors_and_the_inspector(tab, view):
-    tab.open(view(SITES) + "#t=0.5")
+    tab.open(view(ENVIRONMENTS) + "#t=0.5")
     assert colour(tab, 21.9, 14) not in (BLUE, colour(tab, 26, 14))  # Seen through the gallery.
     tab.page.get_by_label("Floor").select_option("Floor at 0 m")
     assert colour(tab.settle(), 21.9, 14) == BLUE
@@ -97,7 +97,7 @@ def test_floors_and_the_inspector(tab, view):
 
 
 def test_the_3d_view_orbits_picks_and_keeps_its_address(tab, view):
-    tab.open(view(SITES) + "#t=6").press("v")
+    tab.open(view(ENVIRONMENTS) + "#t=6").press("v")
     body = tab.read("sides[0].space.marks.get(0).pose")
     place = body["x"], body["y"]
     assert point(tab, *place, 5)["y"] < point(tab, *place, 4)["y"] - 5
@@ -121,14 +121,14 @@ def test_the_3d_view_orbits_picks_and_keeps_its_address(tab, view):
     tab.page.wait_for_selector(".side")
     assert point(tab.settle(), 3, 4, 5) == pytest.approx(seen, abs=0.5)
     about = {"x": 200, "y": 150}
-    under = tab.read("sides[0].space.layout.lens.under(200, 150, 0)")
+    under = tab.read("sides[0].space.layout.projection.under(200, 150, 0)")
     tab.read("sides[0].space.zoom(2, 200, 150)")
     assert point(tab.settle(), under["x"], under["y"]) == pytest.approx(about, abs=0.5)
     assert not go(tab, "view=3d&floor=7&tilt=x&zoom=-1").read("state.floor")
 
 
 def test_terrain_is_shaded_and_a_hill_hides_what_is_behind_it(tab, view):
-    tab.open(view(SITES, "--set", "site=ridge"))
+    tab.open(view(ENVIRONMENTS, "--set", "name=ridge"))
     assert sum(colour(tab, 10, 23.2)) > sum(colour(tab, 10, 16.8)) + 30
     assert colour(tab, 35, 4)[2] > colour(tab, 35, 4)[0] and colour(tab, 25, 4)[2] < 210
     go(tab, "view=3d&turn=0&tilt=20")
@@ -141,14 +141,14 @@ def test_terrain_is_shaded_and_a_hill_hides_what_is_behind_it(tab, view):
     assert point(tab.settle(), 20, 20, 11) == pytest.approx(crest, abs=0.5)
 
 
-def test_roads_have_their_width_and_lanes_and_a_flat_site_has_no_3d(tab, view):
-    tab.open(view(SITES, "--set", "site=street") + "#view=3d")
-    road = sites.street().space.roads.segments[0]
+def test_roads_have_their_width_and_lanes_and_a_flat_environment_has_no_3d(tab, view):
+    tab.open(view(ENVIRONMENTS, "--set", "name=street") + "#view=3d")
+    road = environments.street().space.roads.segments[0]
     x, y, _ = road._line.at(road.length / 2)
     tarmac, verge = colour(tab, x, y + 0.4 * road.width), colour(tab, x, y + 0.6 * road.width)
     assert sum(tarmac) < min(sum(verge), sum(colour(tab, x, y))) - 30
     assert tab.texts(".viewpoint button") == ["Enlarge"]
-    assert not tab.press("v").read("state.solid")
+    assert not tab.press("v").read("state.in3d")
 
 
 def test_a_run_folder_has_its_bodies(tab, view, tmp_path):
@@ -159,8 +159,8 @@ def test_a_run_folder_has_its_bodies(tab, view, tmp_path):
 
 def test_live_mode_follows_bodies_in_view_and_forgets_the_past(tab):
     live = Live(
-        load_scenario(SITES),
-        {"site": "hall"},
+        load_scenario(ENVIRONMENTS),
+        {"name": "hall"},
         named_rungs(["event"], None),
         None,
         0,
@@ -177,7 +177,7 @@ def test_live_mode_follows_bodies_in_view_and_forgets_the_past(tab):
         tab.open(server.url).read("module.memory.rows = 60", module="live")
         tab(".space canvas").focus()
         tab.press("+", "+", " ").wait("state.time === 6")
-        run = Simulation(sites.hall())
+        run = Simulation(environments.hall())
         run.run(6)
         drawn = tab.read("sides[0].space.marks.get(0).pose")
         assert drawn["x"] == pytest.approx(run.world.agents(Body)[0].x, abs=0.051)

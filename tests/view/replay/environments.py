@@ -77,5 +77,5 @@ def street():
     return Model([], lambda world: None, Environment(90, 30, roads=roads))
 
 
-def model(site: str = "hall"):
-    return {"hall": hall, "ridge": ridge, "street": street}[site]()
+def model(name: str = "hall"):
+    return {"hall": hall, "ridge": ridge, "street": street}[name]()

@@ -2,7 +2,7 @@
 
 import { context } from "evsim/dom.js";
 import { drawFrustum, drawInPlan, drawUpright, gapTo } from "evsim/figures.js";
-import { ASLANT, Lens, PLAN } from "evsim/lens.js";
+import { OBLIQUE, Projection, PLAN } from "evsim/projection.js";
 import { clamp, entry, lastAt, roundUp } from "evsim/lists.js";
 import { INK, QUIET, RULE, font, stroke, write } from "evsim/palette.js";
 import { drawField, sceneryOf } from "evsim/scenery.js";
@@ -16,7 +16,7 @@ const MOST_STRIPS = 2500; // Beyond this they are too small for their order to s
 const FLAT = 0.1; // Metres. What is no taller is drawn under the rest.
 const FEW = 100; // Agents in view. Among more, links would hide the bodies.
 
-export class Site {
+export class Environment {
   showsIds = false;
   linksWaiters = true;
   #pictures = new Map();
@@ -38,19 +38,19 @@ export class Site {
     const { scenery } = this;
     const { zoom, x, y } = state.camera;
     const { low, high } = scenery;
-    const trial = new Lens(state.solid ? ASLANT : PLAN, { x: 0, y: 0, z: 0 }, 0, 0, 1);
-    const [cos, sin] = [trial.cos, trial.sin].map(Math.abs);
+    const unit = new Projection(state.in3d ? OBLIQUE : PLAN, { x: 0, y: 0, z: 0 }, 0, 0, 1);
+    const [cos, sin] = [unit.cos, unit.sin].map(Math.abs);
     const wide = scenery.width * cos + scenery.height * sin;
-    const tall = (scenery.width * sin + scenery.height * cos) * trial.squash;
+    const tall = (scenery.width * sin + scenery.height * cos) * unit.squash;
     this.fit = Math.min(
       (width - 2 * MARGIN) / wide,
-      (height - 2 * MARGIN) / (tall + trial.rise * (high - low)),
+      (height - 2 * MARGIN) / (tall + unit.rise * (high - low)),
     );
     const target = { x: scenery.width * (0.5 - x), y: scenery.height * (0.5 - y) };
     target.z = this.#pivot(target, zoom);
     Object.assign(this, { width, height, scale: this.fit * zoom });
-    this.lens = new Lens(
-      state.solid ? state.angle : PLAN,
+    this.projection = new Projection(
+      state.in3d ? state.angle : PLAN,
       target,
       width / 2,
       height / 2,
@@ -67,21 +67,25 @@ export class Site {
 
   /** The camera after a shift by shares of the picture, as it is with no zoom. */
   aim(zoom, dx, dy) {
-    const { lens, scenery, width, height } = this;
+    const { projection, scenery, width, height } = this;
     const reach = this.scale / this.fit;
     // Bisect for the place on the new line of sight that is at its own pivot's height.
     let [below, above, to] = [scenery.low, scenery.high, null];
     for (let step = 0; step < 30; step++) {
       const z = (below + above) / 2;
-      to = lens.under(lens.x - dx * width * reach, lens.y - dy * height * reach, z);
+      to = projection.under(
+        projection.x - dx * width * reach,
+        projection.y - dy * height * reach,
+        z,
+      );
       if (this.#pivot(to, zoom) > z) below = z;
       else above = z;
     }
     const within = (axis, side, room) => {
-      const most = state.solid
+      const most = state.in3d
         ? 0.5
         : Math.max(0, 1 - (room - 2 * MARGIN) / (this.fit * zoom * side)) / 2;
-      return clamp(state.camera[axis] - (to[axis] - lens.target[axis]) / side, -most, most);
+      return clamp(state.camera[axis] - (to[axis] - projection.target[axis]) / side, -most, most);
     };
     return { zoom, x: within("x", scenery.width, width), y: within("y", scenery.height, height) };
   }
@@ -96,12 +100,12 @@ export class Site {
 
   /** The part in view and a little more, so that a body is known before it walks in. */
   get region() {
-    if (state.solid || !this.lens) return null;
-    const { lens, scenery } = this;
+    if (state.in3d || !this.projection) return null;
+    const { projection, scenery } = this;
     const spare = 0.1 * Math.max(this.width, this.height);
     const [[x0, y0], [x1, y1]] = [
-      lens.under(-spare, this.height + spare, 0),
-      lens.under(this.width + spare, -spare, 0),
+      projection.under(-spare, this.height + spare, 0),
+      projection.under(this.width + spare, -spare, 0),
     ].map(({ x, y }) => [clamp(x, 0, scenery.width), clamp(y, 0, scenery.height)]);
     const area = (x1 - x0) * (y1 - y0);
     return area > 0 && area < scenery.width * scenery.height ? [x0, y0, x1, y1] : null;
@@ -109,26 +113,28 @@ export class Site {
 
   /** A mark for each agent on the floors on show, by id, in the order in which they are drawn. */
   place(time) {
-    const { run, lens, scenery, width, height } = this;
+    const { run, projection, scenery, width, height } = this;
     let inView = 0;
     this.#followSelection(time);
     const marks = [];
-    for (const stint of onShow(run, time)) {
-      const { agent } = stint;
+    for (const presence of onShow(run, time)) {
+      const { agent } = presence;
       const pose = agent.poseAt(time);
       if (!pose || agent.owner) continue;
-      const z = pose.z ?? this.#heightOf(stint, pose, time);
+      const z = pose.z ?? this.#heightOf(presence, pose, time);
       if (state.floor !== null && !scenery.reaches(z, state.floor)) continue;
       const { body } = agent;
-      const look = run.looks[agent.lookAt(time, stint)];
-      const { x, y } = lens.point(pose.x, pose.y, z + (body ? body.height / 2 : 0));
+      const look = run.looks[agent.lookAt(time, presence)];
+      const { x, y } = projection.point(pose.x, pose.y, z + (body ? body.height / 2 : 0));
       const size = look.size ?? (look.shape === "cell" ? 1 : null);
-      let radius = size === null ? clamp(0.3 * lens.scale, 2.5, 8) : (size * lens.scale) / 2;
-      if (body) radius = Math.max(lens.scale * body.reach, (lens.rise * body.height) / 2.4);
+      let radius =
+        size === null ? clamp(0.3 * projection.scale, 2.5, 8) : (size * projection.scale) / 2;
+      if (body)
+        radius = Math.max(projection.scale * body.reach, (projection.rise * body.height) / 2.4);
       else radius = Math.max(radius, 1.4);
       const level = state.floor ?? scenery.levelAt(z);
-      const depth = lens.depth(pose.x, pose.y);
-      const heading = pose.heading - lens.turn;
+      const depth = projection.depth(pose.x, pose.y);
+      const heading = pose.heading - projection.turn;
       const stands = body?.height > FLAT ? 1 : 0;
       const seen = Math.max(-x, -y, x - width, y - height) < 2 * radius + 2;
       marks.push({
@@ -147,9 +153,13 @@ export class Site {
       });
       if (seen) inView++;
     }
-    const within = lens.rise ? (a, b) => b.depth - a.depth : (a, b) => b.radius - a.radius;
+    const within = projection.rise ? (a, b) => b.depth - a.depth : (a, b) => b.radius - a.radius;
     marks.sort((a, b) => a.level - b.level || a.stands - b.stands || within(a, b));
-    lens.least = clamp(Math.sqrt((width * height) / inView) / 12, 1, lens.rise ? 1.5 : 2);
+    projection.least = clamp(
+      Math.sqrt((width * height) / inView) / 12,
+      1,
+      projection.rise ? 1.5 : 2,
+    );
     this.crowded = inView > FEW;
     const byId = new Map();
     for (const mark of marks) byId.set(mark.id, mark);
@@ -157,11 +167,11 @@ export class Site {
   }
 
   /** Of an agent that is not a body. */
-  #heightOf(stint, { x, y }, time) {
+  #heightOf(presence, { x, y }, time) {
     const { scenery } = this;
     if (scenery.floors.length === 1) return scenery.elevation(x, y);
-    const fields = stint.agent.fieldsAt(time, stint);
-    const z = stint.family.door ? scenery.doorways.get(fields.get("name")) : fields.get("z");
+    const fields = presence.agent.fieldsAt(time, presence);
+    const z = presence.family.door ? scenery.doorways.get(fields.get("name")) : fields.get("z");
     return typeof z === "number" ? z : scenery.low;
   }
 
@@ -180,7 +190,7 @@ export class Site {
     let [found, least] = [null, 7];
     for (const mark of marks.values()) {
       const gap = mark.body
-        ? gapTo(this.lens, mark, x, y)
+        ? gapTo(this.projection, mark, x, y)
         : Math.max(0, Math.hypot(mark.x - x, mark.y - y) - mark.radius);
       if (gap <= least) [found, least] = [mark.id, gap];
     }
@@ -195,17 +205,19 @@ export class Site {
 
   /** Make a path of a circle on the ground. */
   disc(pen, x, y, radius) {
-    this.lens.flat(pen, this.scenery.elevation(x, y), () => pen.arc(x, y, radius, 0, 2 * Math.PI));
+    this.projection.flat(pen, this.scenery.elevation(x, y), () =>
+      pen.arc(x, y, radius, 0, 2 * Math.PI),
+    );
   }
 
-  drawGround(pen, marks, time) {
+  drawGround(pen, _marks, time) {
     pen.drawImage(this.#picture(this.floors[0], time).canvas, 0, 0, this.width, this.height);
   }
 
   /** Each floor's walls and agents, with the next floor laid over them. */
   drawAgents(pen, marks, time) {
-    const { lens, floors, width, height } = this;
-    const hills = lens.rise ? this.scenery.terrain : null;
+    const { projection, floors, width, height } = this;
+    const hills = projection.rise ? this.scenery.terrain : null;
     for (const floor of floors) {
       const { canvas, strips } = this.#picture(floor, time);
       if (floor !== floors[0]) pen.drawImage(canvas, 0, 0, width, height);
@@ -220,70 +232,70 @@ export class Site {
     }
     const mark = this.run === chosenRun() && marks.get(state.agent);
     const sight = mark && this.run.agent(mark.id).sightAt(time);
-    if (sight) drawFrustum(pen, lens, mark.pose, sight);
+    if (sight) drawFrustum(pen, projection, mark.pose, sight);
     if (mark) this.drawAgent(pen, mark); // Through whatever hides it.
-    this.scenery.drawNames(pen, lens, floors);
+    this.scenery.drawNames(pen, projection, floors);
     this.#drawScale(pen);
   }
 
   drawAgent(pen, mark) {
-    const { lens } = this;
+    const { projection } = this;
     if (!mark.body) return drawNumbered(pen, this, mark);
-    if (lens.rise && mark.body.flies) {
+    if (projection.rise && mark.body.flies) {
       // Without a line to the ground, higher and farther look the same.
       const { x, y, z } = mark.pose;
       pen.beginPath();
-      lens.trace(
+      projection.trace(
         pen,
         [z, this.scenery.elevation(x, y, mark.level)].map((end) => [x, y, end]),
       );
       stroke(pen, `${QUIET}88`, 1);
     }
-    if (lens.rise) return drawUpright(pen, lens, mark);
-    drawInPlan(pen, lens, mark);
+    if (projection.rise) return drawUpright(pen, projection, mark);
+    drawInPlan(pen, projection, mark);
     const room =
-      0.6 * lens.scale * (Math.min(mark.body.length, mark.body.width) / 2 + mark.body.radius);
+      0.6 * projection.scale * (Math.min(mark.body.length, mark.body.width) / 2 + mark.body.radius);
     if (room > 8) drawId(pen, this, { ...mark, radius: room });
   }
 
   /** For speed: a floor is painted again only when the view or something on it changes. */
   #picture(floor, time) {
-    const { run, lens, scenery, width, height } = this;
+    const { run, projection, scenery, width, height } = this;
     const [shut, region] = [run.shutAt(time), run.regionAt(time)];
     const fields = [...run.fields].flatMap(([id, field]) => {
       const picture = field.pictures[lastAt(field.pictures, time)];
-      const stint = run.agent(id).stintAt(time);
-      if (!picture || !stint || scenery.levelAt(picture.z) !== floor.level) return [];
-      return [[picture, run.looks[stint.agent.lookAt(time, stint)].colour, peakOf(id)]];
+      const presence = run.agent(id).presenceAt(time);
+      if (!picture || !presence || scenery.levelAt(picture.z) !== floor.level) return [];
+      return [[picture, run.looks[presence.agent.lookAt(time, presence)].colour, peakOf(id)]];
     });
     const shown = fields.map(([{ at }, ...rest]) => [at, rest]);
-    const key = JSON.stringify([{ ...lens, least: 0 }, shut, region, shown, state.floor]);
+    const key = JSON.stringify([{ ...projection, least: 0 }, shut, region, shown, state.floor]);
     const kept = entry(this.#pictures, floor, () => ({ canvas: document.createElement("canvas") }));
     if (kept.key === key) return kept;
     const pen = context(kept.canvas, width, height);
-    const paint = (pen, lens) => {
+    const paint = (pen, projection) => {
       pen.save();
       pen.globalAlpha = floor === this.floors[0] ? 1 : SEE_THROUGH;
-      scenery.drawFloor(pen, lens, floor);
+      scenery.drawFloor(pen, projection, floor);
       pen.globalAlpha = 1;
-      lens.flat(pen, floor.z, () => pen.rect(0, 0, scenery.width, scenery.height));
+      projection.flat(pen, floor.z, () => pen.rect(0, 0, scenery.width, scenery.height));
       pen.clip();
-      for (const field of fields) drawField(pen, lens, ...field);
-      if (region && floor === this.floors[0]) this.#veil(pen, lens, floor, region);
+      for (const field of fields) drawField(pen, projection, ...field);
+      if (region && floor === this.floors[0]) this.#dimOutside(pen, projection, floor, region);
       pen.restore();
     };
-    if (lens.rise && scenery.terrain) scenery.terrain.drape(pen, lens, scenery, paint);
-    else paint(pen, lens);
-    scenery.drawStairs(pen, lens, floor, state.floor !== null || !lens.rise);
-    if (!lens.rise) drawWallLines(pen, lens, floor.walls, shut);
-    const strips = lens.rise ? stripsOf(scenery, lens, floor.walls, shut, this) : [];
+    if (projection.rise && scenery.terrain) scenery.terrain.drape(pen, projection, scenery, paint);
+    else paint(pen, projection);
+    scenery.drawStairs(pen, projection, floor, state.floor !== null || !projection.rise);
+    if (!projection.rise) drawWallLines(pen, projection, floor.walls, shut);
+    const strips = projection.rise ? stripsOf(scenery, projection, floor.walls, shut, this) : [];
     if (strips.length > MOST_STRIPS) for (const strip of strips.splice(0)) drawStrip(pen, strip);
     return Object.assign(kept, { key, strips });
   }
 
   /** Grey over all that was not recorded. */
-  #veil(pen, lens, { z }, [x0, y0, x1, y1]) {
-    lens.flat(pen, z, () => {
+  #dimOutside(pen, projection, { z }, [x0, y0, x1, y1]) {
+    projection.flat(pen, z, () => {
       pen.rect(0, 0, this.scenery.width, this.scenery.height);
       pen.rect(x0, y0, x1 - x0, y1 - y0);
     });
