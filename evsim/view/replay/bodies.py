@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,13 @@ from evsim.view.replay.tracks import Tracks
 _TOLERANCE = 0.05  # Metres along each axis, or a fifth of a body's reach if that is less.
 _TURN_TOLERANCE = 0.1  # Radians, or as much as moves a corner by twice the tolerance.
 _FIELD_PICTURES = 200  # Of one field, up to the horizon.
-_LAMPS = {
+_LIGHTS = {
     "green": Look("green", "circle", 2.0, "green"),
     "amber": Look("orange", "diamond", 2.0, "amber"),
     "red": Look("#c4161c", "square", 2.0, "red"),
 }
 _LOOKS: dict[type, Any] = {
-    Light: lambda light, world: _LAMPS[light.state],
+    Light: lambda light, world: _LIGHTS[light.state],
     Junction: Look("#8a93a0", "diamond", 1.5),
     Door: Look("#5b6675", "diamond", 0.3),
 }
@@ -40,7 +41,7 @@ _TABLES = ("bodies", "frustums", "sights", "shut", "fields")
 
 
 class Bodies:
-    """Follows the bodies that the stage shows, and the doors and fields wherever they are."""
+    """Follows the bodies on show, and the doors and fields wherever they are."""
 
     def __init__(
         self, world: World, horizon: float, digits: int, time: Callable[[int], Any]
@@ -48,7 +49,7 @@ class Bodies:
         self._physics = physics = physics_of(world)
         self._time = time
         small = min(physics.space.width, physics.space.height) < 20
-        self._grain = 0.001 if small else 0.01
+        self._resolution = 0.001 if small else 0.01
         self.tracks = Tracks(digits, 3 if small else 2)
         self._followed = np.zeros(0, bool)  # By row.
         self._placed: dict[AgentState, None] = {}  # In this instant.
@@ -64,12 +65,17 @@ class Bodies:
     def is_refresh(self, function: Any) -> bool:
         return bool(function == self._physics.refresh)
 
+    def is_own_change(self, function: Any) -> bool:
+        """Whether a door or a light set this timer for itself."""
+        is_method = isinstance(function, MethodType) and isinstance(function.__self__, Door | Light)
+        return is_method and function.__name__.startswith("_evsim")
+
     def of_family(self, family: Family) -> dict[str, Any]:
         if issubclass(family.cls, Door):
             return {"door": True}
         return {"built_in": checks.annotated(Body)} if issubclass(family.cls, Body) else {}
 
-    def painter(self, family: Family) -> Any:
+    def style(self, family: Family) -> Any:
         """For a family that the model gives no look."""
         return next((_LOOKS[f.cls] for f in family.lineage if f.cls in _LOOKS), None)
 
@@ -88,7 +94,7 @@ class Bodies:
     def is_everywhere(self, agent: AgentState) -> bool:
         return isinstance(agent.agent, Field)
 
-    # What the stage tells.
+    # What `ShownAgents` tells.
 
     def placed(self, agent: AgentState) -> None:
         """It is on show, and may have been put somewhere."""
@@ -113,7 +119,7 @@ class Bodies:
             self._placed.pop(agent, None)
             self._sights.pop(agent.id, None)
 
-    def settle(self) -> None:
+    def note_changes(self) -> None:
         physics = self._physics
         if self._placed:
             self._note(np.array([row_of(agent.agent) for agent in self._placed]))
@@ -128,7 +134,7 @@ class Bodies:
     def next_refresh(self) -> int:
         return self._physics.next_refresh
 
-    def crossers(self, region: tuple[float, float, float, float]) -> list[AgentState]:
+    def crossing(self, region: tuple[float, float, float, float]) -> list[AgentState]:
         """Those that have come into the region or left it, looked for once in a refresh."""
         physics, table = self._physics, self._physics.table
         if physics.tick < self._crossings_due:
@@ -146,7 +152,7 @@ class Bodies:
             return
         self._fields_due = physics.tick + self._field_period
         # Asking the world for a family that it has not met would add one.
-        family = physics.world._definition.families.get(Field)
+        family = next((f for f in physics.world._evsim.matrix.families if f.cls is Field), None)
         now = {field.id: _picture(field.agent) for field in (family.members if family else ())}
         for id, picture in now.items():
             if picture != self._fields.get(id):
@@ -169,10 +175,10 @@ class Bodies:
         self._reacted(rows)
         if not len(new := rows[~self._followed[rows]]):
             return
-        metres = np.clip(table.enclosing_radius[new] / 5, self._grain, _TOLERANCE)
+        metres = np.clip(table.enclosing_radius[new] / 5, self._resolution, _TOLERANCE)
         radians = np.minimum(2 * metres / np.maximum(abs(table.half[new]), 1e-9), _TURN_TOLERANCE)
-        slack = np.column_stack([metres, metres, metres, np.maximum(radians, self._grain)])
-        self.tracks.begin(new, table.id[new], slack, self._physics.tick, *self._motion(new))
+        tolerance = np.column_stack([metres, metres, metres, np.maximum(radians, self._resolution)])
+        self.tracks.begin(new, table.id[new], tolerance, self._physics.tick, *self._motion(new))
         self._followed[new] = True
         self._tables["bodies"] += [
             [b.id, b.radius, b.length, b.width, b.height, int(b.flies)] for b in table.body[new]

@@ -93,7 +93,7 @@ class Catalog:
             looks = self._matrix.model.looks
             style = next((looks[f.cls] for f in family.lineage if f.cls in looks), None)
             if style is None and self._bodies:
-                style = self._bodies.painter(family)
+                style = self._bodies.style(family)
             self._styles[family], self._defaults[family] = style, self._default(family)
             self._families[family] = len(self._families)
             look = self._number(style if isinstance(style, Look) else Look(), family)

@@ -1,5 +1,6 @@
 """Whole runs as the document that the page is given."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
@@ -66,11 +67,12 @@ def heading(title: str, summary: str, model: Model | None) -> dict[str, Any]:
 
 
 def _scenery(space: Any) -> dict[str, Any]:
-    if not hasattr(space, "laws"):
+    if "evsim.bodies" not in sys.modules:  # Then it is no Environment, and that is slow to load.
         return {}
+    from evsim.bodies import Environment
     from evsim.bodies.pictures import describe_environment
 
-    return {"scenery": describe_environment(space)}
+    return {"scenery": describe_environment(space)} if isinstance(space, Environment) else {}
 
 
 def describe_engine(engine: str, effects: str, step: float | None, seed: int) -> dict[str, Any]:

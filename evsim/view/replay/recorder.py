@@ -139,10 +139,10 @@ class Recorder(Observer):
         for agent in self._timed.pop(self._clock.tick, ()):
             self.shown.changed(agent)
         if self._bodies and self.shown.region:
-            for agent in self._bodies.crossers(self.shown.region):
+            for agent in self._bodies.crossing(self.shown.region):
                 self.moved(agent)
         try:
-            self.shown.settle()
+            self.shown.note_changes()
         except Exception as error:  # In a look. It must not unwind the kernel.
             self._kernel.errors.fail(error)
 
@@ -179,7 +179,7 @@ class Recorder(Observer):
                 return
             self._open[record] = record.due if record.start is None else None
         for agent in (record.source, *record.targets):
-            self.shown.involve(agent)
+            self.shown.takes_part(agent)
         if record.reserved or record in self._reserved:
             self._note_reservations(record)
         if record.outcome is not OPEN:
@@ -201,7 +201,7 @@ class Recorder(Observer):
             self._timed[fired] += shown
         if fired <= self._clock.tick or (agents and not shown and self.shown.region):
             return
-        name = _timer_name(event) if is_timer else f"SimPy {type(event).__name__}"
+        name = self._timer_name(event) if is_timer else f"SimPy {type(event).__name__}"
         row = self._queue(shown[0].id if shown else None, name, tick, fired)
         if is_timer:
             self._pending[event] = row
@@ -268,10 +268,9 @@ class Recorder(Observer):
         time = round(time, self._digits)
         return int(time) if time.is_integer() else time
 
-
-def _timer_name(timer: Timer) -> str:
-    if timer.function is crossing:
-        return f"{timer.arguments[-1]} reaches a level"
-    if hasattr(getattr(timer.function, "__self__", None), "_settled") and "timer _" in repr(timer):
-        return "its next change"  # Of a door or a light.
-    return "updates" if timer.function is updates else repr(timer).removeprefix("the ")
+    def _timer_name(self, timer: Timer) -> str:
+        if timer.function is crossing:
+            return f"{timer.arguments[-1]} reaches a level"
+        if self._bodies and self._bodies.is_own_change(timer.function):
+            return "its next change"
+        return "updates" if timer.function is updates else repr(timer).removeprefix("the ")

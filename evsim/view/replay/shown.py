@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 Region = tuple[float, float, float, float]  # x0, y0, x1, y1.
 
-# Nothing tells us of a change to a field. Those who took part in something are looked at after the
-# instant. Everybody is at each sample, and whenever that costs at most this many looks an event.
-# Among bodies it is one, as the physics moves a crowd for less than it costs to look at it.
-_LOOKS_PER_EVENT = 10
-_SMALL_CROWD = 60  # Looked at after every instant.
+# Nothing tells of a change to a field, so fields are read. After an instant, those of its
+# participants are. Everybody's are at each sample, and whenever that costs at most this many reads
+# an event. Among bodies the limit is one, as moving a body costs less than reading it.
+_READS_PER_EVENT = 10
+_SMALL_CROWD = 60  # All are read after every instant.
 _FROZEN = (int, float, str, Enum, Agent, type(None), AgentState)
 _TABLES = ("agents", "parts", "moves", "changes", "dressed")
 
@@ -47,7 +47,7 @@ class ShownAgents:
         self, kernel: Kernel, catalog: Catalog, time: Callable[[int], Any], bodies: "Bodies | None"
     ) -> None:
         self._bodies = bodies
-        self._looks_per_event = 1 if bodies else _LOOKS_PER_EVENT
+        self._reads_per_event = 1 if bodies else _READS_PER_EVENT
         self._kernel, self._clock, self._catalog, self._time = kernel, kernel.clock, catalog, time
         self._space = space = kernel.matrix.model.space
         self._digits = (
@@ -56,7 +56,7 @@ class ShownAgents:
         self.region: Region | None = None
         self.agents: dict[AgentState, ShownAgent] = {}
         self._changed: dict[AgentState, None] = {}
-        self._events = 0  # Since everybody was looked at.
+        self._events = 0  # Since everybody was read.
         self._mentioned: set[int] = set()
         self._gone: dict[tuple[int, float], int] = {}
         self._tables: dict[str, list[Any]] = {name: [] for name in _TABLES}
@@ -96,8 +96,8 @@ class ShownAgents:
             if not removed:
                 self._mentioned.add(agent.id)
 
-    def involve(self, agent: AgentState) -> None:
-        """It takes part in something that is on show."""
+    def takes_part(self, agent: AgentState) -> None:
+        """In a record that is on show."""
         self._events += 1
         self._changed[agent] = None
         self.mention(agent)
@@ -115,13 +115,12 @@ class ShownAgents:
     def all_changed(self) -> None:
         self._events = len(self.agents)
 
-    def settle(self) -> None:
-        """Note what the instant has changed."""
+    def note_changes(self) -> None:
         if self._bodies:
-            self._bodies.settle()
+            self._bodies.note_changes()
         moved, self._changed = self._changed, {}
         changed: Any = moved
-        if len(self.agents) <= max(self._events * self._looks_per_event, _SMALL_CROWD):
+        if len(self.agents) <= max(self._events * self._reads_per_event, _SMALL_CROWD):
             changed, self._events = self.agents, 0
         now = self._time(self._clock.tick)
         with read_only(self._kernel.world, "A look"):

@@ -1,7 +1,7 @@
 """Continuous motion as a few keys, between which the page draws straight lines.
 
-Each body has a fan: the slopes of the lines from its last key that pass within the tolerance of
-every pose since. When a pose falls outside the fan, the pose before it becomes a key.
+Each body has a range of slopes: those of the lines from its last key that pass within the tolerance
+of every pose since. When a pose falls outside that range, the pose before it becomes a key.
 """
 
 from math import tau
@@ -17,7 +17,7 @@ _AXES = ("x", "y", "z", "heading")
 _SLOT = np.dtype(
     [
         ("id", np.int64),
-        ("slack", float, 4),
+        ("tolerance", float, 4),
         ("key_tick", np.int64),
         ("key", float, 4),
         ("low", float, 4),
@@ -40,13 +40,13 @@ class Tracks:
         self.size = 0  # Keys that have not been taken.
 
     def begin(
-        self, slots: Rows, ids: Any, slack: Floats, tick: int, poses: Floats, rates: Floats
+        self, slots: Rows, ids: Any, tolerance: Floats, tick: int, poses: Floats, rates: Floats
     ) -> None:
-        """Follow bodies in these slots. `slack` is how far each axis may stray."""
+        """Follow bodies in these slots. `tolerance` is how far each axis may stray."""
         if (short := slots.max() + 1 - len(self._slots)) > 0:
             self._slots = np.append(self._slots, np.zeros(short + len(self._slots), _SLOT))
         own = self._slots
-        own["id"][slots], own["slack"][slots] = ids, slack - 0.5 * 10.0**-self._decimals
+        own["id"][slots], own["tolerance"][slots] = ids, tolerance - 0.5 * 10.0**-self._decimals
         own["tick"][slots], own["pose"][slots], own["rate"][slots] = tick, poses, rates
         self._key(slots)
 
@@ -56,7 +56,7 @@ class Tracks:
         passed = (tick - own["tick"][slots])[:, None] / TICKS_AS_FLOAT
         expected = own["pose"][slots] + own["rate"][slots] * passed
         poses[:, 3] += tau * np.rint((expected[:, 3] - poses[:, 3]) / tau)
-        jumped = (abs(poses - expected) > own["slack"][slots])[:, :2].any(axis=1)
+        jumped = (abs(poses - expected) > own["tolerance"][slots])[:, :2].any(axis=1)
         if jumped.any():
             self._reach(slots[jumped], tick, expected[jumped])
             self.end(slots[jumped])
@@ -109,7 +109,7 @@ class Tracks:
         """From the last key to these poses, and how much more or less would be near enough."""
         own = self._slots
         passed = (tick - own["key_tick"][slots])[:, None]
-        return (poses - own["key"][slots]) / passed, own["slack"][slots] / passed
+        return (poses - own["key"][slots]) / passed, own["tolerance"][slots] / passed
 
     def _key(self, slots: Rows) -> None:
         if not len(slots):

@@ -27,7 +27,7 @@ from evsim.engine.time.ticks import TICKS
 from evsim.view.replay import document
 from evsim.view.replay.recorder import Recorder
 from tests.view.replay.environments import Cart, Walker, hall
-from tests.view.test_recorder import chunk_of
+from tests.view.replay.test_recorder import chunk_of
 
 
 def keys_of(chunks):
