@@ -15,6 +15,7 @@ from click.core import ParameterSource
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
 from evsim.files.formats import new_files, to_json
+from evsim.loading.description import read_description
 from evsim.loading.scenario import BuiltScenario, bundled
 from evsim.model.errors import EvsimError
 from evsim.results.folder import load_run, prepare_folder
@@ -174,7 +175,12 @@ def _save(
 
 
 def _serve(
-    options: Options, loaded: BuiltScenario, rungs: list[Rung], window: Window, port: int, browse: bool
+    options: Options,
+    loaded: BuiltScenario,
+    rungs: list[Rung],
+    window: Window,
+    port: int,
+    browse: bool,
 ) -> None:
     from evsim.view.replay.server import Server  # Speed: http.server is slow to load.
 

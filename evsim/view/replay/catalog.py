@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import asdict
 from enum import Enum
 from numbers import Integral, Real
@@ -70,6 +70,11 @@ def plain(value: Any) -> Any:
     )
 
 
+def is_shown(field: str, rules: Sized) -> bool:
+    """Whether the page lists this field of an agent that has these rules."""
+    return field[0] != "_" and field != "heading" and (field != "idle" or len(rules) > 0)
+
+
 class Catalog:
     """Numbers families and looks as they are met, and gives each to the page once."""
 
@@ -97,11 +102,8 @@ class Catalog:
             self._styles[family], self._defaults[family] = style, self._default(family)
             self._families[family] = len(self._families)
             look = self._number(style if isinstance(style, Look) else Look(), family)
-            values = {
-                name: plain(v) for name, v in family.fields.shared.items() if name != "heading"
-            }
-            if not family.levels:
-                values.pop("idle", None)
+            defaults = family.fields.shared.items()
+            values = {name: plain(v) for name, v in defaults if is_shown(name, family.levels)}
             self.default_looks[family], self.default_values[family] = look, values
             self._new["families"].append(
                 {"name": family.cls.__name__, "parents": parents, "defaults": values, "look": look}

@@ -1,7 +1,7 @@
 """Live mode: runs that the page starts, and then pulls forward a slice at a time."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from evsim.loading.scenario import Scenario
 from evsim.model.errors import EvsimError, ModelError, suggest
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung, named_rungs
+from evsim.study.failure import explain_error
 from evsim.view.replay import document
 from evsim.view.replay.recorder import Recorder
 from evsim.view.replay.shown import Region
@@ -26,7 +27,7 @@ _UNSET: Any = object()
 
 @dataclass
 class Live:
-    """One viewer's runs. `explain_error` words an error in the model for the page."""
+    """One viewer's runs."""
 
     scenario: Scenario
     values: dict[str, Any]
@@ -37,7 +38,6 @@ class Live:
     every: float
     until: float
     region: Region | None
-    explain_error: Callable[[Exception], str]
     token: str = ""
     _session: int = field(default=0, init=False)
     _simulations: list[Simulation] = field(default_factory=list, init=False)
@@ -97,7 +97,7 @@ class Live:
         try:
             self._run(until)
         except Exception as error:
-            errors.append(self.explain_error(error))
+            errors.append(explain_error(error))
         return {
             "chunks": [recorder.take() for recorder in self._recorders],
             "notices": [*errors, *document.warnings_of(self._simulations)],

@@ -20,6 +20,7 @@ from evsim.loading.scenario import Scenario, bundled, load_scenario
 from evsim.model.errors import EvsimError
 from evsim.results.run_tables import as_stored
 from evsim.simulation import Simulation
+from evsim.study.failure import error_for_others
 from evsim.view.replay import document
 
 FACTOR = 10  # How far from its default a number may be, in a scenario that is run unasked.
@@ -80,7 +81,6 @@ def repeat(
     window: document.Window,
     region: str | None,
     running: Callable[[str, Callable[[], float]], AbstractContextManager[None]],
-    describe_error: Callable[[Exception], str],
 ) -> dict[str, Any]:
     """The document of the same run, made again and checked against the stored one.
 
@@ -88,7 +88,7 @@ def repeat(
     """
 
     def failed(error: Exception) -> NotRepeatable:
-        return NotRepeatable(f"its scenario now stops. {describe_error(error).rstrip('.')}")
+        return NotRepeatable(f"its scenario now stops. {error_for_others(error).rstrip('.')}")
 
     settings = {name: run[name] for name in ("engine", "seed", "effects", "step", "every")}
     try:
@@ -110,7 +110,7 @@ def repeat(
     except Exception as error:
         if not (stored.partial and made["runs"] and simulation.world.now == stored.until):
             raise failed(error) from None
-        document.note_early_stop(made, describe_error(error))  # As it did the first time.
+        document.note_early_stop(made, error_for_others(error))  # As it did the first time.
     _check_trace(simulation, stored)
     return made
 

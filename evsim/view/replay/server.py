@@ -17,6 +17,7 @@ from urllib.parse import parse_qs
 
 from evsim.files.formats import from_json, to_json, write_text
 from evsim.model.errors import EvsimError
+from evsim.study.failure import explain_error
 from evsim.view.replay.live import Live
 from evsim.view.replay.page import render
 
@@ -76,7 +77,7 @@ class Server(ThreadingHTTPServer):
             action = self.live.start if path == "/start" else self.live.advance
             return 200, json.dumps(action(request), separators=(",", ":"))
         except Exception as error:
-            return 400, to_json({"error": self.live.explain_error(error)})
+            return 400, to_json({"error": explain_error(error)})
 
 
 class _Handler(BaseHTTPRequestHandler):

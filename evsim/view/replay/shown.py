@@ -12,7 +12,7 @@ from evsim.engine.kernel.state import AgentState, Family, OpenRecord
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.read_only import read_only
 from evsim.model.agent import Agent
-from evsim.view.replay.catalog import Catalog, plain
+from evsim.view.replay.catalog import Catalog, is_shown, plain
 
 if TYPE_CHECKING:
     from evsim.view.replay.bodies import Bodies
@@ -166,9 +166,7 @@ class ShownAgents:
             shown.part = part
             self._tables["parts"].append([agent.id, part[0], part[1].id])
         for name, value in fields.items():
-            if name[0] == "_" or name == "heading" or (name == "idle" and not agent.levels):
-                continue
-            if before.get(name, ...) is value:
+            if before.get(name, ...) is value or not is_shown(name, agent.levels):
                 continue
             if not _frozen(value):  # It may stand for one that changes with time.
                 shown.raw = None

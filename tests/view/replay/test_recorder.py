@@ -10,7 +10,6 @@ from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import load_scenario
 from evsim.scenarios import sheep
 from evsim.study.compare.ladder import named_rungs
-from evsim.study.failure import explain_error
 from evsim.view.replay import document, live
 from evsim.view.replay.recorder import Recorder
 from evsim.view.replay.records import PageRecord
@@ -116,6 +115,15 @@ def test_a_window_and_a_region_hold_only_what_is_in_them():
     assert min(decided) == 10 and len(decided) < 60
 
 
+def test_a_private_field_is_not_shown_at_its_default():
+    class Miser(Agent):
+        coins: int = 1
+        _hoard: int = 0
+
+    model = Model([], lambda world: world.spawn(Miser, _hoard=5))
+    assert replayed([chunk_of(Simulation(model), 1)]) == {0: {"coins": 1}}
+
+
 def test_looks_follow_the_agent_and_cannot_touch_the_run():
     def record(look):
         model = Model([], lambda world: world.spawn(A), looks={Agent: look})
@@ -152,7 +160,7 @@ def test_too_large_a_run_gets_an_offer_that_fits(monkeypatch):
 def served():
     scenario = load_scenario("sheep")
     values, rungs = parse_settings(scenario.parameters, []), named_rungs("event", None)
-    server = Server(live.Live(scenario, values, rungs, None, 0, 1, 1, 50, None, explain_error), 0)
+    server = Server(live.Live(scenario, values, rungs, None, 0, 1, 1, 50, None), 0)
     (thread := threading.Thread(target=server.serve)).start()
 
     def post(path, body, method="POST", **headers):

@@ -10,7 +10,6 @@ from evsim.bodies import Body
 from evsim.cli import main
 from evsim.loading.scenario import load_scenario
 from evsim.study.compare.ladder import named_rungs
-from evsim.study.failure import explain_error
 from evsim.view.replay.live import Live
 from evsim.view.replay.server import Server
 from tests.view.replay import environments
@@ -96,6 +95,7 @@ def test_floors_and_the_inspector(tab, view):
     tab.expect("img").to_have_count(0)
 
 
+@pytest.mark.slow
 def test_the_3d_view_orbits_picks_and_keeps_its_address(tab, view):
     tab.open(view(ENVIRONMENTS) + "#t=6").press("v")
     body = tab.read("sides[0].space.marks.get(0).pose")
@@ -127,6 +127,7 @@ def test_the_3d_view_orbits_picks_and_keeps_its_address(tab, view):
     assert not go(tab, "view=3d&floor=7&tilt=x&zoom=-1").read("state.floor")
 
 
+@pytest.mark.slow
 def test_terrain_is_shaded_and_a_hill_hides_what_is_behind_it(tab, view):
     tab.open(view(ENVIRONMENTS, "--set", "name=ridge"))
     assert sum(colour(tab, 10, 23.2)) > sum(colour(tab, 10, 16.8)) + 30
@@ -141,6 +142,7 @@ def test_terrain_is_shaded_and_a_hill_hides_what_is_behind_it(tab, view):
     assert point(tab.settle(), 20, 20, 11) == pytest.approx(crest, abs=0.5)
 
 
+@pytest.mark.slow
 def test_roads_have_their_width_and_lanes_and_a_flat_environment_has_no_3d(tab, view):
     tab.open(view(ENVIRONMENTS, "--set", "name=street") + "#view=3d")
     road = environments.street().space.roads.segments[0]
@@ -151,12 +153,14 @@ def test_roads_have_their_width_and_lanes_and_a_flat_environment_has_no_3d(tab, 
     assert not tab.press("v").read("state.in3d")
 
 
+@pytest.mark.slow
 def test_a_run_folder_has_its_bodies(tab, view, tmp_path):
     CliRunner().invoke(main, ["run", "boxes", "--out", str(tmp_path / "run")])
     tab.open(view(tmp_path / "run") + "#t=0.55&agent=2")
     assert "x, y 6.55, 2.00" in tab.texts("#fields div")
 
 
+@pytest.mark.slow
 def test_live_mode_follows_bodies_in_view_and_forgets_the_past(tab):
     live = Live(
         load_scenario(ENVIRONMENTS),
@@ -168,7 +172,6 @@ def test_live_mode_follows_bodies_in_view_and_forgets_the_past(tab):
         1.0,
         6,
         None,
-        explain_error,
     )
     live.start({})
     server = Server(live, 0)

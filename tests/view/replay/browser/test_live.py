@@ -69,6 +69,7 @@ def test_mistakes_are_shown(tab, served):
     assert tab.read("[state.growing, state.runs[0].to]") == [False, 2.5]
 
 
+@pytest.mark.slow
 def test_it_asks_only_for_what_is_watched_and_forgets_the_past(tab, served):
     restart(tab.open(served))
     tab.wait("state.playing").press(" ")

@@ -18,7 +18,12 @@ def run_atm(engine="event"):
     return Simulation(atm.model(), engine, trace=True).run(60)
 
 
-@pytest.mark.parametrize("name", bundled())
+QUICK = ("atm", "sheep")
+
+
+@pytest.mark.parametrize(
+    "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in bundled()]
+)
 def test_every_scenario_fits_a_projector_and_a_phone(tab, view, name):
     until = 20 if name in ("atm", "hospital", "philosophers") else 2
     few = [f"--set={k}={v}" for k, v in few_agents(load_scenario(name).module).items()]
