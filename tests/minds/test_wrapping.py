@@ -1,0 +1,110 @@
+"""An interaction does the same as an activity or a variation as it does in a row of its own."""
+
+import pytest
+
+from evsim import Agent, Interaction, Model, Row, Simulation
+from evsim.bodies import Body, Drive, Environment, Junction, Move, Roads, Vehicle
+from evsim.minds import (
+    Activity,
+    ActivityGraph,
+    Actor,
+    Behaviour,
+    Context,
+    GraphAgent,
+    context_rows,
+)
+
+ROADS = Roads("MULTILINESTRING ((0 90, 90 90, 180 90), (90 0, 90 90, 90 180))")
+
+
+def in_a_row(base, interaction):
+    return base, [Row(base, interaction)], lambda world, agent: None
+
+
+def in_a_graph(base, interaction):
+    family = type("Doer", (GraphAgent, base), {})
+    rows = ActivityGraph([Activity("Work", interaction)]).rows(family)
+    return family, rows, lambda world, agent: None
+
+
+def in_a_context(base, interaction):
+    family = type("Doer", (Actor, base), {})
+    duty = type("Duty", (Context,), {"rules": [Behaviour("Work", interaction)]})
+    return family, context_rows(family, duty), lambda world, a: world.spawn(duty, members=[a])
+
+
+def start(way, base, interaction, space=None, at=None, junctions=False, **options):
+    family, rows, enlist = way(base, interaction)
+
+    def setup(world):
+        enlist(world, world.spawn(family, at=at))
+        if junctions:
+            Junction.spawn_all(world)
+
+    rows += [Junction.row(family)] if junctions else []
+    simulation = Simulation(Model(rows, setup, space), trace=True, **options)
+    return simulation, simulation.world.agents(family)[0]
+
+
+class Clerk(Agent):
+    admitted: int = 0
+
+
+class Admit(Interaction):
+    def duration(self, source, target, world):
+        return 1 + source.admitted
+
+    def effect(self, source, target, world):
+        source.admitted += 1
+
+
+@pytest.mark.parametrize("way", [in_a_graph, in_a_context])
+@pytest.mark.parametrize("by_class", [True, False])
+def test_the_inner_interaction_and_its_class_name_the_row(way, by_class):
+    admit = Admit()
+    simulation, clerk = start(way, Clerk, admit)
+    world, named = simulation.world, Admit if by_class else admit
+    simulation.run(4)
+    assert world.ledger.waits(named).started == 3  # At 0, 1 and 3.
+    (row,) = world.remove_row(named)
+    simulation.run(20)
+    assert clerk.admitted == 3
+    world.add_row(row)
+    simulation.run(26)
+    assert clerk.admitted == 4
+
+
+@pytest.mark.parametrize("way", [in_a_row, in_a_graph, in_a_context])
+def test_an_influence_moves_its_body(way):
+    simulation, body = start(way, Body, Move(velocity=(1, 0), duration=2), Environment(9, 9), (1, 1))
+    simulation.run(5)
+    assert (body.x, body.y) == pytest.approx((6, 1))
+
+
+class Car(Vehicle):
+    calls: list = []
+
+
+class Trip(Drive):
+    def trigger(self, source, target, world):
+        return not source.calls
+
+    def begin(self, source, target, world):
+        source.calls.append("begin")
+
+    def effect(self, source, target, world):
+        source.calls.append("effect")
+
+    def abandon(self, source, target, world, progress):
+        source.calls.append("abandon")
+
+
+@pytest.mark.parametrize("way", [in_a_row, in_a_graph, in_a_context])
+@pytest.mark.parametrize("effects", ["start", "end"])
+def test_a_drive_counts_once_across_a_junction(way, effects):
+    trip, space = Trip(destination=(130, 88)), Environment(roads=ROADS)
+    simulation, car = start(way, Car, trip, space, (50, 88), junctions=True, effects=effects)
+    result = simulation.run(30)
+    assert result.outcomes["Cross"]["done"] == 1
+    assert car.calls == ["begin", "effect"]
+    assert car.x == pytest.approx(130, abs=0.5)
