@@ -103,6 +103,9 @@ class ActiveInfluences:
         if active.follower is not None:
             self._following.setdefault(active.follower.id, []).append(active)
 
+    def on(self, body: Any) -> list[ActiveInfluence]:
+        return self._on.get(body.id, [])
+
     def begin(self, active: ActiveInfluence) -> None:
         self.open[active.id] = active
         self._list(active)

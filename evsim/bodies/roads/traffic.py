@@ -46,7 +46,9 @@ class Cross(Influence):
         source._evsim_physics.part(Traffic).admit(source._evsim_row)
 
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
-        active.body._evsim_physics.part(Traffic).release(active.body._evsim_row)
+        body, traffic = active.body, active.body._evsim_physics.part(Traffic)
+        traffic.release(body._evsim_row)
+        body._evsim_influence = next(iter(traffic.open_on(body)), body._evsim_influence)
 
 
 class Traffic(Part):
@@ -89,10 +91,9 @@ class Traffic(Part):
         self._catch_up(lanes.rows())
         for row in [*self.paused]:
             claim = table.body[row]._evsim.claim
-            if claim is None or not isinstance(
-                claim.rule.interaction, Cross
-            ):  # It has other plans.
-                table.driven[row] = False
+            if claim is None or not isinstance(claim.rule.interaction, Cross):
+                # It has other plans, unless it is an actor whose Drive is still open.
+                table.driven[row] = bool(self.open_on(table.body[row]))
                 del self.paused[row]
         if lanes.share == 1:
             lanes.finish_changes(rows)
@@ -125,11 +126,15 @@ class Traffic(Part):
             (self._time_out, driven[late & ~table.holds[driven]]),
             (self._ask, asking),
         ):
-            for active in [
-                body._evsim_influence for body in table.body[chosen] if body is not None
-            ]:
-                if active is not None and active.id in physics.influences.open:
+            bodies = [body for body in table.body[chosen] if body is not None]
+            for active in [a for body in bodies for a in self.open_on(body, chosen is crossed)]:
+                if active.id in physics.influences.open:
                     act(active)
+
+    def open_on(self, body: Any, crossing: bool = False) -> list[ActiveInfluence]:
+        """Its Drive or its Cross. An actor drives through a resource, so it can have both."""
+        found = self.physics.influences.on(body)
+        return [active for active in found if isinstance(active.influence, Cross) == crossing]
 
     def _catch_up(self, rows: Rows) -> None:
         for row in self.lanes.catch_up(rows):
@@ -290,7 +295,11 @@ class Traffic(Part):
                 f"Junction.row({type(body).__name__}) to the matrix."
             )
         self.paused[row] = True
-        self.physics.world.interrupt(body)
+        if active.record.source is body._evsim:
+            self.physics.world.interrupt(body)
+        elif body._evsim.claim is None:
+            self.orders[row].abandoned = True  # Its record stays open, and sees to `abandon`.
+            self.physics.world.wake(body)
 
     def _divert(self, row: int) -> bool:
         """Full streets that wait for each other would never move, so in time it takes another."""

@@ -194,10 +194,8 @@ class Drive(Influence):
             self.effect(source, target, world)
 
     def __abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
-        if (
-            self.__unfinished(source) is None
-            or source._evsim_row not in source._evsim_traffic().paused
-        ):
+        paused = self.__unfinished(source) and source._evsim_row in source._evsim_traffic().paused
+        if not (paused and world._evsim.calls.current.source is source._evsim):
             self.abandon(source, target, world, progress)
 
     def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
