@@ -281,6 +281,7 @@ def test_the_library_drives_a_haulage_firm_that_loses_nothing(engine):
     assert tanks.sum() == pytest.approx(10) and tanks.max() <= 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [meadow, haulage])
 def test_the_library_compiles(model):
     pytest.importorskip("numba")

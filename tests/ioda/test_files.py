@@ -6,7 +6,7 @@ import pytest
 
 from evsim import ModelError
 from evsim.ioda.blocks import read_blocks
-from evsim.ioda.entries import read_entries, net_entries
+from evsim.ioda.entries import net_entries, read_entries
 from evsim.ioda.lint import lint
 
 BLOCKS = """; Bees.

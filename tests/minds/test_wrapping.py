@@ -2,7 +2,7 @@
 
 import pytest
 
-from evsim import Agent, Interaction, Model, Row, Simulation
+from evsim import Agent, Interaction, Model, Row, Simulation, load_checkpoint, save_checkpoint
 from evsim.bodies import Body, Drive, Environment, Junction, Move, Roads, Vehicle
 from evsim.minds import (
     Activity,
@@ -76,7 +76,9 @@ def test_the_inner_interaction_and_its_class_name_the_row(way, by_class):
 
 @pytest.mark.parametrize("way", [in_a_row, in_a_graph, in_a_context])
 def test_an_influence_moves_its_body(way):
-    simulation, body = start(way, Body, Move(velocity=(1, 0), duration=2), Environment(9, 9), (1, 1))
+    simulation, body = start(
+        way, Body, Move(velocity=(1, 0), duration=2), Environment(9, 9), (1, 1)
+    )
     simulation.run(5)
     assert (body.x, body.y) == pytest.approx((6, 1))
 
@@ -108,3 +110,81 @@ def test_a_drive_counts_once_across_a_junction(way, effects):
     assert result.outcomes["Cross"]["done"] == 1
     assert car.calls == ["begin", "effect"]
     assert car.x == pytest.approx(130, abs=0.5)
+    assert car.feedback.arrived and car.feedback.influence == "Trip"
+
+
+def arrivals(way, engine):
+    times = []
+
+    class Journey(Trip):
+        def effect(self, source, target, world):
+            times.append(world.now)
+            world.remove(source)
+
+    family, rows, enlist = way(Car, Journey(destination=(120, 88)))
+
+    def setup(world):
+        for junction in Junction.spawn_all(world):
+            if len(junction.segments) == 4:
+                junction.add_lights(green=10)
+        for at in [(60, 88), (50, 88), (92, 60), (88, 120)]:
+            enlist(world, world.spawn(family, at=at))
+
+    model = Model([Junction.row(family), *rows], setup, Environment(roads=ROADS))
+    Simulation(model, engine, effects="end").run(60)
+    return times
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["event", "parallel"])
+def test_actors_wait_at_a_junction_as_plain_vehicles_do(engine):
+    plain = arrivals(in_a_row, engine)
+    assert len(plain) == 4
+    assert arrivals(in_a_context, engine) == pytest.approx(plain, abs=0 if engine == "event" else 1)
+
+
+@pytest.mark.parametrize("when", [3, 6, 8])
+def test_an_actor_may_change_its_trip_at_any_point_of_a_junction(when, tmp_path):
+    class Driver(Actor, Car):
+        pass
+
+    class Errand(Context):
+        to: tuple = (130, 88)
+        rules = [Behaviour("Go", Trip(), destination=lambda car, errand, world: errand.to)]
+
+    class Detour(Trip):
+        def trigger(self, source, target, world):
+            return "effect" not in source.calls
+
+    class Emergency(Context):
+        force = 90
+        rules = [Behaviour("Go", Detour(destination=(160, 88)))]
+
+    def setup(world):
+        Junction.spawn_all(world)
+        world.spawn(Errand, members=[car := world.spawn(Driver, at=(50, 88))])
+        world.at(when, lambda world: world.spawn(Emergency, members=[car]))
+
+    rows = [Junction.row(Driver), *context_rows(Driver, Errand, Emergency)]
+    simulation = Simulation(Model(rows, setup, Environment(roads=ROADS)))
+    simulation.run(6.5)  # It is in the junction.
+    save_checkpoint(simulation, tmp_path / "saved")
+    simulation = load_checkpoint(tmp_path / "saved")
+    assert simulation.run(40).outcomes["Cross"]["done"] == 1
+    (car,) = simulation.world.agents(Driver)
+    assert car.calls == ["begin", "abandon", "begin", "effect"]
+    assert car.x == pytest.approx(160, abs=0.5)
+
+
+def test_a_drive_waits_for_its_target_if_a_rule_gives_one():
+    class Driver(Actor, Car):
+        pass
+
+    class Pursuit(Context):
+        rules = [Behaviour("Go", Trip(), target=lambda car, pursuit, world: None)]
+
+    def setup(world):
+        world.spawn(Pursuit, members=[world.spawn(Driver, at=(50, 88))])
+
+    model = Model(context_rows(Driver, Pursuit), setup, Environment(roads=ROADS))
+    assert Simulation(model).run(2).interactions == 0

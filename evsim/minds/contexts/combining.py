@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from evsim.engine.randomness.stream import tie_order
 from evsim.engine.tracing.explanation import LACKS, NO_PREMISE
 from evsim.engine.wrapper import call
-from evsim.minds.contexts.agents import Actor, Context, Resource
-from evsim.minds.contexts.forces import Forces, without_chance
+from evsim.minds.contexts.agents import Actor, Context, Resource, tracker_of
+from evsim.minds.contexts.forces import without_chance
 from evsim.minds.contexts.rows import Key, kind_of
 from evsim.minds.contexts.rules import TARGET, Behaviour, is_function
 from evsim.model.agent import Agent
@@ -85,9 +85,12 @@ class Offer(NamedTuple):
 class Combiner:
     """One look at an actor's contexts. The world must not change while it is in use."""
 
-    def __init__(self, forces: Forces, actor: Actor, more: Iterable[Context] = ()) -> None:
-        self._actor, self._world = actor, forces.world
-        self.forces = {c: forces.of(c, actor) for c in (*actor._evsim_contexts, *more) if c.rules}
+    def __init__(self, actor: Actor, more: Iterable[Context] = ()) -> None:
+        tracker = tracker_of(actor)
+        self._actor, self._world, self._declarations = actor, tracker.world, tracker.declarations
+        self.forces = {
+            c: tracker.forces.of(c, actor) for c in (*actor._evsim_contexts, *more) if c.rules
+        }
         self.assessments: list[Assessment] = []
 
     def acts(self) -> list[Act]:
@@ -110,8 +113,7 @@ class Combiner:
                     if self._applies(offer):
                         named[rule._name].append(offer)
                 elif rule._variation is not None:
-                    missing = [m for m, must in rule._takes.items() if must]
-                    missing = [m for m in missing if m not in rule._modalities]
+                    missing = self._declarations.missing(rule, rule._modalities)
                     lacks = f"the modality {', '.join(missing)}: " * bool(missing)
                     self._note(offer, LACKS, f"{lacks}no context offers {{}}", rule._name)
         acts = [act for offers in named.values() for act in self._combine(offers)]
@@ -191,7 +193,7 @@ class Combiner:
         if motive is not None and motive.force > max(offer.force for offer in used.values()):
             used[id(motive)] = motive
         force = max(offer.force for offer in used.values())
-        missing = [m for m, must in rule._takes.items() if must and m not in values]
+        missing = self._declarations.missing(rule, values)
         if missing or not force:
             lacks = f"the modality {', '.join(missing)}" if missing else "a context that offers it"
             self._note(base._replace(force=givers[0].force), LACKS, lacks)

@@ -8,18 +8,18 @@ from evsim.engine.tracing.explanation import CHOSEN, UNDER_WAY, Candidate
 from evsim.minds.contexts.agents import Actor, Resource, Slot, ask_again, is_due
 from evsim.minds.contexts.combining import Act, Assessment, Combiner
 from evsim.minds.contexts.declarations import Declarations
-from evsim.minds.contexts.forces import Forces, asking
+from evsim.minds.contexts.forces import asking
 from evsim.minds.contexts.plan import Plan
 from evsim.minds.contexts.tasks import Tasks
 
 
 class Decisions:
-    def __init__(self, forces: Forces, declarations: Declarations, tasks: Tasks) -> None:
-        self._forces, self._declarations, self._tasks = forces, declarations, tasks
+    def __init__(self, declarations: Declarations, tasks: Tasks) -> None:
+        self._declarations, self._tasks = declarations, tasks
         self._last: tuple[Plan, list[Assessment]] | None = None  # For a tracer, which comes next.
 
     def decide(self, actor: Actor, world: Any) -> None:
-        now, self._last = self._forces.clock.tick, None
+        now, self._last = world._evsim.clock.tick, None
         triggers: dict[Any, bool] = {}
         cut: list[Assessment] = []
         # An `abandon` may change the world, so the plan is made again after each cut.
@@ -62,8 +62,7 @@ class Decisions:
                 a.alive and rule.can_target(a) and not (rule.holds and a.claim) for a in others
             )
             with asking(world):
-                stands = free and not Combiner(self._forces, actor).why_lapsed(act)
-                if stands and act.possible(world):
+                if free and not Combiner(actor).why_lapsed(act) and act.possible(world):
                     source._evsim_act = act
                     return
         ask_again(actor)

@@ -1,5 +1,6 @@
 """What the model gave to `context_rows`, and the checks of each new agent against it."""
 
+from collections.abc import Container
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from evsim.engine.kernel.state import Rule
 from evsim.minds.contexts.agents import Actor, Context, Resource, Slot
 from evsim.minds.contexts.character import percentage
 from evsim.minds.contexts.rows import Choose, Key, Perform, check_pulls, check_skills, kind_of
+from evsim.minds.contexts.rules import TARGET, holds_target
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
@@ -35,6 +37,17 @@ class Declarations:
         if source is None:
             return self._kernel.matrix.family(Slot).has(rule)
         return self._kernel.matrix.has(source._evsim, rule)
+
+    def missing(self, rule: Any, given: Container[str]) -> list[str]:
+        """The modalities that the rule's variation needs, and is not given."""
+        missing = [name for name, needed in rule._takes.items() if needed and name not in given]
+        # A Drive or a Push has an occupancy even where it is meant to have no target.
+        if TARGET in missing and rule._variation._evsim_target_bounds == (0, 1):
+            rules = (r for f in self._choose._families if not issubclass(f, Actor) for r in f.rules)
+            offered = any(r._name == rule._name and TARGET in r._modalities for r in rules)
+            if not (offered or holds_target(rule._variation)):
+                missing.remove(TARGET)
+        return missing
 
     def check_skills(self, actor: Actor, skills: Any) -> tuple[str, ...]:
         self._kernel.clock.check_writable("change an actor's skills")

@@ -16,7 +16,7 @@ from evsim.minds.contexts.agents import Actor, Context, Resource, acts_of, track
 from evsim.minds.contexts.combining import Act, Assessment, Combiner
 from evsim.minds.contexts.declarations import Declarations
 from evsim.minds.contexts.forces import asking, without_chance
-from evsim.minds.contexts.rows import holds_target
+from evsim.minds.contexts.rules import holds_target
 
 
 class Plan:
@@ -35,7 +35,7 @@ class Plan:
         self.lapsed: list[Act] = []  # Those of the cuts that gave way to nothing.
         self.forces: dict[Act, float] = {}  # Of those that are under way and go on, or will start.
         with asking(self._world):
-            self._combiner = combiner = Combiner(tracker.forces, actor, more)
+            self._combiner = combiner = Combiner(actor, more)
             self.assessments = combiner.assessments
             for act in acts_of(actor):
                 self._review(act, combiner)

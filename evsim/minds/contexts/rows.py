@@ -7,7 +7,7 @@ from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.engine.wrapper import Wrapper
 from evsim.minds.contexts.agents import Actor, Context, Group, Resource, Slot, tracker_of
 from evsim.minds.contexts.character import characters, percentage
-from evsim.minds.contexts.rules import TARGET, Behaviour
+from evsim.minds.contexts.rules import TARGET, Behaviour, holds_target
 from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError, suggest
 from evsim.model.interaction import EXCLUSIVE, Interaction
@@ -22,7 +22,7 @@ class Choose(Interaction):
     """Never starts. Actors and resources are asked for it, and it carries the declarations."""
 
     duration = 0
-    _families: tuple[type, ...] = ()
+    _families: tuple[Any, ...] = ()
     _skills: tuple[str, ...] = ()
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
@@ -231,7 +231,3 @@ def _row(key: Key, rule: Behaviour, known: list[type]) -> Row:
         return Row(source, perform)
     target = next(b for b in targets[0].__mro__ if all(issubclass(t, b) for t in targets))
     return Row(source, perform, target, within=planned, count=len(targets))
-
-
-def holds_target(variation: Interaction) -> bool:
-    return str(variation.occupancy).lower() == EXCLUSIVE

@@ -8,7 +8,7 @@ from typing import Any
 
 from evsim.model import checks
 from evsim.model.errors import ModelError
-from evsim.model.interaction import Interaction, check_interaction
+from evsim.model.interaction import EXCLUSIVE, Interaction, check_interaction
 
 ARGUMENTS = "agent, context, world"
 TARGET = "target"
@@ -80,3 +80,7 @@ def _taken_by(variation: Any, name: str) -> dict[str, bool]:
         raise ModelError(f"{variation.name} is a variation, so it cannot have keeps=True.")
     check_interaction(complete, targeted=TARGET in takes)
     return takes | ({TARGET: True} if variation.occupancy else {})
+
+
+def holds_target(variation: Interaction) -> bool:
+    return str(variation.occupancy).lower() == EXCLUSIVE

@@ -32,7 +32,7 @@ class ContextTracker:
         self.declarations, self.forces = Declarations(kernel), Forces(kernel)
         self.membership = Membership(self.forces)
         self.tasks = Tasks(self.forces, self.membership)
-        self.decisions = Decisions(self.forces, self.declarations, self.tasks)
+        self.decisions = Decisions(self.declarations, self.tasks)
         self._followers: dict[int, dict[Context, None]] = {}  # By the id of whom they follow.
 
     def place(self, state: AgentState) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from evsim import EXCLUSIVE, Agent, Interaction, Model, Row, Simulation, World
-from evsim.minds import Behaviour, Context, Resource, context_rows
+from evsim.minds import Actor, Behaviour, Context, Group, Resource, context_rows
 from tests.minds.contexts.town import (
     Arm,
     Ball,
@@ -142,3 +142,13 @@ def test_a_variation_names_its_row(walk):
     simulation.run(1)
     assert simulation.world.ledger.waits(walk).started == 1
     assert simulation.world.remove_row(walk)
+
+
+@pytest.mark.parametrize("family", [Context, Group])
+def test_an_actor_that_becomes_a_context_or_a_group_may_be_given_members(family):
+    def setup(world):
+        first, second = world.spawn(Actor), world.spawn(Actor)
+        world.become(first, family, members=[second])
+        assert first.members == [second] and len(second.contexts) == 1
+
+    Simulation(Model(context_rows(Actor, Group), setup)).run(1)

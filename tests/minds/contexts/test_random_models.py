@@ -231,7 +231,7 @@ def test_nothing_is_left_waiting_or_held_and_the_engines_agree(seed, effects):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_neither_a_checkpoint_nor_a_witness_changes_the_run(seed, tmp_path):
+def test_neither_a_checkpoint_nor_a_tracer_changes_the_run(seed, tmp_path):
     engine, effects = ["event", "naive", "single", "parallel"][seed % 4], ["end", "start"][seed % 2]
     times, told = Random(seed).sample(range(1, UNTIL), 2), []
 

@@ -106,6 +106,7 @@ def test_a_checkpoint_at_any_moment_resumes_the_same_run(engine, tmp_path):
     assert (resumed.trace[:], resumed.series) == (whole.trace[:], whole.series)
 
 
+@pytest.mark.slow
 def test_ants_resume_in_a_new_process_and_fork_with_a_parameter_of_an_action(tmp_path):
     file, few = tmp_path / "ants.ckpt", ("--set", "ants=20", "--every", 20, "--json")
     whole = json.loads(evsim("run", "ants", "--until", 100, *few))["series"]
@@ -117,6 +118,7 @@ def test_ants_resume_in_a_new_process_and_fork_with_a_parameter_of_an_action(tmp
     assert not any(json.loads(evsim(*resume, "--set", "scent=0"))["series"]["trail"])
 
 
+@pytest.mark.slow
 def test_the_studies_work_on_ants(tmp_path):
     few = ("--until", 30, "--every", 10, "--set", "ants=10")
     evsim("run", "ants", *few, "--out", tmp_path / "run")
@@ -159,6 +161,7 @@ def test_scent_decays_by_its_law_however_often_it_is_read():
     assert cell.scent(11) == pytest.approx(2 * exp(-1) + exp(-0.5))
 
 
+@pytest.mark.slow
 def test_the_pheromone_helps_and_no_crumb_is_lost():
     def stored(scent, seed):
         simulation = Simulation(ants.model(scent=scent, crumbs=500), seed=seed, every=200)
