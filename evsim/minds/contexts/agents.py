@@ -53,7 +53,7 @@ class Resource(ContextAgent):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("rules", "needs"):
             _refuse(self, name)
-        if name == "owner" and self._evsim_role:
+        if name == "owner" and self._evsim_role == "resource":
             raise ModelError(f"The {self!r} cannot change hands. Remove it, and spawn another.")
         super().__setattr__(name, value)
 
@@ -159,7 +159,7 @@ class Context(ContextAgent):
             _refuse(self, name)
         elif name not in ("force", "radius", "follows", "pulls"):
             super().__setattr__(name, value)
-        elif self._evsim_role:
+        elif self._evsim_role == "context":
             tracker_of(self).set_field(self, name, value)
         elif not (callable(value) and value is getattr(type(self), name)):  # Let a method bind.
             super().__setattr__(name, value)
