@@ -21,7 +21,8 @@ from evsim.checkpoint.loading import Reader, reseed
 from evsim.checkpoint.merging import Merge
 from evsim.checkpoint.saving import Writer
 from evsim.engine.settings import Settings, check_settings
-from evsim.files.formats import check_format, check_writable, replacing, to_json
+from evsim.files.formats import check_format, to_json
+from evsim.files.writing import check_writable, replacing
 from evsim.model.errors import EvsimError, ModelError
 from evsim.model.model import Model
 from evsim.pickling.originals import constant_classes

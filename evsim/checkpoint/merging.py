@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any, NoReturn
 
 from evsim.checkpoint.parts import WHOLE, Parts, Role, is_foreign, kind_of, put
-from evsim.checkpoint.schema import is_evsims
+from evsim.inspection.files import is_evsims
 from evsim.inspection.usage import ABSENT
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evsim.checkpoint.schema import is_evsims, layout_of
+from evsim.checkpoint.schema import layout_of
 from evsim.inspection.classes import body_of, is_own_class
-from evsim.inspection.files import is_own
+from evsim.inspection.files import is_evsims, is_own
 from evsim.inspection.parts import (
     GENERATORS,
     instructions,

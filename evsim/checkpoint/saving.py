@@ -19,7 +19,7 @@ from simpy.events import PENDING
 
 from evsim.checkpoint import schema
 from evsim.checkpoint.namesakes import module_rows
-from evsim.checkpoint.schema import Parts, entry_of, is_evsims, is_modellers, layout_of
+from evsim.checkpoint.schema import Parts, entry_of, is_modellers, layout_of
 from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
@@ -27,7 +27,7 @@ from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.world import World
 from evsim.inspection.classes import is_own_class
-from evsim.inspection.files import is_own
+from evsim.inspection.files import is_evsims, is_own
 from evsim.inspection.parts import library_of
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError

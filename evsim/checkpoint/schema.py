@@ -16,7 +16,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from evsim.checkpoint.table import TABLE, Stored
-from evsim.inspection.files import SCENARIOS
+from evsim.inspection.files import is_evsims
 from evsim.inspection.usage import nested
 from evsim.model.errors import EvsimError
 
@@ -30,12 +30,6 @@ _BY_PLACE = {entry.place: entry for entry in TABLE}
 class TableError(EvsimError):
     def __init__(self, fault: str) -> None:
         super().__init__(f"{fault} This is a fault in evsim's table of stored fields.")
-
-
-def is_evsims(thing: Any) -> bool:
-    """Of a class or a function."""
-    module = getattr(thing, "__module__", None) or ""
-    return module.startswith("evsim.") and not module.startswith(SCENARIOS)
 
 
 def entry_of(thing: Any) -> Stored | None:

@@ -11,8 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-import click
-
 from evsim.files.writing import PRIVATE
 
 SIZE = 64
@@ -20,6 +18,8 @@ UNSIGNED = b"0" * SIZE
 
 
 def key_file() -> Path:
+    import click  # Slow to load.
+
     return Path(os.environ.get("EVSIM_CONFIG_DIR") or click.get_app_dir("evsim"), "checkpoint.key")
 
 

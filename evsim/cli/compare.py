@@ -8,10 +8,11 @@ import click
 
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
-from evsim.files.formats import new_files, to_json, write_text
+from evsim.files.folders import claiming
+from evsim.files.formats import to_json
+from evsim.files.writing import new_files, write_text
 from evsim.loading.scenario import BuiltScenario
 from evsim.model.errors import EvsimError
-from evsim.results.folder import claiming
 from evsim.study.compare.comparison import judge_engines, up_the_ladder
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.convergence import Convergence, against_event, judge_steps

@@ -7,7 +7,7 @@ import click
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
 from evsim.files.formats import to_json
-from evsim.study.explain.explanation import watch
+from evsim.study.explain.explanation import explain_in
 from evsim.view.terminal.decisions import show_explanation
 
 
@@ -19,7 +19,7 @@ def explain(options: Options, agent: int, at: float) -> None:
     """Show every row and candidate of an agent's decision, and what became of each."""
     simulation = options.simulate(options.load(), trace=False)
     with shared.running_model_code(options.as_json), shared.waiting("running"):
-        decisions, afterwards = watch(simulation, agent, at)
+        decisions, afterwards = explain_in(simulation, agent, at)
     if options.as_json:
         click.echo(to_json({"decisions": [*map(asdict, decisions)]}))
         return

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from evsim.cli import shared
-from evsim.files.formats import check_writable
+from evsim.files.writing import check_writable
 from evsim.results.chrome import check_replaceable
 from evsim.results.folder import load_run
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from evsim.cli import shared
-from evsim.files.formats import to_json, write_text
+from evsim.files.formats import to_json
+from evsim.files.writing import write_text
 from evsim.ioda.blocks import read_blocks
 from evsim.ioda.entries import read_entries
 from evsim.ioda.lint import lint

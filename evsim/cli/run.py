@@ -10,10 +10,11 @@ from evsim.checkpoint.saver import Saver
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
 from evsim.engine.output.result import Result
+from evsim.files.folders import claiming
 from evsim.files.formats import to_json
 from evsim.loading.description import describe_run
 from evsim.model.errors import EvsimError
-from evsim.results.folder import RUN_FILES, claiming, write_run
+from evsim.results.folder import RUN_FILES, write_run
 from evsim.study import scenario_run
 from evsim.study.scenario_run import ScenarioRun
 from evsim.view.terminal.tables import show_run, show_warnings

@@ -14,11 +14,13 @@ from click.core import ParameterSource
 
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
-from evsim.files.formats import new_files, to_json
+from evsim.files.folders import prepare_folder
+from evsim.files.formats import to_json
+from evsim.files.writing import new_files
 from evsim.loading.description import read_description
 from evsim.loading.scenario import BuiltScenario, bundled
 from evsim.model.errors import EvsimError
-from evsim.results.folder import load_run, prepare_folder
+from evsim.results.folder import load_run
 from evsim.study.compare.ladder import Rung, named_rungs
 from evsim.study.failure import error_for_others
 from evsim.view.replay.document import (

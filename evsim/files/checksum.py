@@ -5,7 +5,7 @@ from hashlib import file_digest
 from io import BufferedIOBase
 from pathlib import Path
 
-from evsim.files.formats import check_writable
+from evsim.files.writing import check_writable
 from evsim.model.errors import EvsimError
 
 BLANK = f"sha256:{'0' * 64}"  # Goes near the start of the file. It covers all that follows it.

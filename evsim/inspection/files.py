@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from evsim import scenarios
 
@@ -56,6 +57,12 @@ def is_own(module: ModuleType) -> bool:
         return not any(map(is_library, folders))
     top = sys.modules.get(name.partition(".")[0], module)
     return name not in sys.stdlib_module_names if top is module else is_own(top)
+
+
+def is_evsims(thing: Any) -> bool:
+    """Of a class or a function. A bundled scenario's is not."""
+    module = getattr(thing, "__module__", None) or ""
+    return module.startswith("evsim.") and not module.startswith(SCENARIOS)
 
 
 def remember(file: str, text: str) -> None:

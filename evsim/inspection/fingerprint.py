@@ -60,9 +60,10 @@ def _parts(value: Any) -> Any:
         file = vars(value).get("__file__")
         return [Path(file).read_bytes() if file and not is_library(file) else value.__name__]
     if isinstance(value, FunctionType) and not is_library(value.__code__.co_filename):
-        code, read = value.__code__, variables_read(value)
+        code, usage = value.__code__, usage_of(value.__code__)
+        read = {name: held for name, held in variables_read(value).items() if name in usage.loaded}
         reached = [*read.values(), *dict(late_imports(value)).values()]
-        named = _named_in_modules(reached, sorted(usage_of(code).names))
+        named = _named_in_modules(reached, sorted(usage.names))
         return instructions(code), value.__defaults__, value.__kwdefaults__, read, named
     if isinstance(value, type) and _is_described(value):
         members = dict(value.__members__) if issubclass(value, Enum) else {}

@@ -26,6 +26,7 @@ class Read(NamedTuple):
 @dataclass
 class Usage:
     reads: dict[Read, None] = field(default_factory=dict)
+    loaded: set[str] = field(default_factory=set)  # Those of `reads` whose value is used.
     names: set[str] = field(default_factory=set)  # Of variables, attributes and imports.
     # Each attribute that is read, after the name that comes before it, as in ("ward", "beds").
     attributes: dict[tuple[str, str], None] = field(default_factory=dict)
@@ -60,6 +61,8 @@ def usage_of(code: CodeType, named: bool = True) -> Usage:
                 following = takewhile(lambda s: s.opname in _ATTRIBUTE, steps[at + 1 : at + 9])
                 attributes = tuple(s.argval for s in following if operation.startswith("LOAD"))
                 usage.reads[Read(operation in _GLOBAL, name, attributes)] = None
+                if operation.startswith("LOAD"):
+                    usage.loaded.add(name)
             if operation.startswith("LOAD"):
                 if operation in _ATTRIBUTE:
                     usage.attributes[_name(steps[at - 1]), name] = None

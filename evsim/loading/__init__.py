@@ -1,1 +1,1 @@
-"""Scenarios: their files, their parameters and their source."""
+"""Scenarios: their files, their parameters, their source, and the description of a run."""

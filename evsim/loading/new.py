@@ -4,7 +4,7 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-from evsim.files.formats import replacing
+from evsim.files.writing import replacing
 from evsim.model.errors import EvsimError
 
 # Python looks in the current folder first, so a file of one of these names would be imported.

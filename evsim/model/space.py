@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import atan2, sqrt
 from typing import Any, ClassVar, Protocol
 
-from evsim.inspection.files import SCENARIOS
+from evsim.inspection.files import is_evsims
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
@@ -59,8 +59,7 @@ class Space(ABC):
 def has_own_geometry(space: Space) -> bool:
     """Whether it is a modeller's subclass that says for itself where things are, or how far."""
     methods = (getattr(type(space), name) for name in ("place", "offset", "distance", "bearing"))
-    modules = [method.__module__ for method in methods]
-    return any(not name.startswith("evsim.") or name.startswith(SCENARIOS) for name in modules)
+    return not all(map(is_evsims, methods))
 
 
 def no_space() -> ModelError:

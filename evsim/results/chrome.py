@@ -10,7 +10,7 @@ from typing import Any
 
 from evsim.engine.output.result import Result
 from evsim.files import checksum
-from evsim.files.formats import replacing
+from evsim.files.writing import replacing
 from evsim.results.lanes import SHARED, WAITING, Bar, Names, Stacks, bars, trace_of
 from evsim.version import __version__
 

@@ -1,10 +1,8 @@
-"""Run folders. What is already there is never overwritten."""
+"""Writing and reading run folders."""
 
 import math
 import os
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from itertools import count, pairwise
 from pathlib import Path
 from types import NoneType
@@ -15,13 +13,8 @@ from evsim.engine.history.spool import Spool
 from evsim.engine.kernel.totals import OUTCOMES
 from evsim.engine.output.result import Result
 from evsim.engine.time.ticks import LAST_TIME
-from evsim.files.formats import (
-    Text,
-    check_writable,
-    to_json,
-    write_csv,
-    write_text,
-)
+from evsim.files.formats import Text, to_json, write_csv
+from evsim.files.writing import write_text
 from evsim.loading.description import CUT, check_counts, describe_run, is_time, read_description
 from evsim.model.errors import EvsimError
 from evsim.model.interaction import EXCLUSIVE, PARALLEL
@@ -30,47 +23,6 @@ from evsim.results.run_tables import TRUTH, marked, read_table, text_of, value_o
 RUN_FILES = ("run.json", "series.csv", "trace.csv", "series.png")
 _OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT)
 _ROUNDING = 1e-12  # A spreadsheet keeps 15 digits.
-
-
-def prepare_folder(folder: Path, names: Iterable[str]) -> None:
-    """Make sure, before any time is spent, that files of these names can be written there."""
-    if taken := [name for name in names if os.path.lexists(folder / name)]:
-        raise EvsimError(
-            f"{folder} already holds {', '.join(taken)}. Choose another folder, or delete that one."
-        )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        reason = "It is a file" if folder.is_file() else error.strerror
-        raise EvsimError(f"Cannot use {folder} as a folder. {reason}.") from None
-
-
-@contextmanager
-def claiming(folder: Path | None, names: Sequence[str]) -> Iterator[None]:
-    """`prepare_folder`, and while this lasts no other command is given these names there."""
-    from filelock import FileLock, Timeout
-
-    def remove_lock() -> None:
-        with suppress(OSError):
-            lock.unlink()
-
-    with ExitStack() as held:
-        if folder is not None:
-            prepare_folder(folder, names)
-            check_writable(lock := folder / f".{names[0]}.lock")
-            try:
-                # The system releases it when the process ends, however it ends.
-                held.enter_context(FileLock(lock, timeout=0))
-            except Timeout:
-                raise EvsimError(
-                    f"Another command is running with --out {folder} now. Choose another folder."
-                ) from None
-            except (NotImplementedError, OSError):
-                pass  # A disk with no locks. The later run is then refused when it comes to write.
-            held.callback(remove_lock)
-            prepare_folder(folder, names)  # The lock's last holder may have just finished.
-        yield
 
 
 def write_run(folder: Path, setup: Mapping[str, Any], result: Result) -> None:

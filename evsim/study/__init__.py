@@ -1,1 +1,1 @@
-"""Experiments over many runs, and their statistics."""
+"""Running scenarios: once, in comparisons and sweeps, or again to explain them."""

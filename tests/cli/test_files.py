@@ -13,8 +13,8 @@ from click.testing import CliRunner
 
 from evsim import load_run
 from evsim.cli import main
-from evsim.files.formats import new_files
-from evsim.results.folder import claiming
+from evsim.files.folders import claiming
+from evsim.files.writing import new_files
 
 COMPARE = ["compare", "--engines", "naive,single", "--replications", "2", "--workers", "1"]
 WITH_A_FILE = """
@@ -72,7 +72,7 @@ def test_a_folder_is_taken_for_as_long_as_a_command_runs(evsim, scenario, comman
     assert refused.exit_code == 2 and "Another command is running" in refused.stderr
     assert not list(Path("o").iterdir())
     # The model itself stands in for a second command that starts during the run.
-    second = "from evsim.results.folder import Path, claiming; "
+    second = "from evsim.files.folders import Path, claiming; "
     second += f"claiming(Path('o'), ['{first}']).__enter__()"
     assert "Another command is running" in evsim(*words, scenario(second)).stderr
 

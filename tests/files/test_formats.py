@@ -6,7 +6,8 @@ import os
 import pytest
 
 from evsim import EvsimError
-from evsim.files.formats import replacing, write_csv, write_text
+from evsim.files.formats import write_csv
+from evsim.files.writing import replacing, write_text
 
 posix = pytest.mark.skipif(os.name != "posix", reason="Modes, links and pipes need POSIX.")
 

@@ -89,3 +89,10 @@ def test_a_fingerprint_takes_in_every_part_of_a_class(text):
 
 def test_the_fingerprint_of_a_files_text_is_the_one_that_stored_sweeps_hold():
     assert fingerprint("x = 1\n") == sha256(b"'x = 1\\n'").hexdigest()[:16]
+
+
+def test_a_fingerprint_leaves_out_a_variable_that_is_only_assigned():
+    exec("def model():\n    global last\n    last = 1", variables := {})
+    before = fingerprint(variables["model"])
+    variables["model"]()
+    assert fingerprint(variables["model"]) == before

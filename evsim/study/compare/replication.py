@@ -13,7 +13,7 @@ from evsim.study.compare.ladder import Rung
 from evsim.study.statistics import as_floats, is_number, mean_from, numeric
 
 _MOST_POINTS = 600  # In one curve of a plot.
-_CENSUS = "\0census"  # A measure that no model has.
+_RETURNS = "\0returns"  # A measure that no model has.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +53,8 @@ def replicate(design: Design, task: tuple[Rung, int]) -> Replication:
         )
         kernel = simulation._evsim.kernel
         count = kernel.population.count
-        founders = [family for family in kernel.matrix.families if count(family)]
-        census = _take_census(simulation, founders)
+        at_start = [family for family in kernel.matrix.families if count(family)]
+        returned = _note_returns(simulation, at_start)
         started = time.process_time()
         result = simulation.run(design.until)
         seconds = time.process_time() - started
@@ -62,11 +62,11 @@ def replicate(design: Design, task: tuple[Rung, int]) -> Replication:
         add_context(error, f"on {rung} with seed {seed}")
         raise
     # A family that only passes through, as customers do, is often absent without being extinct.
-    del result.series[_CENSUS]
+    del result.series[_RETURNS]
     extinct = [
         family.cls.__name__
-        for family in founders
-        if not count(family) and family.cls is not Agent and family not in census
+        for family in at_start
+        if not count(family) and family.cls is not Agent and family not in returned
     ]
     everyone = kernel.matrix.family(Agent)
     if not extinct and not count(everyone) and kernel.ledger.family_totals(everyone).living_area:
@@ -92,7 +92,7 @@ def replicate(design: Design, task: tuple[Rung, int]) -> Replication:
     )
 
 
-def _take_census(simulation: Simulation, families: list[Family]) -> set[Family]:
+def _note_returns(simulation: Simulation, families: list[Family]) -> set[Family]:
     """The set fills, as the run goes, with the families that come back after being absent."""
     absent, returned = set[Family](), set[Family]()
 
@@ -103,5 +103,5 @@ def _take_census(simulation: Simulation, families: list[Family]) -> set[Family]:
             elif family in absent:
                 returned.add(family)
 
-    simulation._evsim.measures[_CENSUS], simulation._evsim.series[_CENSUS] = look, []
+    simulation._evsim.measures[_RETURNS], simulation._evsim.series[_RETURNS] = look, []
     return returned

@@ -127,7 +127,7 @@ def _choice(entry: StoredRecord) -> tuple[object, ...]:
 
 
 class _Side:
-    """One engine, run again with a witness up to the record that differs."""
+    """One engine, run again with a decision tracer up to the record that differs."""
 
     def __init__(
         self,
@@ -197,7 +197,7 @@ def _other_decision(a: _Side, b: _Side, tick: int) -> Iterator[str]:
                 if x.action == y.action
                 else f"{_ACTS[x.action]} on {a.name}, but {_ACTS[y.action]} on {b.name}"
             )
-            yield from _other_fates([a.name, b.name], x, y) or [f"{told.name} {same}."]
+            yield from _other_candidates([a.name, b.name], x, y) or [f"{told.name} {same}."]
         elif other.entry and other.entry.source == agent:
             yield (
                 f"{told.name} decides at {show(tick)} on {side.name}, but only at "
@@ -217,13 +217,17 @@ def _other_draws(
             return
         if x != y and index:
             before, after = (_nth_decision(s, index - 1, tick) for s in fresh())
-            fates = _other_fates(names, before, after)
-            how = "in" if fates else "when a duration, an effect or a timer drew on only one, after"
+            candidates = _other_candidates(names, before, after)
+            how = (
+                "in"
+                if candidates
+                else "when a duration, an effect or a timer drew on only one, after"
+            )
             yield (
                 f"The engines' random numbers had already parted, {how} the decision of "
                 f"{before.name} at time {before.time:.12g}."
             )
-            yield from fates
+            yield from candidates
             return
 
 
@@ -248,21 +252,21 @@ def _nth_decision(simulation: Simulation, index: int, tick: int) -> Explanation:
     return found[0]
 
 
-def _other_fates(names: list[str], x: Explanation, y: Explanation) -> list[str]:
-    def fate(c: Candidate | None) -> str:
+def _other_candidates(names: list[str], x: Explanation, y: Explanation) -> list[str]:
+    def reason(c: Candidate | None) -> str:
         if c is None:
             return "out of reach"
         word = "possible" if c.fate in (CHOSEN, LOST) else c.fate
         word = f"ruled out by its {word.split()[0]}" if word.endswith("false") else word
         return f"{word} ({c.detail})" if c.detail and word != "possible" else word
 
-    fates = [{(c.row, c.name): c for c in told.candidates} for told in (x, y)]
+    candidates = [{(c.row, c.name): c for c in told.candidates} for told in (x, y)]
     skipped = {c.row for told in (x, y) for c in told.candidates if c.fate == LOWER}
     differing = [
         (row, target, *words)
-        for (row, target), c in {**fates[0], **fates[1]}.items()
+        for (row, target), c in {**candidates[0], **candidates[1]}.items()
         if row not in skipped and (target or "->" not in row)
-        for words in [[fate(side.get((row, target))) for side in fates]]
+        for words in [[reason(side.get((row, target))) for side in candidates]]
         if words[0].partition(" (")[0] != words[1].partition(" (")[0]
     ]
     return [
@@ -287,5 +291,5 @@ def _other_course(sides: list[_Side], records: list[Record | None]) -> list[str]
     return [
         f"{who} decides on {first.interaction} at {first.decided:.12g} on both engines. "
         + " ".join(f"On {s.name} it {course(r)}." for s, r in zip(sides, records, strict=True)),
-        *(_other_fates([s.name for s in sides], told, twin) if told and twin else ()),
+        *(_other_candidates([s.name for s in sides], told, twin) if told and twin else ()),
     ]

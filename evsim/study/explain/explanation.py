@@ -29,10 +29,10 @@ def explain(
 
     `agent` is an id. There are several if it decided more than once at that instant.
     """
-    return watch(Simulation(model, engine, seed, effects, step), agent, at)[0]
+    return explain_in(Simulation(model, engine, seed, effects, step), agent, at)[0]
 
 
-def watch(simulation: Simulation, agent: int, at: float) -> tuple[list[Explanation], str]:
+def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Explanation], str]:
     """The explanations, and a sentence on what the agent is doing at `at`."""
     if isinstance(agent, bool) or not isinstance(agent, Integral) or agent < 0:
         raise ModelError(f"The agent must be an id, a whole number from 0 up, not {agent!r}.")

@@ -25,7 +25,7 @@ _SAMPLE = 8  # Finished runs that are repeated, at most.
 _TRIES = 3  # A model that does not follow its seed may still give one result twice.
 
 
-class Consistent:
+class ConsistentPool:
     """A pool whose outcomes all come from the inputs that the earlier ones had.
 
     Digests decide where they can. Where they cannot, finished runs are repeated and compared.

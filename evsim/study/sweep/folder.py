@@ -9,17 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any, Self
 
-from evsim.files.formats import (
-    check_format,
-    check_writable,
-    from_json,
-    replacing,
-    write_csv,
-    write_text,
-)
+from evsim.files.folders import prepare_folder
+from evsim.files.formats import check_format, from_json, write_csv
 from evsim.files.privacy import with_short_paths
+from evsim.files.writing import check_writable, replacing, write_text
 from evsim.model.errors import EvsimError
-from evsim.results.folder import prepare_folder
 from evsim.study.sweep.inputs import Inputs, digest
 from evsim.version import __version__
 

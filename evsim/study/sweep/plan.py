@@ -55,7 +55,7 @@ class Plan:
         options: Mapping[str, Any],
     ) -> None:
         self.until: float
-        self._meet(subject)
+        self._read_subject(subject)
         self.until = self.until if until is None else until
         self.warmup = warm_up(warmup, self.until)
         self.replications = whole(replications, "replications", 1)
@@ -160,7 +160,7 @@ class Plan:
         }
         return vary, {name: with_short_paths(value) for name, value in self._constants.items()}
 
-    def _meet(self, subject: Subject) -> None:
+    def _read_subject(self, subject: Subject) -> None:
         self._maker: Sources | Callable[..., Model]
         self.folder: str | None = None  # That of the scenario's file.
         self.is_bundled = False

@@ -12,7 +12,7 @@ from evsim.model.frames import data_frame
 from evsim.study.failure import Failure
 from evsim.study.pool.cluster import Cluster
 from evsim.study.pool.workers import Workers, usable_cores
-from evsim.study.sweep.consistency import Consistent
+from evsim.study.sweep.consistency import ConsistentPool
 from evsim.study.sweep.folder import FAILED, OK, PENDING, SWEEP_FORMAT, Key, Run, SweepFolder
 from evsim.study.sweep.inputs import Inputs
 from evsim.study.sweep.job import Job, failed
@@ -102,7 +102,7 @@ class Sweep:
             self.recalled = len(finished)
             chosen = local if scheduler is None or not self._left else Cluster(scheduler, first)
             stack.enter_context(chosen)
-            pool = Consistent(chosen, self.plan)
+            pool = ConsistentPool(chosen, self.plan)
             if self.folder:
                 pool.recall(self.folder, finished, going_on=self.partial)
             # Replication by replication, so that a sweep cut short still covers its grid.
@@ -154,7 +154,7 @@ class Sweep:
         result = self.result()
         return about | {"partial": self.partial, "failed": result.failed, "rows": result.rows}
 
-    def _check(self, pool: Consistent, combinations: list[int]) -> None:
+    def _check(self, pool: ConsistentPool, combinations: list[int]) -> None:
         """Stop at values that the model refuses. Any other error only fails its runs."""
         for key, outcome, _ in pool.map(Job.check, [(each, 0) for each in combinations]):
             if isinstance(outcome, Failure) and isinstance(outcome.error, ModelError):

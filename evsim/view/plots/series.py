@@ -12,8 +12,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from evsim.engine.output.result import Result
-from evsim.files.formats import replacing
 from evsim.files.privacy import without_folders
+from evsim.files.writing import replacing
 from evsim.study.statistics import as_floats, numeric
 
 # Okabe and Ito's colours, which stay apart under colour blindness.

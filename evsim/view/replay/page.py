@@ -12,8 +12,8 @@ from typing import Any
 
 from evsim.engine.tracing.explanation import REASONS
 from evsim.files import checksum
-from evsim.files.formats import UTF_8, replacing
 from evsim.files.privacy import values_without_folders
+from evsim.files.writing import UTF_8, replacing
 from evsim.view.replay.records import PageRecord
 
 _SIGNATURE = "<!doctype html><!-- evsim replay page -->"

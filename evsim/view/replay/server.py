@@ -15,7 +15,8 @@ from threading import Thread
 from typing import Any
 from urllib.parse import parse_qs
 
-from evsim.files.formats import from_json, to_json, write_text
+from evsim.files.formats import from_json, to_json
+from evsim.files.writing import write_text
 from evsim.model.errors import EvsimError
 from evsim.study.failure import explain_error
 from evsim.view.replay.live import Live

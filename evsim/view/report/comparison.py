@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evsim.files.formats import as_text, write_text
+from evsim.files.formats import as_text
 from evsim.files.privacy import without_folders
+from evsim.files.writing import write_text
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import label
 from evsim.study.compare.convergence import Convergence
