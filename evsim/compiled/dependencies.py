@@ -45,9 +45,8 @@ class EntryPoint(NamedTuple):
 
     role: str
     function: int  # An index into `objects`, as are the others.
-    representative: (
-        int | None
-    )  # The interaction that stands for all those like it, if this is a method.
+    # If it is a method: the interaction that stands for all those like it.
+    representative: int | None
     source: int
     target: int | None
     many: bool  # Whether the target arrives as a tuple.
@@ -60,7 +59,7 @@ def read(holder: Any, name: str) -> Any:
             return getattr(holder, name)
         if name in holder.__code__.co_freevars:
             return enclosed(holder).get(name, ABSENT)
-        return holder.__globals__.get(name, holder.__builtins__.get(name, ABSENT))  # type: ignore[attr-defined]
+        return holder.__globals__.get(name, holder.__builtins__.get(name, ABSENT))
     found = getattr_static(holder, name, ABSENT)
     if isinstance(found, METHODS) or not hasattr(found, "__get__"):
         return found
@@ -101,10 +100,9 @@ class Dependencies:
         self.layouts = layouts
         self.objects: list[Any] = []
         self.families: list[type[Agent]] = []  # Those that compiled code may meet.
-        self.parameters: dict[int, dict[str, Kind]] = {}  # By interaction.
-        self.hooks: dict[
-            tuple[int, str], tuple[EntryPoint, int | None]
-        ] = {}  # And its interaction.
+        self.parameters: dict[int | None, dict[str, Kind]] = {}  # By interaction.
+        # By rule and role, each with its interaction.
+        self.hooks: dict[tuple[int, str], tuple[EntryPoint, int | None]] = {}
         self._register = register
         self._indexes: dict[int, int] = {}
         self._names: dict[str, bool] = {}  # And whether it may be an interaction's.
@@ -124,15 +122,13 @@ class Dependencies:
             self._token(rule.target)
         while self._look_into_objects():
             pass
-        representatives: dict[str, int] = {}
+        firsts: dict[str, int] = {}
         for (number, role), (function, owner) in calls.items():
             source, sought = register(rules[number].row.source).cls, rules[number].target
-            representative = (
-                None if owner is None else representatives.setdefault(self._describe(owner), owner)
-            )
+            like = None if owner is None else firsts.setdefault(self._describe(owner), owner)
             target = None if sought is None or role == "patience" else self.index(sought)
             many = rules[number].many and role not in ("patience", "key")
-            entry = EntryPoint(role, function, representative, self.index(source), target, many)
+            entry = EntryPoint(role, function, like, self.index(source), target, many)
             self.hooks[number, role] = entry, owner
         self.entry_points = list(dict.fromkeys(entry for entry, _ in self.hooks.values()))
         self.description = "\n".join(
@@ -142,11 +138,8 @@ class Dependencies:
     def call(self, entry: EntryPoint) -> Hashable:
         """What an entry stands for, in terms that the same run's later dependencies share."""
         indexes = entry.function, entry.representative, entry.source, entry.target
-        return (
-            entry.role,
-            entry.many,
-            *(None if i is None else id(self.objects[i]) for i in indexes),
-        )
+        ids = [None if index is None else id(self.objects[index]) for index in indexes]
+        return entry.role, entry.many, *ids
 
     def calls(self) -> dict[Hashable, int]:
         return {self.call(entry): number for number, entry in enumerate(self.entry_points)}

@@ -156,13 +156,9 @@ class OpenRecord(Struct):
     decided: int
     start: int
     due: int
-    place: (
-        Node  # In its rule's waiters, or in the `involved_in` of its unheld target or its keeper.
-    )
+    place: Node  # In its rule's waiters, or the `involved_in` of its shared target or its keeper.
     nodes: Node  # Its candidates while it waits, then its newborns.
-    targets: (
-        Node  # In a row with a count, what it reserved or chose, in id order. It has no `target`.
-    )
+    targets: Node  # With a count, in place of `target`: those it reserved or chose, in id order.
     candidates: Int32  # How many it has, while it waits.
     reserved: Int32  # How many of those it holds.
     outcome: Int8

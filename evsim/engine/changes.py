@@ -70,7 +70,7 @@ class Changes:
         updates = [u for u in known if is_named(wanted, u, u.action, u.name)]
         if not (rules or updates):
             if not isinstance(row, Row | Update):
-                raise no_such_row(row, [each.name for each in (*matrix.rules, *known)])
+                raise no_such_row(row, [r.name for r in matrix.rules] + [u.name for u in known])
             if str(row) in map(str, [*(rule.row for rule in matrix.rules), *known]):
                 raise ModelError(
                     f"This run has {row}, but as another object. Pass that one, which world.rows "

@@ -28,7 +28,7 @@ from evsim import (
     Weighted,
 )
 from evsim.compiled import machine
-from evsim.scenarios import airport, ecosystem, emergency, empires, genes, movers
+from evsim.scenarios import airport, ants, ecosystem, emergency, empires, genes, movers
 from tests.engine.time.test_clock import nominal_times, through_fields
 from tests.oracles import ioda_chaos
 from tests.oracles.chaos import Act, Actor, Elder, Thing, Tool
@@ -225,7 +225,8 @@ def test_a_call_is_refused_by_name_and_changes_nothing(call, words):
     ("scenario", "what"),
     [
         (ecosystem, "IODA files"),
-        (emergency, "an activity graph"),
+        (ants, "an activity graph"),
+        (emergency, "contexts"),
         (airport, "bodies"),
     ],
 )

@@ -1,10 +1,8 @@
 """Agents in compiled code. Where a variable's families differ, the choice is made at run time."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evsim.compiled.compiler.bridge import BIT, Emitter, Handle, Plan, Refusal, Type, Value, types
 from evsim.compiled.compiler.emitting import (
@@ -17,6 +15,7 @@ from evsim.compiled.compiler.emitting import (
     meaning,
     pointer,
 )
+from evsim.compiled.compiler.functions import FunctionPlanner
 from evsim.compiled.compiler.handles import Agents, Families
 from evsim.compiled.compiler.values import is_among
 from evsim.compiled.dependencies import read
@@ -26,12 +25,9 @@ from evsim.model import checks
 from evsim.model.agent import READ_ONLY
 from evsim.model.errors import suggest
 
-if TYPE_CHECKING:
-    from evsim.compiled.compiler.model_planner import ModelPlanner
-
 
 class AgentPlans:
-    def __init__(self, planner: ModelPlanner) -> None:
+    def __init__(self, planner: FunctionPlanner) -> None:
         self._planner = planner
         self._values = planner.values
         self._layouts = planner.dependencies.layouts
@@ -50,12 +46,7 @@ class AgentPlans:
                 for number in sorted(agents.families):  # Any of them could change on its own.
                     self._planner.read(self._values.classes[number], name)
                 return self._planner.member(cls, name, agents)
-            return Plan(
-                self._values.type_of(column.kind),
-                lambda e, a: self._values.decode(
-                    e, column.kind, e.b.load(pointer(e, a, column.offset))
-                ),
-            )
+            return self._values.stored(*column)
 
         return self._by_family(what, name, plan)
 

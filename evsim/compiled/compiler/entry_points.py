@@ -41,12 +41,11 @@ def compile_model(dependencies: Dependencies) -> Code:
     with compiling():
         unit = Unit()
         planner = unit.planner = ModelPlanner(unit, dependencies)
-        symbols = [
-            layout.HOOK_PREFIX + str(number) for number in range(len(dependencies.entry_points))
-        ]
+        entries = dependencies.entry_points
+        symbols = [layout.HOOK_PREFIX + str(number) for number in range(len(entries))]
         function = None
         try:
-            for symbol, entry in zip(symbols, dependencies.entry_points, strict=True):
+            for symbol, entry in zip(symbols, entries, strict=True):
                 function = dependencies.objects[entry.function]
                 with unit.c_function(symbol, F64, I64, I64, I64, I64, F64) as e:
                     _write_entry(e, planner, entry)
@@ -75,12 +74,9 @@ def _write_entry(e: Emitter, planner: ModelPlanner, entry: EntryPoint) -> None:
         e.b.ret(F64(0))
 
     e.on_error = on_error
-    operands = (
-        []
-        if entry.representative is None
-        else [(Handle(Parameters(entry.representative)), parameters)]
-    )
-    operands.append((agents(entry.source), source))
+    operands = [(agents(entry.source), source)]
+    if entry.representative is not None:
+        operands.insert(0, (Handle(Parameters(entry.representative)), parameters))
     kind, given = (NONE, e.none()) if entry.target is None else (agents(entry.target), target)
     present = e.b.icmp_signed("!=", target, I64(0))
     if entry.many:

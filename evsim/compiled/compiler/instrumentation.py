@@ -1,25 +1,21 @@
 """What is added to a modeller's function: line numbers for errors, and a way out of loops."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from llvmlite import ir as llvm
 
 from evsim.compiled.compiler.bridge import I64, Emitter, Refusal
+from evsim.compiled.compiler.constants import ConstantPlanner
 from evsim.compiled.compiler.emitting import c_function
 from evsim.compiled.compiler.subset import check_bytecode
-
-if TYPE_CHECKING:
-    from evsim.compiled.compiler.model_planner import ModelPlanner
 
 _ITERATIONS = 2**22  # Of loops, between two looks for Ctrl-C.
 
 
 class Instrumentation:
-    def __init__(self, planner: ModelPlanner, function: FunctionType) -> None:
+    def __init__(self, planner: ConstantPlanner, function: FunctionType) -> None:
         check_bytecode(function)
         self._planner = planner
         self._function = function
@@ -39,9 +35,8 @@ class Instrumentation:
         if exception.__module__ == "builtins":
             return exception, tuple(arguments)
         # By index, because a class from a scenario's file has no name to be found by later.
-        return SystemError, (
-            self._planner.site([], self._planner.dependencies.index(exception), *arguments),
-        )
+        index = self._planner.dependencies.index(exception)
+        return SystemError, (self._planner.site([], index, *arguments),)
 
     def at_line(self, e: Emitter, line: int) -> None:
         site = self._planner.site(self._index, line - self._function.__code__.co_firstlineno)

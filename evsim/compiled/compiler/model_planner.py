@@ -1,44 +1,29 @@
 """Compiling a modeller's methods, from their own bytecode."""
 
-import json
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from enum import Enum
-from inspect import getattr_static, signature
-from numbers import Number
 from types import FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-from llvmlite import ir as llvm
-
-from evsim.compiled import layout
 from evsim.compiled.compiler.agents import AgentPlans
 from evsim.compiled.compiler.bridge import (
     BIT,
     COMPARISONS,
-    F64,
     I64,
     Emitter,
     Handle,
     Plan,
-    Planner,
     Refusal,
     Targets,
     Type,
     Unit,
     Value,
-    constant_list,
     has_constant_list,
     types,
 )
-from evsim.compiled.compiler.emitting import (
-    NONE,
-    describe,
-    inner,
-    meaning,
-    pointer,
-)
+from evsim.compiled.compiler.emitting import NONE, describe, inner, meaning
+from evsim.compiled.compiler.functions import FunctionPlanner
 from evsim.compiled.compiler.handles import (
     Agents,
     Families,
@@ -49,25 +34,12 @@ from evsim.compiled.compiler.handles import (
     Static,
     Symbol,
 )
-from evsim.compiled.compiler.instrumentation import Instrumentation
-from evsim.compiled.compiler.operators import Operators
-from evsim.compiled.compiler.subset import check_not_random, refuse_call
-from evsim.compiled.compiler.values import Values
+from evsim.compiled.compiler.subset import refuse_call
 from evsim.compiled.compiler.world_calls import WorldCalls
-from evsim.compiled.dependencies import (
-    FUNCTION_PARTS,
-    METHODS,
-    MOST_ITEMS,
-    Dependencies,
-    is_own,
-    is_sequence,
-)
-from evsim.compiled.kinds import Kind, code_of, kind_of_value
+from evsim.compiled.dependencies import Dependencies
+from evsim.compiled.kinds import code_of
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness import stream
-from evsim.inspection.usage import ABSENT
-from evsim.model.agent import Agent
-from evsim.model.errors import suggest
 
 _STATE = "Keep what changes in agents' fields."
 _CONSTANTS = "A constant must be a number, a tuple, or text or an enum member to test with ==."
@@ -78,93 +50,11 @@ _NOT_AS_A_LIST = [getattr(operator, name) for name in ("eq", "ne", "add", "iadd"
 _NOT_AS_A_TUPLE = [*_NOT_AS_A_LIST, *COMPARISONS]
 
 
-class ModelPlanner(Planner):
+class ModelPlanner(FunctionPlanner):
     def __init__(self, unit: Unit, dependencies: Dependencies) -> None:
-        self.unit = unit
-        self.dependencies = dependencies
-        self.values = Values(dependencies)
+        super().__init__(unit, dependencies)
         self.agents = AgentPlans(self)
-        self._world_calls = WorldCalls(self)
-        self._operators = Operators(unit, checked=True)
-        self._instrumenters: dict[FunctionType, Instrumentation] = {}
-        self._sites: dict[str, int] = {}
-        self._texts: dict[str, None] = {}
-        self._reads: dict[tuple[int, str], None] = {}
-        self._has_numpy = False
-        self.line = self._variable(layout.LINE_SYMBOL, I64)
-        self.iterations = self._variable("iterations", I64)
-        self._arguments = self._variable(
-            layout.ARGUMENTS_SYMBOL, llvm.ArrayType(I64, layout.MOST_ARGUMENTS)
-        )
-
-    def notes(self) -> dict[str, Any]:
-        """What Python needs to know of the code, with objects given by their index."""
-        sites = [json.loads(site) for site in self._sites]
-        notes: dict[str, Any] = {
-            "sites": sites,
-            "texts": list(self._texts),
-            "reads": list(self._reads),
-        }
-        return notes | {"has_numpy": self._has_numpy, "unlike_numpy": self._operators.unlike_numpy}
-
-    def site(self, *facts: Any) -> int:
-        """A number by which compiled code can tell Python some facts."""
-        return self._sites.setdefault(json.dumps(facts), len(self._sites))
-
-    def send_to_python(self, kinds: Sequence[Type], *facts: Any) -> tuple[int, Callable[..., None]]:
-        """A site that describes some values, and how to put those where Python will look."""
-        if len(kinds) > layout.MOST_ARGUMENTS:
-            raise Refusal(f"a timer takes at most {layout.MOST_ARGUMENTS} arguments.")
-        encoders = [self.values.for_python(kind) for kind in kinds]
-
-        def send(e: Emitter, *values: Value) -> None:
-            for place, ((_, encode), value) in enumerate(zip(encoders, values, strict=True)):
-                e.b.store(encode(e, value), e.b.gep(self._arguments, [I64(0), I64(place)]))
-
-        return self.site([label for label, _ in encoders], *facts), send
-
-    def read(self, holder: Any, name: str) -> Any:
-        """A constant, or ABSENT. The run will refuse to go on if it changes."""
-        if (value := self.dependencies.constant(holder, name)) is not ABSENT:
-            self._reads[self.dependencies.index(holder), name] = None
-        return value
-
-    def is_modellers(self, function: FunctionType) -> bool:
-        return self.dependencies.knows(function)
-
-    def instrumenter(self, function: FunctionType) -> Instrumentation | None:
-        if function not in self._instrumenters and self.is_modellers(function):
-            self._instrumenters[function] = Instrumentation(self, function)
-        return self._instrumenters.get(function)
-
-    def constant(self, value: Any, name: str = "a constant") -> Plan:
-        if value is None:
-            return Plan(NONE, lambda e, *_: e.none())
-        if kind := kind_of_value(value):
-            self._has_numpy |= isinstance(value, np.number | np.bool_)
-            word = self._literal(kind, value)
-            return Plan(self.values.type_of(kind), lambda e, *_: word)
-        if is_sequence(value) and len(value) <= MOST_ITEMS:
-            mixed = type(value) is list and {type(item) for item in value} == {int, float}
-            mixed = mixed and all(type(item) is float or abs(item) <= 2**53 for item in value)
-            items = [self.constant(float(i) if mixed else i, f"an item of {name}") for i in value]
-            kinds = [item.type for item in items]
-            whole = (
-                types.BaseTuple.from_types(kinds) if type(value) is tuple else constant_list(kinds)
-            )
-            return Plan(whole, lambda e, *_: e.tuple(whole, [item.emit(e) for item in items]))
-        if isinstance(value, type) and issubclass(value, Agent):
-            number = self.dependencies.layouts[value].number
-            return Plan(Handle(Families(frozenset([number]))), lambda e, *_: I64(number))
-        if isinstance(value, Agent):
-            raise Refusal(f"{name} is an agent, which cannot be a constant. Keep it in a field.")
-        if isinstance(value, Number | np.generic | str | Enum):
-            raise Refusal(
-                f"{name} is a {type(value).__name__}, whose operators compiled code lacks. "
-                "Make it a plain int, float, bool, str or enum member."
-            )
-        check_not_random(value)
-        return Plan(Handle(Static(value)), lambda e, *_: I64(0))
+        self._world_calls = WorldCalls(self, self.agents)
 
     def attribute(self, owner: Type, name: str) -> Plan | None:
         what = meaning(owner)
@@ -199,7 +89,7 @@ class ModelPlanner(Planner):
                 self._check_item(args[0], args[2])
             if callee is operator.iadd and isinstance(inner(args[0]), types.List):
                 self._check_item(inner(args[0]), args[1])
-            plan = None if names else self._operators.plan(callee, args)
+            plan = None if names else self.operators.plan(callee, args)
             for kind in args if plan is None else ():
                 if isinstance(operand := meaning(kind), Static) or operand == Symbol(str):
                     raise Refusal(f"compiled code cannot do this with {operand}. {_CONSTANTS}")
@@ -215,49 +105,6 @@ class ModelPlanner(Planner):
             raise Refusal(f"{what} cannot be called. Agents are made with world.spawn.")
         plan = self._call_static(what.value, args, names)
         return Plan(plan.type, lambda e, _, *values: plan.emit(e, *values))
-
-    def function(self, source: Any, args: Sequence[Type], names: Sequence[str] = ()) -> Plan:
-        """A call to a Python function, which is compiled for these types."""
-        for part in FUNCTION_PARTS if self.instrumenter(source) else ():
-            self.read(source, part)
-        count = len(args) - len(names)
-        parameters = signature(source, follow_wrapped=False)
-        try:
-            places = parameters.bind(*range(count), **{k: count + i for i, k in enumerate(names)})
-        except TypeError as error:
-            raise Refusal(f"{source.__name__}: {error}.") from None
-        operands = [
-            Plan(args[place], lambda e, *values, place=place: values[place])
-            if (place := places.arguments.get(name)) is not None
-            else self.constant(parameter.default, f"the default of {name}")
-            for name, parameter in parameters.parameters.items()
-        ]
-        function = self.unit.function(source, [operand.type for operand in operands])
-        return Plan(
-            function.result,
-            lambda e, *values: e.call(function, [each.emit(e, *values) for each in operands]),
-        )
-
-    def member(self, holder: Any, name: str, receiver: Meaning | None) -> Plan:
-        """An attribute that is fixed at compile time. A method is bound to `receiver`, if any."""
-        value = self.read(holder, name)
-        if value is ABSENT:
-            known = [name for name in dir(holder) if not name.startswith("_")]
-            raise Refusal(f"{Static(holder)} has no {name!r}. {suggest(name, known)}")
-        declared = getattr_static(holder, name)
-        computed = hasattr(declared, "__get__") and not isinstance(declared, METHODS)
-        if computed and isinstance(receiver, Agents):
-            raise Refusal(f"{name} is a {type(declared).__name__}. Make it a field or a property.")
-        if isinstance(value, staticmethod):
-            return self.constant(value.__func__)
-        if isinstance(value, classmethod):
-            raise Refusal(f"{name} is a class method. Make it a plain or a static one.")
-        own = is_own(holder, name)
-        if receiver and not own and isinstance(value, property):
-            return self.function(value.fget, [Handle(receiver)])
-        if receiver and not own and isinstance(value, FunctionType):
-            return Plan(Handle(Method(receiver, name)), lambda e, word: word)
-        return self.constant(value, name)
 
     def _check_item(self, items: Type, value: Type) -> None:
         """Numba would cut a float down to fit a list of integers."""
@@ -278,15 +125,10 @@ class ModelPlanner(Planner):
             return self._world_calls.attribute(what, name)
         if isinstance(what, Symbol) and issubclass(what.base, Enum) and name in ("name", "value"):
             return self._of_member(what.base, name)
-        if isinstance(what, Parameters) and name in self.dependencies.parameters.get(
-            what.representative, ()
-        ):
-            kind = self.dependencies.parameters[what.representative][name]
-            offset = 8 * list(self.dependencies.parameters[what.representative]).index(name)
-            return Plan(
-                self.values.type_of(kind),
-                lambda e, base: self.values.decode(e, kind, e.b.load(pointer(e, base, offset))),
-            )
+        if isinstance(what, Parameters):
+            parameters = self.dependencies.parameters.get(what.representative, {})
+            if name in parameters:
+                return self.values.stored(parameters[name], 8 * list(parameters).index(name))
         holder = self._holder(what)
         if holder is Timer:
             raise Refusal(
@@ -331,24 +173,10 @@ class ModelPlanner(Planner):
         elif value is type and len(args) == 1:
             plan = self.agents.type(*args)
         elif not names and isinstance(value, Hashable):
-            plan = self._operators.plan(value, args)
+            plan = self.operators.plan(value, args)
         if plan is None:
             raise refuse_call(value)
         return plan
-
-    def _literal(self, kind: Kind, value: Any) -> Value:
-        if kind.base in (bool, float):
-            return BIT(bool(value)) if kind.base is bool else F64(float(value))
-        if kind.base is int and not -(2**63) <= value < 2**63:
-            raise Refusal(f"{value} does not fit in 64 bits. Use a float.")
-        if isinstance(value, str):
-            self._texts[str.__str__(value)] = None
-        return I64(int(value) if kind.base is int else code_of(value))
-
-    def _variable(self, symbol: str, kind: Any) -> Value:
-        variable = llvm.GlobalVariable(self.unit.module, kind, symbol)
-        variable.initializer = kind(None)
-        return variable
 
 
 def _compared(callee: Any, args: Sequence[Type]) -> Sequence[Type]:

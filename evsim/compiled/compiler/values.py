@@ -9,6 +9,7 @@ from evsim.compiled.compiler.bridge import (
     I64,
     Emitter,
     Handle,
+    Plan,
     Refusal,
     Type,
     Value,
@@ -26,6 +27,7 @@ from evsim.compiled.compiler.emitting import (
     is_number,
     load,
     meaning,
+    pointer,
 )
 from evsim.compiled.compiler.handles import Agents, Families, Symbol
 from evsim.compiled.dependencies import Dependencies
@@ -54,8 +56,12 @@ class Values:
             plain = _PLAIN.get(kind.base) or Handle(Symbol(kind.base))
         return types.Optional(plain) if kind.optional else plain
 
-    def decode(self, e: Emitter, kind: Kind, word: Value) -> Value:
-        value = word
+    def stored(self, kind: Kind, offset: int) -> Plan:
+        """Reading a field, given the address of what holds it."""
+        return Plan(self.type_of(kind), lambda e, at: self._load(e, kind, pointer(e, at, offset)))
+
+    def _load(self, e: Emitter, kind: Kind, place: Value) -> Value:
+        value = word = e.b.load(place)
         if kind.base in (float, bool):
             value = e.b.bitcast(word, F64) if kind.base is float else e.b.trunc(word, BIT)
         if not kind.optional:

@@ -1,13 +1,12 @@
 """The world in compiled code: calls into the core."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from inspect import signature
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evsim.compiled import layout
+from evsim.compiled.compiler.agents import AgentPlans
 from evsim.compiled.compiler.bridge import (
     BIT,
     F64,
@@ -29,8 +28,8 @@ from evsim.compiled.compiler.emitting import (
     is_number,
     load,
     meaning,
-    pointer,
 )
+from evsim.compiled.compiler.functions import FunctionPlanner
 from evsim.compiled.compiler.handles import (
     CURRENT,
     RANDOM,
@@ -52,9 +51,6 @@ from evsim.engine.world import World
 from evsim.model.errors import ModelError, suggest
 from evsim.model.reach import Reach
 
-if TYPE_CHECKING:
-    from evsim.compiled.compiler.model_planner import ModelPlanner
-
 # The methods that pass straight to the core, and their arguments: an agent, a number or a family.
 _DIRECT = {"remove": "a", "interrupt": "a", "release": "a", "wake": "a", "move": "ann"}
 _DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f"}
@@ -73,7 +69,8 @@ _WANTED = {"a": "an agent", "n": "a number", "f": "a family"}
 
 
 class WorldCalls:
-    def __init__(self, planner: ModelPlanner) -> None:
+    def __init__(self, planner: FunctionPlanner, agents: AgentPlans) -> None:
+        self._agents = agents
         self._planner = planner
         self._values = planner.values
 
@@ -83,20 +80,9 @@ class WorldCalls:
                 raise Refusal(
                     f"compiled code has no world.current.{name}. {suggest(name, _RECORD)}"
                 )
-            kind, offset = _RECORD[name], layout.fields(layout.Current)[name].offset
-            return Plan(
-                self._values.type_of(kind),
-                lambda e, record: self._values.decode(
-                    e, kind, e.b.load(pointer(e, record, offset))
-                ),
-            )
+            return self._values.stored(_RECORD[name], layout.fields(layout.Current)[name].offset)
         if what == WORLD and name == "now":
-            return Plan(
-                FLOAT,
-                lambda e, k: e.b.fdiv(
-                    e.b.sitofp(load(e, k, layout.Kernel, "now"), F64), F64(TICKS)
-                ),
-            )
+            return Plan(FLOAT, _now)
         if what == WORLD and name == "current":
             return Plan(Handle(CURRENT), lambda e, k: self._core(e, "current", k))
         if what == WORLD and name == "random":
@@ -190,7 +176,7 @@ class WorldCalls:
             except ModelError as error:
                 raise Refusal(str(error)) from None
         stores = {
-            place: self._planner.agents.assignment(agents, name, args[place])
+            place: self._agents.assignment(agents, name, args[place])
             for name, place in fields.items()
         }
         where = NONE if at is None else args[at]
@@ -209,12 +195,10 @@ class WorldCalls:
 
     def _timer(self, name: str, args: Sequence[Type]) -> Plan:
         _operand(name, "n", args[0])
-        function, dependencies = meaning(args[1]), self._planner.dependencies
+        function, index = meaning(args[1]), self._planner.dependencies.index
         if not (isinstance(function, Static) and isinstance(function.value, FunctionType)):
             raise Refusal(f"world.{name} takes a module-level function, not {describe(args[1])}.")
-        site, send = self._planner.send_to_python(
-            args[2:], name, dependencies.index(function.value)
-        )
+        site, send = self._planner.send_to_python(args[2:], name, index(function.value))
 
         def emit(e: Emitter, k: Value, time: Value, _: Value, *values: Value) -> Value:
             send(e, *values)
@@ -233,6 +217,10 @@ def _operand(method: str, wanted: str, given: Type) -> Any:
     if not (isinstance(meaning(given), expected) if expected else is_number(given)):
         raise Refusal(f"world.{method} takes {_WANTED[wanted]} here, not {describe(given)}.")
     return inner(given) if expected else FLOAT
+
+
+def _now(e: Emitter, k: Value) -> Value:
+    return e.b.fdiv(e.b.sitofp(load(e, k, layout.Kernel, "now"), F64), F64(TICKS))
 
 
 def _point(e: Emitter, value: Value, kind: Type) -> list[Value]:

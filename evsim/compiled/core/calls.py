@@ -2,22 +2,12 @@
 
 from typing import cast
 
+from evsim.compiled import layout
 from evsim.compiled.core.activation import round_up
 from evsim.compiled.core.memory import after, ask_host, push
 from evsim.compiled.core.primitives import bits_of, call_hook, call_host
 from evsim.compiled.core.space import in_reach
-from evsim.compiled.layout import (
-    BLAME,
-    DURATION,
-    NULL,
-    REFUSE,
-    UNSET,
-    AgentState,
-    Hook,
-    Kernel,
-    OpenRecord,
-    Rule,
-)
+from evsim.compiled.layout import NULL, UNSET, AgentState, Hook, Kernel, OpenRecord, Rule
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick
 
 
@@ -25,14 +15,14 @@ def blamed(k: Kernel, rule: Rule, source: AgentState, target: AgentState) -> boo
     """Whether the last call raised. If so, Python has been told."""
     if not k.fault:
         return False
-    ask_host(k, BLAME, rule, source, target)
+    ask_host(k, layout.BLAME, rule, source, target)
     k.fault = 0
     return True
 
 
 def reject(k: Kernel, reason: int, value: float, target: AgentState) -> None:
     """Have an error ready for `blamed`, about a value that the model gave."""
-    call_host(k, REFUSE, reason, bits_of(value), target)
+    call_host(k, layout.REFUSE, reason, bits_of(value), target)
     k.fault = 1
 
 
@@ -97,7 +87,7 @@ def still_possible(k: Kernel, wait: OpenRecord, target: AgentState, with_trigger
 def to_ticks(k: Kernel, span: float, what: int) -> int:
     """A length of time as this engine counts it. UNSET, with an error ready, if it is bad."""
     if 0.0 <= span <= LAST_TIME:
-        ticks = max(nearest_tick(span), int(span > 0 or (what == DURATION and k.step != 0)))
+        ticks = max(nearest_tick(span), int(span > 0 or (what == layout.DURATION and k.step != 0)))
         if ticks <= HORIZON - k.now:
             return round_up(k, ticks)
     reject(k, what, span, NULL)

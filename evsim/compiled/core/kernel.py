@@ -19,19 +19,7 @@ from evsim.compiled.core.primitives import bits_of
 from evsim.compiled.core.queue import END, OFFER, REVIEW, drop_first, first_event, post
 from evsim.compiled.core.selection import choose
 from evsim.compiled.core.waiting import free
-from evsim.compiled.layout import (
-    CANCELLED,
-    DONE,
-    MISSING,
-    NEVER,
-    NULL,
-    OPEN,
-    UNSET,
-    AgentState,
-    Kernel,
-    OpenRecord,
-    Rule,
-)
+from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Kernel, OpenRecord, Rule
 from evsim.engine.kernel.state import FREE, WAITING
 from evsim.engine.time.clock import DEEP
 from evsim.engine.time.ticks import HORIZON, to_time
@@ -43,8 +31,8 @@ def advance(k: Kernel, until: int, budget: int) -> int:
         budget -= 1
         free_closed(k)
         event = first_event(k)
-        tick = event.tick if event else NEVER
-        is_end = tick != NEVER and event.rank == END
+        tick = event.tick if event else layout.NEVER
+        is_end = tick != layout.NEVER and event.rank == END
         process_first = k.process < tick or (k.process == tick and not is_end)
         if process_first:
             tick = k.process
@@ -92,11 +80,10 @@ def decide(k: Kernel, agent: AgentState) -> None:
     k.depth = agent.depth
     k.reading = True
     way = choose(k, agent)
-    pick = (
-        policies.draw(k, agent, way)
-        if k.uses_policy
-        else 2 * policies.one_of(k, k.tuples.size >> 1)
-    )
+    if k.uses_policy:
+        pick = policies.draw(k, agent, way)
+    else:
+        pick = 2 * policies.one_of(k, k.tuples.size >> 1)
     k.reading = False
     rule = cast(Rule, k.tuples[pick] if k.tuples.size else NULL)
     if k.depth > DEEP and (agent.asked > 1 or agent.born == k.now):
@@ -121,7 +108,7 @@ def decide(k: Kernel, agent: AgentState) -> None:
 
 
 def rest(k: Kernel, agent: AgentState) -> None:
-    if bits_of(agent.idle) != MISSING and k.families[agent.family].active:
+    if bits_of(agent.idle) != layout.MISSING and k.families[agent.family].active:
         delay = to_ticks(k, agent.idle, layout.IDLE)
         if not blamed(k, NULL, agent, NULL) and delay != UNSET:
             ask(k, agent, delay)
@@ -133,7 +120,7 @@ def preempt(k: Kernel, record: OpenRecord, target: AgentState) -> None:
         if target.alive and still_possible(k, record, target, False):
             start(k, record, target)
         else:
-            close(k, record, CANCELLED)
+            close(k, record, layout.CANCELLED)
 
 
 def preempt_many(k: Kernel, record: OpenRecord) -> None:
@@ -147,7 +134,7 @@ def preempt_many(k: Kernel, record: OpenRecord) -> None:
     while node and node.agent.alive and still_possible(k, record, node.agent, False):
         node = after(record.targets, node)
     if node:
-        close(k, record, CANCELLED)
+        close(k, record, layout.CANCELLED)
     else:
         start(k, record, NULL)
 
@@ -173,7 +160,7 @@ def span_of(k: Kernel, record: OpenRecord, target: AgentState, what: int) -> int
         span = to_ticks(k, to_time(span), what)
         blamed(k, rule, record.source, target)
     if span == UNSET:
-        close(k, record, CANCELLED)
+        close(k, record, layout.CANCELLED)
     return span
 
 
@@ -196,7 +183,7 @@ def offer(k: Kernel, agent: AgentState) -> None:
 
 def review(k: Kernel, record: OpenRecord) -> None:
     if record.candidates < record.rule.least:
-        close(k, record, CANCELLED)
+        close(k, record, layout.CANCELLED)
     elif record.reserved and waiting.stop_if_enough(k, record):
         start(k, record, NULL)
     elif record.due != UNSET and record.due <= k.now:
@@ -230,17 +217,17 @@ def finish(k: Kernel, record: OpenRecord) -> None:
         if not still_holds(k, record):
             close(k, record, layout.FAILED)
             return
-        record.outcome = DONE
+        record.outcome = layout.DONE
         record.applied = True
         call(k, record.rule.effect, record, 0.0)
-    close(k, record, DONE)
+    close(k, record, layout.DONE)
 
 
 def close(k: Kernel, record: OpenRecord, outcome: int) -> None:
     source = record.source
     target = record.target
     record.outcome = outcome
-    if outcome != DONE:
+    if outcome != layout.DONE:
         abandon(k, record)
     ledger.close_record(k, record)
     free(k, source, record)
@@ -255,11 +242,11 @@ def close(k: Kernel, record: OpenRecord, outcome: int) -> None:
 
 
 def let_go(k: Kernel, record: OpenRecord, target: AgentState, released: bool) -> None:
-    keeps = record.rule.keeps and record.outcome == DONE and not record.kept
+    keeps = record.rule.keeps and record.outcome == layout.DONE and not record.kept
     if keeps and record.source.alive and target.claim == record:
         hold = ledger.keep(k, record, target)
         if released:
-            close(k, hold, DONE)
+            close(k, hold, layout.DONE)
     else:
         free(k, target, record)
 
@@ -277,7 +264,7 @@ def abandon(k: Kernel, record: OpenRecord) -> None:
 
 
 def cut(k: Kernel, record: OpenRecord, outcome: int) -> None:
-    record.outcome = CANCELLED if record.start == UNSET else outcome
+    record.outcome = layout.CANCELLED if record.start == UNSET else outcome
     if k.cut_first:
         k.cut_last.next = record
     else:

@@ -2,24 +2,15 @@
 
 from math import floor, inf, sqrt
 
+from evsim.compiled import layout
 from evsim.compiled.core.memory import ask_host, push, refuse, sort_by_id
-from evsim.compiled.layout import (
-    ANYWHERE,
-    BAD_X,
-    BAD_Y,
-    HERE,
-    NO_SPACE,
-    RESIZE,
-    AgentState,
-    Family,
-    Kernel,
-)
+from evsim.compiled.layout import AgentState, Family, Kernel
 from evsim.space.geometry import shortest, wrap
 
 
 def need_space(k: Kernel) -> None:
     if not k.width:
-        refuse(k, NO_SPACE, 0.0)
+        refuse(k, layout.NO_SPACE, 0.0)
 
 
 def place(k: Kernel, value: float, size: float, axis: int) -> float:
@@ -48,11 +39,11 @@ def unit_cell(value: float, size: float) -> int:
 
 
 def in_reach(k: Kernel, within: float, a: AgentState, b: AgentState) -> bool:
-    if within == HERE:
+    if within == layout.HERE:
         if unit_cell(a.x, k.width) != unit_cell(b.x, k.width):
             return False
         return unit_cell(a.y, k.height) == unit_cell(b.y, k.height)
-    return within == ANYWHERE or separation(k, a, b) <= within
+    return within == layout.ANYWHERE or separation(k, a, b) <= within
 
 
 def fold(cell: int, cells: int, table: int) -> int:
@@ -92,8 +83,8 @@ def leave_cell(family: Family, agent: AgentState) -> None:
 
 def relocate(k: Kernel, agent: AgentState, x: float, y: float) -> None:
     need_space(k)
-    x = place(k, x, k.width, BAD_X)
-    y = place(k, y, k.height, BAD_Y)
+    x = place(k, x, k.width, layout.BAD_X)
+    y = place(k, y, k.height, layout.BAD_Y)
     family = k.families[agent.family]
     if agent.alive:
         leave_cell(family, agent)
@@ -118,7 +109,7 @@ def regrid(k: Kernel, family: Family, within: float) -> None:
     family.table_columns = columns
     family.table_rows = rows
     family.regrid_at = 2 * family.count + 256
-    family.cells.data = ask_host(k, RESIZE, family.cells.data, 8 * columns * rows, 1)
+    family.cells.data = ask_host(k, layout.RESIZE, family.cells.data, 8 * columns * rows, 1)
     i = 0
     while i < family.members.size:
         if family.members[i].alive:
@@ -154,7 +145,7 @@ def scan(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
 
 def edge(value: float, within: float, size: float, scale: float, side: int) -> int:
     """The first (side -1) or last (side 1) cell that can hold somebody in reach."""
-    if within != HERE:
+    if within != layout.HERE:
         return floor((value + side * within) * scale + side * 1e-6)  # The margin is for rounding.
     return floor((unit_cell(value, size) + (side > 0 and scale != 1.0)) * scale)
 
@@ -162,7 +153,7 @@ def edge(value: float, within: float, size: float, scale: float, side: int) -> i
 def search_grid(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
     if not family.columns or family.count > family.regrid_at:
         regrid(k, family, within)
-    across = 2 * within + 2 if within == HERE else 2 * within
+    across = 2 * within + 2 if within == layout.HERE else 2 * within
     if (abs(across) * family.scale_x + 1) * (abs(across) * family.scale_y + 1) > family.count:
         scan(k, family, centre, within)
         return
@@ -203,12 +194,12 @@ def search(k: Kernel, family: Family, centre: AgentState, within: float) -> int:
         kind = family.subfamilies[i]
         if kind.count:
             groups += 1
-            if within == ANYWHERE:
+            if within == layout.ANYWHERE:
                 scan(k, kind, centre, within)
             else:
                 search_grid(k, kind, centre, within)
         i += 1
-    if found.size > start + 1 and (groups > 1 or within != ANYWHERE):
+    if found.size > start + 1 and (groups > 1 or within != layout.ANYWHERE):
         sort_by_id(found, start)
         # Two cells that fold onto one slot give its members twice.
         size = found.size

@@ -5,27 +5,9 @@ from typing import cast
 
 from evsim.compiled import layout
 from evsim.compiled.core import activation, kernel, ledger, space, waiting
-from evsim.compiled.core.memory import (
-    after,
-    ask_host,
-    links_of,
-    push,
-    refuse,
-    sort_by_id,
-    take,
-)
+from evsim.compiled.core.memory import after, ask_host, links_of, push, refuse, sort_by_id, take
 from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, next_double, peek, poke
-from evsim.compiled.layout import (
-    DONE,
-    MISSING,
-    NULL,
-    OPEN,
-    UNSET,
-    AgentState,
-    Current,
-    Kernel,
-    OpenRecord,
-)
+from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Current, Kernel, OpenRecord
 from evsim.engine.time.ticks import to_time
 from evsim.space.geometry import centre
 
@@ -103,7 +85,7 @@ def remove(k: Kernel, agent: AgentState) -> None:
     while i < k.found.size:
         record = cast(OpenRecord, k.found[i])
         if record.outcome == OPEN and not record.applied:
-            kernel.cut(k, record, DONE if record.kept else layout.ABORTED)
+            kernel.cut(k, record, layout.DONE if record.kept else layout.ABORTED)
         i += 1
     k.found.size = first
     kernel.close_cut(k)
@@ -120,7 +102,7 @@ def release(k: Kernel, agent: AgentState) -> None:
     if claim and claim.target == agent:
         claim.released = True
         if claim.kept and claim.outcome == OPEN:
-            kernel.close(k, claim, DONE)
+            kernel.close(k, claim, layout.DONE)
     elif claim:
         node = claim.targets
         while node and node.agent != agent:
@@ -212,8 +194,8 @@ def current(k: Kernel) -> Current:
     shown.source = record.source.id
     shown.decided = to_time(record.decided)
     started = record.start != UNSET
-    shown.start = to_time(record.start) if started else float_of(MISSING)
-    shown.end = float_of(MISSING) if record.outcome == OPEN else to_time(k.now)
+    shown.start = to_time(record.start) if started else float_of(layout.MISSING)
+    shown.end = float_of(layout.MISSING) if record.outcome == OPEN else to_time(k.now)
     shown.outcome = k.outcome_names[record.outcome]
     shown.applied = record.applied
     shown.duration = to_time(record.due - record.start) if started else 0.0

@@ -14,13 +14,7 @@ from itertools import islice
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from evsim.compiled.dependencies import (
-    METHODS,
-    MOST_ITEMS,
-    is_evsim_object,
-    package_of,
-    read,
-)
+from evsim.compiled.dependencies import METHODS, MOST_ITEMS, is_evsim_object, package_of, read
 from evsim.compiled.kinds import literal
 from evsim.inspection.identity_tests import CONSTANT, TYPE_OF, Operand, identity_tests
 from evsim.inspection.usage import ABSENT, nested, usage_of

@@ -64,7 +64,7 @@ def _getters(holder: Any, name: str) -> list[Callable[[], Any]]:
             return [partial(getattr, cells_of(holder)[name], "cell_contents")]
         scopes = [holder.__globals__]
         if name not in holder.__globals__:
-            scopes.append(holder.__builtins__)  # type: ignore[attr-defined]
+            scopes.append(holder.__builtins__)
         return [partial(scope.get, name) for scope in scopes]
     if isinstance(read(holder, name), METHODS) and not isinstance(holder, type):
         # Asking the object itself would run a property, and bind a method anew each time.

@@ -62,14 +62,8 @@ class AgentVars(MutableMapping[str, Any]):
         self._family = agent._evsim.compiled
 
     def __iter__(self) -> Iterator[str]:
-        family = self._family
-        names = [
-            "_evsim",
-            *family.fields.shared,
-            *family.fields.copied,
-            *family.fields.required,
-            *family.columns,
-        ]
+        fields, columns = self._family.fields, self._family.columns
+        names = ["_evsim", *fields.shared, *fields.copied, *fields.required, *columns]
         return filter(self.__contains__, dict.fromkeys([*names, *python_fields(self._agent)]))
 
     def __len__(self) -> int:
@@ -79,9 +73,8 @@ class AgentVars(MutableMapping[str, Any]):
         family = self._family
         if name in family.columns:
             # A class attribute stays the class's, unless this agent has overridden it.
-            return name in family.fields.names or getattr(self._agent, name) != getattr(
-                family.cls, name
-            )
+            is_field = name in family.fields.names
+            return is_field or getattr(self._agent, name) != getattr(family.cls, name)
         held = name in family.fields.shared or name in family.fields.copied or name == "_evsim"
         return held or name in python_fields(self._agent)
 

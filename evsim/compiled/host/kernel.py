@@ -56,10 +56,8 @@ class CompiledKernel:
         self.matrix.mirror = CompiledMirror(runtime, program)
         self._class_tests = ClassTests(self._compiled_functions)
         self.population = CompiledPopulation(runtime, self._class_tests)
-        self.ledger = CompiledLedger(runtime)
-        self.activation = CompiledActivation(
-            runtime, program, self.env, errors, self.ledger.history
-        )
+        self.ledger = ledger = CompiledLedger(runtime)
+        self.activation = CompiledActivation(runtime, program, self.env, errors, ledger.history)
         self.changes = CompiledChanges(Changes(self))
         self.updates = Updates(self)
         self._k = runtime.k

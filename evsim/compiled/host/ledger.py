@@ -65,7 +65,7 @@ class TableView(Sequence[Any]):
 class HistoryView:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self.entries = TableView(runtime, runtime.k.entries, layout.StoredRecord, self._entry)
+        self.entries = TableView(runtime, runtime.k.entries, layout.StoredRecord, self._stored)
         self.lives = TableView(runtime, runtime.k.lives, layout.Life, self._life)
         self._teams = view(layout.Vector, runtime.k.target_ids)
         self.roles: dict[int, Any] = {}
@@ -101,7 +101,7 @@ class HistoryView:
         family = self._runtime.families[raw.family].cls
         return Life(family, raw.born, unless_unset(raw.died), unless_unset(raw.parent))
 
-    def _entry(self, raw: Any) -> StoredRecord:
+    def _stored(self, raw: Any) -> StoredRecord:
         start, end = unless_unset(raw.start), unless_unset(raw.end)
         target, outcome = self.target(raw.target), OUTCOMES[raw.outcome]
         return StoredRecord(

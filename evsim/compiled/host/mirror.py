@@ -86,15 +86,14 @@ class CompiledMirror:
             raise ModelError(f"A compiled model can have at most {MOST_FAMILIES:,} families.")
         runtime, memory, matrix = self._runtime, self._runtime.memory, self._runtime.matrix
         sources = {matrix.resolve(rule.row.source) for rule in matrix.rules}
-        made = CompiledFamily(
-            family, bool(family.levels or sources & family.classes), runtime.codec
-        )
+        decides = bool(family.levels or sources & family.classes)
+        made = CompiledFamily(family, decides, runtime.codec)
         reaches = [reach_code(rule.row.within) for rule in family.target_of]
         sizes = [1.0 if r == layout.HERE else r for r in reaches if r == layout.HERE or r > 0]
         made.raw = raw = memory.new(
             layout.Family,
             template=self._template(made),
-            decides=made.decides,
+            decides=decides,
             cell_size=min(sizes, default=0),
         )
         view(layout.Pool, raw.pool).row_bytes = made.row_bytes

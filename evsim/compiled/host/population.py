@@ -70,9 +70,8 @@ class CompiledPopulation:
         members = view(layout.Vector, runtime.families[family.number].raw.members)
         before, runtime.k.depth = members.size, runtime.clock.depth
         runtime.core.tile(family.number)
-        return AgentSequence(
-            runtime.proxies, words_at(members.data + 8 * before, members.size - before)
-        )
+        born = words_at(members.data + 8 * before, members.size - before)
+        return AgentSequence(runtime.proxies, born)
 
     def move(self, agent: Any, x: Any, y: Any) -> None:
         self._runtime.core.move(addressof(agent), checks.number(x, "x"), checks.number(y, "y"))

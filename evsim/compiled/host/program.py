@@ -31,9 +31,7 @@ class Program:
         self._errors = errors
         self._layouts: dict[type[Agent], FamilyLayout] = {}
         self._constants = Constants()
-        self._loaded_for: Dependencies | None = (
-            None  # That of the code which is loaded, while it will do.
-        )
+        self._loaded_for: Dependencies | None = None  # While the code that is loaded will do.
         self._stale = True
 
     def note_family(self, layout: FamilyLayout) -> None:
@@ -81,7 +79,7 @@ class Program:
             )
 
     def timer(self, site: int) -> tuple[str, Any, list[Any]]:
-        """The method, the function and the arguments of a timer that compiled code sets."""
+        """The world's method, the function and the arguments of a timer that compiled code sets."""
         labels, method, function = self._sites[site]
         return method, self._objects[function], self._unpack(labels)
 
@@ -125,14 +123,9 @@ class Program:
 
     def _load(self, dependencies: Dependencies) -> None:
         runtime = self._runtime
-        self._code = code = machine.obtain(
-            dependencies.description, partial(_compile, dependencies)
-        )
-        self._loaded_for, self._objects, self._sites = (
-            dependencies,
-            dependencies.objects,
-            code.notes["sites"],
-        )
+        code = machine.obtain(dependencies.description, partial(_compile, dependencies))
+        self._code, self._sites = code, code.notes["sites"]
+        self._loaded_for, self._objects = dependencies, dependencies.objects
         self._line = code.words(layout.LINE_SYMBOL, 1)
         self._arguments = code.words(layout.ARGUMENTS_SYMBOL, layout.MOST_ARGUMENTS)
         self._connected = 0  # How many rules call this code.
@@ -156,13 +149,9 @@ class Program:
             representative = loaded.entry_points[number].representative
             interaction = dependencies.objects[owner or 0]
             for holder, name in self._code.notes["reads"]:
-                if (
-                    holder == representative
-                ):  # The code took it from another interaction like this one.
+                if holder == representative:  # The code took it from that one.
                     self._constants.watch(interaction, name)
-            for name, kind in loaded.parameters.get(
-                -1 if representative is None else representative, {}
-            ).items():
+            for name, kind in loaded.parameters.get(representative, {}).items():
                 value = getattr(interaction, name)
                 if (word := runtime.codec.encode(kind, value)) is None:
                     raise ModelError(f"{interaction.name}.{name} is {value}, too large to compile.")

@@ -2,11 +2,11 @@
 
 import ctypes
 import sys
-import weakref
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from operator import attrgetter
 from typing import Any, NoReturn
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -139,9 +139,7 @@ class Proxies:
         self._families = families
         self._by_address: dict[int, Any] = {}
         self._most = 0
-        self.sequences: weakref.WeakValueDictionary[int, AgentSequence] = (
-            weakref.WeakValueDictionary()
-        )
+        self.sequences: WeakValueDictionary[int, AgentSequence] = WeakValueDictionary()
 
     def at(self, address: int) -> Any:
         agent = self._by_address.get(address)

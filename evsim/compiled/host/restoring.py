@@ -95,7 +95,7 @@ class Restorer:
     def add_past(self, records: Iterable[Any], lives: Iterable[Any]) -> None:
         """The trace's rows. An open record is None, and a life has its family's present number."""
         k = self._runtime.k
-        self._extend(k.entries, layout.StoredRecord, map(self._entry, enumerate(records)))
+        self._extend(k.entries, layout.StoredRecord, map(self._stored, enumerate(records)))
         rows = ((kind, born, or_unset(died), or_unset(by)) for kind, born, died, by in lives)
         self._extend(k.lives, layout.Life, rows)
 
@@ -163,9 +163,7 @@ class Restorer:
                 raw.targets = core.append(raw.targets, address, rows[member.id])
                 node = view(layout.Node, view(layout.Node, raw.targets).previous)
                 node.released = member in target.released
-                node.counterpart = (
-                    0 if rule.holds else core.add_involvement(address, rows[member.id])
-                )
+                node.counterpart = 0 if rule.holds else core.add_involvement(address, node.agent)
         elif target is not None:
             raw.target = rows[target.id]
             if record.kept or not rule.holds:
@@ -186,7 +184,7 @@ class Restorer:
                 own = runtime.rules[rule.index]
                 links.expired = runtime.core.append(links.expired, addressof(own), 0)
 
-    def _entry(self, numbered: tuple[int, Any]) -> tuple[Any, ...]:
+    def _stored(self, numbered: tuple[int, Any]) -> tuple[Any, ...]:
         id, row = numbered
         row = row or stored_record(self._open[id], self._kernel.clock.tick)
         rule, kept, source, target, decided, start, end, outcome, applied = row

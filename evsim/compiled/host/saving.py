@@ -161,10 +161,8 @@ class CompiledSnapshot:
     def _events(self) -> Iterator[Event]:
         k = self._runtime.k
         self._runtime.core.compact()  # Only live events are left, and the sorted queues start at 0.
-        for address in (
-            k.heap,
-            *(view(layout.SortedQueue, each).events for each in (k.ends, k.decisions)),
-        ):
+        queues = [view(layout.SortedQueue, each).events for each in (k.ends, k.decisions)]
+        for address in (k.heap, *queues):
             table = view(layout.Vector, address)
             events = words_at(table.data, 4 * table.size).reshape(-1, 4).tolist()
             for tick, rank, order, subject in events:
@@ -172,9 +170,7 @@ class CompiledSnapshot:
                     yield tick, PHASES[rank], order, self._record(subject)
                 elif rank == queue.OFFER:
                     yield tick, OFFER, order - queue.SIGN, self._state(subject)
-                elif (
-                    state := self._state(subject)
-                ).next_decision is None:  # It may be queued twice.
+                elif (state := self._state(subject)).next_decision is None:  # It may be in twice.
                     order += ((rank - queue.DECISION) << 64) - queue.SIGN
                     state.next_decision = event = (tick, DECISION, order, state)
                     yield event

@@ -2,6 +2,7 @@
 
 Every distribution is plain arithmetic on uniform draws. So a seed's results do not change with
 numpy's choice of algorithms, and any code that shares the generator can repeat them exactly.
+A compiled run makes its machine code for both from this module's bytecode.
 """
 
 from collections.abc import Callable, Iterator, MutableSequence, Sequence
