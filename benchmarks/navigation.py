@@ -27,7 +27,7 @@ def main() -> None:
         return points[ground.walkable(points)][:count]
 
     started = time.process_time()
-    navigator = ground._navigator(0.3)
+    navigator = ground._evsim_geometry.navigator(0.3)
     print(f"The graph, {len(navigator._nodes)} corners: {time.process_time() - started:.2f} s")
     walkers = spots(WALKERS)
     for name, targets in (

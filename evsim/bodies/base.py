@@ -30,7 +30,9 @@ class BaseEnvironment(Box):
 
     @property
     def _evsim_spatial(self) -> bool:
-        return self.ceiling is not None or not (self.ground is None or self.ground._flat)
+        return self.ceiling is not None or not (
+            self.ground is None or self.ground._evsim_geometry.flat
+        )
 
     @cached_property
     def _evsim_walls(self) -> Walls:
@@ -44,7 +46,7 @@ class BaseEnvironment(Box):
         )
         if self.ground is None:
             return Walls(*sides)
-        own = self.ground._walls
+        own = self.ground._evsim_geometry.walls
         parts = zip((own.segments, own.heights, own.opaque, own.door), sides, strict=True)
         segments, heights, opaque, door = map(np.concatenate, parts)
         return Walls(segments, heights, opaque, door, own.doors)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from evsim.bodies.base import InEnvironment
+from evsim.bodies.geometry import Vector
 from evsim.bodies.motion.active import ActiveInfluence, Feedback
 from evsim.bodies.motion.physics import Physics
-from evsim.bodies.motion.table import FLAGS, LIMITS, Vector
+from evsim.bodies.motion.table import FLAGS, LIMITS
 from evsim.bodies.sight.frustums import Classification, Frustum
 from evsim.bodies.sight.perception import Percept, classify, perceive
 from evsim.bodies.sight.senses import SENSES, as_switch

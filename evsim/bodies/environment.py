@@ -84,8 +84,15 @@ class Environment(BaseEnvironment):
     def _evsim_keeps_on_floor(self) -> bool:
         return any(isinstance(law, KeepOnFloor) for law in self.laws)
 
+    def _evsim_pictures(self) -> list[Any]:
+        ground, roads = self.ground, self.roads
+        return [
+            ground and ground._evsim_geometry.picture(),
+            roads and roads._evsim_network.picture(),
+        ]
+
     def _evsim_summary(self) -> Any:
-        maps = [given and given._picture() for given in (self.ground, self.roads)]
+        maps = self._evsim_pictures()
         laws = [repr(law) if is_dataclass(law) else name_of(law) for law in self.laws]
         walls = self._evsim_walls.segments.tolist()
         return self.width, self.height, self.refresh, self.ceiling, laws, maps, walls

@@ -1,7 +1,7 @@
 """Coordinate frames, and the conversion of points and vectors between them."""
 
+from cmath import rect
 from dataclasses import dataclass
-from math import cos, sin
 from typing import Any
 
 import numpy as np
@@ -41,17 +41,17 @@ class Frame:
         """A point of this frame, in the frame `to`. Onto roads, it goes to the nearest."""
         _check_frame(to)
         if self.dimensions >= 2:
-            xyz = self._to_world(_numbers(point, _POINTS[self.dimensions], "point"))
+            xyz = self.__to_world(_numbers(point, _POINTS[self.dimensions], "point"))
         else:
-            segment, along, left = self._place(point)
-            xyz = tuple(self._line(segment).at(along, left).tolist())
+            segment, along, left = self.__place(point)
+            xyz = tuple(self.__line(segment).at(along, left).tolist())
         if to.dimensions >= 2:
-            return to._from_world(*xyz)
+            return to.__from_world(*xyz)
         if self.dimensions >= 2 or to.roads is not self.roads:
             assert to.roads is not None
-            segment = to.roads._nearest(xyz[:2] if self.dimensions == 2 else xyz)[0]
-            along, left = to._line(segment).locate(*xyz[:2])
-        return (segment, along) if to.dimensions == 1 else (segment, along, to._side(left))
+            segment = to.roads._evsim_network.nearest(xyz[:2] if self.dimensions == 2 else xyz)[0]
+            along, left = to.__line(segment).locate(*xyz[:2])
+        return (segment, along) if to.dimensions == 1 else (segment, along, to.__side(left))
 
     def vector(self, vector: Any, to: "Frame", at: Any = None) -> tuple[float, ...]:
         """A vector of this frame, in the frame `to`. What `to` has no axis for is dropped.
@@ -63,41 +63,42 @@ class Frame:
         if min(self.dimensions, to.dimensions) < 2 and at is None:
             raise ModelError("A road's direction changes, so give the vector's point as at=.")
         if self.dimensions >= 2:
-            x, y, z = self._to_world(values)
+            x, y, z = self.__to_world(values)
         else:
             along, across = (*values, 0.0)[:2]
-            (x, y), z = _turned(along, self._side(across), self._heading(at)), 0.0
+            level = complex(along, self.__side(across)) * rect(1.0, self.__heading(at))
+            x, y, z = level.real, level.imag, 0.0
         if to.dimensions >= 2:
-            return to._from_world(x, y, z)
-        along, left = _turned(x, y, -to._heading(self.point(at, to)))
-        return (along,) if to.dimensions == 1 else (along, to._side(left))
+            return to.__from_world(x, y, z)
+        own = complex(x, y) * rect(1.0, -to.__heading(self.point(at, to)))
+        return (own.real,) if to.dimensions == 1 else (own.real, to.__side(own.imag))
 
-    def _side(self, value: float) -> float:
+    def __side(self, value: float) -> float:
         return value if self.handed == "right" else 0.0 - value
 
-    def _to_world(self, values: tuple[float, ...]) -> tuple[float, ...]:
+    def __to_world(self, values: tuple[float, ...]) -> tuple[float, ...]:
         x, y, z = (*values, 0.0)[:3]
-        return (x, self._side(y), z) if self.up == "z" else (x, self._side(0.0 - z), y)
+        return (x, self.__side(y), z) if self.up == "z" else (x, self.__side(0.0 - z), y)
 
-    def _from_world(self, x: float, y: float, z: float) -> tuple[float, ...]:
-        values = (x, self._side(y), z) if self.up == "z" else (x, z, self._side(0.0 - y))
+    def __from_world(self, x: float, y: float, z: float) -> tuple[float, ...]:
+        values = (x, self.__side(y), z) if self.up == "z" else (x, z, self.__side(0.0 - y))
         return values[: int(self.dimensions)]
 
-    def _line(self, segment: int) -> Any:
+    def __line(self, segment: int) -> Any:
         assert self.roads is not None
         return self.roads.segments[segment]._line
 
-    def _heading(self, point: Any) -> float:
-        segment, along, _ = self._place(point)
-        return float(self._line(segment).heading(along))
+    def __heading(self, point: Any) -> float:
+        segment, along, _ = self.__place(point)
+        return float(self.__line(segment).heading(along))
 
-    def _place(self, point: Any) -> tuple[int, float, float]:
+    def __place(self, point: Any) -> tuple[int, float, float]:
         assert self.roads is not None
         _, along, offset = (*_numbers(point, _POINTS[self.dimensions], "point"), 0.0)[:3]
-        segment = self.roads._segment(point[0], "A place's first value")
-        if not -1e-9 <= along <= (length := self._line(segment).length) + 1e-9:
+        segment = self.roads._evsim_network.segment(point[0], "A place's first value")
+        if not -1e-9 <= along <= (length := self.__line(segment).length) + 1e-9:
             raise ModelError(f"Segment {segment} is {length:g} m long, so {along:g} is not on it.")
-        return segment, along, self._side(offset)
+        return segment, along, self.__side(offset)
 
 
 def _check_frame(to: object) -> None:
@@ -110,7 +111,3 @@ def _numbers(values: Any, names: str, what: str) -> tuple[float, ...]:
         raise ModelError(f"A {what} of this frame is ({names}), not {values!r}.")
     pairs = zip(values, names.split(", "), strict=True)
     return tuple(checks.number(value, f"A {what}'s {name}") for value, name in pairs)
-
-
-def _turned(x: float, y: float, angle: float) -> tuple[float, float]:
-    return x * cos(angle) - y * sin(angle), x * sin(angle) + y * cos(angle)

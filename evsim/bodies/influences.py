@@ -4,8 +4,8 @@ from typing import Any
 
 from evsim.bodies.base import NOT_COMPILED
 from evsim.bodies.body import Body
+from evsim.bodies.geometry import Vector
 from evsim.bodies.motion.active import ActiveInfluence
-from evsim.bodies.motion.table import Vector
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import RowHooks
 from evsim.engine.read_only import read_only

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from evsim.bodies.motion.table import Vector
+from evsim.bodies.geometry import Vector
 
 
 @dataclass(frozen=True)

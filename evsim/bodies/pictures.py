@@ -14,22 +14,23 @@ _PICTURE = 100  # Cells to a side of a field's, at most.
 
 def describe_environment(space: Environment) -> dict[str, Any]:
     """What does not change."""
+    ground, roads = space._evsim_pictures()
     return {
         "dimensions": space.dimensions,
         "ceiling": space.ceiling,
-        "ground": space.ground and space.ground._picture(),
-        "roads": space.roads and space.roads._picture(),
-        "walls": _walls(space.ground) if space.ground else [],
+        "ground": ground,
+        "roads": roads,
+        "walls": _walls(space.ground._evsim_geometry) if space.ground else [],
         "doors": [*space._evsim_walls.doors],
     }
 
 
 def _walls(ground: Any) -> list[list[Any]]:
     """The rest are the edges of floors, stairs and blocked ground, which are drawn as those."""
-    walls = ground._walls
+    walls = ground.walls
     columns = (
         walls.segments.round(2),
-        ground._wall_floors,
+        ground.wall_floors,
         walls.heights[:, 1].round(2),
         walls.door,
     )
@@ -54,11 +55,13 @@ def describe_field(field: Field) -> dict[str, Any]:
 
 def describe_frustum(frustum: Frustum) -> list[dict[str, Any]]:
     """The outline of each of its parts."""
-    return [*map(_outline, frustum._parts if isinstance(frustum, PedestrianView) else [frustum])]
+    return [
+        *map(_outline, frustum._evsim_parts if isinstance(frustum, PedestrianView) else [frustum])
+    ]
 
 
 def _outline(part: Frustum) -> dict[str, Any]:
-    plan, lines = ([np.round(line, 3).tolist() for line in part._outline(n)] for n in (2, 3))
+    plan, lines = ([np.round(line, 3).tolist() for line in part._evsim_outline(n)] for n in (2, 3))
     return {
         "plan": plan[0],
         "lines": lines,

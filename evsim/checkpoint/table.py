@@ -292,18 +292,17 @@ _BODIES = [
     Stored(
         "ground",
         "bodies.land.ground:Ground",
-        "plan=_plan heightmap=_terrain projection=_projection",
-        rebuilt="width height origin areas doors _walls _wall_floors _surfaces _slabs _steepest"
-        " _flat _navigators",
-        rebuild="_build",
+        "plan=_evsim_plan heightmap=_evsim_heightmap projection=_evsim_projection",
+        rebuilt="width height origin areas doors _evsim_geometry",
+        rebuild="_evsim_build",
         extensible=True,
     ),
     Stored(
         "heightmap",
         "bodies.land.heightmap:Heightmap",
-        "cell padded_heights=_grid blocked=_closed",
-        rebuilt="width height _steepest",
-        rebuild="_measure",
+        "cell padded_heights=_evsim_grid blocked=_evsim_closed",
+        rebuilt="width height _evsim_steepest",
+        rebuild="_evsim_measure",
         extensible=True,
     ),
     Stored("floor plan", "bodies.land.plans:Plan", "floors stairs areas edges_are_walls=fenced"),
@@ -327,7 +326,7 @@ _BODIES = [
         "due_rows=_touched all_due=_all_touched refresh_set=_beating at_rest=_asleep "
         "top_speed indexed_at=_indexed_at indexed=_indexes",
         rebuilt="spatial on_floor uneven slope slabs period on_reaction walls _standing "
-        "_stops_flyers _only_built_in_laws",
+        "ground _stops_flyers _only_built_in_laws",
     ),
     Stored("refresh bodies", "bodies.motion.physics:Physics.refresh"),
     Stored("physics part", "bodies.motion.physics:Part", "physics"),
@@ -422,9 +421,9 @@ _BODIES = [
     Stored(
         "roads",
         "bodies.roads.network:Roads",
-        "segments nodes=_nodes side=_side laws projection=_projection",
-        rebuilt="width height _layout _tracks _shapes _tree _main _main_ends",
-        rebuild="_build",
+        "segments nodes=_evsim_nodes side=_evsim_side laws projection=_evsim_projection",
+        rebuilt="width height _evsim_network",
+        rebuild="_evsim_build",
         extensible=True,
     ),
     Stored(
@@ -475,13 +474,13 @@ _BODIES = [
         "pyramid",
         "bodies.sight.frustums:Pyramid",
         "far angle vertical_angle near",
-        rebuilt="_slopes _left _circle",
+        rebuilt="_evsim_slopes _evsim_left _evsim_circle",
     ),
     Stored(
         "pedestrian view",
         "bodies.sight.frustums:PedestrianView",
         "radius far angle vertical_angle",
-        rebuilt="_parts _circle",
+        rebuilt="_evsim_parts _evsim_circle",
     ),
     Stored(
         "percept",

@@ -113,7 +113,7 @@ def footprints(cars):
 
 def faults(simulation, roads, until, every):
     """What is wrong, looking every so often. That must be once a refresh, just before it."""
-    picture, found, before = roads._picture(), [], {}
+    picture, found, before = roads._evsim_network.picture(), [], {}
     tarmac = shapely.union_all(
         [shapely.LineString(s["points"]).buffer(s["width"] / 2) for s in picture["segments"]]
         + [shapely.Point(j["at"]).buffer(j["radius"]) for j in picture["junctions"]]

@@ -89,25 +89,25 @@ def test_classes_match_shapely(frustum, dimensions):
         if len(verdicts) == 1:
             # The one in the middle, or without a radius the bare rectangle.
             radius += MARGIN if radius else 0
-            found = frustum._classify(solid(centre, axis, length, width, radius, *heights))
+            found = frustum._evsim_classify(solid(centre, axis, length, width, radius, *heights))
             assert {found} == verdicts, (centre, axis, length, width, radius, heights)
             seen[found] += 1
             if found != "outside":
                 reach = np.array([math.hypot(length, width) / 2 + radius])
-                assert frustum._may_touch(np.array([centre]), reach).all()
+                assert frustum._evsim_may_touch(np.array([centre]), reach).all()
     assert len(seen) == 4 and seen.total() > 370, seen
 
 
 def test_a_disc_off_a_corner_is_outside_though_no_face_parts_them():
     pyramid = Pyramid(4.0, math.pi / 2)
     off = 4 + 4j + cmath.rect(1, math.radians(67.5))
-    assert pyramid._classify(solid(off, 1, 0, 0, 0.99)) == "outside"
-    assert pyramid._classify(solid(off, 1, 0, 0, 1.01)) == "partly inside"
+    assert pyramid._evsim_classify(solid(off, 1, 0, 0, 0.99)) == "outside"
+    assert pyramid._evsim_classify(solid(off, 1, 0, 0, 1.01)) == "partly inside"
 
 
 def test_inside_the_union_but_neither_part():
     view, random, joint = PedestrianView(2.0, 5.0, 1.2, 1.6), np.random.default_rng(2), 0
-    plan, (sphere, pyramid) = section(view, 0), view._parts
+    plan, (sphere, pyramid) = section(view, 0), view._evsim_parts
     for _ in range(300):
         centre, turn = complex(*random.normal((1.4, 0), 0.3)), random.normal(0, 0.5)
         length, width, radius = random.uniform((1, 0, 0.02), (3, 0.8, 0.5))
@@ -117,23 +117,26 @@ def test_inside_the_union_but_neither_part():
         thin, fat = (plan.covers(box.buffer(radius + by, 16)) for by in (-MARGIN, MARGIN))
         if thin == fat:
             body = solid(centre, cmath.rect(1, turn), length, width, radius)
-            assert view._classify(body) == ("inside" if fat else "partly inside")
-            joint += fat and "inside" not in (sphere._classify(body), pyramid._classify(body))
+            assert view._evsim_classify(body) == ("inside" if fat else "partly inside")
+            joint += fat and "inside" not in (
+                sphere._evsim_classify(body),
+                pyramid._evsim_classify(body),
+            )
     assert joint > 30
 
 
 def test_edges_are_included():
-    assert Sphere(2)._classify(solid(3 + 0j, 1, 0, 0, 1)) == "partly inside"
-    assert Sphere(2)._classify(solid(1 + 0j, 1, 0, 0, 1)) == "inside"
-    assert Pyramid(2)._classify(solid(2 + 0j, 1, 0, 0, 0)) == "inside"
+    assert Sphere(2)._evsim_classify(solid(3 + 0j, 1, 0, 0, 1)) == "partly inside"
+    assert Sphere(2)._evsim_classify(solid(1 + 0j, 1, 0, 0, 1)) == "inside"
+    assert Pyramid(2)._evsim_classify(solid(2 + 0j, 1, 0, 0, 0)) == "inside"
 
 
 @pytest.mark.parametrize("frustum", FRUSTUMS, ids=repr)
 def test_the_outline_and_the_search_circle_fit_the_frustum(frustum):
-    plan, (ahead, radius) = section(frustum, 0), frustum._circle
-    drawn = shapely.union_all([shapely.Polygon(ring) for ring in frustum._outline(2)])
+    plan, (ahead, radius) = section(frustum, 0), frustum._evsim_circle
+    drawn = shapely.union_all([shapely.Polygon(ring) for ring in frustum._evsim_outline(2)])
     assert drawn.symmetric_difference(plan).area < 0.01 * plan.area
-    assert max(z for line in frustum._outline(3) for *_, z in line) == tallest(frustum)
+    assert max(z for line in frustum._evsim_outline(3) for *_, z in line) == tallest(frustum)
     assert np.hypot(*(shapely.get_coordinates(plan) - (ahead, 0)).T).max() <= radius + 1e-9
 
 

@@ -103,7 +103,7 @@ def basement():
 )
 def test_a_body_that_follows_the_aims_gets_from_floor_to_floor(make, low, high):
     ground = make()
-    navigator = ground._navigator(0.3)
+    navigator = ground._evsim_geometry.navigator(0.3)
     for start, end in ((low, high), (high, low)):
         goal = navigator.goal(end)
 
@@ -120,18 +120,25 @@ def test_heights_under_over_and_along():
     ground = two_floors()
     points = np.array([[5, 5, 0], [5, 5, 3.4], [5, 5, 3.6], [5, 5, -9], [12, 10, 9], [12, 10, 0]])
     assert ground.elevation(points).tolist() == [0, 0, 4, 0, 1, 1]
-    assert ground._ceiling(points).tolist() == [4, 4, np.inf, 4, np.inf, np.inf]
+    assert ground._evsim_geometry.surfaces.above(points).tolist() == [
+        4,
+        4,
+        np.inf,
+        4,
+        np.inf,
+        np.inf,
+    ]
     starts = np.array([[5, 10, 0], [25, 10, 4], [5, 5, 0], [5, 10, 0], [10, 10, 0], [5, 10, 4.0]])
     ends = np.array([[25, 10], [5, 10], [25, 5], [16, 10], [18, 10], [9, 10.0]])
-    assert ground._follow(starts, ends).tolist() == [4, 0, 0, 3, 4, 4]
+    assert ground._evsim_geometry.follow(starts, ends).tolist() == [4, 0, 0, 3, 4, 4]
     assert ground.walkable([(10, 10, 0), (18, 10, 4), (14, 10, 2), (31, 1, 0)]).tolist() == [
         1
     ] * 3 + [0]
-    assert (ground._flat, ground._steepest) == (False, 0.5)
+    assert (ground._evsim_geometry.flat, ground._evsim_geometry.steepest) == (False, 0.5)
 
 
 def test_a_balcony_hides_nothing_and_an_outer_wall_does():
-    walls = two_floors(upper=box(18, 0, 30, 20))._walls
+    walls = two_floors(upper=box(18, 0, 30, 20))._evsim_geometry.walls
     long = np.hypot(*(walls.segments[:, :2] - walls.segments[:, 2:]).T) > 0.01
     upstairs = (walls.heights[:, 0] == 4) & long
     balcony = (walls.segments[:, ::2] == 18).all(axis=1)
@@ -142,8 +149,11 @@ def test_plain_geometry_is_floors_and_walls():
     ground = Ground(
         "POLYGON ((0 0, 9 0, 9 6, 0 6, 0 0), (1 1, 2 1, 2 2, 1 1))\nLINESTRING (5 0, 5 4)"
     )
-    assert (ground.width, ground.height, ground._flat) == (9, 6, True)
-    assert len(ground._walls.segments) == 8 and ground._walls.opaque.all()
+    assert (ground.width, ground.height, ground._evsim_geometry.flat) == (9, 6, True)
+    assert (
+        len(ground._evsim_geometry.walls.segments) == 8
+        and ground._evsim_geometry.walls.opaque.all()
+    )
     assert ground.walkable((3, 3)) is True and ground.walkable((1.8, 1.2)) is False
 
 
@@ -164,7 +174,7 @@ def test_a_door_opens_a_wall_however_that_is_drawn(rooms, door, turn):
     ends = [turned(Point(x, 10), turn) for x in (5, 25)]
     assert ground.path(*ends, clearance=0.99).length == pytest.approx(20)
     assert ground.path(*ends, clearance=0, shut=["D"]) is None
-    assert ground.doors == ("D",) and (ground._walls.door == 0).sum() == 1
+    assert ground.doors == ("D",) and (ground._evsim_geometry.walls.door == 0).sum() == 1
 
 
 def test_areas_and_the_picture():
@@ -175,7 +185,7 @@ def test_areas_and_the_picture():
     assert ground.areas == ("7", "gate") and ground.area("7") == Point(3, 8)
     assert ground.area("gate") == shapely.force_3d(box(24, 2, 28, 6), 4)
     assert ground.walkable([(3, 3, 0), (3, 3, 4)]).tolist() == [False, True]
-    picture = json.loads(json.dumps(ground._picture()))
+    picture = json.loads(json.dumps(ground._evsim_geometry.picture()))
     assert [Polygon(p[0], p[1:]).area for f in picture["floors"] for p in f["polygons"]] == [
         584
     ] * 2

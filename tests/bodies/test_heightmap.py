@@ -22,7 +22,7 @@ def test_a_bilinear_surface_is_reproduced_and_its_slope_bounded():
     points = np.random.default_rng(0).uniform(1, (15, 9), (50, 2))
     assert ground.elevation(points) == pytest.approx(3 + points.prod(axis=1) / 10)
     assert (ground.width, ground.height, ground.elevation((0, 0))) == (16, 10, 3.1)
-    assert ground._steepest == pytest.approx(np.hypot(15, 9) / 10)
+    assert ground._evsim_geometry.steepest == pytest.approx(np.hypot(15, 9) / 10)
 
 
 @pytest.mark.parametrize(("kind", "white"), [(np.uint8, 255), (np.uint16, 65535)])
@@ -43,7 +43,7 @@ def test_gaps_and_cliffs_cannot_be_walked_on():
     image.putpixel((2, 0), (0, 0, 0, 0))
     for ground in (terrain([[2, 2, np.nan, 2, 2, 2]]), terrain(image, high=2)):
         assert ground.walkable(row).tolist() == [1, 1, 0, 1, 1, 1]
-        assert ground.elevation((2.5, 0.5)) == 2 and not ground._walls.opaque.any()
+        assert ground.elevation((2.5, 0.5)) == 2 and not ground._evsim_geometry.walls.opaque.any()
         assert ground.path((0.5, 0.5), (5, 0.5)) is None
 
 
@@ -60,12 +60,12 @@ def test_a_simplified_outline_never_uncovers_a_blocked_cell(share):
 def test_a_low_wall_keeps_its_height_above_a_slope():
     fence = feature(LineString([(1, 1), (9, 1)]), height=1)
     ground = ground_of(fence, heightmap=Heightmap([np.arange(10) + 0.5] * 3))
-    walls = ground._walls
+    walls = ground._evsim_geometry.walls
     assert walls.heights[walls.opaque, 1] == pytest.approx(walls.segments[walls.opaque, 2] + 1)
 
 
 def test_the_picture_of_a_large_map_is_thinned():
-    picture = terrain(np.mgrid[:300, :1000][0] + 0.5)._picture()["terrain"]
+    picture = terrain(np.mgrid[:300, :1000][0] + 0.5)._evsim_geometry.picture()["terrain"]
     assert len(picture["heights"][0]) == 200
     assert picture["heights"][10][0] == pytest.approx(10 * picture["cell"], abs=0.01)
 

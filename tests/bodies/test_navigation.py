@@ -62,7 +62,7 @@ def test_the_way_round_a_wall_is_two_tangents_and_an_arc():
 def test_distances_agree_with_brute_force(seed):
     ground, obstacles = clutter(seed)
     points = scatter(obstacles, 20, gap=0.45)
-    navigator = ground._navigator(0.3)
+    navigator = ground._evsim_geometry.navigator(0.3)
     goals = [navigator.goal(point) for point in points]
     left = navigator.aims(on_floor(points.repeat(20, axis=0)), goals * 20)[1].reshape(20, 20)
     # Cut corners lie between the circles of these two radii.
@@ -77,7 +77,10 @@ def test_distances_agree_with_brute_force(seed):
 @pytest.mark.parametrize("seed", range(2))
 def test_an_area_is_as_far_as_the_nearest_of_its_points(seed):
     ground, obstacles = clutter(seed)
-    area, navigator = shapely.affinity.rotate(box(10, 7, 19, 12), 20), ground._navigator(0.3)
+    area, navigator = (
+        shapely.affinity.rotate(box(10, 7, 19, 12), 20),
+        ground._evsim_geometry.navigator(0.3),
+    )
     starts = on_floor(scatter(obstacles, 40, gap=0.45))
     aim, left = navigator.aims(starts, [navigator.goal(area)] * 40)
     rim = shapely.get_coordinates(area.exterior.segmentize(0.1))
@@ -91,7 +94,7 @@ def test_an_area_is_as_far_as_the_nearest_of_its_points(seed):
 
 def test_jostled_walkers_never_aim_through_a_wall_and_all_arrive():
     ground, obstacles = clutter(1)
-    random, navigator = np.random.default_rng(1), ground._navigator(0.3)
+    random, navigator = np.random.default_rng(1), ground._evsim_geometry.navigator(0.3)
     here = on_floor(scatter(obstacles, 100, gap=0.01))
     targets = [*scatter(obstacles, 97, 0.01, 9), Point(5, 5).buffer(3), box(20, 0, 25, 0.1)]
     goals = [navigator.goal(t) for t in (*targets, LineString([(28, 2), (28, 18)]))]
@@ -112,7 +115,10 @@ def test_jostled_walkers_never_aim_through_a_wall_and_all_arrive():
 
 def test_answers_depend_on_neither_caches_nor_company():
     ground, obstacles = clutter(0)
-    navigator, points = ground._navigator(0.3), on_floor(scatter(obstacles, 30, gap=0.01))
+    navigator, points = (
+        ground._evsim_geometry.navigator(0.3),
+        on_floor(scatter(obstacles, 30, gap=0.01)),
+    )
     for point in points:  # Goals that die, so that their rows are used again.
         navigator.aims(points[:1], [navigator.goal(point)])
     assert len(navigator._goals._watches) < 5
@@ -120,7 +126,7 @@ def test_answers_depend_on_neither_caches_nor_company():
     aim, left = navigator.aims(points, goals)
     assert len(pickle.dumps(ground)) == len(pickle.dumps(clutter(0)[0]))
     ground, goals = pickle.loads(pickle.dumps((ground, goals)))
-    navigator = ground._navigator(navigator._clearance)
+    navigator = ground._evsim_geometry.navigator(navigator._clearance)
     for i in reversed(range(30)):
         alone = navigator.aims(points[i : i + 1], goals[i : i + 1])
         assert (alone[0][0] == aim[i]).all() and alone[1][0] == left[i]
@@ -187,4 +193,4 @@ def test_a_lake_of_cells_is_passed_as_the_circle_that_it_samples():
     assert path.length == pytest.approx(2 * math.sqrt(40**2 - 20**2) + 20 * math.pi / 3, rel=0.01)
     assert path.points[-1] == pytest.approx((90, 50, 9))
     steps = np.diff(np.diff(lake.astype(int), axis=0), axis=1)  # The corners of the cells' outline.
-    assert len(ground._walls.segments) < np.count_nonzero(steps) / 3
+    assert len(ground._evsim_geometry.walls.segments) < np.count_nonzero(steps) / 3

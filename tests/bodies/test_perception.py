@@ -68,7 +68,7 @@ def class_of(frustum, body, other, spatial):
     centre, axis = complex(other.x - body.x, other.y - body.y), cmath.rect(1, other.heading)
     size = other.length / 2, other.width / 2, other.radius
     heights = heights if spatial else (0, 0, math.inf)
-    return frustum._classify(Solid(centre * back, axis * back, *size, *heights))
+    return frustum._evsim_classify(Solid(centre * back, axis * back, *size, *heights))
 
 
 def samples(eye, other, spatial):

@@ -6,12 +6,18 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
+from evsim.bodies.arrays import Flags, Floats, Ints, spread
+from evsim.bodies.geometry import (
+    as_xy,
+    cross,
+    nearest_on,
+    norm,
+    planar,
+)
 from evsim.bodies.land.outlooks import Rings, polygon_of, star_sees, stars_see
 from evsim.bodies.land.plans import Plan
-from evsim.bodies.land.shapes import Ints, cross, grown, nearest_on, outline, polygons_of, spread
-from evsim.bodies.motion.table import Floats, norm
+from evsim.bodies.land.shapes import grown, outline, polygons_of
 
 SLACK = 1e-5  # A line of sight may cut this far into the clearance, so that it can follow an edge.
 _OCTAGON = 1.0825  # A mitre limit: just over 1 / cos(22.5°).
@@ -53,36 +59,34 @@ class Chart:
         points = self.border.points
         before, after = points - points[self.border.previous], points[self.border.next] - points
         before, after = before / norm(before)[:, None], after / norm(after)[:, None]
-        juts = cross(before, after) < -1e-9
+        juts = cross(planar(before), planar(after)) < -1e-9
         joints = np.concatenate([np.empty((0, 2)), *self.joints.values()])
         ids = [(flight, i) for flight, row in self.joints.items() for i in range(len(row))]
         usable = np.flatnonzero(self.holds(joints))
         self.joint_nodes = {ids[i]: int(juts.sum()) + place for place, i in enumerate(usable)}
         self.nodes: Floats = np.concatenate([points[juts], joints[usable]])
         anyway = np.zeros((len(usable), 2))  # A joint can be passed in any direction.
-        self.before: Floats = np.concatenate([before[juts], anyway])
-        self.after: Floats = np.concatenate([after[juts], anyway])
+        self.before = planar(np.concatenate([before[juts], anyway]))
+        self.after = planar(np.concatenate([after[juts], anyway]))
         self.x, self.y = self.nodes.T.copy()
 
     def leeway(self) -> Floats:
         """From each node, straight out from its corner, to the middle of the open ground there."""
-        outward = self.before - self.after
+        outward = as_xy(self.before - self.after)
         outward /= np.maximum(norm(outward), 1e-12)[:, None]
         spots = shapely.points(self.nodes + _LEEWAYS[:, None, None] * outward)
         clear = ~shapely.dwithin(self.edge, spots, 0.99 * _LEEWAYS[:, None])
         result: Floats = outward * (_LEEWAYS[:, None] * clear).max(axis=0)[:, None]
         return result
 
-    def grazes(self, nodes: Any, points: Floats, margin: float = 10 * SLACK) -> NDArray[np.bool_]:
+    def grazes(self, nodes: Any, points: Floats, margin: float = 10 * SLACK) -> Flags:
         """Whether a line from near each point touches the node without running into its corner.
 
         A shortest path uses no other lines.
         """
-        offset = points - self.nodes[nodes]
+        offset = (points - self.nodes[nodes]).view(complex)[..., 0]  # Speed: `planar` copies.
         one, other = cross(self.before[nodes], offset), cross(self.after[nodes], offset)
-        result: NDArray[np.bool_] = (np.minimum(one, other) <= margin) & (
-            np.maximum(one, other) >= -margin
-        )
+        result: Flags = (np.minimum(one, other) <= margin) & (np.maximum(one, other) >= -margin)
         return result
 
     def link(self) -> tuple[Ints, Ints]:
@@ -102,12 +106,12 @@ class Chart:
             second.append(later)
         return np.concatenate(first), np.concatenate(second)
 
-    def sees(self, nodes: Ints, x: Floats, y: Floats) -> NDArray[np.bool_]:
+    def sees(self, nodes: Ints, x: Floats, y: Floats) -> Flags:
         """Whether each node has a point in sight, which is given from that node."""
         return stars_see(self._stars, self._starts.take(nodes), self._sizes.take(nodes), x, y)
 
-    def holds(self, xy: Floats) -> NDArray[np.bool_]:
-        result: NDArray[np.bool_] = shapely.intersects_xy(self.free, xy[:, 0], xy[:, 1])
+    def holds(self, xy: Floats) -> Flags:
+        result: Flags = shapely.intersects_xy(self.free, xy[:, 0], xy[:, 1])
         return result
 
     def anchors(self, xy: Floats) -> Floats:
@@ -125,7 +129,9 @@ class Chart:
         return result
 
     def _detour(self, point: Floats) -> Floats:
-        ends = nearest_on(self.border.points, self.border.points[self.border.next], point)
+        corners = planar(self.border.points)
+        sides = corners[self.border.next] - corners
+        ends = as_xy(corners + nearest_on(sides, planar(point) - corners))
         gaps = norm(ends - point)
         near = np.argsort(gaps, kind="stable")[:32]
         # Start a little way along, as a point on a wall touches it whichever way it goes.
@@ -152,7 +158,7 @@ class Chart:
         result: Ints = column * self._shape[1] + row
         return result
 
-    def candidates(self, xy: Floats) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+    def candidates(self, xy: Floats) -> tuple[Ints, Ints, Flags]:
         """The nodes that a path from each free point might head for.
 
         Gives how many there are for each, which they are, and which are surely in sight.

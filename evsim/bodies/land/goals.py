@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
+from evsim.bodies.arrays import Flags, Floats, Ints, spread
 from evsim.bodies.land.charts import SLACK, Chart
 from evsim.bodies.land.outlooks import stars_see
-from evsim.bodies.land.shapes import Ints, outline, polygons_of, segments_of, spread
-from evsim.bodies.motion.table import Floats
+from evsim.bodies.land.shapes import outline, polygons_of, segments_of
 from evsim.model.errors import ModelError
 
 _ROUNDING = 0.05  # Metres. A curved area is cut down to fewer sides by twice this at most.
@@ -160,7 +159,7 @@ class Pool:
         key = 3 * end.take(facing) + (share > 0) + (share == 1)
         return row.take(facing), np.array([ax + share * ex, ay + share * ey]), key
 
-    def sees(self, keys: Ints, x: Floats, y: Floats) -> NDArray[np.bool_]:
+    def sees(self, keys: Ints, x: Floats, y: Floats) -> Flags:
         """Whether each point has that spot in sight."""
         end, part = np.divmod(keys, 3)
         result = np.empty(len(keys), bool)

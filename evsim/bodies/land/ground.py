@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
+from evsim.bodies.arrays import Floats
 from evsim.bodies.land.goals import as_points
 from evsim.bodies.land.heightmap import Heightmap
 from evsim.bodies.land.masonry import build_walls
 from evsim.bodies.land.navigation import Navigator, Path, recent
-from evsim.bodies.land.plans import read_plan
+from evsim.bodies.land.plans import Plan, read_plan
 from evsim.bodies.land.shapes import polygons_of
 from evsim.bodies.land.slabs import Slabs
 from evsim.bodies.land.surfaces import Surfaces
 from evsim.bodies.maps.reading import Projection, read_map
-from evsim.bodies.motion.table import Floats
 from evsim.model.checks import non_negative
 from evsim.model.errors import ModelError, suggest
 
@@ -49,36 +48,27 @@ class Ground:
         if plan is None and (units is not None or origin is not None):
             raise ModelError("units and origin describe a plan. A heightmap starts at (0, 0).")
         drawn = None if plan is None else read_map(plan, units, origin)
-        self._projection = Projection() if drawn is None else drawn.projection
-        if heightmap is not None and self._projection.crs is not None and origin is None:
+        self._evsim_projection = Projection() if drawn is None else drawn.projection
+        if heightmap is not None and self._evsim_projection.crs is not None and origin is None:
             raise ModelError(
                 "To lay a map of the earth on a heightmap, pass origin=(x, y): the heightmap's "
                 "lower left corner in the map's coordinates."
             )
-        self._terrain = heightmap
-        self._plan = read_plan([] if drawn is None else drawn.features, heightmap)
-        self._build()
+        self._evsim_heightmap = heightmap
+        self._evsim_plan = read_plan([] if drawn is None else drawn.features, heightmap)
+        self._evsim_build()
 
-    def _build(self) -> None:
-        heightmap = self._terrain
-        self._walls, self._wall_floors = build_walls(self._plan, heightmap)
-        self._surfaces = Surfaces(self._plan, heightmap)
-        self._slabs = Slabs(self._plan) if len(self._plan.floors) > 1 else None
+    def _evsim_build(self) -> None:
+        plan, heightmap = self._evsim_plan, self._evsim_heightmap
+        self._evsim_geometry = GroundGeometry(plan, heightmap)
         if heightmap is None:
-            corner = shapely.total_bounds([floor.cover for floor in self._plan.floors])[2:]
-            self._steepest = float(self._surfaces.slope.max(initial=0))
-            self._flat = self._surfaces.z.tolist() == [0]
+            corner = shapely.total_bounds([floor.cover for floor in plan.floors])[2:]
         else:
             corner = heightmap.width, heightmap.height
-            self._steepest, self._flat = heightmap._steepest, not heightmap._grid.any()
         self.width, self.height = float(corner[0]), float(corner[1])
-        self.origin = self._projection.origin
-        self.areas = tuple(self._plan.areas)
-        self.doors = self._walls.doors
-        self._navigators: OrderedDict[Any, Navigator] = OrderedDict()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_navigators": OrderedDict()}
+        self.origin = self._evsim_projection.origin
+        self.areas = tuple(plan.areas)
+        self.doors = self._evsim_geometry.walls.doors
 
     def __repr__(self) -> str:
         return f"<Ground of {self.width:g} × {self.height:g} m>"
@@ -86,22 +76,23 @@ class Ground:
     def elevation(self, point: Any) -> Any:
         """The z of the ground under `point`; for an array of points, an array."""
         points, single = as_points(point)
-        z = self._surface(points)
+        z = self._evsim_geometry.surface(points)
         return float(z[0]) if single else z
 
     def walkable(self, point: Any) -> Any:
         """Whether the ground under `point` can be walked on; for an array of points, an array."""
         points, single = as_points(point)
-        open_ = self._walkable(points)
+        open_ = self._evsim_geometry.surfaces.walkable(points)
         return bool(open_[0]) if single else open_
 
     def area(self, name: str) -> Any:
         """The geometry of a named area. It has a z if it is upstairs, or there is a cellar."""
-        if not isinstance(name, str) or name not in self._plan.areas:
+        if not isinstance(name, str) or name not in self._evsim_plan.areas:
             raise ModelError(f"The plan has no area {name!r}. {suggest(name, self.areas)}")
-        levels, parts = zip(*self._plan.areas[name], strict=True)
-        if any(levels) or self._surfaces.z[0] < 0:
-            parts = tuple(shapely.force_3d(parts, self._surfaces.z[list(levels)]))
+        levels, parts = zip(*self._evsim_plan.areas[name], strict=True)
+        z = self._evsim_geometry.surfaces.z
+        if any(levels) or z[0] < 0:
+            parts = tuple(shapely.force_3d(parts, z[list(levels)]))
         if len(parts) == 1:
             return parts[0]
         # A union would merge parts that lie above one another.
@@ -117,62 +108,75 @@ class Ground:
         `goal` is a point, an area's name or shapely geometry. `shut` names the doors that are shut.
         """
         target = self.area(goal) if isinstance(goal, str) else goal
-        return self._navigator(clearance, shut).path(start, target)
+        return self._evsim_geometry.navigator(clearance, shut).path(start, target)
 
     def to_local(self, x: Any, y: Any) -> tuple[Any, Any]:
         """The plan's own coordinates, such as longitude and latitude, as metres from (0, 0)."""
-        return self._projection.to_local(x, y)
+        return self._evsim_projection.to_local(x, y)
 
     def to_map(self, x: Any, y: Any) -> tuple[Any, Any]:
         """Metres from (0, 0) as the plan's own coordinates."""
-        return self._projection.to_map(x, y)
+        return self._evsim_projection.to_map(x, y)
 
-    def _surface(self, points: Floats) -> Floats:
+
+class GroundGeometry:
+    """What the physics reads of a Ground."""
+
+    def __init__(self, plan: Plan, terrain: Heightmap | None) -> None:
+        self.plan, self.terrain = plan, terrain
+        self.walls, self.wall_floors = build_walls(plan, terrain)
+        self.surfaces = Surfaces(plan, terrain)
+        self.slabs = Slabs(plan) if len(plan.floors) > 1 else None
+        if terrain is None:
+            self.steepest = float(self.surfaces.slope.max(initial=0))
+            self.flat = self.surfaces.z.tolist() == [0]
+        else:
+            self.steepest, self.flat = terrain._evsim_steepest, not terrain._evsim_grid.any()
+        self._navigators: OrderedDict[Any, Navigator] = OrderedDict()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_navigators": OrderedDict()}
+
+    def surface(self, points: Floats) -> Floats:
         """The highest surface at or below z + 0.5, or the lowest there if none is."""
-        return self._surfaces.height(self._surfaces.under(points), points)
+        return self.surfaces.height(self.surfaces.under(points), points)
 
-    def _follow(self, starts: Floats, xy: Floats) -> Floats:
+    def follow(self, starts: Floats, xy: Floats) -> Floats:
         """The height that a walker has after going straight from `starts` to `xy`."""
-        return self._surfaces.height(self._surfaces.follow(starts, xy), xy)
+        return self.surfaces.height(self.surfaces.follow(starts, xy), xy)
 
-    def _ceiling(self, points: Floats) -> Floats:
-        """The underside of the next floor above, or inf."""
-        return self._surfaces.above(points)
-
-    def _walkable(self, points: Floats) -> NDArray[np.bool_]:
-        return self._surfaces.walkable(points)
-
-    def _navigator(self, clearance: float, shut: Iterable[str] = ()) -> Navigator:
-        """See navigation.py."""
+    def navigator(self, clearance: float, shut: Iterable[str] = ()) -> Navigator:
         clearance = non_negative(clearance, "clearance")
         if not isinstance(shut, Iterable):
             raise ModelError(f"shut must be a list of doors' names, not {shut!r}.")
         shut = [shut] if isinstance(shut, str) else list(shut)
         for name in shut:
-            if name not in self.doors:
-                raise ModelError(f"The plan has no door {name!r}. {suggest(name, self.doors)}")
+            if name not in self.walls.doors:
+                raise ModelError(
+                    f"The plan has no door {name!r}. {suggest(name, self.walls.doors)}"
+                )
 
         def make() -> Navigator:
-            return Navigator(self._plan, self._surfaces, self._barriers(shut), clearance)
+            return Navigator(self.plan, self.surfaces, self.barriers(shut), clearance)
 
         return recent(self._navigators, (clearance, frozenset(shut)), make, 8)
 
-    def _barriers(self, shut: Iterable[str]) -> list[Floats]:
+    def barriers(self, shut: Iterable[str]) -> list[Floats]:
         """The segments that stand on each floor."""
-        walls, stairs = self._walls, self._plan.stairs
+        walls, stairs = self.walls, self.plan.stairs
         solid = walls.standing(shut)
         return [
             np.concatenate(
-                [walls.segments[solid & (self._wall_floors == k)]]
+                [walls.segments[solid & (self.wall_floors == k)]]
                 + [s.sides().reshape(2, 4) for s in stairs if s.lower <= k <= s.upper]
             )
-            for k in range(len(self._plan.floors))
+            for k in range(len(self.plan.floors))
         ]
 
-    def _picture(self) -> dict[str, Any]:
-        floors = self._plan.floors
+    def picture(self) -> dict[str, Any]:
+        floors = self.plan.floors
         stairs = []
-        for flight in self._plan.stairs:
+        for flight in self.plan.stairs:
             z = np.repeat([floors[flight.lower].z, floors[flight.upper].z], 2)
             corners = np.column_stack([shapely.get_coordinates(flight.box())[:4], z])
             stairs.append(corners.round(2).tolist())
@@ -182,11 +186,11 @@ class Ground:
             "blocked": [{"z": f.z, "polygons": _rings(f.blocked)} for f in floors if f.blocked],
             "areas": [
                 {"name": name, "z": floors[level].z, "polygons": _rings(shape)}
-                for name, parts in self._plan.areas.items()
+                for name, parts in self.plan.areas.items()
                 for level, part in parts
                 for shape in [part if part.area else part.buffer(0.2, quad_segs=2)]
             ],
-            "terrain": self._terrain and self._terrain._picture(),
+            "terrain": self.terrain and self.terrain._evsim_picture(),
         }
 
 

@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from evsim.bodies.land.shapes import cross, polygons_of
-from evsim.bodies.motion.table import Floats, norm
+from evsim.bodies.arrays import Flags, Floats
+from evsim.bodies.geometry import (
+    cross,
+    norm,
+    planar,
+)
+from evsim.bodies.land.shapes import polygons_of
 from evsim.files.limits import MB, read_bytes
 from evsim.model.checks import number, positive
 from evsim.model.errors import ModelError, shortened
@@ -61,31 +65,34 @@ class Heightmap:
         if blocked is not None:
             closed |= _mask(blocked, grid.shape, flip=_is_image(heights))
         # A border of copies makes the outer half of each edge cell level, with no special case.
-        self._grid = np.pad(grid, 1, mode="edge")
+        self._evsim_grid = np.pad(grid, 1, mode="edge")
         if max_slope is not None:
-            rise_x, rise_y = self._rises()
+            rise_x, rise_y = self.__rises()
             slope = np.hypot(
                 np.maximum(rise_x[:, :-1], rise_x[:, 1:]), np.maximum(rise_y[:-1], rise_y[1:])
             )
             closed |= slope > positive(max_slope, "max_slope") * (1 + 1e-9)
-        self._closed = closed
-        self._measure()
+        self._evsim_closed = closed
+        self._evsim_measure()
 
-    def _measure(self) -> None:
-        self._steepest = math.hypot(*(rise.max() for rise in self._rises()))
-        self.width: float = self._closed.shape[1] * self.cell
-        self.height: float = self._closed.shape[0] * self.cell
+    def _evsim_measure(self) -> None:
+        self._evsim_steepest = math.hypot(*(rise.max() for rise in self.__rises()))
+        self.width: float = self._evsim_closed.shape[1] * self.cell
+        self.height: float = self._evsim_closed.shape[0] * self.cell
 
-    def _rises(self) -> tuple[Floats, Floats]:
+    def __rises(self) -> tuple[Floats, Floats]:
         """The slopes between neighbouring cells, along x and along y."""
-        along_x, along_y = np.diff(self._grid, axis=1)[1:-1], np.diff(self._grid, axis=0)[:, 1:-1]
+        along_x, along_y = (
+            np.diff(self._evsim_grid, axis=1)[1:-1],
+            np.diff(self._evsim_grid, axis=0)[:, 1:-1],
+        )
         return np.abs(along_x) / self.cell, np.abs(along_y) / self.cell
 
     def __repr__(self) -> str:
         return f"<Heightmap of {self.width:g} × {self.height:g} m in cells of {self.cell:g} m>"
 
-    def _at(self, xy: Floats) -> Floats:
-        grid = self._grid
+    def _evsim_at(self, xy: Floats) -> Floats:
+        grid = self._evsim_grid
         u = np.minimum(np.maximum(xy[:, 0] / self.cell + 0.5, 0), grid.shape[1] - 1.5)
         v = np.minimum(np.maximum(xy[:, 1] / self.cell + 0.5, 0), grid.shape[0] - 1.5)
         i, j = u.astype(np.intp), v.astype(np.intp)
@@ -96,9 +103,9 @@ class Heightmap:
         result: Floats = near + v * (far - near)
         return result
 
-    def _blocked(self) -> Any:
+    def _evsim_blocked(self) -> Any:
         """Polygons that cover every closed cell, and reach less than a cell past them."""
-        steps = np.diff(np.pad(self._closed, ((0, 0), (1, 1))).astype(np.int8), axis=1)
+        steps = np.diff(np.pad(self._evsim_closed, ((0, 0), (1, 1))).astype(np.int8), axis=1)
         (row, first), (_, last) = np.nonzero(steps == 1), np.nonzero(steps == -1)
         cells = shapely.union_all(shapely.box(first, row, last, row + 1))
         smooth = [
@@ -110,15 +117,15 @@ class Heightmap:
         whole = shapely.union_all(shapely.make_valid(smooth, method="structure"))
         return shapely.transform(whole, lambda xy: xy * self.cell)
 
-    def _picture(self) -> dict[str, Any]:
-        rows, columns = self._closed.shape
+    def _evsim_picture(self) -> dict[str, Any]:
+        rows, columns = self._evsim_closed.shape
         cell = self.cell * max(1.0, max(rows, columns) / 199)
         # The samples run from edge to edge, and a little past the far ones.
         xs, ys = (
             np.arange(math.ceil(side / cell - 1e-9) + 1) for side in (self.width, self.height)
         )
         xy: Any = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2) * cell
-        heights = self._at(xy).reshape(len(ys), len(xs))
+        heights = self._evsim_at(xy).reshape(len(ys), len(xs))
         return {"cell": cell, "origin": [0.0, 0.0], "heights": heights.round(2).tolist()}
 
 
@@ -132,7 +139,7 @@ def _smooth(ring: Any) -> Floats:
     while spans:
         first, last = spans.pop()
         chord = points[last] - points[first]
-        depth = cross(chord, points[first:last] - points[first]) / norm(chord)
+        depth = cross(planar(chord), planar(points[first:last] - points[first])) / norm(chord)
         if depth.min() < -1e-9 or depth.max() > 0.99:
             split = first + int(depth.argmin() if depth.min() < -1e-9 else depth.argmax())
             kept.add(split)
@@ -220,12 +227,12 @@ def _check_shape(shape: tuple[int, ...], what: str) -> None:
         )
 
 
-def _mask(blocked: Any, shape: tuple[int, ...], flip: bool) -> NDArray[np.bool_]:
+def _mask(blocked: Any, shape: tuple[int, ...], flip: bool) -> Flags:
     if _is_image(blocked):
         mask = _shades(blocked) > 0.5
     else:
         mask = (_array(blocked, "blocked") != 0)[:: -1 if flip else 1]
     if mask.shape != shape:
         raise ModelError(f"blocked has the shape {mask.shape}, but the heights have {shape}.")
-    result: NDArray[np.bool_] = mask
+    result: Flags = mask
     return result

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import shapely
 
+from evsim.bodies.arrays import Floats, Ints
 from evsim.bodies.land.heightmap import Heightmap
 from evsim.bodies.land.plans import HEADROOM, Plan
-from evsim.bodies.land.shapes import Ints, grown, outline, segments_of
-from evsim.bodies.motion.table import Floats
+from evsim.bodies.land.shapes import grown, outline, segments_of
 from evsim.bodies.motion.walls import Walls
 
 RAIL = 1.0  # Above the head of the stairs.
@@ -111,7 +111,7 @@ def _draped(run: _Run, terrain: Heightmap) -> list[_Run]:
     if run.top == np.inf:
         return [run]
     pieces: Floats = segments_of(shapely.segmentize(run.lines, max(terrain.cell, 1.0)))
-    ground = terrain._at(pieces.reshape(-1, 2)).reshape(-1, 2).max(axis=1)
+    ground = terrain._evsim_at(pieces.reshape(-1, 2)).reshape(-1, 2).max(axis=1)
     return [
         replace(run, lines=shapely.LineString(piece), top=run.top + z)
         for piece, z in zip(pieces, ground, strict=True)

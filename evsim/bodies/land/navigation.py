@@ -30,17 +30,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
+from evsim.bodies.arrays import Flags, Floats, Ints
+from evsim.bodies.geometry import (
+    as_xy,
+    cross,
+    nearest_on,
+    norm,
+    planar,
+)
 from evsim.bodies.land.charts import SLACK, Chart
 from evsim.bodies.land.goals import End, Goal, Pool, as_points, ends_of_area, goal_of
 from evsim.bodies.land.outlooks import star_sees
 from evsim.bodies.land.plans import Plan
-from evsim.bodies.land.shapes import Ints, cross, nearest_on
 from evsim.bodies.land.surfaces import Surfaces
-from evsim.bodies.motion.table import Floats, norm
 from evsim.model.errors import ModelError
 
 MOST_NODES = 8_000
@@ -164,9 +169,10 @@ class Navigator:
         stairs = self._plan.stairs[flight]
         before, middle, after = (point[:2] for point in points)
         left, right = stairs.across(stairs.run / 2)
-        if abs(slant := float(cross(right - left, after - before))) < 1e-9:
+        way = planar(after - before)
+        if abs(slant := float(cross(planar(right - left), way))) < 1e-9:
             return
-        slid = left + (right - left) * cross(before - left, after - before) / slant
+        slid = left + (right - left) * cross(planar(before - left), way) / slant
         charts = [self._charts[stairs.lower], self._charts[stairs.upper]]
         charts = charts if (after - before) @ stairs.up > 0 else charts[::-1]
         legs = shapely.linestrings([[before, slid], [slid, after]])
@@ -238,7 +244,7 @@ class Navigator:
         dx, dy = spots[0] - x[row], spots[1] - y[row]
         costs = np.sqrt(dx * dx + dy * dy)
 
-        def seen(i: Ints) -> NDArray[np.bool_]:
+        def seen(i: Ints) -> Flags:
             return goals.sees(keys[i], x[row[i]], y[row[i]])
 
         def settle(won: Ints) -> None:
@@ -363,11 +369,12 @@ def _approaches(chart: Chart, end: End) -> Iterator[tuple[Floats, Ints]]:
         yield norm(chart.nodes[near] - tip), near
     if end.strip is not None:
         near = np.flatnonzero(_inside(end.strip, chart.x, chart.y))
-        yield norm(chart.nodes[near] - nearest_on(end.a, end.b, chart.nodes[near])), near
+        feet = nearest_on(planar(end.b - end.a), planar(chart.nodes[near] - end.a))
+        yield norm(chart.nodes[near] - (end.a + as_xy(feet))), near
 
 
-def _inside(polygons: Any, x: Floats, y: Floats) -> NDArray[np.bool_]:
-    result: NDArray[np.bool_] = shapely.intersects_xy(polygons, x, y)
+def _inside(polygons: Any, x: Floats, y: Floats) -> Flags:
+    result: Flags = shapely.intersects_xy(polygons, x, y)
     return result
 
 

@@ -9,10 +9,15 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from evsim.bodies.land.shapes import Ints, cross, left_of, polygons_of, segments_of, spread
-from evsim.bodies.motion.table import Floats, norm
+from evsim.bodies.arrays import Flags, Floats, Ints, spread
+from evsim.bodies.geometry import (
+    cross,
+    left_of,
+    norm,
+    planar,
+)
+from evsim.bodies.land.shapes import polygons_of, segments_of
 
 _BATCH = 200_000  # Pairs of a point and a side worked on at once.
 
@@ -24,18 +29,18 @@ def _bearing(x: Floats, y: Floats) -> Floats:
     return result
 
 
-def _within(sectors: Floats, x: Floats, y: Floats) -> NDArray[np.bool_]:
-    result: NDArray[np.bool_] = x * sectors[:, 2] - y * sectors[:, 1] <= sectors[:, 3]
+def _within(sectors: Floats, x: Floats, y: Floats) -> Flags:
+    result: Flags = x * sectors[:, 2] - y * sectors[:, 1] <= sectors[:, 3]
     return result
 
 
-def star_sees(star: Floats, x: Floats, y: Floats) -> NDArray[np.bool_]:
+def star_sees(star: Floats, x: Floats, y: Floats) -> Flags:
     """Whether each point, given from the eye, is in sight."""
     sector = star[:, 0].searchsorted(_bearing(x, y), side="right") - 1
     return _within(star.take(sector, axis=0), x, y)
 
 
-def stars_see(table: Floats, first: Ints, count: Ints, x: Floats, y: Floats) -> NDArray[np.bool_]:
+def stars_see(table: Floats, first: Ints, count: Ints, x: Floats, y: Floats) -> Flags:
     """As `star_sees`, with a star for each point: `count` rows of `table`, from `first`."""
     bearing, flat, last = _bearing(x, y), table.ravel(), first + count - 1
     found = first - 1
@@ -50,7 +55,9 @@ def polygon_of(star: Floats, eye: Floats) -> Any:
     rays = np.column_stack([cosine, np.where(star[:, 0] > 2, -1, 1) * (1 - np.abs(cosine))])
     rays = np.stack([rays, np.roll(rays, -1, axis=0)], axis=1)
     # The floor on the divisor keeps a side that is seen edge on from reaching to infinity.
-    depth = star[:, 3:] / np.maximum(cross(rays, star[:, None, 1:3]), star[:, 3:] / 1e6)
+    depth = star[:, 3:] / np.maximum(
+        cross(planar(rays), planar(star[:, None, 1:])), star[:, 3:] / 1e6
+    )
     return shapely.Polygon((eye + rays * depth[..., None]).reshape(-1, 2))
 
 

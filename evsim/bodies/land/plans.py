@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import shapely
 
+from evsim.bodies.arrays import Floats
+from evsim.bodies.geometry import left_of, norm
 from evsim.bodies.land.heightmap import Heightmap
-from evsim.bodies.land.shapes import grown, left_of, polygons_of, segments_of
+from evsim.bodies.land.shapes import grown, polygons_of, segments_of
 from evsim.bodies.land.stairs import LANDING, Stairs, fit_stairs
 from evsim.bodies.maps.reading import Feature
-from evsim.bodies.motion.table import Floats, norm
 from evsim.model.checks import number, one_of, positive
 from evsim.model.errors import ModelError, brief
 
@@ -76,7 +77,7 @@ def read_plan(features: Sequence[Feature], terrain: Heightmap | None) -> Plan:
         plan.areas.setdefault(name, []).append((_floor_of(feature, floors), _flat(feature)))
     for level, floor in enumerate(floors):
         blocked = [_flat(f) for f in kinds["blocked"] if _floor_of(f, floors) == level]
-        _finish(plan, level, blocked if terrain is None else [*blocked, terrain._blocked()])
+        _finish(plan, level, blocked if terrain is None else [*blocked, terrain._evsim_blocked()])
         if floor.walkable.is_empty:
             raise ModelError(
                 f"There is nowhere to walk at elevation {floor.z:g}: all of it is blocked, "

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import shapely
 
+from evsim.bodies.arrays import Flags, Floats
+from evsim.bodies.geometry import norm
 from evsim.bodies.land.plans import Plan
 from evsim.bodies.motion.footprints import TOUCHING
-from evsim.bodies.motion.table import Flags, Floats, norm
 
 _HALVINGS = 20
 _WAYS = np.array([[1, 1, 1], [1, 1, 0], [0, 0, 1]])  # Straight on, level, and up or down.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from evsim.bodies.land.shapes import left_of, segments_of
-from evsim.bodies.motion.table import Floats, norm
+from evsim.bodies.arrays import Floats
+from evsim.bodies.geometry import left_of, norm
+from evsim.bodies.land.shapes import segments_of
 from evsim.model.errors import ModelError
 
 LANDING = 0.1  # Metres by which an end may miss its floor.

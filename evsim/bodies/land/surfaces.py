@@ -5,12 +5,11 @@ A surface is a number: the floors from the lowest up, and then the stairs.
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
+from evsim.bodies.arrays import Flags, Floats, Ints
 from evsim.bodies.land.heightmap import Heightmap
 from evsim.bodies.land.plans import Plan
-from evsim.bodies.land.shapes import Ints, grown
-from evsim.bodies.motion.table import Floats
+from evsim.bodies.land.shapes import grown
 
 STEP = 0.5  # A point this far under a surface still counts as on it.
 
@@ -36,8 +35,8 @@ class Surfaces:
         x, y = points[:, 0] - self.x, points[:, 1] - self.y
         return x * self.dx + y * self.dy, y * self.dx - x * self.dy
 
-    def _over(self, along: Floats, across: Floats) -> NDArray[np.bool_]:
-        result: NDArray[np.bool_] = (along > 0) & (along < self.run) & (np.abs(across) <= self.half)
+    def _over(self, along: Floats, across: Floats) -> Flags:
+        result: Flags = (along > 0) & (along < self.run) & (np.abs(across) <= self.half)
         return result
 
     def _levels(self, points: Floats) -> Floats:
@@ -73,7 +72,7 @@ class Surfaces:
 
     def height(self, surface: Ints, points: Floats) -> Floats:
         if self.terrain is not None:
-            return self.terrain._at(points)
+            return self.terrain._evsim_at(points)
         z: Floats = self.z[np.minimum(surface, self.floors - 1)]
         if len(rows := np.flatnonzero(surface >= self.floors)):
             flight = surface[rows] - self.floors
@@ -115,11 +114,11 @@ class Surfaces:
         result: Floats = np.where(levels > own + 1e-9, levels, np.inf).min(axis=0)
         return result
 
-    def walkable(self, points: Floats) -> NDArray[np.bool_]:
+    def walkable(self, points: Floats) -> Flags:
         shapely.prepare(self.open)
         surface = self.under(points)
         floor = self.open[np.minimum(surface, self.floors - 1)]
-        result: NDArray[np.bool_] = shapely.intersects_xy(floor, points[:, 0], points[:, 1])
+        result: Flags = shapely.intersects_xy(floor, points[:, 0], points[:, 1])
         if len(self.lower):
             # The floors stop a hair short of the stairs.
             along, across = self.frame(points)

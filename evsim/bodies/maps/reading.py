@@ -63,7 +63,7 @@ def read_map(source: Any, units: str | None = None, origin: Any = None) -> MapDa
     geometries = [feature.geometry for feature in document.features]
     points = shapely.get_coordinates(geometries)
     crs = _system(document, units, points)
-    origin = getattr(origin, "_projection", origin)
+    origin = getattr(origin, "_evsim_projection", origin)
     if isinstance(origin, Projection):
         projection = _shared(document.name, crs, origin)
     elif origin is not None:

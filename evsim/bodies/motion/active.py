@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from math import fsum
 from typing import Any, Protocol
 
-from evsim.bodies.motion.table import Table, Vector
+from evsim.bodies.geometry import Vector
+from evsim.bodies.motion.table import Table
 from evsim.engine.kernel.state import OpenRecord
 from evsim.engine.time.ticks import to_time
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows, least_of_each
+from evsim.bodies.geometry import dot, planar, unit
 from evsim.bodies.motion.contacts import WALL, Contacts, coming
-from evsim.bodies.motion.footprints import TOUCHING, dot, unit
+from evsim.bodies.motion.footprints import TOUCHING
 from evsim.bodies.motion.laws import through_slabs
 from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
-from evsim.bodies.motion.table import Floats, Rows, least_of_each, plan
 
 SKIN = 1e-6  # Metres left between things that have met, so that rounding cannot join them.
 _NOISE = 1e-13
@@ -53,7 +54,7 @@ class _Solver:
         steps = np.concatenate(
             [reaction.velocity * reaction.span, table.velocity[others] * moving[:, None]]
         )
-        self.step, self.rise = plan(steps), steps[:, 2]
+        self.step, self.rise = planar(steps), steps[:, 2]
         self.spin = np.concatenate(
             [
                 abs(reaction.turn * table.half[rows]) * reaction.span,

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.geometry import Planar, norm
 from evsim.bodies.motion.footprints import Footprints, separation
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.reaction import Reaction
-from evsim.bodies.motion.table import Floats, Plan, Rows, norm
 
 WALL = -1
 
@@ -21,7 +22,7 @@ class Contacts(NamedTuple):
     second: Rows  # Its row in the table, or WALL.
     a: Footprints
     b: Footprints
-    normal: Plan
+    normal: Planar
     gap: Floats
     up: Floats  # 1 if the second is the higher, and -1 if not.
     headroom: Floats  # The gap between them in z.

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evsim.bodies.motion.table import Floats, Plan
+from evsim.bodies.arrays import Floats
+from evsim.bodies.geometry import Planar, dot, planar, unit
 
 TOUCHING = 1e-9  # An overlap no deeper than this is rounding.
 
 
 class Footprints(NamedTuple):
-    centre: Plan
-    axis: Plan  # A unit vector along its length.
-    half: Plan  # Half its length + i half its width.
+    centre: Planar
+    axis: Planar  # A unit vector along its length.
+    half: Planar  # Half its length + i half its width.
     radius: Floats
 
     def take(self, which: Any) -> Footprints:
@@ -26,17 +27,17 @@ class Footprints(NamedTuple):
         parts: Any = map(np.concatenate, zip(self, more, strict=True))
         return Footprints(*parts)
 
-    def extent(self, direction: Plan) -> Floats:
+    def extent(self, direction: Planar) -> Floats:
         """How far each goes from its centre along a unit vector."""
         own = direction * self.axis.conj()
         return abs(own.real) * self.half.real + abs(own.imag) * self.half.imag + self.radius
 
-    def corners(self) -> Plan:
+    def corners(self) -> Planar:
         """Those of the rectangles, as four rows."""
         half = self.half
         return self.centre + self.axis * np.array([half, -half.conj(), -half, half.conj()])
 
-    def toward(self, points: Plan) -> Plan:
+    def toward(self, points: Planar) -> Planar:
         """From each point to the nearest point of its rectangle."""
         own, half = (points - self.centre) * self.axis.conj(), self.half
         along = np.minimum(np.maximum(own.real, -half.real), half.real) - own.real
@@ -45,23 +46,12 @@ class Footprints(NamedTuple):
 
 
 def of_segments(segments: Floats) -> Footprints:
-    start, end = segments[:, 0] + 1j * segments[:, 1], segments[:, 2] + 1j * segments[:, 3]
+    start, end = planar(segments), planar(segments[:, 2:])
     half = abs(end - start) / 2 + 0j
     return Footprints((start + end) / 2, unit(end - start), half, np.zeros(len(start)))
 
 
-def unit(vectors: Plan) -> Plan:
-    """Along +x where there is no direction."""
-    lengths = abs(vectors)
-    nothing = lengths < 1e-200
-    return (vectors + nothing) / (lengths + nothing)
-
-
-def dot(a: Plan, b: Plan) -> Floats:
-    return a.real * b.real + a.imag * b.imag
-
-
-def separation(a: Footprints, b: Footprints) -> tuple[Plan, Floats]:
+def separation(a: Footprints, b: Footprints) -> tuple[Planar, Floats]:
     """For each pair, a unit vector from `a` toward `b`, and the width of the clear strip across it.
 
     That is their distance if they are apart, and below zero if they overlap.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import cKDTree
 
-from evsim.bodies.motion.table import Floats, Rows
+from evsim.bodies.arrays import Floats, Rows
 
 _FEW = 48  # Queries. More than this are worth a tree of their own.
 _MARGIN = 1e-6  # So that rounding loses nothing that touches.

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Flags, Floats, Rows
 from evsim.bodies.base import BaseEnvironment
+from evsim.bodies.geometry import norm, planar
 from evsim.bodies.motion.footprints import Footprints
 from evsim.bodies.motion.indexes import Index
-from evsim.bodies.motion.table import Flags, Floats, Rows, Table, norm, plan
+from evsim.bodies.motion.table import Table
 from evsim.bodies.motion.walls import Walls
 from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks
 
@@ -26,6 +28,11 @@ class Kinematics:
         self._indexes = {fixed: self._index(fixed) for fixed in (False, True)}
 
     @cached_property
+    def ground(self) -> Any:
+        """The `GroundGeometry`, or None."""
+        return self.space.ground and self.space.ground._evsim_geometry
+
+    @cached_property
     def spatial(self) -> bool:
         return self.space._evsim_spatial
 
@@ -36,15 +43,15 @@ class Kinematics:
     @cached_property
     def uneven(self) -> bool:
         """Whether z follows the ground, and not a straight line. `slope` bounds how fast."""
-        return self.on_floor and self.space.ground is not None and not self.space.ground._flat
+        return self.on_floor and self.ground is not None and not self.ground.flat
 
     @cached_property
     def slope(self) -> float:
-        return self.space.ground._steepest if self.uneven else 0.0
+        return self.ground.steepest if self.uneven else 0.0
 
     @cached_property
     def slabs(self) -> Any:
-        return self.space.ground._slabs if self.uneven else None
+        return self.ground.slabs if self.uneven else None
 
     @cached_property
     def _standing(self) -> Flags:
@@ -81,7 +88,7 @@ class Kinematics:
             moved = (now != starts).any(axis=1) & ~table.carried[rows]
             flying = moved & table.flies[rows]
             if (walking := moved & ~flying).any():
-                now[walking, 2] = self.space.ground._follow(starts[walking], now[walking, :2])
+                now[walking, 2] = self.ground.follow(starts[walking], now[walking, :2])
             if self.slabs is None and flying.any():  # A hill lifts it.
                 now[flying, 2] = np.maximum(now[flying, 2], self.floor(now[flying]))
         return now
@@ -94,15 +101,15 @@ class Kinematics:
     def footprints(self, rows: Rows, positions: Floats) -> Footprints:
         half = self.table.half[rows]
         axis = np.exp(1j * self.headings(rows)) if half.any() else np.ones(len(rows), complex)
-        return Footprints(plan(positions), axis, half, self.table.radius[rows])
+        return Footprints(planar(positions), axis, half, self.table.radius[rows])
 
     def floor(self, points: Floats) -> Floats:
-        ground = self.space.ground
-        return np.zeros(len(points)) if ground is None or ground._flat else ground._surface(points)
+        ground = self.ground
+        return np.zeros(len(points)) if ground is None or ground.flat else ground.surface(points)
 
     def ceiling(self, points: Floats) -> Floats:
-        ground, top = self.space.ground, self._top(points)
-        return top if ground is None else np.minimum(top, ground._ceiling(points))
+        ground, top = self.ground, self._top(points)
+        return top if ground is None else np.minimum(top, ground.surfaces.above(points))
 
     def airspace(self, points: Floats) -> tuple[Floats, Floats]:
         """The floor and the ceiling of a flyer, which may be just under a floor."""

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evsim.bodies.arrays import Flags, Floats, Rows
+from evsim.bodies.geometry import norm
 from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
-from evsim.bodies.motion.table import Flags, Floats, Rows, norm
 
 
 def _shorten(vectors: Floats, most: Floats) -> Flags:

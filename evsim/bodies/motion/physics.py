@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.base import BaseEnvironment
+from evsim.bodies.geometry import Vector
 from evsim.bodies.listeners import Change, Stop
 from evsim.bodies.motion.active import ActiveInfluence, ActiveInfluences
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.reacting import apply_laws
 from evsim.bodies.motion.reaction import Reaction, is_built_in
-from evsim.bodies.motion.table import Floats, Rows, Vector
 from evsim.engine.processes.timers import start_timer
 from evsim.engine.read_only import read_only
 from evsim.engine.time.ticks import show, to_time

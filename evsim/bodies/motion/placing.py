@@ -30,7 +30,7 @@ def settle(
     physics: Kinematics, name: str, x: float, y: float, own: dict[str, Any], row: int
 ) -> float:
     """The z that a body with these fields would have here. Refuses a place that is taken."""
-    point, ground = np.array([[x, y, own["z"]]]), physics.space.ground
+    point, ground = np.array([[x, y, own["z"]]]), physics.ground
     floor = (physics.airspace(point)[0] if own["flies"] else physics.floor(point)).item()
     z: float = own["z"]
     if not physics.spatial:
@@ -47,7 +47,7 @@ def settle(
         return NoRoom(f"There is no room for {name} at {where}: {reason}.")
 
     fixed, table = own["fixed"], physics.table
-    if not (fixed or own["flies"] or ground is None or ground._walkable(point)[0]):
+    if not (fixed or own["flies"] or ground is None or ground.surfaces.walkable(point)[0]):
         raise refuse("that is not walkable ground")
     ceiling = physics.airspace(point)[1] if own["flies"] else physics.ceiling(point)
     if not fixed and physics.spatial and z + own["height"] > ceiling[0] + TOUCHING:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.reaction import Reaction, apply_checked, is_built_in
-from evsim.bodies.motion.table import Floats, Rows
 
 _MOST_RETRIES = 3  # Of a reaction that keeps drawing in more bodies. Then everybody reacts.
 

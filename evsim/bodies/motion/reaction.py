@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Flags, Floats, Rows
 from evsim.bodies.motion.kinematics import Kinematics
-from evsim.bodies.motion.table import Flags, Floats, Rows
 from evsim.engine.time.ticks import TICKS_AS_FLOAT, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError

@@ -6,30 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Vector = tuple[float, float, float]
-Rows = NDArray[np.intp]
-Plan = NDArray[np.complex128]  # Points or vectors in the plan, as x + iy.
+from evsim.bodies.arrays import Flags, Floats, Rows
+from evsim.bodies.geometry import Planar
 
 NEVER = -(2**62)
 # The fields of a Body that have a column of the same name. A limit of None is infinite there.
 LIMITS = ("max_speed", "max_acceleration", "max_turn", "max_turn_acceleration")
 FLAGS = ("fixed", "solid", "flies")
-
-
-def plan(points: Floats) -> Plan:
-    return points[:, 0] + 1j * points[:, 1]
-
-
-def norm(vectors: Floats) -> Floats:
-    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))  # type: ignore[no-any-return]
-
-
-def least_of_each(groups: Rows, values: Floats) -> Rows:
-    """Where each group has its least value, in the order of the groups. The first wins a tie."""
-    order = np.lexsort((values, groups))
-    return order[np.diff(groups[order], prepend=-1) > 0]
 
 
 class Columns:
@@ -44,7 +27,7 @@ class Columns:
     carried: Flags  # A Part moves it, and the environment's laws do not.
     # Its bounds. `half` is half its length + i half its width.
     radius: Floats
-    half: Plan
+    half: Planar
     height: Floats
     enclosing_radius: Floats
     max_speed: Floats
@@ -103,9 +86,9 @@ class Columns:
     to_go: Floats
     aim: Floats
     aimed_from: Floats
-    leeway: Plan
+    leeway: Planar
     # Those that `GiveWay` adds.
-    milestone: Plan
+    milestone: Planar
     milestone_time: Floats
 
 

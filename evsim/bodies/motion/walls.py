@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from evsim.bodies.land.shapes import midpoints
+from evsim.bodies.arrays import Flags, Floats, Rows, midpoints
 from evsim.bodies.motion.footprints import Footprints, of_segments
 from evsim.bodies.motion.indexes import Index
-from evsim.bodies.motion.table import Flags, Floats, Rows
 
 
 @dataclass(frozen=True, eq=False)

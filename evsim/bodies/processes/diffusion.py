@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ive
 
-from evsim.bodies.motion.table import Floats, Rows
+from evsim.bodies.arrays import Floats, Rows
 
 
 def terms_for(z: float) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.geometry import as_xy
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
@@ -97,7 +98,7 @@ class Door(Process):
         physics = self._evsim_physics
         leaves = _leaves(physics, self.name)
         shapes = physics.walls.footprints.take(leaves)
-        centres = np.column_stack([shapes.centre.real, shapes.centre.imag])
+        centres = as_xy(shapes.centre)
         feet, tops = physics.walls.heights[leaves].T
         bodies = physics.near(centres, shapes.half.real, fixed=False)
         met = measure(physics, shapes, feet, tops, bodies, (leaves[:0], leaves[:0]))

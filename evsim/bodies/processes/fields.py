@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.body import Body
 from evsim.bodies.influences import Move
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.reaction import Reaction
-from evsim.bodies.motion.table import Floats, Rows
 from evsim.bodies.processes.diffusion import Diffusion, terms_for
 from evsim.bodies.processes.lattice import Lattice
 from evsim.bodies.processes.process import Process

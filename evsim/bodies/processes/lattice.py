@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Flags, Floats, Rows
+from evsim.bodies.geometry import crossing, planar
 from evsim.bodies.motion.kinematics import Kinematics
-from evsim.bodies.motion.table import Flags, Floats, Rows, plan
-from evsim.bodies.sight.occlusion import crossing
 
 _ABOVE = 0.5  # A wall counts if it stands this far above the field's floor.
 _CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
@@ -96,9 +96,9 @@ class Lattice:
     def _parted(self, starts: Floats, ends: Floats) -> Flags:
         space, parted = self._space, np.zeros(len(starts), bool)
         if len(starts):
-            spans = plan(ends - starts)
+            spans = planar(ends - starts)
             i, walls = space._evsim_walls.near((starts + ends) / 2, abs(spans) / 2)
             i, walls = i[self._parts[walls]], walls[self._parts[walls]]
             segments = space._evsim_walls.segments[walls] - np.tile(starts[i], 2)
-            parted[i[crossing(spans[i], plan(segments), plan(segments[:, 2:])) > 0]] = True
+            parted[i[crossing(spans[i], planar(segments), planar(segments[:, 2:])) > 0]] = True
         return parted

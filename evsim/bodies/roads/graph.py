@@ -11,8 +11,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
+from evsim.bodies.arrays import Floats
 from evsim.bodies.maps.reading import MapData
-from evsim.bodies.motion.table import Floats
 from evsim.bodies.roads.line import Line, distances, rounded
 from evsim.bodies.roads.tags import Tags, read_tags
 from evsim.model.errors import ModelError

@@ -33,7 +33,7 @@ class Junction(Process):
     def spawn_all(cls, world: Any, **fields: Any) -> list[Self]:
         """Spawn one at each junction of the world's roads that has none yet."""
         physics = physics_of(world)
-        layout, taken = roads_of(physics, cls.__name__)._layout, physics.part(Traffic).junctions
+        layout, taken = roads_of(physics, cls.__name__).layout, physics.part(Traffic).junctions
         return [
             world.spawn(cls, layout.nodes[nodes[0], :2].tolist(), **fields)
             for index, nodes in layout.junctions.items()
@@ -88,7 +88,7 @@ class Junction(Process):
     def _evsim_admit(
         cls, physics: Physics, x: float, y: float, values: dict[str, Any]
     ) -> tuple[float, float]:
-        layout = roads_of(physics, cls.__name__)._layout
+        layout = roads_of(physics, cls.__name__).layout
         if not len(layout.nodes):
             raise ModelError("These roads have no junction.")
         node = np.hypot(layout.nodes[:, 0] - x, layout.nodes[:, 1] - y).argmin()

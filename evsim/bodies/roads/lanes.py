@@ -6,15 +6,17 @@ clear. Then `along` runs on past its lane's end, and it is below zero on the lan
 
 from __future__ import annotations
 
+from cmath import rect
 from collections import defaultdict
 from functools import cached_property
-from math import cos, inf, sin
+from math import inf
 from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.geometry import cross, planar
 from evsim.bodies.motion.physics import Physics
-from evsim.bodies.motion.table import Floats, Rows
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.tracks import AXLE, CENTRE, Tracks, pose
@@ -65,7 +67,7 @@ class Lanes:
 
     @cached_property
     def tracks(self) -> Tracks:
-        return self.physics.space.roads._tracks  # type: ignore[no-any-return]
+        return self.physics.space.roads._evsim_network.tracks  # type: ignore[no-any-return]
 
     @cached_property
     def span(self) -> float:
@@ -276,8 +278,7 @@ class Lanes:
         # On a bend, a vehicle's middle is not quite a lane's width from where it would be there.
         was, _ = self.pose(old, table.along[row], table.nose[row])
         middle, heading = self.pose(old + step, along, table.nose[row])
-        x, y, _ = was - middle
-        table.shift[row] += y * cos(heading) - x * sin(heading)
+        table.shift[row] += cross(rect(1.0, heading), planar(was - middle))
         table.lane[row], table.left[row], table.along[row] = old + step, old, along
         self.on[old + step].append(row)
         return True

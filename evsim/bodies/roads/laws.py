@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.motion.table import Floats
+from evsim.bodies.arrays import Floats
 from evsim.model import checks
 
 

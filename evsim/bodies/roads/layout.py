@@ -11,7 +11,7 @@ import shapely
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from evsim.bodies.motion.table import Floats
+from evsim.bodies.arrays import Floats
 from evsim.bodies.roads.graph import Segment, components
 
 SHORTEST = 14.0  # A segment with less than this between its junctions makes them one.

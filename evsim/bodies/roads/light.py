@@ -54,9 +54,9 @@ class Light(Process):
         values["offset"] = checks.number(values["offset"], f"{name}.offset")
         if values["phases"] is not None:
             values["phases"] = _phases(values["phases"], f"{name}.phases")
-        layout, tracks = roads._layout, roads._tracks
+        layout, tracks = roads.layout, roads.tracks
         link = values["_evsim_link"] = tracks.link[
-            roads._nearest_lane((x, y), f"The place of {name}")[0]
+            roads.nearest_lane((x, y), f"The place of {name}")[0]
         ]
         if layout.starts[link] < 0:
             raise ModelError(f"{name} needs a junction, and the ring at ({x:g}, {y:g}) has none.")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from evsim.bodies.motion.table import Floats
+from evsim.bodies.arrays import Floats
 
 _NOISE = 0.05  # A vertex this near the straight line is no corner.
 _CUT = 0.75  # How far a gentle bend may pass from its corner.

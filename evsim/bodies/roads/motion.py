@@ -5,8 +5,9 @@ from math import inf, pi, tau
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.geometry import norm
 from evsim.bodies.motion.reaction import apply_checked
-from evsim.bodies.motion.table import Floats, Rows, norm
 from evsim.bodies.roads.braking import stopping_distance, stopping_speed
 from evsim.bodies.roads.lanes import CLEARANCE, DRIFT, RELIED_ON, SHORT_OF_LINE, Lanes
 from evsim.bodies.roads.laws import Following, RoadLaw

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import shapely
 
+from evsim.bodies.arrays import Floats
 from evsim.bodies.maps.reading import read_map
 from evsim.bodies.motion.placing import NoRoom
 from evsim.bodies.motion.reaction import checked_laws
@@ -22,7 +23,7 @@ from evsim.model.errors import ModelError
 A = TypeVar("A", bound=Agent)
 
 _TRIES = 200
-_VERGE = 10.0  # Beyond the last road, so that one along an axis still makes an area.
+_MARGIN = 10.0  # Beyond the last road, so that one along an axis still makes an area.
 
 
 class Roads:
@@ -44,37 +45,26 @@ class Roads:
         laws: Sequence[RoadLaw] = (IntelligentDriver(),),
     ) -> None:
         self.laws: tuple[RoadLaw, ...] = checked_laws(laws, "following", "IntelligentDriver()")
-        self._side = checks.one_of(side, ("right", "left"), "side")
+        self._evsim_side = checks.one_of(side, ("right", "left"), "side")
         data = read_map(source, units, origin)
-        segments, self._nodes = read_graph(data)
+        segments, self._evsim_nodes = read_graph(data)
         self.segments: tuple[Segment, ...] = tuple(segments)
-        self._projection = data.projection
-        self._build(data.name)
+        self._evsim_projection = data.projection
+        self._evsim_build(data.name)
 
-    def _build(self, name: str = "the map") -> None:
-        segments = [*self.segments]
-        self._layout = Layout(segments, self._nodes)
-        if not self._layout.streets:
-            raise ModelError(
-                f"{name} has no road with {SHORTEST:g} m clear between its junctions, so "
-                "there is nowhere to drive. Are its units right?"
-            )
-        self._tracks = Tracks(self._layout, 1 if self._side == "left" else -1)
-        self._shapes = np.array([shapely.LineString(s._line.points) for s in segments])
-        self._tree = shapely.STRtree(self._shapes)
-        self._main = self._layout.main_streets()
-        lanes = [self._tracks.first[link] for link in self._main]
-        self._main_ends = self._tracks.length[lanes].cumsum()
-        self.width, self.height = (shapely.total_bounds(self._shapes)[2:] + _VERGE).tolist()
+    def _evsim_build(self, name: str = "the map") -> None:
+        self._evsim_network = Network(self.segments, self._evsim_nodes, self._evsim_side, name)
+        corner = shapely.total_bounds(self._evsim_network.shapes)[2:]
+        self.width, self.height = (corner + _MARGIN).tolist()
 
     def route(self, start: Any, end: Any) -> tuple[list[int], float] | None:
         """The segments of the shortest way between two points or agents, and its length.
 
         Each is taken to the nearest point of a road. None if there is no way.
         """
-        layout = self._layout
-        goals = self._places(end, "The end of a route")
-        ways = [layout.shortest(*place, goals) for place in self._places(start, "A route's start")]
+        layout, places = self._evsim_network.layout, self._evsim_network.places
+        goals = places(end, "The end of a route")
+        ways = [layout.shortest(*place, goals) for place in places(start, "A route's start")]
         if not (found := [way for way in ways if way is not None]):
             return None
         length, (links, _) = min(found)
@@ -82,11 +72,7 @@ class Roads:
 
     def random_point(self, world: Any) -> tuple[float, float]:
         """A point in a lane, in the largest part of the network where all lead to each other."""
-        mark = world.random.uniform(0.0, float(self._main_ends[-1]))
-        index = int(self._main_ends.searchsorted(mark))
-        lane = world.random.choice(self._tracks.lanes(self._main[index]))
-        x, y = self._tracks.at(lane, self._main_ends[index] - mark)[:2].tolist()
-        return x, y
+        return self._evsim_network.random_point(world.random)
 
     def place(self, world: Any, family: type[A], /, **fields: Any) -> A:
         """Spawn a vehicle at a random point that is free, or raise `NoRoom` after 200 tries."""
@@ -95,40 +81,64 @@ class Roads:
                 return world.spawn(family, self.random_point(world), **fields)  # type: ignore[no-any-return]
         raise NoRoom(f"{_TRIES} tries found no room on the roads for another {family.__name__}.")
 
-    def _nearest_lane(self, point: tuple[float, ...], what: str) -> tuple[int, float]:
+
+class Network:
+    """What traffic reads of Roads."""
+
+    def __init__(self, segments: Sequence[Segment], nodes: Floats, side: str, name: str) -> None:
+        self.segments, self.layout = segments, Layout([*segments], nodes)
+        if not self.layout.streets:
+            raise ModelError(
+                f"{name} has no road with {SHORTEST:g} m clear between its junctions, so "
+                "there is nowhere to drive. Are its units right?"
+            )
+        self.tracks = Tracks(self.layout, 1 if side == "left" else -1)
+        self.shapes = np.array([shapely.LineString(s._line.points) for s in segments])
+        self._tree = shapely.STRtree(self.shapes)
+        self._main = self.layout.main_streets()
+        self._main_ends = self.tracks.length[[self.tracks.first[k] for k in self._main]].cumsum()
+
+    def random_point(self, random: Any) -> tuple[float, float]:
+        mark = random.uniform(0.0, float(self._main_ends[-1]))
+        index = int(self._main_ends.searchsorted(mark))
+        lane = random.choice(self.tracks.lanes(self._main[index]))
+        x, y = self.tracks.at(lane, self._main_ends[index] - mark)[:2].tolist()
+        return x, y
+
+    def nearest_lane(self, point: tuple[float, ...], what: str) -> tuple[int, float]:
         """The lane, and how far along it."""
-        tracks, found = self._tracks, []
-        for link, centre in self._places(point, what, streets=True):
+        tracks, found = self.tracks, []
+        for link, centre in self.places(point, what, streets=True):
             for lane in tracks.lanes(link):
                 along = tracks.beside(lane, centre)
                 found.append((round(dist(tracks.at(lane, along)[:2], point[:2]), 6), lane, along))
         return min(found)[1:]
 
-    def _nearest(self, point: tuple[float, ...], streets: bool = False) -> list[int]:
+    def nearest(self, point: tuple[float, ...], streets: bool = False) -> list[int]:
         """The segments nearest to a point: several, at a node. `streets` are those with lanes."""
         at, reach = shapely.Point(point[:2]), 10.0
         while True:
             near = sorted(self._tree.query(at, "dwithin", distance=reach).tolist())
-            if near := [k for k in near if not (streets and self._layout.inner[2 * k])]:
+            if near := [k for k in near if not (streets and self.layout.inner[2 * k])]:
                 break
             reach *= 4
-        apart = shapely.distance(self._shapes[near], at)
+        apart = shapely.distance(self.shapes[near], at)
         if len(point) == 3:  # On a bridge or under it.
-            feet = shapely.line_locate_point(self._shapes[near], at)
+            feet = shapely.line_locate_point(self.shapes[near], at)
             heights = [self.segments[k]._line.at(s)[2] for k, s in zip(near, feet, strict=True)]
             apart = np.hypot(apart, np.subtract(heights, point[2]))
         return [k for k, far in zip(near, apart, strict=True) if far <= apart.min() + 1e-6]
 
-    def _places(self, where: Any, what: str, streets: bool = False) -> list[tuple[int, float]]:
+    def places(self, where: Any, what: str, streets: bool = False) -> list[tuple[int, float]]:
         """Each link that passes nearest to a point or an agent, and how far along it."""
         point, places = as_point(where, what), []
-        for index in self._nearest(point, streets):
+        for index in self.nearest(point, streets):
             segment = self.segments[index]
             along = segment._line.locate(*point[:2])[0]
             places += [(2 * index, along), (2 * index + 1, segment.length - along)]
-        return [(link, along) for link, along in places if self._layout.lanes[link]]
+        return [(link, along) for link, along in places if self.layout.lanes[link]]
 
-    def _segment(self, index: Any, what: str) -> int:
+    def segment(self, index: Any, what: str) -> int:
         whole = isinstance(index, int | np.integer) and not isinstance(index, bool)
         if not (whole and 0 <= index < len(self.segments)):
             raise ModelError(
@@ -137,8 +147,8 @@ class Roads:
             )
         return int(index)
 
-    def _picture(self) -> dict[str, Any]:
-        layout = self._layout
+    def picture(self) -> dict[str, Any]:
+        layout = self.layout
         return {
             "segments": [
                 {
@@ -146,7 +156,7 @@ class Roads:
                     "width": segment.width,
                     "lanes": sum(segment.lanes),
                     "two_way": all(segment.lanes),
-                    "left": segment.lanes[self._tracks.side < 0],
+                    "left": segment.lanes[self.tracks.side < 0],
                 }
                 for segment in self.segments
             ],

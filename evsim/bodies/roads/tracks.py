@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
-from evsim.bodies.motion.table import Floats
+from evsim.bodies.arrays import Floats
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.layout import Layout
 from evsim.bodies.roads.line import distances

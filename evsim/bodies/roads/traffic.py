@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Rows
 from evsim.bodies.influences import Influence
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
-from evsim.bodies.motion.table import Rows
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.lanes import SHORT_OF_LINE, Lanes
 from evsim.bodies.roads.layout import Layout
 from evsim.bodies.roads.motion import move
-from evsim.bodies.roads.network import Roads
+from evsim.bodies.roads.network import Network, Roads
 from evsim.bodies.roads.orders import Order, by_straightness, shortest
 from evsim.bodies.roads.tracks import Tracks
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
@@ -29,11 +29,11 @@ _NEAR = 3.0  # From the line, a vehicle at rest asks for the junction.
 _TOO_LATE = 1e-5  # With this share of a span to go, rounding would swamp a new velocity.
 
 
-def roads_of(physics: Physics, who: str) -> Roads:
+def roads_of(physics: Physics, who: str) -> Network:
     roads: Roads | None = physics.space.roads
     if roads is None:
         raise ModelError(f"{who} needs roads: write space=Environment(roads=Roads(...)).")
-    return roads
+    return roads._evsim_network
 
 
 class Cross(Influence):
@@ -69,16 +69,16 @@ class Traffic(Part):
         self.lanes = Lanes(physics)
 
     @cached_property
-    def roads(self) -> Roads:
+    def roads(self) -> Network:
         return roads_of(self.physics, "Traffic")
 
     @cached_property
     def tracks(self) -> Tracks:
-        return self.roads._tracks
+        return self.roads.tracks
 
     @cached_property
     def layout(self) -> Layout:
-        return self.roads._layout
+        return self.roads.layout
 
     @cached_property
     def table(self) -> Any:
@@ -103,7 +103,7 @@ class Traffic(Part):
             step = np.sign(self._chosen(row, self.tracks.link[lane]) - lane)
             if step and lanes.change(row, step):
                 self.aim(row)
-        move(lanes, rows, self.roads.laws)
+        move(lanes, rows, self.physics.space.roads.laws)
 
     def beat(self) -> None:
         table, lanes, physics = self.table, self.lanes, self.physics

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from math import cos, nan, sin
+from cmath import rect
+from math import nan
 from typing import Any
 
 import numpy as np
 
 from evsim.bodies.body import Body
+from evsim.bodies.geometry import cross
 from evsim.bodies.influences import Influence
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Physics
@@ -56,7 +58,7 @@ class Vehicle(Body):
         segment = traffic.roads.segments[link // 2]
         along = segment.length - along if link % 2 else along
         (x, y, _), heading = segment._line.at(along), segment._line.heading(along)
-        offset = (self.y - y) * cos(heading) - (self.x - x) * sin(heading)
+        offset = cross(rect(1.0, heading), complex(self.x - x, self.y - y))
         return int(link // 2), float(along), float(offset)
 
     @property
@@ -100,14 +102,14 @@ class Vehicle(Body):
             raise ModelError(f"{name} is a Vehicle, so it can neither be fixed nor fly.")
         if (width := values["width"] + 2 * values["radius"]) > _WIDEST:
             raise ModelError(f"{name} is {width:g} m wide, and a lane takes {_WIDEST:g} m at most.")
-        tracks, nose = roads._tracks, values["length"] / 2 + values["radius"]
+        tracks, nose = roads.tracks, values["length"] / 2 + values["radius"]
         if 2 * nose + 1.5 > (least := tracks.length[: len(tracks.link)].min()):
             raise ModelError(
                 f"{name} is {2 * nose:g} m long, and could never clear the junctions at the ends "
                 f"of the shortest street. These roads take {least - 1.5:.1f} m at most."
             )
         lanes = physics.part(Traffic).lanes
-        lane, along = roads._nearest_lane(point, f"The place of {name}")
+        lane, along = roads.nearest_lane(point, f"The place of {name}")
         if not lanes.ring[lane]:
             margin = nose + SHORT_OF_LINE
             along = min(max(along, margin), tracks.length[lane] - margin)
@@ -236,13 +238,13 @@ class Drive(Influence):
         goals = []
         if destination is not None:
             nose = traffic.table.nose[row] + SHORT_OF_LINE
-            places = roads._places(destination, f"{self.name}.destination", streets=True)
+            places = roads.places(destination, f"{self.name}.destination", streets=True)
             goals = [(k, layout.on_street(k, at, nose)) for k, at in places]
         if route is not None:
             what = f"{self.name}.route"
             if not isinstance(route, list | tuple | np.ndarray) or not len(route):
                 raise ModelError(f"{what} must be a list of segments' numbers, not {route!r}.")
-            segments = [roads._segment(each, f"Each part of {what}") for each in route]
+            segments = [roads.segment(each, f"Each part of {what}") for each in route]
             streets = follow(layout, link, segments, what)
             if goals and streets[-1] not in dict(goals):
                 raise ModelError(f"{what} does not end on the segment of its destination.")

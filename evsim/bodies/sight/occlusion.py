@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import shapely
 
+from evsim.bodies.arrays import Flags, Floats, Rows, midpoints
+from evsim.bodies.geometry import Planar, as_xy, crossing, nearest_on, planar, unit
 from evsim.bodies.land.heightmap import Heightmap
-from evsim.bodies.land.shapes import midpoints
 from evsim.bodies.land.surfaces import Surfaces
-from evsim.bodies.motion.footprints import Footprints, dot, unit
+from evsim.bodies.motion.footprints import Footprints
 from evsim.bodies.motion.kinematics import Kinematics
-from evsim.bodies.motion.table import Flags, Floats, Plan, Rows, plan
 
 # Sample points lie within a body, so that it is not seen through a wall that it touches.
 _INWARD = 0.9
@@ -32,12 +32,12 @@ def visibility(physics: Kinematics, own: int, eye: complex, z: float, rows: Rows
     lines = _Lines(physics, eye, z, ends - eye, heights - z)
     lines.stop_at_walls()
     lines.stop_at_bodies(own, rows)
-    if physics.spatial and physics.space.ground is not None:
+    if physics.spatial and physics.ground is not None:
         lines.stop_at_ground()
     return lines.clear.mean(axis=1)  # type: ignore[no-any-return]
 
 
-def _samples(shapes: Footprints, eye: complex) -> Plan:
+def _samples(shapes: Footprints, eye: complex) -> Planar:
     """Each body's centre, its point nearest the eye, and its leftmost and rightmost points."""
     toward = shapes.toward(np.array(eye))
     nearest = eye + toward - unit(toward) * np.minimum(shapes.radius, abs(toward)) - shapes.centre
@@ -50,33 +50,11 @@ def _samples(shapes: Footprints, eye: complex) -> Plan:
     return shapes.centre[:, None] + _INWARD * np.column_stack([0 * side, nearest, side, -side])
 
 
-def crossing(spans: Plan, starts: Plan, ends: Plan) -> Floats:
-    """How far along a line from the origin it meets a segment, from 0 to 1, or else NaN.
-
-    Segments that share an end agree on which side of the line that is, so nothing slips between.
-    """
-    before, after = _cross(spans, starts), _cross(spans, ends)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        along = _cross(starts, ends) / (after - before)
-    return np.where((before * after <= 0) & (along > 0) & (along <= 1), along, np.nan)
-
-
-def _cross(a: Plan, b: Plan) -> Floats:
-    return a.real * b.imag - a.imag * b.real
-
-
-def _nearest(spans: Plan, points: Plan, least: Any = 0.0, most: Any = 1.0) -> Floats:
-    """The distance from a point to a stretch of a line from the origin."""
-    along = dot(points, spans) / np.maximum(dot(spans, spans), 1e-300)
-    apart: Floats = np.abs(points - spans * np.minimum(np.maximum(along, least), most))
-    return apart
-
-
 class _Lines:
     """Sight lines, measured from the eye, with a row for each body in view."""
 
     def __init__(
-        self, physics: Kinematics, eye: complex, z: float, spans: Plan, rises: Floats
+        self, physics: Kinematics, eye: complex, z: float, spans: Planar, rises: Floats
     ) -> None:
         self.physics, self.eye, self.z = physics, eye, z
         self.spans, self.rises = spans, rises
@@ -92,7 +70,7 @@ class _Lines:
         _, near = physics.walls_near(centre, np.array([self.radius]))
         if not len(near := near[walls.opaque[near]]):
             return
-        starts, ends = (plan(walls.segments[near, k:]) - self.eye for k in (0, 2))
+        starts, ends = (planar(walls.segments[near, k:]) - self.eye for k in (0, 2))
         low, high = (walls.heights[near] - self.z).T
         for batch in _batches(len(self.spans), len(near) * self.spans.shape[1]):
             along = crossing(self.spans[batch, :, None], starts, ends)
@@ -110,7 +88,7 @@ class _Lines:
         feet = positions[:, 2] - self.z
         for batch in _batches(len(self.spans), len(rows)):
             # Speed: only a body that is near the line to the centre can be on any of the others.
-            apart = _nearest(self.spans[batch, :1], shapes.centre)
+            apart = abs(shapes.centre - nearest_on(self.spans[batch, :1], shapes.centre))
             close = (
                 apart <= table.enclosing_radius[seen[batch], None] + table.enclosing_radius[rows]
             )
@@ -127,12 +105,12 @@ class _Lines:
             rises = np.where(rises, rises, 1e-200)
             least = np.maximum(np.minimum(feet / rises, tops / rises), 0.0)
             most = np.minimum(np.maximum(feet / rises, tops / rises), 1.0)
-        apart = _nearest(spans, shapes.centre, least, most)
+        apart = abs(shapes.centre - nearest_on(spans, shapes.centre, least, most))
         hit = (least <= most) & (apart <= abs(shapes.half) + shapes.radius)
         if len(k := np.flatnonzero(hit & (shapes.half != 0))):
             boxes = shapes.take(k)
-            stretches = shapely.linestrings(_pairs(spans[k] * np.array([least[k], most[k]])))
-            rectangles = shapely.polygons(_pairs(boxes.corners()))
+            stretches = shapely.linestrings(as_xy((spans[k] * np.array([least[k], most[k]])).T))
+            rectangles = shapely.polygons(as_xy(boxes.corners().T))
             hit[k] = shapely.distance(stretches, rectangles) <= boxes.radius
         return hit
 
@@ -140,11 +118,11 @@ class _Lines:
         ends = self.spans[self.clear] + self.eye
         points = np.column_stack([ends.real, ends.imag, self.rises[self.clear] + self.z])
         eye = np.array([self.eye.real, self.eye.imag, self.z])
-        ground = self.physics.space.ground
-        if ground._terrain is None:
-            self.clear[self.clear] = ~_through_floors(ground._surfaces, eye, points)
+        ground = self.physics.ground
+        if ground.terrain is None:
+            self.clear[self.clear] = ~_through_floors(ground.surfaces, eye, points)
         else:
-            self.clear[self.clear] = ~_under_terrain(ground._terrain, eye, points)
+            self.clear[self.clear] = ~_under_terrain(ground.terrain, eye, points)
 
 
 def _through_floors(surfaces: Surfaces, eye: Floats, ends: Floats) -> Flags:
@@ -161,11 +139,11 @@ def _through_floors(surfaces: Surfaces, eye: Floats, ends: Floats) -> Flags:
 
 def _under_terrain(terrain: Heightmap, eye: Floats, ends: Floats) -> Flags:
     spans, hidden = ends - eye, np.zeros(len(ends), bool)
-    steps = np.ceil(abs(plan(spans)) / (_STRIDE * terrain.cell)).astype(np.intp)
+    steps = np.ceil(abs(planar(spans)) / (_STRIDE * terrain.cell)).astype(np.intp)
     for batch in _batches(len(ends), steps.max(initial=0)):
         line, along = midpoints(steps[batch])
         points = eye + spans[batch][line] * along[:, None]
-        hidden[batch.start + line[points[:, 2] < terrain._at(points)]] = True
+        hidden[batch.start + line[points[:, 2] < terrain._evsim_at(points)]] = True
     return hidden
 
 
@@ -173,8 +151,3 @@ def _batches(count: int, cost: int) -> list[slice]:
     """Slices of `count` things, each of which takes `cost` places in an array."""
     size = max(1, _BATCH // max(cost, 1))
     return [slice(start, start + size) for start in range(0, count, size)]
-
-
-def _pairs(points: Plan) -> Floats:
-    """Rows of points, as shapely's coordinates with a shape to each column."""
-    return np.stack([points.real.T, points.imag.T], axis=2)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evsim.bodies.motion.table import Rows, Vector
+from evsim.bodies.arrays import Rows
+from evsim.bodies.geometry import Vector
 from evsim.bodies.sight.frustums import Classification, Frustum
 from evsim.bodies.sight.occlusion import visibility
 from evsim.bodies.sight.senses import as_filters, as_frustum
@@ -60,12 +61,12 @@ class _Eye:
         self.z = body.z + eye_height(body) if physics.spatial else 0.0
 
     def candidates(self) -> Rows:
-        physics, (forward, radius) = self.physics, self.frustum._circle
+        physics, (forward, radius) = self.physics, self.frustum._evsim_circle
         centre = self.at + forward * self.ahead
         rows = physics.around(centre.real, centre.imag, radius)
         centres = physics.positions(rows, exact_z=False)[:, :2].view(complex)[:, 0] - self.at
         radii = physics.table.enclosing_radius[rows] + _MARGIN
-        return rows[self.frustum._may_touch(centres * self.ahead.conjugate(), radii)]
+        return rows[self.frustum._evsim_may_touch(centres * self.ahead.conjugate(), radii)]
 
     def solid(self, body: Any, position: Vector) -> Solid:
         """One at a time, as numpy's complex products may round by their place in an array."""
@@ -85,7 +86,7 @@ def perceive(
     body: Any, filters: tuple[Any, ...], frustum: Frustum | None, occlusion: bool | None
 ) -> list[Percept]:
     eye = _Eye(body, frustum)
-    physics, rows, classify = eye.physics, eye.candidates(), eye.frustum._classify
+    physics, rows, classify = eye.physics, eye.candidates(), eye.frustum._evsim_classify
     table = physics.table
     predicates = []
     for wanted in (*body.filters, *as_filters(filters, "perceive's filters")):
@@ -120,4 +121,4 @@ def classify(body: Any, other: Any, frustum: Frustum | None = None) -> Classific
     eye = _Eye(body, frustum)
     if not eye.physics.world._evsim.matrix.state_of(other).alive:
         return "outside"
-    return eye.frustum._classify(eye.solid(other, (other.x, other.y, other.z)))
+    return eye.frustum._evsim_classify(eye.solid(other, (other.x, other.y, other.z)))

@@ -6,11 +6,9 @@ The eye is at the origin and looks along +x. Points and directions in plan are c
 from dataclasses import dataclass
 from math import hypot, sqrt
 
+from evsim.bodies.geometry import dot
+
 Edge = tuple[complex, float]  # The half-plane of points p with dot(p, normal) <= offset.
-
-
-def dot(a: complex, b: complex) -> float:
-    return a.real * b.real + a.imag * b.imag
 
 
 @dataclass(slots=True)  # Speed: made and read faster than a frozen class or a named tuple.

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evsim.bodies.arrays import Flags, Floats, Rows, least_of_each
 from evsim.bodies.body import Body
+from evsim.bodies.geometry import Planar, as_xy, dot, planar, unit
 from evsim.bodies.motion.contacts import measure
-from evsim.bodies.motion.footprints import dot, unit
 from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
-from evsim.bodies.motion.table import Flags, Floats, Plan, Rows, least_of_each, plan
 from evsim.bodies.sight.frustums import PedestrianView
 from evsim.model import checks
 
@@ -64,7 +64,7 @@ class _Pairs(NamedTuple):
 
     i: Rows  # Its place in the reaction.
     j: Rows  # The neighbour's row.
-    offset: Plan
+    offset: Planar
     gap: Floats
 
     def take(self, which: Flags) -> _Pairs:
@@ -78,11 +78,11 @@ class _Crowd:
         self.physics, self.rows = reaction._physics, reaction._rows
         self.table: Any = self.physics.table
         table, self.count = self.table, len(self.rows)
-        self.here, self.wish = plan(reaction.position), plan(reaction.velocity)
+        self.here, self.wish = planar(reaction.position), planar(reaction.velocity)
         self.radius: Floats = table.radius[self.rows]
         # By row. The wish of a body that is not reacting is not known, so its velocity stands in.
         self.discs = table.solid & ~table.carried & ~table.fixed & (table.half == 0)
-        self.velocities = plan(table.velocity)
+        self.velocities = planar(table.velocity)
         self.wishes = self.velocities.copy()
         self.wishes[self.rows] = self.wish
 
@@ -121,7 +121,7 @@ class _Crowd:
         there, seen = np.zeros((len(table.id), 3)), np.zeros(len(table.id), bool)
         seen[j] = True
         there[seen] = physics.positions(np.flatnonzero(seen))
-        offset = plan(there)[j] - self.here[i]
+        offset = planar(there)[j] - self.here[i]
         pairs = _Pairs(i, j, offset, abs(offset) - self.radius[i] - table.radius[j])
         keep = self.discs[j] & (offset != 0) & (pairs.gap <= sight[i])
         if physics.spatial:
@@ -129,7 +129,7 @@ class _Crowd:
             keep &= (above < table.height[self.rows][i]) & (-above < table.height[j])
         return pairs.take(keep)
 
-    def _repulsion(self, pairs: _Pairs) -> Plan:
+    def _repulsion(self, pairs: _Pairs) -> Planar:
         law = self.law
         i, j, offset, gap = pairs.take(pairs.gap < _FADED * law.fade)
         weight = law.strength * np.exp(-gap / law.fade) / abs(offset)
@@ -137,7 +137,7 @@ class _Crowd:
         x, y = (np.bincount(i, part * weight, self.count) for part in (offset.real, offset.imag))
         return -x - 1j * y
 
-    def _headway(self, pairs: _Pairs, direction: Plan) -> Floats:
+    def _headway(self, pairs: _Pairs, direction: Planar) -> Floats:
         """The gap to the nearest body in each one's path."""
         i, j, offset, gap = pairs
         own = offset * direction.conj()[i]
@@ -146,7 +146,7 @@ class _Crowd:
         np.minimum.at(room, i[ahead], gap[ahead])
         return room.clip(0.0)
 
-    def _fan_out(self, pairs: _Pairs, pace: Floats) -> Plan:
+    def _fan_out(self, pairs: _Pairs, pace: Floats) -> Planar:
         """The way that each wants to go: the wider round the next corner, the more it is held up.
 
         Shortest ways all touch the corner, so a crowd on them would use only the posts of a gate.
@@ -156,12 +156,12 @@ class _Crowd:
             return desired
         wanted = np.maximum(pace[k] * self.law.time_gap, 1e-9)
         held = 1 - np.minimum(self._headway(pairs, desired)[k] / wanted, 1.0)
-        leg = np.maximum(abs(plan(table.aim[rows[k]]) - self.here[k]), 1e-9)
+        leg = np.maximum(abs(planar(table.aim[rows[k]]) - self.here[k]), 1e-9)
         aside = (dot(table.leeway[rows[k]], 1j * desired[k]) / leg).clip(-3.0, 3.0)
         desired[k] *= unit(1 + 1j * held * aside)
         return desired
 
-    def _veer(self, pairs: _Pairs, desired: Plan) -> Floats:
+    def _veer(self, pairs: _Pairs, desired: Planar) -> Floats:
         """How hard each turns left, from those in its path who stand or come toward it.
 
         As in the anticipation velocity model of Xu, Chraibi and Seyfried (2021), this goes by the
@@ -189,7 +189,7 @@ class _Crowd:
         table.milestone_time[rows[on]] = now
         return now - table.milestone_time  # type: ignore[no-any-return]
 
-    def _urge(self, pairs: _Pairs, desired: Plan, waited: Floats) -> Floats:
+    def _urge(self, pairs: _Pairs, desired: Planar, waited: Floats) -> Floats:
         """Nobody presses on a walker who is stuck. Of two who meet so, the later holds back."""
         i, j, offset, _ = pairs.take((pairs.gap < _CLOSE) & (waited > _STUCK_FOR)[pairs.j])
         toward, theirs, me = unit(offset), unit(self.wishes[j]), self.rows[i]
@@ -212,7 +212,7 @@ class _Crowd:
             asked[j[dot(self.velocities[self.rows[i]], unit(offset)) > 0.01]] = True
         return np.flatnonzero(standing & asked[self.rows])
 
-    def _glide(self, which: Rows, direction: Plan) -> None:
+    def _glide(self, which: Rows, direction: Planar) -> None:
         """Turn along the nearest wall, or body that is no pedestrian, and a little away from it."""
         physics, table = self.physics, self.table
         position, rows = self.reaction.position[which], self.rows[which]
@@ -234,11 +234,11 @@ class _Crowd:
         inward = np.maximum(dot(turned, normal), 0.0) * np.minimum(nearness, 1.0)
         direction[who] = turned - normal * inward
 
-    def _slope(self, which: Rows, direction: Plan) -> Any:
+    def _slope(self, which: Rows, direction: Planar) -> Any:
         """Tobler's hiking function, as a share of the pace on the level."""
         if not self.physics.uneven:
             return 1.0
         position, ahead = self.reaction.position[which], self.here[which] + _STRIDE * direction
-        z = self.physics.space.ground._follow(position, np.column_stack([ahead.real, ahead.imag]))
+        z = self.physics.ground.follow(position, as_xy(ahead))
         slope = (z - position[:, 2]) / _STRIDE
         return np.exp(-3.5 * (abs(slope + 0.05) - 0.05)).clip(_SLOWEST, 1.0)

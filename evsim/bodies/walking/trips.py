@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from evsim.bodies.arrays import Floats, Rows, least_of_each
 from evsim.bodies.body import Body
+from evsim.bodies.geometry import norm, planar
 from evsim.bodies.land.goals import Goal, as_points, goal_of
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.reaction import Reaction
-from evsim.bodies.motion.table import Floats, Rows, least_of_each, norm, plan
 from evsim.bodies.walking.wayfinding import Wayfinder
 
 STEP_IN = 0.1  # So that a walker crosses an edge at its own pace, and is then plainly inside.
@@ -124,7 +125,7 @@ class Trips(Part):
             goals = table.bound_for[these].tolist()
             if clearance and layout is not None:
                 aim, left, leeway = self._ways.navigator(clearance, layout).courses(points, goals)
-                table.leeway[these] = plan(leeway)
+                table.leeway[these] = planar(leeway)
             else:
                 aim, left = _straight(points, goals, table.flies[these])
                 table.leeway[these] = 0

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import shapely
 
+from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.body import Body
-from evsim.bodies.land.ground import Ground
+from evsim.bodies.geometry import as_xy
+from evsim.bodies.land.ground import Ground, GroundGeometry
 from evsim.bodies.land.navigation import Navigator, recent
 from evsim.bodies.land.shapes import outline, segments_of
 from evsim.bodies.motion.physics import Physics
-from evsim.bodies.motion.table import Floats, Rows
 from evsim.model.errors import ModelError
 
 MOST_FIXED = 500
@@ -29,7 +30,7 @@ def _footprint(body: Body, margin: float = 0.0) -> Any:
     corners = np.array([half, -half.conjugate(), -half, half.conjugate()])
     points = (corners[:, None] + (body.radius + margin) * _OCTAGON).ravel()
     points = points * rect(1.0, body.heading) + complex(body.x, body.y)
-    return shapely.multipoints(np.column_stack([points.real, points.imag])).convex_hull
+    return shapely.multipoints(as_xy(points)).convex_hull
 
 
 def surroundings(body: Body, margin: float) -> Any:
@@ -51,7 +52,7 @@ class Wayfinder:
 
     def __init__(self, physics: Physics) -> None:
         self._physics = physics
-        self._ground: Ground | None = physics.space.ground
+        self._ground: GroundGeometry | None = physics.ground
         self._navigators: OrderedDict[Any, Navigator] = OrderedDict()
 
     def _fixed(self) -> Rows:
@@ -70,21 +71,21 @@ class Wayfinder:
         if self._ground is None:
             space = self._physics.space
             floor = shapely.box(0, 0, space.width, space.height)
-            self._ground = Ground(floor, units="metres", origin=(0, 0))
+            self._ground = Ground(floor, units="metres", origin=(0, 0))._evsim_geometry
         ground, (shut, fixed) = self._ground, layout
         if not fixed:
-            return ground._navigator(clearance, shut)
+            return ground.navigator(clearance, shut)
 
         def make() -> Navigator:
-            both = zip(ground._barriers(shut), self._outlines(ground), strict=True)
+            both = zip(ground.barriers(shut), self._outlines(ground), strict=True)
             walls = [np.concatenate([own, *more]) for own, more in both]
-            return Navigator(ground._plan, ground._surfaces, walls, clearance)
+            return Navigator(ground.plan, ground.surfaces, walls, clearance)
 
         return recent(self._navigators, (clearance, layout), make, 8)
 
-    def _outlines(self, ground: Ground) -> list[list[Floats]]:
+    def _outlines(self, ground: GroundGeometry) -> list[list[Floats]]:
         """The sides of the fixed bodies, by floor."""
-        table, rows, surfaces = self._physics.table, self._fixed(), ground._surfaces
+        table, rows, surfaces = self._physics.table, self._fixed(), ground.surfaces
         if len(rows) > MOST_FIXED:
             raise ModelError(
                 f"Seek finds ways round at most {MOST_FIXED} solid fixed bodies, and there are "

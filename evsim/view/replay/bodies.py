@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.body import Body, row_of
 from evsim.bodies.motion.physics import physics_of
-from evsim.bodies.motion.table import Floats, Rows
 from evsim.bodies.pictures import describe_field, describe_frustum
 from evsim.bodies.processes.doors import Door
 from evsim.bodies.processes.fields import Field

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.motion.table import Floats, Rows
+from evsim.bodies.arrays import Floats, Rows
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
 _AXES = ("x", "y", "z", "heading")
