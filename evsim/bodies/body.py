@@ -23,9 +23,9 @@ from evsim.model.agent import Agent, built_in
 from evsim.model.errors import ModelError
 
 # What cannot change once a body is in the world.
-SETTLED = frozenset(("radius", "length", "width", "height", "z", "heading", *FLAGS))
+CONSTANT = frozenset(("radius", "length", "width", "height", "z", "heading", *FLAGS))
 CHANGEABLE = (*LIMITS, "drag", "tags", *SENSES)
-_WATCHED = SETTLED | {*CHANGEABLE}
+_WATCHED = CONSTANT | {*CHANGEABLE}
 _REPORTED = {
     "speed": "Its limit is max_speed, and Move(velocity) asks for one.",
     "velocity": "Move(velocity) asks for one.",
@@ -143,8 +143,8 @@ class Body(InEnvironment, Agent):
             raise ModelError(f"{self!r}.{name} cannot be set. {_REPORTED[name]}")
         if name not in _WATCHED or self._evsim_row < 0:
             return object.__setattr__(self, name, value)
-        if name in SETTLED:
-            raise settled(self, name)
+        if name in CONSTANT:
+            raise cannot_change(self, name)
         value = checked(type(self), name, value)
         if name == "tags" or name in SENSES:
             return object.__setattr__(self, name, value)
@@ -207,7 +207,7 @@ def row_of(body: Body) -> int:
     return body._evsim_row
 
 
-def settled(body: Body, name: str) -> ModelError:
+def cannot_change(body: Body, name: str) -> ModelError:
     advice = "Give it to world.spawn."
     if name in ("z", "heading"):
         advice = "Give it to world.spawn, or emit an influence such as Move(velocity, turn)."

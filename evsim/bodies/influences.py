@@ -28,11 +28,11 @@ class Influence(Interaction):
         return source
 
     def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
-        """Fill in the effort, or hand it to a Part. On an error nothing must have changed."""
+        """Fill in `active`, or hand it to a Part. On an error nothing must have changed."""
         raise NotImplementedError
 
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
-        """The effort is ending. Its body still has its row."""
+        """It is ending. Its body still has its row."""
 
     def _evsim_read(self, name: str, source: Any, target: Any, world: Any) -> Any:
         value = getattr(self, name)
@@ -54,7 +54,7 @@ class Influence(Interaction):
             self._evsim_emit(active, source, target, world)
             source._evsim_influence = active
             body._evsim_physics.influences.begin(active)
-            body._evsim_physics.keep_beating()
+            body._evsim_physics.schedule_refresh()
 
     def _evsim_vector(self, name: str, body: Body, *arguments: Any) -> Vector:
         value, what = self._evsim_read(name, *arguments), f"{self.name}.{name}"

@@ -305,7 +305,7 @@ _BODIES = [
         rebuild="_evsim_measure",
         extensible=True,
     ),
-    Stored("floor plan", "bodies.land.plans:Plan", "floors stairs areas edges_are_walls=fenced"),
+    Stored("floor plan", "bodies.land.plans:Plan", "floors stairs areas edges_are_walls"),
     Stored(
         "floor",
         "bodies.land.plans:Floor",
@@ -323,7 +323,7 @@ _BODIES = [
         "physics",
         "bodies.motion.members:BodyMotion",
         "world space table tick influences parts listeners shut_doors=shut "
-        "due_rows=_touched all_due=_all_touched refresh_set=_beating at_rest=_asleep "
+        "due_rows=_due_rows all_due=_all_due refresh_set=_refresh_set at_rest=_at_rest "
         "top_speed indexed_at=_indexed_at indexed=_indexes",
         rebuilt="spatial on_floor uneven slope slabs period on_reaction walls _standing "
         "ground _stops_flyers _only_built_in_laws",
@@ -333,26 +333,23 @@ _BODIES = [
     Stored(
         "indexed discs",
         "bodies.motion.indexes:Index",
-        "keys=_keys centres=_centres radii=_radii current=_current added=_late "
-        "added_keys=_late_keys added_discs=_late_discs",
+        "keys=_keys centres=_centres radii=_radii current=_current added=_added "
+        "added_keys=_added_keys added_discs=_added_discs",
         rebuilt="_tiers _stale",
-        rebuild="_plant",
+        rebuild="_build_trees",
     ),
     Stored(
         "body columns",
         "bodies.motion.table:Columns",
-        "body id live fixed solid flies carried radius half_sides=half height "
-        "enclosing_radius max_speed max_acceleration max_turn "
-        "max_turn_acceleration since position velocity heading turn reacted "
-        "wanted_velocity=wish wanted_turn=wish_turn faces limited blocked obstacle",
-        optional="acceleration deceleration headway gap lane along lane_speed=pace "
-        "half_length=nose shift lane_speed_gain=pace_gain speed_gain shift_gain "
-        "turn_track=via next_lane=onto previous_lane=left holds_junction=holds driven "
-        "wanted_speed=wanted stop_at=goal wanted_offset=offset wanted_lane=choice "
-        "deadline trip goal=bound_for target=quarry seeking follows_target=chasing "
-        "reached trip_speed=cruise within beyond clearance distance_left=to_go aim "
-        "aimed_from room_at_aim=leeway progress_point=milestone "
-        "progress_time=milestone_time",
+        "body id live fixed solid flies carried=on_road radius half_sides=half height "
+        "enclosing_radius max_speed max_acceleration max_turn max_turn_acceleration since "
+        "position velocity heading turn reacted wanted_velocity wanted_turn faces limited "
+        "blocked obstacle",
+        optional="acceleration deceleration headway gap lane along lane_speed half_length shift "
+        "lane_speed_gain speed_gain shift_gain turn_track next_lane previous_lane holds_junction "
+        "driven wanted_speed stop_at wanted_offset wanted_lane deadline trip goal target seeking "
+        "follows_target reached trip_speed within beyond clearance distance_left aim aimed_from "
+        "room_at_aim progress_point progress_time",
     ),
     Stored(
         "body table",
@@ -383,7 +380,7 @@ _BODIES = [
         "reaction",
         "bodies.motion.reaction:Reaction",
         "time span position heading previous velocity turn physics=_physics rows=_rows",
-        rebuilt="_whole _missing _elapsed _limited _blocked",
+        rebuilt="_everybody _missing _elapsed _limited _blocked",
     ),
     Stored("limits", "bodies.motion.laws:Limits"),
     Stored("keep on floor", "bodies.motion.laws:KeepOnFloor"),
@@ -412,8 +409,8 @@ _BODIES = [
     Stored(
         "field amounts",
         "bodies.processes.diffusion:Diffusion",
-        "evaporation period start spreading deposited=fresh since rates",
-        rebuilt="_terms _pace _mixing _orders",
+        "evaporation period start spreading deposited since rates",
+        rebuilt="_terms _fastest_rate _mixing _orders",
     ),
     Stored("field source", "bodies.processes.fields:_Source", "body rate cells weights"),
     Stored("fields", "bodies.processes.fields:_Fields", "fields sources_moved_at=_followed"),
@@ -433,7 +430,7 @@ _BODIES = [
     Stored(
         "traffic",
         "bodies.roads.traffic:Traffic",
-        "lanes drives=orders paused stopped_in_junction=stranded junctions lights green",
+        "lanes drives=journeys paused stopped_in_junction junctions lights green",
         rebuilt="roads tracks layout table",
     ),
     Stored(
@@ -444,7 +441,7 @@ _BODIES = [
     ),
     Stored(
         "drive state",
-        "bodies.roads.orders:Order",
+        "bodies.roads.journeys:Journey",
         "drive target streets end goals began resumed abandoned stuck_since",
     ),
     Stored(

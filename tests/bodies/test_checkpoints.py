@@ -76,7 +76,13 @@ def test_a_file_holds_no_derived_structure_and_no_private_name(name, saved):
     assert "body columns.position" in texts
     assert not {text for text in texts if text.startswith(("scipy", "evsim.bodies."))}
     assert not {text for text in texts if text.startswith("shapely.") and "._" in text}
-    assert not texts & {"_walls", "_tracks", "_lattice", "_effort", "_row", "wish", "bound_for"}
+    assert not texts & {
+        "_evsim_geometry",
+        "_evsim_network",
+        "_evsim_lattice",
+        "_evsim_row",
+        "on_road",
+    }
 
 
 def test_every_public_class_has_a_tag_and_every_entry_fits_its_class():
@@ -92,7 +98,7 @@ def test_a_column_that_the_table_of_fields_lacks_is_refused(saved):
     simulation = Simulation(walking(lambda world: world.spawn(Walker, (1, 1))))
     simulation.run(0.5)
     columns = vars(simulation.world._evsim.population.motion.table)
-    columns["wanted_motion"] = columns.pop("wish")
+    columns["wanted_motion"] = columns.pop("wanted_velocity")
     with pytest.raises(schema.TableError, match="wanted_motion"):
         saved(simulation)
 

@@ -40,7 +40,7 @@ def test_a_crowd_uses_more_of_a_gate_than_its_post(monkeypatch):
         return arrivals(scene(rooms(4.0), crowd((30, (3, 0, 7, 2), box(9, 0, 16, 8)))), 30)[29]
 
     fanned_out = last_through()
-    monkeypatch.setattr("evsim.bodies.land.charts._LEEWAYS", np.zeros(1))
+    monkeypatch.setattr("evsim.bodies.land.floor_maps._ROOM_STEPS", np.zeros(1))
     assert fanned_out < last_through()
 
 

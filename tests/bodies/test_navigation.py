@@ -121,7 +121,7 @@ def test_answers_depend_on_neither_caches_nor_company():
     )
     for point in points:  # Goals that die, so that their rows are used again.
         navigator.aims(points[:1], [navigator.goal(point)])
-    assert len(navigator._goals._watches) < 5
+    assert len(navigator._goals._references) < 5
     goals = [navigator.goal(target) for target in (*points[:0:-1], box(1, 1, 4, 4))]
     aim, left = navigator.aims(points, goals)
     assert len(pickle.dumps(ground)) == len(pickle.dumps(clutter(0)[0]))

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 
 from evsim.bodies.arrays import Flags, Floats, Ints, spread
-from evsim.bodies.land.charts import SLACK, Chart
-from evsim.bodies.land.outlooks import stars_see
+from evsim.bodies.land.floor_maps import SLACK, FloorMap
 from evsim.bodies.land.shapes import outline, polygons_of, segments_of
+from evsim.bodies.land.visibility import stars_see
 from evsim.model.errors import ModelError
 
 _ROUNDING = 0.05  # Metres. A curved area is cut down to fewer sides by twice this at most.
@@ -27,7 +27,7 @@ class Goal:
 class End(NamedTuple):
     """A point, or a side of an area from `a` to `b` with the area on its left."""
 
-    chart: int
+    level: int
     a: Floats
     b: Floats
     eyes: tuple[Floats, ...]  # Free points for `a` and `b`; one if the two are the same.
@@ -66,41 +66,41 @@ def goal_of(target: Any) -> Goal:
     return Goal(np.concatenate([np.empty((0, 3)), *points]), areas)
 
 
-def ends_of_area(chart: Chart, level: int, area: Any, floor: Any) -> tuple[Any, list[End]]:
+def ends_of_area(floor_map: FloorMap, level: int, area: Any, floor: Any) -> tuple[Any, list[End]]:
     """The part of it that is on the floor, and its sides. None if no walker can stand in it."""
     area = shapely.force_2d(area) if area.area else area.buffer(1e-3, cap_style="flat")
     simple = area
     if area.area and shapely.get_num_coordinates(area) > 16:  # Speed: each side is tried in turn.
         simple = area.buffer(-_ROUNDING, join_style="mitre").simplify(_ROUNDING) or area
-    region = shapely.MultiPolygon(polygons_of(simple & floor & chart.free))
+    region = shapely.MultiPolygon(polygons_of(simple & floor & floor_map.free))
     if region.is_empty:
         return None, []
     sides = segments_of(outline(shapely.simplify(region, SLACK / 10)))
-    sides = sides[~shapely.dwithin(chart.edge, shapely.points(sides.mean(axis=1)), SLACK / 2)]
-    stars = chart.rings.from_points(sides.reshape(-1, 2))
-    # A hair wider, so that whoever has been led to its edge is in it.
+    sides = sides[~shapely.dwithin(floor_map.edge, shapely.points(sides.mean(axis=1)), SLACK / 2)]
+    stars = floor_map.rings.from_points(sides.reshape(-1, 2))
+    # A little wider, so that whoever has been led to its edge is in it.
     return (area & floor).buffer(SLACK, join_style="bevel"), [
-        End(level, a, b, (a, b), (first, last), chart.rings.from_segment(a, b))
+        End(level, a, b, (a, b), (first, last), floor_map.rings.from_segment(a, b))
         for (a, b), first, last in zip(sides, stars[::2], stars[1::2], strict=True)
     ]
 
 
-class Pool:
+class GoalTable:
     """What a Navigator knows of the goals that are alive, in arrays whose rows are used again."""
 
-    def __init__(self, nodes: int, charts: int) -> None:
+    def __init__(self, nodes: int, floors: int) -> None:
         self.slots: dict[int, int] = {}  # By the goal's id.
         self.fields = np.empty((0, nodes))
-        self.regions = np.empty((0, charts), object)  # Where a walker has arrived, or None.
-        self.split = np.empty(0, bool)  # Whether it has ends in several charts.
-        self._spans = np.empty((0, charts + 1), np.intp)  # Where its ends in each chart start.
+        self.regions = np.empty((0, floors), object)  # Where a walker has arrived, or None.
+        self.split = np.empty(0, bool)  # Whether it has ends on several floors.
+        self._spans = np.empty((0, floors + 1), np.intp)  # Where its ends on each floor start.
         self._blocks = np.empty(0, np.intp)  # Where its stars start.
         self._lines = np.empty((0, 4))  # For each end, a and then b - a.
         self._strips = np.empty(0, object)
         self._eyes = np.empty((0, 2))  # Two rows for each end, as in the next.
         self._rows = np.empty((0, 2), np.intp)  # A star's first row, and how many it has.
         self._stars = np.empty((0, 4))
-        self._watches: list[Any] = []
+        self._references: list[Any] = []
         self._spare: dict[tuple[int, int], list[int]] = {}  # Slots, by the room that they have.
         self._ends_used = self._stars_used = 0
 
@@ -109,10 +109,10 @@ class Pool:
         spare = self._spare.setdefault(room, [])
         slot = spare.pop() if spare else self._new_slot(*room)
         self.fields[slot], self.regions[slot] = field, regions
-        self.split[slot] = len({end.chart for end in ends}) > 1
+        self.split[slot] = len({end.level for end in ends}) > 1
         place, row = self._spans[slot, 0], self._blocks[slot]
-        for chart in range(len(regions)):
-            for end in (end for end in ends if end.chart == chart):
+        for level in range(len(regions)):
+            for end in (end for end in ends if end.level == level):
                 self._lines[place, :2], self._lines[place, 2:] = end.a, end.b - end.a
                 self._strips[place] = end.strip
                 for i, (eye, star) in enumerate(zip(end.eyes, end.stars, strict=True), 2 * place):
@@ -120,14 +120,14 @@ class Pool:
                     self._stars[row : row + len(star)] = star
                     row += len(star)
                 place += 1
-            self._spans[slot, chart + 1] = place
+            self._spans[slot, level + 1] = place
         slots, key = self.slots, id(goal)
         slots[key] = slot
-        self._watches[slot] = weakref.ref(goal, lambda _: spare.append(slots.pop(key)))
+        self._references[slot] = weakref.ref(goal, lambda _: spare.append(slots.pop(key)))
 
     def _new_slot(self, ends: int, rows: int) -> int:
-        slot = len(self._watches)
-        self._watches.append(None)
+        slot = len(self._references)
+        self._references.append(None)
         self._widen(("fields", "regions", "split", "_spans", "_blocks"), slot + 1)
         self._spans[slot, 0], self._blocks[slot] = self._ends_used, self._stars_used
         self._ends_used += ends
@@ -144,10 +144,10 @@ class Pool:
                 new[: len(old)] = old
                 setattr(self, name, new)
 
-    def ends(self, slots: Ints, chart: int, x: Floats, y: Floats) -> tuple[Ints, Floats, Ints]:
+    def ends(self, slots: Ints, level: int, x: Floats, y: Floats) -> tuple[Ints, Floats, Ints]:
         """For each end that faces a point: its place, the nearest spot, and a key to `sees`."""
-        first = self._spans[:, chart].take(slots)
-        counts = self._spans[:, chart + 1].take(slots) - first
+        first = self._spans[:, level].take(slots)
+        counts = self._spans[:, level + 1].take(slots) - first
         row, end = np.repeat(np.arange(len(slots)), counts), spread(first, counts)
         lines = self._lines.take(end, axis=0)
         dx, dy = x.take(row) - lines[:, 0], y.take(row) - lines[:, 1]

@@ -10,12 +10,12 @@ import shapely
 from evsim.bodies.arrays import Floats
 from evsim.bodies.land.goals import as_points
 from evsim.bodies.land.heightmap import Heightmap
-from evsim.bodies.land.masonry import build_walls
-from evsim.bodies.land.navigation import Navigator, Path, recent
+from evsim.bodies.land.navigation import Navigator, Path, cached
 from evsim.bodies.land.plans import Plan, read_plan
 from evsim.bodies.land.shapes import polygons_of
 from evsim.bodies.land.slabs import Slabs
 from evsim.bodies.land.surfaces import Surfaces
+from evsim.bodies.land.wall_building import build_walls
 from evsim.bodies.maps.reading import Projection, read_map
 from evsim.model.checks import non_negative
 from evsim.model.errors import ModelError, suggest
@@ -159,7 +159,7 @@ class GroundGeometry:
         def make() -> Navigator:
             return Navigator(self.plan, self.surfaces, self.barriers(shut), clearance)
 
-        return recent(self._navigators, (clearance, frozenset(shut)), make, 8)
+        return cached(self._navigators, (clearance, frozenset(shut)), make, 8)
 
     def barriers(self, shut: Iterable[str]) -> list[Floats]:
         """The segments that stand on each floor."""

@@ -1,6 +1,6 @@
 """Shortest paths over the ground, for one walker or for a crowd at once.
 
-    navigator = ground._navigator(clearance, shut)  # Cached; `shut` is a set of doors' names.
+    navigator = geometry.navigator(clearance, shut)  # Cached; `shut` is a set of doors' names.
     goal = navigator.goal(target)  # (x, y), (x, y, z), a body, or shapely geometry.
     aim, left = navigator.aims(points, goals)  # (n, 3) points, and a sequence of n goals.
 
@@ -16,7 +16,7 @@ and is dropped when the Goal is. Equal areas give the same Goal. Each clearance,
 shut doors, needs a graph of its own, so round clearances up to a few values. No answer depends on
 a cache, or on the other rows of a call.
 
-The graph's nodes are the corners of each floor's Chart, and charts are joined across the middle of
+The graph's nodes are the corners of each FloorMap, and those are joined across the middle of
 the stairs. A goal has a field, its distance from every node. A walker heads for the goal if it is
 in sight, and otherwise for the node in sight that gives the least sum.
 """
@@ -41,11 +41,11 @@ from evsim.bodies.geometry import (
     norm,
     planar,
 )
-from evsim.bodies.land.charts import SLACK, Chart
-from evsim.bodies.land.goals import End, Goal, Pool, as_points, ends_of_area, goal_of
-from evsim.bodies.land.outlooks import star_sees
+from evsim.bodies.land.floor_maps import SLACK, FloorMap
+from evsim.bodies.land.goals import End, Goal, GoalTable, as_points, ends_of_area, goal_of
 from evsim.bodies.land.plans import Plan
 from evsim.bodies.land.surfaces import Surfaces
+from evsim.bodies.land.visibility import star_sees
 from evsim.model.errors import ModelError
 
 MOST_NODES = 8_000
@@ -64,7 +64,7 @@ class Path:
     length: float
 
 
-def recent(cache: OrderedDict[K, V], key: K, make: Callable[[], V], most: int) -> V:
+def cached(cache: OrderedDict[K, V], key: K, make: Callable[[], V], most: int) -> V:
     """The cached value, made if need be. Only the latest `most` are kept."""
     if key not in cache:
         cache[key] = make()
@@ -81,30 +81,30 @@ class Navigator:
         """`walls` has the segments that stand on each floor."""
         self._plan, self._surfaces, self._clearance = plan, surfaces, clearance
         self._band = 1.5 * clearance + 2e-3  # As far as a point in a corner is from free ground.
-        self._charts = [Chart(plan, k, segments, clearance) for k, segments in enumerate(walls)]
-        self._offsets = np.cumsum([0, *(len(chart.nodes) for chart in self._charts)])
+        self._maps = [FloorMap(plan, k, segments, clearance) for k, segments in enumerate(walls)]
+        self._offsets = np.cumsum([0, *(len(floor_map.nodes) for floor_map in self._maps)])
         count = int(self._offsets[-1])
         if count > MOST_NODES:
             raise ModelError(
                 f"Paths on this ground could turn at {count:,} corners, and {MOST_NODES:,} is the "
                 "most. Simplify the plan's curves, or use a heightmap with larger cells."
             )
-        self._nodes = np.concatenate([chart.nodes for chart in self._charts])
+        self._nodes = np.concatenate([floor_map.nodes for floor_map in self._maps])
         self._flights = np.full(count, -1)  # The stairs that each node is on.
         self._graph = self._link()
         self._between = np.empty((count, count))  # Rows are worked out when first needed.
         self._known = np.zeros(count, bool)
         self._areas: OrderedDict[bytes, Goal] = OrderedDict()
-        self._goals = Pool(count, len(self._charts))
+        self._goals = GoalTable(count, len(self._maps))
 
     def _link(self) -> Any:
         pairs = []
-        joints: dict[Any, Any] = {}
-        for chart, offset in zip(self._charts, self._offsets, strict=False):
-            pairs.append(np.array(chart.link()) + offset)
-            for joint, node in chart.joint_nodes.items():
-                self._flights[node + offset] = joint[0]
-                if (twin := joints.setdefault(joint, node + offset)) != node + offset:
+        stair_points: dict[Any, Any] = {}
+        for floor_map, offset in zip(self._maps, self._offsets, strict=False):
+            pairs.append(np.array(floor_map.link()) + offset)
+            for stair_point, node in floor_map.stair_nodes.items():
+                self._flights[node + offset] = stair_point[0]
+                if (twin := stair_points.setdefault(stair_point, node + offset)) != node + offset:
                     pairs.append(np.array([[twin], [node + offset]]))
         first, second = np.concatenate(pairs, axis=1)
         lengths = np.maximum(norm(self._nodes[first] - self._nodes[second]), 1e-12)
@@ -113,7 +113,7 @@ class Navigator:
 
     def goal(self, target: Any) -> Goal:
         if isinstance(target, shapely.Geometry) and not isinstance(target, shapely.Point):
-            return recent(self._areas, target.wkb, lambda: goal_of(target), 256)
+            return cached(self._areas, target.wkb, lambda: goal_of(target), 256)
         return goal_of(target)
 
     def aims(self, points: Floats, goals: Sequence[Goal]) -> tuple[Floats, Floats]:
@@ -121,15 +121,17 @@ class Navigator:
         aim, left, _ = self._aims(points, self._slots(goals))
         return aim, left
 
-    def courses(self, points: Floats, goals: Sequence[Goal]) -> tuple[Floats, Floats, Floats]:
+    def aims_with_room(
+        self, points: Floats, goals: Sequence[Goal]
+    ) -> tuple[Floats, Floats, Floats]:
         """As `aims`, and how far to which side a crowd has room to pass each aim, in plan."""
         aim, left, node = self._aims(points, self._slots(goals))
-        return aim, left, self._leeway[node]
+        return aim, left, self._room[node]
 
     @cached_property
-    def _leeway(self) -> Floats:
+    def _room(self) -> Floats:
         """The last row is _NO_NODE's."""
-        return np.concatenate([*(chart.leeway() for chart in self._charts), np.zeros((1, 2))])
+        return np.concatenate([*(floor_map.room() for floor_map in self._maps), np.zeros((1, 2))])
 
     def path(self, start: Any, target: Any) -> Path | None:
         point, single = as_points(start)
@@ -159,8 +161,8 @@ class Navigator:
 
     def _near_free(self, point: Floats) -> bool:
         return any(
-            norm(chart.anchors(point[rows, :2]) - point[rows, :2])[0] <= self._band
-            for chart, rows in self._sort(point, self._surfaces.under(point))
+            norm(floor_map.nearest_free(point[rows, :2]) - point[rows, :2])[0] <= self._band
+            for floor_map, rows in self._by_floor(point, self._surfaces.under(point))
             if len(rows)
         )
 
@@ -173,15 +175,15 @@ class Navigator:
         if abs(slant := float(cross(planar(right - left), way))) < 1e-9:
             return
         slid = left + (right - left) * cross(planar(before - left), way) / slant
-        charts = [self._charts[stairs.lower], self._charts[stairs.upper]]
-        charts = charts if (after - before) @ stairs.up > 0 else charts[::-1]
+        floor_maps = [self._maps[stairs.lower], self._maps[stairs.upper]]
+        floor_maps = floor_maps if (after - before) @ stairs.up > 0 else floor_maps[::-1]
         legs = shapely.linestrings([[before, slid], [slid, after]])
-        clear = shapely.covers([chart.sight for chart in charts], legs).all()
+        clear = shapely.covers([floor_map.sight for floor_map in floor_maps], legs).all()
         if clear and norm(slid - (left + right) / 2) < stairs.width / 2:
             middle[:] = slid
 
-    def _sort(self, points: Floats, surface: Ints) -> list[tuple[Chart, Ints]]:
-        """The points in each chart. Stairs are in two, apart from the end that each shuts."""
+    def _by_floor(self, points: Floats, surface: Ints) -> list[tuple[FloorMap, Ints]]:
+        """The points in each floor map. Stairs are in two, apart from the end that each shuts."""
         surfaces = self._surfaces
         inside = surface == np.arange(surfaces.floors)[:, None]
         if len(rows := np.flatnonzero(surface >= surfaces.floors)):
@@ -191,48 +193,48 @@ class Navigator:
             margin = np.minimum(self._clearance + 0.01, run / 2 - SLACK)
             inside[surfaces.lower[flight], rows] = along < run - margin
             inside[surfaces.upper[flight], rows] = along > margin
-        return list(zip(self._charts, map(np.flatnonzero, inside), strict=True))
+        return list(zip(self._maps, map(np.flatnonzero, inside), strict=True))
 
     def _aims(self, points: Floats, slots: Ints) -> tuple[Floats, Floats, Ints]:
-        aim, (left, merit) = points.astype(float), np.full((2, len(points)), np.inf)
+        aim, (left, least) = points.astype(float), np.full((2, len(points)), np.inf)
         node, surface = np.full(len(points), _NO_NODE), self._surfaces.standing(points)
-        for level, (_, rows) in enumerate(self._sort(points, surface)):
+        for level, (_, rows) in enumerate(self._by_floor(points, surface)):
             if len(rows):
                 here = points.take(rows, axis=0)[:, :2]
-                xy, distance, via = self._in_chart(level, here, slots[rows])
-                # On stairs, a tie between the two charts goes to the one that looks farther.
+                xy, distance, via = self._on_floor(level, here, slots[rows])
+                # On stairs, a tie between the two floors goes to the one that looks farther.
                 score = distance - (1 - _FARTHER) * norm(xy - here)
-                wins = np.flatnonzero(score < merit[rows])
+                wins = np.flatnonzero(score < least[rows])
                 rows = rows[wins]
                 aim[rows, 0], aim[rows, 1] = xy[wins, 0], xy[wins, 1]
-                left[rows], merit[rows], node[rows] = distance[wins], score[wins], via[wins]
+                left[rows], least[rows], node[rows] = distance[wins], score[wins], via[wins]
         heights = self._surfaces.height(self._surfaces.follow(points, aim), aim)
         aim[:, 2] = np.where(left < np.inf, heights, aim[:, 2])
         return aim, left, node
 
-    def _in_chart(self, level: int, xy: Floats, slots: Ints) -> tuple[Floats, Floats, Ints]:
-        anchors = self._charts[level].anchors(xy)
-        gap = norm(anchors - xy)
+    def _on_floor(self, level: int, xy: Floats, slots: Ints) -> tuple[Floats, Floats, Ints]:
+        free = self._maps[level].nearest_free(xy)
+        gap = norm(free - xy)
         regions = self._goals.regions[:, level].take(slots)
         there = _inside(regions, xy[:, 0], xy[:, 1])
-        # An area may start between a walker and its anchor.
+        # An area may start between a walker and its free point.
         almost = np.flatnonzero((gap > 0) & ~there)
         if len(almost):
-            almost = almost[_inside(regions[almost], *anchors[almost].T)]
+            almost = almost[_inside(regions[almost], *free[almost].T)]
         going = (gap >= 0) & ~there
         going[almost] = False
         rows = np.flatnonzero(going)
         aim, beyond, via = xy.copy(), np.where(there, 0.0, np.inf), np.full(len(xy), _NO_NODE)
         aim[rows], beyond[rows], via[rows] = self._choose(
-            level, anchors.take(rows, axis=0), slots[rows]
+            level, free.take(rows, axis=0), slots[rows]
         )
-        aim[almost], beyond[almost] = anchors[almost], 0.0
+        aim[almost], beyond[almost] = free[almost], 0.0
         lost = np.flatnonzero(beyond == np.inf)
         aim[lost] = xy[lost]
-        # From deep in a gap, what the anchor sees may be behind a wall: get out first.
+        # From deep in a gap, what the free point sees may be behind a wall: get out first.
         deep = np.flatnonzero((gap > self._band) & going & (beyond < np.inf))
-        beyond[deep] += norm(aim[deep] - anchors[deep])
-        aim[deep], via[deep] = anchors[deep], _NO_NODE
+        beyond[deep] += norm(aim[deep] - free[deep])
+        aim[deep], via[deep] = free[deep], _NO_NODE
         return aim, norm(aim - xy) + beyond, via
 
     def _choose(self, level: int, xy: Floats, slots: Ints) -> tuple[Floats, Floats, Ints]:
@@ -247,7 +249,7 @@ class Navigator:
         def seen(i: Ints) -> Flags:
             return goals.sees(keys[i], x[row[i]], y[row[i]])
 
-        def settle(won: Ints) -> None:
+        def take(won: Ints) -> None:
             rows = row[won]
             aim[:, rows], best[rows], beyond[rows], via[rows] = (
                 spots[:, won],
@@ -256,9 +258,9 @@ class Navigator:
                 _NO_NODE,
             )
 
-        if len(row):  # If the nearest end is in sight, only one on another floor can beat it.
+        if len(row):  # If the nearest end is in sight, only one on another floor can be nearer.
             nearest = _cheapest(row, costs)
-            settle(nearest[seen(nearest)])
+            take(nearest[seen(nearest)])
             costs[nearest] = np.inf
         rows = np.flatnonzero((best == np.inf) | goals.split[slots])
         if not len(rows):
@@ -268,34 +270,34 @@ class Navigator:
         rows, node = rows[place[wins]], node[wins]
         aim[:, rows], via[rows] = self._nodes.T[:, node], node
         best[rows], beyond[rows] = sums[wins], rest[wins]
-        # A farther end that is in sight may still beat the way round to the nearest.
+        # A farther end that is in sight may still be nearer than the way round to the nearest.
         others = np.flatnonzero(costs * _FARTHER < best[row])
         if len(others):
             others = others[seen(others)]
-            settle(others[_cheapest(row[others], costs[others])])
+            take(others[_cheapest(row[others], costs[others])])
         return aim.T, beyond, via
 
     def _by_nodes(
         self, level: int, x: Floats, y: Floats, slots: Ints
     ) -> tuple[Ints, Ints, Floats, Floats]:
         """The points that have a way by a node; that node; the way's length; its part beyond."""
-        chart, offset = self._charts[level], self._offsets[level]
-        counts, node, sure = chart.candidates(np.column_stack([x, y]))
+        floor_map, offset = self._maps[level], self._offsets[level]
+        counts, node, sure = floor_map.candidates(np.column_stack([x, y]))
         row = np.repeat(np.arange(len(x)), counts)
-        dx, dy = chart.x.take(node) - x.take(row), chart.y.take(node) - y.take(row)
+        dx, dy = floor_map.x.take(node) - x.take(row), floor_map.y.take(node) - y.take(row)
         legs = np.sqrt(dx * dx + dy * dy)
         rest = self._goals.fields.take((slots * len(self._nodes) + offset).take(row) + node)
         sums = legs * _FARTHER + rest
         sums[legs < SLACK / 10] = np.inf  # It has got there.
-        # Speed: a doubtful node is tested only if it would beat every sure one.
+        # Speed: a doubtful node is tested only if it would be better than every sure one.
         bound = _least(np.where(sure, sums, np.inf), counts[counts > 0])
-        hopeful = np.flatnonzero((sums <= bound) & (sums < np.inf))
-        seen = sure[hopeful]
-        doubt = hopeful[~seen]
+        possible = np.flatnonzero((sums <= bound) & (sums < np.inf))
+        seen = sure[possible]
+        doubt = possible[~seen]
         if len(doubt):
-            seen[~seen] = chart.sees(node[doubt], -dx[doubt], -dy[doubt])
-        hopeful = hopeful[seen]
-        won = hopeful[_cheapest(row[hopeful], sums[hopeful])]
+            seen[~seen] = floor_map.sees(node[doubt], -dx[doubt], -dy[doubt])
+        possible = possible[seen]
+        won = possible[_cheapest(row[possible], sums[possible])]
         return row[won], node[won] + offset, sums[won], rest[won]
 
     def _slots(self, goals: Sequence[Goal]) -> Ints:
@@ -309,7 +311,7 @@ class Navigator:
 
     def _prepare(self, goals: list[Goal]) -> None:
         ends: list[list[End]] = [[] for _ in goals]
-        regions: list[list[Any]] = [[None] * len(self._charts) for _ in goals]
+        regions: list[list[Any]] = [[None] * len(self._maps) for _ in goals]
         points = [goal.points for goal in goals]
         for i, goal in enumerate(goals):
             for area in goal.areas:
@@ -319,7 +321,7 @@ class Navigator:
                 )
                 level = self._level(spot)
                 floor = self._plan.floors[level].slab
-                region, sides = ends_of_area(self._charts[level], level, area, floor)
+                region, sides = ends_of_area(self._maps[level], level, area, floor)
                 if region is None:  # Such as a strip along a wall: it counts as a point.
                     points[i] = np.concatenate([points[i], spot])
                 else:
@@ -328,11 +330,15 @@ class Navigator:
                     shapely.prepare(regions[i][level])
         owner = np.repeat(np.arange(len(goals)), [len(each) for each in points])
         spots = np.concatenate(points)
-        for level, (chart, rows) in enumerate(self._sort(spots, self._surfaces.under(spots))):
-            anchors = chart.anchors(spots[rows, :2])
-            near = norm(anchors - spots[rows, :2]) <= self._band
-            eyes = anchors[near]
-            for i, eye, star in zip(rows[near], eyes, chart.rings.from_points(eyes), strict=True):
+        for level, (floor_map, rows) in enumerate(
+            self._by_floor(spots, self._surfaces.under(spots))
+        ):
+            free = floor_map.nearest_free(spots[rows, :2])
+            near = norm(free - spots[rows, :2]) <= self._band
+            eyes = free[near]
+            for i, eye, star in zip(
+                rows[near], eyes, floor_map.rings.from_points(eyes), strict=True
+            ):
                 ends[owner[i]].append(End(level, spots[i, :2], spots[i, :2], (eye,), (star,)))
         for goal, found, inside in zip(goals, ends, regions, strict=True):
             self._goals.add(goal, found, inside, self._field(found))
@@ -348,9 +354,9 @@ class Navigator:
         """The distance from each node to the nearest of `ends`. Within an area it means nothing."""
         field = np.full(len(self._nodes), np.inf)
         for end in ends:
-            chart = self._charts[end.chart]
-            for legs, near in _approaches(chart, end):
-                nodes = near + self._offsets[end.chart]
+            floor_map = self._maps[end.level]
+            for legs, near in _approaches(floor_map, end):
+                nodes = near + self._offsets[end.level]
                 if len(new := nodes[~self._known[nodes]]):
                     self._between[new], self._known[new] = dijkstra(self._graph, indices=new), True
                 np.minimum(
@@ -361,16 +367,16 @@ class Navigator:
         return field
 
 
-def _approaches(chart: Chart, end: End) -> Iterator[tuple[Floats, Ints]]:
+def _approaches(floor_map: FloorMap, end: End) -> Iterator[tuple[Floats, Ints]]:
     """The lengths of the last legs by which a path can reach `end`, and their nodes."""
     for tip, eye, star in zip((end.a, end.b), end.eyes, end.stars, strict=False):
-        near = np.flatnonzero(chart.grazes(slice(None), eye))
-        near = near[star_sees(star, chart.x[near] - eye[0], chart.y[near] - eye[1])]
-        yield norm(chart.nodes[near] - tip), near
+        near = np.flatnonzero(floor_map.is_tangent(slice(None), eye))
+        near = near[star_sees(star, floor_map.x[near] - eye[0], floor_map.y[near] - eye[1])]
+        yield norm(floor_map.nodes[near] - tip), near
     if end.strip is not None:
-        near = np.flatnonzero(_inside(end.strip, chart.x, chart.y))
-        feet = nearest_on(planar(end.b - end.a), planar(chart.nodes[near] - end.a))
-        yield norm(chart.nodes[near] - (end.a + as_xy(feet))), near
+        near = np.flatnonzero(_inside(end.strip, floor_map.x, floor_map.y))
+        feet = nearest_on(planar(end.b - end.a), planar(floor_map.nodes[near] - end.a))
+        yield norm(floor_map.nodes[near] - (end.a + as_xy(feet))), near
 
 
 def _inside(polygons: Any, x: Floats, y: Floats) -> Flags:

@@ -48,7 +48,7 @@ class Plan:
     floors: list[Floor]  # From the lowest up.
     stairs: list[Stairs]
     areas: dict[str, list[tuple[int, Any]]]  # Each part's floor and geometry.
-    fenced: bool  # Whether the edges of the floors were drawn, and so are walls.
+    edges_are_walls: bool  # Whether the edges of the floors were drawn, and so are walls.
 
 
 def read_plan(features: Sequence[Feature], terrain: Heightmap | None) -> Plan:

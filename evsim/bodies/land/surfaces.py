@@ -120,7 +120,7 @@ class Surfaces:
         floor = self.open[np.minimum(surface, self.floors - 1)]
         result: Flags = shapely.intersects_xy(floor, points[:, 0], points[:, 1])
         if len(self.lower):
-            # The floors stop a hair short of the stairs.
+            # The floors stop just short of the stairs.
             along, across = self.frame(points)
             width = np.abs(across) <= self.half
             foot = (np.abs(along) < 1e-4) & (surface == self.lower[:, None])

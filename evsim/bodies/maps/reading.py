@@ -211,5 +211,5 @@ def _check(name: str, projection: Projection, points: NDArray[np.float64], place
         raise ModelError(
             f"The lower left of {name} would lie at ({corner[0]:.2f}, {corner[1]:.2f}) m, but an "
             f"environment starts at (0, 0). Pass origin=({float(fit[0])!r}, {float(fit[1])!r}), "
-            "or a point below it and to its left, and the same for every map of the scene."
+            "or a point below it and to its left, and the same for every map of the place."
         )

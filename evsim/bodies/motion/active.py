@@ -35,7 +35,7 @@ class Feedback:
 
 
 class ActiveInfluence:
-    """One influence on one body. Whoever emits it fills in what it adds to the body's wish."""
+    """One influence on one body. Whoever emits it fills in what it adds to the wanted motion."""
 
     def __init__(self, influence: Any, record: OpenRecord, body: Any) -> None:
         self.influence, self.body = influence, body
@@ -43,7 +43,7 @@ class ActiveInfluence:
         self.velocity = self.force = _NOTHING
         self.turn = 0.0
         self.faces = self.arrived = False
-        self.follower: Any = None  # It wishes to go as the body does.
+        self.follower: Any = None  # It tries to go as the body does.
         self._start = body._evsim_physics.tick
         self._from = self._pose()
         self._final: Feedback | None = None
@@ -84,7 +84,7 @@ def _remove(lists: dict[int, list[ActiveInfluence]], key: int, active: ActiveInf
 class _Physics(Protocol):
     table: Table
 
-    def touch(self, row: int) -> None: ...
+    def mark_due(self, row: int) -> None: ...
 
 
 class ActiveInfluences:
@@ -97,9 +97,9 @@ class ActiveInfluences:
         self._on: dict[int, list[ActiveInfluence]] = {}  # By the id of the body.
         self._following: dict[int, list[ActiveInfluence]] = {}  # By the id of the follower.
         for active in self.open.values():
-            self._list(active)
+            self._add_to_groups(active)
 
-    def _list(self, active: ActiveInfluence) -> None:
+    def _add_to_groups(self, active: ActiveInfluence) -> None:
         self._on.setdefault(active.body.id, []).append(active)
         if active.follower is not None:
             self._following.setdefault(active.follower.id, []).append(active)
@@ -109,7 +109,7 @@ class ActiveInfluences:
 
     def begin(self, active: ActiveInfluence) -> None:
         self.open[active.id] = active
-        self._list(active)
+        self._add_to_groups(active)
         self.add_up(active.body)
 
     def end(self, active: ActiveInfluence) -> None:
@@ -120,7 +120,7 @@ class ActiveInfluences:
         _remove(self._on, body.id, active)
         if active.follower is not None:
             _remove(self._following, active.follower.id, active)
-            self._set_wish(active.follower)
+            self._set_wanted(active.follower)
         self.add_up(body)
 
     def drop(self, body: Any) -> None:
@@ -134,28 +134,27 @@ class ActiveInfluences:
                 self.end(active)
 
     def add_up(self, body: Any) -> None:
-        self._set_wish(body)
+        self._set_wanted(body)
         for active in self._on.get(body.id, ()):
             if active.follower is not None:
-                self._set_wish(active.follower)
+                self._set_wanted(active.follower)
 
     def _terms(self, body: Any) -> list[Vector]:
-        efforts = self._on.get(body.id, ())
+        on_it = self._on.get(body.id, ())
         pushes = [
-            (f[0] / body.drag, f[1] / body.drag, f[2] / body.drag)
-            for f in (e.force for e in efforts)
+            (f[0] / body.drag, f[1] / body.drag, f[2] / body.drag) for f in (e.force for e in on_it)
         ]
-        return [_NOTHING, *(active.velocity for active in efforts), *pushes]
+        return [_NOTHING, *(active.velocity for active in on_it), *pushes]
 
-    def _set_wish(self, body: Any) -> None:
-        physics, row, efforts = self._physics, body._evsim_row, self._on.get(body.id, ())
+    def _set_wanted(self, body: Any) -> None:
+        physics, row, on_it = self._physics, body._evsim_row, self._on.get(body.id, ())
         terms = self._terms(body)
         # An actor may push with each arm.
         for pushed in {push.body: None for push in self._following.get(body.id, ())}:
             if not pushed.fixed:
                 terms += self._terms(pushed)
         # An exact sum, so that the order in which the influences began leaves no trace.
-        physics.table.wish[row] = [*map(fsum, zip(*terms, strict=True))]
-        physics.table.wish_turn[row] = fsum(active.turn for active in efforts)
-        physics.table.faces[row] = any(active.faces for active in efforts)
-        physics.touch(row)
+        physics.table.wanted_velocity[row] = [*map(fsum, zip(*terms, strict=True))]
+        physics.table.wanted_turn[row] = fsum(active.turn for active in on_it)
+        physics.table.faces[row] = any(active.faces for active in on_it)
+        physics.mark_due(row)

@@ -78,12 +78,12 @@ class _Solver:
         if self.spin.any():
             self._hold_turns(close[~self.stacked[close]])
         changed = np.zeros(len(self.step), bool)
-        suspects, rounds = close, 0
-        while not reaction._missing and len(moved := self._relieve(suspects, rounds)):
+        pending, rounds = close, 0
+        while not reaction._missing and len(moved := self._resolve(pending, rounds)):
             changed[moved] = True
             lately = np.zeros(len(self.step), bool)
             lately[moved] = True
-            suspects, rounds = close[lately[a[close]] | lately[b[close]]], rounds + 1
+            pending, rounds = close[lately[a[close]] | lately[b[close]]], rounds + 1
         if rounds:
             which = np.flatnonzero(changed)
             steps = np.column_stack([self.step.real, self.step.imag, self.rise])
@@ -126,7 +126,7 @@ class _Solver:
             k, excess = k[hit], excess[hit]
         return k, excess
 
-    def _relieve(self, k: Rows, rounds: int) -> Rows:
+    def _resolve(self, k: Rows, rounds: int) -> Rows:
         """Each body gives way at its worst contact, by its share. Gives those that did."""
         k, excess = self._excess(k)
         if not len(k):

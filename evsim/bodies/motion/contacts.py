@@ -57,7 +57,7 @@ def coming(reaction: Reaction, spin: Floats) -> Contacts | None:
     physics, rows = reaction._physics, reaction._rows
     table, position = physics.table, reaction.position
     sweep = norm(reaction.velocity) * reaction.span + spin
-    if reaction._whole:  # The faster of each pair finds it.
+    if reaction._everybody:  # The faster of each pair finds it.
         asking = np.flatnonzero(sweep)
         others = sweep[asking]
     else:
@@ -69,7 +69,7 @@ def coming(reaction: Reaction, spin: Floats) -> Contacts | None:
     sweeps = np.full(table.size, -1.0)
     sweeps[rows] = sweep
     first = (sweep[i] > sweeps[found]) | ((sweep[i] == sweeps[found]) & (rows[i] > found))
-    keep = first & table.solid[rows[i]] & table.solid[found] & ~table.carried[found]
+    keep = first & table.solid[rows[i]] & table.solid[found] & ~table.on_road[found]
     k, walls = physics.walls_near(centres, radii, table.flies[rows[asking]])
     if not (len(k) or keep.any()):
         return None

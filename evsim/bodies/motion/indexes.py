@@ -31,11 +31,11 @@ class Index:
         # By key: whether its place in a tree holds.
         self._current = np.ones(keys.max(initial=-1) + 1, bool)
         room = 64 + 2 * isqrt(len(keys))
-        self._late_keys, self._late_discs = np.zeros(room, np.intp), np.zeros((room, 3))
-        self._late = 0
-        self._plant()
+        self._added_keys, self._added_discs = np.zeros(room, np.intp), np.zeros((room, 3))
+        self._added = 0
+        self._build_trees()
 
-    def _plant(self) -> None:
+    def _build_trees(self) -> None:
         keys, centres, radii = self._keys, self._centres, self._radii
         self._stale = not self._current.all()
         tiers = np.frexp(np.maximum(radii, 0.5) * 0.999)[1] // 2
@@ -45,33 +45,36 @@ class Index:
         ]
 
     def __bool__(self) -> bool:
-        return bool(self._tiers or self._late)
+        return bool(self._tiers or self._added)
 
     def add(self, key: int, x: float, y: float, radius: float) -> bool:
         """False if there is no room, and a new index is due."""
-        if self._late == len(self._late_keys):
+        if self._added == len(self._added_keys):
             return False
-        self._late_keys[self._late], self._late_discs[self._late] = key, (x, y, radius + _MARGIN)
-        self._late += 1
+        self._added_keys[self._added], self._added_discs[self._added] = (
+            key,
+            (x, y, radius + _MARGIN),
+        )
+        self._added += 1
         return True
 
     def discard(self, key: int) -> None:
         if key < len(self._current):
             self._current[key], self._stale = False, True
-        for place in np.flatnonzero(self._late_keys[: self._late] == key):
-            self._late -= 1
-            self._late_keys[place] = self._late_keys[self._late]
-            self._late_discs[place] = self._late_discs[self._late]
+        for place in np.flatnonzero(self._added_keys[: self._added] == key):
+            self._added -= 1
+            self._added_keys[place] = self._added_keys[self._added]
+            self._added_discs[place] = self._added_discs[self._added]
 
     def around(self, x: float, y: float, radius: float) -> Rows:
         """The keys of the discs that touch this one, in no order."""
         found = [keys[tree.query_ball_point((x, y), radius + r)] for keys, tree, r in self._tiers]
         if self._stale:
             found = [keys[self._current[keys]] for keys in found]
-        if self._late:
-            discs = self._late_discs[: self._late]
+        if self._added:
+            discs = self._added_discs[: self._added]
             close = np.hypot(discs[:, 0] - x, discs[:, 1] - y) <= radius + discs[:, 2]
-            found.append(self._late_keys[: self._late][close])
+            found.append(self._added_keys[: self._added][close])
         return found[0] if len(found) == 1 else np.concatenate([_NONE, *found])
 
     def near(self, centres: Floats, radii: Floats) -> tuple[Rows, Rows]:
@@ -84,11 +87,11 @@ class Index:
         if len(centres) > _FEW and self._tiers:
             usual = radii <= 2 * np.median(radii)
             alone, together = alone[~usual], alone[usual]
-            crowd = _tree(centres[together])
+            queries = _tree(centres[together])
         for keys, tree, largest in self._tiers:
             if len(together):
                 reach = radii[together] + largest
-                pairs = crowd.sparse_distance_matrix(tree, reach.max(), output_type="ndarray")
+                pairs = queries.sparse_distance_matrix(tree, reach.max(), output_type="ndarray")
                 close = pairs["v"] <= reach[pairs["i"]]
                 askers.append(together[pairs["i"][close]])
                 found.append(keys[pairs["j"][close]])
@@ -100,10 +103,10 @@ class Index:
         if self._stale:
             current = self._current[keys]
             who, keys = who[current], keys[current]
-        if self._late:
-            x, y, sizes = self._late_discs[: self._late].T
+        if self._added:
+            x, y, sizes = self._added_discs[: self._added].T
             i, j = np.nonzero(
                 np.hypot(centres[:, :1] - x, centres[:, 1:] - y) <= radii[:, None] + sizes
             )
-            who, keys = np.concatenate([who, i]), np.concatenate([keys, self._late_keys[j]])
+            who, keys = np.concatenate([who, i]), np.concatenate([keys, self._added_keys[j]])
         return who, keys

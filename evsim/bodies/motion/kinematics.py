@@ -85,7 +85,7 @@ class Kinematics:
         elapsed = (self.tick - table.since[rows]) / TICKS_AS_FLOAT
         now = starts + table.velocity.take(rows, axis=0) * elapsed[:, None]
         if self.uneven and exact_z:
-            moved = (now != starts).any(axis=1) & ~table.carried[rows]
+            moved = (now != starts).any(axis=1) & ~table.on_road[rows]
             flying = moved & table.flies[rows]
             if (walking := moved & ~flying).any():
                 now[walking, 2] = self.ground.follow(starts[walking], now[walking, :2])
@@ -124,7 +124,7 @@ class Kinematics:
 
     def around(self, x: float, y: float, radius: float) -> Rows:
         """At least the bodies that touch this disc in the plan, in no order."""
-        moving = self._indexes[False].around(x, y, radius + self._drift())
+        moving = self._indexes[False].around(x, y, radius + self._farthest_move())
         return np.concatenate([moving, self._indexes[True].around(x, y, radius)])
 
     def near(self, centres: Floats, radii: Floats, fixed: bool = True) -> tuple[Rows, Rows]:
@@ -132,7 +132,7 @@ class Kinematics:
 
         Their order is the same in every repeat of a run, as only changes rebuild an index.
         """
-        i, rows = self._indexes[False].near(centres, radii + self._drift())
+        i, rows = self._indexes[False].near(centres, radii + self._farthest_move())
         if fixed and self._indexes[True]:
             k, still = self._indexes[True].near(centres, radii)
             i, rows = np.concatenate([i, k]), np.concatenate([rows, still])
@@ -150,12 +150,12 @@ class Kinematics:
             keep &= self._stops_flyers[walls] | ~flying[i]
         return i[keep], walls[keep]
 
-    def _drift(self) -> float:
-        # While anything moves, the index is renewed at each refresh. An older one has slept.
+    def _farthest_move(self) -> float:
+        # While anything moves, the index is renewed at each refresh. Else all is at rest.
         elapsed = (self.tick - self._indexed_at) / TICKS_AS_FLOAT
         return self.top_speed * min(elapsed, self.space.refresh)
 
-    def anchor(self, rows: Rows) -> None:
+    def rebase(self, rows: Rows) -> None:
         """Restate these bodies' motion from this instant, leaving it as it is."""
         table = self.table
         table.position[rows], table.heading[rows] = self.positions(rows), self.headings(rows)
@@ -176,12 +176,12 @@ class Kinematics:
         speeds = norm(table.velocity[rows]) + abs(table.turn[rows] * table.half[rows])
         self.top_speed = float(speeds.max(initial=self.top_speed))
 
-    def _list(self, row: int) -> None:
+    def _add_to_index(self, row: int) -> None:
         """Index a body that has just been put where its row says."""
         table, fixed = self.table, self.table.fixed.item(row)
         x, y, _ = table.position[row]
         if not self._indexes[fixed].add(row, x, y, table.enclosing_radius[row]):
             self._indexes[fixed] = self._index(fixed)
 
-    def _unlist(self, row: int) -> None:
+    def _remove_from_index(self, row: int) -> None:
         self._indexes[self.table.fixed.item(row)].discard(row)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from evsim.bodies.base import InEnvironment
-from evsim.bodies.body import CHANGEABLE, SETTLED, Body, checked, settled
+from evsim.bodies.body import CHANGEABLE, CONSTANT, Body, cannot_change, checked
 from evsim.bodies.motion.physics import Physics
-from evsim.bodies.motion.placing import settle
+from evsim.bodies.motion.placing import z_if_free
 from evsim.bodies.motion.searching import MixedGrid
 from evsim.bodies.motion.table import FLAGS, LIMITS
 from evsim.bodies.processes.process import Process, check_process_become
@@ -38,7 +38,7 @@ class BodyMotion(Physics):
         if issubclass(cls, InEnvironment):
             x, y = cls._evsim_admit(self, x, y, values)
         if issubclass(cls, Body) and not cls._evsim_on_road:
-            values["z"] = settle(self, cls.__name__, x, y, values, -1)
+            values["z"] = z_if_free(self, cls.__name__, x, y, values, -1)
         return x, y
 
     def check_become(self, agent: Any, cls: type, values: dict[str, Any]) -> None:
@@ -52,8 +52,8 @@ class BodyMotion(Physics):
             )
         check_process_become(agent, cls, values)
         for name, value in values.items() if isinstance(agent, Body) else ():
-            if name in SETTLED:
-                raise settled(agent, name)
+            if name in CONSTANT:
+                raise cannot_change(agent, name)
             if name in CHANGEABLE:
                 checked(cls, name, value)
 
@@ -75,10 +75,10 @@ class BodyMotion(Physics):
             getattr(table, name)[row] = inf if value is None else value
         table.half[row] = half = complex(body.length, body.width) / 2
         table.enclosing_radius[row] = abs(half) + body.radius
-        table.body[row], table.live[row], table.carried[row] = body, True, body._evsim_on_road
+        table.body[row], table.live[row], table.on_road[row] = body, True, body._evsim_on_road
         position = x, y, body.z
         vars(body).update(_evsim_physics=self, _evsim_row=row)
-        self._set_down(row, position)
+        self._set_position(row, position)
         body._evsim_entered()
         self.notify("appeared", body)
 
@@ -94,8 +94,8 @@ class BodyMotion(Physics):
         row = body._evsim_row
         member.stop_moving(body.x, body.y)
         vars(body).update(_evsim_z=body.z, _evsim_heading=body.heading, _evsim_row=-1)
-        self._unlist(row)
-        self._touched.discard(row)
+        self._remove_from_index(row)
+        self._due_rows.discard(row)
         self.table.discard(row)
 
     def put(self, member: AgentState, x: float, y: float) -> bool:
@@ -104,17 +104,17 @@ class BodyMotion(Physics):
         body, row = member.agent, member.agent._evsim_row
         if body._evsim_on_road:
             raise ModelError(f"world.move cannot move {body!r}, which is on a road.")
-        z = settle(self, repr(body), x, y, {name: getattr(body, name) for name in SETTLED}, row)
-        self.anchor(np.array([row]))
-        self._unlist(row)
-        self._set_down(row, (x, y, z))
+        z = z_if_free(self, repr(body), x, y, {name: getattr(body, name) for name in CONSTANT}, row)
+        self.rebase(np.array([row]))
+        self._remove_from_index(row)
+        self._set_position(row, (x, y, z))
         self.notify("moved", body)
         return True
 
-    def _set_down(self, row: int, position: tuple[float, float, float]) -> None:
+    def _set_position(self, row: int, position: tuple[float, float, float]) -> None:
         self.table.position[row], self.table.since[row] = position, self.tick
-        self._list(row)
-        self.touch(None if self.table.fixed[row] else row)  # Others may be heading there.
+        self._add_to_index(row)
+        self.mark_due(None if self.table.fixed[row] else row)  # Others may be heading there.
 
     def grid(self, family: Family, reach: float | None) -> MixedGrid:
         return MixedGrid(self, family, reach)

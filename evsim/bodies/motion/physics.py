@@ -32,12 +32,12 @@ class Part:
         self.physics = physics
 
     def steer(self, reaction: Reaction) -> None:
-        """Add to the wishes, before the laws. This may be repeated with more bodies."""
+        """Add to the wanted motion, before the laws. This may be repeated with more bodies."""
 
-    def carry(self, rows: Rows, whole: bool) -> None:
-        """Call `set_motion` for these carried bodies, and for any others that they affect."""
+    def move_vehicles(self, rows: Rows, everybody: bool) -> None:
+        """Call `set_motion` for these vehicles, and for any others that they affect."""
 
-    def beat(self) -> None:
+    def on_refresh(self) -> None:
         """A world process, at each refresh while any influence is open. It may call `arrive`."""
 
     def doors_moved(self) -> None:
@@ -58,9 +58,9 @@ class Physics(Kinematics):
         self.influences = ActiveInfluences(self)
         self.parts: dict[type, Any] = {}
         self.listeners: dict[Stop, Callable[[Change], object]] = {}
-        self._touched: set[int] = set()
-        self._all_touched = self._beating = False
-        self._asleep = True  # Nothing moves, and nothing will until something is touched.
+        self._due_rows: set[int] = set()
+        self._all_due = self._refresh_set = False
+        self._at_rest = True  # Nothing moves, and nothing will until something is marked as due.
 
     @cached_property
     def _only_built_in_laws(self) -> bool:
@@ -76,17 +76,17 @@ class Physics(Kinematics):
             self.parts[kind] = kind(self)
         return self.parts[kind]  # type: ignore[no-any-return]
 
-    def touch(self, row: int | None = None) -> None:
+    def mark_due(self, row: int | None = None) -> None:
         """Have this body, or else every body, react once this instant is complete."""
-        self._asleep = False
+        self._at_rest = False
         if row is None:
-            self._all_touched = True
+            self._all_due = True
         elif not self.table.fixed[row]:
-            self._touched.add(row)
+            self._due_rows.add(row)
 
     def set_doors(self, shut: frozenset[str]) -> None:
         self.shut, self._standing = shut, self.walls.standing(shut)
-        self.touch()
+        self.mark_due()
         for part in self.parts.values():
             part.doors_moved()
 
@@ -94,32 +94,34 @@ class Physics(Kinematics):
 
     def advance(self, to: int) -> None:
         while self.tick < to:
-            if not self._asleep:
-                self._react(self._all_touched or self.tick % self.period == 0)
-            self.tick = to if self._asleep else min(to, self.next_refresh)
+            if not self._at_rest:
+                self._react(self._all_due or self.tick % self.period == 0)
+            self.tick = to if self._at_rest else min(to, self.next_refresh)
 
-    def _react(self, whole: bool) -> None:
-        if not (whole or self._touched):
+    def _react(self, everybody: bool) -> None:
+        if not (everybody or self._due_rows):
             return
         table = self.table
-        rows = self._movable() if whole else np.array(sorted(self._touched), np.intp)
-        self._touched, self._all_touched = set(), False
+        rows = self._movable() if everybody else np.array(sorted(self._due_rows), np.intp)
+        self._due_rows, self._all_due = set(), False
         with read_only(self.world, "A law", may_draw=True):
             try:
-                if whole:
+                if everybody:
                     self._indexes[False] = self._index(False)
-                carried = table.carried[rows]
-                if carried.any():
+                on_road = table.on_road[rows]
+                if on_road.any():
                     for part in self.parts.values():
-                        part.carry(rows[carried], whole)
-                if not carried.all():
-                    self.set_motion(*apply_laws(self, self.parts.values(), rows[~carried], whole))
+                        part.move_vehicles(rows[on_road], everybody)
+                if not on_road.all():
+                    self.set_motion(
+                        *apply_laws(self, self.parts.values(), rows[~on_road], everybody)
+                    )
             except Exception as error:
                 self._fail(error, "a law")
                 rows = self._movable()  # No law has checked any motion.
                 self.set_motion(rows, np.zeros((len(rows), 3)), np.zeros(len(rows)))
-        if whole and self._only_built_in_laws and not self.influences.open:
-            self._asleep = not (table.velocity.any() or table.turn.any())
+        if everybody and self._only_built_in_laws and not self.influences.open:
+            self._at_rest = not (table.velocity.any() or table.turn.any())
 
     def _movable(self) -> Rows:
         return np.flatnonzero(self.table.live & ~self.table.fixed)
@@ -127,7 +129,7 @@ class Physics(Kinematics):
     def set_motion(self, rows: Rows, velocity: Floats, turn: Floats) -> None:
         table = self.table
         if (table.since[rows] != self.tick).any():
-            self.anchor(rows)
+            self.rebase(rows)
         changed = rows[:0]
         if self.listeners:
             changed = rows[
@@ -142,17 +144,17 @@ class Physics(Kinematics):
 
     # What happens at each refresh while any influence is open.
 
-    def keep_beating(self) -> None:
+    def schedule_refresh(self) -> None:
         wanted = self.parts or self.world._evsim.population.tracker is not None
-        if wanted and self.influences.open and not self._beating:
-            self._beating = True
+        if wanted and self.influences.open and not self._refresh_set:
+            self._refresh_set = True
             start_timer(self.world._evsim, self.next_refresh, None, self.refresh)
 
     def refresh(self, world: Any) -> None:
-        self._beating = False
-        self.keep_beating()
+        self._refresh_set = False
+        self.schedule_refresh()
         for part in [*self.parts.values()]:
-            part.beat()
+            part.on_refresh()
         if (
             tracker := world._evsim.population.tracker
         ) is not None:  # It hears of no other such move.
@@ -161,7 +163,7 @@ class Physics(Kinematics):
                     tracker.place(body._evsim)
 
     def arrive(self, active: ActiveInfluence) -> None:
-        """End an influence now, as done. Call it from `beat`."""
+        """End an influence now, as done. Call it from `on_refresh`."""
         if active.id in self.influences.open:
             active.arrived = True
             self.world._evsim.finish_early(active.record)

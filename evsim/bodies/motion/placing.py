@@ -26,7 +26,7 @@ class NoRoom(ModelError):
     """A body cannot be put where it was asked to be."""
 
 
-def settle(
+def z_if_free(
     physics: Kinematics, name: str, x: float, y: float, own: dict[str, Any], row: int
 ) -> float:
     """The z that a body with these fields would have here. Refuses a place that is taken."""
@@ -59,7 +59,7 @@ def settle(
         raise refuse("it would overlap the edge of a floor or of stairs")
     # Fixed bodies may overlap walls and each other, as furniture on a plan does.
     i, rows = physics.near(point[:, :2], reach, fixed=not fixed)
-    keep = table.solid[rows] & ~table.carried[rows] & (rows != row) & own["solid"]
+    keep = table.solid[rows] & ~table.on_road[rows] & (rows != row) & own["solid"]
     k, walls = i[:0], i[:0]
     if not fixed:
         k, walls = physics.walls_near(point[:, :2], reach, np.array([own["flies"]]))

@@ -16,13 +16,13 @@ _MOST_RETRIES = 3  # Of a reaction that keeps drawing in more bodies. Then every
 
 
 def apply_laws(
-    physics: Kinematics, parts: Iterable[Any], rows: Rows, whole: bool
+    physics: Kinematics, parts: Iterable[Any], rows: Rows, everybody: bool
 ) -> tuple[Rows, Floats, Floats]:
     """Gives all the rows that had to react, with their velocities and rates of turn."""
     table, tries = physics.table, 0
     while True:
-        physics.anchor(rows)
-        reaction = Reaction(physics, rows, whole)
+        physics.rebase(rows)
+        reaction = Reaction(physics, rows, everybody)
         for part in parts:
             part.steer(reaction)
         _face(reaction)
@@ -35,7 +35,7 @@ def apply_laws(
             break
         rows, tries = np.unique(np.concatenate([rows, *reaction._missing])), tries + 1
         if tries > _MOST_RETRIES:
-            rows, whole = np.flatnonzero(table.live & ~table.fixed & ~table.carried), True
+            rows, everybody = np.flatnonzero(table.live & ~table.fixed & ~table.on_road), True
     table.limited[rows[reaction._limited]] = physics.tick
     for held, obstacles in reaction._blocked:
         table.blocked[held], table.obstacle[held] = physics.tick, obstacles

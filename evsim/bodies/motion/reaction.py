@@ -63,10 +63,10 @@ class Reaction:
     until now, are for reading.
     """
 
-    def __init__(self, physics: Kinematics, rows: Rows, whole: bool) -> None:
+    def __init__(self, physics: Kinematics, rows: Rows, everybody: bool) -> None:
         table = physics.table
         self._physics, self._rows = physics, rows
-        self._whole = whole  # Every body that the laws move is in it.
+        self._everybody = everybody  # Every body that the laws move is in it.
         self._missing: list[Rows] = []  # Others that must react too. The laws are then run again.
         self.time = to_time(physics.tick)
         self.span = physics.span
@@ -79,8 +79,8 @@ class Reaction:
         self.previous: Floats = table.velocity[rows]
         for fact in (self.position, self.heading, self.previous):  # Later laws rely on them.
             fact.flags.writeable = False
-        self.velocity: Floats = table.wish[rows]
-        self.turn: Floats = table.wish_turn[rows]
+        self.velocity: Floats = table.wanted_velocity[rows]
+        self.turn: Floats = table.wanted_turn[rows]
         self._limited: Flags = np.zeros(len(rows), bool)
         self._blocked: list[tuple[Rows, Any]] = []  # Rows, and what each ran into.
 

@@ -24,7 +24,7 @@ class Columns:
     fixed: Flags
     solid: Flags
     flies: Flags
-    carried: Flags  # A Part moves it, and the environment's laws do not.
+    on_road: Flags  # Traffic moves it, and the environment's laws do not.
     # Its bounds. `half` is half its length + i half its width.
     radius: Floats
     half: Planar
@@ -42,8 +42,8 @@ class Columns:
     turn: Floats
     reacted: NDArray[np.int64]
     # The sum of the influences on it.
-    wish: Floats
-    wish_turn: Floats
+    wanted_velocity: Floats
+    wanted_turn: Floats
     faces: Flags  # It turns toward the way that it wants to go.
     # When a law last held it back, and what it last ran into: an agent, or None for a wall.
     limited: NDArray[np.int64]
@@ -55,41 +55,41 @@ class Columns:
     headway: Floats
     gap: Floats
     along: Floats
-    pace: Floats
-    nose: Floats
+    lane_speed: Floats
+    half_length: Floats
     shift: Floats
-    pace_gain: Floats
+    lane_speed_gain: Floats
     speed_gain: Floats
     shift_gain: Floats
-    wanted: Floats
-    goal: Floats
-    offset: Floats
+    wanted_speed: Floats
+    stop_at: Floats
+    wanted_offset: Floats
     lane: Rows
-    via: Rows
-    onto: Rows
-    left: Rows
-    choice: Rows
-    holds: Flags
+    turn_track: Rows
+    next_lane: Rows
+    previous_lane: Rows
+    wanted_lane: Rows
+    holds_junction: Flags
     driven: Flags
     deadline: NDArray[np.int64]
     # Those that `Trips` adds.
     trip: NDArray[Any]
-    bound_for: NDArray[Any]
-    quarry: NDArray[Any]
+    goal: NDArray[Any]
+    target: NDArray[Any]
     seeking: Flags
-    chasing: Flags
+    follows_target: Flags
     reached: Flags
-    cruise: Floats
+    trip_speed: Floats
     within: Floats
     beyond: Floats
     clearance: Floats
-    to_go: Floats
+    distance_left: Floats
     aim: Floats
     aimed_from: Floats
-    leeway: Planar
+    room_at_aim: Planar
     # Those that `GiveWay` adds.
-    milestone: Planar
-    milestone_time: Floats
+    progress_point: Planar
+    progress_time: Floats
 
 
 class Table(Columns):
@@ -102,13 +102,13 @@ class Table(Columns):
         self._defaults = Columns()  # One value for each column.
         for default, names in [
             (None, ("body", "obstacle")),
-            (False, ("live", "carried", "faces", *FLAGS)),
+            (False, ("live", "on_road", "faces", *FLAGS)),
             (
                 0.0,
-                ("radius", "height", "enclosing_radius", "heading", "turn", "wish_turn", *LIMITS),
+                ("radius", "height", "enclosing_radius", "heading", "turn", "wanted_turn", *LIMITS),
             ),
             (0j, ("half",)),
-            (np.zeros(3), ("position", "velocity", "wish")),
+            (np.zeros(3), ("position", "velocity", "wanted_velocity")),
             (np.int64(NEVER), ("id", "since", "reacted", "limited", "blocked")),
         ]:
             for name in names:

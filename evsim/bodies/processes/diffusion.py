@@ -30,25 +30,25 @@ class Diffusion:
     def __init__(self, size: int, evaporation: float, period: float, now: float) -> None:
         self.evaporation, self.period, self.start = evaporation, period, now
         self.spreading = np.zeros(size)  # As it was at `start`.
-        self.fresh = np.zeros(size)  # Deposited in this period, as it was at `since`.
+        self.deposited = np.zeros(size)  # Deposited in this period, as it was at `since`.
         self.since = np.full(size, now)
         self.rates = np.zeros(size)
 
     @property
     def empty(self) -> bool:
-        return not (self.spreading.any() or self.fresh.any() or self.rates.any())
+        return not (self.spreading.any() or self.deposited.any() or self.rates.any())
 
     def read(self, now: float, cells: Rows | slice = slice(None)) -> Floats:
-        return np.maximum(self._spread(now, cells) + self._fresh(now, cells), 0.0)
+        return np.maximum(self._spread(now, cells) + self._deposited(now, cells), 0.0)
 
     def add(self, now: float, cells: Rows, amounts: Floats, rates: Floats) -> None:
-        self.fresh[cells] = self._fresh(now, cells)
+        self.deposited[cells] = self._deposited(now, cells)
         self.since[cells] = now
-        np.add.at(self.fresh, cells, amounts)
+        np.add.at(self.deposited, cells, amounts)
         np.add.at(self.rates, cells, rates)
 
     def set_rates(self, now: float, cells: Rows, rates: Floats) -> None:
-        self.fresh = self._fresh(now, slice(None))
+        self.deposited = self._deposited(now, slice(None))
         self.since.fill(now)
         self.rates.fill(0.0)
         np.add.at(self.rates, cells, rates)
@@ -64,32 +64,34 @@ class Diffusion:
         between = sparse.coo_array((flows, (links[0], links[1])), (size, size))
         between = between + between.T
         out = between.sum(axis=1)
-        self._pace = float(out.max())
-        mixing = (between - sparse.diags_array(out)) / (self._pace or 1.0) + sparse.eye_array(size)
+        self._fastest_rate = float(out.max())
+        mixing = (between - sparse.diags_array(out)) / (
+            self._fastest_rate or 1.0
+        ) + sparse.eye_array(size)
         self._mixing = mixing.tocsr()
-        self._orders = np.arange(terms_for(self._pace * self.period))
+        self._orders = np.arange(terms_for(self._fastest_rate * self.period))
 
     def begin_period(self, now: float) -> None:
         self.spreading, self.start, self._terms = self.read(now), now, None
-        self.fresh.fill(0.0)
+        self.deposited.fill(0.0)
         self.since.fill(now)
 
-    def _fresh(self, now: float, cells: Rows | slice) -> Floats:
+    def _deposited(self, now: float, cells: Rows | slice) -> Floats:
         passed: Floats = now - self.since[cells]
         rate = self.evaporation
         if not rate:
-            return self.fresh[cells] + self.rates[cells] * passed
+            return self.deposited[cells] + self.rates[cells] * passed
         lost: Floats = np.expm1(-rate * passed)
-        return self.fresh[cells] * (1 + lost) - self.rates[cells] * lost / rate
+        return self.deposited[cells] * (1 + lost) - self.rates[cells] * lost / rate
 
     def _spread(self, now: float, cells: Rows | slice) -> Floats:
         passed = now - self.start
         left = exp(-self.evaporation * passed)
-        if not (passed and self._pace):
+        if not (passed and self._fastest_rate):
             return self.spreading[cells] * left
         if self._terms is None:
             self._terms = self._expand()
-        weights = ive(self._orders, self._pace * passed)
+        weights = ive(self._orders, self._fastest_rate * passed)
         weights[0] /= 2
         # Scaled to a sum of 1, which conserves mass. No BLAS, whose sums vary with its threads.
         weights *= left / weights.sum()

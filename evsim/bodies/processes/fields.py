@@ -195,7 +195,7 @@ class _Fields(Part):
     def steer(self, reaction: Reaction) -> None:
         self._follow()
 
-    def carry(self, rows: Rows, whole: bool) -> None:
+    def move_vehicles(self, rows: Rows, everybody: bool) -> None:
         self._follow()
 
     def _follow(self) -> None:

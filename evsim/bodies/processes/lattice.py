@@ -28,16 +28,16 @@ class Lattice:
         self.size, self.area = rows * columns, self.dx * self.dy
         self._steps, self._last = np.array([self.dx, self.dy]), np.array([columns - 1, rows - 1])
         low, high = space._evsim_walls.heights.T
-        self._counts = space._evsim_walls.opaque & (z is not None)
+        self._relevant = space._evsim_walls.opaque & (z is not None)
         if z is not None and physics.spatial:
-            self._counts &= (low <= z + _ABOVE) & (z + _ABOVE <= high)
-        self._counts[-4:] = False  # The environment's sides, where the grid ends anyway.
+            self._relevant &= (low <= z + _ABOVE) & (z + _ABOVE <= high)
+        self._relevant[-4:] = False  # The environment's sides, where the grid ends anyway.
         self._by_wall = np.zeros(self.size, bool)  # Speed: others need no test.
-        if self._counts.any():
+        if self._relevant.any():
             cells = np.arange(self.size)
             reach = np.full(self.size, np.hypot(self.dx, self.dy))
             near, walls = space._evsim_walls.near(self._centres(cells), reach)
-            self._by_wall[near[self._counts[walls]]] = True
+            self._by_wall[near[self._relevant[walls]]] = True
         self.cut(shut)
 
     @staticmethod
@@ -53,7 +53,7 @@ class Lattice:
 
         Where a wall or the edge is in the way, that is the cell itself.
         """
-        self._parts = self._counts & self._space._evsim_walls.standing(shut)
+        self._separating = self._relevant & self._space._evsim_walls.standing(shut)
         cells = np.arange(self.size).reshape(self.shape)
         self.beside = np.tile(cells.ravel(), (4, 1))
         for side, (a, b) in enumerate([(cells[:, :-1], cells[:, 1:]), (cells[:-1], cells[1:])]):
@@ -62,7 +62,7 @@ class Lattice:
             k = np.flatnonzero(self._by_wall[a])
             one, other = self._centres(a[k]), self._centres(b[k])
             # Both ways, as a line is not stopped by a wall that it starts on.
-            joined[k] = ~(self._parted(one, other) | self._parted(other, one))
+            joined[k] = ~(self._separated(one, other) | self._separated(other, one))
             a, b = a[joined], b[joined]
             self.beside[2 * side, b], self.beside[2 * side + 1, a] = a, b
 
@@ -80,7 +80,7 @@ class Lattice:
         cells = corners[:, :, 1] * self.shape[1] + corners[:, :, 0]
         weights = abs(1 - _CORNERS - (place - low)[:, None]).prod(axis=2)
         if len(k := np.flatnonzero(self._by_wall[cells[:, 0]])):
-            hidden = self._parted(points[k].repeat(4, axis=0), self._centres(cells[k].ravel()))
+            hidden = self._separated(points[k].repeat(4, axis=0), self._centres(cells[k].ravel()))
             hidden = hidden.reshape(-1, 4)
             hidden[hidden.all(axis=1)] = False  # A nook that is smaller than a cell.
             kept = np.where(hidden, 0.0, np.maximum(weights[k], 1e-100))
@@ -93,12 +93,12 @@ class Lattice:
         ) * self._steps
         return result
 
-    def _parted(self, starts: Floats, ends: Floats) -> Flags:
-        space, parted = self._space, np.zeros(len(starts), bool)
+    def _separated(self, starts: Floats, ends: Floats) -> Flags:
+        space, separated = self._space, np.zeros(len(starts), bool)
         if len(starts):
             spans = planar(ends - starts)
             i, walls = space._evsim_walls.near((starts + ends) / 2, abs(spans) / 2)
-            i, walls = i[self._parts[walls]], walls[self._parts[walls]]
+            i, walls = i[self._separating[walls]], walls[self._separating[walls]]
             segments = space._evsim_walls.segments[walls] - np.tile(starts[i], 2)
-            parted[i[crossing(spans[i], planar(segments), planar(segments[:, 2:])) > 0]] = True
-        return parted
+            separated[i[crossing(spans[i], planar(segments), planar(segments[:, 2:])) > 0]] = True
+        return separated

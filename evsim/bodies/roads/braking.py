@@ -16,6 +16,6 @@ def stopping_distance(speed: Any, drop: Any, span: float, share: float = 1.0) ->
 
 def stopping_speed(distance: Any, drop: Any, span: float, share: float = 1.0) -> Any:
     """The inverse of `stopping_distance`."""
-    pace, lead = np.minimum(np.maximum(distance, 0.0), 1e9) / span, 2 * share - 1
-    steps = np.floor((np.sqrt(lead**2 + 8 * pace / drop) - lead) / 2)
-    return (pace + steps * (steps + 1) * drop / 2) / (steps + share)
+    per_span, lead = np.minimum(np.maximum(distance, 0.0), 1e9) / span, 2 * share - 1
+    steps = np.floor((np.sqrt(lead**2 + 8 * per_span / drop) - lead) / 2)
+    return (per_span + steps * (steps + 1) * drop / 2) / (steps + share)

@@ -24,32 +24,37 @@ from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
 CLEARANCE = 1.0  # No law brings two vehicles closer than this.
 SHORT_OF_LINE = 0.25
-DRIFT = 0.15  # Metres sideways for each metre forward.
-RELIED_ON = 0.8  # The share of its brakes that it plans with. The rest makes up for bends.
-HABITS = ("acceleration", "deceleration", "headway", "gap")  # A vehicle's fields with a column.
+SIDEWAYS_RATE = 0.15  # Metres sideways for each metre forward.
+BRAKING_SHARE = 0.8  # The share of its brakes that it plans with. The rest makes up for bends.
+DRIVER_FIELDS = (
+    "acceleration",
+    "deceleration",
+    "headway",
+    "gap",
+)  # A vehicle's fields with a column.
 _HARDEST = 1e3  # Stands for a max_acceleration of None.
 
 _COLUMNS = {
-    **dict.fromkeys(HABITS, 1.0),
+    **dict.fromkeys(DRIVER_FIELDS, 1.0),
     "lane": -1,
     "along": 0.0,  # Of its middle, at the tick `Lanes.tick`.
-    "pace": 0.0,
-    "nose": 0.0,  # From its middle to either end.
+    "lane_speed": 0.0,
+    "half_length": 0.0,  # From its middle to either end.
     "shift": 0.0,  # To the left of its lane's middle, at the next refresh.
-    # What its last reaction added to its pace, its true speed and its shift, for a whole span.
-    "pace_gain": 0.0,
+    # What its last reaction added to its two speeds and to its shift, for a whole span.
+    "lane_speed_gain": 0.0,
     "speed_gain": 0.0,
     "shift_gain": 0.0,
-    "via": -1,  # The turn that it has been given, and the lane that this leads onto.
-    "onto": -1,
-    "left": -1,  # The lane that it is changing from.
-    "holds": False,  # The ledger gives it the junction.
-    # From its order.
+    "turn_track": -1,  # The turn that it has been given, and the lane that this leads onto.
+    "next_lane": -1,
+    "previous_lane": -1,  # The lane that it is changing from.
+    "holds_junction": False,  # The ledger gives it the junction.
+    # From its journey.
     "driven": False,
-    "wanted": np.nan,
-    "goal": inf,  # As `along`, once it is on this lane or the next.
-    "offset": 0.0,
-    "choice": -1,  # Of lane.
+    "wanted_speed": np.nan,
+    "stop_at": inf,  # As `along`, once it is on this lane or the next.
+    "wanted_offset": 0.0,
+    "wanted_lane": -1,  # Of lane.
     "deadline": np.int64(0),
 }
 
@@ -87,7 +92,7 @@ class Lanes:
     def along(self, rows: Any) -> Any:
         """At this instant."""
         elapsed = (self.physics.tick - self.tick) / TICKS_AS_FLOAT
-        return self.table.along[rows] + self.table.pace[rows] * elapsed
+        return self.table.along[rows] + self.table.lane_speed[rows] * elapsed
 
     @property
     def share(self) -> float:
@@ -98,14 +103,14 @@ class Lanes:
         """The part of each one's last gains that is for time still to come.
 
         A reaction makes at once the change of a whole span. Another one before the refresh takes
-        this part back first, so no number of them can beat the brakes that those behind count on.
+        this part back first, so no number of them can brake harder than those behind expect.
         """
         physics = self.physics
         return self.share * (self.table.reacted[rows] >= physics.next_refresh - physics.period)
 
-    def reached(self, rows: Any) -> Any:
-        """The pace from which it would react now."""
-        return self.table.pace[rows] - self.table.pace_gain[rows] * self.unspent(rows)
+    def starting_speed(self, rows: Any) -> Any:
+        """The lane speed from which it would react now."""
+        return self.table.lane_speed[rows] - self.table.lane_speed_gain[rows] * self.unspent(rows)
 
     def drop(self, rows: Any) -> Any:
         """The most by which its speed can change at one refresh."""
@@ -113,22 +118,27 @@ class Lanes:
         return np.maximum(most, 1e-9) * self.span
 
     def easy_drop(self, rows: Any) -> Any:
-        return np.minimum(self.table.deceleration[rows] * self.span, self.drop(rows) * RELIED_ON)
+        return np.minimum(
+            self.table.deceleration[rows] * self.span, self.drop(rows) * BRAKING_SHARE
+        )
 
     def before(self, rows: Any) -> Any:
         """From the start of its lane to that of the lane it is turning onto."""
-        return self.tracks.length[self.table.lane[rows]] + self.tracks.length[self.table.via[rows]]
+        return (
+            self.tracks.length[self.table.lane[rows]]
+            + self.tracks.length[self.table.turn_track[rows]]
+        )
 
     def to_line(self, rows: Any) -> Any:
         """From its front to where it would wait."""
         end = self.tracks.length[self.table.lane[rows]] - SHORT_OF_LINE
-        return end - self.along(rows) - self.table.nose[rows]
+        return end - self.along(rows) - self.table.half_length[rows]
 
-    def can_stop(self, row: int, distance: float, share: float = RELIED_ON) -> bool:
+    def can_stop(self, row: int, distance: float, share: float = BRAKING_SHARE) -> bool:
         """Whether it can stop in this distance, with a share of its brakes."""
-        pace, drop = self.table.pace[row], self.drop(row) * share
-        coasting = -self.physics.tick % self.physics.period / TICKS_AS_FLOAT * pace
-        braking = stopping_distance(max(pace - drop, 0.0), drop, self.span)
+        speed, drop = self.table.lane_speed[row], self.drop(row) * share
+        coasting = -self.physics.tick % self.physics.period / TICKS_AS_FLOAT * speed
+        braking = stopping_distance(max(speed - drop, 0.0), drop, self.span)
         return bool(coasting + braking <= distance + 1e-6)
 
     def tracks_at(self, rows: Rows, along: Floats) -> tuple[Rows, Floats]:
@@ -137,7 +147,11 @@ class Lanes:
         tracks, along = table.lane[rows], along.copy()
         along += ((along < 0) & self.ring[tracks]) * lengths[tracks]
         if len(past := np.flatnonzero(along > lengths[tracks])):
-            lanes, via, onto = tracks[past], table.via[rows[past]], table.onto[rows[past]]
+            lanes, via, onto = (
+                tracks[past],
+                table.turn_track[rows[past]],
+                table.next_lane[rows[past]],
+            )
             beyond = along[past] - lengths[lanes]
             through = (via >= 0) & (beyond > lengths[via])
             tracks[past] = np.where(through, onto, np.where(via >= 0, via, lanes))
@@ -148,54 +162,54 @@ class Lanes:
         """The link that each is on, and how far along. A turn is spread over those it passes."""
         table, tracks = self.table, self.tracks
         on, along = self.tracks_at(rows, self.along(rows))
-        turning = on == table.via[rows]
+        turning = on == table.turn_track[rows]
         links = self.links[np.where(turning, table.lane[rows], on)]
         centres, lengths = tracks.at(on, along)[:, CENTRE], tracks.layout.lengths
         for i in np.flatnonzero(turning & (centres > lengths[links])):
-            onto = tracks.link[table.onto[rows[i]]]
+            onto = tracks.link[table.next_lane[rows[i]]]
             for after in (*tracks.exits[links[i]][onto].inside, onto):
                 if centres[i] <= lengths[links[i]]:
                     break
                 centres[i], links[i] = centres[i] - lengths[links[i]], after
         return links, centres
 
-    def pose(self, lane: int, along: float, nose: float) -> tuple[Floats, float]:
+    def pose(self, lane: int, along: float, half_length: float) -> tuple[Floats, float]:
         """The middle and the heading of a vehicle that is wholly on this lane."""
-        axles = (along + AXLE * nose * np.array([[1], [-1]])) % self.tracks.length[lane]
+        axles = (along + AXLE * half_length * np.array([[1], [-1]])) % self.tracks.length[lane]
         front, rear = self.tracks.at(lane, axles)
         middle, heading = pose(front, rear, 0.0)
         return middle[0], heading.item()
 
-    def level(self, row: int, lane: int) -> float:
+    def along_lane(self, row: int, lane: int) -> float:
         """Where the vehicle is, as a distance along this lane."""
         own, along = self.table.lane[row], float(self.along(row))
         if lane == own:
             return along
-        if lane == self.table.onto[row]:
+        if lane == self.table.next_lane[row]:
             return along - float(self.before(row))
         along %= self.tracks.length[own] if self.ring[own] else inf
         return self.tracks.beside(lane, self.tracks.at(own, along)[CENTRE])
 
-    def obstacle(self, lane: int, along: float, nose: float, row: int = -1) -> int | None:
+    def obstacle(self, lane: int, along: float, half_length: float, row: int = -1) -> int | None:
         """A vehicle that makes this place unsafe for the vehicle in `row`, or for a new one."""
         table, length = self.table, self.tracks.length[lane]
         for other in self.on[lane]:
-            apart = self.level(other, lane) - along
+            apart = self.along_lane(other, lane) - along
             for each in (apart % length, apart % length - length) if self.ring[lane] else (apart,):
                 behind, ahead = (row, other) if each > 0 else (other, row)
-                gap = abs(each) - nose - table.nose[other] - CLEARANCE
+                gap = abs(each) - half_length - table.half_length[other] - CLEARANCE
                 if behind >= 0:
                     # One that holds the junction would be stuck behind one that waits for it.
-                    if table.via[behind] >= 0 and table.lane[behind] == lane:
+                    if table.turn_track[behind] >= 0 and table.lane[behind] == lane:
                         return other
-                    pace, drop = table.pace[behind], self.easy_drop(behind)
-                    lead = self.reached(ahead) if ahead >= 0 else 0.0
+                    speed, drop = table.lane_speed[behind], self.easy_drop(behind)
+                    lead = self.starting_speed(ahead) if ahead >= 0 else 0.0
                     hardest = max(self.drop(behind), self.drop(ahead)) if ahead >= 0 else drop
                     spare = stopping_distance(max(lead - hardest, 0.0), hardest, self.span)
-                    brakes = self.drop(behind) * RELIED_ON
-                    needed = stopping_distance(pace, brakes, self.span) - spare
-                    closing = stopping_distance(max(pace - lead, 0.0), drop, self.span)
-                    gap -= max(needed, closing, 0.0) + pace * self.span
+                    brakes = self.drop(behind) * BRAKING_SHARE
+                    needed = stopping_distance(speed, brakes, self.span) - spare
+                    closing = stopping_distance(max(speed - lead, 0.0), drop, self.span)
+                    gap -= max(needed, closing, 0.0) + speed * self.span
                 if gap < 0:
                     return other
         return None
@@ -204,13 +218,13 @@ class Lanes:
         """Whether the vehicle could get its tail onto this lane, were all there to close up."""
         table = self.table
         free = self.tracks.length[lane] - SHORT_OF_LINE
-        needed = 2 * table.nose[row] + max(table.gap[row], CLEARANCE) + SHORT_OF_LINE
+        needed = 2 * table.half_length[row] + max(table.gap[row], CLEARANCE) + SHORT_OF_LINE
         for other in self.on[lane]:
             if other == row:  # On a loop, it is about to leave.
                 continue
-            free -= 2 * table.nose[other] + max(table.gap[other], CLEARANCE)
-            standing = table.lane[other] == lane and table.pace[other] < 1.0
-            if standing and self.along(other) - table.nose[other] < needed:
+            free -= 2 * table.half_length[other] + max(table.gap[other], CLEARANCE)
+            standing = table.lane[other] == lane and table.lane_speed[other] < 1.0
+            if standing and self.along(other) - table.half_length[other] < needed:
                 return False
         return bool(free >= needed or not self.on[lane])
 
@@ -219,30 +233,34 @@ class Lanes:
         table = self.table
         lane, along = table.lane[row], self.along(row)
         return not any(
-            other != row and table.via[other] < 0 and self.level(other, lane) > along
+            other != row and table.turn_track[other] < 0 and self.along_lane(other, lane) > along
             for other in self.on[lane]
         )
 
     # Changes.
 
-    def enter(self, row: int, lane: int, along: float, nose: float) -> None:
+    def enter(self, row: int, lane: int, along: float, half_length: float) -> None:
         table = self.table
-        table.lane[row], table.along[row], table.nose[row] = lane, along, nose
+        table.lane[row], table.along[row], table.half_length[row] = lane, along, half_length
         self.on[lane].append(row)
 
     def leave(self, row: int) -> None:
-        for lane in (self.table.lane[row], self.table.onto[row], self.table.left[row]):
+        for lane in (
+            self.table.lane[row],
+            self.table.next_lane[row],
+            self.table.previous_lane[row],
+        ):
             if lane >= 0:
                 self.on[lane].remove(row)
 
     def give_turn(self, row: int, onto: int) -> None:
         table = self.table
-        table.via[row], table.onto[row] = self.tracks.turn(table.lane[row], onto), onto
+        table.turn_track[row], table.next_lane[row] = self.tracks.turn(table.lane[row], onto), onto
         self.on[onto].append(row)
 
     def take_turn_back(self, row: int) -> None:
-        self.on[self.table.onto[row]].remove(row)
-        self.table.via[row] = self.table.onto[row] = -1
+        self.on[self.table.next_lane[row]].remove(row)
+        self.table.turn_track[row] = self.table.next_lane[row] = -1
 
     def catch_up(self, rows: Rows) -> list[int]:
         """Bring `along` to this instant. Gives those that have just cleared a junction."""
@@ -251,46 +269,54 @@ class Lanes:
         past = rows[table.along[rows] >= lengths[table.lane[rows]]]
         for row in past[self.ring[table.lane[past]]]:
             table.along[row] -= lengths[table.lane[row]]
-            table.goal[row] -= lengths[table.lane[row]]
-        past = past[table.via[past] >= 0]
+            table.stop_at[row] -= lengths[table.lane[row]]
+        past = past[table.turn_track[past] >= 0]
         cleared: list[int] = past[
-            table.along[past] - table.nose[past] >= self.before(past)
+            table.along[past] - table.half_length[past] >= self.before(past)
         ].tolist()
         for row in cleared:
             table.along[row] -= self.before(row)
             self.on[table.lane[row]].remove(row)
-            table.lane[row], table.via[row], table.onto[row] = table.onto[row], -1, -1
+            table.lane[row], table.turn_track[row], table.next_lane[row] = (
+                table.next_lane[row],
+                -1,
+                -1,
+            )
         return cleared
 
     def change(self, row: int, step: int) -> bool:
         """Begin a change to the next lane out (1) or in (-1), if that is safe and there is time."""
         table, old = self.table, self.table.lane[row]
         shift = table.shift[row] + step * self.tracks.side * LANE
-        needed = 1.2 * abs(shift - table.offset[row]) / DRIFT + table.nose[row]
-        ahead = min(inf if self.ring[old] else self.to_line(row), table.goal[row] - self.along(row))
+        needed = (
+            1.2 * abs(shift - table.wanted_offset[row]) / SIDEWAYS_RATE + table.half_length[row]
+        )
+        ahead = min(
+            inf if self.ring[old] else self.to_line(row), table.stop_at[row] - self.along(row)
+        )
         if ahead < needed:
             return False
-        along = self.level(row, old + step)
-        if not self.ring[old] and min(along, table.along[row]) < AXLE * table.nose[row]:
+        along = self.along_lane(row, old + step)
+        if not self.ring[old] and min(along, table.along[row]) < AXLE * table.half_length[row]:
             return False
-        if self.obstacle(old + step, along, table.nose[row], row) is not None:
+        if self.obstacle(old + step, along, table.half_length[row], row) is not None:
             return False
         # On a bend, a vehicle's middle is not quite a lane's width from where it would be there.
-        was, _ = self.pose(old, table.along[row], table.nose[row])
-        middle, heading = self.pose(old + step, along, table.nose[row])
+        was, _ = self.pose(old, table.along[row], table.half_length[row])
+        middle, heading = self.pose(old + step, along, table.half_length[row])
         table.shift[row] += cross(rect(1.0, heading), planar(was - middle))
-        table.lane[row], table.left[row], table.along[row] = old + step, old, along
+        table.lane[row], table.previous_lane[row], table.along[row] = old + step, old, along
         self.on[old + step].append(row)
         return True
 
-    def leeway(self, rows: Any) -> Any:
+    def max_offset(self, rows: Any) -> Any:
         """How far from its lane's middle it may be. The rest is for its corners in a bend."""
         width = self.table.half[rows].imag + self.table.radius[rows]
         return np.maximum(LANE / 2 - width - 0.35, 0.0)
 
     def finish_changes(self, rows: Rows) -> None:
         table = self.table
-        rows = rows[table.left[rows] >= 0]
-        for row in rows[abs(table.shift[rows]) <= self.leeway(rows) + 1e-9]:
-            self.on[table.left[row]].remove(row)
-            table.left[row] = -1
+        rows = rows[table.previous_lane[rows] >= 0]
+        for row in rows[abs(table.shift[rows]) <= self.max_offset(rows) + 1e-9]:
+            self.on[table.previous_lane[row]].remove(row)
+            table.previous_lane[row] = -1

@@ -9,7 +9,7 @@ from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.geometry import norm
 from evsim.bodies.motion.reaction import apply_checked
 from evsim.bodies.roads.braking import stopping_distance, stopping_speed
-from evsim.bodies.roads.lanes import CLEARANCE, DRIFT, RELIED_ON, SHORT_OF_LINE, Lanes
+from evsim.bodies.roads.lanes import BRAKING_SHARE, CLEARANCE, SHORT_OF_LINE, SIDEWAYS_RATE, Lanes
 from evsim.bodies.roads.laws import Following, RoadLaw
 from evsim.bodies.roads.tracks import AXLE, BEND, EASING, LIMIT, SIDEWAYS, pose
 from evsim.engine.time.ticks import to_time
@@ -27,9 +27,9 @@ def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw]) -> None:
         chosen = np.isin(rows, changed) | (np.isin(leaders, changed) & (gap < inf))
         rows, leaders = rows[chosen], leaders[chosen]
         gap, leader, safe = gap[chosen], leader[chosen], safe[chosen]
-    along, previous, drop = table.along[rows], lanes.reached(rows), lanes.drop(rows) * share
+    along, previous, drop = table.along[rows], lanes.starting_speed(rows), lanes.drop(rows) * share
     here = tracks.at(*lanes.tracks_at(rows, along))
-    limit, asked = here[:, LIMIT], table.wanted[rows]
+    limit, asked = here[:, LIMIT], table.wanted_speed[rows]
     wanted = np.where(np.isnan(asked) & (limit == inf), USUAL_SPEED, np.fmin(asked, limit))
     wanted *= table.driven[rows]
     following = Following(
@@ -46,26 +46,26 @@ def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw]) -> None:
     for law in laws:
         apply_checked(law, following, speed=rows.shape)
 
-    turning, easy = table.via[rows] >= 0, lanes.easy_drop(rows)
+    turning, easy = table.turn_track[rows] >= 0, lanes.easy_drop(rows)
     # With a turn, the line to stop at is the next one, which may be close behind the junction.
-    further = tracks.length[table.via[rows]] + tracks.length[table.onto[rows]]
+    further = tracks.length[table.turn_track[rows]] + tracks.length[table.next_lane[rows]]
     line = np.where(lanes.ring[table.lane[rows]], inf, lanes.to_line(rows) + turning * further)
     before = tracks.length[table.lane[rows]] - along
-    entry = tracks.entry[table.via[rows]] + 2 * EASING * before
+    entry = tracks.entry[table.turn_track[rows]] + 2 * EASING * before
     bend = np.where(turning & (before > 0), np.minimum(here[:, BEND], entry), here[:, BEND])
     own = np.minimum(
         table.max_speed[rows], _for_bends(bend, table.max_turn[rows], easy / lanes.span)
     )
-    own = np.minimum(own, previous + drop * RELIED_ON)
-    stop = stopping_speed(np.minimum(line, table.goal[rows] - along), easy, lanes.span, share)
+    own = np.minimum(own, previous + drop * BRAKING_SHARE)
+    stop = stopping_speed(np.minimum(line, table.stop_at[rows] - along), easy, lanes.span, share)
     speed = np.minimum.reduce([following.speed, safe, own, stop, np.sqrt(bend)])
     speed = np.where(table.driven[rows], speed, np.minimum(speed, previous - easy * share))
-    speed[turning & ~table.holds[rows]] = 0.0
+    speed[turning & ~table.holds_junction[rows]] = 0.0
     speed = np.maximum(speed, np.maximum(previous - drop, 0.0))
     # The brakes suffice, unless a limit was changed or the engine lets two into one junction.
     room = np.maximum(np.minimum(gap - CLEARANCE / 2, line + SHORT_OF_LINE / 2), 0.0) / span
     speed[speed < 1e-6] = 0.0
-    physics.anchor(rows)
+    physics.rebase(rows)
     velocity, turn = _take_speed(lanes, rows, speed, room, drop)
     table.limited[rows[(own < following.speed) | (table.max_speed[rows] < wanted)]] = physics.tick
     held_up = (speed < 0.1) & (wanted > 0) & (gap < table.gap[rows] + CLEARANCE)
@@ -81,7 +81,7 @@ def _for_bends(bend: Floats, max_turn: Floats, brakes: Floats) -> Floats:
     """
     if not (limited := max_turn < inf).any():
         return max_turn
-    turn, brakes = RELIED_ON * np.clip(max_turn, 1e-9, 1e9), np.minimum(brakes, EASING)
+    turn, brakes = BRAKING_SHARE * np.clip(max_turn, 1e-9, 1e9), np.minimum(brakes, EASING)
     radius = np.minimum(bend / SIDEWAYS, SIDEWAYS * brakes / (2 * EASING * turn**2))
     square = (turn * radius) ** 2 + brakes * np.maximum(bend - SIDEWAYS * radius, 0.0) / EASING
     return np.where(limited, np.sqrt(square), inf)
@@ -90,17 +90,19 @@ def _for_bends(bend: Floats, max_turn: Floats, brakes: Floats) -> Floats:
 def _leaders(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
     """The gap ahead, the leader's speed, the most that is safe, and the leader's row."""
     table, span, share, count = lanes.table, lanes.span, lanes.share, len(rows)
-    turning = np.flatnonzero(table.via[rows] >= 0)
-    changing = np.flatnonzero(table.left[rows] >= 0)
+    turning = np.flatnonzero(table.turn_track[rows] >= 0)
+    changing = np.flatnonzero(table.previous_lane[rows] >= 0)
     # An entry for each lane that a vehicle is in. None is in more than two.
     seconds = np.concatenate([turning, changing])
     who = np.concatenate([np.arange(count), seconds])
-    lane = np.concatenate([table.lane[rows], table.onto[rows[turning]], table.left[rows[changing]]])
+    lane = np.concatenate(
+        [table.lane[rows], table.next_lane[rows[turning]], table.previous_lane[rows[changing]]]
+    )
     along = np.concatenate(
         [
             table.along[rows],
             table.along[rows[turning]] - lanes.before(rows[turning]),
-            [lanes.level(row, table.left[row]) for row in rows[changing]],
+            [lanes.along_lane(row, table.previous_lane[row]) for row in rows[changing]],
         ]
     )
     order = np.lexsort((along, lane))
@@ -111,13 +113,13 @@ def _leaders(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
     ends = lane[order[first]]
     lap[order[first]] = np.where(lanes.ring[ends], lanes.tracks.length[ends], inf)
 
-    nose, leaders = table.nose[rows[who]], rows[who[ahead]]
-    gap = along[ahead] + lap - along - nose - nose[ahead]
-    leader, own = np.where(lap < inf, lanes.reached(leaders), 0.0), lanes.drop(rows[who])
+    half_length, leaders = table.half_length[rows[who]], rows[who[ahead]]
+    gap = along[ahead] + lap - along - half_length - half_length[ahead]
+    leader, own = np.where(lap < inf, lanes.starting_speed(leaders), 0.0), lanes.drop(rows[who])
     # If ours are the better brakes we could catch it up on the way, so suppose that it has them.
     hardest = np.maximum(own, own[ahead])
     spare = stopping_distance(np.maximum(leader - hardest * share, 0.0), hardest, span, share)
-    safe = stopping_speed(gap - CLEARANCE + spare, own * RELIED_ON, span, share)
+    safe = stopping_speed(gap - CLEARANCE + spare, own * BRAKING_SHARE, span, share)
     safe[seconds] = np.minimum(safe[seconds], safe[count:])
     nearer = np.flatnonzero(gap[count:] < gap[seconds])
     for column in (gap, leader, leaders):
@@ -128,7 +130,7 @@ def _leaders(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
 def _take_speed(
     lanes: Lanes, rows: Rows, speed: Floats, room: Floats, drop: Floats
 ) -> tuple[Floats, Floats]:
-    """Set a pace near `speed` at which the true motion keeps the limits, and give that motion.
+    """Set a lane speed near `speed` whose true motion keeps the limits, and give that motion.
 
     The two differ a little off a lane's middle, on a slope and in a bend.
     """
@@ -154,12 +156,12 @@ def _take_speed(
     if share < 1:
         # In so short a time, the way back onto its track may be too sharp. What it has is safe.
         kept = over | under
-        speed[kept], shift[kept] = table.pace[rows[kept]], table.shift[rows[kept]]
+        speed[kept], shift[kept] = table.lane_speed[rows[kept]], table.shift[rows[kept]]
         velocity[kept], turn[kept] = table.velocity[rows[kept]], table.turn[rows[kept]]
-    table.pace_gain[rows] = (speed - lanes.reached(rows)) / share
+    table.lane_speed_gain[rows] = (speed - lanes.starting_speed(rows)) / share
     table.speed_gain[rows] = (norm(velocity) - before) / share
     table.shift_gain[rows] = (shift - aside) / share
-    table.pace[rows], table.shift[rows] = speed, shift
+    table.lane_speed[rows], table.shift[rows] = speed, shift
     return velocity, turn
 
 
@@ -168,9 +170,11 @@ def _steps(lanes: Lanes, rows: Rows, speed: Floats, shift: Floats) -> tuple[Floa
     table, span = lanes.table, lanes.physics.span
     step = speed * span
     # On the inside of a tight turn, its middle would come to a halt and it would spin.
-    offset = table.offset[rows] * (table.via[rows] < 0)
-    shift = shift + np.minimum(np.maximum(offset - shift, -DRIFT * step), DRIFT * step)
-    along, axle = table.along[rows] + step, AXLE * table.nose[rows]
+    offset = table.wanted_offset[rows] * (table.turn_track[rows] < 0)
+    shift = shift + np.minimum(
+        np.maximum(offset - shift, -SIDEWAYS_RATE * step), SIDEWAYS_RATE * step
+    )
+    along, axle = table.along[rows] + step, AXLE * table.half_length[rows]
     ends = lanes.tracks_at(
         np.concatenate([rows, rows]), np.concatenate([along + axle, along - axle])
     )

@@ -20,7 +20,7 @@ from evsim.bodies.roads.line import distances
 SIDEWAYS = 3.0  # The acceleration that drivers accept in a bend.
 EASING = 2.0  # How hard they brake before one.
 AXLE = 0.8  # The points of a vehicle that keep to its track, as a share of the way to each end.
-_FLAT_OUT = 1e6  # The square of a speed that no bend calls for.
+_UNLIMITED = 1e6  # The square of a speed that no bend calls for.
 _HAIRPIN = 2.0  # Radians.
 _SAMPLES = 17
 
@@ -119,7 +119,7 @@ class Tracks:
         points, headings = line.at(marks, self.offset(link, lane)), line.heading(marks)
         along = distances(points)
         limits = line.limits[line.along.searchsorted(marks, "right") - 1]
-        bends = _bends(along, headings, _FLAT_OUT)
+        bends = _bends(along, headings, _UNLIMITED)
         if layout.starts[link] < 0:
             bends = _bends(along, headings, bends[0])
         return np.column_stack([points, headings, marks, bends, limits])
@@ -158,7 +158,7 @@ def pose(front: Floats, rear: Floats, shift: Any) -> tuple[Floats, Floats]:
 def _bends(along: Floats, headings: Floats, final: Any) -> Floats:
     """At each vertex, the square of the speed from which to ease into all the bends after it."""
     curvature = np.abs(np.diff(headings)) / np.maximum(np.diff(along), 1e-9)
-    squares = SIDEWAYS / np.maximum(curvature, SIDEWAYS / _FLAT_OUT)
+    squares = SIDEWAYS / np.maximum(curvature, SIDEWAYS / _UNLIMITED)
     squares = np.concatenate([squares, np.minimum(squares[..., -1:], final)], axis=-1)
     squares[..., 1:] = np.minimum(squares[..., 1:], squares[..., :-1])
     eased = np.minimum.accumulate((squares + 2 * EASING * along)[..., ::-1], axis=-1)[..., ::-1]

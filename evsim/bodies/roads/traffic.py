@@ -1,4 +1,4 @@
-"""One run's traffic: the vehicles' orders, and who may go into a junction."""
+"""One run's traffic: the vehicles' journeys, and who may go into a junction."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from evsim.bodies.influences import Influence
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.roads.braking import stopping_distance
+from evsim.bodies.roads.journeys import Journey, by_straightness, shortest
 from evsim.bodies.roads.lanes import SHORT_OF_LINE, Lanes
 from evsim.bodies.roads.layout import Layout
 from evsim.bodies.roads.motion import move
 from evsim.bodies.roads.network import Network, Roads
-from evsim.bodies.roads.orders import Order, by_straightness, shortest
 from evsim.bodies.roads.tracks import Tracks
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 from evsim.model.errors import ModelError
@@ -52,17 +52,19 @@ class Cross(Influence):
 
 
 class Traffic(Part):
-    """Vehicles move in `carry`, and all that touches the ledger is done in `beat`.
+    """All that changes the ledger is done in `on_refresh`, and none of it in `move_vehicles`.
 
-    A stepped engine has many refreshes to a beat, so no vehicle's safety may wait for one.
+    A stepped engine calls that only once in many refreshes, so no vehicle's safety may rely on it.
     """
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
-        self.orders: dict[int, Order] = {}  # By row, as are the next two.
+        self.journeys: dict[int, Journey] = {}  # By row, as are the next two.
         # Their Drive has given way to a junction. False once that is crossed, if the next is far.
         self.paused: dict[int, bool] = {}
-        self.stranded: dict[int, int] = {}  # Cut short in this junction, which they block.
+        self.stopped_in_junction: dict[
+            int, int
+        ] = {}  # Cut short in this junction, which they block.
         self.junctions: dict[int, Any] = {}
         self.lights: dict[int, Any] = {}  # By link.
         self.green = np.ones(len(self.layout.lines), bool)
@@ -84,7 +86,7 @@ class Traffic(Part):
     def table(self) -> Any:
         return self.physics.table
 
-    def carry(self, rows: Rows, whole: bool) -> None:
+    def move_vehicles(self, rows: Rows, everybody: bool) -> None:
         table, lanes = self.table, self.lanes
         if lanes.share < _TOO_LATE:
             return
@@ -97,34 +99,36 @@ class Traffic(Part):
                 del self.paused[row]
         if lanes.share == 1:
             lanes.finish_changes(rows)
-        choosy = rows[(table.choice[rows] >= 0) & table.driven[rows]]
-        for row in choosy[(table.via[choosy] < 0) & (table.left[choosy] < 0)]:
+        choosing = rows[(table.wanted_lane[rows] >= 0) & table.driven[rows]]
+        for row in choosing[(table.turn_track[choosing] < 0) & (table.previous_lane[choosing] < 0)]:
             lane = table.lane[row]
             step = np.sign(self._chosen(row, self.tracks.link[lane]) - lane)
             if step and lanes.change(row, step):
-                self.aim(row)
+                self.set_stop(row)
         move(lanes, rows, self.physics.space.roads.laws)
 
-    def beat(self) -> None:
+    def on_refresh(self) -> None:
         table, lanes, physics = self.table, self.lanes, self.physics
         for row in [*self.paused]:
-            if (order := self.orders.get(row)) and order.target is not None:
-                self._check_target(row, order)
+            if (journey := self.journeys.get(row)) and journey.target is not None:
+                self._check_target(row, journey)
         rows = lanes.rows()
         self._catch_up(rows)
         driven = rows[table.driven[rows]]
-        there = table.goal[driven] - table.along[driven] < 1e-3
-        there &= table.pace[driven] <= lanes.easy_drop(driven)
+        there = table.stop_at[driven] - table.along[driven] < 1e-3
+        there &= table.lane_speed[driven] <= lanes.easy_drop(driven)
         late = table.deadline[driven] <= physics.tick
-        crossed = rows[table.holds[rows] & (table.via[rows] < 0)]
-        asking = driven[~table.holds[driven] & self._near(driven)]
-        asking = asking[self.green[lanes.links[table.lane[asking]]] | (table.via[asking] >= 0)]
-        # By effort and not by row, as what one of these sets off may remove or replace another.
+        crossed = rows[table.holds_junction[rows] & (table.turn_track[rows] < 0)]
+        asking = driven[~table.holds_junction[driven] & self._near(driven)]
+        asking = asking[
+            self.green[lanes.links[table.lane[asking]]] | (table.turn_track[asking] >= 0)
+        ]
+        # Not by row, as what one of these sets off may remove or replace another vehicle.
         for act, chosen in (
             (physics.arrive, crossed),
-            (physics.arrive, driven[there & ~table.holds[driven]]),
-            (self._time_out, driven[late & ~table.holds[driven]]),
-            (self._ask, asking),
+            (physics.arrive, driven[there & ~table.holds_junction[driven]]),
+            (self._time_out, driven[late & ~table.holds_junction[driven]]),
+            (self._ask_for_junction, asking),
         ):
             bodies = [body for body in table.body[chosen] if body is not None]
             for active in [a for body in bodies for a in self.open_on(body, chosen is crossed)]:
@@ -138,52 +142,60 @@ class Traffic(Part):
 
     def _catch_up(self, rows: Rows) -> None:
         for row in self.lanes.catch_up(rows):
-            self.stranded.pop(row, None)
-            if order := self.orders.get(row):
-                del order.streets[0]
-                self.aim(row)
+            self.stopped_in_junction.pop(row, None)
+            if journey := self.journeys.get(row):
+                del journey.streets[0]
+                self.set_stop(row)
 
-    def _check_target(self, row: int, order: Order) -> None:
+    def _check_target(self, row: int, journey: Journey) -> None:
         """At a junction the Drive has no record, so the kernel cannot tell it of a lost target."""
         world = self.physics.world
-        if not (order.target.alive or order.abandoned or world._evsim.settings.effects == "start"):
-            order.abandoned, allowed = True, int(self.table.deadline[row]) - order.began
-            progress = min((self.physics.tick - order.began) / max(allowed, 1), 1.0)
-            order.drive.abandon(self.table.body[row], order.target, world, progress)
+        if not (
+            journey.target.alive or journey.abandoned or world._evsim.settings.effects == "start"
+        ):
+            journey.abandoned, allowed = True, int(self.table.deadline[row]) - journey.began
+            progress = min((self.physics.tick - journey.began) / max(allowed, 1), 1.0)
+            journey.drive.abandon(self.table.body[row], journey.target, world, progress)
 
     def _time_out(self, active: Any) -> None:
         self.physics.world._evsim.finish_early(active.record)
 
-    # Orders.
+    # Journeys.
 
-    def aim(self, row: int) -> None:
-        """Set the vehicle's goal, if its order ends on this lane or the one it is turning onto."""
-        table, tracks, order = self.table, self.tracks, self.orders.get(row)
-        table.goal[row] = inf
-        if order is None or order.end is None:
+    def set_stop(self, row: int) -> None:
+        """Set where it stops, if its journey ends on this lane or the one it is turning onto."""
+        table, tracks, journey = self.table, self.tracks, self.journeys.get(row)
+        table.stop_at[row] = inf
+        if journey is None or journey.end is None:
             return
-        lane, turning = table.lane[row], table.via[row] >= 0
+        lane, turning = table.lane[row], table.turn_track[row] >= 0
         if self.lanes.ring[lane]:
-            behind = tracks.beside(lane, order.end) - self.lanes.along(row)
-            table.goal[row] = self.lanes.along(row) + (behind + 1) % tracks.length[lane] - 1
-        elif len(order.streets) == 1 + turning:
-            last, nose = table.onto[row] if turning else lane, table.nose[row] + SHORT_OF_LINE
-            along = min(max(tracks.beside(last, order.end), nose), tracks.length[last] - nose)
-            table.goal[row] = along + (self.lanes.before(row) if turning else 0.0)
+            behind = tracks.beside(lane, journey.end) - self.lanes.along(row)
+            table.stop_at[row] = self.lanes.along(row) + (behind + 1) % tracks.length[lane] - 1
+        elif len(journey.streets) == 1 + turning:
+            last, half_length = (
+                table.next_lane[row] if turning else lane,
+                table.half_length[row] + SHORT_OF_LINE,
+            )
+            along = min(
+                max(tracks.beside(last, journey.end), half_length),
+                tracks.length[last] - half_length,
+            )
+            table.stop_at[row] = along + (self.lanes.before(row) if turning else 0.0)
 
-    def drop_order(self, row: int) -> None:
-        self.orders.pop(row, None)
+    def end_journey(self, row: int) -> None:
+        self.journeys.pop(row, None)
         self.paused.pop(row, None)
-        self.table.driven[row], self.table.goal[row] = False, inf
+        self.table.driven[row], self.table.stop_at[row] = False, inf
 
     def streets(self, row: int) -> Iterator[int]:
         """Those that the vehicle will take, from its own. With no end, it goes straight on."""
-        table, order = self.table, self.orders.get(row)
-        lanes = [lane for lane in (table.lane[row], table.onto[row]) if lane >= 0]
-        planned = order.streets if order else [self.tracks.link[lane] for lane in lanes]
+        table, journey = self.table, self.journeys.get(row)
+        lanes = [lane for lane in (table.lane[row], table.next_lane[row]) if lane >= 0]
+        planned = journey.streets if journey else [self.tracks.link[lane] for lane in lanes]
         yield from planned
         link = planned[-1]
-        while (order is None or order.end is None) and self.tracks.exits[link]:
+        while (journey is None or journey.end is None) and self.tracks.exits[link]:
             yield (link := by_straightness(self.layout, link, self.tracks.exits[link])[0])
 
     def links(self, row: int) -> Iterator[int]:
@@ -200,7 +212,7 @@ class Traffic(Part):
 
     def _chosen(self, row: int, link: int) -> int:
         lanes = self.tracks.lanes(link)
-        return int(lanes[min(self.table.choice[row], len(lanes) - 1)])
+        return int(lanes[min(self.table.wanted_lane[row], len(lanes) - 1)])
 
     # Junctions.
 
@@ -211,31 +223,31 @@ class Traffic(Part):
         """The lane beyond the junction, if the vehicle has asked for that and may take it now."""
         if not self.paused.get(row):
             return None
-        if self.table.via[row] >= 0:
-            return int(self.table.onto[row])
+        if self.table.turn_track[row] >= 0:
+            return int(self.table.next_lane[row])
         return self._lane_onto(row, self._next_street(row)) if self._is_next(row) else None
 
     def admit(self, row: int) -> None:
-        table, order, onto = self.table, self.orders[row], self.way_in(row)
+        table, journey, onto = self.table, self.journeys[row], self.way_in(row)
         assert onto is not None
-        if self.stranded.pop(row, None) is None:
+        if self.stopped_in_junction.pop(row, None) is None:
             self.lanes.give_turn(row, onto)
-            order.streets[1:2], order.stuck_since = [self.tracks.link[onto]], None
-        table.holds[row] = True
-        self.aim(row)
+            journey.streets[1:2], journey.stuck_since = [self.tracks.link[onto]], None
+        table.holds_junction[row] = True
+        self.set_stop(row)
 
     def release(self, row: int) -> None:
         table = self.table
-        table.holds[row] = False
-        if table.via[row] < 0:
+        table.holds_junction[row] = False
+        if table.turn_track[row] < 0:
             if row in self.paused:
                 self.paused[row] = bool(self._near(np.array([row]))[0])
             return
         if self.lanes.can_stop(row, self.lanes.to_line(row)):
             self.lanes.take_turn_back(row)
-            self.aim(row)
+            self.set_stop(row)
         else:
-            self.stranded[row] = self.junction_ahead(row)
+            self.stopped_in_junction[row] = self.junction_ahead(row)
 
     def signal(self, link: int, green: bool) -> None:
         """A light has changed. One that holds the junction gives it up if it can stop in time."""
@@ -243,7 +255,11 @@ class Traffic(Part):
         table, lanes = self.table, self.lanes
         for lane in () if green else self.tracks.lanes(link):
             for row in [*lanes.on[lane]]:
-                going = table.holds[row] and table.via[row] >= 0 and table.lane[row] == lane
+                going = (
+                    table.holds_junction[row]
+                    and table.turn_track[row] >= 0
+                    and table.lane[row] == lane
+                )
                 if going and lanes.can_stop(row, lanes.to_line(row), share=0.5):
                     self.physics.world.interrupt(table.body[row])
 
@@ -252,16 +268,18 @@ class Traffic(Part):
         table, lanes, tick = self.table, self.lanes, self.physics.tick
         until = max(self.physics.world._evsim.clock.round(tick + 1) - tick, self.physics.period)
         wait = until / TICKS_AS_FLOAT
-        pace = table.pace[rows] + table.acceleration[rows] * wait * (table.pace[rows] < 5)
-        reach = stopping_distance(pace, lanes.easy_drop(rows), lanes.span) + pace * wait + _NEAR
+        speed = table.lane_speed[rows] + table.acceleration[rows] * wait * (
+            table.lane_speed[rows] < 5
+        )
+        reach = stopping_distance(speed, lanes.easy_drop(rows), lanes.span) + speed * wait + _NEAR
         return (lanes.to_line(rows) <= reach) & ~lanes.ring[table.lane[rows]]
 
     def _is_next(self, row: int) -> bool:
         table = self.table
         return bool(
             self.green[self.tracks.link[table.lane[row]]]
-            and table.left[row] < 0
-            and self.junction_ahead(row) not in self.stranded.values()
+            and table.previous_lane[row] < 0
+            and self.junction_ahead(row) not in self.stopped_in_junction.values()
             and self.lanes.is_first(row)
         )
 
@@ -271,15 +289,15 @@ class Traffic(Part):
             return None
         table, tracks, lanes = self.table, self.tracks, self.lanes
         own = table.lane[row] - tracks.first[tracks.link[table.lane[row]]] + tracks.first[link]
-        own, weight = (own, 2.5) if table.choice[row] < 0 else (self._chosen(row, link), 1e6)
+        own, weight = (own, 2.5) if table.wanted_lane[row] < 0 else (self._chosen(row, link), 1e6)
         roomy = [lane for lane in tracks.lanes(link) if lanes.has_room(row, lane)]
         return min(roomy, key=lambda k: len(lanes.on[k]) + weight * abs(k - own), default=None)
 
-    def _ask(self, active: Any) -> None:
+    def _ask_for_junction(self, active: Any) -> None:
         """Interrupt a Drive, so that the vehicle is free to take the junction or to wait for it."""
         body = active.body
         row = body._evsim_row
-        if self.table.via[row] < 0:
+        if self.table.turn_track[row] < 0:
             if (street := self._next_street(row)) is None or not self._is_next(row):
                 return
             if self._lane_onto(row, street) is None and not self._divert(row):
@@ -303,18 +321,18 @@ class Traffic(Part):
 
     def _divert(self, row: int) -> bool:
         """Full streets that wait for each other would never move, so in time it takes another."""
-        order, now = self.orders[row], self.physics.tick
-        if order.stuck_since is None:
-            order.stuck_since = now
-        if now - order.stuck_since < PATIENCE * TICKS_AS_FLOAT:
+        journey, now = self.journeys[row], self.physics.tick
+        if journey.stuck_since is None:
+            journey.stuck_since = now
+        if now - journey.stuck_since < PATIENCE * TICKS_AS_FLOAT:
             return False
-        link, layout = order.streets[0], self.layout
+        link, layout = journey.streets[0], self.layout
         exits = [k for k in self.tracks.exits[link] if self._lane_onto(row, k) is not None]
         exits = by_straightness(layout, link, [k for k in exits if k != link ^ 1] or exits)
-        if order.end is None and exits:
-            order.streets[1:] = exits[:1]
-        elif order.goals and (way := shortest(layout, [(k, 0.0) for k in exits], order.goals)):
-            order.streets[1:], order.end = way
+        if journey.end is None and exits:
+            journey.streets[1:] = exits[:1]
+        elif journey.goals and (way := shortest(layout, [(k, 0.0) for k in exits], journey.goals)):
+            journey.streets[1:], journey.end = way
         else:
             return False
         return True

@@ -17,8 +17,8 @@ from evsim.bodies.motion.placing import NoRoom
 from evsim.bodies.roads.ahead import ahead
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
-from evsim.bodies.roads.lanes import HABITS, SHORT_OF_LINE
-from evsim.bodies.roads.orders import Order, follow, shortest
+from evsim.bodies.roads.journeys import Journey, follow, shortest
+from evsim.bodies.roads.lanes import DRIVER_FIELDS, SHORT_OF_LINE
 from evsim.bodies.roads.traffic import DAY, Traffic, roads_of
 from evsim.engine.layers import RowHooks
 from evsim.model import checks
@@ -77,10 +77,10 @@ class Vehicle(Body):
         return ahead(self._evsim_traffic(), self._evsim_row, reach, branches)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._evsim_row >= 0 and name in (*HABITS, "max_turn_acceleration"):
+        if self._evsim_row >= 0 and name in (*DRIVER_FIELDS, "max_turn_acceleration"):
             self._evsim_physics.world._evsim.clock.check_writable(f"change a vehicle's {name}")
             value = _checked(type(self), name, value)
-            if name in HABITS:
+            if name in DRIVER_FIELDS:
                 getattr(self._evsim_physics.table, name)[self._evsim_row] = value
         super().__setattr__(name, value)
 
@@ -96,26 +96,26 @@ class Vehicle(Body):
         name, roads = cls.__name__, roads_of(physics, cls.__name__)
         point = (x, y, values["z"]) if isinstance(values.get("z"), int | float) else (x, y)
         super()._evsim_admit(physics, x, y, values)
-        for field in (*HABITS, "max_turn_acceleration"):
+        for field in (*DRIVER_FIELDS, "max_turn_acceleration"):
             values[field] = _checked(cls, field, values[field])
         if values["fixed"] or values["flies"]:
             raise ModelError(f"{name} is a Vehicle, so it can neither be fixed nor fly.")
         if (width := values["width"] + 2 * values["radius"]) > _WIDEST:
             raise ModelError(f"{name} is {width:g} m wide, and a lane takes {_WIDEST:g} m at most.")
-        tracks, nose = roads.tracks, values["length"] / 2 + values["radius"]
-        if 2 * nose + 1.5 > (least := tracks.length[: len(tracks.link)].min()):
+        tracks, half_length = roads.tracks, values["length"] / 2 + values["radius"]
+        if 2 * half_length + 1.5 > (least := tracks.length[: len(tracks.link)].min()):
             raise ModelError(
-                f"{name} is {2 * nose:g} m long, and could never clear the junctions at the ends "
-                f"of the shortest street. These roads take {least - 1.5:.1f} m at most."
+                f"{name} is {2 * half_length:g} m long, and could never clear the junctions at the "
+                f"ends of the shortest street. These roads take {least - 1.5:.1f} m at most."
             )
         lanes = physics.part(Traffic).lanes
         lane, along = roads.nearest_lane(point, f"The place of {name}")
         if not lanes.ring[lane]:
-            margin = nose + SHORT_OF_LINE
+            margin = half_length + SHORT_OF_LINE
             along = min(max(along, margin), tracks.length[lane] - margin)
-        middle, values["heading"] = lanes.pose(lane, along, nose)
+        middle, values["heading"] = lanes.pose(lane, along, half_length)
         x, y, values["z"] = middle.tolist()
-        if (other := lanes.obstacle(lane, along, nose)) is not None:
+        if (other := lanes.obstacle(lane, along, half_length)) is not None:
             raise NoRoom(
                 f"There is no room for {name} at ({x:g}, {y:g}): {physics.table.body[other]!r} "
                 "is too near."
@@ -124,21 +124,21 @@ class Vehicle(Body):
         return x, y
 
     def _evsim_entered(self) -> None:
-        nose = self.length / 2 + self.radius
-        self._evsim_traffic().lanes.enter(self._evsim_row, *self._evsim_start, nose)
-        for name in HABITS:
+        half_length = self.length / 2 + self.radius
+        self._evsim_traffic().lanes.enter(self._evsim_row, *self._evsim_start, half_length)
+        for name in DRIVER_FIELDS:
             getattr(self._evsim_physics.table, name)[self._evsim_row] = getattr(self, name)
 
     def _evsim_leaving(self) -> None:
         traffic = self._evsim_traffic()
-        traffic.drop_order(self._evsim_row)
-        traffic.stranded.pop(self._evsim_row, None)
+        traffic.end_journey(self._evsim_row)
+        traffic.stopped_in_junction.pop(self._evsim_row, None)
         traffic.lanes.leave(self._evsim_row)
 
 
 def _checked(cls: type, name: str, value: Any) -> Any:
     what = f"{cls.__name__}.{name}"
-    if name in HABITS:
+    if name in DRIVER_FIELDS:
         return (checks.non_negative if name in ("headway", "gap") else checks.positive)(value, what)
     if value is not None:
         raise ModelError(f"{what} must be None: the road steers a vehicle. Set max_turn instead.")
@@ -169,30 +169,30 @@ class Drive(Influence):
         hooks.methods.update(trigger=self.__trigger, effect=self.__effect, abandon=self.__abandon)
         return hooks
 
-    def __unfinished(self, source: Any) -> Order | None:
+    def __unfinished(self, source: Any) -> Journey | None:
         if not isinstance(source, Vehicle) or source._evsim_row < 0:
             return None
-        order = source._evsim_traffic().orders.get(source._evsim_row)
-        return order if order is not None and order.drive is self else None
+        journey = source._evsim_traffic().journeys.get(source._evsim_row)
+        return journey if journey is not None and journey.drive is self else None
 
     def __trigger(self, source: Any, target: Any, world: Any) -> bool:
-        order = self.__unfinished(source)
-        if order is not None and (order.target is None or order.target.alive):
-            return target is order.target
+        journey = self.__unfinished(source)
+        if journey is not None and (journey.target is None or journey.target.alive):
+            return target is journey.target
         return self.trigger(source, target, world)
 
     def _evsim_begin(self, source: Any, target: Any, world: Any) -> None:
         if not isinstance(source, Vehicle):
             raise ModelError(f"{self.name} acts on a Vehicle, and {source!r} is not one.")
-        if (order := self.__unfinished(source)) is None or order.target is not target:
-            source._evsim_traffic().drop_order(source._evsim_row)
+        if (journey := self.__unfinished(source)) is None or journey.target is not target:
+            source._evsim_traffic().end_journey(source._evsim_row)
             return super()._evsim_begin(source, target, world)
-        order.resumed = True
+        journey.resumed = True
         self._evsim_activate(source, target, world)
 
     def __effect(self, source: Any, target: Any, world: Any) -> None:
-        order = self.__unfinished(source)
-        if not (order and order.resumed and world._evsim.settings.effects == "start"):
+        journey = self.__unfinished(source)
+        if not (journey and journey.resumed and world._evsim.settings.effects == "start"):
             self.effect(source, target, world)
 
     def __abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
@@ -203,7 +203,7 @@ class Drive(Influence):
     def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
         traffic, row = source._evsim_traffic(), source._evsim_row
         table = traffic.table
-        if row not in traffic.orders:
+        if row not in traffic.journeys:
             speed, lane, offset = (
                 self._evsim_read(name, source, target, world)
                 for name in ("speed", "lane", "offset")
@@ -211,35 +211,41 @@ class Drive(Influence):
             speed = nan if speed is None else checks.non_negative(speed, f"{self.name}.speed")
             if lane is not None and checks.non_negative(lane, f"{self.name}.lane") % 1:
                 raise ModelError(f"{self.name}.lane must be a whole number, not {lane}.")
-            offset, leeway = checks.number(offset, f"{self.name}.offset"), traffic.lanes.leeway(row)
-            traffic.orders[row] = self.__plan(traffic, source, target, world)
-            traffic.orders[row].began = traffic.physics.tick
-            table.wanted[row], table.choice[row] = speed, -1 if lane is None else min(lane, 99)
-            table.offset[row] = min(max(offset, -leeway), leeway)
+            offset, max_offset = (
+                checks.number(offset, f"{self.name}.offset"),
+                traffic.lanes.max_offset(row),
+            )
+            traffic.journeys[row] = self.__plan(traffic, source, target, world)
+            traffic.journeys[row].began = traffic.physics.tick
+            table.wanted_speed[row], table.wanted_lane[row] = (
+                speed,
+                -1 if lane is None else min(lane, 99),
+            )
+            table.wanted_offset[row] = min(max(offset, -max_offset), max_offset)
             table.deadline[row] = active.record.due
-            traffic.aim(row)
+            traffic.set_stop(row)
         table.driven[row] = True
         traffic.paused.pop(row, None)
 
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
         body: Any = active.body
         if body._evsim_row not in body._evsim_traffic().paused:
-            body._evsim_traffic().drop_order(body._evsim_row)
+            body._evsim_traffic().end_journey(body._evsim_row)
 
-    def __plan(self, traffic: Traffic, source: Vehicle, target: Any, world: Any) -> Order:
+    def __plan(self, traffic: Traffic, source: Vehicle, target: Any, world: Any) -> Journey:
         roads, layout, lanes, row = traffic.roads, traffic.layout, traffic.lanes, source._evsim_row
         destination, route = (
             self._evsim_read(n, source, target, world) for n in ("destination", "route")
         )
         destination = target if destination is None else destination
-        lane, onto = traffic.table.lane[row], traffic.table.onto[row]
+        lane, onto = traffic.table.lane[row], traffic.table.next_lane[row]
         link = traffic.tracks.link[lane if onto < 0 else onto]
         behind = [] if onto < 0 else [traffic.tracks.link[lane]]
         goals = []
         if destination is not None:
-            nose = traffic.table.nose[row] + SHORT_OF_LINE
+            half_length = traffic.table.half_length[row] + SHORT_OF_LINE
             places = roads.places(destination, f"{self.name}.destination", streets=True)
-            goals = [(k, layout.on_street(k, at, nose)) for k, at in places]
+            goals = [(k, layout.on_street(k, at, half_length)) for k, at in places]
         if route is not None:
             what = f"{self.name}.route"
             if not isinstance(route, list | tuple | np.ndarray) or not len(route):
@@ -249,15 +255,15 @@ class Drive(Influence):
             if goals and streets[-1] not in dict(goals):
                 raise ModelError(f"{what} does not end on the segment of its destination.")
             end = dict(goals).get(streets[-1], layout.lengths[streets[-1]])
-            return Order(self, target, behind + streets, end, [])
+            return Journey(self, target, behind + streets, end, [])
         if destination is None:
-            return Order(self, target, [*behind, link], None, [])
+            return Journey(self, target, [*behind, link], None, [])
         along = 0.0 if behind else lanes.places(np.array([row]))[1].item()
-        braking = stopping_distance(traffic.table.pace[row], lanes.easy_drop(row), lanes.span)
+        braking = stopping_distance(traffic.table.lane_speed[row], lanes.easy_drop(row), lanes.span)
         # It goes round again for a place that it cannot stop at, unless there is no way round.
         for start in (along + braking - 0.5, along - 0.5):
             if way := shortest(layout, [(link, start)], goals):
-                return Order(self, target, behind + way[0], way[1], goals)
+                return Journey(self, target, behind + way[0], way[1], goals)
         raise ModelError(
             f"No road leads from {source!r}, at ({source.x:.0f}, {source.y:.0f}), to "
             f"{destination!r}. Roads.random_point gives places that all lead to each other."

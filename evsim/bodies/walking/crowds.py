@@ -23,12 +23,12 @@ _BUFFER = 0.05  # Metres kept clear of a wall.
 _CLOSE = 0.3  # The gap within which people give way to each other.
 _FADED = 7.0  # Fades, after which a repulsion is a thousandth of its strength.
 _AHEAD = 1.0  # Seconds that a walker looks ahead.
-_DOUBT = 0.1  # Metres to one's right, within which another counts as dead ahead.
+_HEAD_ON = 0.1  # Metres to one's right, within which another counts as dead ahead.
 _STUCK, _STUCK_FOR = 0.5, 2.0  # A walker is stuck who has not gone so far in so long.
-_EASED = 0.3  # What is left of an urge or a repulsion that is eased.
-_SHUFFLE = 0.5  # The m/s at which one who stands makes room.
-_STRIDE = 0.25  # Over which a slope is judged.
-_SLOWEST = 0.45  # Of the pace on the level: about that on stairs.
+_REDUCED = 0.3  # The share of a weight or a repulsion that is left when it is reduced.
+_YIELD_SPEED = 0.5  # The m/s at which one who stands makes room.
+_SLOPE_STEP = 0.25  # Over which a slope is judged.
+_SLOWEST = 0.45  # Of the speed on the level: about that on stairs.
 
 
 class Pedestrian(Body):
@@ -43,8 +43,8 @@ class GiveWay(BuiltInLaw):
     """A law that makes pedestrians of solid discs that do not fly: `laws=[GiveWay(), *LAWS]`.
 
     Each keeps `time_gap` seconds behind whoever is in its path. Others turn it away, with
-    `strength` times its own urge when they touch, which falls by e for each `fade` metres between
-    them. It keeps off walls, slows on slopes, and makes room if it stands in a walker's way.
+    `strength` times its goal's pull when they touch, which falls by e for each `fade` metres
+    between them. It keeps off walls, slows on slopes, and makes room if it stands in the way.
     """
 
     time_gap: float = 1.0
@@ -78,39 +78,42 @@ class _Crowd:
         self.physics, self.rows = reaction._physics, reaction._rows
         self.table: Any = self.physics.table
         table, self.count = self.table, len(self.rows)
-        self.here, self.wish = planar(reaction.position), planar(reaction.velocity)
+        self.here, self.wanted = planar(reaction.position), planar(reaction.velocity)
         self.radius: Floats = table.radius[self.rows]
-        # By row. The wish of a body that is not reacting is not known, so its velocity stands in.
-        self.discs = table.solid & ~table.carried & ~table.fixed & (table.half == 0)
+        # By row. What a body that is not reacting wants is not known, so its velocity is used.
+        self.discs = table.solid & ~table.on_road & ~table.fixed & (table.half == 0)
         self.velocities = planar(table.velocity)
-        self.wishes = self.velocities.copy()
-        self.wishes[self.rows] = self.wish
+        self.wanted_by_row = self.velocities.copy()
+        self.wanted_by_row[self.rows] = self.wanted
 
     def walk(self) -> None:
-        law, pace = self.law, np.hypot(self.wish.real, self.wish.imag)
+        law, speed = self.law, np.hypot(self.wanted.real, self.wanted.imag)
         people = self.discs[self.rows] & ~self.table.flies[self.rows]
-        going = people & (pace > 0)
+        going = people & (speed > 0)
         waited = self._waited()
         if not going.any():
             return
-        sight = np.maximum(pace * max(law.time_gap, _AHEAD), _FADED * law.fade)
+        sight = np.maximum(speed * max(law.time_gap, _AHEAD), _FADED * law.fade)
         pairs = self._neighbours(np.flatnonzero(going), sight)
-        desired = self._fan_out(pairs, pace)
-        direction = desired * (self._urge(pairs, desired, waited) + 1j * self._veer(pairs, desired))
+        desired = self._desired_directions(pairs, speed)
+        direction = desired * (
+            self._forward_weight(pairs, desired, waited)
+            + 1j * self._sideways_weight(pairs, desired)
+        )
         direction += self._repulsion(pairs)
-        if self.reaction._whole and len(asked := self._in_the_way(pairs, people & ~going)):
-            more = self._neighbours(asked, np.full(self.count, _SHUFFLE * law.time_gap))
-            direction[asked], pace[asked], going[asked] = (
+        if self.reaction._everybody and len(asked := self._in_the_way(pairs, people & ~going)):
+            more = self._neighbours(asked, np.full(self.count, _YIELD_SPEED * law.time_gap))
+            direction[asked], speed[asked], going[asked] = (
                 self._repulsion(more)[asked],
-                _SHUFFLE,
+                _YIELD_SPEED,
                 True,
             )
             pairs = _Pairs._make(map(np.concatenate, zip(pairs, more, strict=True)))
         which = np.flatnonzero(going)
-        self._glide(which, direction)
+        self._follow_walls(which, direction)
         direction = unit(direction)
-        pace[which] *= self._slope(which, direction[which])
-        velocity = direction * np.minimum(pace, self._headway(pairs, direction) / law.time_gap)
+        speed[which] *= self._slope(which, direction[which])
+        velocity = direction * np.minimum(speed, self._headway(pairs, direction) / law.time_gap)
         self.reaction.velocity[which, 0] = velocity.real[which]
         self.reaction.velocity[which, 1] = velocity.imag[which]
 
@@ -133,7 +136,7 @@ class _Crowd:
         law = self.law
         i, j, offset, gap = pairs.take(pairs.gap < _FADED * law.fade)
         weight = law.strength * np.exp(-gap / law.fade) / abs(offset)
-        weight[self.wishes[j] == 0] *= _EASED  # Or nobody could enter a standing crowd.
+        weight[self.wanted_by_row[j] == 0] *= _REDUCED  # Or nobody could enter a standing crowd.
         x, y = (np.bincount(i, part * weight, self.count) for part in (offset.real, offset.imag))
         return -x - 1j * y
 
@@ -146,22 +149,24 @@ class _Crowd:
         np.minimum.at(room, i[ahead], gap[ahead])
         return room.clip(0.0)
 
-    def _fan_out(self, pairs: _Pairs, pace: Floats) -> Planar:
+    def _desired_directions(self, pairs: _Pairs, speed: Floats) -> Planar:
         """The way that each wants to go: the wider round the next corner, the more it is held up.
 
         Shortest ways all touch the corner, so a crowd on them would use only the posts of a gate.
         """
-        table, rows, desired = self.table, self.rows, unit(self.wish)
-        if not hasattr(table, "leeway") or not len(k := np.flatnonzero(table.leeway[rows])):
+        table, rows, desired = self.table, self.rows, unit(self.wanted)
+        if not hasattr(table, "room_at_aim") or not len(
+            k := np.flatnonzero(table.room_at_aim[rows])
+        ):
             return desired
-        wanted = np.maximum(pace[k] * self.law.time_gap, 1e-9)
+        wanted = np.maximum(speed[k] * self.law.time_gap, 1e-9)
         held = 1 - np.minimum(self._headway(pairs, desired)[k] / wanted, 1.0)
         leg = np.maximum(abs(planar(table.aim[rows[k]]) - self.here[k]), 1e-9)
-        aside = (dot(table.leeway[rows[k]], 1j * desired[k]) / leg).clip(-3.0, 3.0)
+        aside = (dot(table.room_at_aim[rows[k]], 1j * desired[k]) / leg).clip(-3.0, 3.0)
         desired[k] *= unit(1 + 1j * held * aside)
         return desired
 
-    def _veer(self, pairs: _Pairs, desired: Planar) -> Floats:
+    def _sideways_weight(self, pairs: _Pairs, desired: Planar) -> Floats:
         """How hard each turns left, from those in its path who stand or come toward it.
 
         As in the anticipation velocity model of Xu, Chraibi and Seyfried (2021), this goes by the
@@ -170,55 +175,55 @@ class _Crowd:
         own = pairs.offset * desired.conj()[pairs.i]
         width = self.radius[pairs.i] + self.table.radius[pairs.j] + _CLOSE / 2
         in_path = (own.real > 0) & (abs(own.imag) < width)
-        (i, j, offset, gap), theirs = pairs.take(in_path), self.wishes[pairs.j[in_path]]
+        (i, j, offset, gap), theirs = pairs.take(in_path), self.wanted_by_row[pairs.j[in_path]]
         closing = dot(self.velocities[self.rows[i]] - self.velocities[j], offset) / abs(offset)
         against = np.where(theirs == 0, 1.0, np.maximum(-dot(desired[i], unit(theirs)), 0.0))
         weight = against * np.exp(-np.maximum(gap - closing * _AHEAD, 0.0) / self.law.fade)
         # When in doubt, both keep right.
-        weight[own.imag[in_path] > -_DOUBT] *= -1
+        weight[own.imag[in_path] > -_HEAD_ON] *= -1
         return np.bincount(i, weight, self.count).astype(float)
 
     def _waited(self) -> Floats:
         """The seconds since each body last got anywhere, by row. Asking twice changes nothing."""
         table, rows, now = self.table, self.rows, self.reaction.time
-        if not hasattr(table, "milestone"):
-            table.add_column("milestone", complex(np.inf))
-            table.add_column("milestone_time", np.inf)
-        on = (abs(table.milestone[rows] - self.here) > _STUCK) | (self.wish == 0)
-        table.milestone[rows[on]] = np.where(self.wish == 0, np.inf, self.here)[on]
-        table.milestone_time[rows[on]] = now
-        return now - table.milestone_time  # type: ignore[no-any-return]
+        if not hasattr(table, "progress_point"):
+            table.add_column("progress_point", complex(np.inf))
+            table.add_column("progress_time", np.inf)
+        on = (abs(table.progress_point[rows] - self.here) > _STUCK) | (self.wanted == 0)
+        table.progress_point[rows[on]] = np.where(self.wanted == 0, np.inf, self.here)[on]
+        table.progress_time[rows[on]] = now
+        return now - table.progress_time  # type: ignore[no-any-return]
 
-    def _urge(self, pairs: _Pairs, desired: Planar, waited: Floats) -> Floats:
+    def _forward_weight(self, pairs: _Pairs, desired: Planar, waited: Floats) -> Floats:
         """Nobody presses on a walker who is stuck. Of two who meet so, the later holds back."""
         i, j, offset, _ = pairs.take((pairs.gap < _CLOSE) & (waited > _STUCK_FOR)[pairs.j])
-        toward, theirs, me = unit(offset), unit(self.wishes[j]), self.rows[i]
+        toward, theirs, me = unit(offset), unit(self.wanted_by_row[j]), self.rows[i]
         behind = (dot(desired[i], toward) > 0) & (dot(desired[i], theirs) > 0)
         meeting, ids = dot(theirs, toward) < 0, self.table.id
         later = (waited[me] < waited[j]) | ((waited[me] == waited[j]) & (ids[me] > ids[j]))
-        urge = np.ones(self.count)
-        urge[i[behind & ~meeting]] = _EASED
-        urge[i[behind & meeting & later]] = 0.0
-        return urge
+        weight = np.ones(self.count)
+        weight[i[behind & ~meeting]] = _REDUCED
+        weight[i[behind & meeting & later]] = 0.0
+        return weight
 
     def _in_the_way(self, pairs: _Pairs, standing: Flags) -> Rows:
         """Those who stand close before a walker, and those whom they in turn come up against."""
         asked = np.zeros(len(self.table.id), bool)
         i, j, offset, _ = pairs.take(pairs.gap < _CLOSE)
-        asked[j[dot(self.wish[i], offset) > 0]] = True
-        shuffling = np.flatnonzero(standing & (self.velocities[self.rows] != 0))
-        if len(shuffling):
-            i, j, offset, _ = self._neighbours(shuffling, np.full(self.count, _CLOSE / 3))
+        asked[j[dot(self.wanted[i], offset) > 0]] = True
+        yielding = np.flatnonzero(standing & (self.velocities[self.rows] != 0))
+        if len(yielding):
+            i, j, offset, _ = self._neighbours(yielding, np.full(self.count, _CLOSE / 3))
             asked[j[dot(self.velocities[self.rows[i]], unit(offset)) > 0.01]] = True
         return np.flatnonzero(standing & asked[self.rows])
 
-    def _glide(self, which: Rows, direction: Planar) -> None:
+    def _follow_walls(self, which: Rows, direction: Planar) -> None:
         """Turn along the nearest wall, or body that is no pedestrian, and a little away from it."""
         physics, table = self.physics, self.table
         position, rows = self.reaction.position[which], self.rows[which]
         centres, radii = position[:, :2], self.radius[which] + 2 * _BUFFER
         walls = physics.walls_near(centres, radii)
-        things = table.solid & ~table.carried & ~self.discs
+        things = table.solid & ~table.on_road & ~self.discs
         # Speed: mostly they are all fixed, and those are few.
         search = physics.near if (things & ~table.fixed).any() else physics._indexes[True].near
         i, found = search(centres, radii)
@@ -230,15 +235,15 @@ class _Crowd:
         k = np.flatnonzero((met.gap < 2 * _BUFFER) & (met.headroom < 0))
         k = k[least_of_each(met.first[k], met.gap[k])]
         who, normal, nearness = which[met.first[k]], met.normal[k], 2 - met.gap[k] / _BUFFER
-        turned = direction[who] - normal * _EASED * np.maximum(nearness - 1, 0.0)
+        turned = direction[who] - normal * _REDUCED * np.maximum(nearness - 1, 0.0)
         inward = np.maximum(dot(turned, normal), 0.0) * np.minimum(nearness, 1.0)
         direction[who] = turned - normal * inward
 
     def _slope(self, which: Rows, direction: Planar) -> Any:
-        """Tobler's hiking function, as a share of the pace on the level."""
+        """Tobler's hiking function, as a share of the speed on the level."""
         if not self.physics.uneven:
             return 1.0
-        position, ahead = self.reaction.position[which], self.here[which] + _STRIDE * direction
+        position, ahead = self.reaction.position[which], self.here[which] + _SLOPE_STEP * direction
         z = self.physics.ground.follow(position, as_xy(ahead))
-        slope = (z - position[:, 2]) / _STRIDE
+        slope = (z - position[:, 2]) / _SLOPE_STEP
         return np.exp(-3.5 * (abs(slope + 0.05) - 0.05)).clip(_SLOWEST, 1.0)

@@ -18,9 +18,9 @@ from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.reaction import Reaction
 from evsim.bodies.walking.wayfinding import Wayfinder
 
-STEP_IN = 0.1  # So that a walker crosses an edge at its own pace, and is then plainly inside.
+STEP_IN = 0.1  # So that a walker crosses an edge at its own speed, and is then plainly inside.
 _THERE = 1e-6  # Metres.
-_GRAIN = 0.05  # Clearances are rounded up to this, as each needs a graph of its own.
+_CLEARANCE_STEP = 0.05  # Clearances are rounded up to this, as each needs a graph of its own.
 _STALE = 0.1  # A way to a target is found again once that has moved by this share of its length.
 _BRAKING = 0.8  # Of a body's greatest acceleration. The rest is for steering.
 
@@ -29,21 +29,21 @@ class Destination(NamedTuple):
     goal: Goal
     within: float
     beyond: float  # How far it may step past the line at which it has arrived.
-    quarry: Any = None  # An agent that the goal follows.
+    target: Any = None  # An agent that the goal follows.
 
 
 class Trips(Part):
-    """A trip is kept in its body's row. `aim` and `to_go` hold while it is at `aimed_from`, so
-    a refresh's beat and its reaction share one search."""
+    """A trip is kept in its body's row. `aim` and `distance_left` hold while it is at
+    `aimed_from`, so `on_refresh` and the reaction after it share one search."""
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
         self._layout: Any = None
         for default, names in [
-            (None, ("trip", "bound_for", "quarry")),
-            (False, ("seeking", "chasing", "reached")),
-            (0.0, ("cruise", "within", "beyond", "clearance", "to_go")),
-            (0j, ("leeway",)),
+            (None, ("trip", "goal", "target")),
+            (False, ("seeking", "follows_target", "reached")),
+            (0.0, ("trip_speed", "within", "beyond", "clearance", "distance_left")),
+            (0j, ("room_at_aim",)),
             (np.zeros(3), ("aim", "aimed_from")),
         ]:
             for name in names:
@@ -71,18 +71,20 @@ class Trips(Part):
 
     def begin(self, active: ActiveInfluence, to: Destination, speed: float) -> None:
         table, row = self.table, active.body._evsim_row
-        table.trip[row], table.seeking[row], table.cruise[row] = active, True, speed
-        table.bound_for[row], table.within[row], table.beyond[row], table.quarry[row] = to
-        table.chasing[row], table.reached[row] = to.quarry is not None, False
-        table.clearance[row] = np.ceil(table.enclosing_radius[row] / _GRAIN - 1e-9) * _GRAIN
-        table.aimed_from[row], table.to_go[row] = np.nan, 0.0
+        table.trip[row], table.seeking[row], table.trip_speed[row] = active, True, speed
+        table.goal[row], table.within[row], table.beyond[row], table.target[row] = to
+        table.follows_target[row], table.reached[row] = to.target is not None, False
+        table.clearance[row] = (
+            np.ceil(table.enclosing_radius[row] / _CLEARANCE_STEP - 1e-9) * _CLEARANCE_STEP
+        )
+        table.aimed_from[row], table.distance_left[row] = np.nan, 0.0
 
     def end(self, active: ActiveInfluence) -> None:
         table, row = self.table, active.body._evsim_row
-        table.trip[row] = table.bound_for[row] = table.quarry[row] = None
-        table.seeking[row], table.leeway[row] = False, 0
+        table.trip[row] = table.goal[row] = table.target[row] = None
+        table.seeking[row], table.room_at_aim[row] = False, 0
 
-    def beat(self) -> None:
+    def on_refresh(self) -> None:
         table = self.table
         rows = np.flatnonzero(table.seeking)
         self._aim(rows, self.physics.positions(rows))
@@ -97,12 +99,14 @@ class Trips(Part):
         self._aim(rows, here)
         way = table.aim[rows] - here
         way[:, 2] *= table.flies[rows]
-        leg, rest = norm(way), table.to_go[rows] - table.within[rows]
+        leg, rest = norm(way), table.distance_left[rows] - table.within[rows]
         going = (rest > _THERE) & (rest < np.inf) & (leg > 0)
         which, rows, way, leg = which[going], rows[going], way[going], leg[going]
         rest = rest[going] + table.beyond[rows]
         # A corner is passed by no more than the room that is kept at it.
-        speed = np.minimum(table.cruise[rows], np.minimum(rest, leg + table.clearance[rows]) / span)
+        speed = np.minimum(
+            table.trip_speed[rows], np.minimum(rest, leg + table.clearance[rows]) / span
+        )
         if len(k := np.flatnonzero(table.max_acceleration[rows] < np.inf)):
             braking = _BRAKING * table.max_acceleration[rows[k]]
             lag = braking * self.physics.space.refresh / 2
@@ -113,59 +117,61 @@ class Trips(Part):
         table = self.table
         if (layout := self._ways.layout()) != self._layout:
             self._layout, table.aimed_from[:] = layout, np.nan
-        due = (table.aimed_from[rows] != here).any(axis=1) | table.chasing[rows]
+        due = (table.aimed_from[rows] != here).any(axis=1) | table.follows_target[rows]
         rows, here = rows[due], here[due]
         if not len(rows):
             return
-        chasing = table.chasing[rows]
-        spots = [self._follow(row) for row in rows[chasing]]
+        following = table.follows_target[rows]
+        spots = [self._follow(row) for row in rows[following]]
         kinds = np.where(table.flies[rows] | (layout is None), 0.0, table.clearance[rows])
         for clearance in np.unique(kinds).tolist():
             these, points = rows[kinds == clearance], here[kinds == clearance]
-            goals = table.bound_for[these].tolist()
+            goals = table.goal[these].tolist()
             if clearance and layout is not None:
-                aim, left, leeway = self._ways.navigator(clearance, layout).courses(points, goals)
-                table.leeway[these] = planar(leeway)
+                aim, left, room = self._ways.navigator(clearance, layout).aims_with_room(
+                    points, goals
+                )
+                table.room_at_aim[these] = planar(room)
             else:
                 aim, left = _straight(points, goals, table.flies[these])
-                table.leeway[these] = 0
-            table.aim[these], table.to_go[these] = aim, left
-        for row, point, spot in zip(rows[chasing], here[chasing], spots, strict=True):
-            self._close_in(row, point, spot)
+                table.room_at_aim[these] = 0
+            table.aim[these], table.distance_left[these] = aim, left
+        for row, point, spot in zip(rows[following], here[following], spots, strict=True):
+            self._aim_at_target(row, point, spot)
         table.aimed_from[rows] = here
-        there = rows[table.to_go[rows] <= table.within[rows] + _THERE]
+        there = rows[table.distance_left[rows] <= table.within[rows] + _THERE]
         for active in table.trip[there[~table.reached[there]]]:
             active.arrived = True
         table.reached[there] = True
 
     def _follow(self, row: int) -> Floats:
-        """Where the quarry is. The goal is moved there if it has fallen too far behind."""
+        """Where the target is. The goal is moved there if it has fallen too far behind."""
         table = self.table
-        spot = as_points(table.quarry[row])[0]
+        spot = as_points(table.target[row])[0]
         (x, y, _), (old_x, old_y, _), left = (
             spot[0],
-            table.bound_for[row].points[0],
-            table.to_go[row],
+            table.goal[row].points[0],
+            table.distance_left[row],
         )
         moved = hypot(x - old_x, y - old_y)
         if moved > _STALE * (left if left < np.inf else 1.0):
-            table.bound_for[row] = Goal(spot)
+            table.goal[row] = Goal(spot)
         return spot[0]  # type: ignore[no-any-return]
 
-    def _close_in(self, row: int, here: Floats, spot: Floats) -> None:
-        """On the last leg, head for the quarry itself."""
-        table, quarry = self.table, self.table.quarry[row]
-        if not quarry.alive:
-            table.to_go[row] = np.inf
+    def _aim_at_target(self, row: int, here: Floats, spot: Floats) -> None:
+        """On the last leg, head for the target itself."""
+        table, target = self.table, self.table.target[row]
+        if not target.alive:
+            table.distance_left[row] = np.inf
         elif (
-            table.to_go[row] < np.inf
-            and (table.aim[row] == table.bound_for[row].points[0])[:2].all()
+            table.distance_left[row] < np.inf
+            and (table.aim[row] == table.goal[row].points[0])[:2].all()
         ):
             flying = table.flies[row] and spot[2] > -np.inf
             table.aim[row] = *spot[:2], spot[2] if flying else here[2]
-            table.to_go[row] = hypot(*(table.aim[row] - here))
-            # The quarry goes on meanwhile, so a step only as far as the line would fall short.
-            speed = hypot(*table.velocity[quarry._evsim_row]) if isinstance(quarry, Body) else 0.0
+            table.distance_left[row] = hypot(*(table.aim[row] - here))
+            # The target goes on meanwhile, so a step only as far as the line would fall short.
+            speed = hypot(*table.velocity[target._evsim_row]) if isinstance(target, Body) else 0.0
             table.beyond[row] = min(table.within[row], STEP_IN) / 2 + speed * self.physics.span
 
 

@@ -14,7 +14,7 @@ from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.body import Body
 from evsim.bodies.geometry import as_xy
 from evsim.bodies.land.ground import Ground, GroundGeometry
-from evsim.bodies.land.navigation import Navigator, recent
+from evsim.bodies.land.navigation import Navigator, cached
 from evsim.bodies.land.shapes import outline, segments_of
 from evsim.bodies.motion.physics import Physics
 from evsim.model.errors import ModelError
@@ -81,7 +81,7 @@ class Wayfinder:
             walls = [np.concatenate([own, *more]) for own, more in both]
             return Navigator(ground.plan, ground.surfaces, walls, clearance)
 
-        return recent(self._navigators, (clearance, layout), make, 8)
+        return cached(self._navigators, (clearance, layout), make, 8)
 
     def _outlines(self, ground: GroundGeometry) -> list[list[Floats]]:
         """The sides of the fixed bodies, by floor."""

@@ -14,7 +14,7 @@ from evsim.bodies.motion.walls import Walls
 
 RAIL = 1.0  # Above the head of the stairs.
 REACH = 1.0  # How far past an end of the stairs the front of a body on them may be.
-HAIR = 1e-3
+_MARGIN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def build_walls(plan: Plan, terrain: Heightmap | None) -> tuple[Walls, Ints]:
         sides = shapely.multilinestrings(stairs.sides())
         runs.append((-1, _Run(sides, _foot(plan, stairs.lower), top, opaque=False)))
     if terrain is not None:
-        runs = [(level, part) for level, run in runs for part in _draped(run, terrain)]
+        runs = [(level, part) for level, run in runs for part in _on_terrain(run, terrain)]
     pieces = [segments_of(run.lines) for _, run in runs]
     which = np.repeat(np.arange(len(runs)), [len(piece) for piece in pieces])
     walls = Walls(
@@ -80,9 +80,9 @@ def _storey(plan: Plan, level: int, doors: tuple[str, ...]) -> list[_Run]:
         open_to = shapely.linestrings([*stairs.sides(), *map(stairs.across, ends)])
         edges -= shapely.union_all(shapely.buffer(open_to, 1e-4, cap_style="square"))
     # An edge with more floor beyond it, at this height or below, is a balcony's and hides nothing.
-    indoors = grown(shapely.union_all([f.cover for f in plan.floors[: level + 1]]), -HAIR)
+    indoors = grown(shapely.union_all([f.cover for f in plan.floors[: level + 1]]), -_MARGIN)
     runs = [
-        _Run(edges - indoors, foot, np.inf, opaque=plan.fenced),
+        _Run(edges - indoors, foot, np.inf, opaque=plan.edges_are_walls),
         _Run(edges & indoors, foot, np.inf, opaque=False),
         _Run(outline(floor.blocked), foot, np.inf, opaque=False),
     ]
@@ -95,7 +95,7 @@ def _storey(plan: Plan, level: int, doors: tuple[str, ...]) -> list[_Run]:
     for name, segment in floor.doors:
         runs.append(_Run(shapely.LineString(segment), foot, np.inf, door=doors.index(name)))
     for above in plan.floors[level + 1 :]:
-        runs = _split(runs, grown(above.cover, HAIR), top=above.z)
+        runs = _split(runs, grown(above.cover, _MARGIN), top=above.z)
     for stairs in wells:
         low, high = plan.floors[stairs.lower].z, plan.floors[stairs.upper].z
         if level < stairs.upper:  # Those who near the head pass over what stands under it.
@@ -106,7 +106,7 @@ def _storey(plan: Plan, level: int, doors: tuple[str, ...]) -> list[_Run]:
     return runs
 
 
-def _draped(run: _Run, terrain: Heightmap) -> list[_Run]:
+def _on_terrain(run: _Run, terrain: Heightmap) -> list[_Run]:
     """A low wall on uneven ground, in steps that each have its height above the ground."""
     if run.top == np.inf:
         return [run]

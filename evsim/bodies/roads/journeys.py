@@ -9,7 +9,7 @@ from evsim.model.errors import ModelError
 
 
 @dataclass
-class Order:
+class Journey:
     """It lasts through the junctions that interrupt its Drive."""
 
     drive: Any

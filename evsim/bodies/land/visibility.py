@@ -1,6 +1,6 @@
-"""Outlooks: the part of a polygon that a straight line can reach from a point or a segment.
+"""Visibility: the part of a polygon that a straight line can reach from a point or a segment.
 
-A point's outlook is a star: a row for each sector round it, in order. A row has the sector's first
+What a point sees is star-shaped. A `star` has a row for each sector round it, in order: its first
 bearing, and (ex, ey, limit) of the side that closes it: (x, y) from the eye is in sight if
 x ey - y ex <= limit. Speed: many stars are searched at once several times faster than polygons.
 """
@@ -129,7 +129,7 @@ class Rings:
         met = segments_of(shapely.intersection(sides[shapely.intersects(strip, sides)], strip))
         met = met[np.abs((met[:, 1] - met[:, 0]) @ along) > 1e-7]
         shadows = shapely.polygons(np.concatenate([met, met[:, ::-1] + far], axis=1))
-        # Widened, lest rounding leave a ray of light between two shadows.
+        # Widened, lest rounding leave a gap between two shadows.
         shadows = shapely.buffer(shadows, 1e-6, join_style="bevel")
         result = strip - shapely.union_all([shapely.Polygon(), *shadows])
         shapely.prepare(result)

@@ -1,5 +1,4 @@
-"""Charts: one floor and its stairs, laid flat and shrunk by a clearance, with the corners that a
-shortest path can turn at."""
+"""One floor and its stairs, laid flat and shrunk by a clearance, with the corners for paths."""
 
 import math
 from typing import Any
@@ -15,29 +14,29 @@ from evsim.bodies.geometry import (
     norm,
     planar,
 )
-from evsim.bodies.land.outlooks import Rings, polygon_of, star_sees, stars_see
 from evsim.bodies.land.plans import Plan
 from evsim.bodies.land.shapes import grown, outline, polygons_of
+from evsim.bodies.land.visibility import Rings, polygon_of, star_sees, stars_see
 
 SLACK = 1e-5  # A line of sight may cut this far into the clearance, so that it can follow an edge.
 _OCTAGON = 1.0825  # A mitre limit: just over 1 / cos(22.5°).
-_LEEWAYS = np.geomspace(0.1, 8.0, 14)
+_ROOM_STEPS = np.geomspace(0.1, 8.0, 14)
 _CELLS = 4096
-_TREAD = 0.25  # Between the nodes across the middle of the stairs, where two charts join.
+_TREAD = 0.25  # Between the nodes across the middle of the stairs, where two floor maps join.
 
 
-class Chart:
+class FloorMap:
     """`free` is where a walker's centre may be. `nodes` are its corners, then the stairs' nodes."""
 
     def __init__(self, plan: Plan, level: int, walls: Floats, clearance: float) -> None:
-        ground, self.joints = plan.floors[level].walkable, {}
+        ground, self.stair_points = plan.floors[level].walkable, {}
         for flight, stairs in enumerate(plan.stairs):
             if level in (stairs.lower, stairs.upper):
-                ground |= _tongue(plan, level, flight, clearance)
+                ground |= _stairs_area(plan, level, flight, clearance)
                 room = max(stairs.width / 2 - clearance, 0)
                 across = np.linspace(-room, room, 2 * math.ceil(room / _TREAD) + 1)
                 left, right = stairs.across(stairs.run / 2)
-                self.joints[flight] = (left + right) / 2 + np.outer(
+                self.stair_points[flight] = (left + right) / 2 + np.outer(
                     across / stairs.width, right - left
                 )
         lines = shapely.linestrings(walls.reshape(-1, 2, 2))
@@ -53,33 +52,33 @@ class Chart:
         shapely.prepare([self.free, self.edge, self.sight, self.solid])
         self.rings, self.border = Rings(self.sight), Rings(self.free)
         self._find_nodes()
-        self._lay_cells()
+        self._make_cells()
 
     def _find_nodes(self) -> None:
         points = self.border.points
         before, after = points - points[self.border.previous], points[self.border.next] - points
         before, after = before / norm(before)[:, None], after / norm(after)[:, None]
-        juts = cross(planar(before), planar(after)) < -1e-9
-        joints = np.concatenate([np.empty((0, 2)), *self.joints.values()])
-        ids = [(flight, i) for flight, row in self.joints.items() for i in range(len(row))]
-        usable = np.flatnonzero(self.holds(joints))
-        self.joint_nodes = {ids[i]: int(juts.sum()) + place for place, i in enumerate(usable)}
-        self.nodes: Floats = np.concatenate([points[juts], joints[usable]])
-        anyway = np.zeros((len(usable), 2))  # A joint can be passed in any direction.
-        self.before = planar(np.concatenate([before[juts], anyway]))
-        self.after = planar(np.concatenate([after[juts], anyway]))
+        reflex = cross(planar(before), planar(after)) < -1e-9
+        stair_points = np.concatenate([np.empty((0, 2)), *self.stair_points.values()])
+        ids = [(flight, i) for flight, row in self.stair_points.items() for i in range(len(row))]
+        usable = np.flatnonzero(self.contains(stair_points))
+        self.stair_nodes = {ids[i]: int(reflex.sum()) + place for place, i in enumerate(usable)}
+        self.nodes: Floats = np.concatenate([points[reflex], stair_points[usable]])
+        anyway = np.zeros((len(usable), 2))  # A point on the stairs can be passed in any direction.
+        self.before = planar(np.concatenate([before[reflex], anyway]))
+        self.after = planar(np.concatenate([after[reflex], anyway]))
         self.x, self.y = self.nodes.T.copy()
 
-    def leeway(self) -> Floats:
+    def room(self) -> Floats:
         """From each node, straight out from its corner, to the middle of the open ground there."""
         outward = as_xy(self.before - self.after)
         outward /= np.maximum(norm(outward), 1e-12)[:, None]
-        spots = shapely.points(self.nodes + _LEEWAYS[:, None, None] * outward)
-        clear = ~shapely.dwithin(self.edge, spots, 0.99 * _LEEWAYS[:, None])
-        result: Floats = outward * (_LEEWAYS[:, None] * clear).max(axis=0)[:, None]
+        spots = shapely.points(self.nodes + _ROOM_STEPS[:, None, None] * outward)
+        clear = ~shapely.dwithin(self.edge, spots, 0.99 * _ROOM_STEPS[:, None])
+        result: Floats = outward * (_ROOM_STEPS[:, None] * clear).max(axis=0)[:, None]
         return result
 
-    def grazes(self, nodes: Any, points: Floats, margin: float = 10 * SLACK) -> Flags:
+    def is_tangent(self, nodes: Any, points: Floats, margin: float = 10 * SLACK) -> Flags:
         """Whether a line from near each point touches the node without running into its corner.
 
         A shortest path uses no other lines.
@@ -92,15 +91,15 @@ class Chart:
     def link(self) -> tuple[Ints, Ints]:
         """Work out what each node sees. Gives the pairs of nodes that a path can go between."""
         stars = self.rings.from_points(self.nodes)
-        self._outlooks = np.array([*map(polygon_of, stars, self.nodes)], dtype=object)
-        shapely.prepare(self._outlooks)
+        self._visible = np.array([*map(polygon_of, stars, self.nodes)], dtype=object)
+        shapely.prepare(self._visible)
         self._stars = np.concatenate([np.empty((0, 4)), *stars])
         self._sizes = np.array([len(star) for star in stars], dtype=np.intp)
         self._starts = np.cumsum(self._sizes) - self._sizes
         first, second = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
         for i, node in enumerate(self.nodes):
             later = np.arange(i + 1, len(self.nodes))
-            later = later[self.grazes(i, self.nodes[later]) & self.grazes(later, node)]
+            later = later[self.is_tangent(i, self.nodes[later]) & self.is_tangent(later, node)]
             later = later[star_sees(stars[i], self.x[later] - node[0], self.y[later] - node[1])]
             first.append(np.full(len(later), i))
             second.append(later)
@@ -110,14 +109,14 @@ class Chart:
         """Whether each node has a point in sight, which is given from that node."""
         return stars_see(self._stars, self._starts.take(nodes), self._sizes.take(nodes), x, y)
 
-    def holds(self, xy: Floats) -> Flags:
+    def contains(self, xy: Floats) -> Flags:
         result: Flags = shapely.intersects_xy(self.free, xy[:, 0], xy[:, 1])
         return result
 
-    def anchors(self, xy: Floats) -> Floats:
+    def nearest_free(self, xy: Floats) -> Floats:
         """The nearest free point to each, without crossing a wall; NaN if there is none."""
         result, out = xy.copy(), np.flatnonzero(~self._open[self._cells(xy)])
-        out = out[~self.holds(xy[out])]
+        out = out[~self.contains(xy[out])]
         if not len(out) or self.free.is_empty:
             result[out] = np.nan
             return result
@@ -125,10 +124,10 @@ class Chart:
         lines = shapely.shortest_line(self.edge, points)
         result[out] = shapely.get_coordinates(lines)[::2]
         for i in out[shapely.intersects(self.solid, lines)]:
-            result[i] = self._detour(xy[i])
+            result[i] = self._nearest_unblocked(xy[i])
         return result
 
-    def _detour(self, point: Floats) -> Floats:
+    def _nearest_unblocked(self, point: Floats) -> Floats:
         corners = planar(self.border.points)
         sides = corners[self.border.next] - corners
         ends = as_xy(corners + nearest_on(sides, planar(point) - corners))
@@ -140,7 +139,7 @@ class Chart:
         clear = near[~shapely.intersects(self.solid, lines)]
         return ends[clear[0]] if len(clear) else np.full(2, np.nan)
 
-    def _lay_cells(self) -> None:
+    def _make_cells(self) -> None:
         """Speed: what holds for a whole cell is worked out once, and spares each point a test."""
         low, high = np.reshape(self.ground.bounds, (2, 2))
         self._low, self._cell = low, max(0.5, math.sqrt(np.prod(high - low) / _CELLS))
@@ -165,19 +164,21 @@ class Chart:
         """
         cells = self._cells(xy)
         if len(new := cells[self._first[cells] < 0]):
-            self._survey(np.unique(new))
+            self._fill_cells(np.unique(new))
         counts = self._count[cells]
         places = spread(self._first[cells], counts)
         return counts, self._listed.take(places), self._sure.take(places)
 
-    def _survey(self, cells: Ints) -> None:
+    def _fill_cells(self, cells: Ints) -> None:
         corners = self._low + self._cell * np.column_stack(np.divmod(cells, self._shape[1]))
         boxes = shapely.box(*(corners - SLACK).T, *(corners + self._cell + SLACK).T)
         centres = corners + self._cell / 2
-        place, node = np.nonzero([self.grazes(slice(None), c, 0.71 * self._cell) for c in centres])
-        seen = shapely.intersects(self._outlooks[node], boxes[place])
+        place, node = np.nonzero(
+            [self.is_tangent(slice(None), c, 0.71 * self._cell) for c in centres]
+        )
+        seen = shapely.intersects(self._visible[node], boxes[place])
         place, node = place[seen], node[seen]
-        sure = shapely.contains_properly(self._outlooks[node], boxes[place])
+        sure = shapely.contains_properly(self._visible[node], boxes[place])
         counts = np.bincount(place, minlength=len(cells))
         self._count[cells] = counts
         self._first[cells] = len(self._listed) + np.cumsum(counts) - counts
@@ -186,7 +187,7 @@ class Chart:
         self._sure = np.concatenate([self._sure, sure])
 
 
-def _tongue(plan: Plan, level: int, flight: int, clearance: float) -> Any:
+def _stairs_area(plan: Plan, level: int, flight: int, clearance: float) -> Any:
     """The stairs as a dead end off this floor."""
     stairs, floor = plan.stairs[flight], plan.floors[level].walkable
     # Where there is room it runs on, so that the middle of even a short flight is free.
