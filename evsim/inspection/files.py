@@ -15,7 +15,7 @@ from evsim import scenarios
 SCENARIOS = "evsim.scenarios."  # Bundled, but a modeller's code in every other way.
 FILE_PREFIX = "evsim_scenario_"  # Of the module that a scenario file becomes.
 COPY = "__evsim_module__"  # In a module or a class that a pickle brought: the module's copy.
-_LIBRARIES = (Path(__file__).parents[1], sysconfig.get_path("stdlib"), *scenarios.__path__)
+_LIBRARIES = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), *scenarios.__path__)
 
 _texts: dict[str, list[str]] = {}  # By file, the latest last.
 _seen: dict[str, ModuleType] = {}

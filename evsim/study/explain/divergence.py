@@ -17,6 +17,7 @@ from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import assumptions, named_rungs
+from evsim.study.explain.explanation import kernel_of
 
 END, START, DECISION = range(3)  # What can differ in a record, in the order within an instant.
 _MOST_REASONS = 5
@@ -142,7 +143,7 @@ class _Side:
         self.decision: Explanation | None = None
         self.asked: dict[int, Explanation] = {}  # At `tick`, after the last common record.
         self.status: dict[int, str] = {}  # Of the deciders, just before the traces part.
-        kernel = simulation._evsim.kernel
+        kernel = kernel_of(simulation)
 
         def look() -> None:
             living = {a.id: a for a in kernel.matrix.family(Agent).members if a.id in deciders}
@@ -233,7 +234,7 @@ def _other_draws(
 
 def _draws(simulation: Simulation, id: float, tick: int) -> list[tuple[int, int, int]]:
     """The time, the agent and the state of the generator at each decision until record `id`."""
-    kernel, log = simulation._evsim.kernel, []
+    kernel, log = kernel_of(simulation), []
 
     def note(agent: AgentState) -> bool:
         if kernel.ledger.next_id <= id:
@@ -247,7 +248,7 @@ def _draws(simulation: Simulation, id: float, tick: int) -> list[tuple[int, int,
 
 def _nth_decision(simulation: Simulation, index: int, tick: int) -> Explanation:
     counter, found = count(), list[Explanation]()
-    DecisionTracer(simulation._evsim.kernel, lambda agent: next(counter) == index, found.append)
+    DecisionTracer(kernel_of(simulation), lambda agent: next(counter) == index, found.append)
     simulation._evsim.advance(tick)
     return found[0]
 

@@ -2,6 +2,7 @@
 
 from numbers import Integral
 
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState
 from evsim.engine.time.length import check_steps
 from evsim.engine.time.ticks import show, to_ticks
@@ -36,7 +37,7 @@ def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Expl
     """The explanations, and a sentence on what the agent is doing at `at`."""
     if isinstance(agent, bool) or not isinstance(agent, Integral) or agent < 0:
         raise ModelError(f"The agent must be an id, a whole number from 0 up, not {agent!r}.")
-    kernel, tick = simulation._evsim.kernel, to_ticks(at, "The time")
+    kernel, tick = kernel_of(simulation), to_ticks(at, "The time")
     check_steps(simulation._evsim.settings, tick)
     found: list[Explanation] = []
 
@@ -55,6 +56,13 @@ def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Expl
         raise ModelError(f"{_why_not(agent, state)} at or before time {show(tick)}.")
     now = "has been removed" if state is None else f"is {holder(state)}"
     return found, f"After time {show(tick)} it {now}."
+
+
+def kernel_of(simulation: Simulation) -> Kernel:
+    """Only the Python kernel has observers, so no run that is explained is compiled."""
+    kernel = simulation._evsim.kernel
+    assert isinstance(kernel, Kernel)
+    return kernel
 
 
 def _why_not(id: int, state: AgentState | None) -> str:
