@@ -12,6 +12,7 @@ from evsim.model.space import Space
 from evsim.space.geometry import Box
 
 NOT_COMPILED = NotCompiled("bodies in an Environment", "Use a Box and world.move")
+XY = tuple[float, float]
 
 
 class BaseEnvironment(Box):
@@ -30,9 +31,7 @@ class BaseEnvironment(Box):
 
     @property
     def _evsim_spatial(self) -> bool:
-        return self.ceiling is not None or not (
-            self.ground is None or self.ground._evsim_geometry.flat
-        )
+        return bool(self.ceiling or (self.ground and not self.ground._evsim_geometry.flat))
 
     @cached_property
     def _evsim_walls(self) -> Walls:
@@ -64,9 +63,7 @@ class InEnvironment:
     _evsim_on_road: ClassVar[bool] = False  # A lane on a map's edge may lie outside the space.
 
     @classmethod
-    def _evsim_admit(
-        cls, physics: Any, x: float, y: float, values: dict[str, Any]
-    ) -> tuple[float, float]:
+    def _evsim_admit(cls, physics: Any, x: float, y: float, values: dict[str, Any]) -> XY:
         """Check a new member's fields, and complete them. Gives its place, changing nothing."""
         raise NotImplementedError
 

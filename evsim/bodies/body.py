@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from evsim.bodies.base import InEnvironment
+from evsim.bodies.base import XY, InEnvironment
 from evsim.bodies.geometry import Vector
 from evsim.bodies.motion.active import ActiveInfluence, Feedback
 from evsim.bodies.motion.physics import Physics
@@ -45,7 +45,7 @@ class Body(InEnvironment, Agent):
     perceives what passes all its `filters` and, with `occlusion`, is not hidden.
     """
 
-    radius: float = None  # type: ignore[assignment]  # Settled when it is spawned.
+    radius: float = None  # type: ignore[assignment]  # Chosen when it is spawned.
     length: float = 0.0
     width: float = 0.0
     height: float = 1.8
@@ -74,12 +74,8 @@ class Body(InEnvironment, Agent):
         z: float
     else:
         __annotations__["z"] = "float"
-        x = built_in(
-            "x", lambda body: body._evsim.x if body._evsim_row < 0 else _coordinate(body, 0)
-        )
-        y = built_in(
-            "y", lambda body: body._evsim.y if body._evsim_row < 0 else _coordinate(body, 1)
-        )
+        x = built_in("x", lambda body: _coordinate(body, 0))
+        y = built_in("y", lambda body: _coordinate(body, 1))
         z = property(lambda body: _read_z(body), lambda body, z: setattr(body, "_evsim_z", z))
         heading = property(
             lambda body: _read_heading(body), lambda body, to: setattr(body, "_evsim_heading", to)
@@ -156,9 +152,7 @@ class Body(InEnvironment, Agent):
         physics.influences.add_up(self)
 
     @classmethod
-    def _evsim_admit(
-        cls, physics: Physics, x: float, y: float, values: dict[str, Any]
-    ) -> tuple[float, float]:
+    def _evsim_admit(cls, physics: Physics, x: float, y: float, values: dict[str, Any]) -> XY:
         values.setdefault("z", cls._evsim_z)
         values.setdefault("heading", cls._evsim_heading)
         for name in ("length", "width", "height", "z", "heading", *CHANGEABLE, *FLAGS):
@@ -172,9 +166,10 @@ class Body(InEnvironment, Agent):
 
 
 def _coordinate(body: Body, axis: int) -> float:
+    if (row := body._evsim_row) < 0:
+        return float(body._evsim.y if axis else body._evsim.x)
     # Speed: the same sum as Kinematics.positions, without the arrays.
-    physics, row = body._evsim_physics, body._evsim_row
-    table = physics.table
+    table = (physics := body._evsim_physics).table
     elapsed = (physics.tick - table.since.item(row)) / TICKS_AS_FLOAT
     return table.position.item(row, axis) + table.velocity.item(row, axis) * elapsed
 
@@ -188,11 +183,8 @@ def _read_z(body: Body) -> float:
 
 
 def _read_heading(body: Body) -> float:
-    return (
-        body._evsim_heading
-        if body._evsim_row < 0
-        else remainder(body._evsim_physics.headings(body._evsim_row), tau)
-    )
+    row = body._evsim_row
+    return body._evsim_heading if row < 0 else remainder(body._evsim_physics.headings(row), tau)
 
 
 def perceived(source: Body, world: Any) -> list[Any]:

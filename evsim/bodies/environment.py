@@ -1,7 +1,5 @@
 """The environment: the space that bodies are in, with its ground, its roads and its laws."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
 from typing import Any
@@ -51,10 +49,8 @@ class Environment(BaseEnvironment):
         maps = {kind: given for kind, given in maps.items() if given is not None}
         for kind, given in maps.items():
             if not isinstance(given, kind):
-                name = kind.__name__
-                raise ModelError(
-                    f"An Environment's {name.lower()} must be {name}(...), not {given!r:.60}."
-                )
+                what = f"An Environment's {kind.__name__.lower()}"
+                raise ModelError(f"{what} must be {kind.__name__}(...), not {given!r:.60}.")
         for side in ("width", "height"):
             if getattr(self, side) is None and maps:
                 object.__setattr__(self, side, max(getattr(m, side) for m in maps.values()))
@@ -85,11 +81,8 @@ class Environment(BaseEnvironment):
         return any(isinstance(law, KeepOnFloor) for law in self.laws)
 
     def _evsim_pictures(self) -> list[Any]:
-        ground, roads = self.ground, self.roads
-        return [
-            ground and ground._evsim_geometry.picture(),
-            roads and roads._evsim_network.picture(),
-        ]
+        ground = self.ground and self.ground._evsim_geometry.picture()
+        return [ground, self.roads and self.roads._evsim_network.picture()]
 
     def _evsim_summary(self) -> Any:
         maps = self._evsim_pictures()

@@ -1,5 +1,7 @@
 """Influences: interactions that ask the environment for motion, for as long as they last."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from evsim.bodies.base import NOT_COMPILED
@@ -12,6 +14,8 @@ from evsim.engine.read_only import read_only
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
+
+Reader = Callable[[str], Any]  # Gives the value of a parameter, by its name.
 
 
 class Influence(Interaction):
@@ -27,16 +31,15 @@ class Influence(Interaction):
         """The body that it acts on."""
         return source
 
-    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
         """Fill in `active`, or hand it to a Part. On an error nothing must have changed."""
         raise NotImplementedError
 
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
         """It is ending. Its body still has its row."""
 
-    def _evsim_read(self, name: str, source: Any, target: Any, world: Any) -> Any:
-        value = getattr(self, name)
-        if not callable(value):
+    def __read(self, source: Any, target: Any, world: Any, name: str) -> Any:
+        if not callable(value := getattr(self, name)):
             return value
         with read_only(world, f"{self.name}.{name}", may_draw=True):
             return value(source, target, world)
@@ -51,19 +54,21 @@ class Influence(Interaction):
         record, body = world._evsim.calls.current, self._evsim_subject(source, target)
         if record.outcome is OPEN:
             active = ActiveInfluence(self, record, body)
-            self._evsim_emit(active, source, target, world)
+            self._evsim_emit(active, source, target, partial(self.__read, source, target, world))
             source._evsim_influence = active
             body._evsim_physics.influences.begin(active)
             body._evsim_physics.schedule_refresh()
 
-    def _evsim_vector(self, name: str, body: Body, *arguments: Any) -> Vector:
-        value, what = self._evsim_read(name, *arguments), f"{self.name}.{name}"
-        if body._evsim_on_road:
-            raise ModelError(f"{self.name} cannot move {body!r}, which is on a road. Use Drive.")
-        if not hasattr(value, "__len__") or len(value) not in (2, 3):
-            raise ModelError(f"{what} must be (x, y) or (x, y, z), not {value!r}.")
-        x, y, z = (checks.number(part, f"Each part of {what}") for part in (*value, 0.0)[:3])
-        return x, y, z
+
+def _vector(active: ActiveInfluence, read: Reader, name: str) -> Vector:
+    mover, body = active.influence.name, active.body
+    value, what = read(name), f"{mover}.{name}"
+    if body._evsim_on_road:
+        raise ModelError(f"{mover} cannot move {body!r}, which is on a road. Use Drive.")
+    if not hasattr(value, "__len__") or len(value) not in (2, 3):
+        raise ModelError(f"{what} must be (x, y) or (x, y, z), not {value!r}.")
+    x, y, z = (checks.number(part, f"Each part of {what}") for part in (*value, 0.0)[:3])
+    return x, y, z
 
 
 class Move(Influence):
@@ -75,9 +80,9 @@ class Move(Influence):
     velocity: Any = (0.0, 0.0)
     turn: Any = None
 
-    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
-        active.velocity = self._evsim_vector("velocity", source, source, target, world)
-        turn = self._evsim_read("turn", source, target, world)
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
+        active.velocity = _vector(active, read, "velocity")
+        turn = read("turn")
         active.faces = turn is None
         active.turn = 0.0 if turn is None else checks.number(turn, f"{self.name}.turn")
 
@@ -96,7 +101,7 @@ class Push(Influence):
     def _evsim_subject(self, source: Any, target: Any) -> Any:
         return source if target is None else target
 
-    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
-        active.force = self._evsim_vector("force", active.body, source, target, world)
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
+        active.force = _vector(active, read, "force")
         if self.follows and target is not None and isinstance(source, Body):
             active.follower = source

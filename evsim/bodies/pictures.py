@@ -27,13 +27,8 @@ def describe_environment(space: Environment) -> dict[str, Any]:
 
 def _walls(ground: Any) -> list[list[Any]]:
     """The rest are the edges of floors, stairs and blocked ground, which are drawn as those."""
-    walls = ground.walls
-    columns = (
-        walls.segments.round(2),
-        ground.wall_floors,
-        walls.heights[:, 1].round(2),
-        walls.door,
-    )
+    walls, floors = ground.walls, ground.wall_floors
+    columns = walls.segments.round(2), floors, walls.heights[:, 1].round(2), walls.door
     return [
         [*ends, floor, top if top < inf else None, door]
         for ends, floor, top, door in zip(*(c[walls.opaque].tolist() for c in columns), strict=True)
@@ -55,15 +50,11 @@ def describe_field(field: Field) -> dict[str, Any]:
 
 def describe_frustum(frustum: Frustum) -> list[dict[str, Any]]:
     """The outline of each of its parts."""
-    return [
-        *map(_outline, frustum._evsim_parts if isinstance(frustum, PedestrianView) else [frustum])
-    ]
+    parts = frustum._evsim_parts if isinstance(frustum, PedestrianView) else [frustum]
+    return [*map(_outline, parts)]
 
 
 def _outline(part: Frustum) -> dict[str, Any]:
     plan, lines = ([np.round(line, 3).tolist() for line in part._evsim_outline(n)] for n in (2, 3))
-    return {
-        "plan": plan[0],
-        "lines": lines,
-        "radius": part.radius if isinstance(part, Sphere) else None,
-    }
+    radius = part.radius if isinstance(part, Sphere) else None
+    return {"plan": plan[0], "lines": lines, "radius": radius}

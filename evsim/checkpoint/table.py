@@ -326,7 +326,7 @@ _BODIES = [
         "due_rows=_due_rows all_due=_all_due refresh_set=_refresh_set at_rest=_at_rest "
         "top_speed indexed_at=_indexed_at indexed=_indexes",
         rebuilt="spatial on_floor uneven slope slabs period on_reaction walls _standing "
-        "ground _stops_flyers _only_built_in_laws",
+        "ground _only_built_in_laws",
     ),
     Stored("refresh bodies", "bodies.motion.physics:Physics.refresh"),
     Stored("physics part", "bodies.motion.physics:Part", "physics"),

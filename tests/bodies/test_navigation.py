@@ -82,7 +82,7 @@ def test_an_area_is_as_far_as_the_nearest_of_its_points(seed):
         ground._evsim_geometry.navigator(0.3),
     )
     starts = on_floor(scatter(obstacles, 40, gap=0.45))
-    aim, left = navigator.aims(starts, [navigator.goal(area)] * 40)
+    aim, left, _ = navigator.aims(starts, [navigator.goal(area)] * 40)
     rim = shapely.get_coordinates(area.exterior.segmentize(0.1))
     rim = rim[shapely.distance(obstacles, shapely.points(rim)) > 0.3]
     goals = [navigator.goal(point) for point in rim]
@@ -101,7 +101,7 @@ def test_jostled_walkers_never_aim_through_a_wall_and_all_arrive():
     possible = navigator.aims(here, goals)[1] < np.inf
     shapely.prepare(obstacles)
     for step in range(120):
-        aim, left = navigator.aims(here, goals)
+        aim, left, _ = navigator.aims(here, goals)
         assert not shapely.intersects(
             obstacles, shapely.linestrings(np.stack([here, aim], 1))
         ).any()
@@ -123,7 +123,7 @@ def test_answers_depend_on_neither_caches_nor_company():
         navigator.aims(points[:1], [navigator.goal(point)])
     assert len(navigator._goals._references) < 5
     goals = [navigator.goal(target) for target in (*points[:0:-1], box(1, 1, 4, 4))]
-    aim, left = navigator.aims(points, goals)
+    aim, left, _ = navigator.aims(points, goals)
     assert len(pickle.dumps(ground)) == len(pickle.dumps(clutter(0)[0]))
     ground, goals = pickle.loads(pickle.dumps((ground, goals)))
     navigator = ground._evsim_geometry.navigator(navigator._clearance)

@@ -36,9 +36,8 @@ class FloorMap:
                 room = max(stairs.width / 2 - clearance, 0)
                 across = np.linspace(-room, room, 2 * math.ceil(room / _TREAD) + 1)
                 left, right = stairs.across(stairs.run / 2)
-                self.stair_points[flight] = (left + right) / 2 + np.outer(
-                    across / stairs.width, right - left
-                )
+                offsets = np.outer(across / stairs.width, right - left)
+                self.stair_points[flight] = (left + right) / 2 + offsets
         lines = shapely.linestrings(walls.reshape(-1, 2, 2))
         self.solid = shapely.multilinestrings(lines)
         # As thin polygons, walls get the same cut corners at their ends as the ground has.
@@ -75,8 +74,7 @@ class FloorMap:
         outward /= np.maximum(norm(outward), 1e-12)[:, None]
         spots = shapely.points(self.nodes + _ROOM_STEPS[:, None, None] * outward)
         clear = ~shapely.dwithin(self.edge, spots, 0.99 * _ROOM_STEPS[:, None])
-        result: Floats = outward * (_ROOM_STEPS[:, None] * clear).max(axis=0)[:, None]
-        return result
+        return outward * (_ROOM_STEPS[:, None] * clear).max(axis=0)[:, None]  # type: ignore[no-any-return]
 
     def is_tangent(self, nodes: Any, points: Floats, margin: float = 10 * SLACK) -> Flags:
         """Whether a line from near each point touches the node without running into its corner.
@@ -85,8 +83,7 @@ class FloorMap:
         """
         offset = (points - self.nodes[nodes]).view(complex)[..., 0]  # Speed: `planar` copies.
         one, other = cross(self.before[nodes], offset), cross(self.after[nodes], offset)
-        result: Flags = (np.minimum(one, other) <= margin) & (np.maximum(one, other) >= -margin)
-        return result
+        return (np.minimum(one, other) <= margin) & (np.maximum(one, other) >= -margin)  # type: ignore[no-any-return]
 
     def link(self) -> tuple[Ints, Ints]:
         """Work out what each node sees. Gives the pairs of nodes that a path can go between."""
@@ -110,8 +107,7 @@ class FloorMap:
         return stars_see(self._stars, self._starts.take(nodes), self._sizes.take(nodes), x, y)
 
     def contains(self, xy: Floats) -> Flags:
-        result: Flags = shapely.intersects_xy(self.free, xy[:, 0], xy[:, 1])
-        return result
+        return shapely.intersects_xy(self.free, xy[:, 0], xy[:, 1])  # type: ignore[no-any-return]
 
     def nearest_free(self, xy: Floats) -> Floats:
         """The nearest free point to each, without crossing a wall; NaN if there is none."""
@@ -154,8 +150,7 @@ class FloorMap:
             ((xy[:, i] - self._low[i]) / self._cell).clip(0, self._shape[i] - 1).astype(np.intp)
             for i in (0, 1)
         )
-        result: Ints = column * self._shape[1] + row
-        return result
+        return column * self._shape[1] + row  # type: ignore[no-any-return]
 
     def candidates(self, xy: Floats) -> tuple[Ints, Ints, Flags]:
         """The nodes that a path from each free point might head for.
@@ -173,9 +168,8 @@ class FloorMap:
         corners = self._low + self._cell * np.column_stack(np.divmod(cells, self._shape[1]))
         boxes = shapely.box(*(corners - SLACK).T, *(corners + self._cell + SLACK).T)
         centres = corners + self._cell / 2
-        place, node = np.nonzero(
-            [self.is_tangent(slice(None), c, 0.71 * self._cell) for c in centres]
-        )
+        tangent = [self.is_tangent(slice(None), centre, 0.71 * self._cell) for centre in centres]
+        place, node = np.nonzero(tangent)
         seen = shapely.intersects(self._visible[node], boxes[place])
         place, node = place[seen], node[seen]
         sure = shapely.contains_properly(self._visible[node], boxes[place])

@@ -1,6 +1,5 @@
 """The ground that bodies stand on: a floor plan, a heightmap, or both."""
 
-from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
@@ -132,10 +131,10 @@ class GroundGeometry:
             self.flat = self.surfaces.z.tolist() == [0]
         else:
             self.steepest, self.flat = terrain._evsim_steepest, not terrain._evsim_grid.any()
-        self._navigators: OrderedDict[Any, Navigator] = OrderedDict()
+        self._navigators: dict[Any, Navigator] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_navigators": OrderedDict()}
+        return {**vars(self), "_navigators": {}}
 
     def surface(self, points: Floats) -> Floats:
         """The highest surface at or below z + 0.5, or the lowest there if none is."""

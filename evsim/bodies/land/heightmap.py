@@ -100,8 +100,7 @@ class Heightmap:
         near, far = grid[j, i], grid[j + 1, i]
         near = near + u * (grid[j, i + 1] - near)
         far = far + u * (grid[j + 1, i + 1] - far)
-        result: Floats = near + v * (far - near)
-        return result
+        return near + v * (far - near)  # type: ignore[no-any-return]
 
     def _evsim_blocked(self) -> Any:
         """Polygons that cover every closed cell, and reach less than a cell past them."""
@@ -234,5 +233,4 @@ def _mask(blocked: Any, shape: tuple[int, ...], flip: bool) -> Flags:
         mask = (_array(blocked, "blocked") != 0)[:: -1 if flip else 1]
     if mask.shape != shape:
         raise ModelError(f"blocked has the shape {mask.shape}, but the heights have {shape}.")
-    result: Flags = mask
-    return result
+    return mask

@@ -2,7 +2,7 @@
 
     navigator = geometry.navigator(clearance, shut)  # Cached; `shut` is a set of doors' names.
     goal = navigator.goal(target)  # (x, y), (x, y, z), a body, or shapely geometry.
-    aim, left = navigator.aims(points, goals)  # (n, 3) points, and a sequence of n goals.
+    aim, left, room = navigator.aims(points, goals)  # (n, 3) points, and n goals.
 
 `aim` (n, 3) is the point to head straight for: the next corner, or the goal. `left` is the length
 of the rest of the way, in plan. Inside an area it is 0, and where there is no way it is inf; in
@@ -21,7 +21,6 @@ the stairs. A goal has a field, its distance from every node. A walker heads for
 in sight, and otherwise for the node in sight that gives the least sum.
 """
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,14 +63,12 @@ class Path:
     length: float
 
 
-def cached(cache: OrderedDict[K, V], key: K, make: Callable[[], V], most: int) -> V:
+def cached(cache: dict[K, V], key: K, make: Callable[[], V], most: int) -> V:
     """The cached value, made if need be. Only the latest `most` are kept."""
-    if key not in cache:
-        cache[key] = make()
-        if len(cache) > most:
-            cache.popitem(last=False)
-    cache.move_to_end(key)
-    return cache[key]
+    cache[key] = value = cache.pop(key) if key in cache else make()
+    if len(cache) > most:
+        del cache[next(iter(cache))]
+    return value
 
 
 class Navigator:
@@ -94,7 +91,7 @@ class Navigator:
         self._graph = self._link()
         self._between = np.empty((count, count))  # Rows are worked out when first needed.
         self._known = np.zeros(count, bool)
-        self._areas: OrderedDict[bytes, Goal] = OrderedDict()
+        self._areas: dict[bytes, Goal] = {}
         self._goals = GoalTable(count, len(self._maps))
 
     def _link(self) -> Any:
@@ -116,15 +113,8 @@ class Navigator:
             return cached(self._areas, target.wkb, lambda: goal_of(target), 256)
         return goal_of(target)
 
-    def aims(self, points: Floats, goals: Sequence[Goal]) -> tuple[Floats, Floats]:
-        """Where each walker should head for, and how far it has left to go."""
-        aim, left, _ = self._aims(points, self._slots(goals))
-        return aim, left
-
-    def aims_with_room(
-        self, points: Floats, goals: Sequence[Goal]
-    ) -> tuple[Floats, Floats, Floats]:
-        """As `aims`, and how far to which side a crowd has room to pass each aim, in plan."""
+    def aims(self, points: Floats, goals: Sequence[Goal]) -> tuple[Floats, Floats, Floats]:
+        """Where each should head for, how far it has left, and a crowd's room beside that aim."""
         aim, left, node = self._aims(points, self._slots(goals))
         return aim, left, self._room[node]
 
@@ -216,18 +206,17 @@ class Navigator:
         free = self._maps[level].nearest_free(xy)
         gap = norm(free - xy)
         regions = self._goals.regions[:, level].take(slots)
-        there = _inside(regions, xy[:, 0], xy[:, 1])
+        there = shapely.intersects_xy(regions, xy[:, 0], xy[:, 1])
         # An area may start between a walker and its free point.
         almost = np.flatnonzero((gap > 0) & ~there)
         if len(almost):
-            almost = almost[_inside(regions[almost], *free[almost].T)]
+            almost = almost[shapely.intersects_xy(regions[almost], *free[almost].T)]
         going = (gap >= 0) & ~there
         going[almost] = False
         rows = np.flatnonzero(going)
         aim, beyond, via = xy.copy(), np.where(there, 0.0, np.inf), np.full(len(xy), _NO_NODE)
-        aim[rows], beyond[rows], via[rows] = self._choose(
-            level, free.take(rows, axis=0), slots[rows]
-        )
+        starts = free.take(rows, axis=0)
+        aim[rows], beyond[rows], via[rows] = self._choose(level, starts, slots[rows])
         aim[almost], beyond[almost] = free[almost], 0.0
         lost = np.flatnonzero(beyond == np.inf)
         aim[lost] = xy[lost]
@@ -251,12 +240,8 @@ class Navigator:
 
         def take(won: Ints) -> None:
             rows = row[won]
-            aim[:, rows], best[rows], beyond[rows], via[rows] = (
-                spots[:, won],
-                costs[won],
-                0,
-                _NO_NODE,
-            )
+            aim[:, rows], best[rows] = spots[:, won], costs[won]
+            beyond[rows], via[rows] = 0, _NO_NODE
 
         if len(row):  # If the nearest end is in sight, only one on another floor can be nearer.
             nearest = _cheapest(row, costs)
@@ -316,9 +301,8 @@ class Navigator:
         for i, goal in enumerate(goals):
             for area in goal.areas:
                 spot = as_points(area.representative_point().coords[0][:2])[0]
-                spot[:, 2] = (
-                    shapely.get_coordinates(area, include_z=True)[0, 2] if area.has_z else -np.inf
-                )
+                if area.has_z:
+                    spot[:, 2] = shapely.get_coordinates(area, include_z=True)[0, 2]
                 level = self._level(spot)
                 floor = self._plan.floors[level].slab
                 region, sides = ends_of_area(self._maps[level], level, area, floor)
@@ -330,15 +314,12 @@ class Navigator:
                     shapely.prepare(regions[i][level])
         owner = np.repeat(np.arange(len(goals)), [len(each) for each in points])
         spots = np.concatenate(points)
-        for level, (floor_map, rows) in enumerate(
-            self._by_floor(spots, self._surfaces.under(spots))
-        ):
+        floors = self._by_floor(spots, self._surfaces.under(spots))
+        for level, (floor_map, rows) in enumerate(floors):
             free = floor_map.nearest_free(spots[rows, :2])
             near = norm(free - spots[rows, :2]) <= self._band
-            eyes = free[near]
-            for i, eye, star in zip(
-                rows[near], eyes, floor_map.rings.from_points(eyes), strict=True
-            ):
+            stars = floor_map.rings.from_points(free[near])
+            for i, eye, star in zip(rows[near], free[near], stars, strict=True):
                 ends[owner[i]].append(End(level, spots[i, :2], spots[i, :2], (eye,), (star,)))
         for goal, found, inside in zip(goals, ends, regions, strict=True):
             self._goals.add(goal, found, inside, self._field(found))
@@ -359,11 +340,8 @@ class Navigator:
                 nodes = near + self._offsets[end.level]
                 if len(new := nodes[~self._known[nodes]]):
                     self._between[new], self._known[new] = dijkstra(self._graph, indices=new), True
-                np.minimum(
-                    field,
-                    (self._between[nodes] + legs[:, None]).min(axis=0, initial=np.inf),
-                    out=field,
-                )
+                through = self._between[nodes] + legs[:, None]
+                field = np.minimum(field, through.min(axis=0, initial=np.inf))
         return field
 
 
@@ -374,14 +352,9 @@ def _approaches(floor_map: FloorMap, end: End) -> Iterator[tuple[Floats, Ints]]:
         near = near[star_sees(star, floor_map.x[near] - eye[0], floor_map.y[near] - eye[1])]
         yield norm(floor_map.nodes[near] - tip), near
     if end.strip is not None:
-        near = np.flatnonzero(_inside(end.strip, floor_map.x, floor_map.y))
+        near = np.flatnonzero(shapely.intersects_xy(end.strip, floor_map.x, floor_map.y))
         feet = nearest_on(planar(end.b - end.a), planar(floor_map.nodes[near] - end.a))
         yield norm(floor_map.nodes[near] - (end.a + as_xy(feet))), near
-
-
-def _inside(polygons: Any, x: Floats, y: Floats) -> Flags:
-    result: Flags = shapely.intersects_xy(polygons, x, y)
-    return result
 
 
 def _least(costs: Floats, counts: Ints) -> Floats:

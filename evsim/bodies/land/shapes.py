@@ -31,5 +31,4 @@ def segments_of(lines: Any) -> Floats:
         lines = shapely.get_parts(shapely.get_parts(lines))
     points, line = shapely.get_coordinates(lines, return_index=True)
     pairs = np.stack([points[:-1], points[1:]], axis=1)[line[:-1] == line[1:]]
-    result: Floats = pairs[norm(pairs[:, 1] - pairs[:, 0]) > 1e-9]
-    return result
+    return pairs[norm(pairs[:, 1] - pairs[:, 0]) > 1e-9]  # type: ignore[no-any-return]

@@ -33,8 +33,7 @@ class Slabs:
     def _over(self, points: Floats) -> Floats:
         """How far each point is over the plane of each sheet."""
         along_x, along_y, z = self._planes.T
-        result: Floats = points[:, 2:] - points[:, :1] * along_x - points[:, 1:2] * along_y - z
-        return result
+        return points[:, 2:] - points[:, :1] * along_x - points[:, 1:2] * along_y - z  # type: ignore[no-any-return]
 
     def between(self, points: Floats) -> tuple[Floats, Floats]:
         """The z of the sheets under and over each point. Nothing goes below the lowest floor."""
@@ -76,5 +75,4 @@ class Slabs:
             clear[free], more = tried[free], more / 2
         steps *= clear
         best = norm(steps).reshape(-1, count).argmax(axis=1)
-        result: Floats = steps[np.arange(len(best)) * count + best]
-        return result
+        return steps[np.arange(len(best)) * count + best]  # type: ignore[no-any-return]

@@ -27,10 +27,7 @@ class Stairs:
 
     def across(self, along: float) -> Floats:
         """The two ends of the tread that is `along` metres from the foot, in plan."""
-        result: Floats = (
-            self.foot + along * self.up + np.outer([-0.5, 0.5], self.width * left_of(self.up))
-        )
-        return result
+        return self.foot + along * self.up + np.outer([-0.5, 0.5], self.width * left_of(self.up))
 
     def box(self, start: float = 0.0, end: float | None = None) -> Any:
         """The rectangle between two treads; by default, all of it."""

@@ -36,8 +36,7 @@ class Surfaces:
         return x * self.dx + y * self.dy, y * self.dx - x * self.dy
 
     def _over(self, along: Floats, across: Floats) -> Flags:
-        result: Flags = (along > 0) & (along < self.run) & (np.abs(across) <= self.half)
-        return result
+        return (along > 0) & (along < self.run) & (np.abs(across) <= self.half)  # type: ignore[no-any-return]
 
     def _levels(self, points: Floats) -> Floats:
         """The height of each surface at each point, or NaN where it is not."""
@@ -111,8 +110,7 @@ class Surfaces:
         if self.floors == 1:
             return np.full(len(points), np.inf)
         levels, own = self._levels(points), self.height(self.under(points), points)
-        result: Floats = np.where(levels > own + 1e-9, levels, np.inf).min(axis=0)
-        return result
+        return np.where(levels > own + 1e-9, levels, np.inf).min(axis=0)  # type: ignore[no-any-return]
 
     def walkable(self, points: Floats) -> Flags:
         shapely.prepare(self.open)

@@ -25,13 +25,11 @@ _BATCH = 200_000  # Pairs of a point and a side worked on at once.
 def _bearing(x: Floats, y: Floats) -> Floats:
     """It rises with the angle, from 0 to 4, and unlike arctan2 is the same on every machine."""
     cosine = x / (np.abs(x) + np.abs(y) + 1e-300)
-    result: Floats = np.where(y < 0, 3 + cosine, 1 - cosine)
-    return result
+    return np.where(y < 0, 3 + cosine, 1 - cosine)  # type: ignore[no-any-return]
 
 
 def _within(sectors: Floats, x: Floats, y: Floats) -> Flags:
-    result: Flags = x * sectors[:, 2] - y * sectors[:, 1] <= sectors[:, 3]
-    return result
+    return x * sectors[:, 2] - y * sectors[:, 1] <= sectors[:, 3]
 
 
 def star_sees(star: Floats, x: Floats, y: Floats) -> Flags:

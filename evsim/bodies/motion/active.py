@@ -1,7 +1,5 @@
 """The influences that are under way, their sum on each body, and what came of each."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import fsum
 from typing import Any, Protocol
@@ -57,17 +55,12 @@ class ActiveInfluence:
             return self._final
         physics, row = self.body._evsim_physics, self.body._evsim_row
         dx, dy, dz, turned = (b - a for a, b in zip(self._from, self._pose(), strict=True))
+        limited = physics.table.limited.item(row) >= self._start
         blocked = physics.table.blocked.item(row) >= self._start
+        obstacle = physics.table.obstacle[row] if blocked else None
+        name, times = self.influence.name, (to_time(self._start), to_time(physics.tick))
         return Feedback(
-            self.influence.name,
-            to_time(self._start),
-            to_time(physics.tick),
-            (dx, dy, dz),
-            turned,
-            physics.table.limited.item(row) >= self._start,
-            blocked,
-            physics.table.obstacle[row] if blocked else None,
-            self.arrived,
+            name, *times, (dx, dy, dz), turned, limited, blocked, obstacle, self.arrived
         )
 
     def close(self) -> None:
@@ -125,29 +118,23 @@ class ActiveInfluences:
 
     def drop(self, body: Any) -> None:
         """End all that is on a body or by it. A removal does not close every such record."""
-        for active in [
-            *self._on.get(body.id, ()),
-            *self._following.get(body.id, ()),
-            body._evsim_influence,
-        ]:
+        for active in [*self.on(body), *self._following.get(body.id, ()), body._evsim_influence]:
             if active is not None and active.id in self.open:
                 self.end(active)
 
     def add_up(self, body: Any) -> None:
         self._set_wanted(body)
-        for active in self._on.get(body.id, ()):
+        for active in self.on(body):
             if active.follower is not None:
                 self._set_wanted(active.follower)
 
     def _terms(self, body: Any) -> list[Vector]:
-        on_it = self._on.get(body.id, ())
-        pushes = [
-            (f[0] / body.drag, f[1] / body.drag, f[2] / body.drag) for f in (e.force for e in on_it)
-        ]
+        on_it, drag = self.on(body), body.drag
+        pushes = [(x / drag, y / drag, z / drag) for x, y, z in (each.force for each in on_it)]
         return [_NOTHING, *(active.velocity for active in on_it), *pushes]
 
     def _set_wanted(self, body: Any) -> None:
-        physics, row, on_it = self._physics, body._evsim_row, self._on.get(body.id, ())
+        physics, row, on_it = self._physics, body._evsim_row, self.on(body)
         terms = self._terms(body)
         # An actor may push with each arm.
         for pushed in {push.body: None for push in self._following.get(body.id, ())}:

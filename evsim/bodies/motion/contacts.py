@@ -1,7 +1,5 @@
 """Contacts: the pairs of a reacting body and something that it may meet before the next refresh."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -47,7 +47,7 @@ class Footprints(NamedTuple):
 
 def of_segments(segments: Floats) -> Footprints:
     start, end = planar(segments), planar(segments[:, 2:])
-    half = abs(end - start) / 2 + 0j
+    half = (abs(end - start) / 2).astype(complex)
     return Footprints((start + end) / 2, unit(end - start), half, np.zeros(len(start)))
 
 

@@ -1,7 +1,5 @@
 """Where everything is at this instant, and what is near what."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
@@ -60,11 +58,6 @@ class Kinematics:
     @cached_property
     def walls(self) -> Walls:
         return self.space._evsim_walls
-
-    @cached_property
-    def _stops_flyers(self) -> Flags:
-        """By wall: the opaque ones, and the four sides."""
-        return np.concatenate([self.walls.opaque[:-4], np.ones(4, bool)])
 
     @cached_property
     def period(self) -> int:
@@ -141,17 +134,18 @@ class Kinematics:
     def walls_near(
         self, centres: Floats, radii: Floats, flying: Flags | None = None
     ) -> tuple[Rows, Rows]:
-        """As `near`, for the walls and the shut doors in `walls` that stop each."""
+        """As `near`, for the walls and the shut doors that stop each."""
         i, walls = self.walls.near(centres, radii)
         if not len(i):
             return i, walls
         keep = self._standing[walls]
         if flying is not None:
-            keep &= self._stops_flyers[walls] | ~flying[i]
+            sides = walls >= len(self.walls.opaque) - 4
+            keep &= self.walls.opaque[walls] | sides | ~flying[i]
         return i[keep], walls[keep]
 
     def _farthest_move(self) -> float:
-        # While anything moves, the index is renewed at each refresh. Else all is at rest.
+        # While anything moves, the index is renewed at each refresh. An older one has not moved.
         elapsed = (self.tick - self._indexed_at) / TICKS_AS_FLOAT
         return self.top_speed * min(elapsed, self.space.refresh)
 

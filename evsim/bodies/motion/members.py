@@ -42,10 +42,7 @@ class BodyMotion(Physics):
         return x, y
 
     def check_become(self, agent: Any, cls: type, values: dict[str, Any]) -> None:
-        before, after = (
-            c._evsim_on_road if issubclass(c, Body) else None for c in (type(agent), cls)
-        )
-        if before != after:
+        if len({c._evsim_on_road if issubclass(c, Body) else None for c in (type(agent), cls)}) > 1:
             raise ModelError(
                 f"{agent!r} cannot become a {cls.__name__}: a body stays a body, and a vehicle a "
                 "vehicle. Remove it, and spawn the other in its place."

@@ -14,8 +14,7 @@ from evsim.bodies.geometry import Vector
 from evsim.bodies.listeners import Change, Stop
 from evsim.bodies.motion.active import ActiveInfluence, ActiveInfluences
 from evsim.bodies.motion.kinematics import Kinematics
-from evsim.bodies.motion.reacting import apply_laws
-from evsim.bodies.motion.reaction import Reaction, is_built_in
+from evsim.bodies.motion.reaction import Reaction, apply_laws, is_built_in
 from evsim.engine.processes.timers import start_timer
 from evsim.engine.read_only import read_only
 from evsim.engine.time.ticks import show, to_time
@@ -30,6 +29,10 @@ class Part:
 
     def __init__(self, physics: Physics) -> None:
         self.physics = physics
+
+    @cached_property
+    def table(self) -> Any:
+        return self.physics.table
 
     def steer(self, reaction: Reaction) -> None:
         """Add to the wanted motion, before the laws. This may be repeated with more bodies."""
@@ -108,14 +111,12 @@ class Physics(Kinematics):
             try:
                 if everybody:
                     self._indexes[False] = self._index(False)
-                on_road = table.on_road[rows]
+                on_road, parts = table.on_road[rows], self.parts.values()
                 if on_road.any():
-                    for part in self.parts.values():
+                    for part in parts:
                         part.move_vehicles(rows[on_road], everybody)
                 if not on_road.all():
-                    self.set_motion(
-                        *apply_laws(self, self.parts.values(), rows[~on_road], everybody)
-                    )
+                    self.set_motion(*apply_laws(self, parts, rows[~on_road], everybody))
             except Exception as error:
                 self._fail(error, "a law")
                 rows = self._movable()  # No law has checked any motion.
@@ -132,9 +133,8 @@ class Physics(Kinematics):
             self.rebase(rows)
         changed = rows[:0]
         if self.listeners:
-            changed = rows[
-                (table.velocity[rows] != velocity).any(axis=1) | (table.turn[rows] != turn)
-            ]
+            turned = table.turn[rows] != turn
+            changed = rows[(table.velocity[rows] != velocity).any(axis=1) | turned]
         table.velocity[rows], table.turn[rows], table.reacted[rows] = velocity, turn, self.tick
         self._note_speeds(rows)
         for callback in self.on_reaction:
@@ -155,9 +155,7 @@ class Physics(Kinematics):
         self.schedule_refresh()
         for part in [*self.parts.values()]:
             part.on_refresh()
-        if (
-            tracker := world._evsim.population.tracker
-        ) is not None:  # It hears of no other such move.
+        if (tracker := world._evsim.population.tracker) is not None:  # Nothing else tells it.
             for body in sorted(self.table.body[self._movable()], key=BY_ID):
                 if body.alive:
                     tracker.place(body._evsim)

@@ -1,7 +1,5 @@
 """Finding room for a body."""
 
-from __future__ import annotations
-
 from cmath import exp
 from typing import Any, TypeVar
 

@@ -6,90 +6,85 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evsim.bodies.arrays import Flags, Floats, Rows
+from evsim.bodies.arrays import Flags, Floats
 from evsim.bodies.geometry import Planar
 
-NEVER = -(2**62)
+_NEVER = np.int64(-(2**62))
 # The fields of a Body that have a column of the same name. A limit of None is infinite there.
 LIMITS = ("max_speed", "max_acceleration", "max_turn", "max_turn_acceleration")
 FLAGS = ("fixed", "solid", "flies")
 
 
-class Columns:
-    """Every column that a table may have."""
+def _default(value: Any) -> Any:
+    """What each new body gets. The column's type and shape are those of the value."""
+    return value
 
-    body: NDArray[Any]
-    id: NDArray[np.int64]
-    live: Flags
-    fixed: Flags
-    solid: Flags
-    flies: Flags
-    on_road: Flags  # Traffic moves it, and the environment's laws do not.
-    # Its bounds. `half` is half its length + i half its width.
-    radius: Floats
-    half: Planar
-    height: Floats
-    enclosing_radius: Floats
-    max_speed: Floats
-    max_acceleration: Floats
-    max_turn: Floats
-    max_turn_acceleration: Floats
+
+class BodyColumns:
+    body: NDArray[Any] = _default(None)
+    id: NDArray[np.int64] = _default(_NEVER)
+    live: Flags = _default(False)
+    fixed: Flags = _default(False)
+    solid: Flags = _default(False)
+    flies: Flags = _default(False)
+    on_road: Flags = _default(False)  # Traffic moves it, and the environment's laws do not.
+    radius: Floats = _default(0.0)
+    half: Planar = _default(0j)  # Half its length + i half its width.
+    height: Floats = _default(0.0)
+    enclosing_radius: Floats = _default(0.0)
+    max_speed: Floats = _default(0.0)
+    max_acceleration: Floats = _default(0.0)
+    max_turn: Floats = _default(0.0)
+    max_turn_acceleration: Floats = _default(0.0)
     # It has moved and turned steadily from `position` and `heading` since the tick `since`.
-    since: NDArray[np.int64]
-    position: Floats
-    velocity: Floats
-    heading: Floats  # Not wrapped, so that differences count whole turns.
-    turn: Floats
-    reacted: NDArray[np.int64]
-    # The sum of the influences on it.
-    wanted_velocity: Floats
-    wanted_turn: Floats
-    faces: Flags  # It turns toward the way that it wants to go.
+    since: NDArray[np.int64] = _default(_NEVER)
+    position: Floats = np.zeros(3)
+    velocity: Floats = np.zeros(3)
+    heading: Floats = _default(0.0)  # Not wrapped, so that differences count whole turns.
+    turn: Floats = _default(0.0)
+    reacted: NDArray[np.int64] = _default(_NEVER)
+    wanted_velocity: Floats = np.zeros(3)  # The sum of the influences on it, as is the next.
+    wanted_turn: Floats = _default(0.0)
+    faces: Flags = _default(False)  # It turns toward the way that it wants to go.
     # When a law last held it back, and what it last ran into: an agent, or None for a wall.
-    limited: NDArray[np.int64]
-    blocked: NDArray[np.int64]
-    obstacle: NDArray[Any]
-    # Those that `Lanes` adds.
-    acceleration: Floats
-    deceleration: Floats
-    headway: Floats
-    gap: Floats
-    along: Floats
-    lane_speed: Floats
-    half_length: Floats
-    shift: Floats
-    lane_speed_gain: Floats
-    speed_gain: Floats
-    shift_gain: Floats
-    wanted_speed: Floats
-    stop_at: Floats
-    wanted_offset: Floats
-    lane: Rows
-    turn_track: Rows
-    next_lane: Rows
-    previous_lane: Rows
-    wanted_lane: Rows
-    holds_junction: Flags
-    driven: Flags
-    deadline: NDArray[np.int64]
-    # Those that `Trips` adds.
-    trip: NDArray[Any]
-    goal: NDArray[Any]
-    target: NDArray[Any]
-    seeking: Flags
-    follows_target: Flags
-    reached: Flags
-    trip_speed: Floats
-    within: Floats
-    beyond: Floats
-    clearance: Floats
-    distance_left: Floats
-    aim: Floats
-    aimed_from: Floats
-    room_at_aim: Planar
-    # Those that `GiveWay` adds.
-    progress_point: Planar
-    progress_time: Floats
+    limited: NDArray[np.int64] = _default(_NEVER)
+    blocked: NDArray[np.int64] = _default(_NEVER)
+    obstacle: NDArray[Any] = _default(None)
+
+
+class LaneColumns:
+    acceleration = deceleration = headway = gap = _default(1.0)
+    lane = _default(-1)
+    along = _default(0.0)  # Of its middle, at the tick `Lanes.tick`.
+    lane_speed = half_length = _default(0.0)
+    shift = _default(0.0)  # To the left of its lane's middle, at the next refresh.
+    # What its last reaction added to its two speeds and to its shift, for a whole span.
+    lane_speed_gain = speed_gain = shift_gain = _default(0.0)
+    turn_track = next_lane = _default(-1)  # The turn that it has been given, and where it leads.
+    previous_lane = _default(-1)  # The one that it is changing from.
+    holds_junction = driven = _default(False)
+    wanted_speed = _default(np.nan)
+    wanted_offset = _default(0.0)
+    wanted_lane = _default(-1)
+    stop_at = _default(np.inf)  # As `along`, once it is on this lane or the next.
+    deadline = _default(np.int64(0))
+
+
+class TripColumns:
+    trip = goal = target = _default(None)
+    seeking = follows_target = reached = _default(False)
+    trip_speed = within = beyond = clearance = distance_left = _default(0.0)
+    aim = aimed_from = _default(np.zeros(3))
+    room_at_aim = _default(0j)  # How far, and to which side, a crowd can pass the aim.
+
+
+class CrowdColumns:
+    progress_point = _default(complex(np.inf))  # Where it last got to, and when.
+    progress_time = _default(np.inf)
+
+
+class Columns(BodyColumns, LaneColumns, TripColumns, CrowdColumns):
+    """Every column that a table may have. Each group is added when it is first needed."""
 
 
 class Table(Columns):
@@ -100,30 +95,17 @@ class Table(Columns):
         self._capacity = 16
         self._free: list[int] = []
         self._defaults = Columns()  # One value for each column.
-        for default, names in [
-            (None, ("body", "obstacle")),
-            (False, ("live", "on_road", "faces", *FLAGS)),
-            (
-                0.0,
-                ("radius", "height", "enclosing_radius", "heading", "turn", "wanted_turn", *LIMITS),
-            ),
-            (0j, ("half",)),
-            (np.zeros(3), ("position", "velocity", "wanted_velocity")),
-            (np.int64(NEVER), ("id", "since", "reacted", "limited", "blocked")),
-        ]:
-            for name in names:
-                self.add_column(name, default)
+        self.add_columns(BodyColumns)
 
     @cached_property
     def _capacity(self) -> int:
         return len(self.live)
 
-    def add_column(self, name: str, default: Any) -> None:
-        """Its type and its shape are those of the default, which each new body gets."""
-        assert not hasattr(self, name), f"Two parts want the column {name!r}."
-        assert name in Columns.__annotations__, f"The column {name!r} is not declared."
-        setattr(self._defaults, name, default)
-        self._allot(name, default)
+    def add_columns(self, group: type) -> None:
+        for name, default in vars(group).items():
+            if name[0] != "_":
+                setattr(self._defaults, name, default)
+                self._allot(name, default)
 
     def _allot(self, name: str, default: Any) -> None:
         setattr(self, name, np.full((self._capacity, *np.shape(default)), default))

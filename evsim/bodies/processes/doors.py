@@ -1,11 +1,10 @@
 """Doors: agents that open and shut the ground's named doorways."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
+from evsim.bodies.base import XY
 from evsim.bodies.geometry import as_xy
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.physics import Physics
@@ -47,9 +46,7 @@ class Door(Process):
             self._evsim_try_to_shut(self._evsim_physics.world)
 
     @classmethod
-    def _evsim_admit(
-        cls, physics: Physics, x: float, y: float, values: dict[str, Any]
-    ) -> tuple[float, float]:
+    def _evsim_admit(cls, physics: Physics, x: float, y: float, values: dict[str, Any]) -> XY:
         name, walls, kind = values["name"], physics.walls, cls.__name__
         if name not in walls.doors:
             advice = suggest(name, walls.doors) if walls.doors else "It has none at all."
@@ -79,20 +76,17 @@ class Door(Process):
         self.__set_state("open")
 
     def _evsim_cycle_to(self, world: Any, wanted: str) -> None:
-        shut = wanted == "shut"
+        shut, other = wanted == "shut", "open" if wanted == "shut" else "shut"
         if self.cycle is not None:
-            self._evsim_cycle_timer = world.after(
-                self.cycle[shut], self._evsim_cycle_to, "open" if shut else "shut"
-            )
+            self._evsim_cycle_timer = world.after(self.cycle[shut], self._evsim_cycle_to, other)
         self.shut() if shut else self.open()
 
     def _evsim_try_to_shut(self, world: Any) -> None:
         if self.__is_clear():
             return self.__set_state("shut")
         self.__set_state("closing")
-        self._evsim_closing_timer = start_timer(
-            world._evsim, self._evsim_physics.next_refresh, None, self._evsim_try_to_shut
-        )
+        tick = self._evsim_physics.next_refresh
+        self._evsim_closing_timer = start_timer(world._evsim, tick, None, self._evsim_try_to_shut)
 
     def __is_clear(self) -> bool:
         physics = self._evsim_physics

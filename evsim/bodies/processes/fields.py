@@ -1,15 +1,14 @@
 """Fields: something, such as a scent or smoke, that lies over the plan and that bodies emit."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.base import XY
 from evsim.bodies.body import Body
-from evsim.bodies.influences import Move
+from evsim.bodies.influences import Move, Reader
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.reaction import Reaction
@@ -71,16 +70,11 @@ class Field(Process):
         self._evsim_check_writable("add to a field")
         amount = checks.non_negative(amount, "The amount added to a field")
         cells, weights = self.__around(at)
-        self._evsim_grid.add(
-            self._evsim_now(), cells, weights * amount / self._evsim_lattice.area, 0 * weights
-        )
-        x, y = self.__point(at)
-        self._evsim_physics.notify("added", self, (x, y, self.z))
+        self.__add(cells, weights * amount / self._evsim_lattice.area, 0 * weights)
+        self._evsim_physics.notify("added", self, (*self.__point(at), self.z))
 
     @classmethod
-    def _evsim_admit(
-        cls, physics: Physics, x: float, y: float, values: dict[str, Any]
-    ) -> tuple[float, float]:
+    def _evsim_admit(cls, physics: Physics, x: float, y: float, values: dict[str, Any]) -> XY:
         kind, space = cls.__name__, physics.space
         values["z"] = checks.number(values["z"], f"{kind}.z")
         values["cell"] = checks.positive(values["cell"], f"{kind}.cell")
@@ -112,9 +106,8 @@ class Field(Process):
 
     @cached_property
     def _evsim_lattice(self) -> Lattice:
-        return Lattice(
-            self._evsim_physics, self.cell, None if self.through_walls else self.z, self._evsim_shut
-        )
+        z = None if self.through_walls else self.z
+        return Lattice(self._evsim_physics, self.cell, z, self._evsim_shut)
 
     @cached_property
     def _evsim_grid(self) -> Diffusion:
@@ -140,6 +133,9 @@ class Field(Process):
     def __read(self, cells: Rows | slice) -> Floats:
         return self._evsim_grid.read(self._evsim_now(), cells)
 
+    def __add(self, cells: Rows, amounts: Floats, rates: Floats) -> None:
+        self._evsim_grid.add(self._evsim_now(), cells, amounts, rates)
+
     def __point(self, at: Any) -> tuple[float, float]:
         return point_of(self._evsim_physics.world._evsim, at, self._evsim_physics.space)
 
@@ -150,19 +146,15 @@ class Field(Process):
     # Sources.
 
     def _evsim_switch_on(self, key: int, body: Body, rate: float) -> None:
-        cells, weights = self.__around(body)
-        source = self._evsim_sources[key] = _Source(
-            body, rate / self._evsim_lattice.area, cells, weights
-        )
-        self._evsim_grid.add(self._evsim_now(), cells, 0 * weights, source.rate * weights)
+        (cells, weights), area = self.__around(body), self._evsim_lattice.area
+        source = self._evsim_sources[key] = _Source(body, rate / area, cells, weights)
+        self.__add(cells, 0 * weights, source.rate * weights)
         self._evsim_physics.notify("emission began", self, (body.x, body.y, body.z))
 
     def _evsim_switch_off(self, key: int) -> None:
         if (source := self._evsim_sources.pop(key, None)) is not None:
             body, weights = source.body, source.weights
-            self._evsim_grid.add(
-                self._evsim_now(), source.cells, 0 * weights, -source.rate * weights
-            )
+            self.__add(source.cells, 0 * weights, -source.rate * weights)
             if not self._evsim_sources:
                 self._evsim_follow_sources()  # It clears what rounding left of the rates.
             self._evsim_physics.notify("emission ended", self, (body.x, body.y, body.z))
@@ -170,9 +162,8 @@ class Field(Process):
     def _evsim_follow_sources(self) -> None:
         sources = [*self._evsim_sources.values()]
         rows = np.array([source.body._evsim_row for source in sources], np.intp)
-        cells, weights = self._evsim_lattice.around(
-            self._evsim_physics.positions(rows, exact_z=False)[:, :2]
-        )
+        points = self._evsim_physics.positions(rows, exact_z=False)[:, :2]
+        cells, weights = self._evsim_lattice.around(points)
         for source, *place in zip(sources, cells, weights, strict=True):
             source.cells, source.weights = place
         rates = weights * np.array([source.rate for source in sources])[:, None]
@@ -226,14 +217,12 @@ class Emit(Move):
 
     _evsim_target_bounds = (1, 1)
 
-    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
         if not isinstance(target, Field):
             raise ModelError(f"{self.name} deposits in a Field, and {target!r} is not one.")
-        rate = checks.non_negative(
-            self._evsim_read("rate", source, target, world), f"{self.name}.rate"
-        )
+        rate = checks.non_negative(read("rate"), f"{self.name}.rate")
         if self.velocity is not Move.velocity or self.turn is not None:
-            super()._evsim_emit(active, source, target, world)
+            super()._evsim_emit(active, source, target, read)
         if target.alive:
             target._evsim_switch_on(active.record.id, source, rate)
 

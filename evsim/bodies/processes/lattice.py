@@ -1,7 +1,5 @@
 """The cells of a field, and which of them walls part from each other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import ceil
 from typing import Any
@@ -88,10 +86,8 @@ class Lattice:
         return cells, weights
 
     def _centres(self, cells: Rows) -> Floats:
-        result: Floats = (
-            np.column_stack(np.divmod(cells, self.shape[1])[::-1]) + 0.5
-        ) * self._steps
-        return result
+        row, column = np.divmod(cells, self.shape[1])
+        return (np.column_stack([column, row]) + 0.5) * self._steps  # type: ignore[no-any-return]
 
     def _separated(self, starts: Floats, ends: Floats) -> Flags:
         space, separated = self._space, np.zeros(len(starts), bool)

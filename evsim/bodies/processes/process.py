@@ -1,7 +1,5 @@
 """What the environment's own agents, such as doors and fields, have in common."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 from evsim.bodies.base import InEnvironment
@@ -14,9 +12,7 @@ class Process(InEnvironment, Agent):
     """A passive agent that acts on the physics."""
 
     _evsim_physics: ClassVar[Physics]
-    _evsim_read_only: ClassVar[
-        dict[str, str]
-    ] = {}  # The fields that cannot be set, each with advice.
+    _evsim_read_only: ClassVar[dict[str, str]] = {}  # Fields, each with advice.
     _evsim_started = False
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from evsim.bodies.base import XY
 from evsim.bodies.motion.physics import Physics, physics_of
 from evsim.bodies.processes.process import Process
 from evsim.bodies.roads.light import Light
@@ -85,9 +86,7 @@ class Junction(Process):
         return [arm for arm in arms if not layout.inner[arm]]
 
     @classmethod
-    def _evsim_admit(
-        cls, physics: Physics, x: float, y: float, values: dict[str, Any]
-    ) -> tuple[float, float]:
+    def _evsim_admit(cls, physics: Physics, x: float, y: float, values: dict[str, Any]) -> XY:
         layout = roads_of(physics, cls.__name__).layout
         if not len(layout.nodes):
             raise ModelError("These roads have no junction.")

@@ -4,8 +4,6 @@ A vehicle is in two lanes while it changes lane, and from getting a junction unt
 clear. Then `along` runs on past its lane's end, and it is below zero on the lane that it joins.
 """
 
-from __future__ import annotations
-
 from cmath import rect
 from collections import defaultdict
 from functools import cached_property
@@ -17,6 +15,7 @@ import numpy as np
 from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.geometry import cross, planar
 from evsim.bodies.motion.physics import Physics
+from evsim.bodies.motion.table import LaneColumns
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.tracks import AXLE, CENTRE, Tracks, pose
@@ -34,37 +33,12 @@ DRIVER_FIELDS = (
 )  # A vehicle's fields with a column.
 _HARDEST = 1e3  # Stands for a max_acceleration of None.
 
-_COLUMNS = {
-    **dict.fromkeys(DRIVER_FIELDS, 1.0),
-    "lane": -1,
-    "along": 0.0,  # Of its middle, at the tick `Lanes.tick`.
-    "lane_speed": 0.0,
-    "half_length": 0.0,  # From its middle to either end.
-    "shift": 0.0,  # To the left of its lane's middle, at the next refresh.
-    # What its last reaction added to its two speeds and to its shift, for a whole span.
-    "lane_speed_gain": 0.0,
-    "speed_gain": 0.0,
-    "shift_gain": 0.0,
-    "turn_track": -1,  # The turn that it has been given, and the lane that this leads onto.
-    "next_lane": -1,
-    "previous_lane": -1,  # The lane that it is changing from.
-    "holds_junction": False,  # The ledger gives it the junction.
-    # From its journey.
-    "driven": False,
-    "wanted_speed": np.nan,
-    "stop_at": inf,  # As `along`, once it is on this lane or the next.
-    "wanted_offset": 0.0,
-    "wanted_lane": -1,  # Of lane.
-    "deadline": np.int64(0),
-}
-
 
 class Lanes:
     def __init__(self, physics: Physics) -> None:
         self.physics, self.tick = physics, physics.tick
         self.on: dict[int, list[int]] = defaultdict(list)
-        for name, default in _COLUMNS.items():
-            self.table.add_column(name, default)
+        self.table.add_columns(LaneColumns)
 
     @cached_property
     def table(self) -> Any:
@@ -118,9 +92,8 @@ class Lanes:
         return np.maximum(most, 1e-9) * self.span
 
     def easy_drop(self, rows: Any) -> Any:
-        return np.minimum(
-            self.table.deceleration[rows] * self.span, self.drop(rows) * BRAKING_SHARE
-        )
+        usual = self.table.deceleration[rows] * self.span
+        return np.minimum(usual, self.drop(rows) * BRAKING_SHARE)
 
     def before(self, rows: Any) -> Any:
         """From the start of its lane to that of the lane it is turning onto."""
@@ -271,9 +244,8 @@ class Lanes:
             table.along[row] -= lengths[table.lane[row]]
             table.stop_at[row] -= lengths[table.lane[row]]
         past = past[table.turn_track[past] >= 0]
-        cleared: list[int] = past[
-            table.along[past] - table.half_length[past] >= self.before(past)
-        ].tolist()
+        tails = table.along[past] - table.half_length[past]
+        cleared: list[int] = past[tails >= self.before(past)].tolist()
         for row in cleared:
             table.along[row] -= self.before(row)
             self.on[table.lane[row]].remove(row)
@@ -288,13 +260,9 @@ class Lanes:
         """Begin a change to the next lane out (1) or in (-1), if that is safe and there is time."""
         table, old = self.table, self.table.lane[row]
         shift = table.shift[row] + step * self.tracks.side * LANE
-        needed = (
-            1.2 * abs(shift - table.wanted_offset[row]) / SIDEWAYS_RATE + table.half_length[row]
-        )
-        ahead = min(
-            inf if self.ring[old] else self.to_line(row), table.stop_at[row] - self.along(row)
-        )
-        if ahead < needed:
+        needed = 1.2 * abs(shift - table.wanted_offset[row]) / SIDEWAYS_RATE
+        line = inf if self.ring[old] else self.to_line(row)
+        if min(line, table.stop_at[row] - self.along(row)) < needed + table.half_length[row]:
             return False
         along = self.along_lane(row, old + step)
         if not self.ring[old] and min(along, table.along[row]) < AXLE * table.half_length[row]:

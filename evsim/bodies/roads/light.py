@@ -1,9 +1,8 @@
 """Traffic lights."""
 
-from __future__ import annotations
-
 from typing import Any
 
+from evsim.bodies.base import XY
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
 from evsim.bodies.roads.graph import LANE
@@ -46,18 +45,15 @@ class Light(Process):
             self._evsim_physics.part(Traffic).signal(self._evsim_link, state == "green")
 
     @classmethod
-    def _evsim_admit(
-        cls, physics: Physics, x: float, y: float, values: dict[str, Any]
-    ) -> tuple[float, float]:
+    def _evsim_admit(cls, physics: Physics, x: float, y: float, values: dict[str, Any]) -> XY:
         name, roads = cls.__name__, roads_of(physics, cls.__name__)
         values["state"] = checks.one_of(values["state"], STATES, f"{name}.state")
         values["offset"] = checks.number(values["offset"], f"{name}.offset")
         if values["phases"] is not None:
             values["phases"] = _phases(values["phases"], f"{name}.phases")
         layout, tracks = roads.layout, roads.tracks
-        link = values["_evsim_link"] = tracks.link[
-            roads.nearest_lane((x, y), f"The place of {name}")[0]
-        ]
+        lane, _ = roads.nearest_lane((x, y), f"The place of {name}")
+        link = values["_evsim_link"] = tracks.link[lane]
         if layout.starts[link] < 0:
             raise ModelError(f"{name} needs a junction, and the ring at ({x:g}, {y:g}) has none.")
         if other := physics.part(Traffic).lights.get(link):
@@ -73,17 +69,13 @@ class Light(Process):
             index, into = 0, self.offset % sum(seconds for _, seconds in self.phases)
             while into >= self.phases[index][1]:
                 index, into = (index + 1) % len(self.phases), into - self.phases[index][1]
-            vars(self)["state"] = self.phases[index][0]
-            self._evsim_timer = world.after(
-                self.phases[index][1] - into, self._evsim_next_phase, index + 1
-            )
+            vars(self)["state"], seconds = self.phases[index]
+            self._evsim_timer = world.after(seconds - into, self._evsim_next_phase, index + 1)
         traffic.signal(self._evsim_link, self.state == "green")
 
     def _evsim_next_phase(self, world: Any, index: int) -> None:
-        state, seconds = self.phases[index % len(self.phases)]
-        self._evsim_timer = world.after(
-            seconds, self._evsim_next_phase, index % len(self.phases) + 1
-        )
+        state, seconds = self.phases[index := index % len(self.phases)]
+        self._evsim_timer = world.after(seconds, self._evsim_next_phase, index + 1)
         self.show(state)
 
     def _evsim_leaving(self) -> None:

@@ -32,17 +32,9 @@ def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw]) -> None:
     limit, asked = here[:, LIMIT], table.wanted_speed[rows]
     wanted = np.where(np.isnan(asked) & (limit == inf), USUAL_SPEED, np.fmin(asked, limit))
     wanted *= table.driven[rows]
-    following = Following(
-        to_time(physics.tick),
-        span,
-        np.minimum(wanted, table.max_speed[rows]),
-        wanted.copy(),
-        previous.copy(),
-        gap.copy(),
-        leader,
-        table,
-        rows,
-    )
+    speed = np.minimum(wanted, table.max_speed[rows])
+    copies = wanted.copy(), previous.copy(), gap.copy()
+    following = Following(to_time(physics.tick), span, speed, *copies, leader, table, rows)
     for law in laws:
         apply_checked(law, following, speed=rows.shape)
 
@@ -53,10 +45,8 @@ def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw]) -> None:
     before = tracks.length[table.lane[rows]] - along
     entry = tracks.entry[table.turn_track[rows]] + 2 * EASING * before
     bend = np.where(turning & (before > 0), np.minimum(here[:, BEND], entry), here[:, BEND])
-    own = np.minimum(
-        table.max_speed[rows], _for_bends(bend, table.max_turn[rows], easy / lanes.span)
-    )
-    own = np.minimum(own, previous + drop * BRAKING_SHARE)
+    own = _for_bends(bend, table.max_turn[rows], easy / lanes.span)
+    own = np.minimum(np.minimum(table.max_speed[rows], own), previous + drop * BRAKING_SHARE)
     stop = stopping_speed(np.minimum(line, table.stop_at[rows] - along), easy, lanes.span, share)
     speed = np.minimum.reduce([following.speed, safe, own, stop, np.sqrt(bend)])
     speed = np.where(table.driven[rows], speed, np.minimum(speed, previous - easy * share))
@@ -95,16 +85,10 @@ def _leaders(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
     # An entry for each lane that a vehicle is in. None is in more than two.
     seconds = np.concatenate([turning, changing])
     who = np.concatenate([np.arange(count), seconds])
-    lane = np.concatenate(
-        [table.lane[rows], table.next_lane[rows[turning]], table.previous_lane[rows[changing]]]
-    )
-    along = np.concatenate(
-        [
-            table.along[rows],
-            table.along[rows[turning]] - lanes.before(rows[turning]),
-            [lanes.along_lane(row, table.previous_lane[row]) for row in rows[changing]],
-        ]
-    )
+    joins, leaves = rows[turning], rows[changing]
+    lane = np.concatenate([table.lane[rows], table.next_lane[joins], table.previous_lane[leaves]])
+    left = [lanes.along_lane(row, table.previous_lane[row]) for row in leaves]
+    along = np.concatenate([table.along[rows], table.along[joins] - lanes.before(joins), left])
     order = np.lexsort((along, lane))
     first = np.flatnonzero(np.diff(lane[order], append=-1))
     ahead, lap = np.empty_like(order), np.zeros(len(order))
@@ -171,13 +155,11 @@ def _steps(lanes: Lanes, rows: Rows, speed: Floats, shift: Floats) -> tuple[Floa
     step = speed * span
     # On the inside of a tight turn, its middle would come to a halt and it would spin.
     offset = table.wanted_offset[rows] * (table.turn_track[rows] < 0)
-    shift = shift + np.minimum(
-        np.maximum(offset - shift, -SIDEWAYS_RATE * step), SIDEWAYS_RATE * step
-    )
+    most = SIDEWAYS_RATE * step
+    shift = shift + np.minimum(np.maximum(offset - shift, -most), most)
     along, axle = table.along[rows] + step, AXLE * table.half_length[rows]
-    ends = lanes.tracks_at(
-        np.concatenate([rows, rows]), np.concatenate([along + axle, along - axle])
-    )
+    axles = np.concatenate([along + axle, along - axle])
+    ends = lanes.tracks_at(np.concatenate([rows, rows]), axles)
     front, rear = lanes.tracks.at(*ends).reshape(2, len(rows), -1)
     middle, heading = pose(front, rear, shift)
     velocity, rate = middle - table.position[rows], (speed > 0) / span

@@ -1,7 +1,5 @@
 """One run's traffic: the vehicles' journeys, and who may go into a junction."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from math import inf
@@ -10,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evsim.bodies.arrays import Rows
-from evsim.bodies.influences import Influence
+from evsim.bodies.influences import Influence, Reader
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.roads.braking import stopping_distance
@@ -42,7 +40,7 @@ class Cross(Influence):
     duration: Any = DAY
     occupancy: str | None = "exclusive"
 
-    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
         source._evsim_physics.part(Traffic).admit(source._evsim_row)
 
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
@@ -62,9 +60,7 @@ class Traffic(Part):
         self.journeys: dict[int, Journey] = {}  # By row, as are the next two.
         # Their Drive has given way to a junction. False once that is crossed, if the next is far.
         self.paused: dict[int, bool] = {}
-        self.stopped_in_junction: dict[
-            int, int
-        ] = {}  # Cut short in this junction, which they block.
+        self.stopped_in_junction: dict[int, int] = {}  # Cut short in this one, which they block.
         self.junctions: dict[int, Any] = {}
         self.lights: dict[int, Any] = {}  # By link.
         self.green = np.ones(len(self.layout.lines), bool)
@@ -81,10 +77,6 @@ class Traffic(Part):
     @cached_property
     def layout(self) -> Layout:
         return self.roads.layout
-
-    @cached_property
-    def table(self) -> Any:
-        return self.physics.table
 
     def move_vehicles(self, rows: Rows, everybody: bool) -> None:
         table, lanes = self.table, self.lanes
@@ -120,15 +112,13 @@ class Traffic(Part):
         late = table.deadline[driven] <= physics.tick
         crossed = rows[table.holds_junction[rows] & (table.turn_track[rows] < 0)]
         asking = driven[~table.holds_junction[driven] & self._near(driven)]
-        asking = asking[
-            self.green[lanes.links[table.lane[asking]]] | (table.turn_track[asking] >= 0)
-        ]
+        green = self.green[lanes.links[table.lane[asking]]]
         # Not by row, as what one of these sets off may remove or replace another vehicle.
         for act, chosen in (
             (physics.arrive, crossed),
             (physics.arrive, driven[there & ~table.holds_junction[driven]]),
             (self._time_out, driven[late & ~table.holds_junction[driven]]),
-            (self._ask_for_junction, asking),
+            (self._ask_for_junction, asking[green | (table.turn_track[asking] >= 0)]),
         ):
             bodies = [body for body in table.body[chosen] if body is not None]
             for active in [a for body in bodies for a in self.open_on(body, chosen is crossed)]:
@@ -150,9 +140,8 @@ class Traffic(Part):
     def _check_target(self, row: int, journey: Journey) -> None:
         """At a junction the Drive has no record, so the kernel cannot tell it of a lost target."""
         world = self.physics.world
-        if not (
-            journey.target.alive or journey.abandoned or world._evsim.settings.effects == "start"
-        ):
+        applied = world._evsim.settings.effects == "start"
+        if not (applied or journey.target.alive or journey.abandoned):
             journey.abandoned, allowed = True, int(self.table.deadline[row]) - journey.began
             progress = min((self.physics.tick - journey.began) / max(allowed, 1), 1.0)
             journey.drive.abandon(self.table.body[row], journey.target, world, progress)
@@ -173,14 +162,9 @@ class Traffic(Part):
             behind = tracks.beside(lane, journey.end) - self.lanes.along(row)
             table.stop_at[row] = self.lanes.along(row) + (behind + 1) % tracks.length[lane] - 1
         elif len(journey.streets) == 1 + turning:
-            last, half_length = (
-                table.next_lane[row] if turning else lane,
-                table.half_length[row] + SHORT_OF_LINE,
-            )
-            along = min(
-                max(tracks.beside(last, journey.end), half_length),
-                tracks.length[last] - half_length,
-            )
+            last = table.next_lane[row] if turning else lane
+            margin = table.half_length[row] + SHORT_OF_LINE
+            along = min(max(tracks.beside(last, journey.end), margin), tracks.length[last] - margin)
             table.stop_at[row] = along + (self.lanes.before(row) if turning else 0.0)
 
     def end_journey(self, row: int) -> None:
@@ -255,11 +239,8 @@ class Traffic(Part):
         table, lanes = self.table, self.lanes
         for lane in () if green else self.tracks.lanes(link):
             for row in [*lanes.on[lane]]:
-                going = (
-                    table.holds_junction[row]
-                    and table.turn_track[row] >= 0
-                    and table.lane[row] == lane
-                )
+                turning = table.turn_track[row] >= 0 and table.lane[row] == lane
+                going = turning and table.holds_junction[row]
                 if going and lanes.can_stop(row, lanes.to_line(row), share=0.5):
                     self.physics.world.interrupt(table.body[row])
 
@@ -268,9 +249,8 @@ class Traffic(Part):
         table, lanes, tick = self.table, self.lanes, self.physics.tick
         until = max(self.physics.world._evsim.clock.round(tick + 1) - tick, self.physics.period)
         wait = until / TICKS_AS_FLOAT
-        speed = table.lane_speed[rows] + table.acceleration[rows] * wait * (
-            table.lane_speed[rows] < 5
-        )
+        speed = table.lane_speed[rows]
+        speed += table.acceleration[rows] * wait * (speed < 5)
         reach = stopping_distance(speed, lanes.easy_drop(rows), lanes.span) + speed * wait + _NEAR
         return (lanes.to_line(rows) <= reach) & ~lanes.ring[table.lane[rows]]
 
@@ -316,7 +296,7 @@ class Traffic(Part):
         if active.record.source is body._evsim:
             self.physics.world.interrupt(body)
         elif body._evsim.claim is None:
-            self.orders[row].abandoned = True  # Its record stays open, and sees to `abandon`.
+            self.journeys[row].abandoned = True  # Its record stays open, and sees to `abandon`.
             self.physics.world.wake(body)
 
     def _divert(self, row: int) -> bool:

@@ -1,16 +1,15 @@
 """Vehicles, and the influence that drives them."""
 
-from __future__ import annotations
-
 from cmath import rect
 from math import nan
 from typing import Any
 
 import numpy as np
 
+from evsim.bodies.base import XY
 from evsim.bodies.body import Body
 from evsim.bodies.geometry import cross
-from evsim.bodies.influences import Influence
+from evsim.bodies.influences import Influence, Reader
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.placing import NoRoom
@@ -45,10 +44,7 @@ class Vehicle(Body):
     gap: float = 2.0
 
     _evsim_on_road = True
-    _evsim_start = (
-        0,
-        0.0,
-    )  # Its lane and how far along it, on the way from `_evsim_admit` to `_evsim_entered`.
+    _evsim_start = 0, 0.0  # Its lane and how far along it, from being admitted until it enters.
 
     @property
     def place(self) -> tuple[int, float, float]:
@@ -90,9 +86,7 @@ class Vehicle(Body):
         return self._evsim_physics.part(Traffic)
 
     @classmethod
-    def _evsim_admit(
-        cls, physics: Physics, x: float, y: float, values: dict[str, Any]
-    ) -> tuple[float, float]:
+    def _evsim_admit(cls, physics: Physics, x: float, y: float, values: dict[str, Any]) -> XY:
         name, roads = cls.__name__, roads_of(physics, cls.__name__)
         point = (x, y, values["z"]) if isinstance(values.get("z"), int | float) else (x, y)
         super()._evsim_admit(physics, x, y, values)
@@ -200,52 +194,42 @@ class Drive(Influence):
         if not (paused and world._evsim.calls.current.source is source._evsim):
             self.abandon(source, target, world, progress)
 
-    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
         traffic, row = source._evsim_traffic(), source._evsim_row
-        table = traffic.table
+        table, lanes = traffic.table, traffic.lanes
         if row not in traffic.journeys:
-            speed, lane, offset = (
-                self._evsim_read(name, source, target, world)
-                for name in ("speed", "lane", "offset")
-            )
+            speed, lane, offset = map(read, ("speed", "lane", "offset"))
             speed = nan if speed is None else checks.non_negative(speed, f"{self.name}.speed")
             if lane is not None and checks.non_negative(lane, f"{self.name}.lane") % 1:
                 raise ModelError(f"{self.name}.lane must be a whole number, not {lane}.")
-            offset, max_offset = (
-                checks.number(offset, f"{self.name}.offset"),
-                traffic.lanes.max_offset(row),
-            )
-            traffic.journeys[row] = self.__plan(traffic, source, target, world)
+            offset, most = checks.number(offset, f"{self.name}.offset"), lanes.max_offset(row)
+            traffic.journeys[row] = self.__plan(traffic, source, target, read)
             traffic.journeys[row].began = traffic.physics.tick
-            table.wanted_speed[row], table.wanted_lane[row] = (
-                speed,
-                -1 if lane is None else min(lane, 99),
-            )
-            table.wanted_offset[row] = min(max(offset, -max_offset), max_offset)
+            table.wanted_speed[row] = speed
+            table.wanted_lane[row] = -1 if lane is None else min(lane, 99)
+            table.wanted_offset[row] = min(max(offset, -most), most)
             table.deadline[row] = active.record.due
             traffic.set_stop(row)
         table.driven[row] = True
         traffic.paused.pop(row, None)
 
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
-        body: Any = active.body
-        if body._evsim_row not in body._evsim_traffic().paused:
-            body._evsim_traffic().end_journey(body._evsim_row)
+        traffic, row = active.body._evsim_traffic(), active.body._evsim_row
+        if row not in traffic.paused:
+            traffic.end_journey(row)
 
-    def __plan(self, traffic: Traffic, source: Vehicle, target: Any, world: Any) -> Journey:
+    def __plan(self, traffic: Traffic, source: Vehicle, target: Any, read: Reader) -> Journey:
         roads, layout, lanes, row = traffic.roads, traffic.layout, traffic.lanes, source._evsim_row
-        destination, route = (
-            self._evsim_read(n, source, target, world) for n in ("destination", "route")
-        )
+        destination, route = map(read, ("destination", "route"))
         destination = target if destination is None else destination
         lane, onto = traffic.table.lane[row], traffic.table.next_lane[row]
         link = traffic.tracks.link[lane if onto < 0 else onto]
         behind = [] if onto < 0 else [traffic.tracks.link[lane]]
         goals = []
         if destination is not None:
-            half_length = traffic.table.half_length[row] + SHORT_OF_LINE
+            margin = traffic.table.half_length[row] + SHORT_OF_LINE
             places = roads.places(destination, f"{self.name}.destination", streets=True)
-            goals = [(k, layout.on_street(k, at, half_length)) for k, at in places]
+            goals = [(k, layout.on_street(k, at, margin)) for k, at in places]
         if route is not None:
             what = f"{self.name}.route"
             if not isinstance(route, list | tuple | np.ndarray) or not len(route):

@@ -1,7 +1,5 @@
 """Occlusion: which sight lines from an eye to other bodies are clear."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -85,13 +83,11 @@ class _Lines:
         positions = physics.positions(rows)
         shapes = physics.footprints(rows, positions)
         shapes = shapes._replace(centre=shapes.centre - self.eye)
-        feet = positions[:, 2] - self.z
+        feet, radii = positions[:, 2] - self.z, table.enclosing_radius
         for batch in _batches(len(self.spans), len(rows)):
             # Speed: only a body that is near the line to the centre can be on any of the others.
             apart = abs(shapes.centre - nearest_on(self.spans[batch, :1], shapes.centre))
-            close = (
-                apart <= table.enclosing_radius[seen[batch], None] + table.enclosing_radius[rows]
-            )
+            close = apart <= radii[seen[batch], None] + radii[rows]
             i, k = np.nonzero(close & (seen[batch, None] != rows))
             pair, sample = np.nonzero(self.clear[batch][i])
             line, k = (batch.start + i[pair], sample), k[pair]

@@ -1,7 +1,5 @@
 """What a body perceives: the other bodies in its frustum, as they are at this instant."""
 
-from __future__ import annotations
-
 from cmath import rect
 from functools import partial
 from math import inf
@@ -42,7 +40,7 @@ _ORDER = attrgetter("distance", "body.id")
 
 
 def eye_height(body: Any) -> float:
-    return _EYE * body.height if body.eye_height is None else body.eye_height
+    return _EYE * body.height if body.eye_height is None else body.eye_height  # type: ignore[no-any-return]
 
 
 class _Eye:
@@ -66,7 +64,7 @@ class _Eye:
         rows = physics.around(centre.real, centre.imag, radius)
         centres = physics.positions(rows, exact_z=False)[:, :2].view(complex)[:, 0] - self.at
         radii = physics.table.enclosing_radius[rows] + _MARGIN
-        return rows[self.frustum._evsim_may_touch(centres * self.ahead.conjugate(), radii)]
+        return rows[self.frustum._evsim_may_touch(centres * self.ahead.conjugate(), radii)]  # type: ignore[no-any-return]
 
     def solid(self, body: Any, position: Vector) -> Solid:
         """One at a time, as numpy's complex products may round by their place in an array."""

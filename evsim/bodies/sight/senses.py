@@ -19,11 +19,8 @@ def as_frustum(value: Any, what: str) -> Frustum | None:
 def as_filters(value: Any, what: str) -> tuple[Any, ...]:
     filters = tuple(value) if isinstance(value, list | tuple) else (value,)
     for one in filters:
-        if not (
-            issubclass(one, Agent)
-            if isinstance(one, type)
-            else callable(one) or isinstance(one, str)
-        ):
+        usable = callable(one) or isinstance(one, str)
+        if not (issubclass(one, Agent) if isinstance(one, type) else usable):
             raise ModelError(
                 f"Each of {what} must be a tag, a family or a function of a percept, not {one!r}."
             )

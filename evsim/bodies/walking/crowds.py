@@ -16,6 +16,7 @@ from evsim.bodies.body import Body
 from evsim.bodies.geometry import Planar, as_xy, dot, planar, unit
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
+from evsim.bodies.motion.table import CrowdColumns
 from evsim.bodies.sight.frustums import PedestrianView
 from evsim.model import checks
 
@@ -103,11 +104,8 @@ class _Crowd:
         direction += self._repulsion(pairs)
         if self.reaction._everybody and len(asked := self._in_the_way(pairs, people & ~going)):
             more = self._neighbours(asked, np.full(self.count, _YIELD_SPEED * law.time_gap))
-            direction[asked], speed[asked], going[asked] = (
-                self._repulsion(more)[asked],
-                _YIELD_SPEED,
-                True,
-            )
+            direction[asked] = self._repulsion(more)[asked]
+            speed[asked], going[asked] = _YIELD_SPEED, True
             pairs = _Pairs._make(map(np.concatenate, zip(pairs, more, strict=True)))
         which = np.flatnonzero(going)
         self._follow_walls(which, direction)
@@ -155,9 +153,7 @@ class _Crowd:
         Shortest ways all touch the corner, so a crowd on them would use only the posts of a gate.
         """
         table, rows, desired = self.table, self.rows, unit(self.wanted)
-        if not hasattr(table, "room_at_aim") or not len(
-            k := np.flatnonzero(table.room_at_aim[rows])
-        ):
+        if "trip" not in vars(table) or not len(k := np.flatnonzero(table.room_at_aim[rows])):
             return desired
         wanted = np.maximum(speed[k] * self.law.time_gap, 1e-9)
         held = 1 - np.minimum(self._headway(pairs, desired)[k] / wanted, 1.0)
@@ -186,9 +182,8 @@ class _Crowd:
     def _waited(self) -> Floats:
         """The seconds since each body last got anywhere, by row. Asking twice changes nothing."""
         table, rows, now = self.table, self.rows, self.reaction.time
-        if not hasattr(table, "progress_point"):
-            table.add_column("progress_point", complex(np.inf))
-            table.add_column("progress_time", np.inf)
+        if "progress_point" not in vars(table):
+            table.add_columns(CrowdColumns)
         on = (abs(table.progress_point[rows] - self.here) > _STUCK) | (self.wanted == 0)
         table.progress_point[rows[on]] = np.where(self.wanted == 0, np.inf, self.here)[on]
         table.progress_time[rows[on]] = now

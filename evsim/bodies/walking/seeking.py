@@ -6,7 +6,7 @@ from typing import Any
 import shapely
 
 from evsim.bodies.body import Body
-from evsim.bodies.influences import Influence
+from evsim.bodies.influences import Influence, Reader
 from evsim.bodies.land.goals import Goal, as_points
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.walking.trips import STEP_IN, Destination, Trips
@@ -32,12 +32,10 @@ class Seek(Influence):
     speed: Any = 1.34
     within: Any = None
 
-    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, world: Any) -> None:
+    def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
         if source._evsim_on_road:
             raise ModelError(f"{self.name} cannot move {source!r}, which is on a road. Use Drive.")
-        goal, speed, within = (
-            self._evsim_read(name, source, target, world) for name in ("goal", "speed", "within")
-        )
+        goal, speed, within = map(read, ("goal", "speed", "within"))
         speed = checks.non_negative(speed, f"{self.name}.speed")
         if within is not None:
             within = checks.non_negative(within, f"{self.name}.within")

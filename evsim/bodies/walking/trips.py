@@ -1,7 +1,5 @@
 """The trips that are under way: each refresh aims them all, and ends those that have arrived."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from math import hypot
 from typing import Any, NamedTuple
@@ -13,14 +11,16 @@ from evsim.bodies.arrays import Floats, Rows, least_of_each
 from evsim.bodies.body import Body
 from evsim.bodies.geometry import norm, planar
 from evsim.bodies.land.goals import Goal, as_points, goal_of
+from evsim.bodies.land.navigation import cached
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.reaction import Reaction
+from evsim.bodies.motion.table import TripColumns
 from evsim.bodies.walking.wayfinding import Wayfinder
 
 STEP_IN = 0.1  # So that a walker crosses an edge at its own speed, and is then plainly inside.
 _THERE = 1e-6  # Metres.
-_CLEARANCE_STEP = 0.05  # Clearances are rounded up to this, as each needs a graph of its own.
+_STEP = 0.05  # Clearances are rounded up to this, as each needs a graph of its own.
 _STALE = 0.1  # A way to a target is found again once that has moved by this share of its length.
 _BRAKING = 0.8  # Of a body's greatest acceleration. The rest is for steering.
 
@@ -39,19 +39,7 @@ class Trips(Part):
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
         self._layout: Any = None
-        for default, names in [
-            (None, ("trip", "goal", "target")),
-            (False, ("seeking", "follows_target", "reached")),
-            (0.0, ("trip_speed", "within", "beyond", "clearance", "distance_left")),
-            (0j, ("room_at_aim",)),
-            (np.zeros(3), ("aim", "aimed_from")),
-        ]:
-            for name in names:
-                physics.table.add_column(name, default)
-
-    @cached_property
-    def table(self) -> Any:
-        return self.physics.table
+        self.table.add_columns(TripColumns)
 
     @cached_property
     def _ways(self) -> Wayfinder:
@@ -63,20 +51,14 @@ class Trips(Part):
 
     def goal(self, shape: Any) -> Goal:
         """Speed: those who go to the same place share the work on it."""
-        key = shape.wkb
-        self._areas[key] = goal = self._areas.pop(key, None) or goal_of(shape)
-        if len(self._areas) > 2048:
-            del self._areas[next(iter(self._areas))]
-        return goal
+        return cached(self._areas, shape.wkb, lambda: goal_of(shape), 2048)
 
     def begin(self, active: ActiveInfluence, to: Destination, speed: float) -> None:
         table, row = self.table, active.body._evsim_row
         table.trip[row], table.seeking[row], table.trip_speed[row] = active, True, speed
         table.goal[row], table.within[row], table.beyond[row], table.target[row] = to
         table.follows_target[row], table.reached[row] = to.target is not None, False
-        table.clearance[row] = (
-            np.ceil(table.enclosing_radius[row] / _CLEARANCE_STEP - 1e-9) * _CLEARANCE_STEP
-        )
+        table.clearance[row] = np.ceil(table.enclosing_radius[row] / _STEP - 1e-9) * _STEP
         table.aimed_from[row], table.distance_left[row] = np.nan, 0.0
 
     def end(self, active: ActiveInfluence) -> None:
@@ -104,9 +86,8 @@ class Trips(Part):
         which, rows, way, leg = which[going], rows[going], way[going], leg[going]
         rest = rest[going] + table.beyond[rows]
         # A corner is passed by no more than the room that is kept at it.
-        speed = np.minimum(
-            table.trip_speed[rows], np.minimum(rest, leg + table.clearance[rows]) / span
-        )
+        most = np.minimum(rest, leg + table.clearance[rows]) / span
+        speed = np.minimum(table.trip_speed[rows], most)
         if len(k := np.flatnonzero(table.max_acceleration[rows] < np.inf)):
             braking = _BRAKING * table.max_acceleration[rows[k]]
             lag = braking * self.physics.space.refresh / 2
@@ -128,9 +109,7 @@ class Trips(Part):
             these, points = rows[kinds == clearance], here[kinds == clearance]
             goals = table.goal[these].tolist()
             if clearance and layout is not None:
-                aim, left, room = self._ways.navigator(clearance, layout).aims_with_room(
-                    points, goals
-                )
+                aim, left, room = self._ways.navigator(clearance, layout).aims(points, goals)
                 table.room_at_aim[these] = planar(room)
             else:
                 aim, left = _straight(points, goals, table.flies[these])
@@ -147,26 +126,20 @@ class Trips(Part):
     def _follow(self, row: int) -> Floats:
         """Where the target is. The goal is moved there if it has fallen too far behind."""
         table = self.table
-        spot = as_points(table.target[row])[0]
-        (x, y, _), (old_x, old_y, _), left = (
-            spot[0],
-            table.goal[row].points[0],
-            table.distance_left[row],
-        )
-        moved = hypot(x - old_x, y - old_y)
-        if moved > _STALE * (left if left < np.inf else 1.0):
+        spot, left = as_points(table.target[row])[0], table.distance_left[row]
+        if hypot(*(spot[0, :2] - table.goal[row].points[0, :2])) > _STALE * (
+            left if left < np.inf else 1.0
+        ):
             table.goal[row] = Goal(spot)
         return spot[0]  # type: ignore[no-any-return]
 
     def _aim_at_target(self, row: int, here: Floats, spot: Floats) -> None:
         """On the last leg, head for the target itself."""
         table, target = self.table, self.table.target[row]
+        last_leg = (table.aim[row] == table.goal[row].points[0])[:2].all()
         if not target.alive:
             table.distance_left[row] = np.inf
-        elif (
-            table.distance_left[row] < np.inf
-            and (table.aim[row] == table.goal[row].points[0])[:2].all()
-        ):
+        elif last_leg and table.distance_left[row] < np.inf:
             flying = table.flies[row] and spot[2] > -np.inf
             table.aim[row] = *spot[:2], spot[2] if flying else here[2]
             table.distance_left[row] = hypot(*(table.aim[row] - here))

@@ -1,9 +1,6 @@
 """The ways of one run: the ground's shortest paths, round its shut doors and its fixed bodies."""
 
-from __future__ import annotations
-
 from cmath import rect
-from collections import OrderedDict
 from math import cos, pi
 from typing import Any
 
@@ -53,7 +50,7 @@ class Wayfinder:
     def __init__(self, physics: Physics) -> None:
         self._physics = physics
         self._ground: GroundGeometry | None = physics.ground
-        self._navigators: OrderedDict[Any, Navigator] = OrderedDict()
+        self._navigators: dict[Any, Navigator] = {}
 
     def _fixed(self) -> Rows:
         table = self._physics.table
