@@ -13,15 +13,7 @@ from evsim.ioda.blocks import Blocks, Word, read_blocks
 from evsim.ioda.entries import MatrixEntry, net_entries, read_entries
 from evsim.ioda.families import Breeds, Families
 from evsim.ioda.names import PERCEPTION
-from evsim.ioda.primitives import (
-    Actions,
-    Call,
-    Key,
-    Perceived,
-    Primitive,
-    Tests,
-    attribute_of,
-)
+from evsim.ioda.primitives import Actions, Call, Key, Perceived, Primitive, Tests, primitive_of
 from evsim.ioda.text import File, Finding
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -164,7 +156,7 @@ class Binder:
     def _interaction(self, entry: MatrixEntry, source: type, target: type | None) -> Interaction:
         def steps(words: Iterable[Word]) -> tuple[Call, ...]:
             return tuple(
-                (_primitive(family, word.name), word.on_target, word.negated)
+                (primitive_of(family, word.name), word.on_target, word.negated)
                 for word in words
                 if (family := target if word.on_target else source)
             )
@@ -185,19 +177,13 @@ class Binder:
         )
 
 
-def _primitive(family: type, name: str) -> Primitive:
-    attribute = attribute_of(family, name)
-    assert attribute is not None
-    return Primitive(family, attribute)
-
-
 def _choice(entry: MatrixEntry, source: type) -> dict[str, Any]:
     policy, choose = entry.policy, None
     if policy == "number":
         return {"count": (entry.least, entry.most)}
     if entry.key:
         keyed = _KEYED.get(policy)
-        choose = keyed(Key(entry.key)) if keyed else Filtered(_primitive(source, entry.key))
+        choose = keyed(Key(entry.key)) if keyed else Filtered(primitive_of(source, entry.key))
     return {
         "count": ALL if policy in ("all", "all-best", "filter") else 1,
         "choose": BY_INTERACTION if policy == "random-int" else choose,

@@ -85,11 +85,11 @@ class Key:
         return self.primitive
 
 
-@lru_cache(maxsize=256)
-def _primitive(family: type, name: str) -> Primitive:
+def primitive_of(family: type, name: str) -> Primitive:
     return Primitive(family, attribute_of(family, name) or python_names(name)[-1])
 
 
+_primitive = lru_cache(maxsize=256)(primitive_of)
 Call = tuple[Primitive, bool, bool]  # Whether it is the target's, and whether it is negated.
 
 
@@ -151,7 +151,8 @@ class Perceived:
         if not isinstance(reach, Shape):
             return [other for other in seen if world.distance(source, other) <= reach]
         offset, state_of = world._evsim.population.space.offset, world._evsim.matrix.state_of
-        return [b for b in seen if reach.covers(*offset(source, state_of(b).point()), 0.0)]
+        ways = ((other, offset(source, state_of(other).point())) for other in seen)
+        return [other for other, (dx, dy) in ways if reach.covers(dx, dy, 0.0)]
 
     def _look(self, source: Any, world: Any) -> Any:
         random, state = world.random, source._evsim

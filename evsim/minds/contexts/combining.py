@@ -61,10 +61,9 @@ class Act:
         return self.key, *((context.id, place) for context, place in self.context_rules)
 
     def possible(self, world: Any) -> bool:
-        alive = self.target is None or self.target.alive
-        return bool(
-            alive and call("prerequisite", self.variation, self.held[0].owner, self.target, world)
-        )
+        if self.target is not None and not self.target.alive:
+            return False
+        return bool(call("prerequisite", self.variation, self.held[0].owner, self.target, world))
 
     def assess(self, reason: str, detail: str, *arguments: Any) -> Assessment:
         return Assessment(self.name, self.key, self.force, reason, detail, arguments, self.target)
@@ -88,7 +87,7 @@ class Combiner:
     def __init__(self, actor: Actor, more: Iterable[Context] = ()) -> None:
         tracker = tracker_of(actor)
         self._actor, self._world, self._declarations = actor, tracker.world, tracker.declarations
-        self.forces = {
+        self.forces: dict[Context, float] = {
             c: tracker.forces.of(c, actor) for c in (*actor._evsim_contexts, *more) if c.rules
         }
         self.assessments: list[Assessment] = []
@@ -125,9 +124,7 @@ class Combiner:
     def why_lapsed(self, act: Act) -> tuple[str, Any] | None:
         """Why a behaviour can no longer go on, as a format and its argument."""
         for owner, place in act.sources:
-            if not owner._evsim_role or (
-                owner._evsim_role == "context" and not self.forces.get(owner)
-            ):
+            if owner._evsim_role != "resource" and not self.forces.get(owner):
                 return "{!r} no longer applies", owner
             rule = owner.rules[place] if place < len(owner.rules) else None
             if rule is None or rule._name != act.name:  # It has become something else.
@@ -219,10 +216,8 @@ class Combiner:
             raise
 
     def _note(self, offer: Offer, reason: str, detail: str, *arguments: Any) -> None:
-        key = None if offer.rule._variation is None else _key(offer)
-        self.assessments.append(
-            Assessment(offer.rule._name, key, offer.force, reason, detail, arguments)
-        )
+        name, key = offer.rule._name, None if offer.rule._variation is None else _key(offer)
+        self.assessments.append(Assessment(name, key, offer.force, reason, detail, arguments))
 
 
 def _key(offer: Offer) -> Key:

@@ -39,15 +39,15 @@ class Decisions:
             part._evsim_missed = part._evsim.claim is not None and plan.user_of(part) is None
         for act in plan.starts:
             if act.held[0] is None:
-                act.held[0] = world.spawn(Slot, at=actor, owner=actor)
-                act.held[0]._evsim_label = f"{act.name} slot"
+                act.held[0] = slot = world.spawn(Slot, at=actor, owner=actor)
+                slot._evsim_label = f"{act.name} slot"
             act.held[0]._evsim_act = act
             world.wake(act.held[0])
         self._tasks.review(actor, [*plan.forces])
         self._last = plan, cut
 
     def confirm(self, source: Resource, world: Any) -> None:
-        """Let a plan stand only if nothing has spoilt it since. Else the owner decides again."""
+        """Let a plan stand only if nothing has changed it since. Else the owner decides again."""
         act, actor = source._evsim_act, source.owner
         if source._evsim_missed:
             source._evsim_missed = False
@@ -74,14 +74,14 @@ class Decisions:
         plan, cut = self._last
         assessments = [*(_going(*each) for each in plan.forces.items()), *cut, *plan.assessments]
         assessments.sort(key=lambda assessment: -assessment.force)
-        told: dict[tuple[Rule | None, Candidate], None] = {}
+        found: dict[tuple[Rule | None, Candidate], None] = {}
         for name, key, force, reason, detail, arguments, target in assessments:
             rule = None if key is None else self._declarations.rules[key]
             form = f" as {rule.name}" if rule and rule.name != name else ""
             id, whom = (None, "") if target is None else (target.id, repr(target))
             row, words = f"{type(actor).__name__}: {name}{form}", detail.format(*arguments)
-            told[rule, Candidate(row, force, id, whom, reason, words)] = None
-        yield from told
+            found[rule, Candidate(row, force, id, whom, reason, words)] = None
+        yield from found
 
 
 def _going(act: Act, force: float) -> Assessment:

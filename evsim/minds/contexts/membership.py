@@ -1,17 +1,47 @@
 """Who is under which context."""
 
+from math import frexp, ldexp
 from typing import Any
 
+from evsim.engine.population import Population
 from evsim.minds.contexts.agents import Actor, Context, ask_again
 from evsim.minds.contexts.forces import Forces
-from evsim.minds.contexts.zones import Zones
 from evsim.model.errors import ModelError
+from evsim.space.grid import BY_ID, Grid
+
+
+class Zones:
+    """A grid for each power of two, so that a vast zone does not slow the search for small ones."""
+
+    def __init__(self, population: Population) -> None:
+        self._population = population
+        self._grids: dict[float, Grid[Any]] = {}
+        self._reaches: dict[Context, float] = {}
+
+    def place(self, zone: Any) -> None:
+        reach = ldexp(1.0, min(frexp(zone.radius)[1], 1023))
+        if self._reaches.get(zone, reach) != reach:
+            self.discard(zone)
+        if reach not in self._grids:
+            self._grids[reach] = Grid(self._population.space, reach, ())
+        self._grids[reach].place(zone)
+        self._reaches[zone] = reach
+
+    def discard(self, zone: Any) -> None:
+        if zone in self._reaches:
+            self._grids[self._reaches.pop(zone)].discard(zone)
+
+    def over(self, agent: Any) -> list[Context]:
+        """The zones that cover the agent's place, in id order."""
+        near = [zone for reach, grid in self._grids.items() for zone in grid.within(reach)(agent)]
+        found = [z for z in near if self._population.space.distance(z, agent) <= z.radius]
+        return sorted(found, key=BY_ID)
 
 
 class Membership:
     def __init__(self, forces: Forces) -> None:
         self._forces, self._world = forces, forces.world
-        self.zones = Zones(self._world._evsim)
+        self.zones = Zones(self._world._evsim.population)
 
     def drop_if_no_subject(self, context: Context, actor: Actor) -> None:
         """One of the two has changed its family."""

@@ -81,11 +81,10 @@ class Step(Wrapper):
         """For `explain`: how the agent came to be in this activity, or that it is not."""
         if not self._is_current(source):
             return "not its activity"
-        told = [
-            f"rule {number} of {name}" for name, number in source._evsim_fired[-MOST_EXPLAINED:]
-        ]
-        more = ["earlier rules"] * (len(source._evsim_fired) > MOST_EXPLAINED)
-        return f"reached by {', then '.join(more + told)}" if told else "no rule fired"
+        fired = [f"rule {number} of {name}" for name, number in source._evsim_fired]
+        if len(fired) > MOST_EXPLAINED:
+            fired[:-MOST_EXPLAINED] = ["earlier rules"]
+        return f"reached by {', then '.join(fired)}" if fired else "no rule fired"
 
 
 def step_of_graph(agent: Any) -> Step | None:
