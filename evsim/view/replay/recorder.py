@@ -8,6 +8,7 @@ from typing import Any
 
 from evsim.engine.history.records import Record, record_values, stored_record
 from evsim.engine.kernel.activation import END, OFFER
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
@@ -32,7 +33,9 @@ class Recorder(Observer):
 
     def __init__(self, simulation: Simulation, horizon: float) -> None:
         self._simulation = simulation
-        self._kernel = kernel = simulation._evsim.kernel
+        kernel = simulation._evsim.kernel
+        assert isinstance(kernel, Kernel), "A compiled run has no observers."
+        self._kernel: Kernel = kernel
         self._clock = kernel.clock
         self._digits = max(6 - floor(log10(horizon or 1)), 3) + 2
         self._from = self._clock.tick
