@@ -81,7 +81,8 @@ def _parts(value: Any) -> Any:
 def _is_described(value: type | ModuleType) -> bool:
     """A bundled scenario is only named, as the rest of evsim is."""
     if isinstance(value, type):
-        return classes.is_own_class(value) and not value.__module__.startswith("evsim.")
+        own = classes.is_own_class(value) and classes.is_written_in_python(value)
+        return own and not value.__module__.startswith("evsim.")
     return is_own(value) and not value.__name__.startswith("evsim.")
 
 

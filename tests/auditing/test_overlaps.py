@@ -164,6 +164,7 @@ def test_random_models_pass(engine, effects):
 
 @pytest.mark.parametrize("scenario", bundled())
 @pytest.mark.parametrize("engine", ["event", "parallel"])
+@pytest.mark.slow
 def test_scenarios_pass(scenario, engine):
     found = audit(Simulation(small(load_scenario(scenario).module), engine, trace=True).run(15))
     assert found.records and not found.violations

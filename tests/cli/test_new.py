@@ -20,6 +20,7 @@ def test_the_next_commands_work(evsim):
         assert evsim(command, file, *brief.get(command, ["--until", "2"])).exit_code == 0
 
 
+@pytest.mark.slow
 def test_the_template_teaches_both_occupancies_and_compiles(evsim):
     evsim("new", "bees")
     model = load_scenario("bees.py").build({})

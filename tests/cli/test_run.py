@@ -165,6 +165,7 @@ for name in ("hospital", "predators"):
 """
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_bytes_under_another_hash_seed(tmp_path):
     def run(hash_seed):
         (folder := tmp_path / hash_seed).mkdir()

@@ -10,6 +10,7 @@ from tests.study.sweeping import start, started, table, wait_for, write_scenario
 
 @pytest.mark.skipif(os.name != "posix", reason="It needs POSIX signals.")
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_a_stopped_sweep_is_finished_by_the_same_command(evsim, tmp_path, monkeypatch, stop):
     words = "sweep", str(write_scenario(tmp_path)), "--vary", "gain=1:4:1", "--replications", "2"
     words += "--until", "5", "--workers", "1", "--out"
@@ -91,6 +92,7 @@ def test_text_stays_text_and_prints_stay_out_of_json(evsim, scenario):
     assert result.stderr.count("hello") == 4
 
 
+@pytest.mark.slow
 def test_compiled_gives_the_same_table(evsim, scenario):
     pytest.importorskip("numba")
     words = "sweep", scenario(), "--vary", "size=1,2", "--until", "3", "--workers", "1", "--out"

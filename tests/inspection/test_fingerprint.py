@@ -10,6 +10,7 @@ from evsim import NEAREST, PARALLEL, Agent, Interaction, Moore, Row, Torus
 from evsim.inspection.fingerprint import fingerprint
 
 
+@pytest.mark.slow
 def test_a_fingerprint_is_the_same_in_another_process():
     script = (
         "from evsim import *; from evsim.inspection.fingerprint import fingerprint\n"

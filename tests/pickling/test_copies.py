@@ -115,6 +115,7 @@ def test_copies_do_not_all_repeat_the_draws_of_a_shared_generator(draw):
     assert pickle.loads(pickled)() != pickle.loads(pickled)()
 
 
+@pytest.mark.slow
 def test_the_command_resumes_the_shared_generators(tmp_path):
     top = "import random\nrandom.seed(1), np.random.seed(1)"
     effect = "s.n += random.random() + np.random.rand()"

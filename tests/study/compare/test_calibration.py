@@ -54,6 +54,7 @@ def trials():
     return of
 
 
+@pytest.mark.slow
 def test_an_engine_seldom_differs_from_itself(trials, record_property):
     results = trials(bias=0)
     assert all(row.difference for row in results[0].rows[1:5])  # The rungs are not the same runs.
@@ -63,6 +64,7 @@ def test_an_engine_seldom_differs_from_itself(trials, record_property):
     assert alarms <= 15
 
 
+@pytest.mark.slow
 def test_a_bias_of_two_standard_deviations_is_found_on_its_rung(trials, record_property):
     results = trials(bias=2)
     rows = [result.rows[4] for result in results]

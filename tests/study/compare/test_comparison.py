@@ -34,6 +34,7 @@ def final(model, **options):
     return compare(model, 3, **{"engines": ["naive", "single"], "warmup": 3, **options})
 
 
+@pytest.mark.slow
 def test_the_population_gap_comes_from_holding_targets():
     result = compare(sheep.model(side=16, sheep=30), 60, effects="start", replications=6)
     flock = rows(result, "sheep")
@@ -49,6 +50,7 @@ def test_money_in_decimals_is_compared():
     assert rows(final(model), "cash")["single"].difference == pytest.approx(-0.3)
 
 
+@pytest.mark.slow
 def test_the_halo_is_lost_and_restored():
     result = compare(wolf.model(), 24, engines="naive,single,parallel", replications=10)
     halo = rows(result, "halo")

@@ -13,7 +13,9 @@ from tests.tiny import ENGINES, A, B, C, act, once
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 24))]
+)
 def test_every_decision_names_the_tuple_in_the_trace_and_disturbs_nothing(seed):
     model = (ioda_chaos if seed % 3 else chaos).random_model(seed)
     options = {"engine": ENGINES[seed % 4], "seed": seed, "step": 0.5}

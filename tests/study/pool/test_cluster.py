@@ -46,6 +46,7 @@ def worker(scheduler, folder):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_equals_a_serial_run(scheduler, tmp_path, monkeypatch):
     home, away = tmp_path / "home", tmp_path / "away"
     path = write_scenario(home)
@@ -84,6 +85,7 @@ def test_a_cluster_that_loses_a_worker_equals_a_serial_run(scheduler, tmp_path, 
             sweep("atm", scheduler=address)
 
 
+@pytest.mark.slow
 def test_a_workers_hash_seed_does_not_reach_the_model(here, monkeypatch):
     def model():
         return Model([], lambda world: None, measures={"order": lambda w: "".join({*"abcdefgh"})})
@@ -135,6 +137,7 @@ def test_a_lost_scheduler_is_named(scheduler):
             list(pool.map(abs, [1]))
 
 
+@pytest.mark.slow
 def test_the_runs_of_a_killed_sweep_end(here, tmp_path, monkeypatch):
     monkeypatch.setenv("GATE", str(tmp_path))
     before = set(psutil.Process().children())

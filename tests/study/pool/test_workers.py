@@ -103,6 +103,7 @@ def test_a_map_that_was_left_does_not_leak_into_the_next(two):
 
 @pytest.mark.skipif(os.name != "posix", reason="It needs POSIX signals.")
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_workers_end_with_a_script_that_has_no_main_guard(stop, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, "-u", tmp_path / "script.py"]

@@ -24,6 +24,7 @@ def test_each_row_is_the_run_that_it_names():
     assert result.to_pandas().shape == (8, len(result.columns))
 
 
+@pytest.mark.slow
 def test_replications_differ_and_workers_do_not_matter(tmp_path):
     path = write_scenario(tmp_path)
     one, two = (sweep(path, replications=8, until=5, workers=n).rows for n in (1, 2))
@@ -32,6 +33,7 @@ def test_replications_differ_and_workers_do_not_matter(tmp_path):
     assert {row["interactions"] for row in one} == {5}  # One walker: no run saw another's module.
 
 
+@pytest.mark.slow
 def test_failures_are_recorded_alike_and_the_rest_go_on(tmp_path):
     path = write_scenario(tmp_path)
     vary = {"fault": ["raise", "exit", "crash", ""], "pace": "slow"}
