@@ -210,7 +210,9 @@ class Dependencies:
         title = getattr(value, "__name__", "") if callable(value) else type(value).__name__
         # Whether the compiler may take it as true, and compare it by identity.
         plain = [hasattr(type(value), n) for n in TRUTH_METHODS], compares_by_identity(value)
-        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''} {plain}")
+        is_family = isinstance(value, type) and issubclass(value, Agent)
+        about = "" if is_family else plain  # A family is a number there, even a checkpoint's copy.
+        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''} {about}")
         if isinstance(value, FunctionType):
             if package not in _LIBRARIES:
                 self._visit_function(value)
@@ -219,7 +221,7 @@ class Dependencies:
             self._take(value, "value")
         elif not (package in _LIBRARIES and callable(value)) and not _is_opaque(value):
             self._constants[index], self._holders[index] = {}, None
-            if isinstance(value, type) and issubclass(value, Agent):
+            if is_family:
                 self._visit_family(value)
         if isinstance(value, type) and issubclass(value, Enum):
             self._constants[index], self._holders[index] = {}, None

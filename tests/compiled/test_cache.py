@@ -57,6 +57,7 @@ def outcome(process):
     return series["n"][-1], series["compiler"][-1]
 
 
+@pytest.mark.slow
 def test_processes_share_and_mend_the_cache_and_only_edits_compile_again(start, private_cache):
     """One test, as every process that compiles has first to import Numba."""
     known = set(private_cache.iterdir())

@@ -18,7 +18,6 @@ from evsim import (
     Interaction,
     Linear,
     Links,
-    Model,
     ModelError,
     Moore,
     Row,
@@ -29,37 +28,24 @@ from evsim import (
 )
 from evsim.compiled import machine
 from evsim.scenarios import airport, ants, ecosystem, emergency, empires, genes, movers
+from tests.compiled.samples import random_model, slow_except
 from tests.engine.time.test_clock import nominal_times, through_fields
 from tests.oracles import ioda_chaos
-from tests.oracles.chaos import Act, Actor, Elder, Thing, Tool
+from tests.oracles.chaos import Thing
 from tests.tiny import ENGINES, A, B, act, both_ways, later, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 
 
-def random_model(seed, **options):
-    """With rows that never fire, so that every seed has the same methods and compiles once."""
-    features = ("many", "changes", "ranks")
-    model = ioda_chaos.random_model(seed, 0.5 * (seed % 3 == 0), features, **options)
-    never = Act(name="Never", occupancy=EXCLUSIVE, eager=0.0)
-    pairs = [(Actor, Tool), (Actor, Actor), (Actor, Thing), (Elder, Thing)]
-    rows = [
-        Row(source, never, target, -1, choose=Best(ioda_chaos.level)) for source, target in pairs
-    ]
-    return Model(
-        [*rows, *model.matrix], model.setup, model.space, model.measures, updates=model.updates
-    )
-
-
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", slow_except(ENGINES, "event"))
 @pytest.mark.parametrize(("scenario", "until"), [(empires, 170), (genes, 400), (movers, 150)])
 def test_scenarios(scenario, until, engine):
     build = partial(Simulation, scenario.model(), engine, seed=2, trace=True)
     assert both_ways(build, until).interactions > 200
 
 
-@pytest.mark.parametrize("effects", ["start", "end"])
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("effects", slow_except(["start", "end"], "start"))
+@pytest.mark.parametrize("engine", slow_except(ENGINES, "event"))
 def test_random_models(eager_collector, engine, effects):
     sizes = set()
     for seed in range(12 if engine == "event" else 3):
@@ -69,7 +55,7 @@ def test_random_models(eager_collector, engine, effects):
     assert 1 in sizes and max(sizes) > 2
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", slow_except(range(4), 0))
 def test_the_ledger_knows_several_targets_and_reservations(seed):
     def story(compiled):
         simulation = Simulation(random_model(seed), seed=seed, trace=True, compiled=compiled)

@@ -12,7 +12,7 @@ from evsim import Agent, Box, Linear, ModelError, Row, Simulation, load_checkpoi
 from evsim.compiled import machine
 from evsim.engine.layers import Observer
 from evsim.scenarios import atm, empires, epidemic, genes, hospital, movers, predators, sheep, wolf
-from tests.compiled import test_matrix
+from tests.compiled.samples import random_model, slow_except
 from tests.oracles import chaos
 from tests.tiny import ENGINES, A, B, act, simulate
 
@@ -34,7 +34,7 @@ def random_run(seed):
     """A way to build it on either kernel, and three times to cut it at."""
     rng = random.Random(seed)
     if seed // 8 % 2:
-        model = test_matrix.random_model(seed, process=False)
+        model = random_model(seed, process=False)
     else:
         model = chaos.random_model(seed, grain=rng.choice([0.0, 0.5]), process=False)
     engine, effects = [*product(ENGINES, ["start", "end"])][seed % 8]
@@ -54,7 +54,7 @@ def ending(simulation):
     )
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", slow_except(range(16), 1, 14))
 def test_every_pairing_of_kernels_equals_one_plain_run(eager_collector, reload, seed):
     build, cuts = random_run(seed)
     # Each order has all four pairings.
@@ -100,7 +100,7 @@ def stop_after(simulation, events, monkeypatch):
     kernel.observers.clear()
 
 
-@pytest.mark.parametrize("seed", range(16, 32, 3))
+@pytest.mark.parametrize("seed", slow_except(range(16, 32, 3), 25))
 def test_a_cut_within_an_instant(eager_collector, reload, monkeypatch, seed):
     (build, _), rng = random_run(seed), random.Random(seed)
     pieces = build(True)
@@ -112,7 +112,7 @@ def test_a_cut_within_an_instant(eager_collector, reload, monkeypatch, seed):
     assert ending(pieces) == ending(build(False))
 
 
-@pytest.mark.parametrize("seed", range(32, 48, 3))
+@pytest.mark.parametrize("seed", slow_except(range(32, 48, 3), 41))
 def test_a_fork_with_another_seed_is_the_same_on_both_kernels(eager_collector, reload, seed):
     (build, cuts), endings = random_run(seed), []
     for compiled in KERNELS:
@@ -135,7 +135,8 @@ def test_an_inherited_decision_does_not_pass_for_a_later_one(reload):
 
 
 @pytest.mark.parametrize(
-    "scenario", [atm, empires, epidemic, genes, hospital, movers, predators, sheep, wolf]
+    "scenario",
+    slow_except([atm, empires, epidemic, genes, hospital, movers, predators, sheep, wolf], empires),
 )
 def test_a_scenarios_copied_classes_use_the_code_that_was_compiled(reload, scenario):
     plain, fast = (Simulation(scenario.model(), trace=True, compiled=on) for on in KERNELS)
@@ -265,6 +266,7 @@ def model(pace: float = 1.5):
 """
 
 
+@pytest.mark.slow
 def test_the_commands_in_new_processes_without_the_scenario(tmp_path, private_cache):
     def evsim(words):
         command = [sys.executable, "-m", "evsim", *words.split(), "--json"]

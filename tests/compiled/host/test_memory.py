@@ -8,6 +8,7 @@ import pytest
 
 from evsim import WAIT, Agent, Interaction, Row, Simulation
 from evsim.scenarios import hospital, sheep
+from tests.compiled.samples import slow_except
 from tests.tiny import A, B, act, both_ways, simulate
 
 
@@ -90,7 +91,7 @@ def test_timers_get_the_removed_agents_that_they_were_given():
         (hospital.model(), 6000),
     ],
 )
-@pytest.mark.parametrize("effects", ["start", "end"])
+@pytest.mark.parametrize("effects", slow_except(["start", "end"], "start"))
 def test_memory_is_flat_through_births_and_deaths(model, until, effects):
     simulation = Simulation(model, effects=effects, every=until, compiled=True)
     simulation.run(2 * until)

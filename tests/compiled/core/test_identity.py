@@ -7,13 +7,14 @@ import pytest
 from evsim import ModelWarning, Row, Simulation
 from evsim.compiled import machine
 from evsim.scenarios import atm, epidemic, hospital, predators, sheep, wolf
+from tests.compiled.samples import slow_except
 from tests.oracles import chaos
 from tests.tiny import ENGINES, A, B, act, both_ways, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", slow_except(ENGINES, "event", "parallel"))
 @pytest.mark.parametrize(
     ("scenario", "until", "params"),
     [
@@ -33,8 +34,8 @@ def test_scenarios(scenario, until, params, engine):
     assert both_ways(build, until).interactions > 500
 
 
-@pytest.mark.parametrize("effects", ["start", "end"])
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("effects", slow_except(["start", "end"], "end"))
+@pytest.mark.parametrize("engine", slow_except(ENGINES, "event"))
 def test_random_models(eager_collector, engine, effects):
     outcomes = set()
     for seed in range(40 if engine == "event" else 15):
