@@ -14,7 +14,7 @@ from tests.tiny import ENGINES, A, B, act, both_ways, simulate
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 
 
-@pytest.mark.parametrize("engine", slow_except(ENGINES, "event", "parallel"))
+@pytest.mark.parametrize("engine", slow_except(ENGINES, "event"))
 @pytest.mark.parametrize(
     ("scenario", "until", "params"),
     [
@@ -34,8 +34,9 @@ def test_scenarios(scenario, until, params, engine):
     assert both_ways(build, until).interactions > 500
 
 
-@pytest.mark.parametrize("effects", slow_except(["start", "end"], "end"))
-@pytest.mark.parametrize("engine", slow_except(ENGINES, "event"))
+@pytest.mark.slow
+@pytest.mark.parametrize("effects", ["start", "end"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_random_models(eager_collector, engine, effects):
     outcomes = set()
     for seed in range(40 if engine == "event" else 15):

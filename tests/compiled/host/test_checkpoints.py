@@ -54,7 +54,7 @@ def ending(simulation):
     )
 
 
-@pytest.mark.parametrize("seed", slow_except(range(16), 1, 14))
+@pytest.mark.parametrize("seed", slow_except(range(16), 1))
 def test_every_pairing_of_kernels_equals_one_plain_run(eager_collector, reload, seed):
     build, cuts = random_run(seed)
     # Each order has all four pairings.
@@ -100,7 +100,7 @@ def stop_after(simulation, events, monkeypatch):
     kernel.observers.clear()
 
 
-@pytest.mark.parametrize("seed", slow_except(range(16, 32, 3), 25))
+@pytest.mark.parametrize("seed", slow_except(range(16, 32, 3), 19))
 def test_a_cut_within_an_instant(eager_collector, reload, monkeypatch, seed):
     (build, _), rng = random_run(seed), random.Random(seed)
     pieces = build(True)
@@ -112,7 +112,7 @@ def test_a_cut_within_an_instant(eager_collector, reload, monkeypatch, seed):
     assert ending(pieces) == ending(build(False))
 
 
-@pytest.mark.parametrize("seed", slow_except(range(32, 48, 3), 41))
+@pytest.mark.parametrize("seed", slow_except(range(32, 48, 3), 35))
 def test_a_fork_with_another_seed_is_the_same_on_both_kernels(eager_collector, reload, seed):
     (build, cuts), endings = random_run(seed), []
     for compiled in KERNELS:

@@ -88,7 +88,7 @@ def test_timers_get_the_removed_agents_that_they_were_given():
     [
         (sheep.model(), 600),
         (sheep.model(jitter=0.1, when_busy="wait"), 600),
-        (hospital.model(), 6000),
+        pytest.param(hospital.model(), 6000, marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.parametrize("effects", slow_except(["start", "end"], "start"))
