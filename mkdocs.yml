@@ -95,3 +95,4 @@ nav:
       - scenarios.md
       - experiments.md
       - performance.md
+      - architecture.md

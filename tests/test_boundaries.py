@@ -1,67 +1,253 @@
+"""The rules of docs/architecture.md, checked on the source. Each check is also shown to fail."""
+
 import ast
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+import networkx as nx
+import pytest
 
 import evsim
 
-LAYERS = ["cli", "view", "study", "checkpoint", "store", "minds", "bodies", "library", "simulation"]
-LAYERS += ["compiled", "engine", "pickling", "space", "model"]
 PACKAGE = Path(evsim.__file__).parent
-# The one exception: a notebook and pickle look for these methods on the objects themselves. Each
+# Each may import only those after it.
+ORDER = """__main__ cli __init__ view study auditing results checkpoint loading ioda scenarios minds
+bodies library simulation compiled engine pickling space files model inspection version""".split()  # noqa: SIM905
+# The one exception: pickle and notebooks look for these methods on the objects themselves. Each
 # imports its module when it is called, so nothing above is loaded with the kernel or needed for it.
-DISPLAY_METHODS = {
-    ("model/model.py", "_repr_html_", "evsim.view.report.notebook"),
-    ("engine/result.py", "_repr_html_", "evsim.view.report.notebook"),
-    ("engine/result.py", "plot", "evsim.view.plots"),
-    ("engine/result.py", "timeline", "evsim.view.plots.timeline"),
-    ("engine/result.py", "to_chrome_trace", "evsim.results.chrome"),
-    ("minds/graphs/graph.py", "draw", "evsim.view.plots.graph"),
-    ("simulation.py", "__reduce__", "evsim.checkpoint.file"),
+UPWARD = {
+    ("simulation", "__reduce__"),
 }
+# What mypyc compiles.
+NATIVE = re.compile(r"engine\.(kernel\.|matrix$|population$|time\.clock$)|space\.(grid|indexes)$")
+# The names by which source holds those objects.
+KERNEL_PARTS = {"kernel", "_kernel", "_evsim", "clock", "ledger", "activation", "selection"}
+KERNEL_PARTS |= {"definition", "waiting", "matrix", "population", "state", "member"}
+BY_NAME = {"getattr", "hasattr", "setattr", "delattr"}
+
+
+@dataclass
+class Module:
+    name: str  # Without "evsim.".
+    text: str
+
+    @cached_property
+    def tree(self):
+        return ast.parse(self.text)
+
+    @cached_property
+    def nodes(self):
+        return list(ast.walk(self.tree))
+
+    @property
+    def package(self):
+        return self.name.partition(".")[0]
+
+    @cached_property
+    def imports(self):
+        """Each imported name in full, after the function that imports it, or None."""
+        return list(placed_imports(self.tree))
+
+    @cached_property
+    def defined(self):
+        names = set()
+        for node in self.nodes:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                names.add(node.name)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                names.add(node.id)
+            elif is_on_self(node) and isinstance(node.ctx, ast.Store):
+                names.add(node.attr)
+        return names
 
 
 def placed_imports(node, function=None):
-    """Each imported module, after the name of the function that imports it, or None."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.ImportFrom):
-            yield function, child.module
+            yield from ((function, f"{child.module}.{alias.name}") for alias in child.names)
         elif isinstance(child, ast.Import):
             yield from ((function, alias.name) for alias in child.names)
         inner = child.name if isinstance(child, ast.FunctionDef) else function
         yield from placed_imports(child, inner)
 
 
-def parse(path):
-    return ast.parse(path.read_text(encoding="utf-8"))
+def is_on_self(node):
+    return isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("self", "cls", "super()")
 
 
-def imports(path):
-    return [name for _, name in placed_imports(parse(path))]
+def is_private(name):
+    return name.startswith("_") and not name.endswith("_") and not name.startswith("_evsim")
 
 
-def test_imports_point_one_way_except_in_the_display_methods():
-    upward = {
-        (path.relative_to(PACKAGE).as_posix(), function, name)
-        for depth, layer in enumerate(LAYERS)
-        for path in [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
-        for function, name in placed_imports(parse(path))
-        if name.startswith(tuple(f"evsim.{above}" for above in LAYERS[:depth]))
-    }
-    assert upward == DISPLAY_METHODS
+def named_lookups(module):
+    """The names that are written out in calls of getattr and the like."""
+    for node in module.nodes:
+        match node:
+            case ast.Call(ast.Name(called), [_, ast.Constant(name), *_]) if called in BY_NAME:
+                yield name
 
 
-def test_only_the_bridge_touches_numba():
-    users = [
-        path.name
-        for path in PACKAGE.rglob("*.py")
-        if any(name.partition(".")[0] == "numba" for name in imports(path))
+@pytest.fixture(scope="module")
+def source():
+    return [
+        Module(".".join(path.relative_to(PACKAGE).with_suffix("").parts), path.read_text("utf-8"))
+        for path in sorted(PACKAGE.rglob("*.py"))
     ]
-    assert users == ["bridge.py"]
+
+
+def links(modules):
+    """Each (importer, function or None, imported module) within evsim."""
+    known = {f"evsim.{each.name}".removesuffix(".__init__"): each for each in modules}
+    for module in modules:
+        for function, name in module.imports:
+            imported = known.get(name) or known.get(name.rpartition(".")[0])
+            if imported is not None and imported is not module:
+                yield module, function, imported
+
+
+def upward_imports(modules):
+    return {
+        (module.name, function)
+        for module, function, imported in links(modules)
+        if ORDER.index(imported.package) < ORDER.index(module.package)
+        and module.package != "scenarios"
+    }
+
+
+def circles(modules):
+    graph = nx.DiGraph(
+        (module.name, imported.name)
+        for module, function, imported in links(modules)
+        if (module.name, function) not in UPWARD and module.package != "scenarios"
+    )
+    return sorted(sorted(part) for part in nx.strongly_connected_components(graph) if len(part) > 1)
+
+
+def private_uses(modules):
+    """A name that two packages define may be used, off `self`, only in a file that defines it."""
+    owners = defaultdict(set)
+    for module in modules:
+        for name in module.defined:
+            owners[name].add(module.package)
+    found = set()
+    for module in modules:
+        used = [(n.attr, is_on_self(n)) for n in module.nodes if isinstance(n, ast.Attribute)]
+        used += [(name, False) for name in named_lookups(module)]
+        for name, on_self in used:
+            ours = name in module.defined or (on_self and module.package in owners[name])
+            if is_private(name) and not ours and owners[name] - {module.package}:
+                found.add((module.name, name))
+        for _, name in module.imports:
+            top, *path = name.split(".")
+            if top == "evsim" and path[0] != module.package and any(map(is_private, path)):
+                found.add((module.name, name))
+    return found
+
+
+def hooks_found_by_name(modules):
+    ours = set().union(*(module.defined for module in modules))
+    return {
+        (module.name, name)
+        for module in modules
+        for name in named_lookups(module)
+        if is_private(name) and name in ours
+    }
+
+
+def changes_to_the_kernel(modules):
+    """Subclasses of its classes, assignments to its methods' names, and changes of class."""
+    classes = {
+        f"evsim.{module.name}.{node.name}": node
+        for module in modules
+        for node in module.nodes
+        if NATIVE.match(module.name) and isinstance(node, ast.ClassDef)
+        if "Protocol" not in ast.unparse(ast.Tuple(node.bases))
+    }
+    methods = {n.name for cls in classes.values() for n in cls.body if type(n) is ast.FunctionDef}
+    found = set()
+    for module in modules:
+        if NATIVE.match(module.name):
+            continue
+        imported = {name.rpartition(".")[2] for _, name in module.imports if name in classes}
+        for node in module.nodes:
+            if isinstance(node, ast.ClassDef):
+                bases = {ast.unparse(base).partition("[")[0] for base in node.bases}
+                found |= {(module.name, f"subclasses {base}") for base in bases & imported}
+            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                of_kernel = ast.unparse(node.value).rpartition(".")[2] in imported | KERNEL_PARTS
+                if of_kernel and node.attr in methods | {"__class__"}:
+                    found.add((module.name, f"sets {ast.unparse(node)}"))
+    return found
+
+
+def test_imports_point_one_way(source):
+    assert {module.package for module in source} == set(ORDER)
+    assert upward_imports(source) == UPWARD
+
+
+def test_no_files_import_each_other(source):
+    # The protocols name the kernel's types, which hold the protocols. That is for mypy alone.
+    assert circles(source) == [["engine.kernel.state", "engine.layers"]]
+
+
+def test_no_package_uses_the_private_names_of_another(source):
+    assert private_uses(source) == set()
+
+
+def test_no_hook_is_found_by_a_private_name(source):
+    assert hooks_found_by_name(source) == set()
+
+
+def test_nothing_patches_subclasses_or_reclasses_the_kernel(source):
+    assert changes_to_the_kernel(source) == set()
+
+
+KERNEL = Module(
+    "engine.kernel.kernel",
+    "_LIMIT = 3\nclass Kernel:\n def close(self): self._closing = self._clock = True",
+)
+IMPORT = "from evsim.engine.kernel.kernel import Kernel\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "name", "text"),
+    [
+        (upward_imports, "model.a", IMPORT),
+        (upward_imports, "model.a", f"def later():\n {IMPORT}"),
+        (private_uses, "view.a", "kernel._closing"),
+        (private_uses, "view.a", "kernel._closing = False"),
+        (private_uses, "view.a", "getattr(kernel, '_closing')"),
+        (private_uses, "view.a", "class Mine(Kernel):\n def f(self): return self._closing"),
+        (private_uses, "view.a", "from evsim.engine.kernel.kernel import _LIMIT"),
+        (hooks_found_by_name, "engine.a", "hasattr(agent, '_closing')"),
+        (changes_to_the_kernel, "view.a", f"{IMPORT}class Mine(Kernel): pass"),
+        (changes_to_the_kernel, "view.a", f"{IMPORT}Kernel.close = print"),
+        (changes_to_the_kernel, "view.a", "world._evsim.close = print"),
+        (changes_to_the_kernel, "bodies.a", "member.__class__ = Moving"),
+    ],
+)
+def test_each_check_can_fail(check, name, text):
+    assert not check([KERNEL, Module(name, "pass")])
+    assert check([KERNEL, Module(name, text)])
+
+
+def test_a_circle_is_found():
+    pair = [Module("view.a", "from evsim.view import b"), Module("view.b", "import evsim.view.a")]
+    assert circles(pair) == [["view.a", "view.b"]]
+
+
+def test_only_the_bridge_touches_numba(source):
+    users = [m.name for m in source if any(n.startswith("numba") for _, n in m.imports)]
+    assert [name.rpartition(".")[2] for name in users] == ["bridge"]
 
 
 def test_scenarios_use_only_the_public_interface():
-    paths = list((PACKAGE.parent / "scenarios").glob("*.py"))
+    paths = list((Path(__file__).parents[1] / "scenarios").glob("*.py"))
     assert paths
+    public = re.compile(r"evsim\.((library|minds|bodies)\.)?\w+$|evsim\.scenarios\.")
     for path in paths:
-        internal = tuple(f"evsim.{name}" for name in LAYERS)
-        used = set(imports(path)) - {"evsim.library", "evsim.minds", "evsim.bodies"}
-        assert not [name for name in used if name.startswith(internal)], path
+        used = [name for _, name in Module("", path.read_text("utf-8")).imports]
+        assert [n for n in used if n.startswith("evsim.") and not public.match(n)] == [], path
