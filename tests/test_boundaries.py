@@ -14,18 +14,15 @@ import evsim
 
 PACKAGE = Path(evsim.__file__).parent
 # Each may import only those after it.
-ORDER = """__main__ cli __init__ view study auditing results checkpoint loading ioda scenarios minds
-bodies library simulation compiled engine pickling space files model inspection version""".split()  # noqa: SIM905
-# The one exception: pickle and notebooks look for these methods on the objects themselves. Each
-# imports its module when it is called, so nothing above is loaded with the kernel or needed for it.
-UPWARD = {
-    ("simulation", "__reduce__"),
-}
+ORDER = ["__main__", "cli", "__init__", "view", "study", "auditing", "results", "checkpoint"]
+ORDER += ["loading", "ioda", "minds", "bodies", "library", "simulation", "compiled", "engine"]
+ORDER += ["pickling", "space", "files", "model", "inspection", "scenarios", "version"]
 # What mypyc compiles.
 NATIVE = re.compile(r"engine\.(kernel\.|matrix$|population$|time\.clock$)|space\.(grid|indexes)$")
 # The names by which source holds those objects.
 KERNEL_PARTS = {"kernel", "_kernel", "_evsim", "clock", "ledger", "activation", "selection"}
-KERNEL_PARTS |= {"definition", "waiting", "matrix", "population", "state", "member"}
+KERNEL_PARTS |= {"definition", "waiting", "matrix", "population", "member"}
+NAMED_TUPLE = {"_asdict", "_fields", "_make", "_replace"}  # Public, despite their look.
 BY_NAME = {"getattr", "hasattr", "setattr", "delattr"}
 
 
@@ -48,8 +45,13 @@ class Module:
 
     @cached_property
     def imports(self):
-        """Each imported name in full, after the function that imports it, or None."""
-        return list(placed_imports(self.tree))
+        """Each imported name, in full."""
+        return [
+            f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+            for node in self.nodes
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+        ]
 
     @cached_property
     def defined(self):
@@ -62,16 +64,6 @@ class Module:
             elif is_on_self(node) and isinstance(node.ctx, ast.Store):
                 names.add(node.attr)
         return names
-
-
-def placed_imports(node, function=None):
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.ImportFrom):
-            yield from ((function, f"{child.module}.{alias.name}") for alias in child.names)
-        elif isinstance(child, ast.Import):
-            yield from ((function, alias.name) for alias in child.names)
-        inner = child.name if isinstance(child, ast.FunctionDef) else function
-        yield from placed_imports(child, inner)
 
 
 def is_on_self(node):
@@ -99,48 +91,47 @@ def source():
 
 
 def links(modules):
-    """Each (importer, function or None, imported module) within evsim."""
+    """Each importer and imported module within evsim. The template is a model, as text."""
     known = {f"evsim.{each.name}".removesuffix(".__init__"): each for each in modules}
     for module in modules:
-        for function, name in module.imports:
+        for name in module.imports if module.name != "loading.template" else ():
             imported = known.get(name) or known.get(name.rpartition(".")[0])
             if imported is not None and imported is not module:
-                yield module, function, imported
+                yield module, imported
 
 
 def upward_imports(modules):
     return {
-        (module.name, function)
-        for module, function, imported in links(modules)
+        (module.name, imported.name)
+        for module, imported in links(modules)
         if ORDER.index(imported.package) < ORDER.index(module.package)
-        and module.package != "scenarios"
     }
 
 
 def circles(modules):
-    graph = nx.DiGraph(
-        (module.name, imported.name)
-        for module, function, imported in links(modules)
-        if (module.name, function) not in UPWARD and module.package != "scenarios"
-    )
+    graph = nx.DiGraph((module.name, imported.name) for module, imported in links(modules))
     return sorted(sorted(part) for part in nx.strongly_connected_components(graph) if len(part) > 1)
 
 
 def private_uses(modules):
-    """A name that two packages define may be used, off `self`, only in a file that defines it."""
+    """If the kernel has the same name, only a file that defines it may use it off `self`."""
     owners = defaultdict(set)
     for module in modules:
         for name in module.defined:
             owners[name].add(module.package)
+    kernels = set().union(*(module.defined for module in modules if NATIVE.match(module.name)))
     found = set()
     for module in modules:
         used = [(n.attr, is_on_self(n)) for n in module.nodes if isinstance(n, ast.Attribute)]
         used += [(name, False) for name in named_lookups(module)]
         for name, on_self in used:
-            ours = name in module.defined or (on_self and module.package in owners[name])
-            if is_private(name) and not ours and owners[name] - {module.package}:
+            others = owners[name] - {module.package}
+            if module.package in owners[name]:
+                ours = on_self or name in module.defined or name not in kernels
+                others = set() if ours else others
+            if is_private(name) and others and name not in NAMED_TUPLE:
                 found.add((module.name, name))
-        for _, name in module.imports:
+        for name in module.imports:
             top, *path = name.split(".")
             if top == "evsim" and path[0] != module.package and any(map(is_private, path)):
                 found.add((module.name, name))
@@ -167,11 +158,18 @@ def changes_to_the_kernel(modules):
         if "Protocol" not in ast.unparse(ast.Tuple(node.bases))
     }
     methods = {n.name for cls in classes.values() for n in cls.body if type(n) is ast.FunctionDef}
+    # Some are also the names of plain fields.
+    methods -= {
+        node.attr
+        for cls in classes.values()
+        for node in ast.walk(cls)
+        if is_on_self(node) and isinstance(node.ctx, ast.Store)
+    }
     found = set()
     for module in modules:
         if NATIVE.match(module.name):
             continue
-        imported = {name.rpartition(".")[2] for _, name in module.imports if name in classes}
+        imported = {name.rpartition(".")[2] for name in module.imports if name in classes}
         for node in module.nodes:
             if isinstance(node, ast.ClassDef):
                 bases = {ast.unparse(base).partition("[")[0] for base in node.bases}
@@ -185,7 +183,7 @@ def changes_to_the_kernel(modules):
 
 def test_imports_point_one_way(source):
     assert {module.package for module in source} == set(ORDER)
-    assert upward_imports(source) == UPWARD
+    assert upward_imports(source) == set()
 
 
 def test_no_files_import_each_other(source):
@@ -240,7 +238,7 @@ def test_a_circle_is_found():
 
 
 def test_only_the_bridge_touches_numba(source):
-    users = [m.name for m in source if any(n.startswith("numba") for _, n in m.imports)]
+    users = [m.name for m in source if any(n.startswith("numba") for n in m.imports)]
     assert [name.rpartition(".")[2] for name in users] == ["bridge"]
 
 
@@ -249,5 +247,5 @@ def test_scenarios_use_only_the_public_interface():
     assert paths
     public = re.compile(r"evsim\.((library|minds|bodies)\.)?\w+$|evsim\.scenarios\.")
     for path in paths:
-        used = [name for _, name in Module("", path.read_text("utf-8")).imports]
+        used = Module("", path.read_text("utf-8")).imports
         assert [n for n in used if n.startswith("evsim.") and not public.match(n)] == [], path
