@@ -5,6 +5,7 @@ from dataclasses import Field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from evsim.inspection.files import is_evsims
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
@@ -87,6 +88,14 @@ def check_family(family: object, what: str) -> None:
     for own, advice in READ_ONLY.items():
         if own in fields or not isinstance(getattr(family, own), BuiltIn):
             raise ModelError(f"{name}.{own} is built in and cannot be declared. {advice}")
+    for base in filter(is_evsims, family.__mro__):
+        for own, value in vars(base).items():
+            acts = isinstance(value, property) and value.fset  # A plain value would do nothing.
+            if acts and not isinstance(getattr(family, own), property):
+                raise ModelError(
+                    f"{name}.{own} is built in to a {base.__name__} and cannot have a default. "
+                    f"Delete it, and write world.spawn({name}, {own}=...)."
+                )
     for field in fields:
         if isinstance(getattr(family, field, None), Field):
             raise ModelError(f"{name}.{field} needs a plain default, such as []. It is copied.")

@@ -46,7 +46,7 @@ class StoredTrace(Trace):
     """A trace that was read from a file."""
 
     def _record(self, id: int) -> Record:
-        stored: Any = self._entries[id]
+        stored: Any = self.entry(id)
         return Record(*stored)
 
 

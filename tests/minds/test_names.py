@@ -2,7 +2,7 @@
 
 import pytest
 
-from evsim import Agent, Interaction, Model, Row, Simulation, explain, library, minds
+from evsim import Agent, Interaction, Model, ModelError, Row, Simulation, explain, library, minds
 from evsim.minds import (
     Activity,
     ActivityGraph,
@@ -81,3 +81,12 @@ def test_private_names_neither_change_a_run_nor_are_changed_by_it():
         )
     for id in (0, agents[-1].id):
         assert str(explain(named, id, 2)) == str(explain(plain, id, 2))
+
+
+@pytest.mark.parametrize("base", [Context, Group])
+def test_a_default_cannot_hide_the_members(base):
+    team = type("Team", (base,), {"members": [], "__annotations__": {"members": list}})
+    with pytest.raises(
+        ModelError, match=r"Team.members is built in .* world.spawn\(Team, members="
+    ):
+        Simulation(Model([], lambda world: world.spawn(team)))
