@@ -49,7 +49,12 @@ def run_commands(block, briefly):
     return output
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def marked(page):
+    is_slow = page.parent.name == "course" or page.stem in ("comparing", "compiled")
+    return pytest.param(page, marks=[pytest.mark.slow] * is_slow, id=name_of(page))
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES])
 def test_code_blocks(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)

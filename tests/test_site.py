@@ -6,6 +6,7 @@ import pytest
 import evsim
 
 pytest.importorskip("mkdocstrings", reason="the site needs the docs extra")
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 
 

@@ -69,6 +69,7 @@ def test_a_field_that_is_unknown_or_missing_is_an_error(entry):
 
 
 @pytest.mark.parametrize("with_its_entry", [False, True])
+@pytest.mark.slow
 def test_renaming_a_bodys_attribute_in_the_source(with_its_entry, tmp_path):
     package = Path(evsim.__file__).parent
     shutil.copytree(package, tmp_path / "evsim", ignore=shutil.ignore_patterns("__pycache__"))
@@ -118,6 +119,7 @@ def contents(path):
 @pytest.mark.parametrize(
     "case", [case for case in CASES if "compiled" not in case.options], ids=lambda case: case.name
 )
+@pytest.mark.slow
 def test_a_file_holds_no_bytecode_no_folder_and_no_private_name(case, file):
     (simulation := case.build()).run(case.saved)
     save_checkpoint(simulation, file)

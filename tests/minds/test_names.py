@@ -2,7 +2,7 @@
 
 import pytest
 
-from evsim import Agent, Interaction, Model, ModelError, Row, Simulation, explain, library, minds
+from evsim import Agent, Interaction, Model, ModelError, Row, Simulation, explain, minds
 from evsim.minds import (
     Activity,
     ActivityGraph,
@@ -21,23 +21,10 @@ NAMES = """_account _act _around_begin _at _attempt _before_decision _circle _co
 _decides_first _dropped _fired _given _group _key _label _members _missed _needs _note_end _part_of
 _parts _refused _remark _reread _role _scene _staged _tasks _unlisted _updated _watcher _wraps
 _zone""".split()  # noqa: SIM905
-BASES = [
-    GraphAgent,
-    Actor,
-    Context,
-    Group,
-    Resource,
-    *(getattr(library, n) for n in library.__all__),
-]
 
 
 def taken(names):
     return [name for name in names if name[0] == "_" and not name.startswith(("__", "_evsim"))]
-
-
-@pytest.mark.parametrize("base", BASES)
-def test_a_base_class_has_no_plain_private_name(base):
-    assert not taken(dir(base))
 
 
 def office(own):

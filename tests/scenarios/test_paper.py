@@ -39,6 +39,7 @@ def test_stepped_engines_equal_the_transcribed_algorithms_sheep_for_sheep(scenar
         (wolf, "parallel", 177.2, 4.7, 0.0),
     ],
 )
+@pytest.mark.slow
 def test_reference_figures(scenario, engine, population, sd, halo):
     """Means over times 200 to 600 and 8 seeds of an independent transcription; sd across seeds."""
     series = Simulation(scenario.model(), engine, seed=1).run(600).series

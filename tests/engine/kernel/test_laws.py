@@ -38,6 +38,7 @@ def test_the_first_law_holds_on_the_papers_model(effects):
 
 
 @pytest.mark.parametrize(("effects", "team"), [("start", False), ("end", False), ("end", True)])
+@pytest.mark.slow
 def test_without_ties_parallel_converges_to_event(effects, team):
     def lasting(mean):
         return lambda s, t, w: w.random.exponential(mean)
