@@ -178,7 +178,7 @@ class DecisionNotes:
 
 
 class Observer:
-    """Is told what happens, just after it has. It must change nothing, and ask the model nothing."""
+    """Is told what has just happened. It must change nothing, and ask the model nothing."""
 
     def leaving_instant(self) -> None:
         """The instant is complete, and the clock has yet to move."""

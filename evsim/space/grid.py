@@ -45,15 +45,15 @@ class SpatialIndex(Protocol[T]):
 class Grid(Generic[T]):
     """Cells at least `reach` wide, or the space's unit cells if `reach` is None.
 
-    Only occupied cells are stored, so a vast empty space costs nothing. A search starts from a member,
+    Only occupied cells are stored, so empty space costs nothing. A search starts from a member,
     or from any point.
     """
 
     def __init__(self, space: Space, reach: float | None, members: Collection[T]) -> None:
         self.reach = reach
-        self._columns, self._scale_x = layout(space.width, reach)
-        self._rows, self._scale_y = layout(space.height, reach)
-        self._inner_steps = [i * self._rows + j for i in (-1, 0, 1) for j in (-1, 0, 1)]
+        self._column_count, self._scale_x = layout(space.width, reach)
+        self._row_count, self._scale_y = layout(space.height, reach)
+        self._inner_steps = [i * self._row_count + j for i in (-1, 0, 1) for j in (-1, 0, 1)]
         self._steps: dict[int, list[int]] = {}
         self._half_x = space.width / 2 if space.wraps else inf
         self._half_y = space.height / 2 if space.wraps else inf
@@ -70,8 +70,8 @@ class Grid(Generic[T]):
     def key(self, point: Point) -> int:
         """The cell of a point. The far walls of a box belong to its last cells."""
         column, row = floor(point.x * self._scale_x), floor(point.y * self._scale_y)
-        rows = self._rows
-        if column == self._columns:
+        rows = self._row_count
+        if column == self._column_count:
             column -= 1
         return column * rows + (row - 1 if row == rows else row)
 
@@ -137,14 +137,14 @@ class Grid(Generic[T]):
 
     def _steps_from(self, key: int) -> list[int]:
         """What to add to a cell's key to get those of itself and its neighbours."""
-        column, row = divmod(key, self._rows)
-        if 0 < column < self._columns - 1 and 0 < row < self._rows - 1:
+        column, row = divmod(key, self._row_count)
+        if 0 < column < self._column_count - 1 and 0 < row < self._row_count - 1:
             steps = self._inner_steps
         else:
             # In a box the cells across the seam hold nobody in reach, so looking is harmless.
-            columns = {(column + i) % self._columns for i in (-1, 0, 1)}
-            rows = {(row + j) % self._rows for j in (-1, 0, 1)}
-            steps = [i * self._rows + j - key for i in columns for j in rows]
+            columns = {(column + i) % self._column_count for i in (-1, 0, 1)}
+            rows = {(row + j) % self._row_count for j in (-1, 0, 1)}
+            steps = [i * self._row_count + j - key for i in columns for j in rows]
         if len(self._steps) < _MOST_REMEMBERED:
             self._steps[key] = steps
         return steps

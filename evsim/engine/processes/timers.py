@@ -100,7 +100,7 @@ def start_timer(
     function: Callable[..., object],
     *arguments: Any,
 ) -> Timer:
-    """Call `function(world, *arguments)` at that tick, and then at each `period` if there is one."""
+    """Call `function(world, *arguments)` at that tick, and then at each `period`, if any."""
     kernel.check_function(function)
     timer = Timer(kernel, period, function, (kernel.world, *arguments))
     timer._set(tick)

@@ -1,4 +1,4 @@
-"""Explaining decisions from the kernel's notes. It asks the model nothing, so the run is the same."""
+"""Explaining decisions from the kernel's notes. It asks the model nothing, so changes no run."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -122,7 +122,7 @@ class DecisionTracer(Observer):
     def _found(
         self, agent: AgentState, rule: Rule, choice: Choice | None
     ) -> list[tuple[Rule, Candidate]]:
-        # A layer's row may stand for a choice that was made just before, and give its own candidates.
+        # A layer's row may stand for a choice made just before, and give its own candidates.
         if candidates := rule.hooks.candidates:
             return [(other or rule, candidate) for other, candidate in candidates(agent.agent)]
         found = [*self._candidates(agent, rule, choice)]
