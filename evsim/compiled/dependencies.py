@@ -11,7 +11,7 @@ from contextlib import suppress
 from enum import Enum
 from inspect import getattr_static
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from evsim.compiled.columns import Column
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value, literal
@@ -59,7 +59,7 @@ def read(holder: Any, name: str) -> Any:
             return getattr(holder, name)
         if name in holder.__code__.co_freevars:
             return enclosed(holder).get(name, ABSENT)
-        return holder.__globals__.get(name, holder.__builtins__.get(name, ABSENT))
+        return holder.__globals__.get(name, cast(Any, holder).__builtins__.get(name, ABSENT))
     found = getattr_static(holder, name, ABSENT)
     if isinstance(found, METHODS) or not hasattr(found, "__get__"):
         return found

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from operator import call, is_
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from evsim.compiled.dependencies import FUNCTION_PARTS, METHODS, MOST_ITEMS, is_sequence, read
 from evsim.compiled.kinds import literal
@@ -64,7 +64,7 @@ def _getters(holder: Any, name: str) -> list[Callable[[], Any]]:
             return [partial(getattr, cells_of(holder)[name], "cell_contents")]
         scopes = [holder.__globals__]
         if name not in holder.__globals__:
-            scopes.append(holder.__builtins__)
+            scopes.append(cast(Any, holder).__builtins__)
         return [partial(scope.get, name) for scope in scopes]
     if isinstance(read(holder, name), METHODS) and not isinstance(holder, type):
         # Asking the object itself would run a property, and bind a method anew each time.

@@ -19,7 +19,8 @@ class LedgerError(EvsimError):
 
 def busy_until(agent: Any, now: int) -> int:
     """How long it has been held by interactions that had started."""
-    running = agent.claim is not None and agent.claim.start is not None
+    claim = agent.claim
+    running = claim is not None and claim.start is not None
     return int(agent.busy + (now - agent.since if running else 0))
 
 
