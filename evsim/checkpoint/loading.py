@@ -52,12 +52,13 @@ class Reader:
         self._simulation, self._revise = simulation, revise
         self._things: dict[int, Any] = {}
         self._families: list[Family] = []  # By their numbers in the saved run.
+        self._kernel: Any = simulation._evsim.kernel  # Of either kind.
         self._matrix = simulation._evsim.kernel.matrix  # That which the pickles refer to.
         self._restorer = None
         if simulation._evsim.compiled:
             from evsim.compiled.host.restoring import Restorer
 
-            self._restorer = Restorer(simulation._evsim.kernel)
+            self._restorer = Restorer(self._kernel)
             self._matrix = self._restorer.plain
         self._unpickler = self._open(file, digests)
         self._unpickler.loaded.forking = revise is not None
@@ -97,7 +98,7 @@ class Reader:
 
     def add_past(self, records: Iterable[Any], lives: Iterable[Any]) -> None:
         """The rows of the trace, as the `Writer`'s source gave them."""
-        kernel = self._simulation._evsim.kernel
+        kernel = self._kernel
         numbers = [kernel.matrix.family(family.cls).number for family in self._families]
         lives = ((numbers[family], *rest) for family, *rest in lives)
         if self._restorer:
@@ -116,9 +117,8 @@ class Reader:
     def get_ready(self) -> None:
         """Last of all, compile the model if that was asked for."""
         if self._restorer:
-            kernel: Any = self._simulation._evsim.kernel
-            kernel.program.load_as_at_first()
-            kernel.get_ready()
+            self._kernel.program.load_as_at_first()
+            self._kernel.get_ready()
 
     # The parts of the stream, in order. An older format gives them in the same form.
 
@@ -156,14 +156,14 @@ class Reader:
 
     def _blank(self, kind: type, id: int) -> Any:
         if kind is Timer:
-            return Timer(self._simulation._evsim.kernel, None, print, ())
+            return Timer(self._kernel, None, print, ())
         agent = AgentState(None, _ANY_FAMILY, id or 0, 0.0, 0.0, 0, 0)
         if kind is OpenRecord:
             return OpenRecord(0, _ANY_RULE, agent, 0)
         return Targets([]) if kind is Targets else agent
 
     def _resume(self, state: Mapping[str, Any]) -> None:
-        simulation, kernel = self._simulation, self._simulation._evsim.kernel
+        simulation, kernel = self._simulation, self._kernel
         clock, rules, updates = kernel.clock, kernel.matrix.rules, simulation.world._evsim.updates
         simulation._evsim.series, simulation._evsim.last_sample = (
             state["series"],
@@ -203,7 +203,7 @@ class Reader:
             heappush(clock.queue, (tick, priority, order, process))
 
     def _restore(self, state: Mapping[str, Any], records: Iterable[OpenRecord]) -> None:
-        kernel = self._simulation._evsim.kernel
+        kernel = self._kernel
         population, ledger = kernel.population, kernel.ledger
         kernel.spawned, ledger.next_id = state["spawned"], state["next_record"]
         ledger.holds = dict.fromkeys(state["holds"])
