@@ -6,7 +6,7 @@ from typing import Any
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.output.result import Result
 from evsim.engine.run import Run
-from evsim.engine.settings import Settings, check_settings
+from evsim.engine.settings import Schedule, Settings, check_settings
 from evsim.engine.world import World
 from evsim.inspection.files import remember_imported
 from evsim.model.errors import ModelError, ModelWarning
@@ -29,6 +29,8 @@ class Simulation:
     `effects` is "start" or "end"; the default is "end" on "event" and "start" on the others.
     Measures are sampled at each multiple of `every`. `trace` keeps a record of every interaction.
     `compiled` runs the same model as machine code, with the same results; it needs Numba.
+    `schedule` is "random"; on a stepped engine "fixed", "by_family", a tuple of families or
+    "synchronous"; or on "event", "poisson".
     """
 
     def __init__(
@@ -41,12 +43,14 @@ class Simulation:
         every: float = 1.0,
         trace: bool = False,
         compiled: bool = False,
+        schedule: Schedule = "random",
     ) -> None:
         if not isinstance(model, Model):
             slip = " Call it first: Simulation(model())." if callable(model) else ""
             raise ModelError(f"A simulation takes a Model, not {model!r}.{slip}")
         remember_imported()
-        self._evsim = new_run(check_settings(engine, seed, effects, step, every, trace), compiled)
+        settings = check_settings(engine, seed, effects, step, every, trace, schedule)
+        self._evsim = new_run(settings, compiled)
         self._evsim.set_up(model)
 
     @property

@@ -20,7 +20,7 @@ from evsim.checkpoint.fork import Fork, revise
 from evsim.checkpoint.loading import Reader, reseed
 from evsim.checkpoint.merging import Merge
 from evsim.checkpoint.saving import Writer
-from evsim.engine.settings import Settings, check_settings
+from evsim.engine.settings import Settings, check_settings, schedule_name
 from evsim.files.formats import check_format, to_json
 from evsim.files.writing import check_writable, replacing
 from evsim.model.errors import EvsimError, ModelError
@@ -151,11 +151,14 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
             "A simulation cannot be saved or copied in the middle of an event. Do that between "
             "two calls of run."
         )
+    settings = {name: getattr(simulation._evsim.settings, name) for name in _SETTINGS}
+    if (schedule := simulation._evsim.settings.schedule) != "random":
+        settings["schedule"] = schedule_name(schedule)  # Its families are with the model.
     header = {
         "format": CHECKPOINT_FORMAT,
         "version": __version__,
         "time": simulation.world.now,
-        "settings": {name: getattr(simulation._evsim.settings, name) for name in _SETTINGS},
+        "settings": settings,
     }
     with (
         _without_collector(),
@@ -251,7 +254,7 @@ def _read(
         reader.add_past(_read_rows(archive, RECORDS), _read_rows(archive, LIVES))
     if seed is not None:
         reseed(simulation, seed)
-        simulation._evsim.settings = replace(settings, seed=seed)
+        simulation._evsim.settings = replace(simulation._evsim.settings, seed=seed)
     reader.get_ready()
     return simulation, origin and Origin(**origin)
 
@@ -282,7 +285,8 @@ def _header(path: Path, archive: zipfile.ZipFile) -> Any:
         check_format(path, header, CHECKPOINT_FORMAT)
         members = {STATE, *[CODE] * (header["format"] > 1)}
         members |= {RECORDS, LIVES} if header["settings"]["trace"] else set()
-        if {*header["settings"]} == {*_SETTINGS} and members <= {*archive.namelist()}:
+        names = {*header["settings"]} - {"schedule"}
+        if names == {*_SETTINGS} and members <= {*archive.namelist()}:
             return header
     except (ValueError, KeyError, TypeError):
         pass

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from heapq import heappush
 from typing import IO, Any
@@ -206,6 +207,10 @@ class Reader:
         kernel = self._kernel
         population, ledger = kernel.population, kernel.ledger
         kernel.spawned, ledger.next_id = state["spawned"], state["next_record"]
+        kernel.order.named, kernel.order.ranks = state.get("family_order", ((), {}))
+        if kernel.order.named:
+            run = self._simulation._evsim
+            run.settings = kernel.settings = replace(run.settings, schedule=kernel.order.named)
         ledger.holds = dict.fromkeys(state["holds"])
         population.take_space(kernel.matrix.model.space, state["motion"])
         population.loading = True

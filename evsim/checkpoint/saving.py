@@ -80,6 +80,7 @@ class _PythonSnapshot:
             "events": kernel.activation.pending(),
             "living": [*kernel.matrix.family(Agent).members],
             "spawned": kernel.spawned,
+            "family_order": (kernel.order.named, kernel.order.ranks),
             "next_record": kernel.ledger.next_id,
             "holds": [*kernel.ledger.holds],
             "waiters": [[*rule.waiters] for rule in kernel.matrix.rules],

@@ -100,6 +100,7 @@ _KERNEL = [
         "result",
         "engine.output.result:Result",
         "until series trace interactions outcomes warnings partial",
+        optional="conflicts lost_writes",
     ),
     Stored(
         "candidate", "engine.tracing.explanation:Candidate", "row priority target name fate detail"

@@ -213,8 +213,12 @@ class Changes:
             raise ModelError(
                 f"{agent.agent!r} cannot become a {family.cls.__name__}: their __slots__ differ."
             ) from None
+        if self._full.order.by_family:
+            self._full.order.meet(family)
         self._full.ledger.change_family(agent, family)
         self._full.population.change_family(agent, family, values)
+        if self._full.order.by_family:
+            self._full.activation.reorder(agent)
         self._end_lost_candidacies(agent)
         if not _undergone(agent) <= before:
             self._full.announce(agent)

@@ -11,8 +11,10 @@ import simpy
 
 from evsim.engine.history.history import Life
 from evsim.engine.history.records import Trace
+from evsim.engine.kernel.activation import Activation
 from evsim.engine.kernel.calls import Calls, Errors
 from evsim.engine.kernel.ledger import Ledger
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.state import AgentState, Family, Rule
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 from evsim.engine.kernel.waiting import Waiting
@@ -123,5 +125,7 @@ class FullKernel(Protocol):
     population: Population
     ledger: Ledger
     waiting: Waiting
+    activation: Activation
+    order: Order
 
     def announce(self, agent: AgentState) -> None: ...

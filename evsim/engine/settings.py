@@ -6,11 +6,15 @@ from typing import Any
 
 from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
+from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError
 
 # Whether each engine holds targets: never, always, or (None) as the occupancy says.
 ENGINES = {"event": None, "naive": False, "single": True, "parallel": None}
 EFFECTS = ("start", "end")
+SCHEDULES = ("random", "fixed", "by_family", "synchronous", "poisson")
+
+Schedule = str | tuple[type[Agent], ...]  # A tuple is "by_family", in that order.
 
 
 @dataclass(frozen=True)
@@ -21,14 +25,52 @@ class Settings:
     step: int | None  # In ticks; None in continuous time.
     every: int
     trace: bool
+    schedule: Schedule = "random"
 
     @property
     def holding(self) -> bool | None:
         return ENGINES[self.engine]
 
 
+def schedule_name(schedule: Schedule) -> str:
+    """One of `SCHEDULES`."""
+    return schedule if isinstance(schedule, str) else "by_family"
+
+
+def check_schedule(given: Any, engine: str) -> Schedule:
+    schedule: Schedule
+    if isinstance(given, tuple | list):
+        for family in given:
+            check_family(family, "Each item of a schedule")
+        if not given or len({*given}) < len(given):
+            raise ModelError(
+                "A schedule of families must name one or more, each once, as in (Sheep, Wolf)."
+            )
+        schedule = tuple(given)
+    else:
+        schedule = checks.one_of(given, SCHEDULES, "The schedule")
+    name = schedule_name(schedule)
+    if name == "poisson" and engine != "event":
+        raise ModelError(
+            f"The schedule 'poisson' needs continuous time, but the engine {engine!r} has steps. "
+            "Use the engine 'event'."
+        )
+    if name not in ("random", "poisson") and engine == "event":
+        raise ModelError(
+            f"The schedule {name!r} orders a step, but the engine 'event' has no steps. Use the "
+            "engine 'naive', 'single' or 'parallel'."
+        )
+    return schedule
+
+
 def check_settings(
-    engine: Any, seed: Any, effects: Any, step: Any, every: Any, trace: Any
+    engine: Any,
+    seed: Any,
+    effects: Any,
+    step: Any,
+    every: Any,
+    trace: Any,
+    schedule: Any = "random",
 ) -> Settings:
     engine = checks.one_of(engine, ENGINES, "The engine")
     if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
@@ -43,4 +85,5 @@ def check_settings(
         step=None if engine == "event" else step,
         every=period_ticks(every, "every"),
         trace=bool(trace),
+        schedule=check_schedule(schedule, engine),
     )

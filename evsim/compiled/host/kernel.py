@@ -10,7 +10,7 @@ from evsim.compiled.host.activation import CompiledActivation
 from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.core import Core
 from evsim.compiled.host.ledger import CompiledLedger
-from evsim.compiled.host.limits import CompiledChanges, check_space
+from evsim.compiled.host.limits import CompiledChanges, check_schedule, check_space
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.mirror import CompiledMirror
 from evsim.compiled.host.population import CompiledPopulation
@@ -42,6 +42,7 @@ _CALL_BACK = ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 5)
 
 class CompiledKernel:
     def __init__(self, settings: Settings, world: Any) -> None:
+        check_schedule(settings.schedule)
         self.world = world
         self.settings = settings
         self.observers: list[Observer] = []  # Compiled code tells them nothing.

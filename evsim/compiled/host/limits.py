@@ -7,6 +7,7 @@ from evsim.compiled import layout
 from evsim.engine.changes import Changes
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.layers import NotCompiled
+from evsim.engine.settings import Schedule, schedule_name
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.policy import AllBest, Filtered
@@ -36,6 +37,13 @@ def one_agent(what: str, agent: Agent) -> ModelError:
 def _check_layer(declared: NotCompiled | None, where: str = "") -> None:
     if declared is not None:
         raise unsupported(f"use {declared.what}{where}", declared.instead)
+
+
+def check_schedule(schedule: Schedule) -> None:
+    if schedule != "random":
+        raise unsupported(
+            f"use the schedule {schedule_name(schedule)!r}", "Use the schedule 'random'"
+        )
 
 
 def check_space(space: Space) -> None:

@@ -5,6 +5,7 @@ from heapq import heapify
 from typing import Any, Final, Protocol
 
 from evsim.engine.kernel.calls import Errors
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.state import AgentState, OpenRecord
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
@@ -61,8 +62,14 @@ class Activation:
     post: Callable[[Event], None]
 
     def __init__(
-        self, handler: Handler, clock: Clock, errors: Errors, observers: list[Observer]
+        self,
+        handler: Handler,
+        clock: Clock,
+        errors: Errors,
+        observers: list[Observer],
+        order: Order,
     ) -> None:
+        self._order = order
         self._handler = handler
         self._clock = clock
         self._errors = errors
@@ -77,6 +84,10 @@ class Activation:
         """The events that are still to come, world processes included, in no order."""
         return [event for event in self._queued() if is_live(event)]
 
+    def order_of(self, agent: AgentState, tick: int) -> int:
+        """The agent's place in the schedule's order at that tick."""
+        return self._order.of(agent, tick)
+
     def ask(self, agent: AgentState, delay: int = 0) -> None:
         """Schedule the agent's next decision, in place of any that it had."""
         if agent.next_decision is not None:
@@ -84,15 +95,22 @@ class Activation:
         tick = self._clock.soonest
         if delay:  # Speed: one object for the instant, which the queue then compares by identity.
             tick += delay
-        order = tie_order(agent.salt, tick)
+        # Speed: the usual schedule spares itself a call.
+        order = tie_order(agent.salt, tick) if self._order.is_random else self.order_of(agent, tick)
         if agent.asked_at == tick:
-            order += agent.asked << 64
+            order += agent.asked << self._order.bits
         if agent.family.decides_first:
             order -= 1 << 128
         agent.depth = 0 if delay else self._clock.depth + 1
         event: Event = (tick, DECISION, order, agent)
         agent.next_decision = event
         self.post(event)
+
+    def reorder(self, agent: AgentState) -> None:
+        """Its place in the order has changed, but not the time of its next decision."""
+        event: Any = agent.next_decision
+        if event is not None:
+            self.ask(agent, event[0] - self._clock.soonest)
 
     def cancel_decision(self, agent: AgentState) -> None:
         agent.next_decision = None
@@ -102,7 +120,7 @@ class Activation:
 
     def offer(self, agent: AgentState) -> None:
         tick = self._clock.soonest
-        self.post((tick, OFFER, tie_order(agent.salt, tick), agent))
+        self.post((tick, OFFER, self.order_of(agent, tick), agent))
 
     def review(self, wait: OpenRecord, tick: int) -> None:
         self.post((tick, PATIENCE, wait.id, wait))

@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 
 from evsim.engine.kernel.activation import END, OFFER, Activation, Event, Handler
 from evsim.engine.kernel.calls import Errors
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.layers import Observer
 from evsim.engine.time.clock import Clock
 
@@ -13,9 +14,14 @@ _NOTHING: Event = (2**64, END, 0, None)  # Later than any time.
 
 class ContinuousActivation(Activation):
     def __init__(
-        self, handler: Handler, clock: Clock, errors: Errors, observers: list[Observer]
+        self,
+        handler: Handler,
+        clock: Clock,
+        errors: Errors,
+        observers: list[Observer],
+        order: Order,
     ) -> None:
-        super().__init__(handler, clock, errors, observers)
+        super().__init__(handler, clock, errors, observers, order)
         self.post = partial(heappush, clock.queue)
 
     def advance(self, until: int) -> None:

@@ -11,6 +11,7 @@ from evsim.engine.kernel.continuous import ContinuousActivation
 from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.selection import Selection
 from evsim.engine.kernel.state import (
     FREE,
@@ -67,12 +68,13 @@ class Kernel:
         self.definition = definition = Definition(population, calls, clock, world)
         self.selection = Selection(definition, policies, random, clock)
         engine = ContinuousActivation if settings.step is None else SteppedActivation
-        self.activation: Activation = engine(self, clock, errors, self.observers)
+        self.order = Order(settings.schedule)
+        self.activation: Activation = engine(self, clock, errors, self.observers, self.order)
         self.waiting = Waiting(
             self, definition, policies, self.activation, self.ledger, population, calls
         )
         self.changes = Changes(self)
-        self.updates = Updates(self)
+        self.updates = Updates(self, self.order)
         self.spawned = 0
         self._effects_at_start = settings.effects == "start"
         self._last_due = 0
@@ -290,6 +292,8 @@ class Kernel:
         for name, value in values.items():
             setattr(instance, name, value)
         self.spawned += 1
+        if self.order.by_family:
+            self.order.meet(family)
         self.population.add(agent)
         # Only an effect at the start leaves time in which to hold its newborns.
         parent = self.calls.current

@@ -8,6 +8,7 @@ from sortedcontainers import SortedDict
 
 from evsim.engine.kernel.activation import END, Activation, Event, Handler, compact, is_live
 from evsim.engine.kernel.calls import Errors
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.layers import Observer
 from evsim.engine.time.clock import Clock
 
@@ -16,9 +17,14 @@ class SteppedActivation(Activation):
     """The clock's queue holds only the world processes, at their nominal times."""
 
     def __init__(
-        self, handler: Handler, clock: Clock, errors: Errors, observers: list[Observer]
+        self,
+        handler: Handler,
+        clock: Clock,
+        errors: Errors,
+        observers: list[Observer],
+        order: Order,
     ) -> None:
-        super().__init__(handler, clock, errors, observers)
+        super().__init__(handler, clock, errors, observers, order)
         self._agenda: list[Event] = []  # What is left of this step, as a heap.
         self._calendar: SortedDict[int, list[Event]] = SortedDict()  # Later steps.
         self.post = self._post

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from evsim.engine.history.records import COLUMNS, Record
@@ -26,6 +26,8 @@ class Result:
     outcomes: dict[str, dict[str, int]]  # By interaction, then by outcome.
     warnings: list[str]
     partial: bool  # An error or Ctrl-C stopped the run early.
+    conflicts: int = 0  # How many writes were lost to another in a synchronous round.
+    lost_writes: dict[str, int] = field(default_factory=dict)  # The same, by what was written.
 
     def to_pandas(self, table: str = "series") -> Any:
         """The "series" or the "trace" as a pandas DataFrame."""

@@ -1,9 +1,10 @@
-"""Updates: one timer for each period, which visits the agents in a seeded random order."""
+"""Updates: one timer for each period, which visits the agents in the schedule's order."""
 
 from copy import copy
 from typing import Any
 
 from evsim.engine.interface import AnyKernel
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.processes.timers import start_timer
 from evsim.engine.randomness.stream import agent_salt, tie_order
 from evsim.engine.time.ticks import period_ticks
@@ -13,7 +14,8 @@ from evsim.model.row import Update
 
 
 class Updates:
-    def __init__(self, kernel: AnyKernel) -> None:
+    def __init__(self, kernel: AnyKernel, order: Order | None = None) -> None:
+        self._order = order
         self._kernel = kernel
         self.actions: dict[Update, Any] = {}  # With this run's own copy of each interaction.
         self.removed: dict[Update, Any] = {}
@@ -44,8 +46,7 @@ class Updates:
         due.sort(key=lambda update: -update.priority)
         families = {update: kernel.matrix.resolve(update.source) for update in due}
         agents = {a.id: a for family in set(families.values()) for a in world.agents(family)}
-        key, tick = kernel.random.tie_key, kernel.clock.process_tick
-        for id in sorted(agents, key=lambda id: tie_order(agent_salt(key, id), ~tick)):
+        for id in self._in_order(agents):
             agent = agents[id]
             for update in due:
                 if agent.alive and isinstance(agent, families[update]) and update in self.actions:
@@ -55,6 +56,13 @@ class Updates:
                     except Exception as error:  # The others still get their updates.
                         where = f"in the update {update.name} of {agent!r} at time {world.now:.12g}"
                         kernel.errors.fail(add_context(error, where))
+
+    def _in_order(self, agents: dict[int, Any]) -> list[int]:
+        order, key = self._order, self._kernel.random.tie_key
+        tick = ~self._kernel.clock.process_tick  # Not the order of that instant's decisions.
+        if order is None or order.is_random:
+            return sorted(agents, key=lambda id: tie_order(agent_salt(key, id), tick))
+        return sorted(agents, key=lambda id: order.of(agents[id]._evsim, tick))
 
 
 def updates(world: Any, period: int) -> None:

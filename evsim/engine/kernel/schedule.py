@@ -1,0 +1,32 @@
+"""The schedule's order: who goes first among those that are due at one instant."""
+
+from evsim.engine.kernel.state import AgentState, Family
+from evsim.engine.randomness.stream import tie_order
+from evsim.engine.settings import Schedule
+
+
+class Order:
+    """Of decisions, offers, updates and the sources of rates."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.by_id = schedule == "fixed"
+        self.by_family = schedule == "by_family" or isinstance(schedule, tuple)
+        self.is_random = not (self.by_id or self.by_family)
+        self.bits = 96 if self.by_family else 64  # No place needs more.
+        self.named: tuple[type, ...] = schedule if isinstance(schedule, tuple) else ()
+        self.ranks: dict[Family, int] = {}
+
+    def of(self, agent: AgentState, tick: int) -> int:
+        """The agent's place, which no other shares."""
+        if self.by_id:
+            return agent.id
+        place = tie_order(agent.salt, tick)
+        return place + (self.ranks[agent.family] << 64) if self.by_family else place
+
+    def meet(self, family: Family) -> None:
+        """It has a member. It goes with the nearest family that is named, or else last so far."""
+        if family not in self.ranks:
+            resolve = family.kernel.matrix.resolve
+            named = [resolve(cls) for cls in self.named]
+            places = [named.index(kind.cls) for kind in family.lineage if kind.cls in named]
+            self.ranks[family] = places[0] if places else len(named) + len(self.ranks)
