@@ -8,7 +8,8 @@ from evsim.model.model import Model
 from evsim.study.compare.conclusion import Conclusion, common_fields
 from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, contrasts, matters
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
-from evsim.study.compare.ladder import Rung, choose_rungs
+from evsim.study.compare.ladder import choose_rungs
+from evsim.study.compare.rung import Ladder
 from evsim.study.compare.tolerance import Amounts
 from evsim.study.words import figure, listed, quoted
 
@@ -52,10 +53,10 @@ def compare(
     return judge_engines(experiment)
 
 
-def up_the_ladder(engines: Iterable[str] | None, effects: str | None) -> dict[Rung, Rung | None]:
+def up_the_ladder(engines: Iterable[str] | None, effects: str | None) -> Ladder:
     """Each chosen rung, with the one before it."""
     rungs = choose_rungs(engines, effects)
-    return dict(zip(rungs, [None, *rungs], strict=False))
+    return Ladder(dict(zip(rungs, [None, *rungs], strict=False)))
 
 
 def judge_engines(experiment: Experiment) -> Comparison:

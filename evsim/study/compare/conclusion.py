@@ -9,6 +9,7 @@ from evsim.model import checks
 from evsim.model.frames import data_frame
 from evsim.study.compare.contrast import TOO_FEW, Contrast
 from evsim.study.compare.experiment import Experiment
+from evsim.study.compare.rung import NotTested
 from evsim.study.words import listed, quoted
 
 
@@ -19,6 +20,7 @@ class Conclusion:
     rows: tuple[Contrast, ...]
     notes: tuple[str, ...]  # What limits the findings: extinction, missing values, precision.
     warnings: tuple[str, ...]  # Those of the runs themselves.
+    not_tested: tuple[NotTested, ...]
     seeds: tuple[int, ...]
     experiment: Experiment = field(compare=False)  # For evsim's own tables and plots.
 
@@ -44,11 +46,23 @@ class Conclusion:
 def common_fields(experiment: Experiment, rows: tuple[Contrast, ...]) -> dict[str, Any]:
     return {
         "rows": rows,
-        "notes": (*_extinctions(experiment), *_absences(rows), *_limits(experiment, rows)),
+        "notes": (
+            *_extinctions(experiment),
+            *_absences(rows),
+            *_limits(experiment, rows),
+            *_not_tested(experiment),
+        ),
+        "not_tested": experiment.not_tested,
         "warnings": tuple(_warnings(experiment)),
         "seeds": tuple(experiment.seeds),
         "experiment": experiment,
     }
+
+
+def _not_tested(experiment: Experiment) -> Iterator[str]:
+    for reason in dict.fromkeys(each.reason for each in experiment.not_tested):
+        rungs = [each.rung for each in experiment.not_tested if each.reason == reason]
+        yield f"{listed(rungs)} {'are' if rungs[1:] else 'is'} not tested, as {reason}."
 
 
 def _extinctions(experiment: Experiment) -> Iterator[str]:

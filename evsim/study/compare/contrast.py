@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from evsim.study.compare.experiment import Experiment
-from evsim.study.compare.ladder import Rung, assumptions
+from evsim.study.compare.rung import AnyRung
 from evsim.study.statistics import estimate, numbers, paired_difference
 from evsim.study.words import figure, listed, signed
 
@@ -18,7 +18,7 @@ class Contrast:
     measure: str
     rung: str
     engine: str
-    effects: str
+    effects: str | None
     step: float | None
     mean: float | None
     low: float | None
@@ -63,7 +63,7 @@ def label(row: Contrast) -> str:
     return "identical" if row.verdict == EQUIVALENT and _identical(row) else row.verdict or ""
 
 
-def _contrast(experiment: Experiment, measure: str, rung: Rung) -> Contrast:
+def _contrast(experiment: Experiment, measure: str, rung: AnyRung) -> Contrast:
     means, runs = experiment.means(measure, rung), experiment.runs[rung].values()
     level = estimate(means.values())
     row = Contrast(
@@ -86,7 +86,7 @@ def _contrast(experiment: Experiment, measure: str, rung: Rung) -> Contrast:
     if baseline is None or not experiment.runs[baseline]:
         return row
     pairs = experiment.pairs(measure, baseline, rung)
-    assumption = listed(assumptions(baseline, rung, experiment.design.step))
+    assumption = listed(rung.assumptions(baseline, experiment.design.step))
     row = replace(row, baseline=str(baseline), assumption=assumption, pairs=len(pairs))
     if not pairs:
         sentence = (
@@ -175,7 +175,7 @@ def _near_zero(experiment: Experiment, measure: str, pairs: list[tuple[float, fl
     return max(abs(fmean(before)), abs(fmean(after))) <= largest / 100
 
 
-def _survivors(experiment: Experiment, row: Contrast, baseline: Rung, rung: Rung) -> str:
+def _survivors(experiment: Experiment, row: Contrast, baseline: AnyRung, rung: AnyRung) -> str:
     seeds = experiment.runs[baseline].keys() & experiment.runs[rung].keys()
     if row.pairs != len(seeds):
         return f" This covers only the {row.pairs} of {len(seeds)} seeds with a value on both."

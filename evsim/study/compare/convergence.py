@@ -21,6 +21,7 @@ from evsim.study.compare.contrast import (
 )
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
 from evsim.study.compare.ladder import Rung
+from evsim.study.compare.rung import AnyRung, Ladder
 from evsim.study.compare.tolerance import Amounts
 from evsim.study.words import quoted
 
@@ -74,7 +75,7 @@ def convergence(
     return judge_steps(experiment)
 
 
-def against_event(steps: Iterable[float], effects: str | None) -> dict[Rung, Rung | None]:
+def against_event(steps: Iterable[float], effects: str | None) -> Ladder:
     """The event engine, and then each step from the largest, with the event engine as baseline."""
     listed = isinstance(steps, Iterable) and not isinstance(steps, str)
     if not listed or not (sizes := list(islice(steps, MOST_STEPS + 1))):
@@ -84,7 +85,7 @@ def against_event(steps: Iterable[float], effects: str | None) -> dict[Rung, Run
     distinct = {period_ticks(size, "A step"): float(size) for size in sizes}
     event = Rung("event", checks.one_of(effects or "end", EFFECTS, "effects"))
     stepped = [Rung("parallel", event.effects, s) for s in sorted(distinct.values(), reverse=True)]
-    return {event: None, **dict.fromkeys(stepped, event)}
+    return Ladder({event: None, **dict.fromkeys(stepped, event)})
 
 
 def judge_steps(experiment: Experiment) -> Convergence:
@@ -143,7 +144,7 @@ def _beyond(row: Contrast) -> bool:
     return row.within_margin is False
 
 
-def _step(experiment: Experiment, event: Rung, rung: Rung, rows: Sequence[Contrast]) -> Step:
+def _step(experiment: Experiment, event: AnyRung, rung: AnyRung, rows: Sequence[Contrast]) -> Step:
     if any(map(_beyond, rows)):
         verdict = DIFFERS
     elif rows and all(row.within_margin for row in rows):

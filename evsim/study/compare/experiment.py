@@ -2,19 +2,15 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
-from evsim.engine.settings import check_settings
-from evsim.engine.time.length import check_length
-from evsim.engine.time.ticks import to_ticks
 from evsim.model.errors import ModelError
-from evsim.model.model import Model
 from evsim.study.arguments import MOST_RUNS, warm_up, whole
-from evsim.study.compare.ladder import Rung
-from evsim.study.compare.replication import Design, Replication, replicate
+from evsim.study.compare.replication import Design, Replication
+from evsim.study.compare.rung import AnyRung, Ladder, NotTested, replicate
 from evsim.study.compare.tolerance import Amounts, tolerances
 from evsim.study.failure import Failure, attempt
 from evsim.study.pool.packing import pack
@@ -39,30 +35,23 @@ class Method(NamedTuple):
 
 
 class Experiment:
-    """`baselines` has the rungs in order, each with the one that it is compared with, if any."""
+    """`baselines` has the rungs that are run, in order, each with its baseline, if any.
+
+    They change as runs show which of the ladder's rungs can differ, and which are refused.
+    """
 
     def __init__(
         self,
-        model: Model,
+        model: Any,
         until: float,
-        baselines: Mapping[Rung, Rung | None],
+        ladder: Ladder,
         method: Method,
         *,
         step: float,
         every: float,
         compiled: bool,
     ) -> None:
-        if not isinstance(model, Model):
-            slip = " Call it first: model()." if callable(model) else ""
-            raise ModelError(f"A comparison takes a Model, not {model!r}.{slip}")
-        if not model.measures:
-            raise ModelError("The model has no measures, so there is nothing to compare.")
         replications, warmup, margin, precision, max_replications, seed, workers = method
-        for rung in baselines:
-            settings = check_settings(
-                rung.engine, seed, rung.effects, rung.step or step, every, False
-            )
-            check_length(settings, to_ticks(until, "until"))
         self.design = Design(
             model=model,
             until=until,
@@ -71,33 +60,55 @@ class Experiment:
             every=every,
             compiled=compiled,
         )
-        self.baselines = dict(baselines)
-        names = model.measures
+        for rung in ladder.baselines:
+            rung.check(self.design, seed)
+        if not (names := model.measures):
+            raise ModelError("The model has no measures, so there is nothing to compare.")
         self.margins = tolerances(MARGIN, names, "margin") | tolerances(margin, names, "margin")
         self.precisions = tolerances(precision, names, "precision")
-        room = MOST_RUNS // len(baselines)
+        room = MOST_RUNS // len(ladder.baselines)
         self.most = min(whole(max_replications, "max_replications", 2), room)
         self.workers = whole(workers, "workers", 1)
-        self.runs: dict[Rung, dict[int, Replication]] = {rung: {} for rung in baselines}
-        if replications is None:
-            replications = enough_replications(self.comparisons)
-            if self.precisions:
-                replications = min(replications, self.most)
-        if whole(replications, "replications", 2) > room:
+        if replications is not None and whole(replications, "replications", 2) > room:
             raise ModelError(
                 f"A comparison can have up to {MOST_RUNS:,} runs, so this one can have up to "
                 f"{room:,} replications, not {replications:,}."
             )
-        self.seeds = range(seed, seed + replications)
+        self.ladder, self._replications, self._first_seed = ladder, replications, seed
+        self._traits: set[str] = set()
+        self._refusals: dict[AnyRung, str] = {}
+        self.runs: dict[AnyRung, dict[int, Replication]] = {}
+        self._plan()
+
+    def _plan(self) -> None:
+        """The seeds depend only on the rungs, and not on which run showed that they are needed."""
+        self.baselines = self.ladder.without(self._left_out())
+        changes = sum(baseline is not None for baseline in self.baselines.values())
+        count = self._replications or enough_replications(len(self.design.model.measures) * changes)
+        if self.precisions and not self._replications:
+            count = min(count, self.most)
+        self.seeds = range(self._first_seed, self._first_seed + count)
+        self.runs = {
+            rung: {seed: run for seed, run in self.runs.get(rung, {}).items() if seed in self.seeds}
+            for rung in self.baselines
+        }
+
+    def _left_out(self) -> dict[AnyRung, str]:
+        needs = self.ladder.needs.items()
+        return {r: trait for r, trait in needs if trait not in self._traits} | self._refusals
+
+    @property
+    def not_tested(self) -> tuple[NotTested, ...]:
+        reasons = self._left_out()
+        return tuple(NotTested(str(r), reasons[r]) for r in self.ladder.baselines if r in reasons)
 
     def run(self) -> None:
         with ExitStack() as stack:
             here, pool = (stack.enter_context(Workers(n)) for n in (1, self.workers))
             while True:
-                for (rung, seed), outcome in self._outcomes(here, pool):
-                    if isinstance(outcome, Failure):
-                        raise outcome.error
-                    self.runs[rung][seed] = outcome
+                if not self._run_missing(here, pool):
+                    self._plan()
+                    continue
                 count = len(self.seeds)
                 worst = max(self.shortfalls().values(), default=0.0)
                 if worst <= 1 or count >= self.most:
@@ -106,7 +117,22 @@ class Experiment:
                 wanted = max(math.ceil(count * min(worst * worst, 2)), count + 1)
                 self.seeds = range(self.seeds.start, self.seeds.start + min(wanted, self.most))
 
-    def _outcomes(self, here: Workers, pool: Workers) -> Iterator[tuple[tuple[Rung, int], Any]]:
+    def _run_missing(self, here: Workers, pool: Workers) -> bool:
+        """False if it stopped because the rungs have changed."""
+        before = self._left_out()
+        for (rung, seed), outcome in self._outcomes(here, pool):
+            if not isinstance(outcome, Failure):
+                self.runs[rung][seed] = outcome
+                self._traits |= outcome.traits
+            elif rung in self.ladder.optional:
+                self._refusals[rung] = f"the run stops: {outcome.text.removesuffix('.')}"
+            else:
+                raise outcome.error
+            if self._left_out() != before:
+                return False
+        return True
+
+    def _outcomes(self, here: Workers, pool: Workers) -> Iterator[tuple[tuple[AnyRung, int], Any]]:
         # Seed by seed, so that a comparison that is cut short still covers every rung.
         tasks = [(r, seed) for seed in self.seeds for r in self.runs if seed not in self.runs[r]]
         function = partial(replicate, self.design)
@@ -160,11 +186,11 @@ class Experiment:
     def comparisons(self) -> int:
         return len(self.measures) * sum(b is not None for b in self.baselines.values())
 
-    def means(self, measure: str, rung: Rung) -> dict[int, float | None]:
+    def means(self, measure: str, rung: AnyRung) -> dict[int, float | None]:
         """In order of seed, each run's mean after the warm-up."""
         return {seed: self.runs[rung][seed].means[measure] for seed in sorted(self.runs[rung])}
 
-    def pairs(self, measure: str, baseline: Rung, rung: Rung) -> list[tuple[float, float]]:
+    def pairs(self, measure: str, baseline: AnyRung, rung: AnyRung) -> list[tuple[float, float]]:
         """The two means of each seed that has a value on both rungs."""
         later = self.means(measure, rung)
         both = (numbers([a, later.get(seed)]) for seed, a in self.means(measure, baseline).items())

@@ -16,7 +16,7 @@ from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
-from evsim.study.compare.ladder import assumptions, named_rungs
+from evsim.study.compare.ladder import named_rungs
 from evsim.study.explain.explanation import kernel_of
 
 END, START, DECISION = range(3)  # What can differ in a record, in the order within an instant.
@@ -60,7 +60,7 @@ def first_divergence(
         raise ModelError(f"Give two different engines, as in naive,event, not {named}.")
 
     def fresh() -> list[Simulation]:
-        return [Simulation(model, r.engine, seed, r.effects, step, trace=True) for r in rungs]
+        return [rung.simulate(model, seed, step, trace=True) for rung in rungs]
 
     simulations, tick, found = fresh(), 0, None
     for simulation in simulations:
@@ -86,7 +86,7 @@ def first_divergence(
     # Up to the decision that differs, or else up to the instant at which the record does.
     limit = (id, tick + 1) if aspect == DECISION else (inf, tick)
     why += _other_draws(fresh, [side.name for side in sides], *limit)
-    changed = "; ".join(assumptions(rungs[0], rungs[1], step))
+    changed = "; ".join(rungs[1].assumptions(rungs[0], step))
     return Divergence(
         engines=(a.name, b.name),
         time=to_time(tick),

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import Contrast
 from evsim.study.compare.convergence import Convergence
 from evsim.study.compare.ladder import LADDER, Rung
+from evsim.study.compare.rung import AnyRung
 from evsim.study.statistics import CONFIDENCE, as_floats, estimate
 from evsim.view.plots.series import COLOURS, saved_figure
 from evsim.view.terminal.comparison import by_measure, tone
 
 Drawing = Callable[[Any, Any, str], None]  # Of (panel, result, measure).
+_OTHER_COLOURS = ("#777777", "#CC79A7", "#000000", "#6A3D9A", "#8C510A", "#999933")
 _TONES = {"differs": "#B3261E", "equivalent": "#1B7145", "open": "#8A6100"}
 
 
@@ -142,11 +145,15 @@ def _legend(figure: Any, panel: Any, columns: int) -> None:
     figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=columns)
 
 
-def _colours(result: Conclusion) -> dict[Rung, Any]:
+def _colours(result: Conclusion) -> dict[AnyRung, Any]:
     """For the rungs that have a run. An engine has the same colour in every comparison."""
     rungs = [rung for rung, runs in result.experiment.runs.items() if runs]
     if isinstance(result, Convergence):
         shades = matplotlib.colormaps["plasma"](np.linspace(0.95, 0.2, len(rungs)))
         return {r: shade if r.step else "black" for r, shade in zip(rungs, shades, strict=True)}
-    usual = dict(zip(LADDER, COLOURS, strict=True))
-    return {rung: usual.get(rung) or usual[Rung(rung.engine, "start")] for rung in rungs}
+    usual = {(rung.engine, rung.effects): c for rung, c in zip(LADDER, COLOURS, strict=True)}
+    others, colours = cycle(_OTHER_COLOURS), {}
+    for rung in rungs:
+        own = usual.get((rung.engine, rung.effects or "")) or usual.get((rung.engine, "start"))
+        colours[rung] = own if own and rung.schedule == "random" else next(others)
+    return colours

@@ -1,0 +1,94 @@
+"""Runs a simulation for a comparison, and notes what died out and which rungs could differ."""
+
+import time
+from collections.abc import Iterator
+
+from evsim.engine.interface import AnyKernel
+from evsim.engine.kernel.state import Family, Rule
+from evsim.model.agent import Agent
+from evsim.simulation import Simulation
+from evsim.study.compare.replication import Design, Replication
+
+# The traits of a run, each named by what to say if no run has it.
+TARGETS = "no row has a target to hold"
+FAMILIES = "there is only one family"
+PLAIN_TIMES = "no duration, idle time or update period is a plain number"
+
+_RETURNS = "\0returns"  # A measure that no model has.
+
+
+def observe(simulation: Simulation, design: Design) -> Replication:
+    kernel = simulation._evsim.kernel
+    count = kernel.population.count
+    at_start = [family for family in kernel.matrix.families if count(family)]
+    traits = set(_traits(kernel))
+    returned = _note_returns(simulation, at_start)
+    started = time.process_time()
+    result = simulation.run(design.until)
+    seconds = time.process_time() - started
+    # A family that only passes through, as customers do, is often absent without being extinct.
+    del result.series[_RETURNS]
+    extinct = [
+        family.cls.__name__
+        for family in at_start
+        if not count(family) and family.cls is not Agent and family not in returned
+    ]
+    everyone = kernel.matrix.family(Agent)
+    if not extinct and not count(everyone) and kernel.ledger.family_totals(everyone).living_area:
+        extinct = [Agent.__name__]
+    return Replication.of(
+        result.series,
+        design.warmup,
+        seconds=seconds,
+        extinct=extinct,
+        interactions=result.interactions,
+        warnings=result.warnings,
+        traits=frozenset(traits.union(_traits(kernel))),
+    )
+
+
+def _traits(kernel: AnyKernel) -> Iterator[str]:
+    """Asked of the run and not of the model, as rows and families can arrive at any time."""
+    rules, families = kernel.matrix.rules, kernel.matrix.families
+    if any(rule.target is not None and not _is_instant(rule) for rule in rules):
+        yield TARGETS
+    # A family's totals include its subclasses', so one family and its bases all have the same.
+    sizes = {
+        (kernel.population.count(f), kernel.ledger.family_totals(f).living_area) for f in families
+    }
+    if len(sizes - {(0, 0)}) > 1:
+        yield FAMILIES
+    updates = [*kernel.updates.actions, *kernel.updates.removed]
+    if any(not getattr(u, "synchronous", False) for u in updates) or any(
+        _has_plain_time(kernel, rule) for rule in rules
+    ):
+        yield PLAIN_TIMES
+
+
+def _is_instant(rule: Rule) -> bool:
+    return getattr(rule.row, "rate", None) is not None and not rule.duration
+
+
+def _has_plain_time(kernel: AnyKernel, rule: Rule) -> bool:
+    if rule.duration and not callable(rule.duration):
+        return True
+    if getattr(rule.row, "rate", None) is not None:  # It is in no decision, so nobody idles.
+        return False
+    source = kernel.matrix.resolve(rule.row.source)
+    kinds = [family.cls for family in kernel.matrix.families if source in family.classes]
+    return any(kind.idle for kind in kinds) or any(a.idle for a in kernel.world.agents(source))
+
+
+def _note_returns(simulation: Simulation, families: list[Family]) -> set[Family]:
+    """The set fills, as the run goes, with the families that come back after being absent."""
+    absent, returned = set[Family](), set[Family]()
+
+    def look(world: object) -> None:
+        for family in families:
+            if not simulation._evsim.kernel.population.count(family):
+                absent.add(family)
+            elif family in absent:
+                returned.add(family)
+
+    simulation._evsim.measures[_RETURNS], simulation._evsim.series[_RETURNS] = look, []
+    return returned

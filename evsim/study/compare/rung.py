@@ -1,0 +1,66 @@
+"""What a comparison asks of its rungs, whatever kind of model they run."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from evsim.model.errors import add_context
+from evsim.study.compare.replication import Design, Replication
+
+
+class AnyRung(Protocol):
+    """One way to run a model. It can be hashed and pickled, and `str` gives its name."""
+
+    @property
+    def engine(self) -> str: ...
+    @property
+    def effects(self) -> str | None: ...
+    @property
+    def schedule(self) -> str | tuple[str, ...]: ...
+    @property
+    def step(self) -> float | None:
+        """Only where rungs differ in their step."""
+
+    def assumptions(self, baseline: Any, step: float) -> list[str]:
+        """What is true here and not on the baseline, as clauses that can follow "when"."""
+
+    def check(self, design: Design, seed: int) -> None:
+        """Refuse a mistake before anything is run."""
+
+    def run(self, design: Design, seed: int) -> Replication: ...
+
+
+@dataclass(frozen=True)
+class NotTested:
+    rung: str
+    reason: str  # A clause that can follow "as".
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """The rungs that a comparison may run, in order, each with its baseline.
+
+    A rung in `needs` cannot differ unless some run has that trait. A trait is named by the reason
+    to give if no run has it. A rung in `optional` is left out if the model fails on it.
+    """
+
+    baselines: Mapping[AnyRung, AnyRung | None]
+    needs: Mapping[AnyRung, str] = field(default_factory=dict)
+    optional: Collection[AnyRung] = ()
+
+    def without(self, left_out: Collection[AnyRung]) -> dict[AnyRung, AnyRung | None]:
+        """The other rungs. One whose baseline is left out takes that one's baseline."""
+
+        def kept(rung: AnyRung | None) -> AnyRung | None:
+            return kept(self.baselines[rung]) if rung is not None and rung in left_out else rung
+
+        return {r: kept(baseline) for r, baseline in self.baselines.items() if r not in left_out}
+
+
+def replicate(design: Design, task: tuple[AnyRung, int]) -> Replication:
+    rung, seed = task
+    try:
+        return rung.run(design, seed)
+    except Exception as error:
+        add_context(error, f"on {rung} with seed {seed}")
+        raise
