@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from evsim.checkpoint import trust as signatures
+from evsim.checkpoint.agent_tables import read_tables, write_tables
 from evsim.checkpoint.fork import Fork, revise
 from evsim.checkpoint.loading import Reader, reseed
 from evsim.checkpoint.merging import Merge
@@ -177,6 +178,7 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
         if simulation._evsim.settings.trace:
             _write_rows(archive, RECORDS, writer.source.records())
             _write_rows(archive, LIVES, writer.source.lives())
+        write_tables(archive, simulation._evsim)
         archive.comment = signatures.UNSIGNED
         del writer  # The first collection then frees its copies, which a later one may not reach.
 
@@ -252,6 +254,7 @@ def _read(
             ) from error
     if settings.trace:
         reader.add_past(_read_rows(archive, RECORDS), _read_rows(archive, LIVES))
+    read_tables(archive, simulation._evsim)
     if seed is not None:
         reseed(simulation, seed)
         simulation._evsim.settings = replace(simulation._evsim.settings, seed=seed)

@@ -32,7 +32,8 @@ def revise(saved: Model, fork: Fork, loaded: Loaded) -> Merge:
     if _shape(saved) != _shape(fork.model):
         raise ModelError(
             "The changed model must have the same space, measures, rows and updates as the saved "
-            "one, with the same families, interactions, occupancy, count and period."
+            "one, with the same families, interactions, occupancy, count and period, and record "
+            "the same fields."
         )
     merge = Merge(Parts(loaded))
     _merge_rows(merge, saved, fork)
@@ -105,4 +106,5 @@ def _shape(model: Model) -> Any:
     updates = [(update.source.__name__, update.name, update.every) for update in model.updates]
     space = model.space
     sizes = space and space._evsim_summary()
-    return type(space).__name__, sizes, rows, updates, [*model.measures]
+    record = {family.__name__: names for family, names in model._evsim_record.items()}
+    return type(space).__name__, sizes, rows, updates, [*model.measures], record

@@ -15,6 +15,7 @@ from evsim.checkpoint.namesakes import Location, Namesakes, live_row
 from evsim.checkpoint.saving import PHASES, fixtures, new_agent
 from evsim.engine.kernel.activation import DECISION
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
+from evsim.engine.output.agents import AgentSamples
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.randomness.stream import agent_salt
@@ -171,6 +172,11 @@ class Reader:
             state["last_sample"],
         )
         simulation._evsim.partial = state["partial"]
+        if samples := state.get("agent_samples"):
+            agents = simulation._evsim.agents = AgentSamples(kernel.matrix.model._evsim_record)
+            members, agents.last = samples
+            for member in members:
+                agents.code(member)
         simulation._evsim.warned = {
             rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]
         }

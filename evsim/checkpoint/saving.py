@@ -154,7 +154,7 @@ class Writer(Pickler):
         simulation, kernel = self._simulation, self._simulation._evsim.kernel
         matrix, clock, history = kernel.matrix, kernel.clock, kernel.ledger.history
         present, updates = self.source.present(), simulation.world._evsim.updates
-        events = present.pop("events")
+        events, agents = present.pop("events"), simulation._evsim.agents
         return {
             **present,
             "events": [(t, PHASES[phase], *rest) for t, phase, *rest in events if phase in PHASES],
@@ -175,6 +175,7 @@ class Writer(Pickler):
             "motion": kernel.population.motion,
             "series": simulation._evsim.series,
             "last_sample": simulation._evsim.last_sample,
+            "agent_samples": agents and (agents.members, agents.last),
             "warned": simulation._evsim.warned,
             "partial": simulation._evsim.partial,
             "attributes": {name: _added_to(each) for name, each in fixtures(simulation).items()},

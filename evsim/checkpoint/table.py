@@ -100,8 +100,9 @@ _KERNEL = [
         "result",
         "engine.output.result:Result",
         "until series trace interactions outcomes warnings partial",
-        optional="conflicts lost_writes",
+        optional="conflicts lost_writes agents=_agents transitions=_transitions",
     ),
+    Stored("table", "engine.history.table:Table"),
     Stored(
         "candidate", "engine.tracing.explanation:Candidate", "row priority target name fate detail"
     ),
@@ -133,7 +134,7 @@ _MODEL = [
         "model",
         "model.model:Model",
         "matrix setup space measures updates",
-        "looks",
+        "looks record=_evsim_record",
         extensible=True,
     ),
     Stored("look", "model.look:Look", "colour shape size label"),

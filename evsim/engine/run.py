@@ -7,9 +7,11 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from evsim.engine.history.records import Trace
+from evsim.engine.history.transitions import OTHER, SCRIPT, SETUP, Transitions
 from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.totals import OPEN, OUTCOMES
+from evsim.engine.output.agents import AgentSamples
 from evsim.engine.output.diagnosis import deadlocks, starvation
 from evsim.engine.output.result import Result
 from evsim.engine.output.sampling import sample
@@ -34,6 +36,8 @@ class Run:
         self.measures: dict[str, Callable[[World], object]] = {}
         self.series: dict[str, list[Any]] = {"time": []}
         self.last_sample: dict[str, Any] = {}  # One off the grid, dropped if the run goes on.
+        self.agents: AgentSamples | None = None
+        self.transitions: Transitions | None = None
         self.warned: set[object] = set()
         self.generators: SharedGenerators | None = None  # A loaded run's.
         self.partial = self.in_event = self.ctrl_c = False
@@ -41,6 +45,11 @@ class Run:
     def set_up(self, model: Model) -> None:
         self.measures = dict(model.measures)
         self.series |= {name: [] for name in model.measures}
+        if model._evsim_record:
+            self.agents = AgentSamples(model._evsim_record)
+        if model._evsim_record or self.settings.trace:
+            self.keep_transitions()
+        self._set_cause(SETUP)
         self.kernel.install(model)
         for update in model.updates:
             self.kernel.updates.add(update)
@@ -49,7 +58,18 @@ class Run:
         except Exception as error:
             add_context(error, "in setup")
             raise
+        self._set_cause(SCRIPT)
         self.kernel.get_ready()
+
+    def keep_transitions(self) -> None:
+        """Compiled code tells of none."""
+        if isinstance(kernel := self.kernel, Kernel):
+            self.transitions = Transitions(kernel.clock, kernel.calls, kernel.env)
+            kernel.ledger.transitions = self.transitions
+
+    def _set_cause(self, cause: str) -> None:
+        if self.transitions is not None:
+            self.transitions.otherwise = cause
 
     def run(self, until: float) -> None:
         """To the sample at `until`."""
@@ -61,15 +81,23 @@ class Run:
         last, every = self.kernel.clock.coming(until, "until"), self.settings.every
         check_length(self.settings, last)
         self.partial, self.last_sample = True, {}
+        if (agents := self.agents) is not None:
+            agents.last = []
         generators = self.generators.in_use() if self.generators else nullcontext()
         with generators, self.pausing_on_ctrl_c():
             while (due := len(self.series["time"]) * every) <= last:
                 self.advance(due)
+                rows = agents and agents.read(self.world)  # A failed sample leaves nothing.
                 for name, value in sample(self.world, self.measures).items():
                     self.series[name].append(value)
+                if agents and rows:
+                    agents.keep(rows)
             self.advance(last)
             if last % every:
+                rows = agents and agents.read(self.world)
                 self.last_sample = sample(self.world, self.measures)
+                if agents and rows:
+                    agents.last = rows
         self.kernel.matrix.check_parameters()
         self.partial = False
 
@@ -77,7 +105,9 @@ class Run:
         """To that tick, with no samples."""
         errors = self.kernel.errors
         errors.paused, self.in_event = self.ctrl_c, True
+        self._set_cause(OTHER)
         self.kernel.activation.advance(tick)
+        self._set_cause(SCRIPT)
         self.in_event = False
         errors.raise_first()
         if self.ctrl_c:
@@ -131,4 +161,6 @@ class Run:
             outcomes=outcomes,
             warnings=list(warnings.values()),
             partial=self.partial,
+            _agents=None if self.agents is None else self.agents.table(),
+            _transitions=None if self.transitions is None else self.transitions.table(),
         )

@@ -1,6 +1,7 @@
 """The world: all that a model's code can see and do."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from math import cos, inf, sin
 from typing import Any, NoReturn, TypeVar
 
@@ -158,7 +159,17 @@ class World:
         scope = self._evsim.changes.scope(who) or self._evsim.matrix.family(who)
         return [rule.row for level in scope.levels for rule in level]
 
-    # Space.
+    # Space. The sides are not properties, so that a model may keep its own under those names.
+
+    @cached_property
+    def width(self) -> float:
+        """Of the space."""
+        return self._evsim.population.space.width
+
+    @cached_property
+    def height(self) -> float:
+        """Of the space."""
+        return self._evsim.population.space.height
 
     def near(self, a: Agent, family: type[A], within: Within) -> list[A]:
         """The other members of a family in reach of `a`, in id order. `within` is as in a row."""

@@ -75,7 +75,17 @@ _SETUP: dict[str, Callable[[Any], bool]] = {
     "step": lambda value: is_time(value) and value > 0,
     "every": lambda value: is_time(value) and value > 1e-10,
 }
-_SIZES = {"records": _is_count, "series_bytes": _is_count}
+_SIZES = dict.fromkeys(
+    (
+        "records",
+        "agent_samples",
+        "transitions",
+        "series_bytes",
+        "agents_bytes",
+        "transitions_bytes",
+    ),
+    _is_count,
+)
 
 
 def read_description(folder: Path, with_setup: bool = False) -> dict[str, Any]:

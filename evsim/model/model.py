@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from evsim.model import checks
+from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.look import Looks, check_looks
 from evsim.model.policy import NEAREST
 from evsim.model.provided import Provided
 from evsim.model.reach import is_spatial
+from evsim.model.record import check_record
 from evsim.model.row import Row, Update
 from evsim.model.space import Space
 
@@ -27,11 +29,13 @@ class Model:
 
     `setup(world)` spawns the first agents. Each measure is a function of the world. `looks`
     gives a family's `Look` on the replay page, or a function of (agent, world) that returns one.
-    `updates` happen to agents whatever they are doing.
+    `updates` happen to agents whatever they are doing. `record` names, by family, the fields to
+    sample from each agent, for `result.to_pandas("agents")`.
     """
 
     looks: Looks = {}
     updates: tuple[Update, ...] = ()
+    _evsim_record: Mapping[type[Agent], tuple[str, ...]] = {}
 
     def __init__(
         self,
@@ -41,6 +45,7 @@ class Model:
         measures: Mapping[str, Callable[[Any], object]] | None = None,
         looks: Looks | None = None,
         updates: Iterable[Update] = (),
+        record: Mapping[type[Agent], Iterable[str]] | None = None,
     ) -> None:
         if not isinstance(matrix, Iterable):
             raise ModelError(f"The matrix must be a list of rows, not {type(matrix).__name__}.")
@@ -56,6 +61,8 @@ class Model:
         if looks is not None:
             check_looks(looks)
             self.looks = dict(looks)
+        if record is not None:
+            self._evsim_record = check_record(record)
 
         for position, row in enumerate(self.matrix):
             if not isinstance(row, Row):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import count, pairwise
 from pathlib import Path
 from types import NoneType
@@ -12,15 +12,25 @@ from evsim.engine.history.records import COLUMNS, KEPT, Record, Trace
 from evsim.engine.history.spool import Spool
 from evsim.engine.kernel.totals import OUTCOMES
 from evsim.engine.output.result import Result
-from evsim.engine.time.ticks import LAST_TIME
 from evsim.files.formats import Text, to_json, write_csv
 from evsim.files.writing import write_text
 from evsim.loading.description import CUT, check_counts, describe_run, is_time, read_description
 from evsim.model.errors import EvsimError
 from evsim.model.interaction import EXCLUSIVE, PARALLEL
-from evsim.results.run_tables import TRUTH, marked, read_table, text_of, value_of
+from evsim.results.agent_tables import read_agents, read_transitions, write_tables
+from evsim.results.run_tables import (
+    TRUTH,
+    check_ending,
+    id_of,
+    marked,
+    read_table,
+    text_of,
+    time_of,
+    value_of,
+    word_of,
+)
 
-RUN_FILES = ("run.json", "series.csv", "trace.csv", "series.png")
+RUN_FILES = ("run.json", "series.csv", "trace.csv", "series.png", "agents.csv", "transitions.csv")
 _OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT)
 _ROUNDING = 1e-12  # A spreadsheet keeps 15 digits.
 
@@ -31,6 +41,7 @@ def write_run(folder: Path, setup: Mapping[str, Any], result: Result) -> None:
     write_csv(folder / "series.csv", names, samples, new=True)
     write_csv(folder / "trace.csv", COLUMNS, map(_cells, result.trace), new=True)
     sizes = {"records": len(result.trace), "series_bytes": (folder / "series.csv").stat().st_size}
+    sizes |= write_tables(folder, result)
     # Last, so that a folder with this file is whole.
     text = to_json(describe_run(setup, result) | sizes, indent=2)
     write_text(folder / "run.json", text + "\n", new=True)
@@ -62,6 +73,8 @@ def load_run(folder: str | os.PathLike[str]) -> Result:
         outcomes=run["outcomes"],
         warnings=run["warnings"],
         partial=run["partial"],
+        _agents=read_agents(folder, run),
+        _transitions=read_transitions(folder, run),
     )
 
 
@@ -82,13 +95,7 @@ def _read_series(path: Path, run: Mapping[str, Any]) -> dict[str, list[Any]]:
     if set(map(type, series.get("", ()))) == {NoneType}:  # From a separator at each line's end.
         del series[""]
     _check_times(path, series["time"], run)
-    with path.open("rb") as file:
-        size = file.seek(-1, os.SEEK_END) + 1
-        if file.read() not in b"\r\n" and size + 1 < run.get("series_bytes", math.inf):
-            raise EvsimError(
-                f"{path} ends in the middle of a line, so it may have been cut short. If its last "
-                "value is whole, add a line break after it."
-            )
+    check_ending(path, run.get("series_bytes"))
     return series
 
 
@@ -125,32 +132,10 @@ def _read_trace(path: Path, run: Mapping[str, Any]) -> Trace:
 
 def _record(row: list[str], expected: int) -> tuple[Any, ...]:
     id, name, occupancy, source, targets, decided, start, end, outcome, applied = row
-    if _id(id) != expected:
+    if id_of(id) != expected:
         raise ValueError(f"the id should be {expected}. Keep every record, sorted by id")
-    times = _time(decided), _time(start) if start else None, _time(end) if end else None
-    agents = _id(source), tuple(map(_id, targets.split()))
-    occupancy, outcome = _one_of(occupancy, _OCCUPANCIES), _one_of(outcome, OUTCOMES)
-    truth = TRUTH[_one_of(applied, TRUTH)]
+    times = time_of(decided), time_of(start) if start else None, time_of(end) if end else None
+    agents = id_of(source), tuple(map(id_of, targets.split()))
+    occupancy, outcome = word_of(occupancy, _OCCUPANCIES), word_of(outcome, OUTCOMES)
+    truth = TRUTH[word_of(applied, TRUTH)]
     return expected, text_of(name), occupancy, *agents, *times, outcome, truth
-
-
-def _id(cell: str) -> int:
-    try:
-        return int(cell.removesuffix(".0"))  # As pandas saves a column that has empty cells.
-    except ValueError:
-        raise ValueError(f"{cell!r:.60} is not an id") from None
-
-
-def _time(cell: str) -> float:
-    try:
-        if 0 <= (time := float(cell)) <= LAST_TIME:
-            return time
-    except ValueError:
-        pass
-    raise ValueError(f"{cell!r:.60} is not a time")
-
-
-def _one_of(cell: str, words: Iterable[str]) -> str:
-    if (word := cell.strip().lower()) not in words:
-        raise ValueError(f"{cell!r:.60} is not one of {', '.join(words)}")
-    return word

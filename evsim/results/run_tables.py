@@ -2,12 +2,14 @@
 
 import csv
 import json
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from evsim.engine.time.ticks import LAST_TIME
 from evsim.files.formats import Text, as_cell, as_plain, from_json
 from evsim.model.errors import EvsimError
 
@@ -121,3 +123,36 @@ def value_of(cell: str) -> Any:
 
 def _with_decimal_point(cell: str) -> str:
     return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+
+
+def id_of(cell: str) -> int:
+    try:
+        return int(cell.removesuffix(".0"))  # As pandas saves a column that has empty cells.
+    except ValueError:
+        raise ValueError(f"{cell!r:.60} is not an id") from None
+
+
+def time_of(cell: str) -> float:
+    try:
+        if 0 <= (time := float(cell)) <= LAST_TIME:
+            return time
+    except ValueError:
+        pass
+    raise ValueError(f"{cell!r:.60} is not a time")
+
+
+def word_of(cell: str, words: Iterable[str]) -> str:
+    if (word := cell.strip().lower()) not in words:
+        raise ValueError(f"{cell!r:.60} is not one of {', '.join(words)}")
+    return word
+
+
+def check_ending(path: Path, written: int | None) -> None:
+    """Refuse a file that lacks part of its last line. `written` is the size that it had."""
+    with path.open("rb") as file:
+        size = file.seek(-1, os.SEEK_END) + 1
+        if file.read() not in b"\r\n" and (written is None or size + 1 < written):
+            raise EvsimError(
+                f"{path} ends in the middle of a line, so it may have been cut short. If its last "
+                "value is whole, add a line break after it."
+            )

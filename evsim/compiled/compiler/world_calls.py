@@ -92,6 +92,11 @@ class WorldCalls:
             return Plan(Handle(Method(what, name)), lambda e, k: k)
         if name in _NOWHERE:
             raise Refusal(f"a compiled run cannot use world.{name}. {_NOWHERE[name]}")
+        if what == WORLD and name in ("width", "height"):
+            raise Refusal(
+                f"only setup, measures and timers can use world.{name}. Give it to the "
+                "interaction as a parameter."
+            )
         if name in ("env", "ledger", "tile", "values", "add_row", "remove_row", "rows"):
             raise Refusal(f"only setup, measures and timers can use world.{name}. Set a timer.")
         raise Refusal(f"{what} has no {name!r}. {suggest(name, known)}")

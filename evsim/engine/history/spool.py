@@ -61,7 +61,7 @@ class Spool(Sequence[T]):
             except sqlite3.Error as error:
                 raise EvsimError(
                     f"The trace cannot go to a temporary file: {error}. Set TMPDIR to a folder "
-                    "with room, or run without the trace."
+                    "with room, or run without the trace and without record=."
                 ) from None
 
     def _spill(self) -> None:

@@ -42,6 +42,9 @@ class Errors:
 class Calls:
     def __init__(self, clock: Clock, random: Random, errors: Errors, world: Any) -> None:
         self.current: OpenRecord | None = None  # Whose `begin`, `effect` or `abandon` is running.
+        # What else is running: a timer or a SimPy event, an update's action and its agent, or the
+        # state of an agent that a layer prepares for a decision.
+        self.caller: Any = None
         self._clock = clock
         self._random = random
         self._errors = errors

@@ -139,7 +139,9 @@ class Kernel:
         self.waiting.review(wait)
 
     def run_process(self) -> None:
+        self.calls.caller = self.clock.queue[0][3]
         run_process(self.env, self.errors.fail)
+        self.calls.caller = None
 
     # The steps of that life.
 
@@ -211,10 +213,12 @@ class Kernel:
         """Call the layers' `before_decision`. False if that leaves no decision to take."""
         family, clock = agent.family, self.clock
         for prepare in family.before_decision:
+            self.calls.caller = agent
             try:
                 prepare(agent.agent, self.world)
             except BaseException as error:
                 self.errors.fail(add_context(error, context(None, agent, None, clock.tick)))
+            self.calls.caller = None
             if not agent.alive:
                 return False
             if agent.family is not family:  # It has been asked again, as what it has become.

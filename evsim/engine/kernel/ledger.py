@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from evsim.engine.history.history import History
+from evsim.engine.history.transitions import Transitions
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 from evsim.engine.layers import Observer
@@ -34,6 +35,7 @@ class Ledger:
     def __init__(self, clock: Clock, history: History | None, observers: list[Observer]) -> None:
         self.clock = clock
         self.history = history
+        self.transitions: Transitions | None = None
         self.holds: dict[OpenRecord, None] = {}  # The kept holds that are open.
         self.next_id = 0
         self._observers = observers
@@ -147,6 +149,8 @@ class Ledger:
             parent.newborns.append(agent)
         if self.history is not None:
             self.history.born(agent, parent)
+        if self.transitions is not None:
+            self.transitions.note(agent.id, None, agent.family.cls)
         for observer in self._observers:
             observer.born(agent)
 
@@ -160,6 +164,8 @@ class Ledger:
                 each.totals.busy_of_removed += sign * busy
         if self.history is not None:
             self.history.roles.setdefault(agent.id, []).append((now, family.cls))
+        if self.transitions is not None:
+            self.transitions.note(agent.id, agent.family.cls, family.cls)
 
     def leave(self, agent: AgentState) -> list[OpenRecord]:
         """Record a removal. Gives every open record that the agent is part of, oldest first."""
@@ -173,6 +179,8 @@ class Ledger:
             family.totals.busy_of_removed += agent.busy
         if self.history is not None:
             self.history.died(agent)
+        if self.transitions is not None:
+            self.transitions.note(agent.id, agent.family.cls, None)
         for observer in self._observers:
             observer.removed(agent)
         return sorted(involved, key=BY_ID)

@@ -6,13 +6,24 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from evsim.engine.history.records import COLUMNS, Record
+from evsim.engine.history.table import Table
+from evsim.engine.history.transitions import IDS
 from evsim.model import checks
 from evsim.model.agent import Agent
+from evsim.model.errors import EvsimError
 from evsim.model.frames import data_frame
 from evsim.model.provided import Provided
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_NOT_KEPT = {
+    "trace": "This run kept no trace. Run it with Simulation(..., trace=True).",
+    "agents": "This run recorded no agents. Name the fields to sample, as in "
+    'Model(..., record={Person: ["x", "y"]}), and run it again.',
+    "transitions": "This run did not keep its transitions from the start. Run it from time 0 with "
+    "Simulation(..., trace=True) or --out, and not compiled: a compiled run keeps no transitions.",
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,16 +37,27 @@ class Result:
     outcomes: dict[str, dict[str, int]]  # By interaction, then by outcome.
     warnings: list[str]
     partial: bool  # An error or Ctrl-C stopped the run early.
+    # None unless the run kept them. A compiled run equals one that has transitions.
+    _agents: Table | None = field(default=None, compare=False)
+    _transitions: Table | None = field(default=None, compare=False)
     conflicts: int = 0  # How many writes were lost to another in a synchronous round.
     lost_writes: dict[str, int] = field(default_factory=dict)  # The same, by what was written.
 
     def to_pandas(self, table: str = "series") -> Any:
-        """The "series" or the "trace" as a pandas DataFrame."""
-        table = checks.one_of(table, ("series", "trace"), "The table")
+        """The "series", "trace", "agents" or "transitions" as a pandas DataFrame."""
+        table = checks.one_of(table, ("series", *_NOT_KEPT), "The table")
         if table == "series":
             return data_frame(self.series)
-        rows = [[getattr(record, name) for name in COLUMNS] for record in self.trace]
-        return data_frame(rows, list(COLUMNS))
+        if table == "agents" and self._agents is not None:
+            return data_frame([*self._agents], [*self._agents.columns])
+        if table == "transitions" and self._transitions is not None:
+            frame = data_frame([*self._transitions], [*self._transitions.columns])
+            return frame.astype(dict.fromkeys(IDS, "Int64"))
+        decided = any(any(counts.values()) for counts in self.outcomes.values())
+        if table == "trace" and (self.trace or not decided):
+            rows = [[getattr(record, name) for name in COLUMNS] for record in self.trace]
+            return data_frame(rows, list(COLUMNS))
+        raise EvsimError(_NOT_KEPT[table])
 
     def plot(self) -> "Figure":
         """Each numeric measure against time. With none, the records of each interaction."""

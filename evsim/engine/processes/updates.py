@@ -72,6 +72,7 @@ def updates(world: Any, period: int) -> None:
 
 def _perform(action: Any, agent: Any, world: Any) -> bool:
     """True if it is the agent's last update of this round."""
+    world._evsim.calls.caller = action, agent
     if not isinstance(action, Interaction):
         action(agent, world)
         return False

@@ -1,0 +1,108 @@
+"""Samples of the fields that `Model(record=...)` names."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from enum import Enum
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from evsim.engine.history.spool import Spool
+from evsim.engine.history.table import Table
+from evsim.engine.read_only import read_only
+from evsim.engine.time.ticks import show
+from evsim.engine.world import World
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError, add_context
+from evsim.model.record import AGENT_COLUMNS
+
+_AS_THEY_ARE = {int, str, bool, type(None)}
+
+
+class AgentSamples:
+    """Its rows hold only what a spool can. Bytes there stand for a place in `members`."""
+
+    def __init__(self, record: Mapping[type[Agent], Sequence[str]]) -> None:
+        self._record = record
+        self._fields = [*dict.fromkeys(name for names in record.values() for name in names)]
+        self.members: list[Enum] = []  # Each enum member that has been sampled.
+        self._codes: dict[int, bytes] = {}
+        self.rows: Spool[Any] = Spool(partial(_restored, self.members))
+        self.last: list[Any] = []  # Of a sample off the grid, dropped if the run goes on.
+
+    def read(self, world: World) -> list[tuple[Any, ...]]:
+        """A row for each agent now, in id order."""
+        found: dict[int, tuple[Agent, dict[str, Any]]] = {}
+        with read_only(world, "A recorded field"):
+            for family, names in self._record.items():
+                for agent in world.agents(family):
+                    _, values = found.setdefault(agent.id, (agent, {}))
+                    for name in names:
+                        try:
+                            values[name] = self._stored(getattr(agent, name))
+                        except Exception as error:
+                            time = show(world._evsim.clock.tick)
+                            add_context(error, f"in recording {name} of {agent!r} at time {time}")
+                            raise
+        now = world.now
+        return [
+            (now, id, agent.__class__.__name__, *map(values.get, self._fields))
+            for id, (agent, values) in sorted(found.items())
+        ]
+
+    def keep(self, rows: Sequence[tuple[Any, ...]]) -> None:
+        for row in rows:
+            self.rows.append(row)
+
+    def table(self) -> Table:
+        last = [_restored(self.members, row) for row in self.last]
+        return Table([*AGENT_COLUMNS, *self._fields], self.rows, last)
+
+    def code(self, member: Enum) -> bytes:
+        if id(member) not in self._codes:
+            self._codes[id(member)] = b"%d" % len(self.members)
+            self.members.append(member)
+        return self._codes[id(member)]
+
+    def _stored(self, value: Any) -> Any:
+        """A copy that no later change can reach."""
+        if type(value) in _AS_THEY_ARE:
+            return value
+        if type(value) is float:
+            return value if value == value else None
+        if isinstance(value, Enum):
+            return self.code(value)
+        if isinstance(value, Agent):
+            return value.id
+        if isinstance(value, np.ndarray | np.bool_):
+            return self._stored(value.tolist())
+        if isinstance(value, Real | Decimal):
+            return int(value) if isinstance(value, Integral) else self._stored(float(value))
+        if isinstance(value, Mapping | tuple | list | deque | set | frozenset):
+            return _each(self._stored, value)
+        if isinstance(value, type):
+            return value.__name__
+        if type(value).__repr__ is object.__repr__ and type(value).__str__ is object.__str__:
+            raise ModelError(
+                f"A {type(value).__name__} cannot be recorded. Give the family a property that "
+                "makes a number or text of it, and record that."
+            )
+        return str.__str__(str(value))
+
+
+def _restored(members: Sequence[Enum], value: Any) -> Any:
+    if type(value) is bytes:
+        return members[int(value)]
+    if type(value) is float or type(value) in _AS_THEY_ARE:
+        return value
+    return _each(partial(_restored, members), value)
+
+
+def _each(convert: Callable[[Any], Any], items: Any) -> Any:
+    if isinstance(items, Mapping):
+        return {convert(key): convert(item) for key, item in items.items()}
+    kind: Any = next((kind for kind in (tuple, set, frozenset) if isinstance(items, kind)), list)
+    return kind(map(convert, items))
