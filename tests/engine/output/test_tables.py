@@ -247,8 +247,7 @@ def saved(tmp_path):
 def test_a_folder_gives_both_tables_back(tmp_path, saved):
     loaded = load_run(tmp_path)
     assert loaded.to_pandas("transitions").equals(saved.to_pandas("transitions"))
-    named = [(*row[:3], Mood(row[3]).name.lower(), *row[4:]) for row in rows(saved, "agents")]
-    assert rows(loaded, "agents") == named
+    assert rows(loaded, "agents") == rows(saved, "agents")
     assert ",'=1+1," in (tmp_path / "agents.csv").read_text()
     assert ",'@Infect," in (tmp_path / "transitions.csv").read_text()
     assert {path.name for path in tmp_path.iterdir()} <= {*RUN_FILES}
