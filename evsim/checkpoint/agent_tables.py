@@ -12,7 +12,7 @@ _BATCH = 4096
 
 
 def write_tables(archive: ZipFile, run: Run) -> None:
-    for name, table in ((AGENTS, run.agents), (TRANSITIONS, run.transitions)):
+    for name, table in ((AGENTS, run.agent_samples), (TRANSITIONS, run.transitions)):
         if table is not None:
             ids = range(len(table.rows))
             with archive.open(name, "w", force_zip64=True) as file:
@@ -23,8 +23,8 @@ def write_tables(archive: ZipFile, run: Run) -> None:
 
 def read_tables(archive: ZipFile, run: Run) -> None:
     """A run that has not kept its transitions from the start does not begin to now."""
-    if run.agents is not None:
-        _fill(run.agents.rows, archive, AGENTS)
+    if run.agent_samples is not None:
+        _fill(run.agent_samples.rows, archive, AGENTS)
     if TRANSITIONS in archive.namelist():
         run.keep_transitions()
         if run.transitions is not None:

@@ -173,7 +173,9 @@ class Reader:
         )
         simulation._evsim.partial = state["partial"]
         if samples := state.get("agent_samples"):
-            agents = simulation._evsim.agents = AgentSamples(kernel.matrix.model._evsim_record)
+            agents = simulation._evsim.agent_samples = AgentSamples(
+                kernel.matrix.model._evsim_record
+            )
             members, agents.last = samples
             for member in members:
                 agents.code(member)

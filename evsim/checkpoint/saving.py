@@ -154,7 +154,7 @@ class Writer(Pickler):
         simulation, kernel = self._simulation, self._simulation._evsim.kernel
         matrix, clock, history = kernel.matrix, kernel.clock, kernel.ledger.history
         present, updates = self.source.present(), simulation.world._evsim.updates
-        events, agents = present.pop("events"), simulation._evsim.agents
+        events, agents = present.pop("events"), simulation._evsim.agent_samples
         return {
             **present,
             "events": [(t, PHASES[phase], *rest) for t, phase, *rest in events if phase in PHASES],

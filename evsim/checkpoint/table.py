@@ -100,7 +100,7 @@ _KERNEL = [
         "result",
         "engine.output.result:Result",
         "until series trace interactions outcomes warnings partial",
-        optional="conflicts lost_writes agents=_agents transitions=_transitions",
+        optional="conflicts lost_writes agents=_evsim_agents transitions=_evsim_transitions",
     ),
     Stored("table", "engine.history.table:Table"),
     Stored(

@@ -36,7 +36,7 @@ class Run:
         self.measures: dict[str, Callable[[World], object]] = {}
         self.series: dict[str, list[Any]] = {"time": []}
         self.last_sample: dict[str, Any] = {}  # One off the grid, dropped if the run goes on.
-        self.agents: AgentSamples | None = None
+        self.agent_samples: AgentSamples | None = None
         self.transitions: Transitions | None = None
         self.warned: set[object] = set()
         self.generators: SharedGenerators | None = None  # A loaded run's.
@@ -46,7 +46,7 @@ class Run:
         self.measures = dict(model.measures)
         self.series |= {name: [] for name in model.measures}
         if model._evsim_record:
-            self.agents = AgentSamples(model._evsim_record)
+            self.agent_samples = AgentSamples(model._evsim_record)
         if model._evsim_record or self.settings.trace:
             self.keep_transitions()
         self._set_cause(SETUP)
@@ -81,7 +81,7 @@ class Run:
         last, every = self.kernel.clock.coming(until, "until"), self.settings.every
         check_length(self.settings, last)
         self.partial, self.last_sample = True, {}
-        if (agents := self.agents) is not None:
+        if (agents := self.agent_samples) is not None:
             agents.last = []
         generators = self.generators.in_use() if self.generators else nullcontext()
         with generators, self.pausing_on_ctrl_c():
@@ -161,6 +161,6 @@ class Run:
             outcomes=outcomes,
             warnings=list(warnings.values()),
             partial=self.partial,
-            _agents=None if self.agents is None else self.agents.table(),
-            _transitions=None if self.transitions is None else self.transitions.table(),
+            _evsim_agents=None if self.agent_samples is None else self.agent_samples.table(),
+            _evsim_transitions=None if self.transitions is None else self.transitions.table(),
         )

@@ -31,11 +31,11 @@ _NUMBERED = ("number", *TRANSITION_COLUMNS)
 def write_tables(folder: Path, result: Result) -> dict[str, int]:
     """Those that the run kept. Gives their sizes, for run.json."""
     sizes = {}
-    if (agents := result._agents) is not None:
+    if (agents := result._evsim_agents) is not None:
         samples = ((*row[:3], *map(marked, row[3:])) for row in agents)
         write_csv(path := folder / "agents.csv", agents.columns, samples, new=True)
         sizes |= {"agent_samples": len(agents), "agents_bytes": path.stat().st_size}
-    if (transitions := result._transitions) is not None:
+    if (transitions := result._evsim_transitions) is not None:
         rows = ((number, *row) for number, row in enumerate(transitions))
         write_csv(path := folder / "transitions.csv", _NUMBERED, rows, new=True)
         sizes |= {"transitions": len(transitions), "transitions_bytes": path.stat().st_size}

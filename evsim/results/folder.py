@@ -73,8 +73,8 @@ def load_run(folder: str | os.PathLike[str]) -> Result:
         outcomes=run["outcomes"],
         warnings=run["warnings"],
         partial=run["partial"],
-        _agents=read_agents(folder, run),
-        _transitions=read_transitions(folder, run),
+        _evsim_agents=read_agents(folder, run),
+        _evsim_transitions=read_transitions(folder, run),
     )
 
 

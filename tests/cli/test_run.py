@@ -43,6 +43,8 @@ def test_json_and_the_folder_equal_the_library(evsim):
         r.start is not None for r in truth.trace if r.occupancy != "kept"
     )
     sizes = {"records": len(truth.trace), "series_bytes": Path("a/b/series.csv").stat().st_size}
+    sizes["transitions"] = len(truth.to_pandas("transitions"))
+    sizes["transitions_bytes"] = Path("a/b/transitions.csv").stat().st_size
     assert json.loads(Path("a/b/run.json").read_text()) == printed | sizes
     assert (printed["format"], printed["version"], printed["partial"]) == (1, __version__, False)
     assert printed["parameters"]["beds"] == 3

@@ -38,8 +38,8 @@ class Result:
     warnings: list[str]
     partial: bool  # An error or Ctrl-C stopped the run early.
     # None unless the run kept them. A compiled run equals one that has transitions.
-    _agents: Table | None = field(default=None, compare=False)
-    _transitions: Table | None = field(default=None, compare=False)
+    _evsim_agents: Table | None = field(default=None, compare=False)
+    _evsim_transitions: Table | None = field(default=None, compare=False)
     conflicts: int = 0  # How many writes were lost to another in a synchronous round.
     lost_writes: dict[str, int] = field(default_factory=dict)  # The same, by what was written.
 
@@ -48,10 +48,10 @@ class Result:
         table = checks.one_of(table, ("series", *_NOT_KEPT), "The table")
         if table == "series":
             return data_frame(self.series)
-        if table == "agents" and self._agents is not None:
-            return data_frame([*self._agents], [*self._agents.columns])
-        if table == "transitions" and self._transitions is not None:
-            frame = data_frame([*self._transitions], [*self._transitions.columns])
+        if table == "agents" and self._evsim_agents is not None:
+            return data_frame([*self._evsim_agents], [*self._evsim_agents.columns])
+        if table == "transitions" and self._evsim_transitions is not None:
+            frame = data_frame([*self._evsim_transitions], [*self._evsim_transitions.columns])
             return frame.astype(dict.fromkeys(IDS, "Int64"))
         decided = any(any(counts.values()) for counts in self.outcomes.values())
         if table == "trace" and (self.trace or not decided):

@@ -155,7 +155,7 @@ def test_a_table_that_was_not_kept_is_an_error(table, cure):
     simulation = simulate([Row(A, act("Act"))], A, trace=False)
     with pytest.raises(EvsimError, match=cure):
         simulation.run(2).to_pandas(table)
-    assert simulation._evsim.agents is simulation._evsim.kernel.ledger.transitions is None
+    assert simulation._evsim.agent_samples is simulation._evsim.kernel.ledger.transitions is None
 
 
 @pytest.mark.parametrize(
@@ -198,8 +198,11 @@ def test_a_spooled_run_that_is_saved_and_resumed_equals_one_in_memory(pause, tmp
     for table in TABLES:
         assert rows(result, table) == rows(whole, table)
         assert rows(pickle.loads(pickle.dumps(result)), table) == rows(whole, table)
-        assert len(getattr(resumed._evsim, table).rows._recent) < 5
-    assert {type(row[3]) for row in result._agents} == {type(resumed.world.agents(Ill)[0].mood)}
+    for kept in (resumed._evsim.agent_samples, resumed._evsim.transitions):
+        assert len(kept.rows._recent) < 5 < len(kept.rows)
+    assert {type(row[3]) for row in result._evsim_agents} == {
+        type(resumed.world.agents(Ill)[0].mood)
+    }
 
 
 def test_a_model_may_keep_a_result_with_tables():
