@@ -22,8 +22,8 @@ Floats = NDArray[np.float64]
 _ReadTargets = Callable[[list[Any]], tuple[list[Any], list[int]]]  # As Targets.read.
 
 REQUIRED = ("interaction", "occupancy", "source", "targets", "start", "end")
-OCCUPANCIES = ("exclusive", "parallel", "kept")
-EXCLUSIVE, PARALLEL, KEPT, UNSTATED = range(4)
+OCCUPANCIES = ("exclusive", "parallel", "kept", "instant")
+EXCLUSIVE, PARALLEL, KEPT, INSTANT, UNSTATED = range(5)
 _TIMES = ("decided", "start", "end")
 
 
@@ -171,10 +171,14 @@ class _Table:
             "occupancy is empty, but there are targets. Write exclusive, parallel or kept.",
         )
         decided, start, end = self._times(len(source))
+        self._refuse(
+            (occupancy == INSTANT) & ((start != end) | (decided < start)),
+            "occupancy is instant, so decided, start and end must be the same.",
+        )
         warnings = []
         if timeless := np.count_nonzero(np.isnan(decided) & np.isnan(start)):
             warnings.append(f"Records with no start and no decided time hold nobody: {timeless:,}.")
-        if len(start) and self.file and (start == end).all():
+        if len(start) and self.file and (start == end).all() and (occupancy != INSTANT).any():
             warnings.append(
                 "Every record ends as it starts, so it overlaps nothing. In a stepped model, end "
                 "a record at the next step."

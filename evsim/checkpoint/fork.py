@@ -9,6 +9,7 @@ from evsim.checkpoint.merging import UNKNOWN, Merge
 from evsim.checkpoint.parts import Parts
 from evsim.files.formats import as_text
 from evsim.model.errors import ModelError
+from evsim.model.interaction import occupancy_of
 from evsim.model.model import Model
 from evsim.pickling.pickler import Shallow
 from evsim.pickling.unpickler import Loaded
@@ -102,7 +103,10 @@ def _variables(build: Callable[..., Model]) -> bytes:
 
 
 def _shape(model: Model) -> Any:
-    rows = [(str(r), r.interaction.occupancy, r.interaction.keeps, r.count) for r in model.matrix]
+    rows = [
+        (str(r), occupancy_of(r.interaction, r.rate), r.interaction.keeps, r.count, r.rate is None)
+        for r in model.matrix
+    ]
     updates = [(update.source.__name__, update.name, update.every) for update in model.updates]
     space = model.space
     sizes = space and space._evsim_summary()

@@ -13,7 +13,7 @@ from evsim.checkpoint import schema
 from evsim.checkpoint.merging import Merge
 from evsim.checkpoint.namesakes import Location, Namesakes, live_row
 from evsim.checkpoint.saving import PHASES, fixtures, new_agent
-from evsim.engine.kernel.activation import DECISION
+from evsim.engine.kernel.activation import DECISION, Try
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
 from evsim.engine.output.agents import AgentSamples
 from evsim.engine.processes.timers import Timer
@@ -225,6 +225,9 @@ class Reader:
         for agent in state["living"]:
             population.add(agent)
         population.loading = False
+        kernel.follow_rates()
+        due = state.get("next_try")
+        kernel.rates.expect(due and Try(*due))
         parts = zip(kernel.matrix.rules, state["row_totals"], state["waiters"], strict=True)
         for rule, totals, waiters in parts:
             rule.totals, rule.waiters = totals, dict.fromkeys(waiters)
@@ -249,3 +252,5 @@ def reseed(simulation: Simulation, seed: int) -> None:
         return
     for agent in kernel.matrix.family(Agent).members:
         agent.salt = agent_salt(kernel.random.tie_key, agent.id)
+    if kernel.settings.step is None:
+        kernel.rates.expect(None)  # It is drawn again as the run goes on.

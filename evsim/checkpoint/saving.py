@@ -20,7 +20,7 @@ from simpy.events import PENDING
 from evsim.checkpoint import schema
 from evsim.checkpoint.namesakes import module_rows
 from evsim.checkpoint.schema import Parts, entry_of, is_modellers, layout_of
-from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE
+from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, RATE
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
 from evsim.engine.processes.timers import Timer
@@ -75,9 +75,10 @@ class _PythonSnapshot:
         self._kernel = kernel
 
     def present(self) -> dict[str, Any]:
-        kernel = self._kernel
+        kernel, due = self._kernel, self._kernel.rates.next
         return {
-            "events": kernel.activation.pending(),
+            "events": [event for event in kernel.activation.pending() if event[1] != RATE],
+            "next_try": due and (due.tick, due.total),
             "living": [*kernel.matrix.family(Agent).members],
             "spawned": kernel.spawned,
             "family_order": (kernel.order.named, kernel.order.ranks),

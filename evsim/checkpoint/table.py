@@ -127,6 +127,7 @@ _MODEL = [
         "row",
         "model.row:Row",
         "source interaction target priority within when_busy patience count choose triage",
+        optional="rate max_rate",
     ),
     Stored("when busy", "model.row:WhenBusy"),
     Stored("update", "model.row:Update", "source action every priority"),

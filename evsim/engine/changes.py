@@ -215,6 +215,7 @@ class Changes:
             ) from None
         if self._full.order.by_family:
             self._full.order.meet(family)
+        was = agent.family
         self._full.ledger.change_family(agent, family)
         self._full.population.change_family(agent, family, values)
         if self._full.order.by_family:
@@ -226,6 +227,8 @@ class Changes:
         self._end_lost_wait(agent)
         for observer in kernel.observers:
             observer.moved(agent)
+        if agent.claim is not None or agent.shared_in:
+            self._full.abort_unfit(agent, was)
 
     def _end_lost_candidacies(self, agent: AgentState) -> None:
         for wait in [*(agent.waiters or ())]:

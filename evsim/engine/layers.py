@@ -197,6 +197,11 @@ class Observer:
     def decided(self, agent: AgentState, choice: Choice | None, notes: DecisionNotes) -> None:
         """Of a decision that it wanted, before the choice is carried out."""
 
+    def came_up(
+        self, rule: Rule, source: AgentState, target: AgentState | None, rate: float
+    ) -> None:
+        """A tuple of a row with a rate is about to start."""
+
     def rested(self, agent: AgentState) -> None:
         """It has found nothing to do."""
 

@@ -34,7 +34,7 @@ def _itself(given: Any) -> Any:
     return given
 
 
-def _ignore(family: Family) -> None:
+def _ignore(given: Any) -> None:
     pass
 
 
@@ -50,6 +50,8 @@ class Matrix:
         # What a class or a row stands for: itself, unless a checkpoint brought a copy of it.
         self.resolve: Callable[[Any], Any] = _itself
         self.on_new_family: Callable[[Family], None] = _ignore
+        self.on_new_rule: Callable[[Rule], None] = _ignore
+        self.final_checks: list[Callable[[], None]] = []  # Made at the end of each call of `run`.
         self.mirror: Mirror | None = None
         self._kernel = kernel
         self._clock = clock
@@ -99,6 +101,7 @@ class Matrix:
                 if rule.target in family.classes:
                     family.target_of.append(rule)
             self._connect(rule)
+            self.on_new_rule(rule)
         return self._by_row[row]
 
     def named(self, wanted: Any) -> list[Rule]:
@@ -152,6 +155,8 @@ class Matrix:
 
     def check_parameters(self) -> None:
         """A change to the model's own interactions would not reach the copies."""
+        for check in self.final_checks:
+            check()
         for interaction, then in self._parameters:
             for name, value in vars(interaction).items():
                 if name not in then or then[name] is not value:

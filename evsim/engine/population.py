@@ -1,11 +1,11 @@
 """The living agents, their places, and the search for those in reach of one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from math import ceil
 from numbers import Real
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from evsim.space.grid import BY_ID, Grid, SpatialIndex
 from evsim.space.indexes import IdIndex, reach_of_grid
 
 Search = Callable[[AgentState], list[AgentState]]
+AnIndex = TypeVar("AnIndex", bound=Index)
 
 
 class Population:
@@ -37,6 +38,7 @@ class Population:
         self._usual_space = True  # A subclass's own geometry rules out grids and short cuts.
         self._searches: dict[Rule, Search] = {}
         self._by_id: dict[Family, IdIndex[AgentState]] = {}
+        self._followers: list[tuple[Family, Index]] = []
         matrix.on_new_family = self._index_family
 
     @property
@@ -44,6 +46,11 @@ class Population:
         if self._space is None:
             raise no_space()
         return self._space
+
+    @property
+    def has_plain_places(self) -> bool:
+        """Whether agents move only when told to, in a Box or a Torus."""
+        return self._usual_space and self.motion is None
 
     def take_space(self, space: Space | None, motion: Any) -> None:
         """Call this before any agent is added."""
@@ -176,7 +183,9 @@ class Population:
         if isinstance(within, Reach):
             cells = self._grid(self._matrix.family(rule.target), None)
             return cells.key(source.point()) == cells.key(target.point())
-        if isinstance(within, Shape | Links) or callable(within):
+        if isinstance(within, Links):
+            return _node_of(target, within) in self._nodes_in_reach(source, within)
+        if isinstance(within, Shape) or callable(within):
             return target in self.in_reach(rule, source, None)
         return self.distance(source, target) <= within
 
@@ -216,31 +225,20 @@ class Population:
         return search
 
     def _linked(self, family: Family, links: Links) -> Search:
-        from networkx import single_source_shortest_path_length as within_hops
-
-        if links.node == "id" and family not in self._by_id:
-            self._by_id[family] = IdIndex(family.members)
-            self._keep_up(family, self._by_id[family])
-
-        def node_of(agent: AgentState) -> Any:
-            try:
-                return getattr(agent.agent, links.node)
-            except AttributeError:
-                raise ModelError(
-                    f"{agent.agent!r} has no field {links.node!r} for Links."
-                ) from None
+        members = self.by_id(family) if links.node == "id" else None
 
         def search(source: AgentState) -> list[AgentState]:
-            graph = links.graph if hasattr(links.graph, "adj") else links.graph(self._world)
-            node = node_of(source)
-            reached = within_hops(graph, node, links.hops) if node in graph else ()
-            if links.node != "id":  # Nothing tells of a change to a field, so there is no index.
-                return [other for other in _others(family, source) if node_of(other) in reached]
-            members = self._by_id[family].members
+            reached = self._nodes_in_reach(source, links)
+            if members is None:  # Nothing tells of a change to a field, so there is no index.
+                return [b for b in _others(family, source) if _node_of(b, links) in reached]
             found = [members[id] for id in reached if id in members and id != source.id]
             return sorted(found, key=BY_ID)
 
         return search
+
+    def _nodes_in_reach(self, source: AgentState, links: Links) -> Collection[Any]:
+        graph = links.graph if hasattr(links.graph, "adj") else links.graph(self._world)
+        return linked_nodes(graph, _node_of(source, links), links.hops)
 
     def _perceived(self, family: Family, perceive: Callable[..., Any]) -> Search:
         def search(source: AgentState) -> list[AgentState]:
@@ -253,6 +251,20 @@ class Population:
         return search
 
     # Indexes.
+
+    def by_id(self, family: Family) -> dict[int, AgentState]:
+        """Its members, kept up from now on."""
+        if family not in self._by_id:
+            self._by_id[family] = self.follow(family, IdIndex(()))
+        return self._by_id[family].members
+
+    def follow(self, family: Family, index: AnIndex) -> AnIndex:
+        """Fill an index with a family's members, and keep it up."""
+        for member in family.members:
+            index.place(member)
+        self._followers.append((family, index))
+        self._keep_up(family, index)
+        return index
 
     def _grid(self, family: Family, reach: float | None) -> SpatialIndex[AgentState]:
         for grid in family.grids:
@@ -275,8 +287,7 @@ class Population:
             family.indexes.append(self.motion)
         for base in family.lineage:
             family.indexes += base.grids
-            if base in self._by_id:
-                family.indexes.append(self._by_id[base])
+        family.indexes += [index for base, index in self._followers if base in family.lineage]
         if self.tracker is not None:
             family.indexes.append(self.tracker)
             return
@@ -292,3 +303,22 @@ def _others(family: Family, agent: AgentState) -> list[AgentState]:
     if agent in family.members:
         found.remove(agent)
     return found
+
+
+def linked_nodes(graph: Any, node: Any, hops: int) -> Collection[Any]:
+    """Those at most `hops` links from a node, itself included."""
+    if node not in graph:
+        return ()
+    if hops == 1:
+        return dict.fromkeys([node, *graph.neighbors(node)])
+    from networkx import single_source_shortest_path_length
+
+    reached: dict[Any, int] = single_source_shortest_path_length(graph, node, hops)
+    return reached
+
+
+def _node_of(agent: AgentState, links: Links) -> Any:
+    try:
+        return getattr(agent.agent, links.node)
+    except AttributeError:
+        raise ModelError(f"{agent.agent!r} has no field {links.node!r} for Links.") from None

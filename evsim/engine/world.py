@@ -1,7 +1,7 @@
 """The world: all that a model's code can see and do."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from math import cos, inf, sin
 from typing import Any, NoReturn, TypeVar
 
@@ -109,8 +109,9 @@ class World:
         return self._evsim.population.values(kind, field)
 
     def become(self, a: Agent, family: type[Agent], /, **fields: Any) -> None:
-        """Change an agent's family. It keeps its id, its place, its fields and what holds it.
+        """Change an agent's family. It keeps its id, its place and its fields.
 
+        An interaction under way is aborted if the agent leaves the row's family before the effect.
         The fields that it lacks take the new family's defaults, and `fields` sets any.
         """
         kernel = self._evsim
@@ -155,9 +156,12 @@ class World:
         return _change(kernel, kernel.changes.remove_row, row, side, target is not None)
 
     def rows(self, who: Agent | type[Agent]) -> list[Row]:
-        """The rows that an agent or a family has now, from the highest priority down."""
-        scope = self._evsim.changes.scope(who) or self._evsim.matrix.family(who)
-        return [rule.row for level in scope.levels for rule in level]
+        """The rows that an agent or a family has now, by falling priority, then those with a rate."""
+        matrix = self._evsim.matrix
+        scope = self._evsim.changes.scope(who) or matrix.family(who)
+        has = scope.has if isinstance(who, type) else partial(matrix.has, scope)
+        rated = [rule for rule in matrix.rules if rule.row.rate is not None and has(rule)]
+        return [rule.row for level in (*scope.levels, rated) for rule in level]
 
     # Space. The sides are not properties, so that a model may keep its own under those names.
 

@@ -20,6 +20,7 @@ class Occupancy(StrEnum):
 
 EXCLUSIVE = Occupancy.EXCLUSIVE
 PARALLEL = Occupancy.PARALLEL
+INSTANT = "instant"  # What records show for an instantaneous interaction, which holds nobody.
 
 ARGUMENTS = "source, target, world"
 METHODS = {
@@ -95,7 +96,18 @@ def own_method(interaction: Interaction, name: str) -> Callable[..., Any] | None
     return None if getattr(method, "__func__", None) is getattr(Interaction, name) else method
 
 
-def check_interaction(interaction: object, targeted: bool) -> None:
+def is_instant(interaction: Interaction, rate: object) -> bool:
+    """Whether it is instantaneous, in a row with that rate."""
+    return rate is not None and not callable(interaction.duration) and not interaction.duration
+
+
+def occupancy_of(interaction: Interaction, rate: object) -> str:
+    """As records show it."""
+    declared = str(interaction.occupancy or EXCLUSIVE).lower()
+    return INSTANT if is_instant(interaction, rate) else declared
+
+
+def check_interaction(interaction: object, targeted: bool, rate: object = None) -> None:
     """Check that `interaction` can run in a row with a target, or in one without."""
     if isinstance(interaction, type) and issubclass(interaction, Interaction):
         raise ModelError(f"A row takes an instance: write {interaction.__name__}().")
@@ -107,13 +119,21 @@ def check_interaction(interaction: object, targeted: bool) -> None:
     for parameter in checks.annotated(type(interaction)):
         if not parameter.startswith("_") and not hasattr(interaction, parameter):
             raise ModelError(f"{name}.{parameter} has no default: write {name}({parameter}=...).")
-    if interaction.duration is None:
-        raise ModelError(f"{name} needs a duration: a number, or a method of ({ARGUMENTS}).")
-    check_span(interaction.duration, f"{name}.duration")
+    if interaction.duration is not None:
+        check_span(interaction.duration, f"{name}.duration")
+    elif rate is None:
+        raise ModelError(
+            f"{name} needs a duration: a number, or a method of ({ARGUMENTS}). If it happens at a "
+            "rate and takes no time, give its Row a rate=... instead."
+        )
     for flag in _FLAGS:
         if (value := getattr(interaction, flag)) not in (True, False):
             raise ModelError(f"{name}.{flag} must be True or False, not {value!r}.")
-    _check_occupancy(interaction, targeted)
+    if not is_instant(interaction, rate):
+        _check_occupancy(interaction, targeted)
+    elif interaction.keeps or getattr(interaction._evsim_hooks(), "needs_duration", False):
+        does = "keeps its target" if interaction.keeps else "acts while it lasts"
+        raise ModelError(f"{name} {does}, so it cannot be instantaneous. Give it a duration.")
     check_methods(interaction)
 
 

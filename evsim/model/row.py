@@ -47,6 +47,10 @@ class Row:
     `count` is a number of targets, (least, most) or ALL; unless it is 1, `target` arrives as a
     tuple. `choose` is a policy for picking them. `triage`, a function of (source, target, world),
     serves the waiter with the highest value first, and not the oldest.
+
+    A row with a `rate` is part of no decision: each of its tuples comes up at that rate, as a
+    Poisson process of its own. A function of (source, target, world) needs a bound, `max_rate`.
+    With no duration the interaction is instantaneous, and holds nobody.
     """
 
     source: type[Agent]
@@ -60,10 +64,12 @@ class Row:
     _: KW_ONLY
     choose: Policy | None = None
     triage: Key | None = None
+    rate: float | Callable[[Any, Any, Any], float] | None = None
+    max_rate: float | None = None
 
     def __post_init__(self) -> None:
         check_family(self.source, "A row's source")
-        check_interaction(self.interaction, targeted=self.target is not None)
+        check_interaction(self.interaction, self.target is not None, self.rate)
         if self.target is not None:
             check_family(self.target, f"The target of {self.interaction.name}")
         elif self.within is not None:
@@ -77,6 +83,8 @@ class Row:
         if self.patience is not None:
             check_span(self.patience, f"{where} patience")
         self._check_choice(where)
+        if self.rate is not None or self.max_rate is not None:
+            self._check_rate(where)
         check_targets(self.interaction, self.target is not None, self.count != 1)
 
     def _check_choice(self, where: str) -> None:
@@ -97,6 +105,34 @@ class Row:
                 raise ModelError(
                     f"{where} triage needs exactly one target: waiters that reserve several must "
                     "go oldest first, or they could deadlock."
+                )
+
+    def _check_rate(self, where: str) -> None:
+        if self.rate is None:
+            raise ModelError(f"{where} max_rate bounds a rate, and there is none. Add rate=...")
+        check_span(self.rate, f"{where} rate")
+        if self.max_rate is not None:
+            checks.non_negative(self.max_rate, f"{where} max_rate")
+            if not callable(self.rate) and self.rate > self.max_rate:
+                raise ModelError(f"{where} rate is above max_rate, which only a function needs.")
+        elif callable(self.rate):
+            raise ModelError(
+                f"{where} rate is a function, so it needs a bound. Add max_rate=..., the most that "
+                "it can return."
+            )
+        clashes = {
+            "a priority": (self.priority != 0, "Rates race. For an order, use a prerequisite"),
+            "when_busy=WAIT": (self.when_busy is WAIT, "Use SKIP or INTERRUPT"),
+            "a patience": (self.patience is not None, "It never waits, so leave that out"),
+            "a triage": (self.triage is not None, "It never waits, so leave that out"),
+            "a count": (self.count != 1, "Each target comes up on its own, so leave that out"),
+            "a policy": (self.choose is not None, "To favour some targets, make rate a function"),
+        }
+        for what, (given, cure) in clashes.items():
+            if given:
+                raise ModelError(
+                    f"The row {self} has a rate, so it is part of no decision and cannot have "
+                    f"{what}. {cure}."
                 )
 
     def __str__(self) -> str:

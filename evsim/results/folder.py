@@ -16,7 +16,7 @@ from evsim.files.formats import Text, to_json, write_csv
 from evsim.files.writing import write_text
 from evsim.loading.description import CUT, check_counts, describe_run, is_time, read_description
 from evsim.model.errors import EvsimError
-from evsim.model.interaction import EXCLUSIVE, PARALLEL
+from evsim.model.interaction import EXCLUSIVE, INSTANT, PARALLEL
 from evsim.results.agent_tables import read_agents, read_transitions, write_tables
 from evsim.results.run_tables import (
     TRUTH,

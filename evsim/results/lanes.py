@@ -10,7 +10,7 @@ from evsim.engine.history.records import KEPT, Record, Trace
 from evsim.engine.output.result import Result
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError
-from evsim.model.interaction import PARALLEL
+from evsim.model.interaction import INSTANT, PARALLEL
 
 SOURCE, HELD, SHARED, WAITING = "source", "exclusive target", "parallel target", "waiting"
 
@@ -51,7 +51,7 @@ def _bars_of(record: Record, end: float) -> Iterator[Bar]:
     if start is not None:
         if record.occupancy != KEPT:
             yield Bar(start, end, record.source, SOURCE, record)
-        role = {KEPT: KEPT, PARALLEL: SHARED}.get(record.occupancy, HELD)
+        role = {KEPT: KEPT, PARALLEL: SHARED, INSTANT: SHARED}.get(record.occupancy, HELD)
         for target in record.targets:
             yield Bar(start, end, target, role, record)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evsim.engine.layers import row_hooks
-from evsim.model.interaction import EXCLUSIVE
+from evsim.model.interaction import INSTANT, occupancy_of
 from evsim.model.model import Model
 from evsim.model.policy import describe_count, describe_policy
 from evsim.model.reach import describe_reach
@@ -16,17 +16,24 @@ UPDATES = "(updates)"
 
 def describe_row(row: Row) -> dict[str, Any]:
     """What every view of the matrix says of a row, besides its families."""
-    interaction = row.interaction
+    interaction, duration = row.interaction, row.interaction.duration or 0
     count = "" if row.count == 1 else f"{describe_count(row.count)} targets"
     return {
         "interaction": interaction.name,
-        "priority": row.priority,
+        "priority": row.priority if row.rate is None else None,
+        "rate": describe_rate(row),
         "reach": describe_reach(row.within),
         "count": ", ".join(filter(None, [count, describe_policy(row.choose)])),
         "when_busy": str(row.when_busy),
-        "occupancy": str(interaction.occupancy or EXCLUSIVE).lower(),
-        "duration": "varies" if callable(interaction.duration) else f"{interaction.duration:g}",
+        "occupancy": occupancy_of(interaction, row.rate),
+        "duration": "varies" if callable(duration) else f"{duration:g}",
     }
+
+
+def describe_rate(row: Row) -> str:
+    if callable(row.rate):
+        return f"varies, up to {row.max_rate:g}"
+    return "" if row.rate is None else f"{row.rate:g}"
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,10 @@ def _details(row: Row) -> dict[str, Any]:
 
 def _summary(row: Row, told: dict[str, Any]) -> str:
     """What a cell says under the interaction's name. Whatever has no bearing is left out."""
-    words = [f"priority {float(row.priority):g}", f"duration {told['duration']}"]
+    words = [f"rate {told['rate']}" if told["rate"] else f"priority {float(row.priority):g}"]
+    if told["occupancy"] == INSTANT:
+        return ", ".join(filter(None, [*words, INSTANT, told["reach"]]))
+    words.append(f"duration {told['duration']}")
     if row.target is not None:
         words += [told["occupancy"], told["count"], told["reach"]]
         if row.when_busy != SKIP:

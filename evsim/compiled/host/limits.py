@@ -71,6 +71,8 @@ def check_family(family: Family) -> None:
 def check_rule(rule: Rule) -> None:
     row, where = rule.row, f"in the row {rule.row}"
     _check_layer(rule.hooks.not_compiled, f", {where}")
+    if row.rate is not None:
+        raise unsupported(f"use a rate, {where}", "Set a timer with an exponential delay")
     if row.triage is not None:
         raise unsupported(f"use triage, {where}", "Leave the waiters in order of age")
     if isinstance(row.choose, AllBest | Filtered):

@@ -15,13 +15,26 @@ from evsim.engine.time.clock import Clock
 # The order within one instant. After the ends come the sample, and then world processes with
 # SimPy's own priorities of -1, 0 and 1.
 END: Final = -2
-OFFER: Final = 2
-PATIENCE: Final = 3
-DECISION: Final = 4
+RATE: Final = 2
+OFFER: Final = 3
+PATIENCE: Final = 4
+DECISION: Final = 5
 
 # (tick, phase, order within the phase, subject), as in SimPy's queue. Of no fixed length, or a
 # compiled build would copy it, and a decision's event is known by its identity.
 Event = tuple[Any, ...]
+
+
+class Try:
+    """When the rows with a rate are next tried, and the sum of their rates that it was drawn for."""
+
+    def __init__(self, tick: int, total: float) -> None:
+        self.tick = tick
+        self.total = total
+        self.live = True
+
+    def __lt__(self, other: object) -> bool:
+        return False  # Of those that tie in a queue, only one is live.
 
 
 class Handler(Protocol):
@@ -29,6 +42,7 @@ class Handler(Protocol):
 
     def finish(self, record: OpenRecord) -> None: ...
     def run_process(self) -> None: ...
+    def try_rates(self, due: Try | None) -> None: ...
     def offer(self, agent: AgentState) -> None: ...
     def review(self, wait: OpenRecord) -> None: ...
     def decide(self, agent: AgentState) -> None: ...
@@ -43,6 +57,8 @@ def is_live(event: Event) -> bool:
         return subject.outcome is OPEN
     if phase == PATIENCE:
         return subject.candidates is not None
+    if phase == RATE:
+        return subject is None or subject.live
     return bool(phase == OFFER or subject.callbacks != ())  # Those of a cancelled timer.
 
 
@@ -146,7 +162,12 @@ class Activation:
                 self._handler.finish(subject)
         elif phase == OFFER:
             self._handler.offer(subject)
-        elif is_live(event):
+        elif not is_live(event):
+            return
+        elif phase == RATE:
+            self._clock.depth = 0
+            self._handler.try_rates(subject)
+        else:
             self._handler.review(subject)
 
     def _queued(self) -> Iterable[Event]:

@@ -3,7 +3,7 @@
 from functools import partial
 from heapq import heappop, heappush
 
-from evsim.engine.kernel.activation import END, OFFER, Activation, Event, Handler
+from evsim.engine.kernel.activation import END, RATE, Activation, Event, Handler
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.kernel.schedule import Order
 from evsim.engine.layers import Observer
@@ -37,7 +37,7 @@ class ContinuousActivation(Activation):
             if phase != END:
                 if tick == until:
                     return
-                if phase < OFFER:
+                if phase < RATE:
                     self._handler.run_process()
                     continue
             self._handle(heappop(queue))

@@ -55,6 +55,13 @@ class Definition:
             add_context(error, context(rule, source, target, self._clock.tick))
             raise
 
+    def conditions_hold(self, rule: Rule, source: AgentState, target: AgentState | None) -> bool:
+        """For a tuple that has come up."""
+        trigger, prerequisite, calls = rule.trigger, rule.prerequisite, self._calls
+        return (trigger is None or calls.test(trigger, rule, source, target)) and (
+            prerequisite is None or calls.test(prerequisite, rule, source, target)
+        )
+
     def still_possible(self, record: OpenRecord, target: AgentState, is_new: bool = False) -> bool:
         """For a start that comes after the decision. Only a new target is asked the trigger."""
         rule, calls = record.rule, self._calls

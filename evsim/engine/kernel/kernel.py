@@ -5,14 +5,15 @@ from typing import Any
 
 from evsim.engine.changes import Changes
 from evsim.engine.history.history import History
-from evsim.engine.kernel.activation import END, Activation, Event
+from evsim.engine.kernel.activation import END, Activation, Event, Try
 from evsim.engine.kernel.calls import CONDITION, Calls, Errors, context
 from evsim.engine.kernel.continuous import ContinuousActivation
 from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
 from evsim.engine.kernel.schedule import Order
-from evsim.engine.kernel.selection import Selection
+from evsim.engine.kernel.rates import Rates
+from evsim.engine.kernel.selection import Selection, access
 from evsim.engine.kernel.state import (
     FREE,
     INTERRUPTING,
@@ -37,6 +38,7 @@ from evsim.engine.time.clock import DEEP, Clock
 from evsim.engine.time.ticks import HORIZON
 from evsim.model.errors import add_context
 from evsim.model.model import Model
+from evsim.space.grid import BY_ID
 
 
 def note_deep_decision(clock: Clock, agent: Any, rule: Rule | None) -> BaseException | None:
@@ -73,6 +75,7 @@ class Kernel:
         self.waiting = Waiting(
             self, definition, policies, self.activation, self.ledger, population, calls
         )
+        self.rates = Rates(self)
         self.changes = Changes(self)
         self.updates = Updates(self, self.order)
         self.spawned = 0
@@ -85,6 +88,13 @@ class Kernel:
         """Take up the model's rows and its space."""
         self.matrix.install(model)
         self.population.take_space(model.space, model.space and model.space._evsim_motion(self))
+        self.follow_rates()
+
+    def follow_rates(self) -> None:
+        """Once the matrix and the space are there."""
+        self.matrix.on_new_rule = self.rates.add
+        for rule in self.matrix.rules:
+            self.rates.add(rule)
 
     def get_ready(self) -> None:
         """Setup is done."""
@@ -132,6 +142,9 @@ class Kernel:
                 self.calls.act(rule.effect, record)
         self.close(record, DONE)
 
+    def try_rates(self, due: Try | None) -> None:
+        self.rates.run(due)
+
     def offer(self, agent: AgentState) -> None:
         self.waiting.offer(agent)
 
@@ -144,6 +157,31 @@ class Kernel:
         self.calls.caller = None
 
     # The steps of that life.
+
+    def come_up(
+        self, rule: Rule, source: AgentState, target: AgentState | None, rate: float
+    ) -> None:
+        """A tuple of a row with a rate starts, if it can."""
+        if not (rule.instant or source.claim is None):
+            return
+        if not self.definition.conditions_hold(rule, source, target):
+            return
+        way = FREE if target is None else access(rule, source, target, self.clock.tick)
+        if way > INTERRUPTING:
+            rule.totals.dropped += 1
+            return
+        for observer in self.observers:
+            observer.came_up(rule, source, target, rate)
+        record = self.ledger.open(rule, source)
+        if rule.instant:
+            self._happen(record, target)
+            return
+        if source.next_decision is not None:
+            self.activation.cancel_decision(source)
+        if way == FREE:
+            self.start(record, target)
+        else:
+            self._preempt(record, target)
 
     def start(self, record: OpenRecord, target: Any) -> None:
         rule = record.rule
@@ -249,6 +287,23 @@ class Kernel:
         for observer in self.observers:
             observer.rested(agent)
 
+    def _happen(self, record: OpenRecord, target: AgentState | None) -> None:
+        """The whole life of an instantaneous interaction."""
+        rule = record.rule
+        record.due = self.clock.tick
+        self.ledger.start(record, target)
+        if rule.begin is not None:
+            self.calls.act(rule.begin, record)
+        if record.outcome is not OPEN:
+            return
+        if not record.source.alive:
+            self.close(record, ABORTED)
+            return
+        record.outcome, record.applied = DONE, True
+        if rule.effect is not None:
+            self.calls.act(rule.effect, record)
+        self.close(record, DONE)
+
     def _preempt(self, record: OpenRecord, target: Any) -> None:
         victims = target.members if isinstance(target, Targets) else [target]
         for victim in victims:
@@ -320,6 +375,21 @@ class Kernel:
         for record in involved:
             if record.outcome is OPEN and not record.applied:
                 self._cut(record, DONE if record.kept else ABORTED)
+        self._close_cut()
+
+    def abort_unfit(self, agent: AgentState, before: Family) -> None:
+        """After a change of family, end what it had a part in as a member of one that it left."""
+        left = before.classes - agent.family.classes
+        involved = [*(agent.shared_in or ()), *([agent.claim] if agent.claim else ())]
+        for record in sorted(involved, key=BY_ID):
+            to_come = record.outcome is OPEN and not (record.applied or record.kept)
+            if to_come and record.start is not None and record is not self.calls.current:
+                rule = record.rule
+                if record.source is agent:
+                    if self.matrix.resolve(rule.row.source) in left:
+                        self._cut(record, ABORTED)
+                elif rule.target in left and agent in record.targets:
+                    self._cut(record, ABORTED)
         self._close_cut()
 
     def interrupt(self, agent: AgentState) -> None:

@@ -70,9 +70,10 @@ class Ledger:
         agent.claim = None
 
     def open(self, rule: Rule, source: AgentState) -> OpenRecord:
-        """Record a decision. It holds its source from now on."""
+        """Record a decision. It holds its source from now on, unless it is instantaneous."""
         record = OpenRecord(self.next_id, rule, source, self.clock.tick)
-        self.claim(source, record)
+        if not rule.instant:
+            self.claim(source, record)
         self.next_id += 1
         rule.totals.opened += 1
         if self.history is not None:

@@ -18,7 +18,7 @@ from evsim.engine.kernel.totals import OPEN, FamilyTotals, RowTotals
 from evsim.engine.layers import Index, RowHooks, family_hooks, method_of, row_hooks
 from evsim.model.agent import Agent
 from evsim.model.errors import cannot_copy
-from evsim.model.interaction import EXCLUSIVE, Interaction
+from evsim.model.interaction import EXCLUSIVE, Interaction, is_instant, occupancy_of
 from evsim.model.policy import bounds
 from evsim.model.row import Row
 from evsim.space.grid import BY_ID, SpatialIndex
@@ -43,8 +43,11 @@ class Rule:
         self.target: type[Agent] | None = target
         self.hooks: RowHooks = row_hooks(interaction)
         self.name: str = interaction.name
-        self.occupancy = str(interaction.occupancy or EXCLUSIVE).lower()
-        self.holds: bool = self.occupancy == EXCLUSIVE if holding is None else holding
+        self.instant: bool = is_instant(interaction, row.rate)
+        self.occupancy: str = occupancy_of(interaction, row.rate)
+        self.holds: bool = not self.instant and (
+            self.occupancy == EXCLUSIVE if holding is None else holding
+        )
         self.keeps: bool = bool(interaction.keeps and self.holds)
         self.interruptible = bool(interaction.interruptible)
         self.when_busy: str = row.when_busy
@@ -53,7 +56,7 @@ class Rule:
         least, most = bounds(row.count, "count")
         self.least: int = least
         self.most: int = maxsize if most is None else most
-        self.duration: Any = interaction.duration
+        self.duration: Any = 0 if self.instant else interaction.duration
         self.fixed_duration: int | None = None  # In ticks, if it is a number.
         self.trigger = self._condition("trigger")
         self.prerequisite = self._condition("prerequisite")
@@ -236,8 +239,9 @@ Choice = tuple[int, Rule, Any, list[Option]]
 
 
 def levels_of(rules: Iterable[Rule]) -> list[list[Rule]]:
-    """By priority, highest first, and within one in the order of the matrix."""
-    ordered = sorted(rules, key=lambda rule: (-rule.row.priority, rule.index))
+    """By priority, highest first, and within one in the order of the matrix. Rates have none."""
+    decided = [rule for rule in rules if rule.row.rate is None]
+    ordered = sorted(decided, key=lambda rule: (-rule.row.priority, rule.index))
     return [list(level) for _, level in groupby(ordered, lambda rule: rule.row.priority)]
 
 

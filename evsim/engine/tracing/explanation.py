@@ -45,6 +45,9 @@ class Explanation:
 
     An actor's resources open its records, so it has no `record`. It may start several behaviours
     at once, which `interaction` joins with "and", or "continue" with those under way.
+
+    A tuple that came up has its `rate`, and is the one candidate. For its target the action is
+    "undergo", and the candidate names its source.
     """
 
     agent: int
@@ -56,16 +59,22 @@ class Explanation:
     record: int | None
     candidates: tuple[Candidate, ...]
     needs: int | None = None
+    rate: float | None = None
 
     @property
     def summary(self) -> str:
         chosen = [c for c in self.candidates if c.fate == CHOSEN and c.name]
+        if self.rate is not None:
+            how = "undergoes" if self.action == "undergo" else "starts"
+            other = f" {'by' if self.action == 'undergo' else 'on'} {_names(chosen)}" * len(chosen)
+            did = f"{how} {self.interaction}{other}, {self.candidates[0].detail}"
+            return f"At time {self.time:.12g}, {self.name} {did}."
         if self.action != "wait":
             chosen = [c for c in chosen if c.target in self.targets]
         whom, busy = _names(chosen), _names([c for c in chosen if c.detail])
         if self.needs and self.needs < len(chosen):
             whom = f"{'one' if self.needs == 1 else self.needs} of {whom}"
-        did = {
+        said = {
             "start": f"starts {self.interaction}{f' on {whom}' if whom else ''}",
             "interrupt": f"interrupts {busy} to start {self.interaction}"
             + f" on {whom}" * (whom != busy),
@@ -73,7 +82,7 @@ class Explanation:
             "rest": "finds nothing to do",
             "continue": f"goes on with {self.interaction}",
         }
-        return f"At time {self.time:.12g}, {self.name} {did[self.action]}."
+        return f"At time {self.time:.12g}, {self.name} {said[self.action]}."
 
 
 def _names(candidates: list[Candidate]) -> str:

@@ -34,7 +34,7 @@ from evsim.engine.tracing.explanation import (
     Explanation,
 )
 from evsim.model.policy import ALL, NEAREST, AllBest, Best
-from evsim.model.reach import Reach, describe_reach, is_spatial
+from evsim.model.reach import Links, Reach, describe_reach, is_spatial
 from evsim.model.row import INTERRUPT
 
 
@@ -63,7 +63,8 @@ def holder(agent: AgentState) -> str:
 class DecisionTracer(Observer):
     """Joins a kernel's observers, and tells `report` of each `wanted` decision.
 
-    Of the agents out of a row's reach, the `far` nearest are listed and the rest are counted.
+    Of the agents out of a row's reach, the `far` nearest are listed and the rest are counted. A tuple
+    that comes up is told for its source, and with `as_target` for its target too.
     """
 
     def __init__(
@@ -72,9 +73,11 @@ class DecisionTracer(Observer):
         wanted: Callable[[AgentState], bool],
         report: Callable[[Explanation], None],
         far: int = 0,
+        as_target: bool = False,
     ) -> None:
         kernel.observers.append(self)
         self._kernel, self._wanted, self._report, self._far = kernel, wanted, report, far
+        self._as_target = as_target
         self.rules: list[int] = []  # For each candidate just reported, its rule's index.
         self._notes = DecisionNotes()
         self._drawn: set[Option] = set()  # What the choice was drawn from.
@@ -91,6 +94,57 @@ class DecisionTracer(Observer):
     def decided(self, agent: AgentState, choice: Choice | None, notes: DecisionNotes) -> None:
         self._notes = notes
         self._report(self._explain(agent, [*chain.from_iterable(agent.levels)], choice))
+
+    def came_up(
+        self, rule: Rule, source: AgentState, target: AgentState | None, rate: float
+    ) -> None:
+        self._notes, self.rules = DecisionNotes(), [rule.index]
+        how = f"at a rate of {rate:g}"
+        if self._wanted(source):
+            each = " for each target" * (target is not None and not callable(rule.row.rate))
+            self._report(self._arrival(rule, source, target, "start", rate, how + each))
+        if self._as_target and target is not None and self._wanted(target):
+            how += self._other_sources(rule, target)
+            self._report(self._arrival(rule, target, source, "undergo", rate, how))
+
+    def _arrival(
+        self,
+        rule: Rule,
+        agent: AgentState,
+        other: AgentState | None,
+        action: str,
+        rate: float,
+        how: str,
+    ) -> Explanation:
+        id, name = (None, "") if other is None else (other.id, repr(other.agent))
+        target = agent if action == "undergo" else other
+        return Explanation(
+            agent=agent.id,
+            name=repr(agent.agent),
+            time=to_time(self._kernel.clock.tick),
+            action=action,
+            interaction=rule.name,
+            targets=() if target is None else (target.id,),
+            record=self._kernel.ledger.next_id,
+            candidates=(Candidate(str(rule.row), 0, id, name, CHOSEN, how),),
+            rate=rate,
+        )
+
+    def _other_sources(self, rule: Rule, target: AgentState) -> str:
+        """Nothing where only the model's own code could tell."""
+        matrix, population, within = self._kernel.matrix, self._kernel.population, rule.row.within
+        if callable(within) or (isinstance(within, Links) and not hasattr(within.graph, "adj")):
+            return ""
+        count = sum(
+            each is not target
+            and matrix.has(each, rule)
+            and population.is_in_reach(rule, each, target)
+            for each in matrix.family(rule.row.source).members
+        )
+        if count == 1:
+            return " from the only source in reach"
+        one = callable(rule.row.rate) or rule.trigger or rule.prerequisite
+        return f" from {'one' if one else 'each'} of {count:,} sources in reach"
 
     def _explain(self, agent: AgentState, rules: list[Rule], choice: Choice | None) -> Explanation:
         if choice is not None:

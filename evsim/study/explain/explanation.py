@@ -28,7 +28,8 @@ def explain(
 ) -> list[Explanation]:
     """Run the model again, and explain the last decision that an agent took at or before `at`.
 
-    `agent` is an id. There are several if it decided more than once at that instant.
+    `agent` is an id. There are several if it decided more than once at that instant. A tuple of
+    a row with a rate counts too, for its source and for its target.
     """
     return explain_in(Simulation(model, engine, seed, effects, step), agent, at)[0]
 
@@ -44,7 +45,7 @@ def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Expl
     def note(told: Explanation) -> None:
         found[:] = [*found, told] if found and found[0].time == told.time else [told]
 
-    DecisionTracer(kernel, lambda state: state.id == agent, note, far=NEAREST)
+    DecisionTracer(kernel, lambda state: state.id == agent, note, far=NEAREST, as_target=True)
     with simulation._evsim.pausing_on_ctrl_c():
         # A little beyond, as a time that was copied from a message has only twelve digits.
         simulation._evsim.advance(tick + tick // 10**11 + 1)
@@ -68,6 +69,8 @@ def kernel_of(simulation: Simulation) -> Kernel:
 def _why_not(id: int, state: AgentState | None) -> str:
     if state is None:
         return f"Agent {id} was removed, and took no decision"
+    if any(rule.row.rate is not None for rule in state.family.kernel.matrix.rules):
+        return f"{state.agent!r} has taken no decision, and no rate has come up for it"
     if not state.levels:
         return f"{state.agent!r} is the source of no row, so it takes no decision"
     return f"{state.agent!r} is {holder(state)}, and has taken no decision"

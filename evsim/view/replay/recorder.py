@@ -7,7 +7,7 @@ from math import floor, inf, log10
 from typing import Any
 
 from evsim.engine.history.records import Record, record_values, stored_record
-from evsim.engine.kernel.activation import END, OFFER
+from evsim.engine.kernel.activation import END, RATE
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import OPEN
@@ -85,7 +85,7 @@ class Recorder(Observer):
         for agent in self._kernel.matrix.family(Agent).members:
             self.moved(agent)
         for tick, phase, _, event in self._set_before:
-            if END < phase < OFFER:
+            if END < phase < RATE:
                 self.process_scheduled(event, tick)
         self._set_before = []
 

@@ -7,7 +7,7 @@ from typing import Any
 from evsim.engine.history.records import KEPT, Record
 from evsim.engine.output.result import Result
 from evsim.engine.settings import ENGINES
-from evsim.model.interaction import EXCLUSIVE
+from evsim.model.interaction import EXCLUSIVE, INSTANT
 from evsim.view.replay import document
 from evsim.view.replay.catalog import PALETTE, plain
 from evsim.view.replay.document import MOST_EVENTS, MOST_SAMPLES, TooLarge, Window
@@ -52,7 +52,8 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
                 "target": 0 if name in targeted else None,
                 "priority": None,
                 "occupancy": occupancy,
-                "holds": occupancy == EXCLUSIVE if holding is None else holding,
+                "holds": occupancy != INSTANT
+                and (occupancy == EXCLUSIVE if holding is None else holding),
                 "spans": [[0, None]],
             }
             for name, occupancy in kinds.items()

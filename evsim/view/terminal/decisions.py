@@ -13,6 +13,9 @@ _MOST_ALIKE = 8  # Candidates of one row with one reason.
 
 def show_explanation(console: Console, told: Explanation, heading: str = "") -> None:
     console.print(f"{heading}{told.summary}", style="bold", soft_wrap=True)
+    if told.rate is not None:  # There was no choice.
+        console.print()
+        return
     rows: dict[tuple[float, str], dict[str, list[tuple[str, str]]]] = {}
     for c in told.candidates:
         rows.setdefault((c.priority, c.row), {}).setdefault(c.fate, []).append((c.name, c.detail))

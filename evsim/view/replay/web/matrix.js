@@ -14,6 +14,7 @@ export function describeRow(row) {
   const targeted = row.target !== null;
   return [
     row.priority !== null && `priority ${row.priority}`,
+    row.rate && `rate ${row.rate}`,
     row.duration && `duration ${row.duration}`,
     ...(targeted
       ? [row.occupancy, row.reach, row.count, row.when_busy && `${row.when_busy} when busy`]
@@ -28,7 +29,7 @@ function keyOf(run, row) {
   const [source, target] = [row.source, row.target].map(
     (family) => run.families[family]?.name ?? null,
   );
-  return JSON.stringify([source, target, row.interaction, row.priority, row.reach]);
+  return JSON.stringify([source, target, row.interaction, row.priority, row.rate, row.reach]);
 }
 
 let counters = new Map();

@@ -1,0 +1,186 @@
+"""Rows with a rate: when their tuples come up. They are part of no decision.
+
+In continuous time all their slots share one exponential clock, which is drawn again whenever the
+sum of their rates changes (Gillespie 1977). A try is lost if its slot is empty, or by thinning
+(Lewis and Shedler 1979). In steps, each slot has its chance at every step.
+"""
+
+from collections.abc import Iterator
+from math import expm1, inf
+from numbers import Real
+from typing import Any
+
+from evsim.engine.kernel.activation import RATE, Activation, Try
+from evsim.engine.kernel.calls import CONDITION, Errors, context
+from evsim.engine.kernel.state import AgentState, Rule
+from evsim.engine.matrix import Matrix
+from evsim.engine.randomness.stream import Random
+from evsim.engine.slots import Slots, slots_of
+from evsim.engine.time.clock import Clock
+from evsim.engine.time.ticks import HORIZON, LAST_TIME, TICKS, show, to_ticks, to_time
+from evsim.model.errors import ModelError, add_context
+
+# A gap is a whole number of ticks and at least one, which would slow a faster clock noticeably.
+MOST_TRIES = TICKS / 25
+_ROUNDING = 1 + 1e-9  # So that 3 * 0.1 is not above a bound of 0.3.
+
+Arrival = tuple[Rule, AgentState, AgentState | None, float]  # A tuple that came up, and its rate.
+
+
+class Rates:
+    def __init__(self, kernel: Any) -> None:
+        self.next: Try | None = None
+        self._kernel = kernel
+        self._matrix: Matrix = kernel.matrix
+        self._clock: Clock = kernel.clock
+        self._random: Random = kernel.random
+        self._errors: Errors = kernel.errors
+        self._activation: Activation = kernel.activation
+        self._step: int | None = kernel.settings.step
+        self._rows: list[tuple[Rule, float, Slots]] = []  # With the bound on the rate.
+        self._stale = False  # The sum may have changed, and that will be looked at this instant.
+
+    def add(self, rule: Rule) -> None:
+        if rule.row.rate is None:
+            return
+        bound: Any = rule.row.max_rate if callable(rule.row.rate) else rule.row.rate
+        self._rows.append((rule, float(bound), slots_of(rule, self._kernel, self.changed)))
+        if self._step is not None and self.next is None:
+            self.expect(Try(self._clock.soonest, 0.0))
+        self.changed()
+
+    def changed(self) -> None:
+        if not self._stale and self._step is None:
+            self._stale = True
+            self._activation.post((self._clock.tick, RATE, 0, None))
+
+    def expect(self, next: Try | None) -> None:
+        """In place of any other."""
+        if self.next is not None:
+            self.next.live = False
+            self._activation.note_dead()
+        self.next = next
+        if next is not None:
+            self._activation.post((next.tick, RATE, 1, next))
+
+    def run(self, due: Try | None) -> None:
+        """Carry out a try. None asks only for a look at the sum."""
+        if due is not None:
+            self.next, self._stale = None, True
+            if self._step is None:
+                self._try_one(due.total)
+            else:
+                self.expect(Try(self._clock.tick + self._step, 0.0))
+                self._try_all(to_time(self._step))
+        self._stale = False
+        if self._step is None:
+            self._draw_gap()
+
+    def _draw_gap(self) -> None:
+        total = 0.0
+        for _, bound, slots in self._rows:
+            total += bound * slots.count()
+        if self.next is not None and self.next.total == total:
+            return
+        if total > MOST_TRIES:
+            self._errors.fail(_too_fast(total, self._clock.tick))
+        gap = self._random.exponential(1.0) / total if total else inf
+        tick = self._clock.tick + max(to_ticks(gap, "A gap"), 1) if gap < LAST_TIME else HORIZON + 1
+        self.expect(Try(tick, total) if total else None)
+
+    def _try_one(self, total: float) -> None:
+        left = total * self._random.random()
+        for rule, bound, slots in self._rows:
+            count = slots.count()
+            if left < bound * count:
+                found = self._tuple_at(rule, bound, slots, self._random.integers(0, count))
+                if found and (found[3] == bound or self._random.random() * bound < found[3]):
+                    self._kernel.come_up(*found)
+                return
+            left -= bound * count
+
+    def _try_all(self, step: float) -> None:
+        found = [*self._arrivals(step)]
+        self._random.shuffle(found)
+        found.sort(key=self._order)
+        for rule, source, target, rate in found:
+            if self._fits(rule, source, target):
+                self._kernel.come_up(rule, source, target, rate)
+
+    def _order(self, arrival: Arrival) -> int:
+        return self._activation.order_of(arrival[1], self._clock.tick)
+
+    def _arrivals(self, step: float) -> Iterator[Arrival]:
+        random = self._random
+        for rule, bound, slots in self._rows:
+            slot, count, hazard = -1, slots.count(), bound * step
+            # The slots that are passed over before the next one comes up are geometric in number.
+            while hazard and (passed := random.exponential(1.0) / hazard) < count - slot - 1:
+                slot += int(passed) + 1
+                found = self._tuple_at(rule, bound, slots, slot)
+                if found and (
+                    found[3] == bound or random.random() < expm1(-found[3] * step) / expm1(-hazard)
+                ):
+                    yield found
+
+    def _tuple_at(self, rule: Rule, bound: float, slots: Slots, slot: int) -> Arrival | None:
+        source = target = None
+        self._clock.reading = CONDITION
+        try:
+            if (pair := slots.tuple_at(slot)) is None:
+                return None
+            source, target = pair
+            if not self._matrix.has(source, rule):
+                return None
+            if target is not None and rule.target_scopes and not rule.can_target(target):
+                return None
+            if not callable(function := rule.row.rate):
+                return rule, source, target, bound
+            rate = function(source.agent, target and target.agent, self._kernel.world)
+            return rule, source, target, _checked(rate, bound)
+        except BaseException as error:
+            self._errors.fail(add_context(error, self._context(rule, source, target)))
+            return None
+        finally:
+            self._clock.reading = None
+
+    def _fits(self, rule: Rule, source: AgentState, target: AgentState | None) -> bool:
+        """Whether it is still a tuple, after those that came before it in the step."""
+        self._clock.reading = CONDITION
+        try:
+            if not (source.alive and self._matrix.has(source, rule)):
+                return False
+            is_in_reach = self._kernel.population.is_in_reach
+            return target is None or (target.alive and is_in_reach(rule, source, target))
+        except BaseException as error:
+            self._errors.fail(add_context(error, self._context(rule, source, target)))
+            return False
+        finally:
+            self._clock.reading = None
+
+    def _context(self, rule: Rule, source: AgentState | None, target: AgentState | None) -> str:
+        if source is None:
+            return f"in the reach of {rule.name} at time {show(self._clock.tick)}"
+        return context(rule, source, target, self._clock.tick)
+
+
+def _checked(rate: Any, bound: float) -> float:
+    if type(rate) is not float and not (isinstance(rate, Real) or hasattr(rate, "dtype")):
+        raise ModelError(f"A rate function must return a number, not {rate!r}.")
+    if not rate >= 0:
+        raise ModelError(f"A rate must be zero or more, not {rate}. Return max(0, ...).")
+    if rate > bound * _ROUNDING:
+        raise ModelError(
+            f"The rate is {rate}, above the row's max_rate of {bound:g}. Raise max_rate to the most "
+            "that the function can return."
+        )
+    return min(float(rate), bound)
+
+
+def _too_fast(total: float, tick: int) -> ModelError:
+    return ModelError(
+        f"At time {show(tick)} the rows with a rate are tried {total:.3g} times per unit of time, "
+        f"and the clock can tell apart only {MOST_TRIES:.3g}. Use a smaller unit of time, or lower "
+        "max_rate. A rate is for each pair of a source and a target, so a well-mixed model divides "
+        "it by the population."
+    )

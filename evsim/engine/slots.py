@@ -1,0 +1,221 @@
+"""Numbering the tuples of a row with a rate, so that one can be drawn without listing them all.
+
+Each tuple has exactly one slot, and other slots are empty. So if every slot is tried at the row's
+rate, so is every tuple. The numbering depends only on the present state, never on how it came
+about, which is why a checkpoint need not hold it.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from sortedcontainers import SortedList
+
+from evsim.engine.kernel.state import AgentState, Family, Rule
+from evsim.engine.population import Population, linked_nodes
+from evsim.model.errors import ModelError
+from evsim.model.reach import Links, Reach, Shape, is_spatial
+from evsim.space.grid import Grid
+
+Pair = tuple[AgentState, AgentState | None]
+Changed = Callable[[], None]
+
+
+class Members:
+    """A family's, by their rank in id order."""
+
+    def __init__(self, changed: Changed) -> None:
+        self.by_id: dict[int, AgentState] = {}
+        self._ids: SortedList[int] = SortedList()
+        self._changed = changed
+
+    def at(self, rank: int) -> AgentState:
+        return self.by_id[self._ids[rank]]
+
+    def place(self, member: AgentState) -> None:
+        if member.id not in self.by_id:
+            self.by_id[member.id] = member
+            self._ids.add(member.id)
+            self._changed()
+
+    def discard(self, member: AgentState) -> None:
+        del self.by_id[member.id]
+        self._ids.remove(member.id)
+        self._changed()
+
+
+class Crowding:
+    """The most members of a family that any one cell has."""
+
+    def __init__(self, grid: Grid[AgentState], changed: Changed) -> None:
+        self.most = 0
+        self._key = grid.key
+        self._cells: dict[AgentState, int] = {}
+        self._counts: dict[int, int] = {}  # By cell.
+        self._at_least: Counter[int] = Counter()  # By count, the cells that have so many.
+        self._changed = changed
+
+    def place(self, member: AgentState) -> None:
+        cell = self._key(member)
+        if self._cells.get(member) != cell:
+            if member in self._cells:
+                self.discard(member)
+            self._cells[member] = cell
+            count = self._counts[cell] = self._counts.get(cell, 0) + 1
+            self._at_least[count] += 1
+            if count > self.most:
+                self.most = count
+                self._changed()
+
+    def discard(self, member: AgentState) -> None:
+        cell = self._cells.pop(member)
+        count = self._counts.pop(cell)
+        if count > 1:
+            self._counts[cell] = count - 1
+        self._at_least[count] -= 1
+        if not self._at_least[count]:
+            self.most = count - 1
+            self._changed()
+
+
+class Slots:
+    def count(self) -> int:
+        raise NotImplementedError
+
+    def tuple_at(self, slot: int) -> Pair | None:
+        """A source and a member of the target family in its reach, unless the slot is empty."""
+        raise NotImplementedError
+
+
+class Sources(Slots):
+    """For a row with no target."""
+
+    def __init__(self, sources: Members) -> None:
+        self._sources = sources
+
+    def count(self) -> int:
+        return len(self._sources.by_id)
+
+    def tuple_at(self, slot: int) -> Pair | None:
+        return self._sources.at(slot), None
+
+
+class AllPairs(Slots):
+    """It is right for any reach, but the narrower that is, the more slots are empty."""
+
+    def __init__(
+        self, rule: Rule, population: Population, sources: Members, targets: Members
+    ) -> None:
+        self._rule, self._population = rule, population
+        self._sources, self._targets = sources, targets
+
+    def count(self) -> int:
+        return len(self._sources.by_id) * len(self._targets.by_id)
+
+    def tuple_at(self, slot: int) -> Pair | None:
+        i, j = divmod(slot, len(self._targets.by_id))
+        source, target = self._sources.at(i), self._targets.at(j)
+        fits = source is not target and self._population.is_in_reach(self._rule, source, target)
+        return (source, target) if fits else None
+
+
+class Nearby(Slots):
+    """Each source has as many as its cell and those round it would hold, were they the fullest."""
+
+    def __init__(
+        self, rule: Rule, population: Population, sources: Members, crowding: Crowding
+    ) -> None:
+        self._rule, self._population = rule, population
+        self._sources, self._crowding = sources, crowding
+        self._cells = 1 if isinstance(rule.row.within, Reach) else 9
+
+    def count(self) -> int:
+        return len(self._sources.by_id) * self._cells * self._crowding.most
+
+    def tuple_at(self, slot: int) -> Pair | None:
+        i, j = divmod(slot, self._cells * self._crowding.most)
+        source = self._sources.at(i)
+        reached = self._population.in_reach(self._rule, source, None)
+        return (source, reached[j]) if j < len(reached) else None
+
+
+class Linked(Slots):
+    """Each source has one for every node in its reach, in a graph that does not change."""
+
+    def __init__(
+        self,
+        rule: Rule,
+        links: Links,
+        targets: dict[int, AgentState],
+        changed: Changed,
+        fail: Callable[[BaseException], None],
+    ) -> None:
+        self._rule, self._links, self._targets = rule, links, targets
+        self._changed, self._fail = changed, fail
+        self._slots: SortedList[int] = SortedList()  # A source's id, above a place among its nodes.
+        self._sources: dict[int, tuple[AgentState, list[Any]]] = {}
+        self._new: dict[int, AgentState] = {}  # Looked up late, as setup may add their links last.
+
+    def place(self, member: AgentState) -> None:
+        if member.id not in self._sources:
+            self._new[member.id] = member
+            self._changed()
+
+    def discard(self, member: AgentState) -> None:
+        if self._new.pop(member.id, None) is None:
+            nodes = self._sources.pop(member.id)[1]
+            if nodes != self._nodes(member.id):
+                self._fail(self._graph_changed())
+            for slot in range(member.id << 32, (member.id << 32) + len(nodes)):
+                self._slots.remove(slot)
+            self._changed()
+
+    def count(self) -> int:
+        while self._new:
+            id, member = self._new.popitem()
+            nodes = self._nodes(id)
+            self._sources[id] = member, nodes
+            for slot in range(id << 32, (id << 32) + len(nodes)):
+                self._slots.add(slot)
+        return len(self._slots)
+
+    def tuple_at(self, slot: int) -> Pair | None:
+        id, place = divmod(self._slots[slot], 1 << 32)
+        source, nodes = self._sources[id]
+        target = self._targets.get(nodes[place])
+        return None if target is None else (source, target)
+
+    def check(self) -> None:
+        if any(nodes != self._nodes(id) for id, (_, nodes) in self._sources.items()):
+            raise self._graph_changed()
+
+    def _nodes(self, id: int) -> list[Any]:
+        return [n for n in linked_nodes(self._links.graph, id, self._links.hops) if n != id]
+
+    def _graph_changed(self) -> ModelError:
+        return ModelError(
+            f"The graph of the row {self._rule.row} changed during the run, so its rate has missed "
+            "some links. For links that change, write Links(lambda world: ...) with a function "
+            "that returns the graph."
+        )
+
+
+def slots_of(rule: Rule, kernel: Any, changed: Changed) -> Slots:
+    """`changed` is called whenever their count may have."""
+    population: Population = kernel.population
+    within: Any = rule.row.within
+    sources: Family = kernel.matrix.family(rule.row.source)
+    if rule.target is None:
+        return Sources(population.follow(sources, Members(changed)))
+    targets: Family = kernel.matrix.family(rule.target)
+    if isinstance(within, Links) and within.node == "id" and hasattr(within.graph, "adj"):
+        linked = Linked(rule, within, population.by_id(targets), changed, kernel.errors.fail)
+        kernel.matrix.final_checks.append(linked.check)
+        return population.follow(sources, linked)
+    members = population.follow(sources, Members(changed))
+    if is_spatial(within) and population.has_plain_places:
+        radius = within.radius if isinstance(within, Shape) else within
+        reach = None if isinstance(within, Reach) else float(radius) or 1.0
+        crowding = Crowding(Grid(population.space, reach, ()), changed)
+        return Nearby(rule, population, members, population.follow(targets, crowding))
+    return AllPairs(rule, population, members, population.follow(targets, Members(changed)))
