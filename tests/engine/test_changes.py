@@ -334,3 +334,53 @@ def test_a_fork_leaves_such_a_row_as_it_is(tmp_path):
     fork = load_checkpoint(tmp_path / "run.ckpt", model=slower)
     assert [record.end for record in fork.run(7).trace] == [1.3, 6.3, None]
     assert (EARLY.priority, EARLY.interaction.duration) == (0, 1.3)
+
+
+class Other(Agent):
+    pass
+
+
+class Kind(A):
+    pass
+
+
+def turn(family, to):
+    return lambda world: world.become(world.agents(family)[0], to)
+
+
+@pytest.mark.parametrize("occupancy", ["exclusive", "parallel"])
+@pytest.mark.parametrize(
+    ("who", "to", "effects", "ending"),
+    [
+        (A, Other, "end", (2, "aborted")),
+        (B, Other, "end", (2, "aborted")),
+        (A, Kind, "end", (5, "done")),
+        (A, Other, "start", (5, "done")),
+    ],
+)
+def test_become_aborts_what_no_longer_fits_and_is_still_to_take_effect(
+    who, to, effects, ending, occupancy
+):
+    progress = []
+    long = once("Long", 5, occupancy=occupancy, abandon=lambda s, t, w, p: progress.append(p))
+    result = simulate([Row(A, long, B)], A, B, later(2, turn(who, to)), effects=effects).run(9)
+    assert timeline(result) == [("Long", 0, 0, *ending)]
+    assert progress == [0.4] * (ending[1] == "aborted")
+
+
+def test_become_aborts_a_row_with_several_targets_and_frees_the_others():
+    rows = [Row(A, once("Meet", 5), B, priority=1, count=2), Row(B, once("Go", 1, at=1))]
+    result = simulate(rows, A, B, B, later(2, turn(B, Other))).run(9)
+    assert timeline(result) == [("Meet", 0, 0, 2, "aborted"), ("Go", 2, 2, 3, "done")]
+
+
+@pytest.mark.parametrize("method", ["begin", "effect"])
+def test_become_in_an_interactions_own_code_does_not_abort_it(method):
+    change = once("Change", 5, **{method: lambda s, t, w: (w.become(s, Other), w.become(t, Other))})
+    assert timeline(simulate([Row(A, change, B)], A, B).run(9)) == [("Change", 0, 0, 5, "done")]
+
+
+def test_become_ends_no_kept_hold():
+    changes = later(2, turn(A, Other)), later(3, turn(B, Other))
+    result = simulate([Row(A, once("Take", keeps=True), B)], A, B, *changes).run(9)
+    assert [record.outcome for record in result.trace] == ["done", "open"]

@@ -191,7 +191,12 @@ def _other_decision(a: _Side, b: _Side, tick: int) -> Iterator[str]:
         seen.add(agent := side.entry.source)
         if (told := side.decision) is None:
             yield f"On {side.name} a target is kept at this point, and on {other.name} it is not."
-        elif agent in other.asked:
+        elif told.rate is not None:
+            yield (
+                f"{told.interaction} comes up for {told.name} at {show(tick)} on {side.name}, and "
+                f"not at that point on {other.name}."
+            )
+        elif agent in other.asked and other.asked[agent].rate is None:
             x, y = a.asked[agent], b.asked[agent]
             same = (
                 "draws another of the same tuples"

@@ -94,7 +94,12 @@ function account(run, decision) {
           // An actor's behaviours go by force, which each line gives.
           isOwn(row) && [
             row.target !== null && ` → ${run.families[row.target].name}`,
-            h("span.quiet", null, ` priority ${row.priority}${row.reach && `, ${row.reach}`}`),
+            h(
+              "span.quiet",
+              null,
+              row.rate ? ` rate ${row.rate}` : ` priority ${row.priority}`,
+              row.reach && `, ${row.reach}`,
+            ),
           ],
         ),
         h("ul", null, candidates.toSorted((a, b) => a[2] - b[2]).map(candidate)),
