@@ -156,7 +156,7 @@ class World:
         return _change(kernel, kernel.changes.remove_row, row, side, target is not None)
 
     def rows(self, who: Agent | type[Agent]) -> list[Row]:
-        """The rows that an agent or a family has now, by falling priority, then those with a rate."""
+        """The rows that an agent or a family has now, by falling priority, then rates."""
         matrix = self._evsim.matrix
         scope = self._evsim.changes.scope(who) or matrix.family(who)
         has = scope.has if isinstance(who, type) else partial(matrix.has, scope)

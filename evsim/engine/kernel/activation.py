@@ -26,7 +26,7 @@ Event = tuple[Any, ...]
 
 
 class Try:
-    """When the rows with a rate are next tried, and the sum of their rates that it was drawn for."""
+    """When the rows with a rate are next tried, and the sum of rates that it was drawn for."""
 
     def __init__(self, tick: int, total: float) -> None:
         self.tick = tick

@@ -171,8 +171,8 @@ def _checked(rate: Any, bound: float) -> float:
         raise ModelError(f"A rate must be zero or more, not {rate}. Return max(0, ...).")
     if rate > bound * _ROUNDING:
         raise ModelError(
-            f"The rate is {rate}, above the row's max_rate of {bound:g}. Raise max_rate to the most "
-            "that the function can return."
+            f"The rate is {rate}, above the row's max_rate of {bound:g}. Raise max_rate to the "
+            "most that the function can return."
         )
     return min(float(rate), bound)
 

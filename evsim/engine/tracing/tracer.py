@@ -63,8 +63,8 @@ def holder(agent: AgentState) -> str:
 class DecisionTracer(Observer):
     """Joins a kernel's observers, and tells `report` of each `wanted` decision.
 
-    Of the agents out of a row's reach, the `far` nearest are listed and the rest are counted. A tuple
-    that comes up is told for its source, and with `as_target` for its target too.
+    Of the agents out of a row's reach, the `far` nearest are listed and the rest are counted.
+    A tuple that comes up is told for its source, and with `as_target` for its target too.
     """
 
     def __init__(

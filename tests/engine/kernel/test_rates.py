@@ -81,7 +81,9 @@ def pairs(count, **options):
         Row(Infected, Infect(), Susceptible, within=Links(graph), **options),
         Row(Infected, Recover(), rate=1),
     ]
-    return Model(rows, lambda w: [w.spawn(f) for _ in range(count) for f in (Infected, Susceptible)])
+    return Model(
+        rows, lambda w: [w.spawn(f) for _ in range(count) for f in (Infected, Susceptible)]
+    )
 
 
 def test_transmission_races_with_recovery():
@@ -222,7 +224,9 @@ def test_an_instantaneous_interaction_happens_to_the_busy_and_holds_nobody(engin
     result = simulation.run(20)
     instants = [r for r in result.trace if r.interaction == "Happen"]
     assert len(instants) > 15
-    assert {(r.occupancy, r.outcome, r.end - r.decided) for r in instants} == {("instant", "done", 0)}
+    assert {(r.occupancy, r.outcome, r.end - r.decided) for r in instants} == {
+        ("instant", "done", 0)
+    }
     assert result.outcomes["Work"]["open"] == 2
     assert not audit(result.trace).overlaps
     assert [row.interaction.name for row in simulation.world.rows(A)] == ["Work", "Happen"]
@@ -247,12 +251,16 @@ def test_with_a_duration_it_follows_when_busy(when_busy, cut):
         Row(A, act("Call", 1, occupancy="exclusive"), B, when_busy=when_busy, rate=1),
     ]
     result = simulate(rows, A, B).run(20)
-    assert (result.outcomes["Work"]["interrupted"] > 3) == cut == bool(result.outcomes["Call"]["done"])
+    assert (
+        (result.outcomes["Work"]["interrupted"] > 3) == cut == bool(result.outcomes["Call"]["done"])
+    )
     assert not audit(result.trace).overlaps
 
 
 def test_a_trigger_thins_it_and_a_prerequisite_stops_it():
-    chance = does(trigger=lambda s, t, w: w.random.random() < 0.25, prerequisite=lambda s, t, w: s.id)
+    chance = does(
+        trigger=lambda s, t, w: w.random.random() < 0.25, prerequisite=lambda s, t, w: s.id
+    )
     trace = simulate([Row(A, chance, rate=4)], A, A).run(500).trace
     assert {record.source for record in trace} == {1}
     assert abs(len(trace) - 500) < 4 * sqrt(500)
@@ -344,7 +352,9 @@ def test_a_row_that_makes_no_sense_is_refused_with_the_cure(options, message):
     [(3, "above the row's max_rate of 2"), (-1, "zero or more"), (None, "must return a number")],
 )
 def test_a_function_outside_its_bounds_is_refused(value, message, engine):
-    simulation = simulate([Row(A, does(), rate=lambda s, t, w: value, max_rate=2)], A, engine=engine)
+    simulation = simulate(
+        [Row(A, does(), rate=lambda s, t, w: value, max_rate=2)], A, engine=engine
+    )
     with pytest.raises(ModelError, match=f"{message}.*in Happen by A 0"):
         simulation.run(50)
 
