@@ -1,60 +1,73 @@
-"""Four ways to say that half of the atoms decay in a unit of time. Two of them are wrong."""
-
-from math import log
+"""Patients recover at a rate of 0.9 or die at a rate of 0.1. Two of these three ways are wrong."""
 
 from matplotlib.figure import Figure
 
 from evsim import Agent, Interaction, Model, Row, Simulation
 
-UNTIL = 3
-ATOMS = 4000
+UNTIL = 8
+PATIENTS = 4000
 
 
-class Atom(Agent):
+class Ill(Agent):
     pass
 
 
-class Decay(Interaction):
+class Well(Agent):
+    pass
+
+
+class Dead(Agent):
+    pass
+
+
+class Become(Interaction):
+    family: type
+
     def effect(self, source, target, world):
-        world.remove(source)
+        world.become(source, self.family)
 
 
-class ByChance(Decay):
-    duration = 0
-
-    def trigger(self, source, target, world):
-        return world.random.random() < 0.5
+def as_rate(family, rate):
+    return Row(Ill, Become(family=family), rate=rate)
 
 
-class ByRate(Decay):
-    rate: float
+def as_duration(family, rate):
+    def duration(source, target, world):
+        return world.random.exponential(1 / rate)
 
-    def duration(self, source, target, world):
-        return world.random.exponential(1 / self.rate)
+    return Row(Ill, Become(family=family, duration=duration))
 
 
-def model(rate: float | None = None, idle: float = 1.0):
+def as_chance(family, rate):
+    def trigger(source, target, world):
+        return world.random.random() < rate
+
+    return Row(Ill, Become(family=family, duration=0, trigger=trigger))
+
+
+WAYS = {"chance": as_chance, "duration": as_duration, "rate": as_rate}
+
+
+def model(way: str = "rate", idle: float = 1.0):
     def setup(world):
-        for _ in range(ATOMS):
-            world.spawn(Atom, idle=idle)  # An atom that does not decay is asked again after this.
+        for _ in range(PATIENTS):
+            world.spawn(Ill, idle=idle)  # One who finds nothing to do is asked again after this.
 
-    decay = ByChance() if rate is None else ByRate(rate=rate)
-    measures = {"left": lambda world: world.count(Atom) / ATOMS}
-    return Model([Row(Atom, decay)], setup, measures=measures)
+    measures = {
+        "ill": lambda world: world.count(Ill) / PATIENTS,
+        "dead": lambda world: world.count(Dead) / PATIENTS,
+    }
+    return Model([WAYS[way](Well, 0.9), WAYS[way](Dead, 0.1)], setup, measures=measures)
 
 
 if __name__ == "__main__":
-    figure = Figure(figsize=(7, 3.4), layout="constrained")
-    axes = figure.subplots()
-    for name, line, version in [
-        ("chance 0.5, idle 1", "-", model(idle=1)),
-        ("chance 0.5, idle 0.5", "--", model(idle=0.5)),
-        ("rate 0.5", ":", model(rate=0.5)),
-        ("rate ln 2", "-", model(rate=log(2))),
-    ]:
-        series = Simulation(version, every=0.01).run(UNTIL).series
-        print(f"{name}: {series['left'][-1]:.3f} left")
-        axes.plot(series["time"], series["left"], line, label=name)
-    axes.set(xlabel="time", ylabel="share left", ylim=(0, 1))
-    axes.legend()
+    figure = Figure(figsize=(7, 3), layout="constrained")
+    panels = figure.subplots(1, 2)
+    for way, line in zip(WAYS, (":", "--", "-"), strict=True):
+        series = Simulation(model(way), every=0.05).run(60).series
+        print(f"{way}: {series['ill'][20]:.3f} ill at time 1, {series['dead'][-1]:.3f} die")
+        for axes, name in zip(panels, ("ill", "dead"), strict=True):
+            axes.plot(series["time"], series[name], line, label=way)
+            axes.set(xlabel="time", ylabel=f"share {name}", xlim=(0, UNTIL))
+    panels[0].legend()
     figure.savefig("rates.png")

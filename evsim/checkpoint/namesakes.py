@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import fields
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -88,6 +89,7 @@ def live_row(location: Location, copy: Row | Update) -> Row | Update | None:
 def _outline(row: Row | Update) -> list[object]:
     """What can be compared across processes."""
     action = row.interaction if isinstance(row, Row) else row.action
-    held = (*vars(row).values(), *getattr(action, "__dict__", {}).values())
+    held = [getattr(row, field.name) for field in fields(row)]
+    held += getattr(action, "__dict__", {}).values()
     plain = (int, float, str, type(None))
     return [str(row), *(v if isinstance(v, plain) else type(v).__name__ for v in held)]

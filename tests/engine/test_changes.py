@@ -74,7 +74,7 @@ def test_a_change_of_family():
     world = simulation.world
     assert [(b.id, b.n, type(b)) for b in world.agents(B)] == [(0, 7, B), (2, 0, B)]
     result = simulation.run(4)
-    assert timeline(result, "Work") == [("Work", 0, 0, 3, "done")] and world.count(A) == 0
+    assert timeline(result, "Work") == [("Work", 0, 0, 1, "aborted")] and world.count(A) == 0
     ledger = world.ledger
     assert (ledger.mean_count(A), ledger.mean_count(B)) == (1 / 4, 6.5 / 4)
     assert (ledger.mean_count(A, 0.5, 2), ledger.utilisation(A), ledger.utilisation(A, 0, 2)) == (

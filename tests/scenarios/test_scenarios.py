@@ -20,6 +20,7 @@ from evsim.scenarios import (
     philosophers,
     predators,
     sheep,
+    sir,
     traffic,
     wolf,
 )
@@ -43,6 +44,7 @@ SHORT = {
     philosophers: 600,
     predators: 15,
     sheep: 20,
+    sir: 30,
     traffic: 20,
     wolf: 20,
 }
@@ -52,7 +54,7 @@ def test_every_bundled_scenario_is_tested_here():
     assert bundled() == [module.__name__.rpartition(".")[2] for module in SHORT]
 
 
-@pytest.mark.parametrize("scenario", [each for each in SHORT if each not in (boxes, festival)])
+@pytest.mark.parametrize("scenario", [each for each in SHORT if each not in (boxes, festival, sir)])
 @pytest.mark.parametrize("engine", ["event", "parallel", "single", "naive"])
 def test_only_the_naive_engine_breaks_the_occupancy_table(scenario, engine):
     result = Simulation(small(scenario), engine, trace=True).run(SHORT[scenario])

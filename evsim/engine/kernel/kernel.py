@@ -11,8 +11,8 @@ from evsim.engine.kernel.continuous import ContinuousActivation
 from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
-from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.rates import Rates
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.selection import Selection, access
 from evsim.engine.kernel.state import (
     FREE,
