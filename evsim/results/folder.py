@@ -31,7 +31,7 @@ from evsim.results.run_tables import (
 )
 
 RUN_FILES = ("run.json", "series.csv", "trace.csv", "series.png", "agents.csv", "transitions.csv")
-_OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT)
+_OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT, INSTANT)
 _ROUNDING = 1e-12  # A spreadsheet keeps 15 digits.
 
 
