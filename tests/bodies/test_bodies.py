@@ -18,8 +18,8 @@ from evsim import (
     save_checkpoint,
 )
 from evsim.bodies import Body, Environment, Limits, Move, NoRoom, listen, place
+from tests.bodies.motion.test_laws_hold import Thing, scene
 from tests.bodies.plans import feature, ground_of
-from tests.bodies.test_laws_hold import Thing, scene
 
 
 class Crate(Body):

@@ -1,9 +1,12 @@
 from itertools import pairwise
 
+import pytest
+
 from evsim import Simulation
 from evsim.scenarios import airport
 
 
+@pytest.mark.slow
 def test_passengers_are_served_one_at_a_time_in_the_order_of_their_line_and_go_upstairs():
     simulation = Simulation(airport.model(agents=30, check_in=4, security=3), trace=True)
     world = simulation.world

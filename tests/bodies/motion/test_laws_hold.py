@@ -96,7 +96,14 @@ def check_apart(bodies):
 
 
 @pytest.mark.parametrize("ceiling", [None, 3.0])
-@pytest.mark.parametrize(("seed", "engine"), [(0, "event"), (1, "event"), (2, "parallel")])
+@pytest.mark.parametrize(
+    ("seed", "engine"),
+    [
+        pytest.param(0, "event", marks=pytest.mark.slow),
+        pytest.param(1, "event", marks=pytest.mark.slow),
+        (2, "parallel"),
+    ],
+)
 def test_no_body_enters_another_or_leaves_the_room(seed, engine, ceiling):
     model = scene(Environment(SIDE, SIDE, ceiling=ceiling))
     simulation = Simulation(model, engine, seed, step=0.25)
@@ -154,7 +161,7 @@ def test_floors_and_stairs_stop_a_flyer(start, height, velocity, end):
         simulation.world.spawn(Body, (17.9, 18), z=3, flies=True)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(k, marks=pytest.mark.slow) for k in (1, 2))])
 def test_no_body_passes_through_a_wall_or_into_a_hill(seed):
     random = np.random.default_rng(seed)
     heights, walls = random.uniform(0, 0.8, (7, 7)), random.uniform(0.5, 6.5, (3, 2, 2))

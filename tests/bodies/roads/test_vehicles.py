@@ -60,9 +60,9 @@ def test_behind_a_steady_leader_the_gap_is_the_equilibrium(v):
     ("engine", "options"),
     [
         ("event", {}),
-        ("event", {"laws": []}),
-        ("parallel", {"side": "left"}),
-        ("single", {"laws": []}),
+        pytest.param("event", {"laws": []}, marks=pytest.mark.slow),
+        pytest.param("parallel", {"side": "left"}, marks=pytest.mark.slow),
+        pytest.param("single", {"laws": []}, marks=pytest.mark.slow),
     ],
 )
 def test_no_vehicle_overlaps_leaves_the_road_or_breaks_a_limit(engine, options):
