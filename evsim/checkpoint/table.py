@@ -361,7 +361,7 @@ _BODIES = [
         "open influences",
         "bodies.motion.active:ActiveInfluences",
         "physics=_physics open",
-        rebuilt="_on _following",
+        rebuilt="on _following",
         rebuild="_group",
     ),
     Stored(

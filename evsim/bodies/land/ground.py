@@ -15,12 +15,12 @@ from evsim.bodies.land.shapes import polygons_of
 from evsim.bodies.land.slabs import Slabs
 from evsim.bodies.land.surfaces import Surfaces
 from evsim.bodies.land.wall_building import build_walls
-from evsim.bodies.maps.reading import Projection, read_map
+from evsim.bodies.maps.reading import Projected, Projection, read_map
 from evsim.model.checks import non_negative
 from evsim.model.errors import ModelError, suggest
 
 
-class Ground:
+class Ground(Projected):
     """Floors, walls, doors and stairs from a `plan`, uneven ground from a `heightmap`, or both.
 
     `plan` is the path of a GeoJSON or WKT file, such text, a dict, or shapely geometry or a list

@@ -41,6 +41,10 @@ class Projection:
         return x, y
 
 
+class Projected:
+    _evsim_projection: Projection  # Another map may take it as its origin.
+
+
 @dataclass(frozen=True)
 class MapData:
     """Single-part features in local metres."""
@@ -63,7 +67,7 @@ def read_map(source: Any, units: str | None = None, origin: Any = None) -> MapDa
     geometries = [feature.geometry for feature in document.features]
     points = shapely.get_coordinates(geometries)
     crs = _system(document, units, points)
-    origin = getattr(origin, "_evsim_projection", origin)
+    origin = origin._evsim_projection if isinstance(origin, Projected) else origin
     if isinstance(origin, Projection):
         projection = _shared(document.name, crs, origin)
     elif origin is not None:

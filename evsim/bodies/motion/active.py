@@ -87,18 +87,15 @@ class ActiveInfluences:
         self._group()
 
     def _group(self) -> None:
-        self._on: dict[int, list[ActiveInfluence]] = {}  # By the id of the body.
+        self.on: dict[int, list[ActiveInfluence]] = {}  # By the id of the body.
         self._following: dict[int, list[ActiveInfluence]] = {}  # By the id of the follower.
         for active in self.open.values():
             self._add_to_groups(active)
 
     def _add_to_groups(self, active: ActiveInfluence) -> None:
-        self._on.setdefault(active.body.id, []).append(active)
+        self.on.setdefault(active.body.id, []).append(active)
         if active.follower is not None:
             self._following.setdefault(active.follower.id, []).append(active)
-
-    def on(self, body: Any) -> list[ActiveInfluence]:
-        return self._on.get(body.id, [])
 
     def begin(self, active: ActiveInfluence) -> None:
         self.open[active.id] = active
@@ -110,7 +107,7 @@ class ActiveInfluences:
         active.influence._evsim_withdraw(active)
         active.close()
         del self.open[active.id]
-        _remove(self._on, body.id, active)
+        _remove(self.on, body.id, active)
         if active.follower is not None:
             _remove(self._following, active.follower.id, active)
             self._set_wanted(active.follower)
@@ -118,23 +115,24 @@ class ActiveInfluences:
 
     def drop(self, body: Any) -> None:
         """End all that is on a body or by it. A removal does not close every such record."""
-        for active in [*self.on(body), *self._following.get(body.id, ()), body._evsim_influence]:
+        found = *self.on.get(body.id, ()), *self._following.get(body.id, ())
+        for active in [*found, body._evsim_influence]:
             if active is not None and active.id in self.open:
                 self.end(active)
 
     def add_up(self, body: Any) -> None:
         self._set_wanted(body)
-        for active in self.on(body):
+        for active in self.on.get(body.id, ()):
             if active.follower is not None:
                 self._set_wanted(active.follower)
 
     def _terms(self, body: Any) -> list[Vector]:
-        on_it, drag = self.on(body), body.drag
+        on_it, drag = self.on.get(body.id, ()), body.drag
         pushes = [(x / drag, y / drag, z / drag) for x, y, z in (each.force for each in on_it)]
         return [_NOTHING, *(active.velocity for active in on_it), *pushes]
 
     def _set_wanted(self, body: Any) -> None:
-        physics, row, on_it = self._physics, body._evsim_row, self.on(body)
+        physics, row, on_it = self._physics, body._evsim_row, self.on.get(body.id, ())
         terms = self._terms(body)
         # An actor may push with each arm.
         for pushed in {push.body: None for push in self._following.get(body.id, ())}:

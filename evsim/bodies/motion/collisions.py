@@ -55,12 +55,8 @@ class _Solver:
             [reaction.velocity * reaction.span, table.velocity[others] * moving[:, None]]
         )
         self.step, self.rise = planar(steps), steps[:, 2]
-        self.spin = np.concatenate(
-            [
-                abs(reaction.turn * table.half[rows]) * reaction.span,
-                abs(table.turn[others] * table.half[others]) * moving,
-            ]
-        )
+        own = abs(reaction.turn * table.half[rows]) * reaction.span
+        self.spin = np.concatenate([own, abs(table.turn[others] * table.half[others]) * moving])
         self.slope = physics.slope
         # One is over the other, so the strip between them is level.
         self.stacked = (contacts.gap < -TOUCHING) & (contacts.headroom > -TOUCHING)

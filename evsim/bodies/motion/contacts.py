@@ -72,6 +72,5 @@ def coming(reaction: Reaction, spin: Floats) -> Contacts | None:
     if not (len(k) or keep.any()):
         return None
     z, own = position[:, 2], physics.footprints(rows, position)
-    return measure(
-        physics, own, z, z + table.height[rows], (i[keep], found[keep]), (asking[k], walls)
-    )
+    pairs = (i[keep], found[keep]), (asking[k], walls)
+    return measure(physics, own, z, z + table.height[rows], *pairs)

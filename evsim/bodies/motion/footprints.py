@@ -19,9 +19,8 @@ class Footprints(NamedTuple):
     radius: Floats
 
     def take(self, which: Any) -> Footprints:
-        return Footprints(
-            self.centre[which], self.axis[which], self.half[which], self.radius[which]
-        )
+        centre, axis, half, radius = self
+        return Footprints(centre[which], axis[which], half[which], radius[which])
 
     def join(self, more: Footprints) -> Footprints:
         parts: Any = map(np.concatenate, zip(self, more, strict=True))

@@ -37,18 +37,10 @@ class Limits(BuiltInLaw):
         table = physics.table
         # A climb that cannot happen must not use up the limits.
         reaction.velocity[(physics.on_floor & ~table.flies[rows]) | (not physics.spatial), 2] = 0.0
-        reaction._limited |= _limit(
-            reaction.velocity,
-            reaction.previous,
-            table.max_speed[rows],
-            table.max_acceleration[rows] * elapsed,
-        )
-        reaction._limited |= _limit(
-            reaction.turn[:, None],
-            table.turn[rows, None],
-            table.max_turn[rows],
-            table.max_turn_acceleration[rows] * elapsed,
-        )
+        most = table.max_speed[rows], table.max_acceleration[rows] * elapsed
+        reaction._limited |= _limit(reaction.velocity, reaction.previous, *most)
+        most = table.max_turn[rows], table.max_turn_acceleration[rows] * elapsed
+        reaction._limited |= _limit(reaction.turn[:, None], table.turn[rows, None], *most)
 
 
 @dataclass(frozen=True)

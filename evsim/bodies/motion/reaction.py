@@ -72,9 +72,8 @@ class Reaction:
         self.time = to_time(physics.tick)
         self.span = physics.span
         # Since its last reaction, but at most one refresh: what an acceleration is counted over.
-        self._elapsed = (
-            np.minimum(physics.tick - table.reacted[rows], physics.period) / TICKS_AS_FLOAT
-        )
+        ticks = np.minimum(physics.tick - table.reacted[rows], physics.period)
+        self._elapsed = ticks / TICKS_AS_FLOAT
         self.position: Floats = table.position[rows]
         self.heading: Floats = table.heading[rows]
         self.previous: Floats = table.velocity[rows]

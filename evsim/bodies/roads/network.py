@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from evsim.bodies.arrays import Floats
-from evsim.bodies.maps.reading import read_map
+from evsim.bodies.maps.reading import Projected, read_map
 from evsim.bodies.motion.placing import NoRoom
 from evsim.bodies.motion.reaction import checked_laws
 from evsim.bodies.roads.graph import Segment, read_graph
@@ -26,7 +26,7 @@ _TRIES = 200
 _MARGIN = 10.0  # Beyond the last road, so that one along an axis still makes an area.
 
 
-class Roads:
+class Roads(Projected):
     """The lines of a GeoJSON or WKT map, as a graph. Give it to an Environment.
 
     `source` is a path, text, a dict or shapely geometry. Longitude and latitude are projected to

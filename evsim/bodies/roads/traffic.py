@@ -46,7 +46,8 @@ class Cross(Influence):
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
         body, traffic = active.body, active.body._evsim_physics.part(Traffic)
         traffic.release(body._evsim_row)
-        body._evsim_influence = next(iter(traffic.open_on(body)), body._evsim_influence)
+        drives = traffic.open_on([body._evsim_row], False)
+        body._evsim_influence = next(iter(drives), body._evsim_influence)
 
 
 class Traffic(Part):
@@ -87,7 +88,7 @@ class Traffic(Part):
             claim = table.body[row]._evsim.claim
             if claim is None or not isinstance(claim.rule.interaction, Cross):
                 # It has other plans, unless it is an actor whose Drive is still open.
-                table.driven[row] = bool(self.open_on(table.body[row]))
+                table.driven[row] = bool(self.open_on([row], False))
                 del self.paused[row]
         if lanes.share == 1:
             lanes.finish_changes(rows)
@@ -120,14 +121,14 @@ class Traffic(Part):
             (self._time_out, driven[late & ~table.holds_junction[driven]]),
             (self._ask_for_junction, asking[green | (table.turn_track[asking] >= 0)]),
         ):
-            bodies = [body for body in table.body[chosen] if body is not None]
-            for active in [a for body in bodies for a in self.open_on(body, chosen is crossed)]:
+            for active in self.open_on(chosen, chosen is crossed):
                 if active.id in physics.influences.open:
                     act(active)
 
-    def open_on(self, body: Any, crossing: bool = False) -> list[ActiveInfluence]:
-        """Its Drive or its Cross. An actor drives through a resource, so it can have both."""
-        found = self.physics.influences.on(body)
+    def open_on(self, rows: Any, crossing: bool) -> list[ActiveInfluence]:
+        """Their Drives or Crosses. An actor drives through a resource, so it can have both."""
+        on, bodies = self.physics.influences.on, self.table.body[rows].tolist()
+        found = [active for body in bodies if body is not None for active in on.get(body.id, ())]
         return [active for active in found if isinstance(active.influence, Cross) == crossing]
 
     def _catch_up(self, rows: Rows) -> None:
