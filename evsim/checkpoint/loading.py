@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from heapq import heappush
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from simpy.events import PENDING
 
@@ -52,7 +52,7 @@ class Reader:
         self._simulation, self._revise = simulation, revise
         self._things: dict[int, Any] = {}
         self._families: list[Family] = []  # By their numbers in the saved run.
-        self._kernel: Any = simulation._evsim.kernel  # Of either kind.
+        self._kernel = cast(Any, simulation._evsim.kernel)  # Of either kind.
         self._matrix = simulation._evsim.kernel.matrix  # That which the pickles refer to.
         self._restorer = None
         if simulation._evsim.compiled:
