@@ -14,6 +14,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
 
+from evsim.compiled.target import cpu_features, llvm, target_machine
 from evsim.files.writing import swapped_in
 from evsim.model.errors import ModelError
 
@@ -60,27 +61,6 @@ class Loaded:
         return (ctypes.c_int64 * count).from_address(self.address(symbol))
 
 
-@cache
-def llvm() -> Any:
-    from llvmlite import binding
-
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return binding
-
-
-def target_machine() -> Any:
-    """A new one: an execution engine takes it over."""
-    binding = llvm()
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=binding.get_host_cpu_name(),
-        features=_cpu_features(),
-        opt=2,
-        codemodel="jitdefault",
-        jit=True,
-    )
-
-
 def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
@@ -108,14 +88,6 @@ def obtain(description: str, compile_it: Callable[[], Code]) -> Loaded:
 
 
 @cache
-def _cpu_features() -> str:
-    try:
-        return str(llvm().get_host_cpu_features().flatten())
-    except RuntimeError:  # LLVM cannot tell on some processors.
-        return ""
-
-
-@cache
 def _platform(numba: str) -> str:
     """All but the model that the code depends on, down to evsim's own source."""
     binding = llvm()
@@ -125,7 +97,7 @@ def _platform(numba: str) -> str:
         sources += sorted((_PACKAGE / layer).rglob("*.py"))
     for source in sources:
         digest.update(source.read_bytes() if source.exists() else b"")
-    cpu = binding.get_process_triple(), binding.get_host_cpu_name(), _cpu_features()
+    cpu = binding.get_process_triple(), binding.get_host_cpu_name(), cpu_features()
     return repr((CACHE_FORMAT, sys.version, binding.llvm_version_info, cpu, digest.hexdigest()))
 
 

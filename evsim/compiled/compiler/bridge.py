@@ -44,7 +44,7 @@ from numba.core.typeconv import Conversion
 from numba.core.unsafe import eh
 
 from evsim.compiled.compiler.handles import Meaning
-from evsim.compiled.machine import target_machine
+from evsim.compiled.target import target_machine
 
 __all__ = ["types"]
 

@@ -8,6 +8,7 @@ from typing import Any, get_type_hints
 from evsim.compiled import layout, machine
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.host.memory import c_type
+from evsim.compiled.target import llvm
 
 
 def _compile() -> machine.Code:
@@ -22,7 +23,7 @@ def _entry_points(code: machine.Loaded) -> dict[str, tuple[Any, Any]]:
     found = {}
     for name, source in EXPORTS.items():
         address = code.address(layout.EXPORT_PREFIX + name)
-        machine.llvm().add_symbol(layout.EXPORT_PREFIX + name, address)  # For compiled models.
+        llvm().add_symbol(layout.EXPORT_PREFIX + name, address)  # For compiled models.
         *args, result = map(c_type, get_type_hints(source).values())
         # Numba's convention: a status comes back, and the result and any exception by address.
         # PYFUNCTYPE keeps the interpreter's lock, which the call backs and lists need.
