@@ -81,7 +81,8 @@ class Actor(ContextAgent):
     @property
     def doing(self) -> list[str]:
         """The names of the variations under way."""
-        return [act.variation.name for act in acts_of(self)]
+        parts = self._evsim_parts  # Speed: not `acts_of`, as measures ask this of every actor.
+        return [act.variation.name for part in parts if (act := part._evsim_act) and act.running]
 
     def tendency(self, name: str) -> float:
         """The value that a character attribute returns to."""

@@ -11,7 +11,7 @@ from evsim.engine.tracing.explanation import LACKS, NO_PREMISE
 from evsim.engine.wrapper import call
 from evsim.minds.contexts.agents import Actor, Context, Resource, tracker_of
 from evsim.minds.contexts.forces import without_chance
-from evsim.minds.contexts.rows import Key, kind_of
+from evsim.minds.contexts.rows import Key
 from evsim.minds.contexts.rules import TARGET, Behaviour, is_function
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, add_context
@@ -58,7 +58,7 @@ class Act:
     @property
     def identity(self) -> tuple[Any, ...]:
         """The rules that it comes from, whichever of two like resources offered it."""
-        return self.key, *((context.id, place) for context, place in self.context_rules)
+        return self.key, *[(o.id, place) for o, place in self.sources if isinstance(o, Context)]
 
     def possible(self, world: Any) -> bool:
         if self.target is not None and not self.target.alive:
@@ -203,7 +203,7 @@ class Combiner:
         bound = copy(rule._variation)
         vars(bound).update(values)
         sources = [(offer.owner, offer.place) for offer in used.values()]
-        return Act(rule._name, _key(base), bound, target, force, sources, given)
+        return Act(rule._name, self._key(base), bound, target, force, sources, given)
 
     def _holds(self, owner: Context | Resource, rule: Behaviour) -> bool:
         return bool(self._ask(partial(without_chance, self._world, rule._when), owner, rule))
@@ -216,12 +216,11 @@ class Combiner:
             raise
 
     def _note(self, offer: Offer, reason: str, detail: str, *arguments: Any) -> None:
-        name, key = offer.rule._name, None if offer.rule._variation is None else _key(offer)
+        name, key = offer.rule._name, None if offer.rule._variation is None else self._key(offer)
         self.assessments.append(Assessment(name, key, offer.force, reason, detail, arguments))
 
-
-def _key(offer: Offer) -> Key:
-    return kind_of(type(offer.owner)), offer.place
+    def _key(self, offer: Offer) -> Key:
+        return self._declarations.kind_of(type(offer.owner)), offer.place
 
 
 def _fits(modalities: dict[str, Any], takes: dict[str, bool]) -> bool:

@@ -1,7 +1,7 @@
 """What the model gave to `context_rows`, and the checks of each new agent against it."""
 
 from collections.abc import Container
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from evsim.engine.kernel.kernel import Kernel
@@ -17,6 +17,7 @@ from evsim.model.errors import ModelError
 class Declarations:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
+        self.kind_of = cache(kind_of)  # Speed: it is asked for each rule at each decision.
 
     @cached_property
     def _choose(self) -> Choose:
