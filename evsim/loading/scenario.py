@@ -102,6 +102,7 @@ def _run_file(path: Path) -> ModuleType:
     # Named for its path, so that a file called random.py shadows nothing.
     module = ModuleType(f"{FILE_PREFIX}{sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
+    del module.__spec__  # From Python 3.15, each traceback would warn that it has no loader.
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # It may import the files beside it.

@@ -136,6 +136,7 @@ def live_modules(name: str, stem: str) -> list[ModuleType]:
 
 def new_module(name: str, package: str | None, stem: str) -> ModuleType:
     module, imports = ModuleType(name), dict[str, ModuleType]()
+    del module.__spec__  # From Python 3.15, each traceback would warn that it has no loader.
     vars(module).update({COPY: module, STEM: stem, IMPORTS: imports, "__package__": package})
     vars(module)["__builtins__"] = {**vars(builtins), "__import__": partial(_import, imports)}
     return module
