@@ -121,7 +121,7 @@ def ask_again(actor: Actor) -> None:
 def _set_members(context: Any, members: Iterable[Actor]) -> None:
     if not isinstance(members, Iterable):
         raise ModelError(f"The members of {context!r} must be a list, not {members!r}.")
-    if context._evsim_role == "context":
+    if isinstance(context, Context) and context._evsim_role == "context":
         tracker_of(context).membership.set_members(context, [*members])
     else:  # Given to spawn or become, before the tracker has set it up.
         context._evsim_first_members = [*members]

@@ -152,3 +152,11 @@ def test_what_would_change_nothing_is_refused():
         person.resources = []
     with pytest.raises(ModelError, match="belongs to a resource"):
         simulation.world.remove_row("Dig", who=person)
+
+
+def test_a_context_that_becomes_a_group_takes_the_members_that_it_is_given():
+    def setup(world):
+        world.become(world.spawn(Ball), Crew, members=[world.spawn(Person)])
+
+    world = Simulation(town(setup)).world
+    assert world.agents(Crew)[0].members == world.agents(Person) != []
