@@ -103,9 +103,8 @@ def compare(
     )
     with claiming(options.out, FILES):
         try:
-            with (
-                shared.running_model_code(options.as_json),
-                shared.progress(built.scenario.name, experiment.share_done),
+            with shared.running_model_code(
+                options.as_json, built.scenario.name, experiment.share_done
             ):
                 experiment.run()
         finally:

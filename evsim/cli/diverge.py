@@ -26,7 +26,7 @@ DIVERGENCE_FORMAT = 1
 def diverge(options: Options, engines: str) -> None:
     """Show where two engines' traces of one seed first part, and why."""
     built = options.load()
-    with shared.running_model_code(options.as_json), shared.waiting("comparing the traces"):
+    with shared.running_model_code(options.as_json, "comparing the traces"):
         found = first_divergence(
             built.model,
             built.until,

@@ -18,7 +18,7 @@ from evsim.view.terminal.decisions import show_explanation
 def explain(options: Options, agent: int, at: float) -> None:
     """Show every row and candidate of an agent's decision, and what became of each."""
     simulation = options.simulate(options.load(), trace=False)
-    with shared.running_model_code(options.as_json), shared.waiting("running"):
+    with shared.running_model_code(options.as_json, "running"):
         decisions, afterwards = explain_in(simulation, agent, at)
     if options.as_json:
         click.echo(to_json({"decisions": [*map(asdict, decisions)]}))

@@ -72,7 +72,7 @@ class Options:
     def simulate(self, built: BuiltScenario, trace: bool) -> Simulation:
         chosen = self.engine, self.seed, self.effects, self.step, self.every, trace, self.compiled
         label = "setting up and compiling" if self.compiled else "setting up"
-        with shared.running_model_code(self.as_json), shared.waiting(label):
+        with shared.running_model_code(self.as_json, label):
             return Simulation(built.model, *chosen)
 
 

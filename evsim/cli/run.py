@@ -63,7 +63,7 @@ def resume(
     """Go on from the checkpoint FILE."""
     saver = Saver(checkpoint, period, _warn, resumed=file)
     label = "loading and compiling" if options.compiled else "loading"
-    with shared.running_model_code(options.as_json), shared.waiting(label):
+    with shared.running_model_code(options.as_json, label):
         job = scenario_run.resume(
             file,
             saver,
@@ -85,10 +85,7 @@ def _warn(message: str) -> None:
 def _carry_out(job: ScenarioRun, options: Options) -> None:
     with claiming(options.out, RUN_FILES):
         try:
-            with (
-                shared.running_model_code(options.as_json),
-                shared.progress(job.name, job.share_done),
-            ):
+            with shared.running_model_code(options.as_json, job.name, job.share_done):
                 result = job.run()
         except BaseException as error:
             # What was computed is kept. After a mistake, only the message is printed.

@@ -4,12 +4,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import (
-    AbstractContextManager,
-    contextmanager,
-    nullcontext,
-    redirect_stdout,
-)
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from types import FrameType
 from typing import Any
 
@@ -43,14 +38,20 @@ def reporting_mistakes() -> Iterator[None]:
 
 
 @contextmanager
-def running_model_code(as_json: bool) -> Iterator[None]:
-    """Keep a model's prints out of the JSON, and leave its warnings to the summary."""
+def running_model_code(
+    as_json: bool, label: str = "", share_done: Callable[[], float] | None = None
+) -> Iterator[None]:
+    """Keep a model's prints out of the JSON, and leave its warnings to the summary.
+
+    A `label` is shown meanwhile, with a bar if there is a `share_done`.
+    """
     # A batch system's request to stop is treated as Ctrl-C, so that the partial run is saved.
     before = signal.signal(signal.SIGTERM, _as_ctrl_c)
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout), warnings.catch_warnings():
             warnings.simplefilter("ignore", ModelWarning)
-            yield
+            with _progress(label, share_done) if share_done else waiting(label):
+                yield
     except SystemExit as stop:
         raise EvsimError(f"The model called sys.exit({stop.code!r}).") from None
     finally:
@@ -58,7 +59,7 @@ def running_model_code(as_json: bool) -> Iterator[None]:
 
 
 @contextmanager
-def progress(label: str, share_done: Callable[[], float]) -> Iterator[None]:
+def _progress(label: str, share_done: Callable[[], float]) -> Iterator[None]:
     """A bar on a terminal's stderr. It only reads the clock, from its own thread."""
 
     class Bar(Progress):
@@ -84,7 +85,7 @@ def progress(label: str, share_done: Callable[[], float]) -> Iterator[None]:
 
 def waiting(label: str) -> AbstractContextManager[object]:
     """A spinner on a terminal's stderr, for work of unknown length."""
-    if not (sys.stderr.isatty() and sys.stdout.isatty()):
+    if not (label and sys.stderr.isatty() and sys.stdout.isatty()):
         return nullcontext()
     return console(stderr=True).status(label)
 

@@ -63,10 +63,7 @@ def sweep(
     if options.out is None and not options.as_json:
         raise EvsimError("A sweep needs a folder for its results: add --out DIR.")
     try:
-        with (
-            shared.running_model_code(options.as_json),
-            shared.progress(scenario.name, study.share_done),
-        ):
+        with shared.running_model_code(options.as_json, scenario.name, study.share_done):
             result = study.run(workers, scheduler, options.out)
     except (KeyboardInterrupt, EvsimError):
         if study.begun:

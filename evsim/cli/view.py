@@ -2,8 +2,8 @@
 
 import sys
 import webbrowser
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -77,33 +77,32 @@ def view(
         raise EvsimError(f"--scenario is for a run folder, and {options.scenario} is not one.")
     rungs = named_rungs(engines or [options.engine], options.effects)
     check_sides(rungs)
-    loaded = options.load()
+    built = options.load()
     window = Window(
-        start, loaded.until, None if region is None else check_region(region, loaded.model)
+        start, built.until, None if region is None else check_region(region, built.model)
     )
     if live:
         if given := _given(("file", "start")):
             raise EvsimError(f"--live follows a run from time 0 and saves nothing: drop {given}.")
-        _serve(options, loaded, rungs, window, port, browse)
+        _serve(options, built, rungs, window, port, browse)
         return
     _check_destination(file)
     # Traced, in case a measure asks the ledger about the past.
     chosen = [replace(options, engine=rung.engine, effects=rung.effects) for rung in rungs]
-    simulations = [each.simulate(loaded, trace=True) for each in chosen]
-    document = heading(loaded.title, loaded.scenario.summary, loaded.model)
+    simulations = [each.simulate(built, trace=True) for each in chosen]
+    document = heading(built.title, built.scenario.summary, built.model)
+    last, until = simulations[-1].world, window.until or 1
     try:
-        with _running(
-            options, loaded.title, lambda: simulations[-1].world.now / (window.until or 1)
-        ):
+        with shared.running_model_code(options.as_json, built.title, lambda: last.now / until):
             record(document, simulations, window)
     except (Exception, KeyboardInterrupt) as error:
         # The run up to an error is what a modeller most needs to look at.
         if document["runs"] and not isinstance(error, TooLarge):
             why = error_for_others(error) if isinstance(error, Exception) else "Interrupted."
             note_early_stop(document, why)
-            _save(document, file, loaded.scenario.name, options, browse=False, failed=True)
+            _save(document, file, built.scenario.name, options, browse=False, failed=True)
         raise
-    _save(document, file, loaded.scenario.name, options, browse)
+    _save(document, file, built.scenario.name, options, browse)
 
 
 def _given(names: Sequence[str]) -> str:
@@ -115,12 +114,6 @@ def _given(names: Sequence[str]) -> str:
         if parameter.name in names
         and context.get_parameter_source(parameter.name) is not ParameterSource.DEFAULT
     )
-
-
-@contextmanager
-def _running(options: Options, label: str, share_done: Callable[[], float]) -> Iterator[None]:
-    with shared.running_model_code(options.as_json), shared.progress(label, share_done):
-        yield
 
 
 def _from_folder(
@@ -136,10 +129,11 @@ def _from_folder(
         start, stored.until if options.until is None else min(options.until, stored.until)
     )
     window.check()
+    running = partial(shared.running_model_code, options.as_json)
     try:
-        with shared.running_model_code(options.as_json):
+        with running():
             scenario, values = find_scenario(run, named, options.settings)
-        return repeat(run, stored, scenario, values, window, region, partial(_running, options))
+        return repeat(run, stored, scenario, values, window, region, running)
     except NotRepeatable as why:
         return from_trace(run, stored, window, str(why))
 
@@ -178,7 +172,7 @@ def _save(
 
 def _serve(
     options: Options,
-    loaded: BuiltScenario,
+    built: BuiltScenario,
     rungs: list[Rung],
     window: Window,
     port: int,
@@ -187,8 +181,8 @@ def _serve(
     from evsim.view.replay.server import Server  # Speed: http.server is slow to load.
 
     live = Live(
-        scenario=loaded.scenario,
-        values=loaded.values,
+        scenario=built.scenario,
+        values=built.values,
         rungs=rungs,
         effects=options.effects,
         seed=options.seed,
@@ -197,7 +191,7 @@ def _serve(
         until=window.until,
         region=window.region,
     )
-    with shared.running_model_code(options.as_json), shared.waiting("setting up"):
+    with shared.running_model_code(options.as_json, "setting up"):
         live.start({})  # A mistake is reported here, and not first in the browser.
     server = Server(live, port)
     told = f"Serving {server.url} to whoever has that address on this machine. Ctrl-C stops it."

@@ -59,7 +59,7 @@ def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Expl
 
 
 def kernel_of(simulation: Simulation) -> Kernel:
-    """Only the Python kernel has observers, so no run that is explained is compiled."""
+    """Only the Python kernel has observers, so no run that is watched is compiled."""
     kernel = simulation._evsim.kernel
     assert isinstance(kernel, Kernel)
     return kernel

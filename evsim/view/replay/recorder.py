@@ -8,7 +8,6 @@ from typing import Any
 
 from evsim.engine.history.records import Record, record_values, stored_record
 from evsim.engine.kernel.activation import END, OFFER
-from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
@@ -21,6 +20,7 @@ from evsim.engine.tracing.explanation import ACTIONS, REASONS, Explanation
 from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
+from evsim.study.explain.explanation import kernel_of
 from evsim.view.replay.catalog import Catalog, plain
 from evsim.view.replay.records import overlaps, page_record
 from evsim.view.replay.shown import Region, ShownAgents
@@ -33,9 +33,7 @@ class Recorder(Observer):
 
     def __init__(self, simulation: Simulation, horizon: float) -> None:
         self._simulation = simulation
-        kernel = simulation._evsim.kernel
-        assert isinstance(kernel, Kernel), "A compiled run has no observers."
-        self._kernel: Kernel = kernel
+        self._kernel = kernel = kernel_of(simulation)
         self._clock = kernel.clock
         self._digits = max(6 - floor(log10(horizon or 1)), 3) + 2
         self._from = self._clock.tick
