@@ -88,7 +88,7 @@ def count_pairs(holds: Holds, kind: Ints) -> dict[tuple[int, int], int]:
     """By the kinds of the two records, how many pairs collide in at least one agent."""
     tally = _Tally(kind)
     if _is_wide(holds).any():
-        holds = _without_twins(holds)
+        holds = _without_repeats(holds)
         wide = _is_wide(holds)
         _count_by_listing(holds, wide, tally)
         holds = holds[~wide].contested()
@@ -176,7 +176,7 @@ def _is_wide(holds: Holds) -> NDArray[np.bool_]:
     return np.bincount(holds.record)[holds.record] > _NARROW
 
 
-def _without_twins(holds: Holds) -> Holds:
+def _without_repeats(holds: Holds) -> Holds:
     """Agents that are always held together, such as a team, give the same pairs. Keep one."""
     _, starts, sizes = np.unique(holds.agent, return_index=True, return_counts=True)
     history = np.column_stack([holds.record, holds.begin])

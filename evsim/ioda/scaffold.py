@@ -78,8 +78,8 @@ def scaffold(
     }
     return _SCENARIO.format(
         perception=PERCEPTION,
-        interactions=_way_to(interactions, folder),
-        matrix=_way_to(matrix, folder),
+        interactions=_path_to(interactions, folder),
+        matrix=_path_to(matrix, folder),
         classes="".join(_class(classes[breed], breed, needed[breed]) for breed in needed),
         families=_items(classes, 0),
         durations=_items(timed, 0),
@@ -118,7 +118,7 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else repr(text)
 
 
-def _way_to(file: Path, folder: Path) -> str:
+def _path_to(file: Path, folder: Path) -> str:
     """Relative if they share a folder below the root, so that they can be moved together."""
     file, folder = file.parent.resolve() / file.name, folder.resolve()
     near = file.parts[:2] == folder.parts[:2]

@@ -50,7 +50,7 @@ def _slices(result: Result) -> Iterator[dict[str, Any]]:
     stacks, names = Stacks(), Names(result.trace)
     for bar in bars(result.trace, result.until):
         stacks.place(bar)
-        names.see(bar)
+        names.note(bar)
     first, thread = {}, _FIRST_THREAD
     for agent in names.seen():
         for shared, role in ((False, "held"), (True, "shared")):

@@ -89,7 +89,7 @@ class Names:
         self._trace = trace if isinstance(trace, Trace) and trace.rules else None
         self._families: dict[int, type[Agent]] = {}
 
-    def see(self, bar: Bar) -> None:
+    def note(self, bar: Bar) -> None:
         family: type[Agent] | None = Agent
         if self._trace is not None:
             row = self._trace.rules[self._trace.entry(bar.record.id).rule].row

@@ -111,7 +111,7 @@ def _contrast(experiment: Experiment, measure: str, rung: Rung) -> Contrast:
     sentence = _sentence(row, before, after)
     if within is None and change.low is not None and _near_zero(experiment, measure, pairs):
         sentence += " It is near zero here, so give it a margin in its own units."
-    return replace(row, sentence=sentence + _survivors(experiment, row, baseline, rung))
+    return replace(row, sentence=sentence + _note_on_missing_runs(experiment, row, baseline, rung))
 
 
 def _judge(low: float | None, high: float | None, margin: float) -> tuple[str, bool | None]:
@@ -175,7 +175,7 @@ def _near_zero(experiment: Experiment, measure: str, pairs: list[tuple[float, fl
     return max(abs(fmean(before)), abs(fmean(after))) <= largest / 100
 
 
-def _survivors(experiment: Experiment, row: Contrast, baseline: Rung, rung: Rung) -> str:
+def _note_on_missing_runs(experiment: Experiment, row: Contrast, baseline: Rung, rung: Rung) -> str:
     seeds = experiment.runs[baseline].keys() & experiment.runs[rung].keys()
     if row.pairs != len(seeds):
         return f" This covers only the {row.pairs} of {len(seeds)} seeds with a value on both."

@@ -115,7 +115,7 @@ def judge_steps(experiment: Experiment) -> Convergence:
         verdict = DOES_NOT_CONVERGE
         headline = (
             f"The results do not converge over these steps: at {rungs[-1]}, the gap to the event "
-            f"engine exceeds the margin for {quoted(r.measure for r in finest if _beyond(r))}."
+            f"engine exceeds the margin for {quoted(r.measure for r in finest if _over_margin(r))}."
         )
     else:
         verdict = TOO_FEW
@@ -139,12 +139,12 @@ def judge_steps(experiment: Experiment) -> Convergence:
     )
 
 
-def _beyond(row: Contrast) -> bool:
+def _over_margin(row: Contrast) -> bool:
     return row.within_margin is False
 
 
 def _step(experiment: Experiment, event: Rung, rung: Rung, rows: Sequence[Contrast]) -> Step:
-    if any(map(_beyond, rows)):
+    if any(map(_over_margin, rows)):
         verdict = DIFFERS
     elif rows and all(row.within_margin for row in rows):
         verdict = EQUIVALENT
@@ -175,7 +175,7 @@ def _findings(rows: Sequence[Contrast]) -> Iterator[str]:
     if not matters(finest):
         yield from [row.sentence or "" for row in rows if matters(row)][-1:]
     advice = ""
-    if _beyond(finest) and _beyond(coarsest) and len(rows) > 1:
+    if _over_margin(finest) and _over_margin(coarsest) and len(rows) > 1:
         nearest = min(abs(coarsest.difference_low or 0), abs(coarsest.difference_high or 0))
         if max(abs(finest.difference_low or 0), abs(finest.difference_high or 0)) < nearest:
             advice = " The gap shrinks with the step, so try smaller ones."

@@ -82,7 +82,7 @@ def first_divergence(
         _Side(str(rung), simulation, id, entry, tick, deciders)
         for rung, simulation, entry in zip(rungs, fresh(), entries, strict=True)
     ]
-    why = [*_other_decision(a, b, tick)] if aspect == DECISION else _other_course(sides, records)
+    why = [*_other_decision(a, b, tick)] if aspect == DECISION else _other_timing(sides, records)
     # Up to the decision that differs, or else up to the instant at which the record does.
     limit = (id, tick + 1) if aspect == DECISION else (inf, tick)
     why += _other_draws(fresh, [side.name for side in sides], *limit)
@@ -277,8 +277,8 @@ def _other_candidates(names: list[str], x: Explanation, y: Explanation) -> list[
     ]
 
 
-def _other_course(sides: list[_Side], records: list[Record | None]) -> list[str]:
-    def course(record: Record | None) -> str:
+def _other_timing(sides: list[_Side], records: list[Record | None]) -> list[str]:
+    def timing(record: Record | None) -> str:
         assert record is not None
         on = f" on agent {', '.join(map(str, record.targets))}" if record.targets else ""
         start = "has not started" if record.start is None else f"starts{on} at {record.start:.12g}"
@@ -291,6 +291,6 @@ def _other_course(sides: list[_Side], records: list[Record | None]) -> list[str]
     who = told.name if told else f"Agent {first.source}"
     return [
         f"{who} decides on {first.interaction} at {first.decided:.12g} on both engines. "
-        + " ".join(f"On {s.name} it {course(r)}." for s, r in zip(sides, records, strict=True)),
+        + " ".join(f"On {s.name} it {timing(r)}." for s, r in zip(sides, records, strict=True)),
         *(_other_candidates([s.name for s in sides], told, twin) if told and twin else ()),
     ]

@@ -37,7 +37,7 @@ class Cluster:
 
     def __init__(self, address: str, first_task: bytes | None = None) -> None:
         self._address, self._token = address, uuid4().hex
-        self._visit = _visitor()
+        self._call = _entry_point()
         self._first_task = first_task
         self._running: dict[Any, int] = {}
 
@@ -108,7 +108,7 @@ class Cluster:
                 for index, task in islice(waiting, max(room - len(self._running), 0)):
                     arguments = "work", self._token, pack(function, task), self._first_task
                     key = f"evsim-{uuid4().hex}"
-                    future = self._client.submit(self._visit, *arguments, key=key)
+                    future = self._client.submit(self._call, *arguments, key=key)
                     self._running[future] = index
                     future.add_done_callback(start_fetching)
                 if not self._running:
@@ -170,16 +170,16 @@ class Cluster:
                     f"This is Python {ours}, but {name} has Python {theirs}. "
                     "The whole cluster needs the same."
                 )
-        for name, answer in self._client.run(self._visit, None, on_error="return").items():
+        for name, answer in self._client.run(self._call, None, on_error="return").items():
             if isinstance(answer, ImportError):
                 raise EvsimError(f"{answer} ({name})")
 
 
-def _visitor() -> Callable[..., Any]:
+def _entry_point() -> Callable[..., Any]:
     """A function that Dask pickles whole, so that it loads where evsim is missing."""
     wanted, module = __version__, __name__
 
-    def visit(name: str | None, *arguments: Any) -> Any:
+    def call(name: str | None, *arguments: Any) -> Any:
         from importlib import import_module
 
         advice = f"Install evsim {wanted} on every worker."
@@ -191,7 +191,7 @@ def _visitor() -> Callable[..., Any]:
             raise ImportError(f"A Dask worker has evsim {found}. {advice}")
         return name and getattr(there, name)(*arguments)
 
-    return visit
+    return call
 
 
 def work(token: str, pickled: bytes, first_task: bytes | None) -> bytes:
@@ -226,7 +226,7 @@ def work(token: str, pickled: bytes, first_task: bytes | None) -> bytes:
     if stopped.is_set():
         process.close()
         raise Reschedule  # Dask may have asked for the task again in the meantime.
-    timer = threading.Timer(_IDLE, _retire, (process,))
+    timer = threading.Timer(_IDLE, _close_if_idle, (process,))
     timer.daemon = True
     _idle[process] = token, timer
     timer.start()
@@ -242,6 +242,6 @@ def _take(token: str, first_task: bytes | None) -> Process:
     return Process(first_task=first_task)
 
 
-def _retire(process: Process) -> None:
+def _close_if_idle(process: Process) -> None:
     if _idle.pop(process, None):
         process.close()

@@ -45,7 +45,7 @@ class Process:
         """The pickled outcome of a pickled function of no arguments."""
         for _ in range(2):  # The first death may not be the call's own doing.
             child = self._running()
-            for kind, content in _converse(child, pickled):
+            for kind, content in _exchange(child, pickled):
                 if kind == _RETURNED:
                     return bytes(content)
                 if kind == _INTERRUPTED:
@@ -84,7 +84,7 @@ class Process:
         if not any(line.endswith(_READY) for line in child.stdout or ()):
             raise EvsimError(f"A worker process could not start: it ended {_reap(child)}.")
         if self._first_task:
-            next(_converse(child, self._first_task), None)
+            next(_exchange(child, self._first_task), None)
         return child
 
 
@@ -156,7 +156,7 @@ def _listen(requests: IO[bytes], inbox: SimpleQueue[bytes]) -> None:
         os._exit(0)  # The pipe closes when the parent ends, however it ends.
 
 
-def _converse(child: "subprocess.Popen[bytes]", request: bytes) -> Iterator[tuple[int, Any]]:
+def _exchange(child: "subprocess.Popen[bytes]", request: bytes) -> Iterator[tuple[int, Any]]:
     """The child's messages, until it dies."""
     assert child.stdin and child.stdout
     with suppress(OSError, EOFError, pickle.UnpicklingError):

@@ -36,7 +36,9 @@ class ConsistentPool:
         self._known: Inputs = {}
         self._unconfirmed: dict[Key, Run] = {}  # Runs of earlier commands, until some are repeated.
 
-    def recall(self, folder: SweepFolder, finished: Mapping[Key, Run], going_on: bool) -> None:
+    def check_folder(
+        self, folder: SweepFolder, finished: Mapping[Key, Run], resuming: bool
+    ) -> None:
         """Refuse a folder whose runs would not come out the same now."""
         self._place, self._known = folder.path, dict(folder.inputs)
         self._unconfirmed = dict(finished)
@@ -53,7 +55,7 @@ class ConsistentPool:
             )
         if __version__ not in {run.get("version") for run in finished.values()}:
             # With nothing to add, another version's rows stand as they are.
-            if going_on or (folder.doubtful and not self._plan.is_bundled):
+            if resuming or (folder.doubtful and not self._plan.is_bundled):
                 self._confirm([])
         elif folder.doubtful or self._not_found(files.keys() - now.keys()):
             self._confirm([])

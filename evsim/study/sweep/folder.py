@@ -47,7 +47,7 @@ class SweepFolder:
     def __exit__(self, *error: object) -> None:
         self._held.close()
 
-    def recall(self) -> dict[Key, Run]:
+    def finished_runs(self) -> dict[Key, Run]:
         """The runs that an earlier start of the same sweep finished, oldest first."""
         for name in (SETUP, JOURNAL, TABLE, LOCK):
             check_writable(self.path / name)

@@ -95,7 +95,7 @@ class Sweep:
         with ExitStack() as stack:
             if out is not None:
                 self.folder = SweepFolder(out.expanduser(), self.plan.describe())
-                recalled = stack.enter_context(self.folder).recall()
+                recalled = stack.enter_context(self.folder).finished_runs()
                 self.runs = {key: run for key, run in recalled.items() if key in self._left}
             finished = {key: run for key, run in self.runs.items() if run["status"] == OK}
             self._left -= finished.keys()
@@ -104,7 +104,7 @@ class Sweep:
             stack.enter_context(chosen)
             pool = ConsistentPool(chosen, self.plan)
             if self.folder:
-                pool.recall(self.folder, finished, going_on=self.partial)
+                pool.check_folder(self.folder, finished, resuming=self.partial)
             # Replication by replication, so that a sweep cut short still covers its grid.
             keys = sorted(self._left, key=lambda key: key[::-1])
             self._check(pool, sorted({combination for combination, _ in keys}))

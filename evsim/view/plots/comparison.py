@@ -22,15 +22,15 @@ _TONES = {"differs": "#B3261E", "equivalent": "#1B7145", "open": "#8A6100"}
 
 
 def plot_comparison(path: Path, title: str, result: Conclusion) -> None:
-    """For each measure: its course on each rung, and its mean after the warm-up."""
+    """For each measure: its series on each rung, and its mean after the warm-up."""
     names, costed = list(by_measure(result)), isinstance(result, Convergence)
     draw_summary: Drawing = draw_steps if costed else draw_estimates
     with saved_figure(path, title, 10, 1.1 + 2.3 * (len(names) + costed)) as figure:
         if not names:
             return
         panels = figure.subplots(len(names) + costed, 2, width_ratios=(5, 3), squeeze=False)
-        for (course, summary), name in zip(panels, names, strict=False):
-            draw_courses(course, result, name)
+        for (series, summary), name in zip(panels, names, strict=False):
+            draw_series(series, result, name)
             draw_summary(summary, result, name)
         panels[0, 0].set_title(f"mean over seeds, with a {CONFIDENCE:.0%} band", fontsize=10)
         panels[0, 1].set_title(f"after the warm-up, with a {CONFIDENCE:.0%} interval", fontsize=10)
@@ -46,12 +46,12 @@ def picture(draw: Drawing, result: Conclusion, measure: str) -> bytes:
     """One panel as a PNG, narrow enough to read on a phone."""
     with saved_figure(file := io.BytesIO(), "", 4.8, 3.1, dpi=170) as figure:
         draw(panel := figure.subplots(), result, measure)
-        if draw is draw_courses:
+        if draw is draw_series:
             _legend(figure, panel, 3)
     return file.getvalue()
 
 
-def draw_courses(panel: Any, result: Conclusion, measure: str) -> None:
+def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
     experiment = result.experiment
     for rung, colour in _colours(result).items():
         runs = [run for _, run in sorted(experiment.runs[rung].items())]

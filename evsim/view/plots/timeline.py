@@ -69,7 +69,7 @@ def timeline_figure(
     stacks, names = Stacks(), Names(result.trace)
     levels = [stacks.place(bar) for bar in window.bars]
     for bar in window.bars:
-        names.see(bar)
+        names.note(bar)
 
     depths = {(a, s): stacks.depth(a, s) for a in window.lanes for s in (False, True)}
     heights = {stack: min(depth, _TALLEST) for stack, depth in depths.items()}

@@ -25,7 +25,7 @@ Region = tuple[float, float, float, float]  # x0, y0, x1, y1.
 _READS_PER_EVENT = 10
 _SMALL_CROWD = 60  # All are read after every instant.
 _FROZEN = (int, float, str, Enum, Agent, type(None), AgentState)
-_TABLES = ("agents", "parts", "moves", "changes", "dressed")
+_TABLES = ("agents", "parts", "moves", "changes", "look_changes")
 
 
 @dataclass(slots=True)
@@ -135,7 +135,7 @@ class ShownAgents:
                 if self._note_fields(agent, shown) or agent in moved:
                     self._note_pose(agent, shown)
                 if (look := self._catalog.look(agent)) != shown.look:
-                    self._tables["dressed"].append([agent.id, now, look])
+                    self._tables["look_changes"].append([agent.id, now, look])
                     shown.look = look
 
     def take(self) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
     chunk = {
         **{
             name: []
-            for name in ("gone", "parts", "moves", "changes", "dressed", "decisions", "queue")
+            for name in ("gone", "parts", "moves", "changes", "look_changes", "decisions", "queue")
         },
         "from": window.start,
         "to": window.until,

@@ -16,7 +16,7 @@ DEEP = "[" * 100_000 + "]" * 100_000
 
 def go_on(path, cell=1):
     with SweepFolder(path, ABOUT) as folder:
-        recalled = folder.recall()
+        recalled = folder.finished_runs()
         folder.begin()
         folder.record((0, 0), RUN, {})
         folder.finish(["k"], [[cell]], partial=False)

@@ -162,7 +162,7 @@ def test_lights_show_their_state_on_time_and_refreshes_are_not_queued():
     roads = Roads("MULTILINESTRING((0 50, 100 50, 200 50), (100 50, 100 0))", units="metres")
     model = Model([Row(Vehicle, Drive(destination=(190, 48)))], setup, Environment(roads=roads))
     chunk = chunk_of(Simulation(model), 3)
-    shown = [(at, chunk["looks"][look]["label"]) for _, at, look in chunk["dressed"]]
+    shown = [(at, chunk["looks"][look]["label"]) for _, at, look in chunk["look_changes"]]
     assert shown == [(0, "green"), (1.25, "red")]
     assert [row[1:3] for row in chunk["queue"]] == [[0, "its next change"]] * 2
 

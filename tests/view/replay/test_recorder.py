@@ -130,7 +130,7 @@ def test_looks_follow_the_agent_and_cannot_touch_the_run():
         return chunk_of(Simulation(model), 3)
 
     chunk = record(lambda agent, world: Look("red" if world.now < 2 else "#123", "star"))
-    assert [(at, chunk["looks"][look]["colour"]) for _, at, look in chunk["dressed"]] == [
+    assert [(at, chunk["looks"][look]["colour"]) for _, at, look in chunk["look_changes"]] == [
         (0, "#d55e00"),
         (2, "#112233"),
     ]

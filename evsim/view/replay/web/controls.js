@@ -51,7 +51,7 @@ export function wireControls() {
   byId("close-help").onclick = () => byId("help").close();
 }
 
-function offer(id, choices, chosen) {
+function setOptions(id, choices, chosen) {
   fill(byId(id), JSON.stringify(choices), () =>
     choices.map(([value, text]) => h("option", { value }, text)),
   );
@@ -77,7 +77,7 @@ export function writeControls() {
   setText(byId("play"), state.playing ? "Pause" : "Play");
   setText(byId("until"), when(lastTime()));
   byId("follow").checked = state.follow;
-  offer(
+  setOptions(
     "speed",
     speeds().map((speed) => [speed, `${speed} per second`]),
     state.speed,
@@ -86,11 +86,11 @@ export function writeControls() {
   const families = named((run) =>
     run.families.filter((family) => family.looks.size).map((family) => family.name),
   );
-  offer("family", [["", "Families"], ...families], state.filter.family);
+  setOptions("family", [["", "Families"], ...families], state.filter.family);
   const interactions = named((run) =>
     run.rows.filter((row) => row.spans.length).map((row) => row.interaction),
   );
-  offer("interaction", [["", "Interactions"], ...interactions], state.filter.interaction);
+  setOptions("interaction", [["", "Interactions"], ...interactions], state.filter.interaction);
   fill(byId("notices"), JSON.stringify(state.notices), () =>
     state.notices.map((notice) =>
       h(

@@ -2,7 +2,7 @@
 // keep their places. A source goes and stands by its target, and waiters line up in a queue.
 
 import { entry, groupBy } from "evsim/lists.js";
-import { INK, PANEL, QUIET, font, shorten, stroke, write } from "evsim/palette.js";
+import { INK, PANEL, MUTED, font, shorten, stroke, write } from "evsim/palette.js";
 import { isWaiting } from "evsim/run.js";
 import { circle } from "evsim/shapes.js";
 import { change, onShow, state } from "evsim/state.js";
@@ -53,13 +53,13 @@ export class Diagram {
       if (size && !panels.some((panel) => panel.family === family))
         panels.push({ family, size, visited });
     };
-    const aimed = rows.filter((row) => row.target !== null);
-    for (const { target } of aimed) {
+    const targeted = rows.filter((row) => row.target !== null);
+    for (const { target } of targeted) {
       for (const family of families) {
         if (family.number === target || family.parents.includes(target)) add(family, true);
       }
     }
-    for (const row of aimed) if (row.when_busy === "wait") panels.push({ row, size: 4 });
+    for (const row of targeted) if (row.when_busy === "wait") panels.push({ row, size: 4 });
     for (const family of families) add(family, false);
     return panels;
   }
@@ -188,9 +188,9 @@ export class Diagram {
     return marks;
   }
 
-  confine() {}
+  clip() {}
 
-  ways(from, to) {
+  linkSegments(from, to) {
     return [[from, to]];
   }
 
@@ -202,17 +202,17 @@ export class Diagram {
       pen.beginPath();
       pen.roundRect(x + 0.5, y + 0.5, width - 1, panel.height * zoom - 1, 6);
       pen.fillStyle = PANEL;
-      if (panel.row) stroke(pen, QUIET, 1, [5, 3]);
+      if (panel.row) stroke(pen, MUTED, 1, [5, 3]);
       else pen.fill();
       pen.font = font(12, 600);
       const title = panel.row ? `Queue to ${panel.row.interaction}` : panel.family.name;
       write(pen, shorten(pen, title, width - 30), x + PAD + 1, y + 12, INK);
       pen.font = font(12);
-      write(pen, count(panel.count), x + width - PAD - 1, y + 12, QUIET, "right");
+      write(pen, count(panel.count), x + width - PAD - 1, y + 12, MUTED, "right");
     }
     for (const { x, y } of this.#vacated.map((home) => this.#view(home))) {
       circle(pen, x, y, 0.42 * this.unit * zoom);
-      stroke(pen, `${QUIET}66`, 1, [2, 2]);
+      stroke(pen, `${MUTED}66`, 1, [2, 2]);
     }
   }
 }

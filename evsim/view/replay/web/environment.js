@@ -4,7 +4,7 @@ import { context } from "evsim/dom.js";
 import { drawFrustum, drawInPlan, drawUpright, gapTo } from "evsim/figures.js";
 import { OBLIQUE, Projection, PLAN } from "evsim/projection.js";
 import { clamp, entry, lastAt, roundUp } from "evsim/lists.js";
-import { INK, QUIET, RULE, font, stroke, write } from "evsim/palette.js";
+import { INK, MUTED, RULE, font, stroke, write } from "evsim/palette.js";
 import { drawField, sceneryOf } from "evsim/scenery.js";
 import { drawId, drawNumbered } from "evsim/shapes.js";
 import { change, chosenRun, onShow, peakOf, state } from "evsim/state.js";
@@ -197,11 +197,11 @@ export class Environment {
     return found;
   }
 
-  ways(from, to) {
+  linkSegments(from, to) {
     return [[from, to]];
   }
 
-  confine() {}
+  clip() {}
 
   /** Make a path of a circle on the ground. */
   disc(pen, x, y, radius) {
@@ -249,7 +249,7 @@ export class Environment {
         pen,
         [z, this.scenery.elevation(x, y, mark.level)].map((end) => [x, y, end]),
       );
-      stroke(pen, `${QUIET}88`, 1);
+      stroke(pen, `${MUTED}88`, 1);
     }
     if (projection.rise) return drawUpright(pen, projection, mark);
     drawInPlan(pen, projection, mark);
@@ -318,7 +318,7 @@ export class Environment {
       [right, 3],
     ])
       pen.lineTo(x, y - up);
-    stroke(pen, QUIET, 1);
+    stroke(pen, MUTED, 1);
     write(pen, text, right + 5, y, INK);
   }
 }

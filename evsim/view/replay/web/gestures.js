@@ -2,7 +2,7 @@
 
 import { showTip } from "evsim/dom.js";
 
-const SLOP = 4; // Pixels that a tap may wander.
+const TAP_TOLERANCE = 4; // Pixels that a tap may wander.
 
 /** `tip(x, y)` gives a tooltip's lines. `drag` is given `{dx, dy, x, origin, event}`. */
 export function gestures(element, { tap, drag, zoom, tip }) {
@@ -24,7 +24,7 @@ export function gestures(element, { tap, drag, zoom, tip }) {
   element.addEventListener("pointermove", (event) => {
     const [before, now] = [pointers.get(event.pointerId), place(event)];
     showTip(event, before ? null : tip?.(now.x, now.y));
-    if (before) dragging ||= apart(now, origin) > SLOP;
+    if (before) dragging ||= apart(now, origin) > TAP_TOLERANCE;
     if (!before || !dragging) return;
     const other = [...pointers.values()].find((pointer) => pointer !== before);
     pointers.set(event.pointerId, now);

@@ -55,7 +55,7 @@ function rank(run, family) {
 }
 
 /** `{lanes, height}`. A lane is a family's heading or an agent's bars. */
-export function layLanes(run, folded, room) {
+export function layOutLanes(run, folded, room) {
   const crowd = [...meanCountsOf(run).values()].reduce((sum, mean) => sum + mean, 1);
   const track = clamp(Math.floor(room / (2.2 * crowd)), 18, 28);
   const { filter, window } = state;

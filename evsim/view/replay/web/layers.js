@@ -18,7 +18,7 @@ function zones(pen, { run, time, layout }) {
   if (!run.space || !run.looks.some((look) => look.zone)) return;
   const { width, height, wraps } = run.space;
   const shifts = wraps ? [-1, 0, 1] : [0];
-  layout.confine(pen);
+  layout.clip(pen);
   for (const presence of run.presences.at(time)) {
     const { zone, colour } = run.looks[presence.agent.lookAt(time, presence)];
     const pose = zone && presence.agent.poseAt(time);
@@ -44,7 +44,7 @@ function outline(pen, { x, y, radius, ground }, margin) {
 }
 
 function links(pen, { run, time, layout, marks }) {
-  layout.confine(pen);
+  layout.clip(pen);
   // In a crowd, only the selected agent's.
   const own = () => (run === chosenRun() && run.agents.get(state.agent)?.records) || [];
   const open = ({ from, to }) => from <= time && time < to;
@@ -65,17 +65,17 @@ function links(pen, { run, time, layout, marks }) {
         outline(pen, to);
         stroke(pen, colour, 1.5, role === "exclusive" ? [] : [2, 2]);
       }
-      for (const [a, b] of layout.ways(from, to)) {
+      for (const [a, b] of layout.linkSegments(from, to)) {
         // Neighbours leave no room for an arrow, so a band binds them.
         if (role === "exclusive" && !to.ground && !layout.showsIds && !layout.projection)
-          band(pen, colour, a, b);
+          drawBand(pen, colour, a, b);
         drawLink(pen, role, colour, a, b);
       }
     }
   }
 }
 
-function band(pen, colour, from, to) {
+function drawBand(pen, colour, from, to) {
   pen.beginPath();
   pen.moveTo(from.x, from.y);
   pen.lineTo(to.x + 0.01, to.y);

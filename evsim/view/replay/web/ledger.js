@@ -4,7 +4,7 @@
 import { OUTCOMES, ROLES, drawBar, drawInstant, drawOverlap } from "evsim/bars.js";
 import { context, h, sizeOf } from "evsim/dom.js";
 import { gestures, wheelZoom } from "evsim/gestures.js";
-import { layLanes } from "evsim/lanes.js";
+import { layOutLanes } from "evsim/lanes.js";
 import { clamp, lastAt, roundUp } from "evsim/lists.js";
 import * as palette from "evsim/palette.js";
 import { drawBadge } from "evsim/shapes.js";
@@ -21,7 +21,7 @@ import {
 } from "evsim/state.js";
 import { count, describeOverlap, names, part, when } from "evsim/words.js";
 
-const { FORBIDDEN, INK, PANEL, QUIET, RULE, SELECTED, colourOf, font, shorten, write } = palette;
+const { FORBIDDEN, INK, PANEL, MUTED, RULE, SELECTED, colourOf, font, shorten, write } = palette;
 const [AXIS, NAMES] = [20, 98];
 
 export class Ledger {
@@ -183,7 +183,7 @@ export class Ledger {
     const find = () => (selected === null ? null : this.lanes.find((lane) => lane.id === selected));
     const before = find();
     const room = this.size.height - AXIS;
-    const { lanes, height } = layLanes(this.run, this.#folded, room);
+    const { lanes, height } = layOutLanes(this.run, this.#folded, room);
     this.lanes = lanes;
     this.canvas.style.height = `${this.size.height}px`;
     this.spacer.style.height = `${Math.max(0, height - room)}px`;
@@ -221,13 +221,13 @@ export class Ledger {
     for (const time of ticks) {
       const x = this.#xOf(time);
       const text = Number(time.toPrecision(12));
-      if (x + pen.measureText(text).width / 2 < width) write(pen, text, x, 9, QUIET, "center");
+      if (x + pen.measureText(text).width / 2 < width) write(pen, text, x, 9, MUTED, "center");
     }
     pen.font = font(12, 600);
     write(pen, "Ledger", 6, 10, INK);
     pen.font = font(13);
     if (!this.lanes.length)
-      write(pen, "No lane to show here.", width / 2, height / 2, QUIET, "center");
+      write(pen, "No lane to show here.", width / 2, height / 2, MUTED, "center");
   }
 
   #ticks() {
@@ -243,7 +243,7 @@ export class Ledger {
     pen.fillRect(0, y, this.size.width, height);
     pen.font = font(11, 600);
     const text = `${this.#folded.has(family) ? "▸" : "▾"} ${family.name} (${count(members)})`;
-    write(pen, text, 6, y + height / 2, QUIET);
+    write(pen, text, 6, y + height / 2, MUTED);
   }
 
   #paintLane(pen, lane, y, selected) {

@@ -4,7 +4,7 @@ import { OUTCOMES, ROLES, drawBar, drawInstant, drawOverlap } from "evsim/bars.j
 import { byId, fill, h, swatch } from "evsim/dom.js";
 import { drawSight } from "evsim/figures.js";
 import { groupBy } from "evsim/lists.js";
-import { INK, QUIET, stroke } from "evsim/palette.js";
+import { INK, MUTED, stroke } from "evsim/palette.js";
 import { targetRole } from "evsim/run.js";
 import { drawArea, drawBlocked, drawFlight, sceneryOf } from "evsim/scenery.js";
 import { circle, drawAgent, drawBadge, drawLink } from "evsim/shapes.js";
@@ -46,7 +46,7 @@ function looks() {
 }
 
 /** What an Environment has. */
-function surroundings() {
+function environmentItems() {
   if (!state.document.space?.scenery) return [];
   const { floors, stairs, doors, terrain } = sceneryOf(state.document.space);
   const patch = (text, draw) => item(text, 16, (pen) => [pen.rect(1, 2, 14, 10), draw(pen)]);
@@ -75,7 +75,7 @@ function surroundings() {
 }
 
 /** The roles that occur, and whether anything takes no time. */
-function occurring() {
+function rolesFound() {
   const found = new Set(["source"]);
   for (const run of state.runs) {
     for (const record of run.records.all) {
@@ -92,7 +92,7 @@ let [seen, found] = [null, null];
 
 export function writeLegends() {
   if (seen === revision()) return;
-  [seen, found] = [revision(), occurring()];
+  [seen, found] = [revision(), rolesFound()];
   const roles = Object.keys(ROLES).filter((role) => found.has(role));
   const linked = roles.filter(
     (role) =>
@@ -104,12 +104,12 @@ export function writeLegends() {
   ];
   fill(byId("looks"), seen, () => [
     looks(),
-    surroundings(),
-    linked.map((role) => item(role, 22, (pen) => drawLink(pen, role, QUIET, ...ends))),
+    environmentItems(),
+    linked.map((role) => item(role, 22, (pen) => drawLink(pen, role, MUTED, ...ends))),
   ]);
   fill(byId("roles"), seen, () => [
-    roles.map((role) => item(ROLES[role], 24, (pen) => drawBar(pen, role, QUIET, 0, 1, 24, 12))),
-    found.has("instant") && item("no duration", 10, (pen) => drawInstant(pen, QUIET, 5, 7)),
+    roles.map((role) => item(ROLES[role], 24, (pen) => drawBar(pen, role, MUTED, 0, 1, 24, 12))),
+    found.has("instant") && item("no duration", 10, (pen) => drawInstant(pen, MUTED, 5, 7)),
     Object.entries(OUTCOMES)
       .filter(([outcome]) => state.runs.some((run) => run.outcomes.has(outcome)))
       .map(([outcome, sign]) => item(outcome, 14, (pen) => drawBadge(pen, 7, 7, sign, INK))),

@@ -8,7 +8,7 @@ import { change, firstTime, lastTime, load, state, setDefaultSpeed } from "evsim
 export const memory = { rows: 150_000 };
 
 let busy = false;
-let told = new Set(); // Notices that have been shown once.
+let shownNotices = new Set();
 
 async function post(path, request) {
   const headers = {
@@ -77,7 +77,7 @@ async function start(request, playing) {
   change({ growing: false, playing: false });
   try {
     load(await post("/start", request));
-    told = new Set();
+    shownNotices = new Set();
     setText(byId("mistake"), "");
     change({
       growing: true,
@@ -109,8 +109,8 @@ async function advance(until, region) {
   for (const [side, chunk] of reply.chunks.entries()) runs[side].add(chunk);
   // A warning comes again with each reply, with newer figures.
   const withoutNumbers = (notice) => notice.replace(/[\d.,]+/g, "");
-  const unseen = reply.notices.filter((notice) => !told.has(withoutNumbers(notice)));
-  for (const notice of unseen) told.add(withoutNumbers(notice));
+  const unseen = reply.notices.filter((notice) => !shownNotices.has(withoutNumbers(notice)));
+  for (const notice of unseen) shownNotices.add(withoutNumbers(notice));
   change({ notices: [...state.notices, ...unseen] });
   if (reply.stopped) change({ growing: false });
   const cut = Math.min((firstTime() + lastTime()) / 2, state.time);

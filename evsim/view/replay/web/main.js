@@ -22,7 +22,7 @@ import {
   setDefaultSpeed,
 } from "evsim/state.js";
 
-const READING = 125; // Milliseconds between updates of the text, while playing.
+const TEXT_PERIOD = 125; // Milliseconds between updates of the text, while playing.
 let [played, written, pressed] = [null, 0, false];
 
 async function unpack() {
@@ -53,7 +53,7 @@ function paint(now) {
   if (state.document.live) keepAhead();
   else writeAddress();
   // A button that was rebuilt between press and release would lose the click.
-  if (state.playing && (pressed || now - written < READING)) return;
+  if (state.playing && (pressed || now - written < TEXT_PERIOD)) return;
   written = now;
   for (const write of [
     writeControls,

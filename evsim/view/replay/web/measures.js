@@ -3,7 +3,7 @@
 import { byId, context, h, setText, sizeOf } from "evsim/dom.js";
 import { gestures } from "evsim/gestures.js";
 import { lastAt } from "evsim/lists.js";
-import { QUIET, RULE, font, lineOf, stroke, write } from "evsim/palette.js";
+import { MUTED, RULE, font, lineOf, stroke, write } from "evsim/palette.js";
 import { lineSwatch } from "evsim/sides.js";
 import { change, firstTime, lastTime, revision, seek, state } from "evsim/state.js";
 import { number } from "evsim/words.js";
@@ -86,8 +86,8 @@ class Chart {
       Math.abs(value) < 1e4
         ? number(value, Math.abs(value) < 1000 ? 3 : 4)
         : value.toLocaleString("en", { notation: "compact" });
-    write(pen, brief(low), LABELS - 4, height - 5, QUIET, "right");
-    if (high > low) write(pen, brief(high), LABELS - 4, 6, QUIET, "right");
+    write(pen, brief(low), LABELS - 4, height - 5, MUTED, "right");
+    if (high > low) write(pen, brief(high), LABELS - 4, 6, MUTED, "right");
     pen.lineJoin = "round";
     series.forEach((samples, side) => {
       pen.beginPath();

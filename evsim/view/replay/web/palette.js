@@ -3,7 +3,7 @@
 import { state } from "evsim/state.js";
 
 export const INK = "#1c2430";
-export const QUIET = "#5b6675";
+export const MUTED = "#5b6675";
 export const RULE = "#dde2e8";
 export const PANEL = "#f3f5f8";
 export const FORBIDDEN = "#c4161c";
@@ -20,7 +20,7 @@ export function lineOf(side) {
 
 // Okabe and Ito's colours, less the red of overlaps. What has no target recedes, in greys.
 const TARGETED = ["#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#332288", "#999933"];
-const ALONE = ["#aab3bf", "#5f6b7a", "#a08c6c", "#d9cdbf", "#cfd5dc"];
+const UNTARGETED = ["#aab3bf", "#5f6b7a", "#a08c6c", "#d9cdbf", "#cfd5dc"];
 const colours = new WeakMap();
 
 /** An interaction's colour, which is the same in every run. */
@@ -33,7 +33,7 @@ export function colourOf(row) {
     // The usual fallback has the lowest priority, and gets the quietest grey.
     if (alone) alike.sort((a, b) => a.priority - b.priority);
     const place = [...new Set(alike.map((r) => r.interaction))].indexOf(row.interaction);
-    const choices = alone ? ALONE : TARGETED;
+    const choices = alone ? UNTARGETED : TARGETED;
     colours.set(row, choices[place % choices.length]);
   }
   return colours.get(row);

@@ -3,7 +3,7 @@
 import { offset } from "evsim/agent.js";
 import { context } from "evsim/dom.js";
 import { clamp } from "evsim/lists.js";
-import { QUIET, RULE, stroke } from "evsim/palette.js";
+import { MUTED, RULE, stroke } from "evsim/palette.js";
 import { circle } from "evsim/shapes.js";
 import { onShow, state } from "evsim/state.js";
 
@@ -81,7 +81,7 @@ export class Plane {
   }
 
   /** The segments of a link: two, if the shortest way crosses the edge of a torus. */
-  ways(from, to) {
+  linkSegments(from, to) {
     const { width, height, wraps } = this.run.space;
     const dx = offset(from.x, to.x, width * this.scale, wraps);
     const dy = offset(from.y, to.y, height * this.scale, wraps);
@@ -111,11 +111,11 @@ export class Plane {
     );
     pen.beginPath();
     pen.rect(...whole);
-    stroke(pen, `${QUIET}77`, 1);
+    stroke(pen, `${MUTED}77`, 1);
   }
 
   /** Cut off whatever is drawn beyond the edges. */
-  confine(pen) {
+  clip(pen) {
     pen.beginPath();
     pen.rect(...this.#rectangle([0, 0, this.run.space.width, this.run.space.height]));
     pen.clip();

@@ -190,7 +190,7 @@ export class Run {
     for (const [id, at, field, value] of chunk.changes) {
       this.agent(id).changes.push({ at, field, value });
     }
-    for (const [id, at, look] of chunk.dressed) {
+    for (const [id, at, look] of chunk.look_changes) {
       this.agent(id).lookChanges.push({ at, look });
       this.agent(id).familyAt(at)?.looks.add(look);
     }

@@ -1,7 +1,7 @@
 // An environment's floors, and all that lies flat on them.
 
 import { clamp, entry, lastAt } from "evsim/lists.js";
-import { QUIET, font, hatch, stroke, write } from "evsim/palette.js";
+import { MUTED, font, hatch, stroke, write } from "evsim/palette.js";
 import { drawRoads } from "evsim/roads.js";
 import { Terrain } from "evsim/terrain.js";
 
@@ -70,7 +70,7 @@ class Scenery {
     if (!level) {
       projection.flat(pen, z, whole);
       fill(pen, this.roads ? VERGE : polygons ? OUTSIDE : FLOOR);
-      stroke(pen, `${QUIET}77`, 1);
+      stroke(pen, `${MUTED}77`, 1);
     }
     if (this.terrain) {
       pen.save();
@@ -83,7 +83,7 @@ class Scenery {
     if (polygons) {
       projection.flat(pen, z, () => outline(pen, polygons));
       if (!this.terrain) fill(pen, level ? UPPER : FLOOR);
-      stroke(pen, `${QUIET}99`, 1);
+      stroke(pen, `${MUTED}99`, 1);
     }
     for (const { polygons } of blocked) {
       projection.flat(pen, z, () => outline(pen, polygons));

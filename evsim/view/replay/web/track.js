@@ -3,7 +3,7 @@
 import { lastAt } from "evsim/lists.js";
 
 const AXES = ["x", "y", "z", "heading"];
-const itself = (time) => time;
+const identity = (time) => time;
 
 export class Track {
   // Typed arrays, as a page may hold millions of keys. `#times` is the part that is in use.
@@ -44,7 +44,7 @@ export class Track {
     const { unit } = this;
     // For speed: most frames fall between the same two keys as the frame before.
     if (!(times[this.#last] <= time && time < times[this.#last + 1]))
-      this.#last = Math.max(0, lastAt(times, time, itself));
+      this.#last = Math.max(0, lastAt(times, time, identity));
     // At the very end, it has the speed that brought it there.
     const ends = this.#last === this.size - 1 && time === times.at(-1) && time > times.at(-2);
     const i = this.#last - ends;
@@ -65,7 +65,7 @@ export class Track {
   }
 
   dropBefore(time) {
-    const gone = Math.max(0, lastAt(this.#times, time, itself));
+    const gone = Math.max(0, lastAt(this.#times, time, identity));
     this.#poses.copyWithin(0, 4 * gone);
     this.#times = this.#times.copyWithin(0, gone).subarray(0, this.size - gone);
   }

@@ -40,7 +40,7 @@ function summary(run, decision) {
   return `At time ${when(at)}, ${run.name(agent, at)} ${words}.`;
 }
 
-function account(run, decision) {
+function decisionDetails(run, decision) {
   const { decisions } = run.agent(decision.agent);
   const neighbour = (direction, sign, label) => {
     const other = decisions[decisions.indexOf(decision) + direction];
@@ -101,7 +101,7 @@ function account(run, decision) {
       ),
   );
   return h(
-    "div.account",
+    "div.decision",
     null,
     h(
       "div.heading",
@@ -121,7 +121,7 @@ export function writeWhy(run, agent) {
   const decides = agent?.decisions.length > 0;
   fill(byId("why"), `${state.side} ${why?.order} ${decides}`, () =>
     why
-      ? account(run, why)
+      ? decisionDetails(run, why)
       : decides &&
         h(
           "button.primary",

@@ -121,7 +121,7 @@ const ENDINGS = {
 };
 
 /** What happens at exactly this instant, if anything does. */
-function happenings(run, time) {
+function eventsAt(run, time) {
   const [ends, starts, waits] = [[], [], []];
   for (const record of run.records.touching(time, time)) {
     if (record.kept) continue;
@@ -160,7 +160,7 @@ export function caption(run) {
   const { time, agent, playing } = state;
   const overlaps = run.overlaps.at(time);
   const overlap = overlaps.find((o) => o.agent === agent) ?? overlaps[0];
-  if (!overlap) return [`${(!playing && happenings(run, time)) || underWay(run, time)}.`, false];
+  if (!overlap) return [`${(!playing && eventsAt(run, time)) || underWay(run, time)}.`, false];
   const others = new Set(overlaps.map((o) => o.agent)).size - 1;
   const more = others ? ` The same goes for ${count(others, "other agent")}.` : "";
   return [`Forbidden: ${describeOverlap(run, overlap)}.${more}`, true];

@@ -61,7 +61,7 @@ def row(index, interaction, target, since=0, until=None):
 def written(tmp_path):
     """An egg carries two others across the seam of a torus, and then hatches."""
     chunk = {
-        **{name: [] for name in ("changes", "dressed", "decisions", "queue", "overlaps")},
+        **{name: [] for name in ("changes", "look_changes", "decisions", "queue", "overlaps")},
         **{"from": 0, "to": 4, "region": None, "unmarked": 0, "series": {"time": []}},
         "families": [
             {"name": name, "parents": [], "defaults": {"legs": legs}, "look": 0}

@@ -91,13 +91,13 @@ def test_why_agrees_with_explain_and_survives_in_the_address(tab, view):
     tab.open(view(*ATM)).seek(round(waiter.start, 1) + 0.1).choose(waiter.source)
     tab("#history tr").filter(has_text="waited").get_by_text("why?").click()
     tab.expect(".verdict").to_contain_text(told.summary.partition(", ")[2])
-    shown = tab.texts(".account li")
+    shown = tab.texts(".decision li")
     assert len(shown) == len(told.candidates)
     for line, candidate in zip(shown, told.candidates, strict=True):
         assert line.startswith(f"{candidate.fate} {candidate.name}".strip())
     tab.wait("location.hash.includes('why=')").page.reload()
     tab.expect(".verdict").to_be_visible()
-    assert tab.texts(".account li") == shown
+    assert tab.texts(".decision li") == shown
     assert tab.read("state.time") == pytest.approx(waiter.decided, abs=1e-5)
 
 
