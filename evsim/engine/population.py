@@ -207,7 +207,9 @@ class Population:
         return search if self.motion is None else lambda source: search(source.point())
 
     def _in_shape(self, family: Family, shape: Shape) -> Search:
-        circle, offset = self.search(family, shape.radius), self.space.offset
+        # By a space's own distance, the enclosing circle might cut the shape's corners.
+        circle = self.search(family, shape.radius if self._usual_space else None)
+        offset = self.space.offset
 
         def search(source: AgentState) -> list[AgentState]:
             heading, here = source.agent.heading, source.point()

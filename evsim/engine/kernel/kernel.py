@@ -82,7 +82,8 @@ class Kernel:
     def install(self, model: Model) -> None:
         """Take up the model's rows and its space."""
         self.matrix.install(model)
-        self.population.take_space(model.space, model.space and model.space._evsim_motion(self))
+        space = model.space
+        self.population.take_space(space, None if space is None else space._evsim_motion(self))
 
     def get_ready(self) -> None:
         """Setup is done."""
