@@ -46,7 +46,7 @@ _KERNEL = [
     Stored(
         "timer",
         "engine.processes.timers:Timer",
-        "period function arguments callbacks",
+        "period=_period function arguments callbacks",
         rebuilt="_kernel _evsim_depth",
     ),
     Stored("fire timer", "engine.processes.timers:Timer._fire"),

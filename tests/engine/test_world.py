@@ -123,3 +123,13 @@ def test_a_set_of_agents_has_the_same_order_in_every_run():
         return [agent.id for agent in set(world.agents(A)[::-3])]
 
     assert order([]) == order([1, 2, 3])
+
+
+def test_what_a_model_notes_on_a_timer_does_not_change_when_it_fires():
+    times = []
+
+    def start(world):
+        world.every(2, lambda w: times.append(w.now)).period = 10**12
+
+    simulate([], start).run(5)
+    assert times == [0, 2, 4]

@@ -81,8 +81,8 @@ class CompiledKernel:
     def share_random(self) -> None:
         """Call this whenever the stream has been seeded."""
         random, k = self.random, self._k
-        random.draw = random.generator.random  # One by one: compiled code draws too.
-        generator = random.generator.bit_generator.ctypes
+        random.draw = random._evsim_generator.random  # One by one: compiled code draws too.
+        generator = random._evsim_generator.bit_generator.ctypes
         k.generator = ctypes.cast(generator.next_double, ctypes.c_void_p).value
         k.generator_state, k.tie_key = generator.state_address, random.tie_key
 

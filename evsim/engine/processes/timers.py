@@ -57,7 +57,7 @@ class Timer:
                     f"argument(s), but it takes {code.co_argcount}."
                 )
         self._kernel = kernel
-        self.period = period
+        self._period = period
         self.function = function
         self.arguments = arguments
         self.callbacks = ()
@@ -85,8 +85,8 @@ class Timer:
 
     def _fire(self) -> None:
         # Set first, so that the function can cancel the next call, and an error does not.
-        if self.period is not None:
-            self._set(self._kernel.clock.process_tick + self.period)
+        if self._period is not None:
+            self._set(self._kernel.clock.process_tick + self._period)
         if isgenerator(self.function(*self.arguments)):
             raise ModelError(
                 "A timer cannot run a generator. Start it with world.env.process(...)."

@@ -57,7 +57,7 @@ class Random:
     def restart(self, entropy: int | list[int]) -> None:
         draws, ties = np.random.SeedSequence(entropy).spawn(2)
         self._bits = np.random.PCG64(draws)
-        self.generator = np.random.Generator(self._bits)
+        self._evsim_generator = np.random.Generator(self._bits)
         self._block: Iterator[float] = iter(())
         # Speed: numpy draws a block for the price of a few calls, and it is the same stream.
         self.stream: Callable[[], float] = chain.from_iterable(iter(self._refill, None)).__next__
@@ -65,7 +65,7 @@ class Random:
         self.tie_key = int(ties.generate_state(1, np.uint64)[0])
 
     def _refill(self) -> Iterator[float]:
-        block: list[float] = self.generator.random(256).tolist()
+        block: list[float] = self._evsim_generator.random(256).tolist()
         self._block = iter(block)
         return self._block
 

@@ -71,3 +71,9 @@ def test_the_stream_is_numpys_pcg64():
 def test_bad_arguments(name, args):
     with pytest.raises(ModelError, match=f"world.random.{name} needs"):
         getattr(Random(0), name)(*args)
+
+
+def test_the_generator_beneath_is_not_offered():
+    """It is drawn ahead in blocks, so a direct draw would not be repeated after a checkpoint."""
+    public = [value for name, value in vars(Random(0)).items() if not name.startswith("_")]
+    assert not any(isinstance(value, np.random.Generator) for value in public)
