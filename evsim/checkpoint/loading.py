@@ -163,18 +163,13 @@ class Reader:
         return Targets([]) if kind is Targets else agent
 
     def _resume(self, state: Mapping[str, Any]) -> None:
-        simulation, kernel = self._simulation, self._kernel
-        clock, rules, updates = kernel.clock, kernel.matrix.rules, simulation.world._evsim.updates
-        simulation._evsim.series, simulation._evsim.last_sample = (
-            state["series"],
-            state["last_sample"],
-        )
-        simulation._evsim.partial = state["partial"]
-        simulation._evsim.warned = {
-            rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]
-        }
+        run, kernel = self._simulation._evsim, self._kernel
+        clock, rules, updates = kernel.clock, kernel.matrix.rules, kernel.updates
+        run.series, run.last_sample = state["series"], state["last_sample"]
+        run.partial = state["partial"]
+        run.warned = {rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]}
         if state["generators"] is not None:
-            simulation._evsim.generators = SharedGenerators(state["generators"])
+            run.generators = SharedGenerators(state["generators"])
         clock.tick, clock.process_tick = state["tick"], state["process_tick"]
         clock.soonest, clock.depth = state["soonest"], state["depth"]
         clock.posted = state["next_event"]

@@ -150,9 +150,10 @@ class Writer(Pickler):
         self.dump(self._rows)
 
     def _state(self) -> dict[str, Any]:
-        simulation, kernel = self._simulation, self._simulation._evsim.kernel
+        simulation, run = self._simulation, self._simulation._evsim
+        kernel = run.kernel
         matrix, clock, history = kernel.matrix, kernel.clock, kernel.ledger.history
-        present, updates = self.source.present(), simulation.world._evsim.updates
+        present, updates = self.source.present(), kernel.updates
         events = present.pop("events")
         return {
             **present,
@@ -164,7 +165,7 @@ class Writer(Pickler):
             "depth": clock.depth,
             "next_event": clock.posted,
             "random": kernel.random.position(),
-            "generators": (simulation._evsim.generators or SharedGenerators()).state,
+            "generators": (run.generators or SharedGenerators()).state,
             "row_totals": [*map(kernel.ledger.row_totals, matrix.rules)],
             "family_totals": [*map(kernel.ledger.family_totals, matrix.families)],
             "roles": history.roles if history else {},
@@ -172,10 +173,10 @@ class Writer(Pickler):
             "removed_updates": updates.removed,
             "update_timers": updates.timers,
             "motion": kernel.population.motion,
-            "series": simulation._evsim.series,
-            "last_sample": simulation._evsim.last_sample,
-            "warned": simulation._evsim.warned,
-            "partial": simulation._evsim.partial,
+            "series": run.series,
+            "last_sample": run.last_sample,
+            "warned": run.warned,
+            "partial": run.partial,
             "attributes": {name: _added_to(each) for name, each in fixtures(simulation).items()},
         }
 
@@ -211,11 +212,8 @@ class Writer(Pickler):
         if name in ("rule", "family"):
             reference = name, value.index if name == "rule" else value.number, None
         else:
-            reference = (
-                name,
-                len(self.references),
-                value.id if isinstance(value, AgentState) else None,
-            )
+            agent_id = value.id if isinstance(value, AgentState) else None
+            reference = name, len(self.references), agent_id
             self._unwritten.append(value)
         self.references[id(value)] = reference
         return reference
@@ -311,11 +309,8 @@ class Writer(Pickler):
         return *reduced, layout_of(agent.__class__).split(held), None, None, schema.fill_object
 
     def _parts(self, thing: Any) -> Parts:
-        if (
-            isinstance(thing, Timer)
-            and thing.arguments
-            and thing.arguments[0] is not self._simulation.world
-        ):
+        given = thing.arguments if isinstance(thing, Timer) else ()
+        if given and given[0] is not self._simulation.world:
             raise EvsimError(f"Cannot save {thing!r}: it belongs to another simulation.")
         return layout_of(thing.__class__).split(self._held_by(thing))
 

@@ -162,14 +162,10 @@ class Changes:
             else:
                 self._end_lost_candidacies(agent)
         if present and changed:
-            near = (
-                self._full.population.sources_near(rule, who)
-                if isinstance(who, AgentState)
-                else None
-            )
-            for source in (
-                kernel.population.members(matrix.family(rule.row.source)) if near is None else near
-            ):
+            population = self._full.population
+            near = population.sources_near(rule, who) if isinstance(who, AgentState) else None
+            everybody = population.members(matrix.family(rule.row.source))
+            for source in everybody if near is None else near:
                 if matrix.has(source, rule):
                     kernel.ask_if_asleep(source)
         return given or any(before.values())

@@ -37,7 +37,7 @@ class NotCompiled:
 
 @dataclass(frozen=True)
 class FamilyHooks:
-    """Those of a family's bases count too, the most general first."""
+    """A family's hooks. Those of its bases count too, the most general first."""
 
     not_compiled: NotCompiled | None
     # Refuses a space that the family cannot live in.
@@ -52,7 +52,7 @@ class FamilyHooks:
 
 @dataclass(frozen=True)
 class RowHooks:
-    """Of one run's own copy of an interaction."""
+    """The hooks of one run's own copy of an interaction."""
 
     not_compiled: NotCompiled | None
     # By name, what is called in place of `trigger`, `begin` and so on. Each calls that in turn.
@@ -165,7 +165,7 @@ class Mirror(Protocol):
         """Sources are about to gain the row, or targets to gain or lose it."""
 
     def rules_changed(self, family: Family) -> None:
-        """Those of a family and of its subclasses."""
+        """A family and its subclasses have gained or lost a rule."""
 
 
 class DecisionNotes:
@@ -186,7 +186,7 @@ class Observer:
     def born(self, agent: AgentState) -> None: ...
 
     def moved(self, agent: AgentState) -> None:
-        """Or has changed its family."""
+        """It has been moved, or has changed its family."""
 
     def removed(self, agent: AgentState) -> None: ...
 
@@ -195,7 +195,7 @@ class Observer:
         return False
 
     def decided(self, agent: AgentState, choice: Choice | None, notes: DecisionNotes) -> None:
-        """Of a decision that it wanted, before the choice is carried out."""
+        """A decision that it wanted has been taken, and is not yet carried out."""
 
     def rested(self, agent: AgentState) -> None:
         """It has found nothing to do."""
@@ -203,12 +203,12 @@ class Observer:
     def decision_cancelled(self, agent: AgentState) -> None: ...
 
     def record_changed(self, record: OpenRecord) -> None:
-        """It has begun to wait, gained or lost a candidate, started or ended."""
+        """It has begun to wait, reserved or lost a candidate, started or ended."""
 
     def rule_reassigned(self, rule: Rule) -> None:
         """A family or an agent has gained or lost it."""
 
     def process_scheduled(self, event: Any, tick: int) -> None:
-        """A timer or a SimPy event."""
+        """A timer or a SimPy event has been queued."""
 
     def timer_cancelled(self, timer: Any) -> None: ...

@@ -39,7 +39,7 @@ def _ignore(family: Family) -> None:
 
 
 class Matrix:
-    """`holding` is the engine's view of targets: never held (False), always (True), or as each
+    """`holding` says whether the engine holds targets: never (False), always (True), or as each
     interaction's occupancy says (None).
     """
 

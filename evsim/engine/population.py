@@ -152,7 +152,7 @@ class Population:
     def in_reach(
         self, rule: Rule, source: AgentState, notes: DecisionNotes | None
     ) -> list[AgentState]:
-        """The row's targets that the source can reach. Later `rule.search` may give the same."""
+        """The row's targets in the source's reach. Sets `rule.search`, Definition's short cut."""
         within, concerns = rule.row.within, rule.hooks.concerns
         if rule not in self._searches:  # Speed: each grid slows every move, so none is built early.
             self._searches[rule] = self.search(self._matrix.family(rule.target), within)

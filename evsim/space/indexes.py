@@ -18,12 +18,8 @@ class IdIndex(Generic[T]):
         del self.members[member.id]
 
 
-def power_of_two_above(size: float) -> float:
-    return ldexp(1.0, min(frexp(size)[1], 1023))
-
-
 def reach_of_grid(grids: Iterable[SpatialIndex[Any]], radius: float, varying: bool) -> float:
-    """That of one of a family's grids which will do, or else of the one to build.
+    """The reach of one of a family's grids that can serve the search, or of the one to build.
 
     Each grid slows every move, so a finer one is built only where it would pay. A family's first
     fixed radius gets its own. Others are rounded up to sizes that serve many.
@@ -32,7 +28,8 @@ def reach_of_grid(grids: Iterable[SpatialIndex[Any]], radius: float, varying: bo
     sizes = [(grid.reach, grid) for grid in grids if grid.reach]
     if not (varying or sizes):
         return reach
-    slack, rounded = 2.0 if varying else 1.5, power_of_two_above(reach)
+    slack = 2.0 if varying else 1.5
+    rounded = ldexp(1.0, min(frexp(reach)[1], 1023))  # The next power of two.
     fitting = [
         size
         for size, grid in sizes

@@ -25,7 +25,7 @@ class Definition:
         self._world = world
 
     def targets(self, rule: Rule, source: AgentState, notes: DecisionNotes | None) -> list[Any]:
-        """Of the row's possible tuples, in id order. A row with no target has [None], or none."""
+        """The possible targets, in id order. For a row with no target, [None] if it is possible."""
         trigger, prerequisite, world = rule.trigger, rule.prerequisite, self._world
         target: AgentState | None = None
         try:
@@ -56,7 +56,7 @@ class Definition:
             raise
 
     def still_possible(self, record: OpenRecord, target: AgentState, is_new: bool = False) -> bool:
-        """For a start that comes after the decision. Only a new target is asked the trigger."""
+        """Whether a tuple still holds after the decision. The trigger is asked only if `is_new`."""
         rule, calls = record.rule, self._calls
 
         def is_in_reach(*given: Any) -> bool:

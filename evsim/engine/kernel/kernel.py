@@ -86,7 +86,7 @@ class Kernel:
         self.population.take_space(space, None if space is None else space._evsim_motion(self))
 
     def get_ready(self) -> None:
-        """Setup is done."""
+        """Called after setup, when a compiled kernel makes its code."""
 
     # What Activation calls.
 
@@ -282,7 +282,7 @@ class Kernel:
     # What the world calls.
 
     def check_function(self, function: Any) -> None:
-        """This kernel can run any."""
+        """Only a compiled kernel has functions of timers and updates to refuse."""
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         instance, id = object.__new__(family.cls), self.spawned
@@ -343,7 +343,7 @@ class Kernel:
             agent.unannounced = True
 
     def ask_if_asleep(self, agent: AgentState) -> None:
-        """It has gained a row."""
+        """For an agent that has gained a row: ask it, unless it is busy or already due."""
         if agent.claim is None and agent.next_decision is None and agent.levels:
             self.activation.ask(agent)
 

@@ -38,7 +38,7 @@ def check_weight(weight: Any) -> None:
 
 
 def pick_together(a: Rule, b: Rule) -> bool:
-    """Whether two rows' targets go into one draw: those of an interaction that picks one alike."""
+    """Whether two rows' targets go into one draw: the same interaction and policy, and no count."""
     same = a.name == b.name and a.row.choose == b.row.choose
     return same and not (a.many or b.many) and (a.target is None) == (b.target is None)
 

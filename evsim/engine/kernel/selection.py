@@ -126,7 +126,7 @@ class Selection:
 
 
 def _count(rule: Rule, served: bool, dropped: int) -> None:
-    """For the warning of starvation."""
+    """Keep the totals that the warning of starvation reads."""
     totals = rule.totals
     if served:
         totals.served += 1

@@ -64,7 +64,7 @@ class Rule:
         self.scopes: dict[type[Agent], bool] = {}
         # The same for its targets. Empty while every member of the target family can undergo it.
         self.target_scopes: dict[type[Agent], bool] = {}
-        # The Python kernel's. Another keeps its own.
+        # Only the Python kernel uses the rest.
         self.search: Callable[[AgentState], list[AgentState]] | None = None
         self.waiters: dict[OpenRecord, None] = {}
         self.totals = RowTotals()
@@ -98,7 +98,7 @@ class Family:
         self.decides_first: bool = any(h.decides_first and h.decides_first(cls) for h in self.hooks)
         self.levels: list[list[Rule]] = []  # Its rules, by priority.
         self.target_of: list[Rule] = []
-        # The Python kernel's. Another keeps its own.
+        # Only the Python kernel uses the rest.
         self.members: dict[AgentState, None] = {}
         self.shuffled = False  # A change of family has put the members out of id order.
         self.grids: list[SpatialIndex[AgentState]] = []  # Over this family.
@@ -165,11 +165,11 @@ class AgentState:
         raise cannot_copy(f"An agent ({self.family.cls.__name__} {self.id})")
 
     def point(self) -> Any:
-        """What has its present `x` and `y`."""
+        """The object to read its present `x` and `y` from."""
         return self.agent if self.moving else self
 
     def start_moving(self) -> None:
-        """From now on a `Motion` knows its place. What is here could only be out of date."""
+        """From now on a `Motion` knows its place. NaN exposes any use of the old one."""
         self.moving, self.x, self.y = True, nan, nan
 
     def stop_moving(self, x: float, y: float) -> None:
@@ -183,7 +183,7 @@ class AgentState:
 
 
 class Targets:
-    """Those of a row with a count, in id order. It stands where one target's state would."""
+    """The targets of a row with a count, in id order. It stands in for one target's state."""
 
     __slots__ = ("members", "released")
 

@@ -18,7 +18,7 @@ OUTCOMES: Final = (DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED, OPEN)
 
 
 class RowTotals:
-    """One row's, in ticks. Kept holds are not counted."""
+    """One row's totals, in ticks. Kept holds are not counted."""
 
     def __init__(self) -> None:
         self.opened = 0
@@ -46,7 +46,7 @@ class RowTotals:
 
 
 class FamilyTotals:
-    """Those of one family and its subclasses, in ticks."""
+    """The totals of one family and its subclasses, in ticks."""
 
     def __init__(self) -> None:
         self.living_area = 0

@@ -200,11 +200,7 @@ class DecisionTracer(Observer):
 
     def _beyond(self, agent: AgentState, rule: Rule) -> Iterator[tuple[AgentState | None, str]]:
         assert rule.row.target is not None
-        population, reached, within = (
-            self._kernel.population,
-            self._notes.in_reach[rule],
-            rule.row.within,
-        )
+        reached, within = self._notes.in_reach[rule], rule.row.within
         family, name = self._kernel.matrix.family(rule.row.target), rule.row.target.__name__
         left = len(family.members) - (agent in family.members) - len(reached)
         if not left:
@@ -216,9 +212,8 @@ class DecisionTracer(Observer):
         listed: list[tuple[float, int, AgentState]] = []
         if self._far and is_spatial(within):
             others = family.members.keys() - {agent, *reached}
-            listed = nsmallest(
-                self._far, ((population.distance(agent, o), o.id, o) for o in others)
-            )
+            between = self._kernel.population.distance
+            listed = nsmallest(self._far, ((between(agent, o), o.id, o) for o in others))
         for distance, _, nearby in listed:
             yield nearby, f"{distance:.3g} away, {limit}"
         if left > len(listed):
