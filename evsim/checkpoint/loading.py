@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from heapq import heappush
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from simpy.events import PENDING
 
@@ -54,7 +54,7 @@ class Reader:
         self._simulation, self._revise = simulation, revise
         self._things: dict[int, Any] = {}
         self._families: list[Family] = []  # By their numbers in the saved run.
-        self._kernel: Any = simulation._evsim.kernel  # Of either kind.
+        self._kernel = cast(Any, simulation._evsim.kernel)  # Of either kind.
         self._matrix = simulation._evsim.kernel.matrix  # That which the pickles refer to.
         self._restorer = None
         if simulation._evsim.compiled:
@@ -165,25 +165,18 @@ class Reader:
         return Targets([]) if kind is Targets else agent
 
     def _resume(self, state: Mapping[str, Any]) -> None:
-        simulation, kernel = self._simulation, self._kernel
-        clock, rules, updates = kernel.clock, kernel.matrix.rules, simulation.world._evsim.updates
-        simulation._evsim.series, simulation._evsim.last_sample = (
-            state["series"],
-            state["last_sample"],
-        )
-        simulation._evsim.partial = state["partial"]
+        run, kernel = self._simulation._evsim, self._kernel
+        clock, rules, updates = kernel.clock, kernel.matrix.rules, kernel.updates
+        run.series, run.last_sample = state["series"], state["last_sample"]
+        run.partial = state["partial"]
+        run.warned = {rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]}
         if samples := state.get("agent_samples"):
-            agents = simulation._evsim.agent_samples = AgentSamples(
-                kernel.matrix.model._evsim_record
-            )
+            agents = run.agent_samples = AgentSamples(kernel.matrix.model._evsim_record)
             members, agents.last = samples
             for member in members:
                 agents.code(member)
-        simulation._evsim.warned = {
-            rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]
-        }
         if state["generators"] is not None:
-            simulation._evsim.generators = SharedGenerators(state["generators"])
+            run.generators = SharedGenerators(state["generators"])
         clock.tick, clock.process_tick = state["tick"], state["process_tick"]
         clock.soonest, clock.depth = state["soonest"], state["depth"]
         clock.posted = state["next_event"]

@@ -152,10 +152,11 @@ class Writer(Pickler):
         self.dump(self._rows)
 
     def _state(self) -> dict[str, Any]:
-        simulation, kernel = self._simulation, self._simulation._evsim.kernel
+        simulation, run = self._simulation, self._simulation._evsim
+        kernel = run.kernel
         matrix, clock, history = kernel.matrix, kernel.clock, kernel.ledger.history
-        present, updates = self.source.present(), simulation.world._evsim.updates
-        events, agents = present.pop("events"), simulation._evsim.agent_samples
+        present, updates = self.source.present(), kernel.updates
+        events, agents = present.pop("events"), run.agent_samples
         return {
             **present,
             "events": [(t, PHASES[phase], *rest) for t, phase, *rest in events if phase in PHASES],
@@ -166,7 +167,7 @@ class Writer(Pickler):
             "depth": clock.depth,
             "next_event": clock.posted,
             "random": kernel.random.position(),
-            "generators": (simulation._evsim.generators or SharedGenerators()).state,
+            "generators": (run.generators or SharedGenerators()).state,
             "row_totals": [*map(kernel.ledger.row_totals, matrix.rules)],
             "family_totals": [*map(kernel.ledger.family_totals, matrix.families)],
             "roles": history.roles if history else {},
@@ -174,11 +175,11 @@ class Writer(Pickler):
             "removed_updates": updates.removed,
             "update_timers": updates.timers,
             "motion": kernel.population.motion,
-            "series": simulation._evsim.series,
-            "last_sample": simulation._evsim.last_sample,
+            "series": run.series,
+            "last_sample": run.last_sample,
             "agent_samples": agents and (agents.members, agents.last),
-            "warned": simulation._evsim.warned,
-            "partial": simulation._evsim.partial,
+            "warned": run.warned,
+            "partial": run.partial,
             "attributes": {name: _added_to(each) for name, each in fixtures(simulation).items()},
         }
 
@@ -214,11 +215,8 @@ class Writer(Pickler):
         if name in ("rule", "family"):
             reference = name, value.index if name == "rule" else value.number, None
         else:
-            reference = (
-                name,
-                len(self.references),
-                value.id if isinstance(value, AgentState) else None,
-            )
+            agent_id = value.id if isinstance(value, AgentState) else None
+            reference = name, len(self.references), agent_id
             self._unwritten.append(value)
         self.references[id(value)] = reference
         return reference
@@ -314,11 +312,8 @@ class Writer(Pickler):
         return *reduced, layout_of(agent.__class__).split(held), None, None, schema.fill_object
 
     def _parts(self, thing: Any) -> Parts:
-        if (
-            isinstance(thing, Timer)
-            and thing.arguments
-            and thing.arguments[0] is not self._simulation.world
-        ):
+        given = thing.arguments if isinstance(thing, Timer) else ()
+        if given and given[0] is not self._simulation.world:
             raise EvsimError(f"Cannot save {thing!r}: it belongs to another simulation.")
         return layout_of(thing.__class__).split(self._held_by(thing))
 

@@ -159,7 +159,7 @@ class Population:
     def in_reach(
         self, rule: Rule, source: AgentState, notes: DecisionNotes | None
     ) -> list[AgentState]:
-        """The row's targets that the source can reach. Later `rule.search` may give the same."""
+        """The row's targets in the source's reach. Sets `rule.search`, Definition's short cut."""
         within, concerns = rule.row.within, rule.hooks.concerns
         if rule not in self._searches:  # Speed: each grid slows every move, so none is built early.
             self._searches[rule] = self.search(self._matrix.family(rule.target), within)
@@ -216,7 +216,9 @@ class Population:
         return search if self.motion is None else lambda source: search(source.point())
 
     def _in_shape(self, family: Family, shape: Shape) -> Search:
-        circle, offset = self.search(family, shape.radius), self.space.offset
+        # By a space's own distance, the enclosing circle might cut the shape's corners.
+        circle = self.search(family, shape.radius if self._usual_space else None)
+        offset = self.space.offset
 
         def search(source: AgentState) -> list[AgentState]:
             heading, here = source.agent.heading, source.point()

@@ -81,7 +81,8 @@ class Actor(ContextAgent):
     @property
     def doing(self) -> list[str]:
         """The names of the variations under way."""
-        return [act.variation.name for act in acts_of(self)]
+        parts = self._evsim_parts  # Speed: not `acts_of`, as measures ask this of every actor.
+        return [act.variation.name for part in parts if (act := part._evsim_act) and act.running]
 
     def tendency(self, name: str) -> float:
         """The value that a character attribute returns to."""
@@ -120,7 +121,7 @@ def ask_again(actor: Actor) -> None:
 def _set_members(context: Any, members: Iterable[Actor]) -> None:
     if not isinstance(members, Iterable):
         raise ModelError(f"The members of {context!r} must be a list, not {members!r}.")
-    if context._evsim_role == "context":
+    if isinstance(context, Context) and context._evsim_role == "context":
         tracker_of(context).membership.set_members(context, [*members])
     else:  # Given to spawn or become, before the tracker has set it up.
         context._evsim_first_members = [*members]
