@@ -13,10 +13,11 @@ from evsim.files.formats import to_json
 from evsim.files.writing import new_files, write_text
 from evsim.loading.scenario import BuiltScenario
 from evsim.model.errors import EvsimError
-from evsim.study.compare.comparison import judge_engines, up_the_ladder
+from evsim.study.compare.comparison import judge_engines
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.convergence import Convergence, against_event, judge_steps
 from evsim.study.compare.experiment import MARGIN, MAX_REPLICATIONS, Experiment, Method
+from evsim.study.compare.ladder import choose_rungs
 from evsim.study.compare.summary import summarise
 from evsim.study.compare.tolerance import by_measure
 from evsim.study.pool.workers import usable_cores
@@ -28,12 +29,17 @@ _AMOUNT = "[NAME=]X[%]"
 
 @click.command()
 @click.option("--engines", metavar="A,B,...", help="Which engines.  [default: all]")
+@click.option(
+    "--schedules",
+    metavar="A,B,...",
+    help="Of fixed, by_family, synchronous and poisson, or none.  [default: all, unless --engines]",
+)
 @click.option("--steps", metavar="S,S,...", help="Compare these step sizes with the event engine.")
 @click.option(
     "--replications",
     type=click.IntRange(min=2),
     metavar="N",
-    help="Seeds per engine.  [default: enough to find a bias of two standard deviations]",
+    help="Seeds per rung.  [default: enough to find a bias of two standard deviations]",
 )
 @click.option(
     "--warmup",
@@ -64,24 +70,27 @@ _AMOUNT = "[NAME=]X[%]"
 @click.option(
     "--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: all cores]"
 )
-@run_options(without=["engine"])
+@run_options(without=["engine", "schedule"])
 def compare(
     options: Options,
     engines: str | None,
+    schedules: str | None,
     steps: str | None,
     margin: Sequence[str],
     precision: Sequence[str],
     workers: int | None,
     **given: Any,
 ) -> None:
-    """Run SCENARIO on each engine over several seeds, and say which assumption changes what.
+    """Run SCENARIO on each engine and schedule, and say which assumption changes what.
 
     The plot and the HTML report go in the --out folder, or else in new files in the current one.
     """
     if steps is None:
-        baselines = up_the_ladder(engines, options.effects)
-    elif engines is not None or options.step != Options.step:
-        raise EvsimError("--steps runs parallel against event, so leave out --engines and --step.")
+        baselines = choose_rungs(engines, schedules, options.effects)
+    elif engines is not None or schedules is not None or options.step != Options.step:
+        raise EvsimError(
+            "--steps runs parallel against event, so leave out --engines, --schedules and --step."
+        )
     else:
         baselines = against_event(_read_steps(steps), options.effects)
     built = options.load()

@@ -20,9 +20,9 @@ DIVERGENCE_FORMAT = 1
     default="naive,event",
     metavar="A,B",
     show_default=True,
-    help="Two engines, such as parallel,event:start.",
+    help="Two rungs, such as parallel,event:start or naive,naive:fixed.",
 )
-@run_options(without=["engine", "every", "compiled", "out"])
+@run_options(without=["engine", "schedule", "every", "compiled", "out"])
 def diverge(options: Options, engines: str) -> None:
     """Show where two engines' traces of one seed first part, and why."""
     built = options.load()

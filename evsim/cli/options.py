@@ -20,6 +20,13 @@ _DECORATORS: dict[str, Callable[[Any], Any]] = {
     "engine": _option(
         "--engine", default="event", metavar="E", help="event (default), naive, single or parallel."
     ),
+    "schedule": _option(
+        "--schedule",
+        default="random",
+        metavar="S",
+        help="random (default); with steps, fixed, by_family, synchronous, or families in order, "
+        "as in Sheep,Wolf; on event, poisson.",
+    ),
     "until": _option(
         "--until", type=float, metavar="T", help="When to stop.  [default: the scenario's]"
     ),
@@ -50,6 +57,7 @@ class Options:
 
     scenario: str = ""
     engine: str = "event"
+    schedule: str = "random"
     until: float | None = None
     seed: int = 0
     effects: str | None = None
@@ -73,7 +81,7 @@ class Options:
         chosen = self.engine, self.seed, self.effects, self.step, self.every, trace, self.compiled
         label = "setting up and compiling" if self.compiled else "setting up"
         with shared.running_model_code(self.as_json, label):
-            return Simulation(built.model, *chosen)
+            return Simulation(built.model, *chosen, schedule=self.schedule)
 
 
 def run_options(

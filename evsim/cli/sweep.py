@@ -27,7 +27,7 @@ _SHOWN = 3  # Failed runs.
     "--vary",
     multiple=True,
     metavar="K=A,B|K=LO:HI:BY",
-    help="The values of a parameter, or of engine, effects or step. May be repeated.",
+    help="The values of a parameter, or of engine, schedule, effects or step. May be repeated.",
 )
 @click.option(
     "--replications", default=1, metavar="N", show_default=True, help="Seeds per combination."
@@ -56,7 +56,7 @@ def sweep(
             name: read_value(known[name], text) if name in known else text
             for name, text in _pairs("--set", options.settings).items()
         }
-        passed = ("engine", "effects", "step", "seed", "every", "compiled")
+        passed = ("engine", "schedule", "effects", "step", "seed", "every", "compiled")
         chosen = {name: getattr(options, name) for name in passed}
         axes = _pairs("--vary", vary)
         study = Sweep(Plan(scenario, axes, fixed, replications, options.until, warmup, chosen))

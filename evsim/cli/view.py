@@ -37,11 +37,11 @@ from evsim.view.replay.page import check_replaceable, write_page
 from evsim.view.replay.repeating import NotRepeatable, find_scenario, repeat
 from evsim.view.replay.stored import from_trace
 
-_FIXED_BY_A_FOLDER = ("engine", "engines", "seed", "effects", "step", "every", "live")
+_FIXED_BY_A_FOLDER = ("engine", "engines", "schedule", "seed", "effects", "step", "every", "live")
 
 
 @click.command()
-@click.option("--engines", metavar="A,B", help="Show two engines side by side.")
+@click.option("--engines", metavar="A,B", help="Two rungs side by side, such as naive,naive:fixed.")
 @click.option("--from", "start", default=0.0, metavar="T", help="Where the page begins.")
 @click.option("--region", metavar="X0,Y0,X1,Y1", help="Show only this part of the space.")
 @click.option("--out", "file", type=Path, metavar="FILE", help="The page.  [default: NAME.html]")
@@ -75,7 +75,7 @@ def view(
         return
     if named is not None:
         raise EvsimError(f"--scenario is for a run folder, and {options.scenario} is not one.")
-    rungs = named_rungs(engines or [options.engine], options.effects)
+    rungs = named_rungs(engines or [options.engine], options.effects, options.schedule)
     check_sides(rungs)
     built = options.load()
     window = Window(
@@ -88,7 +88,9 @@ def view(
         return
     _check_destination(file)
     # Traced, in case a measure asks the ledger about the past.
-    chosen = [replace(options, engine=rung.engine, effects=rung.effects) for rung in rungs]
+    chosen = [
+        replace(options, engine=r.engine, effects=r.effects, schedule=r.schedule) for r in rungs
+    ]
     simulations = [each.simulate(built, trace=True) for each in chosen]
     document = heading(built.title, built.scenario.summary, built.model)
     last, until = simulations[-1].world, window.until or 1

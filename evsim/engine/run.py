@@ -16,10 +16,11 @@ from evsim.engine.output.diagnosis import deadlocks, starvation
 from evsim.engine.output.result import Result
 from evsim.engine.output.sampling import sample
 from evsim.engine.randomness.shared_generators import SharedGenerators
-from evsim.engine.settings import Settings
+from evsim.engine.settings import SCHEDULES, Settings
 from evsim.engine.time.length import check_length
 from evsim.engine.world import World
-from evsim.model.errors import ModelError, add_context
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError, add_context, brief, suggest
 from evsim.model.model import Model
 
 
@@ -58,6 +59,7 @@ class Run:
         except Exception as error:
             add_context(error, "in setup")
             raise
+        self._check_family_names(model)
         self._set_cause(SCRIPT)
         self.kernel.get_ready()
 
@@ -70,6 +72,23 @@ class Run:
     def _set_cause(self, cause: str) -> None:
         if self.transitions is not None:
             self.transitions.otherwise = cause
+
+    def _check_family_names(self, model: Model) -> None:
+        """A misspelt name in the schedule would otherwise leave its family to go last."""
+        schedule = self.settings.schedule
+        if isinstance(schedule, str):
+            return
+        kinds = [family.cls for family in self.kernel.matrix.families if family.cls is not Agent]
+        kinds += [row.source for row in model.matrix] + [each.source for each in model.updates]
+        for kind in kinds:  # The list grows. A subclass may be spawned only later.
+            kinds += kind.__subclasses__()
+        known = sorted({kind.__name__ for kind in kinds})
+        for name in schedule:
+            if isinstance(name, str) and name not in known:
+                raise ModelError(
+                    f"The schedule names {brief(name)}, but the model has no such family. "
+                    f"{suggest(name, [*known, *SCHEDULES])}"
+                )
 
     def run(self, until: float) -> None:
         """To the sample at `until`."""

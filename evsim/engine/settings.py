@@ -1,5 +1,6 @@
 """The engines, and the checked options of one simulation."""
 
+import re
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -14,7 +15,8 @@ ENGINES = {"event": None, "naive": False, "single": True, "parallel": None}
 EFFECTS = ("start", "end")
 SCHEDULES = ("random", "fixed", "by_family", "synchronous", "poisson")
 
-Schedule = str | tuple[type[Agent], ...]  # A tuple is "by_family", in that order.
+# A tuple, of families or their names, is "by_family" in that order.
+Schedule = str | tuple[type[Agent] | str, ...]
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,36 @@ def schedule_name(schedule: Schedule) -> str:
     return schedule if isinstance(schedule, str) else "by_family"
 
 
-def check_schedule(given: Any, engine: str) -> Schedule:
-    schedule: Schedule
-    if isinstance(given, tuple | list):
-        for family in given:
+def family_names(schedule: Schedule) -> list[str]:
+    """Those whose order the schedule gives."""
+    named = () if isinstance(schedule, str) else schedule
+    return [family if isinstance(family, str) else family.__name__ for family in named]
+
+
+def schedule_text(schedule: Schedule) -> str:
+    """As `read_schedule` reads it, with no comma, so that it can be one of a list."""
+    return schedule if isinstance(schedule, str) else "+".join(family_names(schedule))
+
+
+def read_schedule(given: Any) -> Schedule:
+    """From a schedule's name, from families, or from their names, as in "Sheep,Wolf"."""
+    if isinstance(given, str) and given.lower() not in SCHEDULES:
+        names = [name.strip() for name in re.split("[,+]", given)]
+        given = names if names[1:] or given[:1].isupper() else given
+    if not isinstance(given, tuple | list):
+        return checks.one_of(given, SCHEDULES, "The schedule")
+    for family in given:
+        if not isinstance(family, str):
             check_family(family, "Each item of a schedule")
-        if not given or len({*given}) < len(given):
-            raise ModelError(
-                "A schedule of families must name one or more, each once, as in (Sheep, Wolf)."
-            )
-        schedule = tuple(given)
-    else:
-        schedule = checks.one_of(given, SCHEDULES, "The schedule")
+    if not given or len({*given} - {""}) < len(given):
+        raise ModelError(
+            "A schedule of families must name one or more, each once, as in (Sheep, Wolf)."
+        )
+    return tuple(given)
+
+
+def check_schedule(given: Any, engine: str) -> Schedule:
+    schedule = read_schedule(given)
     name = schedule_name(schedule)
     if name == "poisson" and engine != "event":
         raise ModelError(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evsim.engine.output.result import Result
-from evsim.engine.settings import EFFECTS, ENGINES
+from evsim.engine.settings import EFFECTS, ENGINES, SCHEDULES
 from evsim.engine.time.ticks import LAST_TIME
 from evsim.files.formats import (
     as_plain,
@@ -18,7 +18,7 @@ from evsim.files.privacy import values_without_folders
 from evsim.model.errors import EvsimError
 from evsim.version import __version__
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2  # A reader of format 1 takes every run to have the random schedule.
 LARGEST_DESCRIPTION = 100 * MB
 CUT = "One of them was cut short or edited."
 
@@ -35,13 +35,15 @@ def describe_run(setup: Mapping[str, Any], result: Result) -> dict[str, Any]:
     """How the run was set up, and how it went."""
     return for_others(
         {
-            "format": RUN_FORMAT,
+            "format": 1 if setup.get("schedule", "random") == "random" else RUN_FORMAT,
             "version": __version__,
             **setup,
             "partial": result.partial,
             "reached": result.until,
             "interactions": result.interactions,
             "outcomes": result.outcomes,
+            "conflicts": result.conflicts,
+            "lost_writes": result.lost_writes,
             "warnings": result.warnings,
         }
     )
@@ -64,6 +66,8 @@ _REQUIRED: dict[str, Callable[[Any], bool]] = {
     "interactions": _is_count,
     "outcomes": _all(dict, _all(dict, _is_count)),
     "warnings": _all(list, lambda value: type(value) is str),
+    "conflicts": _is_count,
+    "lost_writes": _all(dict, _is_count),
     "partial": lambda value: type(value) is bool,
 }
 _SETUP: dict[str, Callable[[Any], bool]] = {
@@ -71,6 +75,9 @@ _SETUP: dict[str, Callable[[Any], bool]] = {
     "parameters": lambda value: type(value) is dict,
     "seed": _is_count,
     "engine": [*ENGINES].__contains__,
+    "schedule": lambda value: (
+        value in SCHEDULES or _all(list, lambda name: type(name) is str)(value)
+    ),
     "effects": EFFECTS.__contains__,
     "step": lambda value: is_time(value) and value > 0,
     "every": lambda value: is_time(value) and value > 1e-10,
@@ -98,6 +105,7 @@ def read_description(folder: Path, with_setup: bool = False) -> dict[str, Any]:
         if type(run) is not dict or not _is_count(run.get("format")):
             raise ValueError("it lacks 'format', a whole number")
         check_format(path, run, RUN_FORMAT)
+        run = {"schedule": "random", "conflicts": 0, "lost_writes": {}} | run
         for key in _REQUIRED | (_SETUP if with_setup else {}):
             if key not in run:
                 raise ValueError(f"it lacks {key!r}")

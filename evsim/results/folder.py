@@ -75,6 +75,8 @@ def load_run(folder: str | os.PathLike[str]) -> Result:
         partial=run["partial"],
         _evsim_agents=read_agents(folder, run),
         _evsim_transitions=read_transitions(folder, run),
+        conflicts=run["conflicts"],
+        lost_writes=run["lost_writes"],
     )
 
 

@@ -8,6 +8,7 @@ from evsim.checkpoint.file import Origin, read_checkpoint
 from evsim.checkpoint.fork import Fork, with_values
 from evsim.checkpoint.saver import Saver
 from evsim.engine.output.result import Result
+from evsim.engine.settings import family_names, schedule_text
 from evsim.engine.time.length import check_length
 from evsim.engine.time.ticks import to_time
 from evsim.loading.parameters import change_settings, parameters_of
@@ -41,6 +42,8 @@ class ScenarioRun:
         chosen = self.simulation._evsim.settings
         step = "" if chosen.step is None else f", step {to_time(chosen.step):g}"
         rest = f"effects at the {chosen.effects}, seed {chosen.seed}"
+        if chosen.schedule != "random":
+            step += f", schedule {schedule_text(chosen.schedule)}"
         return f"{self.name}: {chosen.engine} engine{step}, {rest}"
 
     def share_done(self) -> float:
@@ -106,6 +109,7 @@ def _settings_of(simulation: Simulation) -> dict[str, Any]:
     return {
         "seed": chosen.seed,
         "engine": chosen.engine,
+        "schedule": family_names(chosen.schedule) or chosen.schedule,
         "effects": chosen.effects,
         "step": 1.0 if chosen.step is None else to_time(chosen.step),
         "every": to_time(chosen.every),

@@ -13,7 +13,7 @@ class Order:
         self.by_family = schedule == "by_family" or isinstance(schedule, tuple)
         self.is_random = not (self.by_id or self.by_family)
         self.bits = 96 if self.by_family else 64  # No place needs more.
-        self.named: tuple[type, ...] = schedule if isinstance(schedule, tuple) else ()
+        self.named: tuple[type | str, ...] = schedule if isinstance(schedule, tuple) else ()
         self.ranks: dict[Family, int] = {}
 
     def of(self, agent: AgentState, tick: int) -> int:
@@ -28,5 +28,6 @@ class Order:
         if family not in self.ranks:
             resolve = family.kernel.matrix.resolve
             named = [resolve(cls) for cls in self.named]
-            places = [named.index(kind.cls) for kind in family.lineage if kind.cls in named]
+            known = [each for kind in family.lineage for each in (kind.cls, kind.cls.__name__)]
+            places = [named.index(each) for each in known if each in named]
             self.ranks[family] = places[0] if places else len(named) + len(self.ranks)

@@ -1,5 +1,6 @@
-"""One model up the ladder of engines: which assumption moves which measure."""
+"""One model on each engine and schedule: which assumption moves which measure."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,7 +10,6 @@ from evsim.study.compare.conclusion import Conclusion, common_fields
 from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, contrasts, matters
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
 from evsim.study.compare.ladder import choose_rungs
-from evsim.study.compare.rung import Ladder
 from evsim.study.compare.tolerance import Amounts
 from evsim.study.words import figure, listed, quoted
 
@@ -18,7 +18,7 @@ _RESTORED = 0.1  # The share of a change that may remain after the change that u
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Comparison(Conclusion):
-    """A row for each measure on each rung, compared with the rung before."""
+    """A row for each measure on each rung, compared with that rung's baseline."""
 
 
 def compare(
@@ -26,6 +26,7 @@ def compare(
     until: float,
     *,
     engines: Iterable[str] | None = None,
+    schedules: Iterable[str] | None = None,
     effects: str | None = None,
     replications: int | None = None,
     warmup: float | None = None,
@@ -38,25 +39,21 @@ def compare(
     compiled: bool = False,
     workers: int = 1,
 ) -> Comparison:
-    """Run a model on each rung of the ladder with the same seeds, and say what changes it.
+    """Run a model on each engine and schedule with the same seeds, and say what changes it.
 
+    `engines` and `schedules` choose among them; `engines` alone gives no schedules. A rung that
+    they do not name is left out if it cannot differ or is refused, and is listed in `not_tested`.
     Each run is averaged from `warmup` (a third of `until`). By default there are enough
     `replications` to find a bias of two standard deviations. A difference within `margin` (5%)
     does not matter. With a `precision`, replications are added until every interval reaches no
     further than that from its centre. Both are a percentage such as "2%", or a mapping from
     measures to percentages or to numbers in their own units.
     """
-    rungs = up_the_ladder(engines, effects)
+    rungs = choose_rungs(engines, schedules, effects)
     method = Method(replications, warmup, margin, precision, max_replications, seed, workers)
     experiment = Experiment(model, until, rungs, method, step=step, every=every, compiled=compiled)
     experiment.run()
     return judge_engines(experiment)
-
-
-def up_the_ladder(engines: Iterable[str] | None, effects: str | None) -> Ladder:
-    """Each chosen rung, with the one before it."""
-    rungs = choose_rungs(engines, effects)
-    return Ladder(dict(zip(rungs, [None, *rungs], strict=False)))
 
 
 def judge_engines(experiment: Experiment) -> Comparison:
@@ -66,25 +63,53 @@ def judge_engines(experiment: Experiment) -> Comparison:
         for measure in experiment.measures
         for finding in _findings([row for row in rows if row.measure == measure])
     ]
+    findings += _lost_writes(experiment)
+    untested = listed(each.rung for each in experiment.not_tested)
     return Comparison(
-        headline=_headline(rows), findings=tuple(findings), **common_fields(experiment, rows)
+        headline=_headline(rows, untested),
+        findings=tuple(findings),
+        **common_fields(experiment, rows),
     )
 
 
-def _headline(rows: Sequence[Contrast]) -> str:
+def _headline(rows: Sequence[Contrast], untested: str) -> str:
     judged = [row for row in rows if row.margin is not None]
     if not judged:
         return "No measure has values on two rungs, so no engines are compared."
     if moved := [row.measure for row in judged if matters(row)]:
         return f"The scheduler changes {quoted(moved)}."
     if unsure := [row.measure for row in judged if not row.within_margin]:
-        return f"Too few runs to tell whether the scheduler changes {quoted(unsure)}."
+        return f"Too few runs to tell whether the assumptions tested change {quoted(unsure)}."
+    *most, last = dict.fromkeys(f"when {row.assumption}" for row in judged)
+    clear = f"changes by more than its margin {', '.join(most)}{', or ' if most else ''}{last}."
+    clear += f" Not tested: {untested}." if untested else ""
     valued = {row.measure for row in rows if row.n}
     if lost := [r.measure for r in rows if r.pairs == 0 and r.measure in valued]:
-        return f"Some rungs give {quoted(lost)} no value. Nothing else changes beyond its margin."
+        return f"Some rungs give {quoted(lost)} no value. Nothing else {clear}"
     if any(row.missing for row in rows if row.measure in valued):
-        return "In the runs that have values, no rung changes a measure by more than its margin."
-    return "No rung changes a measure by more than its margin."
+        return f"In the runs that have values, no measure {clear}"
+    return f"No measure {clear}"
+
+
+def _lost_writes(experiment: Experiment) -> Iterator[str]:
+    for rung, runs in experiment.runs.items():
+        lost = sum((Counter(runs[seed].lost_writes) for seed in sorted(runs)), Counter[str]())
+        if lost:
+            what = listed(f"{name} ({figure(n / len(runs))})" for name, n in lost.most_common())
+            yield (
+                f"On {rung}, {figure(lost.total() / len(runs))} writes per run were lost in "
+                f"conflicts, where two changed the same thing in one synchronous round: {what}. "
+                "What the model means to conserve may not be conserved there."
+            )
+
+
+def _before(row: Contrast, rows: Sequence[Contrast]) -> Iterator[str]:
+    """Its baseline, that one's baseline, and so on."""
+    baselines = {each.rung: each.baseline for each in rows}
+    name = row.baseline
+    while name is not None:
+        yield name
+        name = baselines[name]
 
 
 def _findings(rows: Sequence[Contrast]) -> Iterator[str]:
@@ -99,7 +124,8 @@ def _findings(rows: Sequence[Contrast]) -> Iterator[str]:
         ends = level[lost.baseline or ""], lost.mean, back.mean
         start, away, end = (value or 0.0 for value in ends)
         whole = not any(row.missing or row.gaps for row in rows)  # Or each needs its caveat.
-        if whole and lost not in told and abs(end - start) <= _RESTORED * abs(away - start):
+        follows = whole and lost not in told and lost.rung in _before(back, rows)
+        if follows and abs(end - start) <= _RESTORED * abs(away - start):
             told += [lost, back]
             yield (
                 f"The level of {name} on {lost.baseline} ({figure(start)}) is lost on {lost.rung} "
@@ -110,7 +136,7 @@ def _findings(rows: Sequence[Contrast]) -> Iterator[str]:
         if row not in told:
             yield row.sentence or ""
     if all(row.verdict == EQUIVALENT for row in judged):
-        yield f"{name} stays within its margin from each rung to the next."
+        yield f"{name} stays within its margin on every rung that was run."
     yield from (row.sentence or "" for row in judged if not row.pairs)
     unsure = [row for row in judged if row.pairs and row.verdict not in (DIFFERS, EQUIVALENT)]
     if unsure:

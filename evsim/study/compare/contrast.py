@@ -19,6 +19,7 @@ class Contrast:
     rung: str
     engine: str
     effects: str | None
+    schedule: str
     step: float | None
     mean: float | None
     low: float | None
@@ -27,6 +28,7 @@ class Contrast:
     missing: int  # Runs without one.
     gaps: int  # Runs with a value that leaves out missing samples.
     extinct: int  # Runs in which a family died out.
+    conflicts: int  # Synchronous writes that were lost, in all runs.
     seeds: tuple[int, ...]
     runs: tuple[float | None, ...]
     baseline: str | None = None
@@ -71,6 +73,7 @@ def _contrast(experiment: Experiment, measure: str, rung: AnyRung) -> Contrast:
         rung=str(rung),
         engine=rung.engine,
         effects=rung.effects,
+        schedule=rung.schedule,
         step=None if rung.engine == "event" else rung.step or experiment.design.step,
         mean=level.mean,
         low=level.low,
@@ -79,6 +82,7 @@ def _contrast(experiment: Experiment, measure: str, rung: AnyRung) -> Contrast:
         missing=len(means) - level.n,
         gaps=sum(measure in run.gaps for run in runs),
         extinct=sum(bool(run.extinct) for run in runs),
+        conflicts=sum(sum(run.lost_writes.values()) for run in runs),
         seeds=tuple(means),
         runs=tuple(means.values()),
     )
@@ -86,7 +90,7 @@ def _contrast(experiment: Experiment, measure: str, rung: AnyRung) -> Contrast:
     if baseline is None or not experiment.runs[baseline]:
         return row
     pairs = experiment.pairs(measure, baseline, rung)
-    assumption = listed(rung.assumptions(baseline, experiment.design.step))
+    assumption = listed(experiment.assumptions(rung))
     row = replace(row, baseline=str(baseline), assumption=assumption, pairs=len(pairs))
     if not pairs:
         sentence = (

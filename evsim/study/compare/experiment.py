@@ -102,6 +102,12 @@ class Experiment:
         reasons = self._left_out()
         return tuple(NotTested(str(r), reasons[r]) for r in self.ladder.baselines if r in reasons)
 
+    def assumptions(self, rung: AnyRung) -> list[str]:
+        """What the rung changes, apart from what cannot matter in this model."""
+        declared = self.ladder.baselines[rung]
+        baseline = self.baselines[rung] if declared in self._refusals else declared
+        return rung.assumptions(baseline, self.design.step)
+
     def run(self) -> None:
         with ExitStack() as stack:
             here, pool = (stack.enter_context(Workers(n)) for n in (1, self.workers))

@@ -1,24 +1,40 @@
-"""The ladder of engines, and the assumptions that lie between its rungs."""
+"""The ladder of engines, the schedules beside it, and the assumptions between its rungs."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from evsim.engine.settings import EFFECTS, ENGINES, check_settings
+from evsim.engine.settings import (
+    EFFECTS,
+    ENGINES,
+    Schedule,
+    check_settings,
+    family_names,
+    read_schedule,
+    schedule_text,
+)
 from evsim.engine.time.length import check_length
 from evsim.engine.time.ticks import to_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
-from evsim.study.compare.observation import observe
+from evsim.study.compare.observation import FAMILIES, PLAIN_TIMES, TARGETS, observe
 from evsim.study.compare.replication import Design, Replication
+from evsim.study.compare.rung import AnyRung, Ladder
 
 _HOLDING = {
     False: "no target is held",
     True: "every target is held",
     None: "only the targets of exclusive interactions are held",
+}
+_ACTING = {
+    "random": "agents act one by one in a random order",
+    "fixed": "agents act in a fixed order",
+    "by_family": "one family acts after another",
+    "synchronous": "updating is synchronous",
+    "poisson": "fixed times become exponential (Poisson clocks)",
 }
 
 
@@ -27,13 +43,19 @@ class Rung:
     engine: str
     effects: str
     step: float | None = None  # Only where rungs differ in their step.
-    schedule: str | tuple[str, ...] = "random"
+    schedule: str = "random"  # As `schedule_text` gives it.
 
     def __str__(self) -> str:
         if self.step is not None:
             return f"step {self.step:.12g}"
-        usual = self.engine != "event" and self.effects == "start"
-        return self.engine if usual else f"{self.engine}({self.effects})"
+        scheduled = self.schedule != "random"
+        usual = (
+            scheduled and self.effects == "end"
+            if self.engine == "event"
+            else self.effects == "start"
+        )
+        name = self.engine if usual else f"{self.engine}({self.effects})"
+        return f"{name}:{self.schedule}" if scheduled else name
 
     def assumptions(self, baseline: "Rung", step: float) -> list[str]:
         changed = []
@@ -45,6 +67,11 @@ class Rung:
             changed.append(f"time moves in steps of {self.step or step:g}")
         if baseline.effects != self.effects:
             changed.append(f"effects apply at the {self.effects} of an interaction")
+        if (baseline.schedule, self.schedule) == ("poisson", "random"):
+            changed.append("fixed times stay fixed")
+        elif baseline.schedule != self.schedule:
+            order = ", then ".join(family_names(read_schedule(self.schedule)))
+            changed.append(_ACTING.get(self.schedule, f"the families act in the order {order}"))
         return changed
 
     def check(self, design: Design, seed: int) -> None:
@@ -52,7 +79,9 @@ class Rung:
             slip = " Call it first: model()." if callable(design.model) else ""
             raise ModelError(f"A comparison takes a Model, not {design.model!r}.{slip}")
         step = self.step or design.step
-        settings = check_settings(self.engine, seed, self.effects, step, design.every, False)
+        settings = check_settings(
+            self.engine, seed, self.effects, step, design.every, False, self.schedule
+        )
         check_length(settings, to_ticks(design.until, "until"))
 
     def run(self, design: Design, seed: int) -> Replication:
@@ -62,7 +91,8 @@ class Rung:
         return observe(simulation, design)
 
     def simulate(self, model: Model, seed: int, step: float, **options: Any) -> Simulation:
-        return Simulation(model, self.engine, seed, self.effects, self.step or step, **options)
+        chosen = self.engine, seed, self.effects, self.step or step
+        return Simulation(model, *chosen, schedule=self.schedule, **options)
 
 
 # Each rung changes one assumption of the rung before.
@@ -75,24 +105,71 @@ LADDER = (
 )
 
 
-def choose_rungs(engines: Iterable[str] | None, effects: str | None) -> list[Rung]:
-    """The ladder's rungs on the given engines, in their order, with `effects` if it is given."""
-    rungs = list(LADDER)
+_COMPARED_SCHEDULES = ("fixed", "by_family", "synchronous", "poisson")
+_NEEDS = {"single": TARGETS, "parallel": TARGETS, "by_family": FAMILIES, "poisson": PLAIN_TIMES}
+Names = str | Iterable[str]
+
+
+def choose_rungs(engines: Names | None, schedules: Names | None, effects: str | None) -> Ladder:
+    """The engines, each against the one before, and then each schedule against its engine.
+
+    A rung that is named is always run.
+    """
     effects = effects and checks.one_of(effects, EFFECTS, "effects")
-    if engines is not None:
-        given = engines.split(",") if isinstance(engines, str) else engines
-        names = [checks.one_of(str(name).strip(), ENGINES, "An engine") for name in given]
-        rungs = [rung for name in names for rung in LADDER if rung.engine == name]
-    if not rungs:
+    steps, named = [*LADDER] if engines is None else [], []
+    for name in () if engines is None else _split(engines, "engines"):
+        if str(name).lower() in ENGINES:
+            steps += [rung for rung in LADDER if rung.engine == name.lower()]
+        else:
+            named.append(rung := named_rung(name, effects))
+            steps += [rung] * (rung.schedule == "random")
+    if not steps and not named:
         raise ModelError("engines must name at least one engine.")
-    return list(dict.fromkeys(Rung(rung.engine, effects or rung.effects) for rung in rungs))
+    steps = [
+        *dict.fromkeys(r if r in named else replace(r, effects=effects or r.effects) for r in steps)
+    ]
+    baselines: dict[AnyRung, AnyRung | None] = dict(zip(steps, [None, *steps], strict=False))
+
+    usual = _COMPARED_SCHEDULES if engines is None and schedules is None else ()
+    unnamed = [_scheduled(name, effects) for name in usual]
+    chosen = [] if schedules is None else _split(schedules, "schedules")
+    named += [_scheduled(name, effects) for name in chosen if str(name).lower() != "none"]
+    for rung in (*unnamed, *named):
+        baselines.setdefault(plain := replace(rung, schedule="random"), None)
+        baselines.setdefault(rung, plain)
+
+    needed = {replace(rung, schedule="random") for rung in named}
+    may_skip = {rung: rung.engine for rung in steps if engines is None and rung not in needed}
+    may_skip |= {rung: rung.schedule for rung in unnamed}
+    needs: dict[AnyRung, str] = {r: _NEEDS[key] for r, key in may_skip.items() if key in _NEEDS}
+    return Ladder(baselines, needs, optional=unnamed)
 
 
-def named_rungs(engines: str | Iterable[str], effects: str | None) -> list[Rung]:
-    """One rung a name: an engine, with its effects after it if need be, as in event(start)."""
-    rungs = []
-    for name in engines.split(",") if isinstance(engines, str) else engines:
-        engine, *own = re.split(r"[(:]", str(name).strip().removesuffix(")"), maxsplit=1)
-        chosen = check_settings(engine, 0, own[0] if own else effects, 1, 1, False)
-        rungs.append(Rung(chosen.engine, chosen.effects))
-    return rungs
+def named_rungs(names: Names, effects: str | None, schedule: Schedule = "random") -> list[Rung]:
+    return [named_rung(name, effects, schedule) for name in _split(names, "engines")]
+
+
+def named_rung(name: str, effects: str | None, schedule: Schedule = "random") -> Rung:
+    """An engine, with its own effects or schedule after it, as in event(start) or naive:fixed."""
+    engine, *parts = re.split(r"[(:]", str(name).replace(")", ""))
+    if parts and parts[0].lower() in EFFECTS:
+        effects = parts.pop(0)
+    elif "(" in str(name):
+        checks.one_of(parts[0], EFFECTS, "effects")
+    chosen = check_settings(engine, 0, effects, 1, 1, False, ":".join(parts) if parts else schedule)
+    return Rung(chosen.engine, chosen.effects, schedule=schedule_text(chosen.schedule))
+
+
+def _scheduled(name: Schedule, effects: str | None) -> Rung:
+    """A rung's name, or a schedule alone, which goes on its usual engine."""
+    if isinstance(name, str) and ":" in name:
+        return named_rung(name, effects)
+    schedule = read_schedule(name)
+    return named_rung("event" if schedule == "poisson" else "naive", effects, schedule)
+
+
+def _split(names: Names, what: str) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise ModelError(f"{what} must be a list of names, not {names!r}.")
+    given = names.split(",") if isinstance(names, str) else names
+    return [name.strip() if isinstance(name, str) else name for name in given]

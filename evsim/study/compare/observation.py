@@ -43,6 +43,7 @@ def observe(simulation: Simulation, design: Design) -> Replication:
         extinct=extinct,
         interactions=result.interactions,
         warnings=result.warnings,
+        lost_writes=result.lost_writes,
         traits=frozenset(traits.union(_traits(kernel))),
     )
 

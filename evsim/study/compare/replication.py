@@ -1,7 +1,7 @@
 """One run of a comparison, cut down to what the comparison needs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evsim.study.statistics import as_floats, is_number, mean_from, numeric
@@ -30,7 +30,7 @@ class Replication:
     extinct: Sequence[str] = ()
     interactions: int = 0
     warnings: Sequence[str] = ()
-    conflicts: int = 0  # Synchronous writes that were lost.
+    lost_writes: Mapping[str, int] = field(default_factory=dict)  # In synchronous rounds.
     traits: frozenset[str] = frozenset()  # What the run had, of what the rungs need.
 
     @classmethod

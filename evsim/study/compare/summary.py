@@ -9,7 +9,7 @@ from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.convergence import Convergence
 from evsim.version import __version__
 
-COMPARISON_FORMAT = 1
+COMPARISON_FORMAT = 2
 
 
 def summarise(built: BuiltScenario, result: Conclusion) -> dict[str, Any]:
@@ -32,6 +32,7 @@ def summarise(built: BuiltScenario, result: Conclusion) -> dict[str, Any]:
         "headline": result.headline,
         "findings": result.findings,
         "estimates": [asdict(row) for row in result.rows],
+        "not_tested": [asdict(each) for each in result.not_tested],
         "notes": result.notes,
         "warnings": result.warnings,
     }

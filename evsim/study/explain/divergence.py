@@ -18,6 +18,7 @@ from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import named_rungs
 from evsim.study.explain.explanation import kernel_of
+from evsim.study.explain.states import first_other_state
 
 END, START, DECISION = range(3)  # What can differ in a record, in the order within an instant.
 _MOST_REASONS = 5
@@ -57,17 +58,30 @@ def first_divergence(
     rungs, last = named_rungs(engines, effects), to_ticks(until, "until")
     if len(set(rungs)) != 2 or len(rungs) != 2:
         named = ",".join(map(str, rungs))
-        raise ModelError(f"Give two different engines, as in naive,event, not {named}.")
+        raise ModelError(
+            f"Give two different engines, as in naive,event or naive,naive:fixed, not {named}."
+        )
 
     def fresh() -> list[Simulation]:
         return [rung.simulate(model, seed, step, trace=True) for rung in rungs]
+
+    changed = "; ".join(rungs[1].assumptions(rungs[0], step))
+    what_changes = f"What changes from {rungs[0]} to {rungs[1]}: {changed}."
+
+    def in_fields() -> Divergence | None:
+        """A schedule can change what the same records do, and updates leave no record."""
+        names = str(rungs[0]), str(rungs[1])
+        if (differing := first_other_state(fresh(), names, step, last)) is None:
+            return None
+        why = f"The traces are the same, but {differing[1]}.", what_changes
+        return Divergence(names, to_time(differing[0]), (None, None), (None, None), why)
 
     simulations, tick, found = fresh(), 0, None
     for simulation in simulations:
         check_steps(simulation._evsim.settings, last)
     while found is None:
         if tick == last:
-            return None
+            return None if rungs[0].schedule == rungs[1].schedule else in_fields()
         tick = min(2 * tick or TICKS, last)
         traces = [_trace_at(simulation, tick) for simulation in simulations]
         found = min(_differences(*traces), default=None)
@@ -86,13 +100,12 @@ def first_divergence(
     # Up to the decision that differs, or else up to the instant at which the record does.
     limit = (id, tick + 1) if aspect == DECISION else (inf, tick)
     why += _other_draws(fresh, [side.name for side in sides], *limit)
-    changed = "; ".join(rungs[1].assumptions(rungs[0], step))
     return Divergence(
         engines=(a.name, b.name),
         time=to_time(tick),
         records=(records[0], records[1]),
         decisions=(a.decision, b.decision),
-        why=(*dict.fromkeys(why), f"What changes from {rungs[0]} to {rungs[1]}: {changed}."),
+        why=(*dict.fromkeys(why), what_changes),
     )
 
 

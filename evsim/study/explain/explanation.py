@@ -4,6 +4,7 @@ from numbers import Integral
 
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState
+from evsim.engine.settings import Schedule
 from evsim.engine.time.length import check_steps
 from evsim.engine.time.ticks import show, to_ticks
 from evsim.engine.tracing.explanation import Explanation
@@ -25,13 +26,15 @@ def explain(
     seed: int = 0,
     effects: str | None = None,
     step: float = 1.0,
+    schedule: Schedule = "random",
 ) -> list[Explanation]:
     """Run the model again, and explain the last decision that an agent took at or before `at`.
 
     `agent` is an id. There are several if it decided more than once at that instant. A tuple of
     a row with a rate counts too, for its source and for its target.
     """
-    return explain_in(Simulation(model, engine, seed, effects, step), agent, at)[0]
+    simulation = Simulation(model, engine, seed, effects, step, schedule=schedule)
+    return explain_in(simulation, agent, at)[0]
 
 
 def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Explanation], str]:

@@ -17,7 +17,7 @@ from evsim.model.errors import EvsimError
 from evsim.study.sweep.inputs import Inputs, digest
 from evsim.version import __version__
 
-SWEEP_FORMAT = 2
+SWEEP_FORMAT = 3
 SETUP, JOURNAL, TABLE, LOCK = "sweep.json", "runs.jsonl", "results.csv", "sweep.lock"
 OK, FAILED, PENDING = "ok", "failed", "pending"
 MOST_BYTES = 64 << 20  # In sweep.json, and in one line of runs.jsonl.
@@ -126,6 +126,7 @@ class SweepFolder:
             check_format(path, stored, SWEEP_FORMAT)
             self.begun_with = str(stored.get("begun_with", stored["version"]))
             self._table = stored.get("table")
+            stored.setdefault("schedule", "random")  # Before format 3 there was no other.
             if (stored["format"], stored["version"]) != (SWEEP_FORMAT, __version__):
                 self._allow_for_version(stored, setup["code"])
             found = list(_differences(stored, setup))

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.engine.settings import check_settings
+from evsim.engine.settings import check_settings, read_schedule, schedule_text
 from evsim.engine.time.length import check_length
 from evsim.engine.time.ticks import to_ticks
 from evsim.files.formats import as_text
@@ -34,7 +34,12 @@ _PLAIN = (NoneType, bool, int, float, str)
 Subject = str | os.PathLike[str] | Scenario | Callable[..., Model]
 
 OWN = "run."  # Before a name of evsim's that a parameter of the scenario has too.
-_OPTIONS = {"engine": (str, "event"), "effects": (str, None), "step": (float, 1.0)}
+_OPTIONS = {
+    "engine": (str, "event"),
+    "schedule": (str, "random"),
+    "effects": (str, None),
+    "step": (float, 1.0),
+}
 _NOT_VARIED = {
     "seed": "Each replication has its own: set the number of replications.",
     "until": "Make a sweep for each length.",
@@ -188,8 +193,9 @@ class Plan:
             if name in self._axes
         }
         step = min(axes.get("step", [self.options["step"]]))
-        for engine in axes.get("engine", [self.options["engine"]]):
-            settings = check_settings(engine, 0, None, step, self.options["every"], False)
+        choices = (axes.get(name, [self.options[name]]) for name in ("engine", "schedule"))
+        for engine, schedule in product(*choices):
+            settings = check_settings(engine, 0, None, step, self.options["every"], False, schedule)
             check_length(settings, to_ticks(self.until, "until"))
 
     def _parameter(self, name: str, *others: str) -> Parameter:
@@ -224,7 +230,8 @@ def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
     names = ("engine", "seed", "effects", "step", "every")
     settings = check_settings(**{name: options[name] for name in names}, trace=False)
     effects = options["effects"] and settings.effects
-    return {**options, "engine": settings.engine, "effects": effects}
+    schedule = schedule_text(read_schedule(options["schedule"]))  # Its engine may yet be varied.
+    return {**options, "engine": settings.engine, "effects": effects, "schedule": schedule}
 
 
 def _is_plain(value: Any) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from evsim.engine.settings import Schedule
 from evsim.model.errors import ModelError, add_context
 from evsim.model.frames import data_frame
 from evsim.study.failure import Failure
@@ -47,6 +48,7 @@ def sweep(
     warmup: float | None = None,
     seed: int = 0,
     engine: str = "event",
+    schedule: Schedule = "random",
     effects: str | None = None,
     step: float = 1.0,
     every: float = 1.0,
@@ -58,11 +60,13 @@ def sweep(
     """Run every combination of the values in `vary`, on seeds that count up from `seed`.
 
     `scenario` is a bundled name, a path, or a function of parameters that returns a Model. `vary`
-    maps a parameter, "engine", "effects" or "step" to its values, and `fixed` sets parameters.
+    maps a parameter, "engine", "schedule", "effects" or "step" to its values, and `fixed` sets
+    parameters.
+
     The runs go to `workers` local processes, or to the Dask cluster at the address `scheduler`.
     With `out`, they are saved in that folder as they finish, and a second call does what is left.
     """
-    options = {"engine": engine, "effects": effects, "step": step}
+    options = {"engine": engine, "schedule": schedule, "effects": effects, "step": step}
     options |= {"seed": seed, "every": every, "compiled": compiled}
     plan = Plan(scenario, vary or {}, fixed or {}, replications, until, warmup, options)
     return Sweep(plan).run(workers, scheduler, None if out is None else Path(out))

@@ -28,7 +28,8 @@ def plot_comparison(path: Path, title: str, result: Conclusion) -> None:
     """For each measure: its series on each rung, and its mean after the warm-up."""
     names, costed = list(by_measure(result)), isinstance(result, Convergence)
     draw_summary: Drawing = draw_steps if costed else draw_estimates
-    with saved_figure(path, title, 10, 1.1 + 2.3 * (len(names) + costed)) as figure:
+    height = 2.3 + _room(result)
+    with saved_figure(path, title, 10, 1.1 + height * (len(names) + costed)) as figure:
         if not names:
             return
         panels = figure.subplots(len(names) + costed, 2, width_ratios=(5, 3), squeeze=False)
@@ -47,11 +48,17 @@ def plot_comparison(path: Path, title: str, result: Conclusion) -> None:
 
 def picture(draw: Drawing, result: Conclusion, measure: str) -> bytes:
     """One panel as a PNG, narrow enough to read on a phone."""
-    with saved_figure(file := io.BytesIO(), "", 4.8, 3.1, dpi=170) as figure:
+    with saved_figure(file := io.BytesIO(), "", 4.8, 3.1 + 1.6 * _room(result), dpi=170) as figure:
         draw(panel := figure.subplots(), result, measure)
         if draw is draw_series:
             _legend(figure, panel, 3)
     return file.getvalue()
+
+
+def _room(result: Conclusion) -> float:
+    """Inches more for a panel that names many rungs."""
+    rungs = 0 if isinstance(result, Convergence) else len(result.experiment.runs)
+    return 0.18 * max(rungs - len(LADDER), 0)
 
 
 def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
@@ -60,8 +67,8 @@ def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
         runs = [run for _, run in sorted(experiment.runs[rung].items())]
         times = runs[0].curves["time"]
         points = [estimate(at) for at in np.transpose([r.curves[measure] for r in runs]).tolist()]
-        # Dashed, because it often lies exactly on the curve of the rung before.
-        line = "--" if rung == Rung("event", "start") else "-"
+        # Dashed, because it often lies exactly on its baseline's curve.
+        line = "--" if rung == Rung("event", "start") or ":" in str(rung) else "-"
         means = as_floats(p.mean for p in points)
         panel.plot(times, means, line, color=colour, lw=1.3, label=str(rung))
         low, high = as_floats(p.low for p in points), as_floats(p.high for p in points)

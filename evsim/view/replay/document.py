@@ -7,6 +7,7 @@ from heapq import nsmallest
 from math import inf
 from typing import Any
 
+from evsim.engine.settings import Schedule, schedule_text
 from evsim.engine.time.length import check_steps
 from evsim.engine.time.ticks import show, to_ticks, to_time
 from evsim.model.agent import Agent
@@ -75,15 +76,18 @@ def _scenery(space: Any) -> dict[str, Any]:
     return {"scenery": describe_environment(space)} if isinstance(space, Environment) else {}
 
 
-def describe_engine(engine: str, effects: str, step: float | None, seed: int) -> dict[str, Any]:
+def describe_engine(
+    engine: str, effects: str, step: float | None, seed: int, schedule: Schedule
+) -> dict[str, Any]:
+    rung = Rung(engine, effects, schedule=schedule_text(schedule))
     settings = {"engine": engine, "effects": effects, "step": step, "seed": seed}
-    return {"label": str(Rung(engine, effects)), **settings, "chunks": []}
+    return {"label": str(rung), **settings, "schedule": rung.schedule, "chunks": []}
 
 
 def describe_simulation(simulation: Simulation) -> dict[str, Any]:
     chosen = simulation._evsim.settings
     step = chosen.step and to_time(chosen.step)
-    return describe_engine(chosen.engine, chosen.effects, step, chosen.seed)
+    return describe_engine(chosen.engine, chosen.effects, step, chosen.seed, chosen.schedule)
 
 
 def warnings_of(simulations: Sequence[Simulation]) -> list[str]:

@@ -22,6 +22,7 @@ from evsim.view.replay.shown import Region
 SLICE = 0.25  # Seconds of running for one request.
 MOST_WATCHED = 4000  # Agents in the region, when it is chosen.
 MOST_BODIES = 10_000  # The same in an Environment, where watching is cheap beside the physics.
+_SCHEDULED = ("naive:fixed", "naive:by_family", "naive:synchronous", "event:poisson")
 _UNSET: Any = object()
 
 
@@ -57,7 +58,7 @@ class Live:
                 "until": self.until,
                 "parameters": [_control(p, self.values) for p in self.scenario.parameters.values()],
                 "engines": [*map(str, self.rungs)],
-                "choices": [*ENGINES, "event(start)"],
+                "choices": [*ENGINES, "event(start)", *_SCHEDULED],
                 "effects": self.effects,
                 "seed": self.seed,
                 "step": self.step,
@@ -80,7 +81,7 @@ class Live:
         seed, step = request.get("seed", self.seed), request.get("step", self.step)
         document.check_sides(rungs)
         model = self.scenario.build(values)
-        runs = [Simulation(model, r.engine, seed, r.effects, step, self.every) for r in rungs]
+        runs = [rung.simulate(model, seed, step, every=self.every) for rung in rungs]
         for run in runs:
             check_length(run._evsim.settings, to_ticks(self.until, "until"))
         self._simulations, self._recorders = runs, [Recorder(run, self.until) for run in runs]

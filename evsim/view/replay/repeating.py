@@ -90,7 +90,8 @@ def repeat(
     def failed(error: Exception) -> NotRepeatable:
         return NotRepeatable(f"its scenario now stops. {error_for_others(error).rstrip('.')}")
 
-    settings = {name: run[name] for name in ("engine", "seed", "effects", "step", "every")}
+    names = ("engine", "seed", "effects", "step", "every", "schedule")
+    settings = {name: run[name] for name in names}
     try:
         with running("setting up", lambda: 0):
             model = scenario.build(values)

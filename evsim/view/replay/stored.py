@@ -67,7 +67,9 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
         },
     }
     step = None if run["engine"] == "event" else run["step"]
-    engine = document.describe_engine(run["engine"], run["effects"], step, run["seed"])
+    engine = document.describe_engine(
+        run["engine"], run["effects"], step, run["seed"], run["schedule"]
+    )
     notice = f"Only the trace and the measures are shown. The run was not repeated: {why}."
     return document.heading(Path(run["scenario"] or "run").stem, "", None) | {
         "measures": [name for name in stored.series if name != "time"],

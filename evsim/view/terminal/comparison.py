@@ -1,6 +1,7 @@
 """A comparison as text: the cells that the terminal and the report share, and the terminal's."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from rich.console import Console
 from rich.text import Text
@@ -9,7 +10,7 @@ from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, label
 from evsim.study.compare.convergence import Convergence, Step
 from evsim.study.statistics import CONFIDENCE
-from evsim.study.words import figure, signed
+from evsim.study.words import figure, listed, signed
 from evsim.view.terminal.tables import plain_table, show_warnings
 
 COLUMNS = ("mean", "interval", "runs", "change", "+/-", "verdict")
@@ -50,10 +51,22 @@ def method(result: Conclusion) -> str:
         f"with a {CONFIDENCE:.0%} confidence interval across seeds."
     )
     if count := experiment.comparisons:
-        baseline = "the event engine" if isinstance(result, Convergence) else "the rung before"
+        baseline = "the event engine" if isinstance(result, Convergence) else _baselines(result)
         text += f" A change is from {baseline}, on the same seeds"
         text += f"; the intervals of all {count} changes hold together." if count > 1 else "."
     return text
+
+
+def _baselines(result: Conclusion) -> str:
+    baselines = result.experiment.baselines
+    others: dict[object, list[str]] = {}
+    for before, rung in pairwise(baselines):
+        if baselines[rung] not in (before, None):
+            others.setdefault(baselines[rung], []).append(str(rung))
+    if not others:
+        return "the rung before"
+    exceptions = "; ".join(f"{listed(rungs)} from {name}" for name, rungs in others.items())
+    return f"the rung before (but {exceptions})"
 
 
 def by_measure(result: Conclusion) -> dict[str, Sequence[Contrast]]:

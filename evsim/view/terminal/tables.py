@@ -44,6 +44,9 @@ def show_run(console: Console, title: str, result: Result) -> None:
     for table in (measures, outcomes):
         if table.rows:
             console.print(table)
+    if result.conflicts:
+        lost = ", ".join(f"{what} ({count:,})" for what, count in result.lost_writes.items())
+        console.print(f"Synchronous writes lost in conflicts: {lost}", soft_wrap=True)
     show_warnings(console, result.warnings)
 
 

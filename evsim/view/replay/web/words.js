@@ -32,13 +32,15 @@ export function names(run, ids, time) {
   );
 }
 
-export function describeEngine({ engine, step, effects }) {
+export function describeEngine({ engine, step, effects, schedule }) {
   const holding =
     {
       naive: "targets are never held",
       single: "every target is held",
     }[engine] ?? "exclusive targets are held";
-  return `${step ? `steps of ${step}` : "continuous time"}; ${holding}; effects at the ${effects}`;
+  const time = step ? `steps of ${step}` : "continuous time";
+  const order = schedule === "random" ? "" : `; schedule ${schedule}`;
+  return `${time}; ${holding}; effects at the ${effects}${order}`;
 }
 
 /** A record as one of its agents sees it, such as "Eat on Parcel 7" or "Sheep 3's Eat". */
