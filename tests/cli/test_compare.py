@@ -12,7 +12,8 @@ from evsim.study.compare import experiment
 
 
 def test_the_halo_forms_except_under_single(evsim):
-    result = evsim("compare", "wolf", "--until", "30", "--replications", "3", "--json")
+    options = ["--until", "30", "--replications", "3", "--schedules", "none"]
+    result = evsim("compare", "wolf", *options, "--json")
     halo = {
         (e["engine"], e["effects"]): e["mean"]
         for e in json.loads(result.stdout)["estimates"]
@@ -51,7 +52,7 @@ def test_a_comparison_that_is_cut_short_keeps_its_finished_runs(evsim, scenario)
     name = scenario("if world.now % 1 == 0 and world.current.end: raise KeyboardInterrupt")
     result = evsim("compare", name, "--until", "3", "--workers", "1", "--json")
     summary = json.loads(result.stdout)
-    assert (result.exit_code, summary["partial"], len(summary["estimates"])) == (130, True, 4)
+    assert (result.exit_code, summary["partial"], len(summary["estimates"])) == (130, True, 2)
     assert summary["estimates"][0]["low"] is None
 
 

@@ -103,7 +103,7 @@ def test_explain_follows_the_schedule():
 def test_a_sweep_varies_the_schedule_and_never_mixes_two():
     options = {"until": 9, "workers": 1, "engine": "naive"}
     result = sweep("race.py", {"schedule": "fixed,Late+Early"}, **options)
-    assert [(row["schedule"], row["late"]) for row in result.rows] == [
+    assert [(row["schedule"], row["late_last"]) for row in result.rows] == [
         ("fixed", 0),
         ("Late+Early", 9),
     ]

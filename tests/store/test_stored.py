@@ -201,6 +201,8 @@ def test_the_keys_of_a_comparison_keep_their_meaning(folder, name, command, tmp_
 
     shutil.copy(folder / "desk.py", tmp_path)
     stored = read(folder / name)
+    if stored["format"] == 1 and "--steps" not in command:
+        command += " --schedules none"  # It had only the engines, so the correction was for fewer.
     now = json.loads(evsim(*command.split(), "--workers=1", "--json"))
     for key in ("format", "version", "headline", "findings", "notes", "warnings"):
         assert type(now[key]) is type(stored.pop(key))

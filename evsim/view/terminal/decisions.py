@@ -36,10 +36,9 @@ def show_explanation(console: Console, told: Explanation, heading: str = "") -> 
 
 
 def show_divergence(console: Console, title: str, found: Divergence) -> None:
-    record = next(record for record in found.records if record is not None)
+    where = next((f", in record {record.id}" for record in found.records if record), "")
     console.print(
-        f"{title}: {' and '.join(found.engines)} part at time {found.time:.12g}, "
-        f"in record {record.id}.",
+        f"{title}: {' and '.join(found.engines)} part at time {found.time:.12g}{where}.",
         style="bold",
         soft_wrap=True,
     )

@@ -11,6 +11,7 @@ from evsim.study.compare.comparison import compare
 from evsim.study.compare.ladder import LADDER
 
 TRIALS = 200
+ENGINES = "naive,single,parallel,event"  # Named, as the model has no row for them to differ on.
 
 
 class Die(Agent):
@@ -49,7 +50,7 @@ def trials():
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(experiment, "Workers", OneEngine)
-            return [compare(dice(0), 0, seed=100 * trial) for trial in range(TRIALS)]
+            return [compare(dice(0), 0, engines=ENGINES, seed=100 * n) for n in range(TRIALS)]
 
     return of
 

@@ -36,7 +36,8 @@ def final(model, **options):
 
 @pytest.mark.slow
 def test_the_population_gap_comes_from_holding_targets():
-    result = compare(sheep.model(side=16, sheep=30), 60, effects="start", replications=6)
+    model = sheep.model(side=16, sheep=30)
+    result = compare(model, 60, effects="start", schedules=[], replications=6)
     flock = rows(result, "sheep")
     assert [row.verdict for row in flock.values()] == [None, "differs", "equivalent", "equivalent"]
     assert flock["single"].difference > 0.1 * flock["naive"].mean

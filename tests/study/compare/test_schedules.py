@@ -140,7 +140,7 @@ def test_a_row_and_a_family_that_arrive_late_on_one_seed_bring_their_rungs_back(
 
 def test_a_refused_schedule_is_not_tested_unless_it_is_named():
     class Hoarder(Agent):
-        pile: list = []  # noqa: RUF012
+        pile: list = []
 
     def hoard(source, target, world):
         source.pile.append(1)
