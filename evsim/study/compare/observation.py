@@ -51,7 +51,7 @@ def observe(simulation: Simulation, design: Design) -> Replication:
 def _traits(kernel: AnyKernel) -> Iterator[str]:
     """Asked of the run and not of the model, as rows and families can arrive at any time."""
     rules, families = kernel.matrix.rules, kernel.matrix.families
-    if any(rule.target is not None and not _is_instant(rule) for rule in rules):
+    if any(rule.target is not None and not rule.instant for rule in rules):
         yield TARGETS
     # A family's totals include its subclasses', so one family and its bases all have the same.
     sizes = {
@@ -66,14 +66,10 @@ def _traits(kernel: AnyKernel) -> Iterator[str]:
         yield PLAIN_TIMES
 
 
-def _is_instant(rule: Rule) -> bool:
-    return getattr(rule.row, "rate", None) is not None and not rule.duration
-
-
 def _has_plain_time(kernel: AnyKernel, rule: Rule) -> bool:
     if rule.duration and not callable(rule.duration):
         return True
-    if getattr(rule.row, "rate", None) is not None:  # It is in no decision, so nobody idles.
+    if rule.row.rate is not None:  # It is in no decision, so nobody idles.
         return False
     source = kernel.matrix.resolve(rule.row.source)
     kinds = [family.cls for family in kernel.matrix.families if source in family.classes]
