@@ -107,7 +107,7 @@ def _shape(model: Model) -> Any:
         (str(r), occupancy_of(r.interaction, r.rate), r.interaction.keeps, r.count, r.rate is None)
         for r in model.matrix
     ]
-    updates = [(update.source.__name__, update.name, update.every) for update in model.updates]
+    updates = [(u.source.__name__, u.name, u.every, u.synchronous) for u in model.updates]
     space = model.space
     sizes = space and space._evsim_summary()
     record = {family.__name__: names for family, names in model._evsim_record.items()}

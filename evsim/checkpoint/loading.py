@@ -185,6 +185,8 @@ class Reader:
             family.totals = totals
         updates.actions, updates.removed = state["updates"], state["removed_updates"]
         updates.timers = state["update_timers"]
+        for update in updates.actions if self._restorer else ():
+            kernel.check_update(update)
         if kernel.ledger.history is not None:
             kernel.ledger.history.roles = state["roles"]
         for name, attributes in state["attributes"].items():
@@ -212,6 +214,8 @@ class Reader:
         if kernel.order.named:
             run = self._simulation._evsim
             run.settings = kernel.settings = replace(run.settings, schedule=kernel.order.named)
+        kernel.updates.own_timers = state.get("own_update_timers", {})
+        kernel.rounds.lost.update(state.get("lost_writes", {}))
         ledger.holds = dict.fromkeys(state["holds"])
         population.take_space(kernel.matrix.model.space, state["motion"])
         population.loading = True

@@ -82,6 +82,8 @@ class _PythonSnapshot:
             "living": [*kernel.matrix.family(Agent).members],
             "spawned": kernel.spawned,
             "family_order": (kernel.order.named, kernel.order.ranks),
+            "own_update_timers": kernel.updates.own_timers,
+            "lost_writes": dict(kernel.rounds.lost),
             "next_record": kernel.ledger.next_id,
             "holds": [*kernel.ledger.holds],
             "waiters": [[*rule.waiters] for rule in kernel.matrix.rules],

@@ -50,6 +50,7 @@ _KERNEL = [
         rebuilt="_kernel _evsim_depth",
     ),
     Stored("fire timer", "engine.processes.timers:Timer._fire"),
+    Stored("run own update", "engine.processes.updates:own_update"),
     Stored("run updates", "engine.processes.updates:updates"),
     Stored(
         "row totals",
@@ -130,7 +131,7 @@ _MODEL = [
         optional="rate max_rate",
     ),
     Stored("when busy", "model.row:WhenBusy"),
-    Stored("update", "model.row:Update", "source action every priority"),
+    Stored("update", "model.row:Update", "source action every priority", "synchronous"),
     Stored(
         "model",
         "model.model:Model",

@@ -193,14 +193,22 @@ class Changes:
             observer.rule_reassigned(rule)
         return given or any(before.values())
 
-    def become(self, agent: AgentState, family: Family, given: dict[str, Any]) -> None:
-        kernel, before, instance = self._kernel, _undergone(agent), agent.agent
+    def fields_to_become(
+        self, agent: AgentState, family: Family, given: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Those that a change of family sets."""
+        instance = agent.agent
         kept = {name for name in agent.family.fields.names if name != "idle"}
         values = family.fields.values(given, kept)
         values = {name: v for name, v in values.items() if name in given or name not in kept}
         for name in family.fields.linear.keys() - values.keys():
             what = f"To become a {family.cls.__name__}, {instance!r}.{name}"
             checks.number(getattr(instance, name), what)
+        return values
+
+    def become(self, agent: AgentState, family: Family, given: dict[str, Any]) -> None:
+        kernel, before, instance = self._kernel, _undergone(agent), agent.agent
+        values = self.fields_to_become(agent, family, given)
         if kernel.population.motion is not None:
             kernel.population.motion.check_become(instance, family.cls, values)
         try:
@@ -209,13 +217,10 @@ class Changes:
             raise ModelError(
                 f"{agent.agent!r} cannot become a {family.cls.__name__}: their __slots__ differ."
             ) from None
-        if self._full.order.by_family:
-            self._full.order.meet(family)
         was = agent.family
         self._full.ledger.change_family(agent, family)
         self._full.population.change_family(agent, family, values)
-        if self._full.order.by_family:
-            self._full.activation.reorder(agent)
+        self._full.meet(agent)
         self._end_lost_candidacies(agent)
         if not _undergone(agent) <= before:
             self._full.announce(agent)

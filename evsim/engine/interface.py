@@ -11,10 +11,8 @@ import simpy
 
 from evsim.engine.history.history import Life
 from evsim.engine.history.records import Trace
-from evsim.engine.kernel.activation import Activation
 from evsim.engine.kernel.calls import Calls, Errors
 from evsim.engine.kernel.ledger import Ledger
-from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.state import AgentState, Family, Rule
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 from evsim.engine.kernel.waiting import Waiting
@@ -111,6 +109,7 @@ class AnyKernel(Protocol):
     def check_function(self, function: Any) -> None:
         """Refuse the function of a timer or an update, if it would go wrong in this kernel."""
 
+    def check_update(self, update: Update) -> None: ...
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any: ...
     def remove(self, agent: Any) -> None: ...
     def interrupt(self, agent: Any) -> None: ...
@@ -125,8 +124,7 @@ class FullKernel(Protocol):
     population: Population
     ledger: Ledger
     waiting: Waiting
-    activation: Activation
-    order: Order
 
+    def meet(self, agent: AgentState) -> None: ...
     def announce(self, agent: AgentState) -> None: ...
     def abort_unfit(self, agent: AgentState, before: Family) -> None: ...

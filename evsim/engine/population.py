@@ -134,6 +134,26 @@ class Population:
             setattr(instance, name, value)
         self.add(agent)
 
+    def show_as(self, agent: AgentState, family: Family, x: float, y: float, alive: bool) -> None:
+        """For a synchronous round, which will undo it: only counts and searches are told."""
+        staying = family.lineage if alive else []
+        for kind in agent.family.lineage:
+            if kind not in staying and agent in kind.members:
+                del kind.members[agent]
+                for index in self._search_indexes(kind):
+                    index.discard(agent)
+        if alive != agent.alive:
+            agent.died = None if alive else self._clock.tick
+        agent.family, agent.x, agent.y, agent.alive = family, x, y, alive
+        for kind in staying:
+            if agent not in kind.members:
+                kind.members[agent], kind.shuffled = None, True
+            for index in self._search_indexes(kind):
+                index.place(agent)
+
+    def _search_indexes(self, family: Family) -> list[Any]:
+        return [*family.grids, self._by_id[family]] if family in self._by_id else [*family.grids]
+
     # Places.
 
     def move(self, agent: AgentState, x: Any, y: Any) -> None:

@@ -172,6 +172,9 @@ class Run:
         series = {name: [*values] for name, values in self.series.items()}
         for name, value in self.last_sample.items():
             series[name].append(value)
+        lost = (
+            dict(self.kernel.rounds.lost.most_common()) if isinstance(self.kernel, Kernel) else {}
+        )
         return Result(
             until=self.world.now,
             series=series,
@@ -180,6 +183,8 @@ class Run:
             outcomes=outcomes,
             warnings=list(warnings.values()),
             partial=self.partial,
+            conflicts=sum(lost.values()),
+            lost_writes=lost,
             _evsim_agents=None if self.agent_samples is None else self.agent_samples.table(),
             _evsim_transitions=None if self.transitions is None else self.transitions.table(),
         )

@@ -86,6 +86,11 @@ class World:
     def remove(self, a: Agent) -> None:
         """Take an agent out of the world. Removing it again does nothing."""
         kernel = self._evsim
+        if kernel.clock.open_round is not None:
+            kernel.clock.check_writable("remove an agent")
+            if kernel.matrix.state_of(a).alive:
+                kernel.clock.open_round.draft.remove(a)
+            return
         try:
             _act(kernel, kernel.remove, a, "remove an agent")
         finally:  # Its `abandon` may have failed.
@@ -117,7 +122,9 @@ class World:
         kernel = self._evsim
         kernel.clock.check_writable("change an agent's family")
         state, kind = kernel.matrix.state_of(a), kernel.matrix.family(family)
-        if state.alive:
+        if state.alive and kernel.clock.open_round is not None:
+            kernel.clock.open_round.draft.become(a, kind, fields)
+        elif state.alive:
             _change(kernel, kernel.changes.become, state, kind, fields)
             if kernel.population.tracker is not None:
                 kernel.population.tracker.changed(a)
@@ -127,7 +134,11 @@ class World:
         linear = self._evsim.matrix.state_of(a).family.fields.linear
         if field not in linear:
             raise ModelError(f"{a!r} has no Linear field {field!r}. {suggest(field, linear)}")
-        linear[field].set_rate(a, rate)
+        if (open_round := self._evsim.clock.open_round) is None:
+            linear[field].set_rate(a, rate)
+        else:
+            self._evsim.clock.check_writable(f"set {field}, which is Linear")
+            open_round.draft.set_rate(a, field, rate)
 
     # The matrix.
 
@@ -138,7 +149,7 @@ class World:
         asleep are asked now. Adding a row again changes nothing.
         """
         kernel = self._evsim
-        kernel.clock.check_writable("change the matrix")
+        _check_matrix_can_change(kernel, "add_row")
         _change(kernel, kernel.changes.add_row, row, _one_side(who, target), target is not None)
 
     def remove_row(
@@ -151,7 +162,7 @@ class World:
         waits that have lost their row or their candidates are cancelled.
         """
         kernel = self._evsim
-        kernel.clock.check_writable("change the matrix")
+        _check_matrix_can_change(kernel, "remove_row")
         side = _one_side(who, target)
         return _change(kernel, kernel.changes.remove_row, row, side, target is not None)
 
@@ -196,7 +207,11 @@ class World:
         """Put an agent at (x, y), wrapped on a torus and clamped in a box."""
         kernel = self._evsim
         kernel.clock.check_writable("move an agent")
-        kernel.population.move(kernel.matrix.state_of(a), x, y)
+        state = kernel.matrix.state_of(a)
+        if kernel.clock.open_round is None:
+            kernel.population.move(state, x, y)
+        else:
+            kernel.clock.open_round.draft.move(a, x, y)
 
     def forward(self, a: Agent, d: float) -> None:
         """Move an agent a distance `d` along its heading."""
@@ -205,7 +220,11 @@ class World:
             kernel.clock.check_writable("move an agent")
         state, heading = kernel.matrix.state_of(a), a.heading
         here = a if state.moving else state
-        kernel.population.move(state, here.x + d * cos(heading), here.y + d * sin(heading))
+        x, y = here.x + d * cos(heading), here.y + d * sin(heading)
+        if kernel.clock.open_round is None:
+            kernel.population.move(state, x, y)
+        else:
+            kernel.clock.open_round.draft.move(a, x, y)
 
     # Time.
 
@@ -252,8 +271,19 @@ class World:
 def _act(kernel: AnyKernel, action: Callable[[Any], None], a: Agent, what: str) -> None:
     kernel.clock.check_writable(what)
     state = kernel.matrix.state_of(a)
-    if state.alive:
+    if state.alive and kernel.clock.open_round is not None:
+        _change(kernel, kernel.clock.open_round.claim, action, state)
+    elif state.alive:
         _change(kernel, action, state)
+
+
+def _check_matrix_can_change(kernel: AnyKernel, method: str) -> None:
+    kernel.clock.check_writable("change the matrix")
+    if kernel.clock.open_round is not None:
+        raise ModelError(
+            f"A synchronous round cannot hold back world.{method}. Test a field in the row's "
+            "trigger, or change the matrix once the round is over, with world.after(0, ...)."
+        )
 
 
 def _change(kernel: AnyKernel, action: Callable[..., T], *arguments: Any) -> T:

@@ -33,7 +33,10 @@ class Wrapper(Interaction):
 
     def duration(self, source: Any, target: Any, world: Any) -> Any:
         inner, source, target = self._evsim_bind(source, target)
-        return inner.duration(source, target, world) if callable(inner.duration) else inner.duration
+        if callable(inner.duration):
+            return inner.duration(source, target, world)
+        poisson = world._evsim.settings.schedule == "poisson"
+        return world.random.exponential(inner.duration) if poisson else inner.duration
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
         return bool(call("trigger", *self._evsim_bind(source, target), world))

@@ -147,12 +147,14 @@ class Update:
     It takes no time, holds nobody and leaves no record. `action` is a function of (agent, world),
     or an interaction, whose effect runs if its trigger and prerequisite hold. An agent goes
     through its updates from the highest priority down; one that is EXCLUSIVE is its last.
+    With `synchronous`, every member acts on the world as the update found it.
     """
 
     source: type[Agent]
     action: Interaction | Callable[[Any, Any], object]
     every: float = 1.0
     priority: float = 0
+    synchronous: bool = False
 
     def __post_init__(self) -> None:
         check_family(self.source, "An update's source")
@@ -169,6 +171,11 @@ class Update:
             check_targets(self.action, targeted=False)
         else:
             checks.function_of_agent(self.action, "agent, world", "An update's action")
+        if not isinstance(self.synchronous, bool):
+            raise ModelError(
+                f"In the update {self}, synchronous must be True or False, not "
+                f"{self.synchronous!r}."
+            )
         checks.positive(self.every, f"In the update {self}, every")
         checks.number(self.priority, f"In the update {self}, priority")
 

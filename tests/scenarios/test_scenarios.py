@@ -9,6 +9,7 @@ from evsim.scenarios import (
     ants,
     atm,
     boxes,
+    cooperation,
     ecosystem,
     emergency,
     empires,
@@ -16,6 +17,7 @@ from evsim.scenarios import (
     festival,
     genes,
     hospital,
+    life,
     movers,
     philosophers,
     predators,
@@ -33,6 +35,7 @@ SHORT = {
     ants: 100,
     atm: 200,
     boxes: 4,
+    cooperation: 3,
     ecosystem: 12,
     emergency: 70,
     empires: 20,
@@ -40,6 +43,7 @@ SHORT = {
     festival: 20,
     genes: 500,
     hospital: 100,
+    life: 3,
     movers: 100,
     philosophers: 600,
     predators: 15,
@@ -54,7 +58,10 @@ def test_every_bundled_scenario_is_tested_here():
     assert bundled() == [module.__name__.rpartition(".")[2] for module in SHORT]
 
 
-@pytest.mark.parametrize("scenario", [each for each in SHORT if each not in (boxes, festival, sir)])
+HOLD_NO_TARGET = (boxes, cooperation, festival, life, sir)
+
+
+@pytest.mark.parametrize("scenario", [each for each in SHORT if each not in HOLD_NO_TARGET])
 @pytest.mark.parametrize("engine", ["event", "parallel", "single", "naive"])
 def test_only_the_naive_engine_breaks_the_occupancy_table(scenario, engine):
     result = Simulation(small(scenario), engine, trace=True).run(SHORT[scenario])

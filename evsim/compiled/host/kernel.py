@@ -10,7 +10,7 @@ from evsim.compiled.host.activation import CompiledActivation
 from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.core import Core
 from evsim.compiled.host.ledger import CompiledLedger
-from evsim.compiled.host.limits import CompiledChanges, check_schedule, check_space
+from evsim.compiled.host.limits import CompiledChanges, check_schedule, check_space, check_update
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.mirror import CompiledMirror
 from evsim.compiled.host.population import CompiledPopulation
@@ -34,6 +34,7 @@ from evsim.engine.time.ticks import show
 from evsim.model import checks
 from evsim.model.errors import add_context
 from evsim.model.model import Model
+from evsim.model.row import Update
 from evsim.model.space import no_space
 
 TRACE_IN_MEMORY = 2**24  # Bytes.
@@ -70,6 +71,8 @@ class CompiledKernel:
         if (space := model.space) is not None:
             check_space(space)
             self._k.width, self._k.height, self._k.wraps = space.width, space.height, space.wraps
+        for update in model.updates:
+            check_update(update)
         self.matrix.install(model, saved)
         actions = [update.action for update in model.updates]
         self._class_tests.check(model.setup, *model.measures.values(), *actions)
@@ -91,6 +94,10 @@ class CompiledKernel:
 
     def check_function(self, function: Any) -> None:
         self._class_tests.check(function)
+
+    def check_update(self, update: Update) -> None:
+        check_update(update)
+        self.check_function(update.action)
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         runtime, shared = self.runtime, family.fields.shared

@@ -46,6 +46,14 @@ def check_schedule(schedule: Schedule) -> None:
         )
 
 
+def check_update(update: Update) -> None:
+    if update.synchronous:
+        raise unsupported(
+            f"use synchronous=True, in the update {update}",
+            "Write the next value to a second field, and copy it in another update",
+        )
+
+
 def check_space(space: Space) -> None:
     _check_layer(space._evsim_not_compiled)
     if has_own_geometry(space):

@@ -55,7 +55,10 @@ class Calls:
         outer, self.current = self.current, record
         target = record.target
         try:
-            if progress is None:
+            if self._clock.open_round is not None:
+                given = [record.source.agent, target and target.agent, self._world, progress]
+                self._clock.open_round.act(record, method, *given[: 3 if progress is None else 4])
+            elif progress is None:
                 method(record.source.agent, target and target.agent, self._world)
             else:
                 method(record.source.agent, target and target.agent, self._world, progress)

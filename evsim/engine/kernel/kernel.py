@@ -12,7 +12,7 @@ from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
 from evsim.engine.kernel.rates import Rates
-from evsim.engine.kernel.schedule import Order
+from evsim.engine.kernel.schedule import Order, exponential_ticks
 from evsim.engine.kernel.selection import Selection, access
 from evsim.engine.kernel.state import (
     FREE,
@@ -34,10 +34,12 @@ from evsim.engine.processes.environment import Environment, run_process
 from evsim.engine.processes.updates import Updates
 from evsim.engine.randomness.stream import Random, agent_salt
 from evsim.engine.settings import Settings
+from evsim.engine.synchronous.rounds import Rounds
 from evsim.engine.time.clock import DEEP, Clock
 from evsim.engine.time.ticks import HORIZON
 from evsim.model.errors import add_context
 from evsim.model.model import Model
+from evsim.model.row import Update
 from evsim.space.grid import BY_ID
 
 
@@ -77,7 +79,11 @@ class Kernel:
         )
         self.rates = Rates(self)
         self.changes = Changes(self)
-        self.updates = Updates(self, self.order)
+        self.rounds = Rounds(self)
+        if settings.schedule == "synchronous" and isinstance(self.activation, SteppedActivation):
+            self.activation.rounds = self.rounds
+        self.updates = Updates(self, self.order, self.rounds)
+        self._poisson = settings.schedule == "poisson"
         self.spawned = 0
         self._effects_at_start = settings.effects == "start"
         self._last_due = 0
@@ -187,6 +193,8 @@ class Kernel:
     def start(self, record: OpenRecord, target: Any) -> None:
         rule = record.rule
         ticks = rule.fixed_duration
+        if self._poisson and ticks is not None:
+            ticks = exponential_ticks(self.random, ticks)
         if ticks is None or self.clock.tick + ticks > HORIZON:
             ticks = self.calls.ticks(record, target, rule.duration, "duration")
             if ticks is None:
@@ -282,7 +290,10 @@ class Kernel:
     def _rest(self, agent: AgentState) -> None:
         try:
             if agent.levels and (idle := agent.agent.idle) is not None:
-                self.activation.ask(agent, self.clock.span(idle, "idle"))
+                ticks = self.clock.span(idle, "idle")
+                if self._poisson and not isinstance(agent.family.cls.idle, property):
+                    ticks = exponential_ticks(self.random, ticks)
+                self.activation.ask(agent, ticks)
         except BaseException as error:
             self.errors.fail(add_context(error, context(None, agent, None, self.clock.tick)))
         for observer in self.observers:
@@ -345,25 +356,48 @@ class Kernel:
     def check_function(self, function: Any) -> None:
         """Only a compiled kernel has functions of timers and updates to refuse."""
 
+    def check_update(self, update: Update) -> None:
+        """The same for an update itself."""
+
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
+        if self.clock.open_round is not None:
+            return self.rounds.spawn(family, x, y, values)
+        agent = self.new_agent(family, x, y, values)
+        self.admit(agent, self.parent())
+        return agent.agent
+
+    def new_agent(self, family: Family, x: float, y: float, values: dict[str, Any]) -> AgentState:
         instance, id = object.__new__(family.cls), self.spawned
         salt = agent_salt(self.random.tie_key, id)
         agent = instance._evsim = AgentState(instance, family, id, x, y, self.clock.tick, salt)
         for name, value in values.items():
             setattr(instance, name, value)
         self.spawned += 1
-        if self.order.by_family:
-            self.order.meet(family)
-        self.population.add(agent)
-        # Only an effect at the start leaves time in which to hold its newborns.
-        parent = self.calls.current
-        if parent is not None and not (parent.applied and parent.outcome is OPEN):
+        return agent
+
+    def parent(self) -> OpenRecord | None:
+        """Only an effect at the start leaves time in which to hold its newborns."""
+        record = self.calls.current
+        return record if record is not None and record.applied else None
+
+    def admit(self, agent: AgentState, parent: OpenRecord | None) -> None:
+        """Make a new agent part of the run."""
+        if parent is not None and parent.outcome is not OPEN:
             parent = None
+        self.population.add(agent)
+        self.meet(agent)
         self.ledger.enter(agent, parent)
         self.waiting.announce(agent)
-        if parent is None and family.levels:
+        if parent is None and agent.family.levels:
             self.activation.ask(agent)
-        return instance
+
+    def meet(self, agent: AgentState) -> None:
+        """Tell the schedule of a new member of a family."""
+        if self.order.by_family:
+            self.order.meet(agent.family)
+            self.activation.reorder(agent)
+        elif self._poisson:
+            self.updates.meet(agent.agent)
 
     def remove(self, agent: AgentState) -> None:
         involved = self.ledger.leave(agent)

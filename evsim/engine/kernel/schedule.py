@@ -1,8 +1,13 @@
-"""The schedule's order: who goes first among those that are due at one instant."""
+"""Who goes first among those that are due at one instant, and the lengths of "poisson"."""
 
 from evsim.engine.kernel.state import AgentState, Family
-from evsim.engine.randomness.stream import tie_order
+from evsim.engine.randomness.stream import Random, tie_order
 from evsim.engine.settings import Schedule
+
+
+def exponential_ticks(random: Random, mean: int) -> int:
+    """Zero stays zero, and any other length is at least a tick."""
+    return max(round(random.exponential(float(mean))), 1) if mean else 0
 
 
 class Order:

@@ -1,16 +1,17 @@
-"""Activation in steps: at each step, ask the free agents in random order."""
+"""Activation in steps: at each step, ask the free agents in the schedule's order."""
 
 from collections.abc import Iterable
 from heapq import heapify, heappop, heappush
 from itertools import chain
+from typing import Any
 
 from sortedcontainers import SortedDict
 
-from evsim.engine.kernel.activation import END, Activation, Event, Handler, compact, is_live
+from evsim.engine.kernel.activation import END, OFFER, Activation, Event, Handler, compact, is_live
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.kernel.schedule import Order
 from evsim.engine.layers import Observer
-from evsim.engine.time.clock import Clock
+from evsim.engine.time.clock import DEEP, Clock
 
 
 class SteppedActivation(Activation):
@@ -27,6 +28,7 @@ class SteppedActivation(Activation):
         super().__init__(handler, clock, errors, observers, order)
         self._agenda: list[Event] = []  # What is left of this step, as a heap.
         self._calendar: SortedDict[int, list[Event]] = SortedDict()  # Later steps.
+        self.rounds: Any = None  # Under the schedule "synchronous".
         self.post = self._post
 
     def advance(self, until: int) -> None:
@@ -34,15 +36,30 @@ class SteppedActivation(Activation):
         while not self._errors.paused:
             agenda, now = self._agenda, clock.tick
             if agenda and agenda[0][1] == END:
-                self._handle(heappop(agenda))
+                self._take()
             elif now == until:
                 return
             elif processes and processes[0][0] <= now and now == clock.soonest:
                 self._handler.run_process()
             elif agenda:
-                self._handle(heappop(agenda))
+                self._take()
             else:
                 self._next_step(until)
+
+    def _take(self) -> None:
+        if self.rounds is None:
+            self._handle(heappop(self._agenda))
+        else:
+            self.rounds.run(self._take_round)
+
+    def _take_round(self) -> None:
+        """One phase, or all from the offers on. Only an endless loop stops a round midway."""
+        agenda = self._agenda
+        phase = min(agenda[0][1], OFFER)
+        while agenda and min(agenda[0][1], OFFER) == phase:
+            self._handle(heappop(agenda))
+            if self._errors.paused and self._clock.depth > DEEP:
+                return
 
     def _next_step(self, until: int) -> None:
         """Go to the next step at which anything is due, or to `until` if that comes first."""

@@ -1,32 +1,49 @@
-"""Updates: one timer for each period, which visits the agents in the schedule's order."""
+"""Updates: one timer for each period, which visits the agents in the schedule's order.
 
+Under the schedule "poisson", each agent has a timer of its own for each update.
+"""
+
+from collections.abc import Callable
 from copy import copy
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from evsim.engine.interface import AnyKernel
-from evsim.engine.kernel.schedule import Order
+from evsim.engine.kernel.schedule import Order, exponential_ticks
 from evsim.engine.processes.timers import start_timer
 from evsim.engine.randomness.stream import agent_salt, tie_order
-from evsim.engine.time.ticks import period_ticks
+from evsim.engine.synchronous.rounds import Rounds
+from evsim.engine.time.ticks import HORIZON, period_ticks
 from evsim.model.errors import add_context
 from evsim.model.interaction import EXCLUSIVE, Interaction
 from evsim.model.row import Update
 
 
 class Updates:
-    def __init__(self, kernel: AnyKernel, order: Order | None = None) -> None:
-        self._order = order
+    """A compiled kernel has no `order` and no `rounds`."""
+
+    def __init__(
+        self, kernel: AnyKernel, order: Order | None = None, rounds: Rounds | None = None
+    ) -> None:
         self._kernel = kernel
+        self._order = order
+        self._rounds = rounds
+        self._poisson = kernel.settings.schedule == "poisson"
         self.actions: dict[Update, Any] = {}  # With this run's own copy of each interaction.
         self.removed: dict[Update, Any] = {}
         self.timers: dict[int, Any] = {}  # By period.
+        self.own_timers: dict[Update, dict[int, Any]] = {}  # Then by the agent's id.
 
     def add(self, update: Update) -> None:
-        self._kernel.check_function(update.action)
+        self._kernel.check_update(update)
         period = period_ticks(update.every, "every")
         own = copy(update.action) if isinstance(update.action, Interaction) else update.action
         self.actions.setdefault(update, self.removed.pop(update, own))
-        if period not in self.timers:
+        if self._has_own_timers(update):
+            for agent in self._kernel.world.agents(update.source):
+                self._start_own_timer(update, agent)
+        elif period not in self.timers:
             now = self._kernel.clock.process_tick
             self.timers[period] = start_timer(
                 self._kernel, now + -now % period, period, updates, period
@@ -40,22 +57,62 @@ class Updates:
         self.removed[update] = self.actions.pop(update)
         return True
 
+    def meet(self, agent: Any) -> None:
+        """It has been born, or has changed its family."""
+        for update in self.actions:
+            if self._has_own_timers(update) and self._applies(update, agent):
+                self._start_own_timer(update, agent)
+
     def run(self, period: int) -> None:
-        kernel, world = self._kernel, self._kernel.world
+        due = [update for update in self._due(period) if not self._has_own_timers(update)]
+        finished: set[int] = set()  # Those that have had their last update.
+        everything = self._kernel.settings.schedule == "synchronous"
+        for synchronous, group in groupby(due, lambda update: everything or update.synchronous):
+            if not synchronous:
+                self._visit([*group], finished, _perform)
+                continue
+            assert self._rounds is not None
+            for update in group:
+                perform = partial(self._rounds.update, _perform)
+                self._rounds.run(partial(self._visit, [update], finished, perform))
+
+    def run_own(self, update: Update, agent: Any) -> None:
+        del self.own_timers[update][agent.id]
+        if not self._applies(update, agent):
+            return
+        self._start_own_timer(update, agent)
+        due, world = self._due(period_ticks(update.every, "every")), self._kernel.world
+        try:
+            # An exclusive update still rules out those below it.
+            for other in due[: due.index(update)]:
+                action = self.actions[other]
+                excludes = _is_exclusive(action) and self._applies(other, agent)
+                if excludes and _is_possible(action, agent, world):
+                    return
+            _perform(self.actions[update], agent, world)
+        except Exception as error:
+            self._fail(error, update, agent)
+
+    def _due(self, period: int) -> list[Update]:
         due = [u for u in self.actions if period_ticks(u.every, "every") == period]
-        due.sort(key=lambda update: -update.priority)
+        return sorted(due, key=lambda update: -update.priority)
+
+    def _visit(self, due: list[Update], finished: set[int], perform: Callable[..., bool]) -> None:
+        kernel, world = self._kernel, self._kernel.world
         families = {update: kernel.matrix.resolve(update.source) for update in due}
         agents = {a.id: a for family in set(families.values()) for a in world.agents(family)}
+        for id in finished:
+            agents.pop(id, None)
         for id in self._in_order(agents):
             agent = agents[id]
             for update in due:
                 if agent.alive and isinstance(agent, families[update]) and update in self.actions:
                     try:
-                        if _perform(self.actions[update], agent, world):
+                        if perform(self.actions[update], agent, world):
+                            finished.add(id)
                             break
                     except Exception as error:  # The others still get their updates.
-                        where = f"in the update {update.name} of {agent!r} at time {world.now:.12g}"
-                        kernel.errors.fail(add_context(error, where))
+                        self._fail(error, update, agent)
 
     def _in_order(self, agents: dict[int, Any]) -> list[int]:
         order, key = self._order, self._kernel.random.tie_key
@@ -64,19 +121,50 @@ class Updates:
             return sorted(agents, key=lambda id: tie_order(agent_salt(key, id), tick))
         return sorted(agents, key=lambda id: order.of(agents[id]._evsim, tick))
 
+    def _has_own_timers(self, update: Update) -> bool:
+        return self._poisson and not update.synchronous
+
+    def _applies(self, update: Update, agent: Any) -> bool:
+        family = self._kernel.matrix.resolve(update.source)
+        return agent.alive and isinstance(agent, family) and update in self.actions
+
+    def _start_own_timer(self, update: Update, agent: Any) -> None:
+        kernel, timers = self._kernel, self.own_timers.setdefault(update, {})
+        if agent.id not in timers:  # One that is still running is as good as new.
+            delay = exponential_ticks(kernel.random, period_ticks(update.every, "every"))
+            tick = min(kernel.clock.tick + delay, HORIZON + 1)
+            timers[agent.id] = start_timer(kernel, tick, None, own_update, update, agent)
+
+    def _fail(self, error: Exception, update: Update, agent: Any) -> None:
+        where = f"in the update {update.name} of {agent!r} at time {self._kernel.world.now:.12g}"
+        self._kernel.errors.fail(add_context(error, where))
+
 
 def updates(world: Any, period: int) -> None:
-    """The timer's function."""
+    """The function of a period's timer."""
     world._evsim.updates.run(period)
 
 
+def own_update(world: Any, update: Update, agent: Any) -> None:
+    """The function of an agent's own timer."""
+    world._evsim.updates.run_own(update, agent)
+
+
 def _perform(action: Any, agent: Any, world: Any) -> bool:
-    """True if it is the agent's last update of this round."""
+    """True if it is the agent's last update at this time."""
     world._evsim.calls.caller = action, agent
     if not isinstance(action, Interaction):
         action(agent, world)
         return False
-    if not (action.trigger(agent, None, world) and action.prerequisite(agent, None, world)):
+    if not _is_possible(action, agent, world):
         return False
     action.effect(agent, None, world)
-    return str(action.occupancy).lower() == EXCLUSIVE
+    return _is_exclusive(action)
+
+
+def _is_possible(action: Interaction, agent: Any, world: Any) -> bool:
+    return bool(action.trigger(agent, None, world) and action.prerequisite(agent, None, world))
+
+
+def _is_exclusive(action: Any) -> bool:
+    return isinstance(action, Interaction) and str(action.occupancy).lower() == EXCLUSIVE

@@ -43,6 +43,7 @@ class Clock:
         self.depth = 0
         # While the model is only being asked something, who is being asked.
         self.reading: str | None = None
+        self.open_round: Any = None  # A synchronous round, which holds changes back.
         self.motion: Motion | None = None
         self.observers = observers
         self._step = step

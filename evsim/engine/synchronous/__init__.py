@@ -1,0 +1,1 @@
+"""Synchronous rounds, in which everybody acts on the world as the round found it."""

@@ -1,0 +1,146 @@
+"""A round: each interaction or update writes a draft, and all the drafts land at its end."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord
+from evsim.engine.randomness.stream import tie_order
+from evsim.engine.synchronous.draft import Draft
+from evsim.engine.synchronous.landing import Landing
+from evsim.engine.synchronous.watch import Watch
+from evsim.engine.time.ticks import show
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError, add_context
+
+_lock = threading.Lock()
+_open: set["Rounds"] = set()  # In any thread.
+
+
+def _set_field(agent: Any, name: str, value: Any) -> None:
+    """`Agent.__setattr__`. Speed: only while a round is open, as it slows every write."""
+    plainly = super(Agent, agent).__setattr__
+    state = vars(agent).get("_evsim")
+    rounds = state.family.kernel.clock.open_round if type(state) is AgentState else None
+    if rounds is None:
+        plainly(name, value)
+    elif rounds.draft is None:
+        raise ModelError(
+            f"{type(agent).__name__}.{name} was set by a trigger, a prerequisite or a duration, "
+            "which a synchronous round cannot hold back. Set it in begin or effect."
+        )
+    else:
+        rounds.draft.write(agent, name, value, plainly)
+
+
+class Rounds:
+    """While one of its rounds is open it is `clock.open_round`, and the world hands it changes."""
+
+    def __init__(self, kernel: Any) -> None:
+        self.lost: Counter[str] = Counter()  # Writes that lost to another, by what was written.
+        self.draft: Any = None  # The one that is shown.
+        self._kernel = kernel
+        self._drafts: dict[object, Draft] = {}
+        self._watch: Watch | None = None
+
+    def run(self, work: Callable[[], object]) -> None:
+        """Do that as one round."""
+        kernel = self._kernel
+        base: Any = Agent
+        if self._refuses_a_layer():
+            return
+        with _lock:
+            if not _open:
+                base.__setattr__ = _set_field
+            _open.add(self)
+        kernel.clock.open_round = self
+        try:
+            work()
+        finally:
+            kernel.clock.open_round = None
+            with _lock:
+                _open.remove(self)
+                if not _open:
+                    del base.__setattr__
+        self._land()
+
+    def act(self, record: OpenRecord, method: Callable[..., Any], *arguments: Any) -> None:
+        """Call `begin`, `effect` or `abandon`. Those of one record share a draft."""
+        if record not in self._drafts:
+            order = tie_order(record.source.salt, self._kernel.clock.tick)
+            self._drafts[record] = Draft(self._kernel, record, order)
+        self._write(self._drafts[record], method, arguments)
+
+    def update(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Call one agent's update."""
+        draft = Draft(self._kernel, None, len(self._drafts))
+        self._drafts[draft] = draft
+        return self._write(draft, action, arguments)
+
+    def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
+        kernel = self._kernel
+        kernel.clock.open_round = None  # Nobody else can see its first values.
+        try:
+            state = kernel.new_agent(family, x, y, values)
+        finally:
+            kernel.clock.open_round = self
+        self.draft.add(state, kernel.parent())
+        return state.agent
+
+    def claim(self, action: Callable[[AgentState], None], state: AgentState) -> None:
+        """Wake, interrupt or release at once, in the world as the round found it."""
+        draft = self.draft
+        draft.hide()
+        self.draft = None
+        try:
+            if state.alive:  # A newborn has no claim yet, and will be asked anyway.
+                action(state)
+        finally:
+            self.draft = draft
+            draft.show()
+
+    def _write(self, draft: Draft, method: Callable[..., Any], arguments: Any) -> Any:
+        kernel = self._kernel
+        if self._watch is None:  # Speed: many rounds call no code of the model's.
+            self._watch = Watch(kernel.world, kernel.world.agents(Agent))
+        self.draft = draft
+        draft.show()
+        try:
+            return method(*arguments)
+        finally:
+            draft.hide()
+            self.draft, draft.caller = None, kernel.calls.caller
+
+    def _land(self) -> None:
+        kernel, watch, drafts = self._kernel, self._watch, [*self._drafts.values()]
+        self._watch, self._drafts = None, {}
+        if watch is None:
+            return
+        try:
+            watch.check()
+        except ModelError as error:
+            kernel.errors.fail(add_context(error, f"at time {show(kernel.clock.tick)}"))
+        kernel.matrix.family(Agent).in_order()  # A checkpoint takes this order as it is.
+        Landing(kernel, drafts, self.lost).land()
+
+    def _refuses_a_layer(self) -> bool:
+        """A layer keeps state of its own, which no draft holds."""
+        kernel = self._kernel
+        population, what = kernel.population, None
+        follows = population.motion is not None or population.tracker is not None
+        if follows or kernel.settings.schedule == "synchronous":
+            layered = [f for f in kernel.matrix.families if f.hooks and f.members]
+            if layered:
+                declared = layered[-1].hooks[-1].not_compiled
+                what = layered[-1].cls.__name__ + (f" ({declared.what})" if declared else "")
+        if what is None and population.motion is not None:
+            what = "bodies"
+        if what is not None:
+            kernel.errors.fail(
+                ModelError(
+                    f"A synchronous round cannot hold back the changes of {what}. Use another "
+                    "schedule, and no update with synchronous=True."
+                )
+            )
+        return what is not None

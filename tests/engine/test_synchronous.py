@@ -1,0 +1,403 @@
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from evsim import (
+    PARALLEL,
+    Agent,
+    Box,
+    Interaction,
+    Linear,
+    Links,
+    Model,
+    ModelError,
+    Row,
+    Simulation,
+    Update,
+)
+
+
+class Cell(Agent):
+    value: int = 0
+
+
+class Red(Cell):
+    shade: int = 1
+    marks: list = []
+
+
+class Blue(Cell):
+    pass
+
+
+def cells(n, family=Cell):
+    return lambda world: [world.spawn(family, (i + 0.5, 0.5), value=i) for i in range(n)]
+
+
+def others(agent, world):
+    return [each for each in world.agents(Cell) if each is not agent]
+
+
+def as_row(rule, family):
+    action = Interaction(duration=1)
+    action.effect = lambda source, target, world: rule(source, world)
+    return {"matrix": [Row(family, action)]}
+
+
+# Each way in which a rule comes to be synchronous: its part of the model, and the options.
+FORMS = {
+    "start": (as_row, {"engine": "naive", "schedule": "synchronous"}),
+    "end": (as_row, {"engine": "parallel", "schedule": "synchronous", "effects": "end"}),
+    "update": (
+        lambda rule, family: {"matrix": [], "updates": [Update(family, rule)]},
+        {"engine": "naive", "schedule": "synchronous"},
+    ),
+    "declared": (
+        lambda rule, family: {"matrix": [], "updates": [Update(family, rule, synchronous=True)]},
+        {},
+    ),
+    "poisson": (
+        lambda rule, family: {"matrix": [], "updates": [Update(family, rule, synchronous=True)]},
+        {"schedule": "poisson"},
+    ),
+}
+
+
+@pytest.fixture(params=FORMS)
+def once(request):
+    """Runs one round of a rule."""
+    part, options = FORMS[request.param]
+
+    def run(rule, setup=None, family=Cell, seed=0):
+        model = Model(setup=setup or cells(4), space=Box(10, 1), **part(rule, family))
+        simulation = Simulation(model, seed=seed, trace=True, **options)
+        return simulation.world, simulation.run(1), simulation
+
+    return run
+
+
+def test_fields_are_read_as_the_round_found_them_plus_ones_own_writes(once):
+    def rule(cell, world):
+        cell.value += 10
+        cell.value += sum(each.value for each in others(cell, world))
+
+    world, result, _ = once(rule)
+    assert [*world.values(Cell, "value")] == [16] * 4
+    assert result.conflicts == 0
+    assert "__setattr__" not in vars(Agent)
+
+
+def test_places_are_held_back_and_ones_own_move_is_seen(once):
+    seen = {}
+
+    def rule(cell, world):
+        before = [each.id for each in world.near(cell, Cell, 1.0)]
+        world.forward(cell, 1)
+        world.move(cell, cell.x + 1, cell.y)
+        seen[cell.id] = before, [each.id for each in world.near(cell, Cell, 0.1)]
+
+    world, _, _ = once(rule)
+    assert seen == {0: ([1], [2]), 1: ([0, 2], [3]), 2: ([1, 3], []), 3: ([2], [])}
+    assert [*world.values(Cell, "x")] == [2.5, 3.5, 4.5, 5.5]
+    assert [each.id for each in world.near(world.agents(Cell)[1], Cell, 1.0)] == [0, 2]
+
+
+def test_a_change_of_family_is_held_back(once):
+    seen = []
+
+    def rule(cell, world):
+        world.become(cell, Red, value=cell.value + 1)
+        cell.shade += cell.id
+        cell.marks.append(cell.id)
+        seen.append((type(cell), world.count(Red), world.near(cell, Red, 5.0)))
+
+    world, result, _ = once(rule)
+    assert seen == [(Red, 1, [])] * 4
+    assert [(a.value, a.shade, a.marks) for a in world.agents(Red)] == [
+        (i + 1, i + 1, [i]) for i in range(4)
+    ]
+    assert result.conflicts == 0
+
+
+def test_births_and_removals_are_held_back(once):
+    seen = []
+
+    def rule(cell, world):
+        child = world.spawn(Red, cell, value=cell.value)
+        child.value += 100
+        world.forward(child, 5)
+        world.remove(cell)
+        seen.append((world.count(Blue), world.agents(Red) == [child], cell.alive, child.alive))
+
+    world, _, _ = once(rule, cells(4, Blue), Blue)
+    assert seen == [(3, True, False, True)] * 4
+    assert [a.id for a in world.agents(Cell)] == [4, 5, 6, 7]
+    assert sorted((a.value, a.x) for a in world.agents(Cell)) == [
+        (100 + i, 5.5 + i) for i in range(4)
+    ]
+
+
+def test_two_that_remove_each_other_both_die(once):
+    world, result, _ = once(lambda cell, world: world.remove(*others(cell, world)), cells(2))
+    assert (world.count(Cell), result.conflicts) == (0, 0)
+
+
+def prey_and(n):
+    return lambda world: [world.spawn(Red), cells(n, Blue)(world)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "what"),
+    [
+        (lambda a, world, prey: setattr(prey, "value", 0), "Red.value"),
+        (lambda a, world, prey: world.move(prey, a.x, a.y), "the position of Red"),
+        (lambda a, world, prey: world.become(prey, Cell), "the family of Red"),
+        (lambda a, world, prey: world.remove(prey), "the removal of Red"),
+    ],
+)
+def test_all_but_one_of_the_writes_are_counted_as_lost(once, rule, what):
+    _, result, simulation = once(lambda a, w: rule(a, w, *w.agents(Red)), prey_and(3), Blue)
+    assert (result.conflicts, result.lost_writes) == (2, {what: 2})
+    assert deepcopy(simulation).result().lost_writes == {what: 2}
+
+
+def test_the_last_writer_wins_and_is_anybody(once):
+    winners = set()
+    for seed in range(12):
+
+        def rule(cell, world):
+            world.agents(Red)[0].value = cell.id
+
+        winners.add(once(rule, prey_and(2), Blue, seed)[0].agents(Red)[0].value)
+    assert winners == {1, 2}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_removal_beats_any_write(once, seed):
+    held = []
+
+    def rule(cell, world):
+        held[:] = world.agents(Red)
+        if cell.id == 1:
+            world.remove(held[0])
+        else:
+            world.become(held[0], Blue, value=7)
+
+    world, _, _ = once(rule, prey_and(2), Blue, seed)
+    assert (held[0].alive, type(held[0]), held[0].value, world.count(Cell)) == (False, Red, 0, 2)
+
+
+def test_a_linear_field_is_held_back_and_crosses_when_it_lands(once):
+    crossed = []
+
+    class Tank(Cell):
+        level = Linear(5, 0, rises_to={20: lambda world, tank: crossed.append(tank.id)})
+
+    def rule(tank, world):
+        if not crossed:
+            tank.level += sum(each.level for each in others(tank, world))
+            world.set_rate(tank, "level", tank.level / 10)
+
+    world, _, simulation = once(rule, cells(4, Tank))
+    assert {*world.values(Tank, "level")} in ({20}, {22})  # With effects at the end, or before.
+    simulation.run(1.5)
+    assert sorted(crossed) == [0, 1, 2, 3]
+
+
+def test_a_property_and_a_cache_work(once):
+    class Doubled(Cell):
+        @property
+        def twice(self):
+            return 2 * self.value
+
+        @twice.setter
+        def twice(self, twice):
+            self.value = twice // 2
+
+        @cached_property
+        def label(self):
+            return str(self.id)
+
+    def rule(cell, world):
+        cell.twice = sum(each.twice for each in others(cell, world) if each.label)
+
+    assert [*once(rule, cells(3, Doubled))[0].values(Cell, "value")] == [3, 2, 1]
+
+
+@dataclass
+class Genome:
+    size: int = 0
+
+
+@pytest.mark.parametrize(
+    ("value", "change"),
+    [
+        ([], lambda held: held.append(1)),
+        ({"a": [0]}, lambda held: held["a"].append(1)),
+        (set(), lambda held: held.add(1)),
+        (np.zeros(3), lambda held: held.fill(1)),
+        (Genome(), lambda held: setattr(held, "size", 1)),
+        (nx.path_graph(3), lambda held: held.add_edge(0, 2)),
+    ],
+)
+def test_a_change_in_place_is_refused_by_the_fields_name(once, value, change):
+    def setup(world):
+        world.spawn(Red, marks=deepcopy(value))
+
+    with pytest.raises(ModelError, match=r"Red\.marks was changed in place"):
+        once(lambda cell, world: change(cell.marks), setup)
+
+
+def with_stock(world):
+    cells(2)(world)
+    world.stock, world.log = 0, []
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (lambda a, world: setattr(world, "stock", 1), r"world\.stock was set"),
+        (lambda a, world: world.log.append(1), r"world\.log was changed in place"),
+        (lambda a, world: vars(a).update(value=9), r"Cell\.value was set past"),
+        (lambda a, world: world.remove_row("rule"), r"world\.remove_row"),
+    ],
+)
+def test_what_cannot_be_held_back_is_refused(once, rule, message):
+    with pytest.raises(ModelError, match=message):
+        once(rule, with_stock)
+    assert "__setattr__" not in vars(Agent)
+
+
+def test_a_timer_is_set_at_once_and_fires_after_the_round(once):
+    def note(world):
+        world.log.append(int(world.values(Cell, "value").sum()))
+
+    def rule(cell, world):
+        if cell.value < 5:
+            cell.value = 5
+            world.after(0, note)
+
+    world, _, simulation = once(rule, with_stock)
+    simulation.run(2)
+    assert world.log == [10, 10]
+
+
+def test_reading_a_graph_is_no_change(once):
+    def setup(world):
+        cells(3)(world)
+        world.graph = nx.path_graph(3)
+
+    def rule(cell, world):
+        linked = world.near(cell, Cell, Links(lambda world: world.graph))
+        cell.value = sum(each.value for each in linked) + world.graph.degree[cell.id]
+
+    assert [*once(rule, setup)[0].values(Cell, "value")] == [2, 4, 2]
+
+
+def synchronous(model, engine="naive", **options):
+    return Simulation(model, engine, schedule="synchronous", trace=True, **options)
+
+
+def test_triggers_see_the_step_as_it_began_and_an_effect_sees_its_own_begin():
+    class Copy(Interaction):
+        duration, occupancy = 1, PARALLEL
+
+        def trigger(self, source, target, world):
+            return target.value == 0 < source.value
+
+        def begin(self, source, target, world):
+            source.value = 0
+
+        def effect(self, source, target, world):
+            target.value = source.value - 1
+
+    def setup(world):
+        world.spawn(Cell, value=5), world.spawn(Cell), world.spawn(Cell, value=-3)
+
+    for seed in range(5):
+        simulation = synchronous(Model([Row(Cell, Copy(), Cell)], setup), seed=seed)
+        assert simulation.run(1).interactions == 1
+        assert [*simulation.world.values(Cell, "value")] == [0, -1, -3]
+
+
+def test_claims_are_not_held_back():
+    class Bite(Interaction):
+        duration, occupancy = 1, PARALLEL
+
+    result = synchronous(Model([Row(Blue, Bite(), Red)], prey_and(3)), "single").run(1)
+    assert result.interactions == 1
+
+
+def test_an_interruption_is_at_once_and_its_abandon_is_held_back():
+    seen = []
+
+    class Work(Interaction):
+        duration = 9
+
+        def abandon(self, source, target, world, progress):
+            seen.append(sum(world.values(Cell, "value")))
+            source.value = 100
+
+    def stop(cell, world):
+        cell.value += 10
+        world.interrupt(cell) if world.now else None
+
+    model = Model([Row(Cell, Work())], cells(2), updates=[Update(Cell, stop, synchronous=True)])
+    simulation = Simulation(model)
+    assert simulation.run(1.5).outcomes["Work"]["interrupted"] == 2
+    assert seen == [21, 21]
+
+
+def test_each_update_is_a_round_of_its_own():
+    def add(cell, world):
+        cell.value += sum(each.value for each in others(cell, world))
+
+    simulation = synchronous(Model([], cells(3), updates=[Update(Cell, add), Update(Cell, add)]))
+    simulation.run(1)
+    assert [*simulation.world.values(Cell, "value")] == [9, 9, 9]
+
+
+def test_a_trigger_that_writes_is_refused():
+    class Look(Interaction):
+        duration = 1
+
+        def trigger(self, source, target, world):
+            source.value = 1
+
+    with pytest.raises(ModelError, match=r"Cell\.value was set by a trigger"):
+        synchronous(Model([Row(Cell, Look())], cells(1))).run(1)
+
+
+def test_an_error_lets_the_round_end_and_the_run_go_on():
+    def rule(cell, world):
+        cell.value = sum(each.value for each in others(cell, world))
+        assert world.now or cell.id != 1
+
+    simulation = synchronous(Model(setup=cells(3), **as_row(rule, Cell)))
+    with pytest.raises(AssertionError):
+        simulation.run(2)
+    assert [*simulation.world.values(Cell, "value")] == [3, 2, 1]
+    simulation.run(2)
+    assert [*simulation.world.values(Cell, "value")] == [3, 4, 5]
+
+
+def test_bodies_are_refused():
+    from evsim.bodies import Body, Environment, Ground, Heightmap
+
+    class Ball(Body):
+        pass
+
+    def setup(world):
+        world.spawn(Ball, (2, 2))
+
+    model = Model(
+        setup=setup,
+        space=Environment(Ground(heightmap=Heightmap(np.zeros((6, 6))))),
+        **as_row(lambda a, w: 0, Ball),
+    )
+    with pytest.raises(ModelError, match="cannot hold back the changes of Ball"):
+        synchronous(model).run(1)
