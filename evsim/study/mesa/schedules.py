@@ -1,0 +1,16 @@
+"""The ways in which a Mesa model can be activated."""
+
+WRITTEN, FIXED, SHUFFLED, MIXED, POISSON = "as written", "fixed", "shuffled", "mixed", "poisson"
+BASELINES = {FIXED: WRITTEN, SHUFFLED: WRITTEN, MIXED: SHUFFLED, POISSON: SHUFFLED}
+ASSUMPTIONS = {
+    FIXED: "each agent set is activated in the order in which its agents were made",
+    SHUFFLED: "each agent set is shuffled at every activation",
+    MIXED: "agent sets that are activated one after another are mixed in one shuffle",
+    POISSON: "each agent is activated a Poisson number of times in a step, and not exactly once",
+}
+# Why a rung cannot differ, if no run shows otherwise.
+NEEDS = {
+    FIXED: "the model already activates its agents in the order in which they were made",
+    SHUFFLED: "the model already shuffles each agent set that it activates",
+    MIXED: "no two calls activate the same method with no other code between them",
+}
