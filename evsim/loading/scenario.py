@@ -85,7 +85,7 @@ def load_scenario(source: str) -> Scenario:
         source = source.lower()
         module = importlib.import_module(f"{scenarios.__name__}.{source}")
     elif path.is_file():
-        module = _run_file(path.resolve())
+        module = run_file(path.resolve())
     elif path.suffix or len(path.parts) > 1:
         beside = [str(file) for file in sorted(path.parent.glob("*.py"))]
         advice = f" {suggest(path, beside)}" if beside else ""
@@ -98,7 +98,7 @@ def load_scenario(source: str) -> Scenario:
     return Scenario(source, module)
 
 
-def _run_file(path: Path) -> ModuleType:
+def run_file(path: Path) -> ModuleType:
     # Named for its path, so that a file called random.py shadows nothing.
     module = ModuleType(f"{FILE_PREFIX}{sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)

@@ -111,4 +111,6 @@ def _chosen(schedules: Iterable[str] | None) -> list[str]:
         return [*BASELINES]
     given = schedules.split(",") if isinstance(schedules, str) else schedules
     names = [str(name).strip().removeprefix("mesa:") for name in given]
+    if names == ["none"]:
+        return []
     return [checks.one_of(name, tuple(BASELINES), "A Mesa model's schedule") for name in names]
