@@ -64,13 +64,13 @@ class MesaRung:
 def mesa_ladder(
     model: Any,
     until: float,
-    *,
     parameters: Mapping[str, Any] | None,
     measures: Measures | None,
     schedules: Iterable[str] | None,
+    *,
     seed: int,
     every: float,
-    for_engines: Mapping[str, bool],
+    for_engines: Mapping[str, Any],
 ) -> tuple[MesaModel, Ladder]:
     """`for_engines` says, of each option that only evsim's own engines have, if it was given."""
     from evsim.study.mesa.trial import Trial
