@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from evsim.cli import shared
+from evsim.cli.mesa import load_class
 from evsim.cli.options import Options, run_options
 from evsim.files.folders import claiming
 from evsim.files.formats import to_json
@@ -20,6 +21,7 @@ from evsim.study.compare.experiment import MARGIN, MAX_REPLICATIONS, Experiment,
 from evsim.study.compare.ladder import choose_rungs
 from evsim.study.compare.summary import summarise
 from evsim.study.compare.tolerance import by_measure
+from evsim.study.mesa.scenario import names_a_class
 from evsim.study.pool.workers import usable_cores
 from evsim.view.terminal.comparison import show_comparison
 
@@ -33,6 +35,13 @@ _AMOUNT = "[NAME=]X[%]"
     "--schedules",
     metavar="A,B,...",
     help="Of fixed, by_family, synchronous and poisson, or none.  [default: all, unless --engines]",
+)
+@click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    metavar="NAME",
+    help="A Mesa model's reporter or attribute.  [default: its numeric reporters]",
 )
 @click.option("--steps", metavar="S,S,...", help="Compare these step sizes with the event engine.")
 @click.option(
@@ -76,6 +85,7 @@ def compare(
     engines: str | None,
     schedules: str | None,
     steps: str | None,
+    measures: Sequence[str],
     margin: Sequence[str],
     precision: Sequence[str],
     workers: int | None,
@@ -83,9 +93,16 @@ def compare(
 ) -> None:
     """Run SCENARIO on each engine and schedule, and say which assumption changes what.
 
+    SCENARIO may be a Mesa model, as file.py:Class or package.module:Class.
+
     The plot and the HTML report go in the --out folder, or else in new files in the current one.
     """
-    if steps is None:
+    built = None
+    if names_a_class(options.scenario):
+        built, baselines = load_class(options, engines, schedules, steps, measures)
+    elif measures:
+        raise EvsimError("--measure is for a Mesa model. A scenario's Model has its own measures.")
+    elif steps is None:
         baselines = choose_rungs(engines, schedules, options.effects)
     elif engines is not None or schedules is not None or options.step != Options.step:
         raise EvsimError(
@@ -93,7 +110,7 @@ def compare(
         )
     else:
         baselines = against_event(_read_steps(steps), options.effects)
-    built = options.load()
+    built = built or options.load()
     method = Method(
         margin=by_measure(margin, built.model.measures, "margin"),
         precision=by_measure(precision, built.model.measures, "precision"),

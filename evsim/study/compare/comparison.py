@@ -1,16 +1,20 @@
 """One model on each engine and schedule: which assumption moves which measure."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
+from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.study.compare.conclusion import Conclusion, common_fields
 from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, contrasts, matters
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
 from evsim.study.compare.ladder import choose_rungs
 from evsim.study.compare.tolerance import Amounts
+from evsim.study.mesa.ladder import mesa_ladder
+from evsim.study.mesa.model import Measures, is_mesa
 from evsim.study.words import figure, listed, quoted
 
 _RESTORED = 0.1  # The share of a change that may remain after the change that undoes it.
@@ -22,7 +26,7 @@ class Comparison(Conclusion):
 
 
 def compare(
-    model: Model,
+    model: Model | type[Any],
     until: float,
     *,
     engines: Iterable[str] | None = None,
@@ -38,6 +42,8 @@ def compare(
     every: float = 1.0,
     compiled: bool = False,
     workers: int = 1,
+    parameters: Mapping[str, Any] | None = None,
+    measures: Measures | None = None,
 ) -> Comparison:
     """Run a model on each engine and schedule with the same seeds, and say what changes it.
 
@@ -48,10 +54,24 @@ def compare(
     does not matter. With a `precision`, replications are added until every interval reaches no
     further than that from its centre. Both are a percentage such as "2%", or a mapping from
     measures to percentages or to numbers in their own units.
+
+    `model` may be a Mesa model's class, which is built with `parameters`. Its `measures` are its
+    numeric model reporters, or else names of reporters and attributes, or functions by name.
     """
-    rungs = choose_rungs(engines, schedules, effects)
+    runnable: Any = model
+    if is_mesa(model):
+        ours = {"engines": engines, "effects": effects, "step": step != 1, "compiled": compiled}
+        runnable, rungs = mesa_ladder(
+            model, until, parameters, measures, schedules, seed=seed, every=every, for_engines=ours
+        )
+    elif parameters is not None or measures is not None:
+        raise ModelError("parameters and measures are for a Mesa model. Give a Model its own.")
+    else:
+        rungs = choose_rungs(engines, schedules, effects)
     method = Method(replications, warmup, margin, precision, max_replications, seed, workers)
-    experiment = Experiment(model, until, rungs, method, step=step, every=every, compiled=compiled)
+    experiment = Experiment(
+        runnable, until, rungs, method, step=step, every=every, compiled=compiled
+    )
     experiment.run()
     return judge_engines(experiment)
 

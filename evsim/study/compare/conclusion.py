@@ -51,6 +51,7 @@ def common_fields(experiment: Experiment, rows: tuple[Contrast, ...]) -> dict[st
             *_absences(rows),
             *_limits(experiment, rows),
             *_not_tested(experiment),
+            *experiment.ladder.notes,
         ),
         "not_tested": experiment.not_tested,
         "warnings": tuple(_warnings(experiment)),

@@ -47,6 +47,7 @@ class Ladder:
     baselines: Mapping[AnyRung, AnyRung | None]
     needs: Mapping[AnyRung, str] = field(default_factory=dict)
     optional: Collection[AnyRung] = ()
+    notes: Collection[str] = ()  # For the report.
 
     def without(self, left_out: Collection[AnyRung]) -> dict[AnyRung, AnyRung | None]:
         """The other rungs. One whose baseline is left out takes that one's baseline."""

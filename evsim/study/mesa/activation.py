@@ -61,7 +61,7 @@ class Activation:
         self.before_call: Callable[[], None] = lambda: None
         self.after_call: Callable[[], None] = lambda: None
         self.traits: set[str] = set()
-        self.places: dict[str, None] = {}  # Of the calls, in words.
+        self.places: dict[str, str] = {}  # With the first call made at each, in words.
         self.stages: list[str] = []  # The different things that one agent is activated for.
         self.removed_agents_act = False
         # Apart from the model's, so that an order that does not matter changes no number.
@@ -174,7 +174,8 @@ class Activation:
         if label == "<lambda>":
             label = f"the lambda at line {method.__code__.co_firstlineno}"
         file = Path(frame.f_code.co_filename).name
-        self.places[f"{name} of {label} ({file}, line {frame.f_lineno})"] = None
+        kinds = listed(sorted({type(agent).__name__ for agent in call.agents})) or "nobody"
+        self.places.setdefault(f"{file}, line {frame.f_lineno}", f"{name}({label}) on {kinds}")
         ids = [getattr(agent, "unique_id", 0) for agent in call.agents]
         if len(ids) > 1 and (name == "shuffle_do" or ids != sorted(ids)):
             self.traits.add(NEEDS[FIXED])

@@ -27,7 +27,7 @@ class MesaModel:
     parameters: Mapping[str, Any]
     scenario: Any = None  # The one that it makes for itself, in the versions that have them.
     measures: Mapping[str, Measure] = field(default_factory=dict)
-    collects: str = "after"  # Its data: "before" its agents act, "after", or "never".
+    collects: bool = True  # If its steps never collect its data, the run does.
 
     def build(self, seed: int) -> tuple[Any, Callable[[], Any]]:
         """A new model, and what moves it on by one step."""
@@ -102,7 +102,10 @@ def described(model: Any, parameters: Mapping[str, Any] | None) -> MesaModel:
     given = dict(parameters or {})
     if isinstance(model, partial):
         names = arguments_of(model.func)
-        model, given = model.func, dict(zip(names, model.args, strict=False)) | model.keywords | given
+        model, given = (
+            model.func,
+            dict(zip(names, model.args, strict=False)) | model.keywords | given,
+        )
     if not isinstance(model, type):
         name = type(model).__name__
         raise ModelError(

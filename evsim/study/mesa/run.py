@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -28,7 +28,10 @@ class Run:
         self.extinct: list[str] = []
         self.seconds = 0.0
         self.states: list[dict[str, str]] = []  # Of the generators, after setup and at the end.
+        self.collected = False  # Whether its steps record any data.
         self._read: dict[str, int] = {}
+        self._done, self._acted, self._collects_first = 0, False, False
+        self.activation.before_call = self._before_call
 
     def go(self, until: int) -> None:
         with ExitStack() as stack:
@@ -54,12 +57,6 @@ class Run:
             for name, values in collector.model_vars.items()
         }
 
-    def begin_step(self) -> None:
-        """For a subclass."""
-
-    def end_step(self) -> None:
-        """For a subclass."""
-
     def series(self, times: range) -> dict[str, list[Any]]:
         """A model that has stopped keeps its last values."""
         found = {}
@@ -70,61 +67,70 @@ class Run:
         return found
 
     def _steps(self, step: Callable[[], Any], until: int) -> None:
-        early = self.described.collects == "before"
         at_start = self._living()
         absent, returned = set[type](), set[type]()
-        self._sample(0)
-        done = 0
-        while done < until and self.model.running:
+        self._record(0)
+        self._sample()
+        while self._done < until and self.model.running:
             self._step(step)
-            done += 1
-            if early:
-                self._record(done - 1)
-            self._sample(done)
+            self._sample()
             living = self._living()
             returned |= absent & living
             absent |= at_start - living
         self.extinct = sorted(cls.__name__ for cls in at_start - self._living() - returned)
-        if done < until:
-            self.stopped = done
-        if early:  # Only the next step records what the last one did.
+        if self._done < until:
+            self.stopped = self._done
+        # Such a model has not yet recorded what its last step did.
+        if self._collects_first and self.model.running:
             self._step(step)
-            self._record(done)
+        elif self._collects_first:
+            # The model itself never reports on this state, in which there may be nobody left.
+            with suppress(ArithmeticError, LookupError, ValueError):
+                self._collect()
 
     def _step(self, step: Callable[[], Any]) -> None:
-        self.begin_step()
-        self.activation.model = self.model
+        self._acted, self.activation.model = False, self.model
         step()
         self.activation.model = None
-        self.end_step()
+        early = self._collects_first and not self._acted
+        self._done += 1
+        if self._record(self._done - early):
+            self.collected, self._collects_first = True, early
 
-    def _sample(self, now: int) -> None:
+    def _before_call(self) -> None:
+        """What a step records before any agent acts is the result of the step before."""
+        if not self._acted and self._record(self._done):
+            self.collected = self._collects_first = True
+        self._acted = True
+
+    def _sample(self) -> None:
+        if not self.described.collects and not self.collected:
+            self._collect()
         reporters = self.reporters()
-        if self.described.collects == "never" and not self._unread():
-            for collector in self._collectors():
-                collector.collect(self.model)
-        self._record(now)
         for name, measure in self.described.measures.items():
             if callable(measure):
-                self._keep(name, now, measure(self.model))
+                self._keep(name, self._done, measure(self.model))
             elif measure not in reporters:
-                self._keep(name, now, self._attribute(measure))
+                self._keep(name, self._done, self._attribute(measure))
 
-    def _unread(self) -> dict[str, Any]:
-        recorded = self.reporters().items()
-        return {name: v[-1] for name, v in recorded if len(v) > self._read.get(name, 0)}
+    def _collect(self) -> None:
+        for collector in self._collectors():
+            collector.collect(self.model)
+        self._record(self._done)
 
-    def _record(self, now: int) -> None:
-        """The model's own records: a reporter may draw numbers, or read what a step resets."""
-        unread = self._unread()
+    def _record(self, now: int) -> bool:
+        """Whether it has new records. To call a reporter again could draw random numbers."""
+        recorded = self.reporters()
+        unread = {name: v[-1] for name, v in recorded.items() if len(v) > self._read.get(name, 0)}
         for name, measure in self.described.measures.items():
             if isinstance(measure, str) and measure in unread:
                 self._keep(name, now, unread[measure])
-        self._read = {name: len(values) for name, values in self.reporters().items()}
+        self._read = {name: len(values) for name, values in recorded.items()}
+        return bool(unread)
 
     def _keep(self, name: str, now: int, value: Any) -> None:
         value = value.item() if isinstance(value, np.generic) else value
-        self.samples.setdefault(name, {})[now] = value
+        self.samples.setdefault(name, {}).setdefault(now, value)
 
     def _attribute(self, name: str) -> Any:
         if not hasattr(self.model, name):

@@ -16,38 +16,22 @@ _STEPS = 3
 
 
 class _WatchedRun(Run):
-    """Notes when the model collects its data, and which of its numbers it counts afresh."""
+    """Notes which of the model's numbers its agents add to, and it then sets afresh."""
 
     def __init__(self, described: MesaModel, seed: int, until: int) -> None:
         super().__init__(described, WRITTEN, seed)
-        self.before = self.after = False
         self._changed, self._reset = set[str](), set[str]()
         self._numbers: dict[str, Any] = {}
-        self._records, self._acted = 0, False
-        self.activation.before_call, self.activation.after_call = self._before, self._after
+        self.activation.after_call = lambda: self._changed.update(self._differences())
         self.go(until)
 
     @property
     def tallies(self) -> list[str]:
         return sorted(self._changed & self._reset)
 
-    def begin_step(self) -> None:
-        self._records, self._acted = self._count(), False
-
-    def end_step(self) -> None:
-        self.after |= self._acted and self._count() > self._records
-
-    def _before(self) -> None:
-        if not self._acted:
-            self.before |= self._count() > self._records
-            self._records, self._acted = self._count(), True
+    def _before_call(self) -> None:
+        super()._before_call()
         self._reset |= self._differences()
-
-    def _after(self) -> None:
-        self._changed |= self._differences()
-
-    def _count(self) -> int:
-        return sum(map(len, self.reporters().values()))
 
     def _differences(self) -> set[str]:
         old = self._numbers
@@ -62,32 +46,28 @@ class Trial:
         name, steps = model.cls.__name__, min(until, _STEPS)
         model = replace(model, measures=_named(measures))
         run = _WatchedRun(model, seed, steps)
-        recorded = any(run.reporters().values()) and (run.before or run.after)
-        if steps < until and not (run.activation.places and (recorded or not run.reporters())):
-            run = _WatchedRun(model, seed, steps := until)
+        if not run.activation.places or (run.reporters() and not run.collected):
+            run = _WatchedRun(model, seed, until)
         if not run.activation.places:
             raise ModelError(_no_activation(name, run, until))
-        collects = "after" if run.after else "before" if run.before else "never"
-        model = replace(model, collects=collects)
-        if measures is None:
-            model = replace(model, measures={reporter: reporter for reporter in run.reporters()})
-        first, again, other = (_WatchedRun(model, s, min(until, _STEPS)) for s in (seed, seed, seed + 1))
-        if not any(numeric(values.values()) for values in first.samples.values()):
-            if measures is not None or not run.reporters() or first.samples:
-                raise ModelError(
-                    f"{name} has no model reporter or measure that is a number, so there is "
-                    "nothing to compare. Give it a DataCollector with model_reporters, or name "
-                    "attributes of the model with --measure, or functions of it with measures=."
-                )
-        if "time" in model.measures:
-            kept = {("time " if n == "time" else n): m for n, m in model.measures.items()}
-            model = replace(model, measures=kept)  # The name is taken by the samples' own times.
+        named = model.measures if measures is not None else {n: n for n in run.reporters()}
+        # "time" is taken by the samples' own times.
+        named = {"time (reported)" if n == "time" else n: measure for n, measure in named.items()}
+        model = replace(model, measures=named, collects=run.collected)
+        first, again, other = (_WatchedRun(model, s, steps) for s in (seed, seed, seed + 1))
+        if not any(numeric(first.samples.get(each, {}).values()) for each in named):
+            raise ModelError(
+                f"{name} has no model reporter or measure that is a number, so there is nothing "
+                "to compare. Give it a DataCollector with model_reporters, or name attributes of "
+                "the model with --measure, or functions of it with measures=."
+            )
         _check_seed(name, first, other)
         self.model = model
         self.against_poisson = _against_poisson(run)
+        calls = [f"{call} ({place})" for place, call in run.activation.places.items()]
         self.notes = [
-            f"The rungs change the activations that the model's steps make, such as "
-            f"{listed([*run.activation.places][:6])}. A plain loop over agents runs as written."
+            f"The rungs change calls such as {listed(calls[:6])}. A plain loop "
+            "over agents is not tested: it runs as written."
         ]
         if run.tallies and not self.against_poisson:
             self.notes.append(
@@ -111,7 +91,9 @@ def _named(measures: Measures | None) -> dict[str, Measure]:
     elif callable(measures):
         raise ModelError("Give each measure a name, as in measures={'alive': function}.")
     else:
-        found = {name: name for name in ([measures] if isinstance(measures, str) else measures or ())}
+        found = {
+            name: name for name in ([measures] if isinstance(measures, str) else measures or ())
+        }
     for name, measure in found.items():
         if not isinstance(name, str) or not (isinstance(measure, str) or callable(measure)):
             raise ModelError(
@@ -122,8 +104,8 @@ def _named(measures: Measures | None) -> dict[str, Measure]:
 
 
 def _no_activation(name: str, run: Run, until: int) -> str:
-    if run.stopped == 0 or not until:
-        return f"{name} takes no step: until is 0, or running is False once it is built."
+    if run.stopped == 0:
+        return f"{name} takes no step, as its `running` is False once it is built."
     return (
         f"{name} activates no agent set in {run.stopped or until} steps, so there is no schedule "
         "to change. Its step must call do or shuffle_do: in place of `for agent in "

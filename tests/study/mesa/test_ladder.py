@@ -12,6 +12,7 @@ from evsim.cli import main
 from evsim.study.mesa.model import arguments_of
 from tests.study.mesa.models import Field, stepping
 
+pytestmark = pytest.mark.filterwarnings("ignore:Random number generator not specified")
 QUICK = {"replications": 2, "schedules": ["fixed"]}
 
 
@@ -88,7 +89,13 @@ def test_a_sample_has_the_time_of_the_state_that_it_shows(step):
     assert course(result, "turns")[1:] == [20, 40, 60, 80, 100]
 
 
-@pytest.mark.parametrize("inner", [Field.step, collects_first])
+def collects_first_and_at_the_end(self):
+    collects_first(self)
+    if self.steps == 2:
+        self.datacollector.collect(self)
+
+
+@pytest.mark.parametrize("inner", [Field.step, collects_first, collects_first_and_at_the_end])
 def test_a_model_that_stops_keeps_its_last_values(inner):
     def step(self):
         inner(self)
@@ -176,6 +183,7 @@ def test_mistakes_are_named(model, given, message):
         ("MultiLevelAllianceModel", {"n": 8}, "activates no agent set"),
         ("PdGrid", {"width": 6, "height": 6}, None),
         ("Schelling", {"width": 8, "height": 8}, None),
+        ("SugarscapeG1mt", {"initial_population": 5}, "activates no agent set"),
         ("VirusOnNetwork", {}, None),
     ],
 )
