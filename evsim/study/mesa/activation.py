@@ -64,6 +64,7 @@ class Activation:
         self.places: dict[str, str] = {}  # With the first call made at each, in words.
         self.stages: list[str] = []  # The different things that one agent is activated for.
         self.removed_agents_act = False
+        self.selects = False  # Whether some call is to only part of a type.
         # Apart from the model's, so that an order that does not matter changes no number.
         self._random = Random(f"order {seed}")
         self._counts = np.random.default_rng(self._random.getrandbits(128))
@@ -174,7 +175,10 @@ class Activation:
         if label == "<lambda>":
             label = f"the lambda at line {method.__code__.co_firstlineno}"
         file = Path(frame.f_code.co_filename).name
-        kinds = listed(sorted({type(agent).__name__ for agent in call.agents})) or "nobody"
+        types = {type(agent) for agent in call.agents}
+        everyone = sum(len(self.model.agents_by_type.get(cls, ())) for cls in types)
+        self.selects |= len(call.members) < everyone
+        kinds = listed(sorted(cls.__name__ for cls in types)) or "nobody"
         self.places.setdefault(f"{file}, line {frame.f_lineno}", f"{name}({label}) on {kinds}")
         ids = [getattr(agent, "unique_id", 0) for agent in call.agents]
         if len(ids) > 1 and (name == "shuffle_do" or ids != sorted(ids)):

@@ -27,6 +27,10 @@ _REMOVED = (
     "An agent was activated after its removal, as this Mesa allows while something refers to it. "
     "mesa:mixed and mesa:poisson give it no turn, which may be part of their difference."
 )
+_SELECTED = (
+    "A call activates only some agents of a type. One that has a second turn may no longer fit "
+    "the selection, so a difference here may come from a method that relies on it."
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class MesaRung:
         run.go(until)
         times = range(0, until + 1, int(design.every))
         warned = {_STOPPED: run.stopped is not None, _REMOVED: run.activation.removed_agents_act}
+        warned[_SELECTED] = self.schedule == POISSON and run.activation.selects
         return Replication.of(
             {"time": times, **run.series(times)},
             design.warmup,

@@ -157,4 +157,4 @@ def _copied(parameters: Any) -> Any:
 
 def _forget(model: Any) -> None:
     """Mesa 3.3 keeps every model for ever, as the key to its agents' ids."""
-    getattr(mesa.Agent, "_ids", {}).pop(model, None)
+    vars(mesa.Agent).get("_ids", {}).pop(model, None)

@@ -106,6 +106,12 @@ def test_a_model_that_stops_keeps_its_last_values(inner):
     assert "2 of 2 runs warned. A run stopped itself" in result.warnings[0]
 
 
+def test_poisson_warns_of_a_selection():
+    step = stepping(lambda model: model.agents.select(at_most=3).shuffle_do("step"))
+    assert "only some agents" in compare(step, 2, replications=2).warnings[0]
+    assert not compare(Field, 2, replications=2).warnings
+
+
 class Drawing(Field):
     def step(self):
         self.agents.shuffle_do("step")
