@@ -1,7 +1,8 @@
 """Short runs before a comparison, to learn what the model measures and what it allows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from operator import gt, lt
 from typing import Any
 
 from evsim.model.errors import ModelError
@@ -22,7 +23,7 @@ class _WatchedRun(Run):
         super().__init__(described, WRITTEN, seed)
         self._changed, self._reset = set[str](), set[str]()
         self._numbers: dict[str, Any] = {}
-        self.activation.after_call = lambda: self._changed.update(self._differences())
+        self.activation.after_call = lambda: self._changed.update(self._moved(gt))
         self.go(until)
 
     @property
@@ -31,12 +32,12 @@ class _WatchedRun(Run):
 
     def _before_call(self) -> None:
         super()._before_call()
-        self._reset |= self._differences()
+        self._reset |= self._moved(lt)
 
-    def _differences(self) -> set[str]:
+    def _moved(self, compared: Callable[[Any, Any], Any]) -> set[str]:
         old = self._numbers
         self._numbers = {name: v for name, v in vars(self.model).items() if is_number(v)}
-        return {name for name, value in self._numbers.items() if old.get(name, value) != value}
+        return {name for name, new in self._numbers.items() if compared(new, old.get(name, new))}
 
 
 class Trial:
@@ -71,7 +72,7 @@ class Trial:
         ]
         if run.tallies and not self.against_poisson:
             self.notes.append(
-                f"Agents change {quoted(run.tallies)} and so does the model between activations. "
+                f"Agents add to {quoted(run.tallies)}, which the model then sets back. "
                 "If that is a count of agents, on mesa:poisson it counts their activations."
             )
         if first.states != again.states or _values(first) != _values(again):
