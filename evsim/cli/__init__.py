@@ -8,6 +8,7 @@ import click
 
 from evsim.cli.audit import audit
 from evsim.cli.compare import compare
+from evsim.cli.describe import describe
 from evsim.cli.diverge import diverge
 from evsim.cli.explain import explain
 from evsim.cli.export import export
@@ -43,6 +44,7 @@ class _Group(click.Group):
         sweep,
         new,
         matrix,
+        describe,
         ioda,
         export,
     ],

@@ -61,6 +61,10 @@ class Linear:
                 self._thresholds.append((sign, checks.number(level, "A level"), function))
         self._thresholds.sort(key=lambda each: (each[0], each[0] * each[1]))
 
+    def _evsim_law(self) -> tuple[float, float, float, list[Any]]:
+        """The rate, the bounds and the thresholds, for a description."""
+        return self._rate, self._low, self._high, self._thresholds
+
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = self._name or name
 

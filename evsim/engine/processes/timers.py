@@ -75,6 +75,10 @@ class Timer:
     def __repr__(self) -> str:
         return f"the timer {getattr(self.function, '__name__', self.function)}"
 
+    @property
+    def _evsim_period(self) -> int | None:
+        return self._period
+
     def calls(self, function: object) -> bool:
         """Whether it runs the same code, with whatever arguments."""
         return _code_of(function) is _code_of(self.function)

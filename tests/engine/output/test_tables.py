@@ -21,6 +21,7 @@ from evsim import (
     save_checkpoint,
 )
 from evsim.engine.history import spool
+from evsim.minds import Activity, ActivityGraph, GraphAgent
 from evsim.results.folder import RUN_FILES, write_run
 from evsim.scenarios import sheep
 from tests.store.stored_cases import STORED
@@ -149,6 +150,36 @@ def test_every_cause_is_named():
 
 
 @pytest.mark.parametrize(
+    ("engine", "schedule"), [("event", "random"), ("event", "poisson"), ("naive", "synchronous")]
+)
+def test_rates_and_rounds_keep_the_cause_of_each_change(engine, schedule):
+    def divide(agent, world):
+        world.spawn(B, n=agent.id)
+
+    def setup(world):
+        for family in [A, A, Ill, *[Well] * 9]:
+            world.spawn(family)
+
+    catch = act("Catch", 0, effect=lambda s, t, w: w.become(s, Ill, by=t))
+    model = Model([Row(Well, catch, Ill, rate=0.4)], setup, updates=[Update(A, divide)])
+    simulation = Simulation(model, engine, trace=True, schedule=schedule)
+    table, world = simulation.run(4).to_pandas("transitions"), simulation.world
+    born = table.query("name == 'divide'")[["agent", "source"]].values.tolist()
+    caught = table.query("name == 'Catch'")[["agent", "target"]].values.tolist()
+    assert born == [[b.id, b.n] for b in world.agents(B)] and {n for _, n in born} == {0, 1}
+    assert sorted(caught) == [[a.id, a.by.id] for a in world.agents(Ill) if a.by] != []
+
+
+def test_what_a_graph_does_before_a_decision_has_that_cause():
+    class Ant(GraphAgent):
+        pass
+
+    graph = ActivityGraph([Activity("Lay", duration=5, entry=lambda ant, world: world.spawn(A))])
+    last = rows(simulate(graph.rows(Ant), Ant).run(1), "transitions")[-1]
+    assert last == (0, 1, "birth", None, "A", "decision", None, 0, None, None)
+
+
+@pytest.mark.parametrize(
     ("table", "cure"), [("agents", "record="), ("transitions", "trace=True"), ("trace", "trace=T")]
 )
 def test_a_table_that_was_not_kept_is_an_error(table, cure):
@@ -221,11 +252,14 @@ def test_a_checkpoint_without_transitions_gives_none_after_it_goes_on():
 
 
 @pytest.mark.slow
-def test_a_compiled_run_records_the_same_agents_and_refuses_transitions():
-    base = sheep.model(agents=40)
+def test_a_compiled_run_records_the_same_agents_and_refuses_transitions(tmp_path):
+    base = sheep.model(side=9, sheep=12)
     record = {sheep.Sheep: ["x", "heading"], Agent: []}
     model = Model(base.matrix, base.setup, base.space, record=record)
-    plain, compiled = (Simulation(model, compiled=compiled).run(4) for compiled in (False, True))
+    plain = Simulation(model).run(4)
+    (simulation := Simulation(model)).run(2)
+    save_checkpoint(simulation, tmp_path / "half")
+    compiled = load_checkpoint(tmp_path / "half", compiled=True).run(4)
     assert rows(compiled, "agents") == rows(plain, "agents")
     with pytest.raises(EvsimError, match="a compiled run keeps no transitions"):
         compiled.to_pandas("transitions")

@@ -1,0 +1,1 @@
+"""The "process overview and scheduling" section of an ODD description, as Markdown."""
