@@ -60,7 +60,7 @@ def _traits(kernel: AnyKernel) -> Iterator[str]:
     if len(sizes - {(0, 0)}) > 1:
         yield FAMILIES
     updates = [*kernel.updates.actions, *kernel.updates.removed]
-    if any(not getattr(u, "synchronous", False) for u in updates) or any(
+    if any(not u.synchronous for u in updates) or any(
         _has_plain_time(kernel, rule) for rule in rules
     ):
         yield PLAIN_TIMES

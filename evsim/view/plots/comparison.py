@@ -63,6 +63,7 @@ def _room(result: Conclusion) -> float:
 
 def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
     experiment = result.experiment
+    shade = 0.8 / max(len(experiment.runs), len(LADDER))  # Bands often lie on one another.
     for rung, colour in _colours(result).items():
         runs = [run for _, run in sorted(experiment.runs[rung].items())]
         times = runs[0].curves["time"]
@@ -72,7 +73,7 @@ def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
         means = as_floats(p.mean for p in points)
         panel.plot(times, means, line, color=colour, lw=1.3, label=str(rung))
         low, high = as_floats(p.low for p in points), as_floats(p.high for p in points)
-        panel.fill_between(times, low, high, color=colour, alpha=0.16, lw=0)
+        panel.fill_between(times, low, high, color=colour, alpha=shade, lw=0)
     panel.axvspan(0, experiment.design.warmup, color="black", alpha=0.05, lw=0)
     panel.margins(x=0)
     panel.set(xlabel="time (the warm-up is shaded)", ylabel=measure)
