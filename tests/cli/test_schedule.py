@@ -67,11 +67,9 @@ def test_a_run_keeps_its_order_of_families_in_its_folder_its_page_and_its_checkp
 
 
 def test_a_run_folder_keeps_the_lost_writes():
-    Path("add.py").write_text(
-        SCENARIO.replace("source.wins += 1", "pass").replace(
-            "        if getattr", "        world.agents(Late)[0].wins += 1\n        if getattr"
-        )
-    )
+    start, end = SCENARIO.index("        if getattr"), SCENARIO.index("def model")
+    add = "        world.agents(Late)[0].wins += 1\n"
+    Path("add.py").write_text(SCENARIO[:start] + add + SCENARIO[end:])
     told = evsim("run add.py --engine naive --schedule synchronous --until 4 --out run")
     assert "lost in conflicts" in told and load_run("run").conflicts == 4
 

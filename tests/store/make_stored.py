@@ -45,6 +45,11 @@ RUNS = {
     "emergency": "run emergency --set bystanders=2 --set victims=1 --until 10",
     "ecosystem": "run ecosystem --set side=5 --set minnows=6 --set pikes=1 --until 4",
     "boxes": "run boxes",
+    "sheep-synchronous-naive": "run sheep --set side=4 --set sheep=9 --engine naive "
+    "--schedule synchronous --until 4",
+    "sheep-by-family": "run sheep --set side=4 --set sheep=6 --engine parallel "
+    "--schedule Sheep --until 4",
+    "atm-poisson": "run atm --schedule poisson --until 10",
     "depot": "run depot.py --until 10",
 }
 SWEEP = "sweep desk.py --vary desks=1,2 --vary engine=event,single --replications 2 --until 20"
