@@ -59,6 +59,7 @@ nav:
       - course/ties.md
       - course/rates.md
       - course/step_size.md
+      - course/schedules.md
   - Coming from:
       - Mesa: from-mesa.md
       - NetLogo: from-netlogo.md

@@ -60,6 +60,8 @@ THEORY = {
         [*(x for step in (1, 0.5, 0.1, 0.02) for x in (step, measured_loss(step))), 0.02],
         [*map(lost, (1, 0.5, 0.1, 0.02)), 1 / 0.02],
     ),
+    # Nowak and May's limit, about which a grid of this size wanders.
+    "schedules": ([near(100 * (12 * log(2) - 8), 4), 0, 0], [100 * (12 * log(2) - 8)]),
 }
 
 

@@ -1,11 +1,11 @@
-"""One defector among cooperators. Each player copies the highest scorer around it."""
+"""A prisoner's dilemma on a grid. Each player copies the highest scorer around it."""
 
 from matplotlib.figure import Figure
 
 from evsim import Agent, Interaction, Model, Moore, Row, Simulation, Torus
 
-UNTIL = 30
-SIZE = 35
+UNTIL = 40
+SIZE = 30
 
 
 class Player(Agent):
@@ -27,24 +27,24 @@ class Imitate(Interaction):
 
 def model():
     def setup(world):
-        players = world.tile(Player)
-        for player in players:
+        for player in world.tile(Player):
+            player.cooperates = world.random.random() >= 0.1
             player.group = (player, *world.near(player, Player, Moore(1)))
-        players[len(players) // 2].cooperates = False
 
     measures = {"cooperators": lambda world: world.values(Player, "cooperates").mean()}
     return Model([Row(Player, Imitate())], setup, Torus(SIZE, SIZE), measures)
 
 
 if __name__ == "__main__":
-    figure = Figure(figsize=(7, 2.7), layout="constrained")
+    figure = Figure(figsize=(7, 5.2), layout="constrained")
     figure.supxlabel("cooperators are blue, and defectors red", fontsize="medium")
     runs = {"synchronous": "naive", "random": "naive", "poisson": "event"}
-    for (schedule, engine), panel in zip(runs.items(), figure.subplots(1, 3), strict=True):
+    for (schedule, engine), panels in zip(runs.items(), figure.subplots(2, 3).T, strict=True):
         simulation = Simulation(model(), engine, schedule=schedule)
-        share = simulation.run(UNTIL).series["cooperators"][-1]
+        for time, panel in zip((5, UNTIL), panels, strict=True):
+            share = simulation.run(time).series["cooperators"][-1]
+            grid = simulation.world.values(Player, "cooperates").reshape(SIZE, SIZE)
+            panel.imshow(grid, cmap="RdBu", vmin=-0.25, vmax=1.25)
+            panel.set(xlabel=f"{schedule}, time {time}", xticks=[], yticks=[])
         print(f"{schedule}: {share:.0%} cooperate")
-        grid = simulation.world.values(Player, "cooperates").reshape(SIZE, SIZE)
-        panel.imshow(grid, cmap="RdBu", vmin=-0.25, vmax=1.25)
-        panel.set(title=schedule, xticks=[], yticks=[])
     figure.savefig("schedules.png")

@@ -260,8 +260,8 @@ def with_stock(world):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (lambda a, world: setattr(world, "stock", 1), r"world\.stock was set"),
-        (lambda a, world: world.log.append(1), r"world\.log was changed in place"),
+        (lambda a, world: setattr(world, "stock", world.stock + 1), r"world\.stock was set"),
+        (lambda a, world: world.log.append(len(world.log)), r"world\.log was changed in place"),
         (lambda a, world: vars(a).update(value=9), r"Cell\.value was set past"),
         (lambda a, world: world.remove_row("rule"), r"world\.remove_row"),
     ],
@@ -270,6 +270,16 @@ def test_what_cannot_be_held_back_is_refused(once, rule, message):
     with pytest.raises(ModelError, match=message):
         once(rule, with_stock)
     assert "__setattr__" not in vars(Agent)
+
+
+def test_a_tally_on_the_world_counts_everybody(once):
+    def rule(cell, world):
+        world.stock += 2
+        world.log.append(cell.id)
+
+    world, _, _ = once(rule, with_stock)
+    assert (world.stock, sorted(world.log)) == (4, [0, 1])
+    assert not hasattr(type(world), "stock")
 
 
 def test_a_timer_is_set_at_once_and_fires_after_the_round(once):
@@ -361,6 +371,39 @@ def test_each_update_is_a_round_of_its_own():
     assert [*simulation.world.values(Cell, "value")] == [9, 9, 9]
 
 
+def test_the_tuples_of_rates_are_a_round():
+    class Infect(Interaction):
+        def effect(self, source, target, world):
+            world.become(target, Red)
+
+    class Recover(Interaction):
+        def effect(self, source, target, world):
+            world.become(source, Cell)
+
+    def setup(world):
+        for family in (Red, Blue, Red, Blue, Blue):
+            world.spawn(family)
+
+    links = Links(nx.path_graph(5))
+    rows = [Row(Red, Infect(), Blue, within=links, rate=100), Row(Red, Recover(), rate=100)]
+    for seed in range(5):
+        simulation = synchronous(Model(rows, setup), seed=seed)
+        assert simulation.run(1).lost_writes == {"the family of Blue": 1}
+        assert [*map(type, simulation.world.agents(Cell))] == [Cell, Red, Cell, Red, Blue]
+
+
+def test_a_change_that_lands_keeps_its_cause():
+    def redden(cell, world):
+        world.become(cell, Red)
+
+    model = Model([], cells(2), updates=[Update(Cell, redden)])
+    tables = [
+        Simulation(model, "naive", trace=True, schedule=schedule).run(1).to_pandas("transitions")
+        for schedule in ("fixed", "synchronous")
+    ]
+    assert len(tables[0]) == 4 and tables[0].equals(tables[1])
+
+
 def test_a_trigger_that_writes_is_refused():
     class Look(Interaction):
         duration = 1
@@ -386,7 +429,7 @@ def test_an_error_lets_the_round_end_and_the_run_go_on():
 
 
 def test_bodies_are_refused():
-    from evsim.bodies import Body, Environment, Ground, Heightmap
+    from evsim.bodies import Body, Environment
 
     class Ball(Body):
         pass
@@ -396,7 +439,7 @@ def test_bodies_are_refused():
 
     model = Model(
         setup=setup,
-        space=Environment(Ground(heightmap=Heightmap(np.zeros((6, 6))))),
+        space=Environment(5, 5),
         **as_row(lambda a, w: 0, Ball),
     )
     with pytest.raises(ModelError, match="cannot hold back the changes of Ball"):

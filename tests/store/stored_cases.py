@@ -40,11 +40,13 @@ def _own(name, saved, until, suffix="", **options):
 
 _WARD = {"beds": 3, "rate": 1.0}
 _FLOCK = {"side": 10, "sheep": 12}
+_SYNCHRONOUS = {"engine": "naive", "schedule": "synchronous"}
 CASES = [
     _bundled("airport", 30.1, 38, agents=20, check_in=3.0, security=2.0),
     _bundled("ants", 60.5, 90, ants=8, crumbs=20),
     _bundled("atm", 20.5, 45, rate=1.2, patience=4.0),
     _bundled("boxes", 1.55, 4),
+    Case("cooperation", "cooperation", 3, 8, {"size": 6}, _SYNCHRONOUS),
     _bundled("ecosystem", 6.5, 14, side=6, minnows=10, pikes=2),
     _bundled("emergency", 85.5, 130, bystanders=8, victims=3),
     _bundled("empires", 20.5, 45, peace=12.0, war=15.0, peasants=4, soldiers=5, raid_every=8.0),
@@ -52,6 +54,7 @@ CASES = [
     _bundled("festival", 25.1, 33, agents=25, set_length=15.0, late_share=0.4, hungry_share=0.3),
     _bundled("genes", 30.5, 60),
     _bundled("hospital", 30, 60, **_WARD),
+    Case("life", "life", 3.5, 8, {"size": 6}, {"schedule": "poisson"}),
     _bundled("movers", 20.5, 50, carriers=5, rate=0.4, side=10.0),
     _bundled("philosophers", 20.5, 45),
     _bundled("predators", 6.5, 14, side=8, sheep=14, wolves=4),

@@ -1,6 +1,5 @@
 """A round: each interaction or update writes a draft, and all the drafts land at its end."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -8,30 +7,12 @@ from typing import Any
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord
 from evsim.engine.randomness.stream import tie_order
 from evsim.engine.synchronous.draft import Draft
+from evsim.engine.synchronous.intercept import intercepting
 from evsim.engine.synchronous.landing import Landing
 from evsim.engine.synchronous.watch import Watch
 from evsim.engine.time.ticks import show
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, add_context
-
-_lock = threading.Lock()
-_open: set["Rounds"] = set()  # In any thread.
-
-
-def _set_field(agent: Any, name: str, value: Any) -> None:
-    """`Agent.__setattr__`. Speed: only while a round is open, as it slows every write."""
-    plainly = super(Agent, agent).__setattr__
-    state = vars(agent).get("_evsim")
-    rounds = state.family.kernel.clock.open_round if type(state) is AgentState else None
-    if rounds is None:
-        plainly(name, value)
-    elif rounds.draft is None:
-        raise ModelError(
-            f"{type(agent).__name__}.{name} was set by a trigger, a prerequisite or a duration, "
-            "which a synchronous round cannot hold back. Set it in begin or effect."
-        )
-    else:
-        rounds.draft.write(agent, name, value, plainly)
 
 
 class Rounds:
@@ -40,6 +21,7 @@ class Rounds:
     def __init__(self, kernel: Any) -> None:
         self.lost: Counter[str] = Counter()  # Writes that lost to another, by what was written.
         self.draft: Any = None  # The one that is shown.
+        self.unread: set[str] = set()  # The world's attributes that this round has not read.
         self._kernel = kernel
         self._drafts: dict[object, Draft] = {}
         self._watch: Watch | None = None
@@ -47,22 +29,14 @@ class Rounds:
     def run(self, work: Callable[[], object]) -> None:
         """Do that as one round."""
         kernel = self._kernel
-        base: Any = Agent
         if self._refuses_a_layer():
             return
-        with _lock:
-            if not _open:
-                base.__setattr__ = _set_field
-            _open.add(self)
-        kernel.clock.open_round = self
-        try:
-            work()
-        finally:
-            kernel.clock.open_round = None
-            with _lock:
-                _open.remove(self)
-                if not _open:
-                    del base.__setattr__
+        with intercepting(kernel.world) as self.unread:
+            kernel.clock.open_round = self
+            try:
+                work()
+            finally:
+                kernel.clock.open_round = None
         self._land()
 
     def act(self, record: OpenRecord, method: Callable[..., Any], *arguments: Any) -> None:
@@ -118,7 +92,7 @@ class Rounds:
         if watch is None:
             return
         try:
-            watch.check()
+            watch.check(self.unread)
         except ModelError as error:
             kernel.errors.fail(add_context(error, f"at time {show(kernel.clock.tick)}"))
         kernel.matrix.family(Agent).in_order()  # A checkpoint takes this order as it is.
@@ -132,7 +106,7 @@ class Rounds:
         if follows or kernel.settings.schedule == "synchronous":
             layered = [f for f in kernel.matrix.families if f.hooks and f.members]
             if layered:
-                declared = layered[-1].hooks[-1].not_compiled
+                declared = layered[-1].hooks[0].not_compiled
                 what = layered[-1].cls.__name__ + (f" ({declared.what})" if declared else "")
         if what is None and population.motion is not None:
             what = "bodies"

@@ -1,7 +1,7 @@
 """Noticing the changes that a round cannot hold back."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import Enum
 from functools import cached_property
 from operator import is_
@@ -32,8 +32,11 @@ class Watch:
                 if self._can_change.get(type(value), True) and not name.startswith("_evsim"):
                     self._remember(value, owner, name)
 
-    def check(self) -> None:
+    def check(self, unread: Container[str]) -> None:
+        """An attribute of the world that nobody has read may have changed, as a tally does."""
         for value, before, owner, name in self._inside.values():
+            if owner is self._world and name in unread:
+                continue
             now = _contents(value)
             if not (now == before if isinstance(now, bytes) else _same(now, before)):
                 raise self._refusal(owner, name, "was changed in place")
@@ -42,7 +45,8 @@ class Watch:
                 now = vars(owner)
                 for name in sorted({*now, *before}):
                     changed = now.get(name, self) is not before.get(name, self)
-                    if changed and not is_cache(owner, name):
+                    is_tally = owner is self._world and name in unread
+                    if changed and not (is_tally or is_cache(owner, name)):
                         how = "was set" if owner is self._world else "was set past __setattr__"
                         raise self._refusal(owner, name, how if name in now else "was deleted")
 
@@ -63,8 +67,8 @@ class Watch:
         if owner is self._world:
             return ModelError(
                 f"world.{name} {how} in a synchronous round, which holds back only agents' "
-                "fields. Keep it in a field and add those up in a measure, or change it once the "
-                "round is over, with world.after(0, ...)."
+                "fields. Keep it in an agent's field. A tally on the world must be made in setup, "
+                "and a round can only add to it, with += or append, and not read it."
             )
         return ModelError(
             f"{type(owner).__name__}.{name} {how} in a synchronous round, which cannot hold that "
