@@ -90,3 +90,6 @@ class Result:
             f"<Result {partial}until {self.until:g}: {self.interactions:,} interactions, "
             f"series {', '.join(self.series)}>"
         )
+
+
+Result.lost_writes = {}  # For a result in an older checkpoint, which has none of its own.

@@ -18,7 +18,7 @@ from evsim.model.errors import ModelError
 
 _lock = threading.Lock()
 _worlds: list[Any] = []  # Those with a round open, in any thread.
-_hooks: list[tuple[type, str]] = []
+_hooks: list[tuple[Any, str]] = []
 
 
 @contextmanager
