@@ -73,6 +73,7 @@ nav:
       - contexts.md
       - viewing.md
       - notebooks.md
+      - artefacts.md
       - comparing.md
       - audit.md
       - sweeps.md

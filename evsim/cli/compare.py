@@ -99,7 +99,7 @@ def compare(
     """
     built = None
     if names_a_class(options.scenario):
-        built, baselines = load_class(options, engines, schedules, steps, measures)
+        built, baselines = load_class(options, engines, schedules, steps, measures, given["warmup"])
     elif measures:
         raise EvsimError("--measure is for a Mesa model. A scenario's Model has its own measures.")
     elif steps is None:

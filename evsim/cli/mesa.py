@@ -1,6 +1,7 @@
 """The options of `evsim compare`, applied to a Mesa model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from evsim.cli import shared
@@ -18,6 +19,7 @@ def load_class(
     schedules: str | None,
     steps: str | None,
     measures: Sequence[str],
+    warmup: float | None,
 ) -> tuple[BuiltScenario, Ladder]:
     ours: dict[str, Any] = {"--engines": engines, "--steps": steps, "--effects": options.effects}
     ours |= {"--step": options.step != Options.step, "--compiled": options.compiled}
@@ -37,4 +39,14 @@ def load_class(
             every=options.every,
             for_engines=ours,
         )
+        if options.until is None and warmup is None and options.every == 1:
+            from evsim.study.mesa.trial import steps_worth_comparing  # It imports Mesa.
+
+            until = steps_worth_comparing(model, int(until), options.seed)
+    if options.until is None and until < DEFAULT_UNTIL:
+        note = (
+            f"The runs end at step {until:g}, by which a type of agent dies out in most trial runs "
+            "of the model as written. Give --until for another length."
+        )
+        ladder = replace(ladder, notes=[*ladder.notes, note])
     return BuiltScenario(scenario, values, model, until), ladder

@@ -94,7 +94,11 @@ def load_scenario(source: str) -> Scenario:
         known = [*bundled(), *(file.name for file in sorted(Path().glob("*.py")))]
         raise ModelError(f"There is no scenario {source!r}. {suggest(source, known)}")
     if not callable(getattr(module, "model", None)):
-        raise ModelError(f"{source} must define a function model(...) that returns a Model.")
+        mesa = " Name a Mesa model as file.py:Class, which only compare takes."
+        advice = mesa if b"mesa" in Path(module.__file__ or "").read_bytes() else ""
+        raise ModelError(
+            f"{source} must define a function model(...) that returns a Model.{advice}"
+        )
     return Scenario(source, module)
 
 

@@ -60,7 +60,7 @@ class MesaRung:
             {"time": times, **run.series(times)},
             design.warmup,
             seconds=run.seconds,
-            extinct=run.extinct,
+            extinct=sorted(run.extinct),
             warnings=[text for text, happened in warned.items() if happened],
             traits=frozenset(run.activation.traits if self.schedule == WRITTEN else ()),
         )

@@ -46,9 +46,9 @@ class MesaModel:
         model = self.cls(**given)
 
         kinds = devs.ABMSimulator, devs.DEVSimulator
+        if "simulator" in given and given["simulator"].model is None:
+            given["simulator"].setup(model)
         for simulator in [given.get("simulator"), *vars(model).values()]:
-            if simulator is given.get("simulator") is not None and simulator.model is None:
-                simulator.setup(model)
             if isinstance(simulator, kinds) and simulator.model is model:
                 if {"run_for", "run_until", "run_next_event"} & names_in_step(self.cls):
                     break  # Its step drives the simulator.

@@ -25,7 +25,7 @@ class Run:
         self.samples: dict[str, dict[int, Any]] = {}
         self.model: Any = None
         self.stopped: int | None = None
-        self.extinct: list[str] = []
+        self.extinct: dict[str, int] = {}  # The step at which each type died out.
         self.seconds = 0.0
         self.states: list[dict[str, str]] = []  # Of the generators, after setup and at the end.
         self.collected = False  # Whether its steps record any data.
@@ -68,16 +68,16 @@ class Run:
 
     def _steps(self, step: Callable[[], Any], until: int) -> None:
         at_start = self._living()
-        absent, returned = set[type](), set[type]()
+        absent, returned = dict[type, int](), set[type]()
         self._record(0)
         self._sample()
         while self._done < until and self.model.running:
             self._step(step)
             self._sample()
             living = self._living()
-            returned |= absent & living
-            absent |= at_start - living
-        self.extinct = sorted(cls.__name__ for cls in at_start - self._living() - returned)
+            returned |= absent.keys() & living
+            absent = dict.fromkeys(at_start - living, self._done) | absent
+        self.extinct = {cls.__name__: step for cls, step in absent.items() if cls not in returned}
         if self._done < until:
             self.stopped = self._done
         # Such a model has not yet recorded what its last step did.

@@ -12,5 +12,5 @@ ASSUMPTIONS = {
 NEEDS = {
     FIXED: "the model already activates its agents in the order in which they were made",
     SHUFFLED: "the model already shuffles each agent set that it activates",
-    MIXED: "no two calls activate the same method with no other code between them",
+    MIXED: "no call is directly followed by another of the same method",
 }

@@ -14,6 +14,8 @@ from evsim.study.statistics import is_number, numeric
 from evsim.study.words import listed, quoted
 
 _STEPS = 3
+_SHORTEST = 10  # Steps, when the length is chosen.
+_APART = 1_000_000  # The seeds that choose a length are not those that are then compared.
 
 
 class _WatchedRun(Run):
@@ -80,6 +82,16 @@ class Trial:
                 "The same seed does not give the same run, as when a model makes a generator "
                 "with no seed or loops over a set. The intervals hold, but cannot be repeated."
             )
+
+
+def steps_worth_comparing(model: MesaModel, longest: int, seed: int) -> int:
+    """Until a type of agent dies out in the median of three runs. Later, every rung is alike."""
+    ends: list[int] = []
+    while len(ends) < 3 and ends.count(longest) < 2:
+        run = Run(model, WRITTEN, _APART + seed + len(ends))
+        run.go(longest)
+        ends.append(min(run.extinct.values(), default=longest))
+    return max(sorted(ends)[1], _SHORTEST)
 
 
 def _values(run: Run) -> str:

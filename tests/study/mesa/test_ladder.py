@@ -106,6 +106,20 @@ def test_a_model_that_stops_keeps_its_last_values(inner):
     assert "2 of 2 runs warned. A run stopped itself" in result.warnings[0]
 
 
+def test_a_simulator_that_the_model_makes_drives_it():
+    class Timed(Field):
+        def __init__(self, seed=None):
+            super().__init__(seed=seed)
+            self.clock, self.rung = mesa.experimental.devs.ABMSimulator(), 0
+            self.clock.setup(self)
+            self.clock.schedule_event_absolute(self.ring, 2)
+
+        def ring(self):
+            self.rung = 1
+
+    assert course(compare(Timed, 3, measures="rung", **QUICK), "rung") == [0, 0, 1, 1]
+
+
 def test_poisson_warns_of_a_selection():
     step = stepping(lambda model: model.agents.select(at_most=3).shuffle_do("step"))
     assert "only some agents" in compare(step, 2, replications=2).warnings[0]
@@ -232,6 +246,16 @@ def test_the_command_takes_a_file_or_a_module(source, tmp_path, monkeypatch):
     assert summary["parameters"] == {"stride": 2.5}
     assert summary["estimates"][0]["runs"] == [15, 15]
     assert "Did you mean 'Walk'" in CliRunner().invoke(main, ["compare", f"{source}er"]).output
+    assert "file.py:Class" in CliRunner().invoke(main, ["compare", "walking.py"]).output
+
+
+@pytest.mark.parametrize(("lifetime", "until"), [(15, 15), (2, 10), (500, 100)])
+def test_the_command_ends_where_a_type_dies_out(lifetime, until, tmp_path):
+    dying = f"        if self.steps == {lifetime}:\n            self.remove_all_agents()\n"
+    (file := tmp_path / "walking.py").write_text(FILE + dying)
+    options = "--measure distance --replications 2 --schedules none --json"
+    done = CliRunner().invoke(main, ["compare", f"{file}:Walk", *options.split()])
+    assert json.loads(done.stdout)["until"] == until
 
 
 @pytest.mark.slow
