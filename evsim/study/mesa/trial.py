@@ -85,7 +85,7 @@ class Trial:
 
 
 def steps_worth_comparing(model: MesaModel, longest: int, seed: int) -> int:
-    """Until a type of agent dies out in the median of three runs. Later, every rung is alike."""
+    """Until a type of agent dies out in the median of three runs. Later steps show little."""
     ends: list[int] = []
     while len(ends) < 3 and ends.count(longest) < 2:
         run = Run(model, WRITTEN, _APART + seed + len(ends))
