@@ -1,6 +1,6 @@
 """Activation in steps: at each step, ask the free agents in the schedule's order."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from heapq import heapify, heappop, heappush
 from itertools import chain
 from typing import Any
@@ -33,24 +33,23 @@ class SteppedActivation(Activation):
 
     def advance(self, until: int) -> None:
         clock, processes = self._clock, self._clock.queue
+        take: Callable[[Event], None] = self._handle if self.rounds is None else self._open_round
         while not self._errors.paused:
             agenda, now = self._agenda, clock.tick
             if agenda and agenda[0][1] == END:
-                self._take()
+                take(heappop(agenda))
             elif now == until:
                 return
             elif processes and processes[0][0] <= now and now == clock.soonest:
                 self._handler.run_process()
             elif agenda:
-                self._take()
+                take(heappop(agenda))
             else:
                 self._next_step(until)
 
-    def _take(self) -> None:
-        if self.rounds is None:
-            self._handle(heappop(self._agenda))
-        else:
-            self.rounds.run(self._take_round)
+    def _open_round(self, first: Event) -> None:
+        heappush(self._agenda, first)
+        self.rounds.run(self._take_round)
 
     def _take_round(self) -> None:
         """One phase, or all from the offers on. Only an endless loop stops a round midway."""

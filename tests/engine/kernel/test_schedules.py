@@ -153,7 +153,7 @@ def test_under_poisson_an_exclusive_update_still_rules_out_those_below_it():
         ({"schedule": "poisson", "engine": "naive"}, "Use the engine 'event'"),
         ({"schedule": "syncronous", "engine": "naive"}, "synchronous"),
         ({"schedule": (Sheep, Sheep), "engine": "naive"}, "each once"),
-        ({"schedule": ("Sheep",), "engine": "naive"}, "must be a family"),
+        ({"schedule": (3,), "engine": "naive"}, "must be a family"),
         ({"schedule": "poisson", "compiled": True}, "compiled run cannot use the schedule 'poi"),
     ],
 )
