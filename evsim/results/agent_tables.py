@@ -30,7 +30,7 @@ _NUMBERED = ("number", *TRANSITION_COLUMNS)
 
 def write_tables(folder: Path, result: Result) -> dict[str, int]:
     """Those that the run kept. Gives their sizes, for run.json."""
-    sizes = {}
+    sizes: dict[str, int] = {}
     if (agents := result._evsim_agents) is not None:
         samples = ((*row[:3], *map(marked, row[3:])) for row in agents)
         write_csv(path := folder / "agents.csv", agents.columns, samples, new=True)

@@ -55,7 +55,7 @@ def test_files_for_others_hold_no_folder_and_no_source(evsim, tmp_path, monkeypa
     assert evsim("run", *given, "--out", "out").exit_code == 0
     assert evsim(*COMPARE, *given, "--out", "out").exit_code == 0
     files = {path.name: contents(path) for path in Path("out").iterdir()}
-    assert len(files) == 8
+    assert len(files) == 9
     for name, data in (files | {"titles": "".join(titles).encode()}).items():
         assert not re.search(b"Secret|agreed|" + tmp_path.name.encode(), data), name
     assert b"at m.py, line 16: FileNotFoundError" in files["page.html"]
