@@ -56,7 +56,8 @@ class RowHooks:
 
     not_compiled: NotCompiled | None
     # By name, what is called in place of `trigger`, `begin` and so on. Each calls that in turn.
-    methods: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    # None is for the default.
+    methods: dict[str, Callable[..., Any] | None] = field(default_factory=dict)
     wraps: Interaction | None = None  # The modeller's interaction, which names the row too.
     listed: bool = True  # In results and in views of the matrix.
     needs_duration: bool = False  # It acts while it lasts, so it cannot be an update.
@@ -85,7 +86,7 @@ def row_hooks(interaction: object) -> RowHooks:
 
 def method_of(interaction: Interaction, name: str) -> Callable[..., Any] | None:
     """What to call as its `trigger`, `begin` and so on. None where the default stands."""
-    return row_hooks(interaction).methods.get(name) or own_method(interaction, name)
+    return row_hooks(interaction).methods.get(name, own_method(interaction, name))
 
 
 class Index(Protocol):
