@@ -49,7 +49,10 @@ class Step(Wrapper):
         return inner if isinstance(inner := self.activity.duration, Interaction) else None
 
     def _evsim_hooks(self) -> RowHooks:
-        return replace(super()._evsim_hooks(), concerns=self._is_current, remark=self._remark)
+        hooks = replace(super()._evsim_hooks(), concerns=self._is_current, remark=self._remark)
+        if hooks.wraps is None:
+            hooks.methods["prerequisite"] = None  # Speed: the kernel then asks nothing.
+        return hooks
 
     def _evsim_ended_early(self, source: Any, outcome: str) -> None:
         source._evsim_attempt = outcome
@@ -60,16 +63,23 @@ class Step(Wrapper):
             return given(source, world)
         return super().duration(source, target, world)
 
+    # Speed: most activities wrap nothing, and spare themselves the calls to `super()`.
+
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
-        return self._is_current(source) and super().trigger(source, target, world)
+        if not self._is_current(source):
+            return False
+        wraps = isinstance(self.activity.duration, Interaction)
+        return not wraps or super().trigger(source, target, world)
 
     def begin(self, source: Any, target: Any, world: Any) -> None:
         source._evsim_attempt = DONE  # Unless it ends early.
-        super().begin(source, target, world)
+        if isinstance(self.activity.duration, Interaction):
+            super().begin(source, target, world)
 
     def effect(self, source: Any, target: Any, world: Any) -> None:
         family = type(source)
-        super().effect(source, target, world)
+        if isinstance(self.activity.duration, Interaction):
+            super().effect(source, target, world)
         for action in self.activity.standard:
             if stays(source, family, self.graph):
                 action(source, world)
