@@ -93,7 +93,7 @@ def _platform(numba: str) -> str:
     binding = llvm()
     digest = sha256(Path(numba).read_bytes())
     sources = [Path(numba).with_name("_version.py")]
-    for layer in ("compiled", "engine", "space", "model"):
+    for layer in ("compiled", "engine", "space", "model", "inspection"):
         sources += sorted((_PACKAGE / layer).rglob("*.py"))
     for source in sources:
         digest.update(source.read_bytes() if source.exists() else b"")

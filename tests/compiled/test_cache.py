@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from evsim.compiled import machine
+
 ROOT = Path(__file__).parents[2]
 SCENARIO = """\
 import sys
@@ -72,6 +74,15 @@ def test_processes_share_and_mend_the_cache_and_only_edits_compile_again(start, 
     assert outcome(start(step=3, bonus=1)) == (4, True)
     assert outcome(start(step=3, bonus=1, sign="-")) == (2, True)
     assert outcome(start()) == (1, False)
+
+
+@pytest.mark.parametrize("package", ["compiled", "engine", "space", "model", "inspection"])
+def test_the_key_covers_the_packages_that_the_compiler_reads(package, tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_PACKAGE", tmp_path)
+    before = machine._platform.__wrapped__(__file__)
+    (tmp_path / package).mkdir()
+    (tmp_path / package / "edited.py").write_text("LIMIT = 2")
+    assert machine._platform.__wrapped__(__file__) != before
 
 
 def test_without_numba_it_says_what_to_install(start, tmp_path):
