@@ -22,6 +22,7 @@ from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
+from evsim.pickling.classes import metaclass_of
 
 ROLES = ("trigger", "prerequisite", "duration", "patience", "begin", "effect", "abandon", "key")
 MOST_ITEMS = 1000  # In a constant tuple or list.
@@ -36,7 +37,6 @@ class FamilyLayout(NamedTuple):
     """A family, as far as compiled code is concerned."""
 
     family: Family
-    number: int
     columns: dict[str, Column]
 
 
@@ -85,7 +85,9 @@ def is_own(holder: Any, name: str) -> bool:
 
 
 def compares_by_identity(value: Any) -> bool:
-    return getattr_static(type(value), "__eq__") is object.__eq__
+    """A checkpoint's copy of a class answers as its original does, so the two share their code."""
+    kind = metaclass_of(value) if isinstance(value, type) else type(value)
+    return getattr_static(kind, "__eq__") is object.__eq__
 
 
 class Dependencies:
@@ -210,9 +212,7 @@ class Dependencies:
         title = getattr(value, "__name__", "") if callable(value) else type(value).__name__
         # Whether the compiler may take it as true, and compare it by identity.
         plain = [hasattr(type(value), n) for n in TRUTH_METHODS], compares_by_identity(value)
-        is_family = isinstance(value, type) and issubclass(value, Agent)
-        about = "" if is_family else plain  # A family is a number there, even a checkpoint's copy.
-        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''} {about}")
+        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''} {plain}")
         if isinstance(value, FunctionType):
             if package not in _LIBRARIES:
                 self._visit_function(value)
@@ -221,7 +221,7 @@ class Dependencies:
             self._take(value, "value")
         elif not (package in _LIBRARIES and callable(value)) and not _is_opaque(value):
             self._constants[index], self._holders[index] = {}, None
-            if is_family:
+            if isinstance(value, type) and issubclass(value, Agent):
                 self._visit_family(value)
         if isinstance(value, type) and issubclass(value, Enum):
             self._constants[index], self._holders[index] = {}, None
@@ -272,7 +272,7 @@ class Dependencies:
             (name, self._kind(column.kind), column.offset)
             for name, column in layout.columns.items()
         ]
-        bases = [self.layouts[base].number for base in family.__mro__ if issubclass(base, Agent)]
+        bases = [base.number for base in layout.family.lineage]
         declared = {name: hasattr(family, name) for name in checks.annotated(family)}
         self._lines.append(f"#{self.index(family)} {bases} {columns} {declared}")
         # Subclasses may turn up later in the run. Meeting them now saves a second compilation.

@@ -99,7 +99,7 @@ class ConstantPlanner(Planner):
             whole = (types.BaseTuple.from_types if type(value) is tuple else constant_list)(kinds)
             return Plan(whole, lambda e, *_: e.tuple(whole, [item.emit(e) for item in items]))
         if isinstance(value, type) and issubclass(value, Agent):
-            number = self.dependencies.layouts[value].number
+            number = self.dependencies.layouts[value].family.number
             return Plan(Handle(Families(frozenset([number]))), lambda e, *_: I64(number))
         if isinstance(value, Agent):
             raise Refusal(f"{name} is an agent, which cannot be a constant. Keep it in a field.")

@@ -42,7 +42,7 @@ class Values:
     def __init__(self, dependencies: Dependencies) -> None:
         self._dependencies = dependencies
         self.classes: Mapping[int, Any] = {
-            dependencies.layouts[f].number: f for f in dependencies.families
+            dependencies.layouts[f].family.number: f for f in dependencies.families
         }
 
     def under(self, base: type) -> frozenset[int]:

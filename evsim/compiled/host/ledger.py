@@ -16,7 +16,7 @@ from evsim.engine.history.records import StoredRecord, Trace
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 
-PAGE_OUT_AFTER = 200_000  # TableView written or read.
+PAGE_OUT_AFTER = 200_000  # Rows written or read.
 _BATCH = 4096
 # The totals, which have the same names in both kernels.
 _COUNTS = ("opened", "started", "longest_wait", "dropped", "starved", "served")
@@ -67,13 +67,13 @@ class HistoryView:
         self._runtime = runtime
         self.entries = TableView(runtime, runtime.k.entries, layout.StoredRecord, self._stored)
         self.lives = TableView(runtime, runtime.k.lives, layout.Life, self._life)
-        self._teams = view(layout.Vector, runtime.k.target_ids)
+        self._target_ids = view(layout.Vector, runtime.k.target_ids)
         self.roles: dict[int, Any] = {}
         self._open = np.empty(0, np.int64)
         self._seen = self._paged_out = 0
 
     def owns(self, address: int) -> bool:
-        tables = self.entries._table, self.lives._table, self._teams
+        tables = self.entries._table, self.lives._table, self._target_ids
         return address != 0 and address in [table.data for table in tables]
 
     def trim(self) -> None:
@@ -111,7 +111,7 @@ class HistoryView:
     def target(self, code: int) -> int | tuple[int, ...] | None:
         if code > layout.FIRST_TARGETS:
             return unless_unset(code)
-        place = self._teams.data + 8 * (layout.FIRST_TARGETS - code)
+        place = self._target_ids.data + 8 * (layout.FIRST_TARGETS - code)
         return tuple(words_at(place + 8, ctypes.c_int64.from_address(place).value).tolist())
 
 

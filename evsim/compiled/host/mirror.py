@@ -105,7 +105,7 @@ class CompiledMirror:
             memory.fill(base.raw.subfamilies, [addressof(each.raw) for each in base.subfamilies])
         memory.fill(runtime.k.families, [addressof(each.raw) for each in runtime.families])
         self.rules_changed(family)
-        self._program.note_family(FamilyLayout(family, family.number, made.columns))
+        self._program.note_family(FamilyLayout(family, made.columns))
 
     def check_change(self, row: Row, who: Any, as_target: bool) -> None:
         if as_target:

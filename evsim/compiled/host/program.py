@@ -34,13 +34,13 @@ class Program:
         self._loaded_for: Dependencies | None = None  # While the code that is loaded will do.
         self._stale = True
 
-    def note_family(self, layout: FamilyLayout) -> None:
+    def note_family(self, new: FamilyLayout) -> None:
         """Note a new family. If compiled code could meet it, that code must be compiled again."""
-        self._layouts[layout.family.cls] = layout
+        self._layouts[new.family.cls] = new
         # Its defaults are now in the row that new agents are copied from.
-        for name in layout.columns:
-            self._constants.watch(layout.family.cls, name)
-        if self._loaded_for and not self._loaded_for.covers(layout.family.cls):
+        for name in new.columns:
+            self._constants.watch(new.family.cls, name)
+        if self._loaded_for and not self._loaded_for.covers(new.family.cls):
             self._loaded_for, self._stale = None, True
 
     def note_rule(self) -> None:

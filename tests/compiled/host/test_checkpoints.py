@@ -147,6 +147,28 @@ def test_a_scenarios_copied_classes_use_the_code_that_was_compiled(reload, scena
     assert [each.run(5) for each in (*resumed, fast)] == [plain.run(5)] * 4
 
 
+def test_a_copied_class_that_is_no_family_uses_the_code_that_was_compiled(reload):
+    class Fast:
+        rate = 2
+        log = []  # With state on the class, the loaded run must have a copy of it.
+
+    class Counter(Agent):
+        n: int = 0
+
+    chosen = Fast
+
+    def count(source, target, world):
+        source.n += Fast.rate if chosen == Fast else 1
+
+    saved = simulate([Row(Counter, act("Count", effect=count))], Counter, compiled=True)
+    saved.run(1)
+    loaded = set(machine._loaded)
+    resumed = reload(saved)
+    assert set(machine._loaded) == loaded
+    assert resumed.run(3) == saved.run(3)
+    assert resumed.world.values(Counter, "n").tolist() == [6]
+
+
 def test_a_fork_takes_new_values_and_the_callers_own_classes(reload):
     saved, results = Simulation(hospital.model(beds=3), trace=True, compiled=True), []
     saved.run(40)
