@@ -150,10 +150,8 @@ class GroundGeometry:
             raise ModelError(f"shut must be a list of doors' names, not {shut!r}.")
         shut = [shut] if isinstance(shut, str) else list(shut)
         for name in shut:
-            if name not in self.walls.doors:
-                raise ModelError(
-                    f"The plan has no door {name!r}. {suggest(name, self.walls.doors)}"
-                )
+            if name not in (doors := self.walls.doors):
+                raise ModelError(f"The plan has no door {name!r}. {suggest(name, doors)}")
 
         def make() -> Navigator:
             return Navigator(self.plan, self.surfaces, self.barriers(shut), clearance)

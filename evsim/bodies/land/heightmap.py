@@ -82,10 +82,8 @@ class Heightmap:
 
     def __rises(self) -> tuple[Floats, Floats]:
         """The slopes between neighbouring cells, along x and along y."""
-        along_x, along_y = (
-            np.diff(self._evsim_grid, axis=1)[1:-1],
-            np.diff(self._evsim_grid, axis=0)[:, 1:-1],
-        )
+        along_x = np.diff(self._evsim_grid, axis=1)[1:-1]
+        along_y = np.diff(self._evsim_grid, axis=0)[:, 1:-1]
         return np.abs(along_x) / self.cell, np.abs(along_y) / self.cell
 
     def __repr__(self) -> str:

@@ -53,9 +53,8 @@ def polygon_of(star: Floats, eye: Floats) -> Any:
     rays = np.column_stack([cosine, np.where(star[:, 0] > 2, -1, 1) * (1 - np.abs(cosine))])
     rays = np.stack([rays, np.roll(rays, -1, axis=0)], axis=1)
     # The floor on the divisor keeps a side that is seen edge on from reaching to infinity.
-    depth = star[:, 3:] / np.maximum(
-        cross(planar(rays), planar(star[:, None, 1:])), star[:, 3:] / 1e6
-    )
+    limits = star[:, 3:]
+    depth = limits / np.maximum(cross(planar(rays), planar(star[:, None, 1:])), limits / 1e6)
     return shapely.Polygon((eye + rays * depth[..., None]).reshape(-1, 2))
 
 

@@ -51,10 +51,8 @@ class Index:
         """False if there is no room, and a new index is due."""
         if self._added == len(self._added_keys):
             return False
-        self._added_keys[self._added], self._added_discs[self._added] = (
-            key,
-            (x, y, radius + _MARGIN),
-        )
+        self._added_keys[self._added] = key
+        self._added_discs[self._added] = x, y, radius + _MARGIN
         self._added += 1
         return True
 

@@ -65,10 +65,8 @@ class Diffusion:
         between = between + between.T
         out = between.sum(axis=1)
         self._fastest_rate = float(out.max())
-        mixing = (between - sparse.diags_array(out)) / (
-            self._fastest_rate or 1.0
-        ) + sparse.eye_array(size)
-        self._mixing = mixing.tocsr()
+        flows = (between - sparse.diags_array(out)) / (self._fastest_rate or 1.0)
+        self._mixing = (flows + sparse.eye_array(size)).tocsr()
         self._orders = np.arange(terms_for(self._fastest_rate * self.period))
 
     def begin_period(self, now: float) -> None:

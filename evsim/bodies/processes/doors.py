@@ -31,7 +31,7 @@ class Door(Process):
         "cycle": "Give it to world.spawn.",
         "state": "Call its open() or its shut().",
     }
-    _evsim_cycle_timer: Timer | None = None  # Of its cycle.
+    _evsim_cycle_timer: Timer | None = None
     _evsim_closing_timer: Timer | None = None
 
     def open(self) -> None:

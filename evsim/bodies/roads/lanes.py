@@ -25,12 +25,7 @@ CLEARANCE = 1.0  # No law brings two vehicles closer than this.
 SHORT_OF_LINE = 0.25
 SIDEWAYS_RATE = 0.15  # Metres sideways for each metre forward.
 BRAKING_SHARE = 0.8  # The share of its brakes that it plans with. The rest makes up for bends.
-DRIVER_FIELDS = (
-    "acceleration",
-    "deceleration",
-    "headway",
-    "gap",
-)  # A vehicle's fields with a column.
+DRIVER_FIELDS = ("acceleration", "deceleration", "headway", "gap")  # Each has a column.
 _HARDEST = 1e3  # Stands for a max_acceleration of None.
 
 
@@ -97,10 +92,8 @@ class Lanes:
 
     def before(self, rows: Any) -> Any:
         """From the start of its lane to that of the lane it is turning onto."""
-        return (
-            self.tracks.length[self.table.lane[rows]]
-            + self.tracks.length[self.table.turn_track[rows]]
-        )
+        lengths = self.tracks.length
+        return lengths[self.table.lane[rows]] + lengths[self.table.turn_track[rows]]
 
     def to_line(self, rows: Any) -> Any:
         """From its front to where it would wait."""
@@ -120,11 +113,8 @@ class Lanes:
         tracks, along = table.lane[rows], along.copy()
         along += ((along < 0) & self.ring[tracks]) * lengths[tracks]
         if len(past := np.flatnonzero(along > lengths[tracks])):
-            lanes, via, onto = (
-                tracks[past],
-                table.turn_track[rows[past]],
-                table.next_lane[rows[past]],
-            )
+            lanes = tracks[past]
+            via, onto = table.turn_track[rows[past]], table.next_lane[rows[past]]
             beyond = along[past] - lengths[lanes]
             through = (via >= 0) & (beyond > lengths[via])
             tracks[past] = np.where(through, onto, np.where(via >= 0, via, lanes))
@@ -218,11 +208,8 @@ class Lanes:
         self.on[lane].append(row)
 
     def leave(self, row: int) -> None:
-        for lane in (
-            self.table.lane[row],
-            self.table.next_lane[row],
-            self.table.previous_lane[row],
-        ):
+        table = self.table
+        for lane in (table.lane[row], table.next_lane[row], table.previous_lane[row]):
             if lane >= 0:
                 self.on[lane].remove(row)
 
@@ -249,11 +236,8 @@ class Lanes:
         for row in cleared:
             table.along[row] -= self.before(row)
             self.on[table.lane[row]].remove(row)
-            table.lane[row], table.turn_track[row], table.next_lane[row] = (
-                table.next_lane[row],
-                -1,
-                -1,
-            )
+            table.lane[row] = table.next_lane[row]
+            table.turn_track[row] = table.next_lane[row] = -1
         return cleared
 
     def change(self, row: int, step: int) -> bool:

@@ -97,10 +97,8 @@ class _Crowd:
         sight = np.maximum(speed * max(law.time_gap, _AHEAD), _FADED * law.fade)
         pairs = self._neighbours(np.flatnonzero(going), sight)
         desired = self._desired_directions(pairs, speed)
-        direction = desired * (
-            self._forward_weight(pairs, desired, waited)
-            + 1j * self._sideways_weight(pairs, desired)
-        )
+        forward = self._forward_weight(pairs, desired, waited)
+        direction = desired * (forward + 1j * self._sideways_weight(pairs, desired))
         direction += self._repulsion(pairs)
         if self.reaction._everybody and len(asked := self._in_the_way(pairs, people & ~going)):
             more = self._neighbours(asked, np.full(self.count, _YIELD_SPEED * law.time_gap))

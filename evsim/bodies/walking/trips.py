@@ -20,7 +20,7 @@ from evsim.bodies.walking.wayfinding import Wayfinder
 
 STEP_IN = 0.1  # So that a walker crosses an edge at its own speed, and is then plainly inside.
 _THERE = 1e-6  # Metres.
-_STEP = 0.05  # Clearances are rounded up to this, as each needs a graph of its own.
+_CLEARANCE_STEP = 0.05  # They are rounded up to this, as each needs a graph of its own.
 _STALE = 0.1  # A way to a target is found again once that has moved by this share of its length.
 _BRAKING = 0.8  # Of a body's greatest acceleration. The rest is for steering.
 
@@ -58,7 +58,8 @@ class Trips(Part):
         table.trip[row], table.seeking[row], table.trip_speed[row] = active, True, speed
         table.goal[row], table.within[row], table.beyond[row], table.target[row] = to
         table.follows_target[row], table.reached[row] = to.target is not None, False
-        table.clearance[row] = np.ceil(table.enclosing_radius[row] / _STEP - 1e-9) * _STEP
+        steps = np.ceil(table.enclosing_radius[row] / _CLEARANCE_STEP - 1e-9)
+        table.clearance[row] = steps * _CLEARANCE_STEP
         table.aimed_from[row], table.distance_left[row] = np.nan, 0.0
 
     def end(self, active: ActiveInfluence) -> None:
@@ -127,9 +128,8 @@ class Trips(Part):
         """Where the target is. The goal is moved there if it has fallen too far behind."""
         table = self.table
         spot, left = as_points(table.target[row])[0], table.distance_left[row]
-        if hypot(*(spot[0, :2] - table.goal[row].points[0, :2])) > _STALE * (
-            left if left < np.inf else 1.0
-        ):
+        moved = hypot(*(spot[0, :2] - table.goal[row].points[0, :2]))
+        if moved > _STALE * (left if left < np.inf else 1.0):
             table.goal[row] = Goal(spot)
         return spot[0]  # type: ignore[no-any-return]
 
