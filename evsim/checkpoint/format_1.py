@@ -22,6 +22,7 @@ from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.processes.timers import Timer
 from evsim.inspection.files import COPY
 from evsim.inspection.imports import IMPORTS
+from evsim.inspection.files import is_evsims
 from evsim.model.agent import Agent
 from evsim.pickling import classes, values
 from evsim.pickling.modules import new_module, stem_of
@@ -414,7 +415,7 @@ class _Unpickler(pickle._Unpickler):
         kind = type(thing)
         if type(state) is tuple and len(state) == 2:  # With slots.
             state = {**(state[0] or {}), **state[1]} if _is_tabled(kind) else state
-        elif type(state) is list and schema.is_evsims(kind) and (entry := schema.entry_of(kind)):
+        elif type(state) is list and is_evsims(kind) and (entry := schema.entry_of(kind)):
             state = dict(zip(_LISTED[entry.tag].split(), state, strict=True))
         if not (_is_tabled(kind) and type(state) is dict):
             return pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
@@ -473,7 +474,7 @@ class _Unpickler(pickle._Unpickler):
     def _note_function(self, theirs: Any, function: FunctionType, state: Any) -> None:
         theirs(function, state)
         # That has reset them.
-        function.__globals__["__builtins__"] = function.__builtins__  # type: ignore[attr-defined]
+        function.__globals__["__builtins__"] = function.__builtins__
         self.loaded.functions.append(function)
 
 
@@ -483,7 +484,7 @@ def _fill_class(theirs: Any, cls: type, state: tuple[dict[str, Any], Any]) -> No
         fields, body = _converted(cls, body)
         body |= {schema.attribute_name(field): value for field, value in fields.items()}
         for name, value in body.items():
-            if isinstance(value, property) and schema.is_evsims(value.fget):
+            if isinstance(value, property) and is_evsims(value.fget):
                 body[name] = getattr_static(cls, name)  # It was a copy of a base's.
     theirs(cls, (body, state[1]))
 
@@ -510,7 +511,7 @@ def _members(enum: Any) -> list[tuple[str, str]]:
 
 
 def _is_tabled(cls: type) -> bool:
-    return any(map(schema.is_evsims, cls.__mro__)) and not issubclass(
+    return any(map(is_evsims, cls.__mro__)) and not issubclass(
         cls, Enum | BaseException | tuple
     )
 
@@ -527,7 +528,7 @@ def _fill(thing: Any, old: dict[str, Any]) -> None:
 
 def _converted(cls: type, old: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields by their full names, and the modeller's own attributes."""
-    entries = [e for base in cls.__mro__ if schema.is_evsims(base) and (e := schema.entry_of(base))]
+    entries = [e for base in cls.__mro__ if is_evsims(base) and (e := schema.entry_of(base))]
     fields, old = dict[str, Any](), dict(old)
     for entry in entries:
         old = _RESHAPED[entry.tag](old) if entry.tag in _RESHAPED else old
