@@ -511,9 +511,7 @@ def _members(enum: Any) -> list[tuple[str, str]]:
 
 
 def _is_tabled(cls: type) -> bool:
-    return any(map(is_evsims, cls.__mro__)) and not issubclass(
-        cls, Enum | BaseException | tuple
-    )
+    return any(map(is_evsims, cls.__mro__)) and not issubclass(cls, Enum | BaseException | tuple)
 
 
 def _made(tag: str, old: dict[str, Any]) -> Any:

@@ -77,7 +77,11 @@ class Grid(Generic[T]):
 
     def place(self, member: T) -> None:
         """Take in a new member, or one that has moved."""
-        cells, key, old = self._cells, self.key(member), self._keys.get(member)
+        column, row = floor(member.x * self._scale_x), floor(member.y * self._scale_y)
+        # Speed: away from the far walls, this is the key.
+        inside = column < self._column_count and row < self._row_count
+        key = column * self._row_count + row if inside else self.key(member)
+        cells, old = self._cells, self._keys.get(member)
         if old is not None:
             if key == old:
                 return

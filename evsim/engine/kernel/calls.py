@@ -87,6 +87,17 @@ class Calls:
         finally:
             clock.reading = None
 
+    def test(self, condition: Callable[..., Any], rule: Rule, source: Any, target: Any) -> bool:
+        """Ask a trigger or a prerequisite outside a decision. False if that fails."""
+        self._clock.reading = CONDITION
+        try:
+            return bool(condition(source.agent, target and target.agent, self._world))
+        except BaseException as error:
+            self._errors.fail(add_context(error, context(rule, source, target, self._clock.tick)))
+            return False
+        finally:
+            self._clock.reading = None
+
     def recheck(self, test: Callable[..., Any], record: OpenRecord, target: Any) -> bool:
         """Ask again what held at the decision. A chance in it would count twice, and is refused."""
         random = self._random

@@ -26,18 +26,21 @@ class Definition:
 
     def targets(self, rule: Rule, source: AgentState, notes: DecisionNotes | None) -> list[Any]:
         """The possible targets, in id order. For a row with no target, [None] if it is possible."""
-        trigger, prerequisite, world = rule.trigger, rule.prerequisite, self._world
         target: AgentState | None = None
         try:
             if rule.target is None:
                 reached = _NO_TARGET
-            elif rule.search is not None and notes is None:
-                reached = rule.search(source)
             else:
-                reached = self._population.in_reach(rule, source, notes)
-            if rule.target_scopes:
-                reached = [each for each in reached if rule.can_target(each)]
-            if not reached or (trigger is None and prerequisite is None):
+                if rule.search is not None and notes is None:
+                    reached = rule.search(source)
+                else:
+                    reached = self._population.in_reach(rule, source, notes)
+                if not reached:
+                    return reached
+                if rule.target_scopes:
+                    reached = [*filter(rule.can_target, reached)]
+            trigger, prerequisite, world = rule.trigger, rule.prerequisite, self._world
+            if trigger is None and prerequisite is None:
                 return reached
             found = []
             for target in reached:
@@ -57,16 +60,10 @@ class Definition:
 
     def still_possible(self, record: OpenRecord, target: AgentState, is_new: bool = False) -> bool:
         """Whether a tuple still holds after the decision. The trigger is asked only if `is_new`."""
-        rule, calls = record.rule, self._calls
-
-        def is_in_reach(*given: Any) -> bool:
-            return self._population.is_in_reach(rule, record.source, target)
-
-        def is_triggered(trigger: Any) -> bool:
-            return bool(trigger(record.source.agent, target.agent, self._world))
-
-        if not calls.recheck(is_in_reach, record, target):
+        rule, source, calls = record.rule, record.source, self._calls
+        in_reach = self._population.is_in_reach
+        if not calls.recheck(lambda *given: in_reach(rule, source, target), record, target):
             return False
-        if is_new and rule.trigger and not calls.ask(record, target, is_triggered, rule.trigger):
+        if is_new and rule.trigger and not calls.test(rule.trigger, rule, source, target):
             return False
         return rule.prerequisite is None or calls.recheck(rule.prerequisite, record, target)

@@ -55,6 +55,13 @@ class Selection:
             for rule in rules:
                 if not (targets := self._definition.targets(rule, agent, notes)):
                     continue
+                if len(targets) == 1 == len(rules) and not rule.uses_policy:
+                    # Speed: most decisions come to one tuple, whose target is free.
+                    if (target := targets[0]) is None:
+                        return FREE, rule, None, [(rule, None)]
+                    if target.claim is None:
+                        rule.totals.served += 1
+                        return FREE, rule, target, [(rule, target)]
                 if rule.target is None:
                     way = FREE
                 elif rule.uses_policy:
