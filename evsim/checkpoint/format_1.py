@@ -20,9 +20,8 @@ from evsim.checkpoint import loading, schema
 from evsim.checkpoint.saving import NUMBERED, PUBLIC_MODULES
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.processes.timers import Timer
-from evsim.inspection.files import COPY
+from evsim.inspection.files import COPY, is_evsims
 from evsim.inspection.imports import IMPORTS
-from evsim.inspection.files import is_evsims
 from evsim.model.agent import Agent
 from evsim.pickling import classes, values
 from evsim.pickling.modules import new_module, stem_of

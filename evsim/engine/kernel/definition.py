@@ -39,10 +39,10 @@ class Definition:
                     return reached
                 if rule.target_scopes:
                     reached = [*filter(rule.can_target, reached)]
-            trigger, prerequisite, world = rule.trigger, rule.prerequisite, self._world
+            trigger, prerequisite = rule.trigger, rule.prerequisite
             if trigger is None and prerequisite is None:
                 return reached
-            found = []
+            found, world = [], self._world
             for target in reached:
                 agent = None if target is None else target.agent
                 if trigger is not None and not trigger(source.agent, agent, world):
