@@ -35,6 +35,7 @@ class Population:
         self._world = world
         self._space: Space | None = None
         self._usual_space = True  # A subclass's own geometry rules out grids and short cuts.
+        self._width = self._height = 0.0  # Of the part in which a move arrives where it aims.
         self._searches: dict[Rule, Search] = {}
         self._by_id: dict[Family, IdIndex[AgentState]] = {}
         matrix.on_new_family = self._index_family
@@ -48,6 +49,8 @@ class Population:
     def take_space(self, space: Space | None, motion: Any) -> None:
         """Call this before any agent is added."""
         self._space, self._usual_space = space, space is None or not has_own_geometry(space)
+        if space is not None and self._usual_space:
+            self._width, self._height = float(space.width), float(space.height)
         if motion is not None:
             self.motion = self._clock.motion = motion
             for family in self._matrix.families:
@@ -130,10 +133,10 @@ class Population:
     # Places.
 
     def move(self, agent: AgentState, x: Any, y: Any) -> None:
-        space = self._space or self.space
         # Speed: most moves end inside the space, and need neither checking nor wrapping.
-        inside = type(x) is type(y) is float and 0.0 < x < space.width and 0.0 < y < space.height
-        if not (inside and self._usual_space):
+        inside = type(x) is type(y) is float and 0.0 < x < self._width and 0.0 < y < self._height
+        if not inside:
+            space = self.space
             x, y = space.place(checks.number(x, "x"), checks.number(y, "y"))
         if self.motion is None or not self.motion.put(agent, x, y):
             agent.x, agent.y = x, y

@@ -53,8 +53,7 @@ class Grid(Generic[T]):
         self.reach = reach
         self._column_count, self._scale_x = layout(space.width, reach)
         self._row_count, self._scale_y = layout(space.height, reach)
-        self._inner_steps = [i * self._row_count + j for i in (-1, 0, 1) for j in (-1, 0, 1)]
-        self._steps: dict[int, list[int]] = {}
+        self._around: dict[int, list[int]] = {}
         self._half_x = space.width / 2 if space.wraps else inf
         self._half_y = space.height / 2 if space.wraps else inf
         self._cells: dict[int, dict[T, None]] = {}
@@ -113,15 +112,15 @@ class Grid(Generic[T]):
 
     def within(self, radius: float) -> Callable[[Any], list[T]]:
         """A search for the members at most `radius`, no more than the reach, from a centre."""
-        cells, keys, steps = self._cells, self._keys, self._steps
+        cells, keys, around = self._cells, self._keys, self._around
         half_x, half_y = self._half_x, self._half_y
 
         def search(centre: Any) -> list[T]:
             x, y = centre.x, centre.y
             key = keys.get(centre) or self.key(centre)
             found = []
-            for step in steps.get(key) or self._steps_from(key):
-                if (near := key + step) in cells:
+            for near in around.get(key) or self._keys_around(key):
+                if near in cells:
                     for other in cells[near]:
                         if other is centre:
                             continue
@@ -139,16 +138,18 @@ class Grid(Generic[T]):
 
         return search
 
-    def _steps_from(self, key: int) -> list[int]:
-        """What to add to a cell's key to get those of itself and its neighbours."""
-        column, row = divmod(key, self._row_count)
-        if 0 < column < self._column_count - 1 and 0 < row < self._row_count - 1:
-            steps = self._inner_steps
+    def _keys_around(self, key: int) -> list[int]:
+        """Those of a cell and its neighbours."""
+        rows, columns = self._row_count, self._column_count
+        column, row = divmod(key, rows)
+        if 0 < column < columns - 1 and 0 < row < rows - 1:
+            left, right = key - rows, key + rows
+            found = [left - 1, left, left + 1, key - 1, key, key + 1, right - 1, right, right + 1]
         else:
             # In a box the cells across the seam hold nobody in reach, so looking is harmless.
-            columns = {(column + i) % self._column_count for i in (-1, 0, 1)}
-            rows = {(row + j) % self._row_count for j in (-1, 0, 1)}
-            steps = [i * self._row_count + j - key for i in columns for j in rows]
-        if len(self._steps) < _MOST_REMEMBERED:
-            self._steps[key] = steps
-        return steps
+            across = {(column + i) % columns for i in (-1, 0, 1)}
+            down = {(row + j) % rows for j in (-1, 0, 1)}
+            found = [i * rows + j for i in across for j in down]
+        if len(self._around) < _MOST_REMEMBERED:
+            self._around[key] = found
+        return found

@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 
 from evsim.engine.kernel.activation import END, OFFER, Activation, Event, Handler
 from evsim.engine.kernel.calls import Errors
+from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
 from evsim.engine.time.clock import Clock
 
@@ -21,17 +22,20 @@ class ContinuousActivation(Activation):
     def advance(self, until: int) -> None:
         errors, clock, queue = self._errors, self._clock, self._clock.queue
         while not errors.paused:
-            tick, phase, _, _ = queue[0] if queue else _NOTHING
+            tick, phase, _, subject = queue[0] if queue else _NOTHING
             if tick != clock.tick:
                 if tick > until:
                     if clock.tick != until:
                         clock.move_to(until)
                     return
                 clock.move_to(tick)
-            if phase != END:
-                if tick == until:
-                    return
-                if phase < OFFER:
-                    self._handler.run_process()
-                    continue
-            self._handle(heappop(queue))
+            if phase == END:  # Speed: half of all events, which spare themselves `_handle`.
+                heappop(queue)
+                if subject.outcome is OPEN:
+                    self._handler.finish(subject)
+            elif tick == until:
+                return
+            elif phase < OFFER:
+                self._handler.run_process()
+            else:
+                self._handle(heappop(queue))

@@ -15,6 +15,7 @@ from evsim.engine.tracing.explanation import NO_PREREQUISITE, NO_TRIGGER
 from evsim.model.errors import add_context
 
 _NO_TARGET: list[Any] = [None]
+_NOTHING: list[Any] = []
 
 
 class Definition:
@@ -29,30 +30,37 @@ class Definition:
         target: AgentState | None = None
         try:
             if rule.target is None:
-                reached = _NO_TARGET
-            else:
-                if rule.search is not None and notes is None:
-                    reached = rule.search(source)
+                if rule.trigger is not None and not rule.trigger(source.agent, None, self._world):
+                    reason = NO_TRIGGER
+                elif rule.prerequisite is None or rule.prerequisite(
+                    source.agent, None, self._world
+                ):
+                    return _NO_TARGET
                 else:
-                    reached = self._population.in_reach(rule, source, notes)
-                if not reached:
-                    return reached
-                if rule.target_scopes:
-                    reached = [*filter(rule.can_target, reached)]
-            trigger, prerequisite = rule.trigger, rule.prerequisite
+                    reason = NO_PREREQUISITE
+                if notes is not None:
+                    notes.ruled_out[rule, None] = reason
+                return _NOTHING
+            if rule.search is not None and notes is None:
+                reached = rule.search(source)
+            else:
+                reached = self._population.in_reach(rule, source, notes)
+            if not reached:
+                return reached
+            if rule.target_scopes:
+                reached = [*filter(rule.can_target, reached)]
+            trigger, prerequisite, world = rule.trigger, rule.prerequisite, self._world
             if trigger is None and prerequisite is None:
                 return reached
-            found, world = [], self._world
+            found = []
             for target in reached:
-                agent = None if target is None else target.agent
-                if trigger is not None and not trigger(source.agent, agent, world):
+                if trigger is not None and not trigger(source.agent, target.agent, world):
                     if notes is not None:
                         notes.ruled_out[rule, target] = NO_TRIGGER
-                elif prerequisite is not None and not prerequisite(source.agent, agent, world):
-                    if notes is not None:
-                        notes.ruled_out[rule, target] = NO_PREREQUISITE
-                else:
+                elif prerequisite is None or prerequisite(source.agent, target.agent, world):
                     found.append(target)
+                elif notes is not None:
+                    notes.ruled_out[rule, target] = NO_PREREQUISITE
             return found
         except BaseException as error:
             add_context(error, context(rule, source, target, self._clock.tick))

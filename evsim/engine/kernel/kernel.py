@@ -102,8 +102,11 @@ class Kernel:
             choice = None
         clock.reading = None
         # There are only so many agents, so their first turns are no loop.
-        suspect = clock.depth > DEEP and (agent.asked > 1 or agent.born == clock.tick)
-        if suspect and (stuck := note_deep_decision(clock, agent, choice[1] if choice else None)):
+        if (
+            clock.depth > DEEP
+            and (agent.asked > 1 or agent.born == clock.tick)
+            and (stuck := note_deep_decision(clock, agent, choice[1] if choice else None))
+        ):
             self.errors.fail(stuck)
         if choice is None:
             self._rest(agent)

@@ -69,8 +69,12 @@ class Ledger:
 
     def open(self, rule: Rule, source: AgentState) -> OpenRecord:
         """Record a decision. It holds its source from now on."""
-        record = OpenRecord(self.next_id, rule, source, self.clock.tick)
-        self.claim(source, record)
+        now = self.clock.tick
+        record = OpenRecord(self.next_id, rule, source, now)
+        if source.claim is None and source.alive:  # Speed: a legal claim spares itself the call.
+            source.claim, source.since = record, now
+        else:
+            self.claim(source, record)
         self.next_id += 1
         rule.totals.opened += 1
         if self.history is not None:
