@@ -71,8 +71,11 @@ class Ledger:
 
     def open(self, rule: Rule, source: AgentState) -> OpenRecord:
         """Record a decision. It holds its source from now on, unless it is instantaneous."""
-        record = OpenRecord(self.next_id, rule, source, self.clock.tick)
-        if not rule.instant:
+        now = self.clock.tick
+        record = OpenRecord(self.next_id, rule, source, now)
+        if source.claim is None and source.alive and not rule.instant:
+            source.claim, source.since = record, now  # Speed: a legal claim spares itself the call.
+        elif not rule.instant:
             self.claim(source, record)
         self.next_id += 1
         rule.totals.opened += 1

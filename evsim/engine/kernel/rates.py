@@ -37,14 +37,14 @@ class Rates:
         self._errors: Errors = kernel.errors
         self._activation: Activation = kernel.activation
         self._step: int | None = kernel.settings.step
-        self._rows: list[tuple[Rule, float, Slots]] = []  # With the bound on the rate.
+        self._rated: list[tuple[Rule, float, Slots]] = []  # With the bound on the rate.
         self._stale = False  # The sum may have changed, and that will be looked at this instant.
 
     def add(self, rule: Rule) -> None:
         if rule.row.rate is None:
             return
         bound: Any = rule.row.max_rate if callable(rule.row.rate) else rule.row.rate
-        self._rows.append((rule, float(bound), slots_of(rule, self._kernel, self.changed)))
+        self._rated.append((rule, float(bound), slots_of(rule, self._kernel, self.changed)))
         if self._step is not None and self.next is None:
             self.expect(Try(self._clock.soonest, 0.0))
         self.changed()
@@ -78,7 +78,7 @@ class Rates:
 
     def _draw_gap(self) -> None:
         total = 0.0
-        for _, bound, slots in self._rows:
+        for _, bound, slots in self._rated:
             total += bound * slots.count()
         if self.next is not None and self.next.total == total:
             return
@@ -90,7 +90,7 @@ class Rates:
 
     def _try_one(self, total: float) -> None:
         left = total * self._random.random()
-        for rule, bound, slots in self._rows:
+        for rule, bound, slots in self._rated:
             count = slots.count()
             if left < bound * count:
                 found = self._tuple_at(rule, bound, slots, self._random.integers(0, count))
@@ -112,7 +112,7 @@ class Rates:
 
     def _arrivals(self, step: float) -> Iterator[Arrival]:
         random = self._random
-        for rule, bound, slots in self._rows:
+        for rule, bound, slots in self._rated:
             slot, count, hazard = -1, slots.count(), bound * step
             # The slots that are passed over before the next one comes up are geometric in number.
             while hazard and (passed := random.exponential(1.0) / hazard) < count - slot - 1:
