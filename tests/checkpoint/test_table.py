@@ -76,7 +76,7 @@ def test_renaming_a_bodys_attribute_in_the_source(with_its_entry, tmp_path):
     renamed = [*(tmp_path / "evsim" / "bodies").rglob("*.py")]
     renamed += [tmp_path / "evsim" / "checkpoint" / "table.py"] * with_its_entry
     for path in renamed:
-        path.write_text(re.sub(r"\b_row\b", "_place", path.read_text("utf-8")), "utf-8")
+        path.write_text(re.sub(r"\b_evsim_row\b", "_evsim_place", path.read_text("utf-8")), "utf-8")
     script = (
         "import evsim, sys; print(evsim.load_checkpoint(sys.argv[1], trust=True).run(4).series)"
     )
@@ -91,7 +91,7 @@ def test_renaming_a_bodys_attribute_in_the_source(with_its_entry, tmp_path):
     if with_its_entry:
         assert done.stdout == f"{evsim.load_checkpoint(stored, trust=True).run(4).series}\n"
     else:
-        assert "Body has no attribute _row" in done.stderr and done.returncode
+        assert "Body has no attribute _evsim_row" in done.stderr and done.returncode
 
 
 def test_an_internal_object_is_refused_by_name(file):
