@@ -35,6 +35,8 @@ def measured_loss(step):
 
 # For each lesson: what theory says of each number printed, in order; then the numbers that the
 # answer works out for itself. Those that it repeats from the question need no entry.
+BY_CHANCE = (0.1 * 0.1 + 0.1 * 0.9 / 2) / (1 - 0.1 * 0.9)  # The share who die.
+BY_DURATION = (exp(-0.9) + exp(-0.1)) / 2  # The share who are ill at time 1.
 THEORY = {
     "steps": ([6 / 0.75, 0, 4 * 6, comb(4, 2) * 6, 6 / 1, 0], [4, comb(4, 2)]),
     "occupancy": (
@@ -49,12 +51,11 @@ THEORY = {
     ),
     "rates": (
         [
-            *(0.5, 1, share(0.5**3)),
-            *(0.5, 0.5, share(0.5**6)),
-            *(0.5, share(exp(-0.5 * 3))),
-            *(2, share(exp(-log(2) * 3))),
+            *(share(0.1 * 0.9), 1, share(BY_CHANCE)),
+            *(share(BY_DURATION), 1, share(0.5)),
+            *(share(exp(-1)), 1, share(0.1)),
         ],
-        [0.5**3, 0.5**6, 0.5 * 3, exp(-0.5 * 3), log(2)],
+        [0.1 * 0.9, 0.1**2, 1 - 0.1 * 0.9, BY_CHANCE, BY_DURATION, exp(-1), 0.5, 2],
     ),
     "step_size": (
         [*(x for step in (1, 0.5, 0.1, 0.02) for x in (step, measured_loss(step))), 0.02],

@@ -59,6 +59,7 @@ CASES = [
     _bundled("philosophers", 20.5, 45),
     _bundled("predators", 6.5, 14, side=8, sheep=14, wolves=4),
     _bundled("sheep", 6.5, 14, **_FLOCK, jitter=0.2, when_busy="wait"),
+    _bundled("sir", 1.5, 6, people=30, infected=4, degree=4, beta=4.0),
     _bundled("traffic", 15.1, 30, agents=12, green=6.0),
     _bundled("wolf", 6.5, 14, side=16, sheep=16, fear=3.0, when_busy="interrupt"),
     Case("hospital-compiled", "hospital", 30, 60, _WARD, {"compiled": True, "seed": 2}),
