@@ -2,6 +2,7 @@ import pytest
 from scipy import stats
 
 from evsim import Agent, Model, ModelError, Row, Update, compare, first_divergence
+from evsim.scenarios import cooperation, life, sir
 from evsim.study.compare.ladder import named_rungs
 from tests.tiny import A, B, act
 
@@ -216,3 +217,15 @@ def test_runs_with_the_same_trace_diverge_where_a_field_does():
     assert found.why[-1].endswith("updating is synchronous.")
     assert first_divergence(alone(), 5, "naive,naive:fixed") is None
     assert first_divergence(alone(), 5, "event,event:poisson").records[0].end == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scenario", "size"), [(life, 10), (cooperation, 10)])
+def test_the_lattice_scenarios_depend_on_synchronous_updating(scenario, size):
+    result = compare(scenario.model(size=size), 15)
+    assert "changes" in result.headline and "when updating is synchronous" in result.findings[0]
+
+
+def test_instantaneous_rates_hold_nobody_and_have_no_plain_time():
+    result = compare(sir.model(), 1, replications=2)
+    assert [*untested(result)] == ["single", "parallel", "event:poisson"]
