@@ -99,6 +99,7 @@ def draw_changes(panel: Any, result: Conclusion, measure: str) -> None:
         panel.plot(as_floats([row.difference]), [y], "o", color=colour, ms=5)
     _name_rows(panel, [f"{row.baseline}\n→ {row.rung}" for row in rows])
     panel.set_xlabel("change (the margin is shaded)")
+    panel.locator_params(axis="x", nbins=4)  # Long names leave little width.
 
 
 def draw_steps(panel: Any, result: Convergence, measure: str) -> None:

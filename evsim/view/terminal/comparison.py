@@ -24,8 +24,10 @@ def show_comparison(console: Console, title: str, result: Conclusion) -> None:
     for measure, rows in by_measure(result).items():
         table = plain_table(measure, *COLUMNS, right=len(COLUMNS))
         table.columns[-1].justify = "left"
-        for column in table.columns[:-1]:  # In a narrow terminal, the verdict wraps first.
+        for column in table.columns[:-1]:  # In a narrow terminal, words wrap first.
             column.no_wrap = console.width >= _ROOMY and len(measure) <= _LONG_NAME
+        # Long rung names and small numbers fill a line. An interval can wrap between its words.
+        table.columns[2].no_wrap = False
         for row in rows:
             style = {"differs": "bold red", "equivalent": "green", "open": "yellow"}[tone(row)]
             table.add_row(row.rung, *cells(row), Text(label(row), style))

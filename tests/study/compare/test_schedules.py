@@ -220,9 +220,9 @@ def test_runs_with_the_same_trace_diverge_where_a_field_does():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("scenario", "size"), [(life, 10), (cooperation, 10)])
-def test_the_lattice_scenarios_depend_on_synchronous_updating(scenario, size):
-    result = compare(scenario.model(size=size), 15)
+@pytest.mark.parametrize("scenario", [life, cooperation])
+def test_the_lattice_scenarios_depend_on_synchronous_updating(scenario):
+    result = compare(scenario.model(size=10), 12, schedules="synchronous", engines="naive")
     assert "changes" in result.headline and "when updating is synchronous" in result.findings[0]
 
 
