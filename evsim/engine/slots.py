@@ -140,7 +140,11 @@ class Nearby(Slots):
 
 
 class Linked(Slots):
-    """Each source has one for every node in its reach, in a graph that does not change."""
+    """Each source has one for every node in its reach, in a graph that does not change.
+
+    A try checks its source's links, as a change may be undone before the run ends. For that, a
+    source with no links has one empty slot.
+    """
 
     def __init__(
         self,
@@ -166,7 +170,7 @@ class Linked(Slots):
             nodes = self._sources.pop(member.id)[1]
             if nodes != self._nodes(member.id):
                 self._fail(self._graph_changed())
-            for slot in range(member.id << 32, (member.id << 32) + len(nodes)):
+            for slot in _numbers(member.id, nodes):
                 self._slots.remove(slot)
             self._changed()
 
@@ -175,19 +179,28 @@ class Linked(Slots):
             id, member = self._new.popitem()
             nodes = self._nodes(id)
             self._sources[id] = member, nodes
-            for slot in range(id << 32, (id << 32) + len(nodes)):
+            for slot in _numbers(id, nodes):
                 self._slots.add(slot)
         return len(self._slots)
 
     def tuple_at(self, slot: int) -> Pair | None:
         id, place = divmod(self._slots[slot], 1 << 32)
         source, nodes = self._sources[id]
-        target = self._targets.get(nodes[place])
+        if not self._is_unchanged(id, nodes, place):
+            raise self._graph_changed()
+        target = self._targets.get(nodes[place]) if nodes else None
         return None if target is None else (source, target)
 
     def check(self) -> None:
         if any(nodes != self._nodes(id) for id, (_, nodes) in self._sources.items()):
             raise self._graph_changed()
+
+    def _is_unchanged(self, id: int, nodes: list[Any], place: int) -> bool:
+        graph = self._links.graph
+        if self._links.hops > 1 or not nodes or id not in graph:
+            return nodes == self._nodes(id)
+        linked = graph[id]  # Speed: a hub's links are too many to list at each try.
+        return len(linked) - (id in linked) == len(nodes) and nodes[place] in linked
 
     def _nodes(self, id: int) -> list[Any]:
         return [n for n in linked_nodes(self._links.graph, id, self._links.hops) if n != id]
@@ -198,6 +211,10 @@ class Linked(Slots):
             "some links. For links that change, write Links(lambda world: ...) with a function "
             "that returns the graph."
         )
+
+
+def _numbers(id: int, nodes: list[Any]) -> range:
+    return range(id << 32, (id << 32) + max(len(nodes), 1))
 
 
 def slots_of(rule: Rule, kernel: Any, changed: Changed) -> Slots:

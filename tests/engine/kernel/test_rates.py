@@ -377,6 +377,25 @@ def test_links_may_be_added_in_setup_but_later_need_a_function():
         run(False, 5)
 
 
+@pytest.mark.parametrize("engine", ["event", "naive"])
+@pytest.mark.parametrize("hops", [1, 2])
+@pytest.mark.parametrize("links", [[], [(0, 1), (1, 2), (2, 3)]])
+def test_a_link_that_comes_and_goes_again_is_refused_too(links, hops, engine):
+    graph = nx.empty_graph(4)
+    graph.add_edges_from(links)
+    row = Row(A, does(), A, within=Links(graph, hops), rate=5)
+    comes = later(2, lambda w: graph.add_edge(0, 3))
+    goes = later(7, lambda w: graph.remove_edge(0, 3))
+    with pytest.raises(ModelError, match="changed during the run"):
+        simulate([row], A, A, A, A, comes, goes, engine=engine).run(9)
+
+
+def test_a_link_to_oneself_and_an_agent_with_no_node_are_no_change():
+    row = Row(A, does(), A, within=Links(nx.Graph([(0, 0), (0, 1)])), rate=5)
+    trace = simulate([row], A, A, A).run(9).trace
+    assert {(record.source, *record.targets) for record in trace} == {(0, 1), (1, 0)}
+
+
 def test_a_compiled_run_refuses_a_rate_by_name():
     with pytest.raises(ModelError, match="cannot use a rate, in the row Infected: Infect"):
         Simulation(sir.model(), compiled=True)
