@@ -76,6 +76,15 @@ export class Run {
     return `${this.agents.get(id)?.familyAt(time)?.name ?? "Agent"} ${id}`;
   }
 
+  /** As a row's "source" or "target". A rate's effect may have changed its family at that time. */
+  nameIn(row, side, id, time) {
+    const family = this.agents.get(id)?.familyAt(time);
+    const wanted = row?.rate && this.families[row[side]];
+    if (!family || !wanted || wanted.name === "Agent") return this.name(id, time);
+    const fits = [family.number, ...family.parents].includes(row[side]);
+    return fits ? this.name(id, time) : `${wanted.name} ${id}`;
+  }
+
   regionAt(time) {
     return this.regions[Math.max(0, lastAt(this.regions, time))]?.region ?? null;
   }

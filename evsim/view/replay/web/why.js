@@ -25,6 +25,7 @@ function summary(run, decision) {
       run,
       some.map(([, target]) => target).filter((id) => id !== null),
       at,
+      opened,
     );
   const [whom, busy] = [list(chosen), list(chosen.filter(([, , , detail]) => detail))];
   // A count begins with the least number, or with "all"; a row with one target has neither.
@@ -37,7 +38,7 @@ function summary(run, decision) {
   ];
   const words =
     record === null ? (behaviours(run, decision) ?? "finds nothing to do") : did[action];
-  return `At time ${when(at)}, ${run.name(agent, at)} ${words}.`;
+  return `At time ${when(at)}, ${run.nameIn(opened, "source", agent, at)} ${words}.`;
 }
 
 function decisionDetails(run, decision) {
@@ -56,7 +57,7 @@ function decisionDetails(run, decision) {
       sign,
     );
   };
-  const candidate = ([, target, reason, detail]) =>
+  const candidate = ([row, target, reason, detail]) =>
     h(
       reason === CHOSEN ? "li.chosen" : "li",
       null,
@@ -68,7 +69,7 @@ function decisionDetails(run, decision) {
           h(
             "button.link",
             { onclick: () => select(state.side, target) },
-            run.name(target, decision.at),
+            run.nameIn(run.rows[row], "target", target, decision.at),
           ),
         // The engine gives times to twelve digits, which is more than anybody reads.
         detail &&

@@ -22,12 +22,12 @@ export function number(value, digits = 4) {
     : String(Number(value.toPrecision(digits)));
 }
 
-export function names(run, ids, time) {
+export function names(run, ids, time, row = null, side = "target") {
   const more = ids.length > 3 ? ` and ${ids.length - 3} more` : "";
   return (
     ids
       .slice(0, 3)
-      .map((id) => run.name(id, time))
+      .map((id) => run.nameIn(row, side, id, time))
       .join(", ") + more
   );
 }
@@ -46,9 +46,8 @@ export function describeEngine({ engine, step, effects, schedule }) {
 /** A record as one of its agents sees it, such as "Eat on Parcel 7" or "Sheep 3's Eat". */
 export function part(run, record, id) {
   const { interaction } = record.row;
-  const [source, targets] = [[record.source], record.targets].map((ids) =>
-    names(run, ids, record.from),
-  );
+  const source = run.nameIn(record.row, "source", record.source, record.from);
+  const targets = names(run, record.targets, record.from, record.row);
   if (record.kept) return id === record.source ? `keeps ${targets}` : `kept by ${source}`;
   if (id !== record.source) return `${source}'s ${interaction}`;
   return targets ? `${interaction} on ${targets}` : interaction;
@@ -127,7 +126,7 @@ function eventsAt(run, time) {
   const [ends, starts, waits] = [[], [], []];
   for (const record of run.records.touching(time, time)) {
     if (record.kept) continue;
-    const source = run.name(record.source, time);
+    const source = run.nameIn(record.row, "source", record.source, time);
     const what = () => part(run, record, record.source);
     if (record.start === time)
       starts.push(`${source} ${record.to === time ? "does" : "starts"} ${what()}`);

@@ -6,7 +6,7 @@ import pytest
 
 from evsim import Simulation, audit, explain
 from evsim.loading.scenario import bundled, load_scenario
-from evsim.scenarios import atm, hospital, sheep
+from evsim.scenarios import atm, hospital, sheep, sir
 from tests.tiny import few_agents
 
 ATM = ("atm", "--until", 60)
@@ -99,6 +99,18 @@ def test_why_agrees_with_explain_and_survives_in_the_address(tab, view):
     tab.expect(".verdict").to_be_visible()
     assert tab.texts(".decision li") == shown
     assert tab.read("state.time") == pytest.approx(waiter.decided, abs=1e-5)
+
+
+def test_a_rate_names_its_agents_as_they_were_before_its_effect(tab, view):
+    trace = Simulation(sir.model(people=40), trace=True).run(2).trace
+    page = view("sir", "--set", "people=40", "--until", 2)
+    for name in ("Infect", "Recover"):
+        record = next(r for r in trace if r.interaction == name)
+        what = name + "".join(f" on Susceptible {id}" for id in record.targets)
+        tab.open(page).seek(2).choose(record.source)
+        tab("#history tr").filter(has_text=what).get_by_text("why?").click()
+        tab.expect(".verdict").to_contain_text(f"Infected {record.source} starts {what}.")
+        tab.expect(".side").to_contain_text(f"Infected {record.source} does {what}.")
 
 
 def test_an_explanation_closes_in_on_the_candidates(tab, view):
