@@ -1,6 +1,7 @@
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -18,6 +19,7 @@ from evsim import (
     Row,
     Simulation,
     Update,
+    World,
 )
 
 
@@ -181,11 +183,11 @@ def test_a_removal_beats_any_write(once, seed):
     held = []
 
     def rule(cell, world):
-        held[:] = world.agents(Red)
+        held.append(prey := world.agents(Red)[0])
         if cell.id == 1:
-            world.remove(held[0])
+            world.remove(prey)
         else:
-            world.become(held[0], Blue, value=7)
+            world.become(prey, Blue, value=7)
 
     world, _, _ = once(rule, prey_and(2), Blue, seed)
     assert (held[0].alive, type(held[0]), held[0].value, world.count(Cell)) == (False, Red, 0, 2)
@@ -280,6 +282,153 @@ def test_a_tally_on_the_world_counts_everybody(once):
     world, _, _ = once(rule, with_stock)
     assert (world.stock, sorted(world.log)) == (4, [0, 1])
     assert not hasattr(type(world), "stock")
+
+
+STOCK = 0
+
+
+def in_a_global():
+    def take(cell, world):
+        global STOCK
+        cell.value = STOCK
+        STOCK += 1
+
+    return take
+
+
+def in_a_closure():
+    grid = np.arange(4)
+
+    def left_of(cell):
+        return sum(grid[cell.id - step] for step in [1])
+
+    def copy_left(cell, world):
+        grid[cell.id] = left_of(cell)
+
+    return copy_left
+
+
+def in_an_argument():
+    return partial(lambda taken, cell, world: taken.add(len(taken)), set())
+
+
+def in_a_default():
+    return lambda cell, world, taken=[]: taken.append(len(taken))
+
+
+def in_an_object():
+    class Pool:
+        left = 3
+
+        def take(self):
+            if self.left > 0:
+                self.left -= 1
+
+    pool = Pool()
+    return lambda cell, world: pool.take()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (in_a_global, "STOCK was set"),
+        (in_a_closure, "grid was changed in place"),
+        (in_an_argument, "taken was changed in place"),
+        (in_a_default, "taken was changed in place"),
+        (in_an_object, r"Pool\.left was set"),
+    ],
+)
+def test_a_variable_that_is_changed_and_read_is_refused(once, make, message):
+    with pytest.raises(ModelError, match=message):
+        once(make())
+
+
+def test_an_attribute_of_a_family_that_is_changed_and_read_is_refused(once):
+    class Settler(Cell):
+        taken = set()
+
+        def finds_room(self):
+            return not self.taken
+
+    def settle(cell, world):
+        if cell.finds_room():
+            Settler.taken.add(cell.id)
+
+    with pytest.raises(ModelError, match=r"Settler\.taken was changed in place"):
+        once(settle, cells(2, Settler))
+
+
+@pytest.mark.parametrize("as_update", [False, True])
+def test_an_attribute_of_an_interaction_that_is_changed_and_read_is_refused(as_update):
+    class Spread(Interaction):
+        duration = 1
+        reached: dict
+
+        def trigger(self, source, target, world):
+            return source.id - 1 in self.reached
+
+        def effect(self, source, target, world):
+            self.reached[source.id] = world.now
+
+    spread = Spread(reached={0: 0})
+    rows, updates = ([], [Update(Cell, spread)]) if as_update else ([Row(Cell, spread)], [])
+    with pytest.raises(ModelError, match=r"Spread\.reached was changed in place"):
+        synchronous(Model(rows, cells(4), updates=updates)).run(1)
+
+
+def test_variables_that_are_only_read_or_only_added_to_are_fine(once):
+    class Weights:
+        @cached_property
+        def table(self):
+            return {"own": 2}
+
+    calls, counts, weights = 0, [0, 0], Weights()
+    notes, generator = SimpleNamespace(count=0, step=3, ids=[]), np.random.default_rng(0)
+    doubled = cache(lambda value: 2 * value)
+
+    def rule(cell, world):
+        nonlocal calls
+        calls += 1 if cell.id else 10
+        counts[cell.id % 2] += weights.table["own"]
+        notes.count += notes.step * world.count(Cell)
+        notes.ids.append(doubled(cell.id) + int(generator.random()))
+
+    once(rule)
+    assert (calls, counts, notes.count, sorted(notes.ids)) == (13, [4, 4], 48, [0, 2, 4, 6])
+
+
+def test_a_second_array_that_a_later_update_copies_is_fine():
+    grid, new = np.arange(4), np.zeros(4, int)
+
+    def look(cell, world):
+        new[cell.id] = grid[cell.id - 1]
+
+    def copy(cell, world):
+        grid[cell.id] = new[cell.id]
+
+    synchronous(Model([], cells(4), updates=[Update(Cell, look), Update(Cell, copy)])).run(2)
+    assert [*grid] == [2, 3, 0, 1]
+
+
+def test_a_tally_on_the_world_may_have_keys(once):
+    def setup(world):
+        cells(3)(world)
+        world.counts = {0: 0, 1: 0}
+
+    def rule(cell, world):
+        world.counts[cell.id % 2] += 1
+
+    assert once(rule, setup)[0].counts == {0: 2, 1: 1}
+
+
+def test_a_tally_that_is_read_under_another_name_is_refused(once):
+    def setup(world):
+        cells(2)(world)
+        world.log = []
+        world.logs = {"all": world.log}
+
+    with pytest.raises(ModelError, match=r"world\.logs was changed in place"):
+        once(lambda cell, world: world.log.append(len(world.logs["all"])), setup)
 
 
 def test_a_timer_is_set_at_once_and_fires_after_the_round(once):
@@ -426,6 +575,16 @@ def test_an_error_lets_the_round_end_and_the_run_go_on():
     assert [*simulation.world.values(Cell, "value")] == [3, 2, 1]
     simulation.run(2)
     assert [*simulation.world.values(Cell, "value")] == [3, 4, 5]
+
+
+def test_nothing_stays_hooked_after_a_keyboard_interrupt(once):
+    def rule(cell, world):
+        cell.value = world.stock
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        once(rule, with_stock)
+    assert "__setattr__" not in vars(Agent) and not hasattr(World, "stock")
 
 
 def test_bodies_are_refused():

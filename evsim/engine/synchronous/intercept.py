@@ -3,16 +3,14 @@
 Speed: that slows every such access, so the classes have these hooks only while a round is open.
 """
 
-import dis
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
-from types import CodeType
 from typing import Any
 
 from evsim.engine.kernel.state import AgentState
+from evsim.engine.synchronous.uses import reads_attribute
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 
@@ -68,7 +66,7 @@ class _Attribute:
             raise AttributeError(f"The world has no attribute {self._name!r}.")
         if (rounds := world._evsim.clock.open_round) is not None:
             caller = sys._getframe(1)
-            if not _only_adds(caller.f_code, caller.f_lasti):
+            if reads_attribute(caller.f_code, caller.f_lasti):
                 rounds.unread.discard(self._name)
         return vars(world)[self._name]
 
@@ -77,15 +75,3 @@ class _Attribute:
 
     def __delete__(self, world: Any) -> None:
         del vars(world)[self._name]
-
-
-@lru_cache(maxsize=1024)
-def _only_adds(code: CodeType, offset: int) -> bool:
-    """Whether the reading at that place is part of `x.name += ...` or `x.name.append(...)`."""
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    at = sum(step.offset <= offset for step in steps) - 1
-    if steps[at].opname != "LOAD_ATTR":
-        return False
-    before, after = steps[at - 1], steps[at + 1]
-    is_method = after.opname in ("LOAD_ATTR", "LOAD_METHOD")
-    return before.opname == "COPY" or (is_method and after.argval in ("append", "extend", "add"))

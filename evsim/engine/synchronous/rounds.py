@@ -9,6 +9,7 @@ from evsim.engine.randomness.stream import tie_order
 from evsim.engine.synchronous.draft import Draft
 from evsim.engine.synchronous.intercept import intercepting
 from evsim.engine.synchronous.landing import Landing
+from evsim.engine.synchronous.variables import variables_read
 from evsim.engine.synchronous.watch import Watch
 from evsim.engine.time.ticks import show
 from evsim.model.agent import Agent
@@ -41,16 +42,21 @@ class Rounds:
 
     def act(self, record: OpenRecord, method: Callable[..., Any], *arguments: Any) -> None:
         """Call `begin`, `effect` or `abandon`. Those of one record share a draft."""
+        if self._watch is None:
+            rules = self._kernel.matrix.rules
+            self._start_watch([f for r in rules for f in (r.interaction, r.row.rate, r.row.choose)])
         if record not in self._drafts:
             order = tie_order(record.source.salt, self._kernel.clock.tick)
             self._drafts[record] = Draft(self._kernel, record, order)
         self._write(self._drafts[record], method, arguments)
 
-    def update(self, action: Callable[..., Any], *arguments: Any) -> Any:
+    def update(self, perform: Callable[..., Any], action: Any, *arguments: Any) -> Any:
         """Call one agent's update."""
+        if self._watch is None:
+            self._start_watch([action])
         draft = Draft(self._kernel, None, len(self._drafts))
         self._drafts[draft] = draft
-        return self._write(draft, action, arguments)
+        return self._write(draft, perform, (action, *arguments))
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         kernel = self._kernel
@@ -74,10 +80,14 @@ class Rounds:
             self.draft = draft
             draft.show()
 
+    def _start_watch(self, actions: list[Any]) -> None:
+        """Speed: only at the first draft, as many rounds have none."""
+        world, families = self._kernel.world, self._kernel.matrix.families
+        variables = variables_read(actions, [family.cls for family in families], type(world))
+        self._watch = Watch(world, world.agents(Agent), variables)
+
     def _write(self, draft: Draft, method: Callable[..., Any], arguments: Any) -> Any:
         kernel = self._kernel
-        if self._watch is None:  # Speed: many rounds call no code of the model's.
-            self._watch = Watch(kernel.world, kernel.world.agents(Agent))
         self.draft = draft
         draft.show()
         try:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from evsim.engine.synchronous.variables import Variable
 from evsim.inspection.classes import is_own_class
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -18,12 +19,13 @@ _CONTAINERS = (list, tuple, set, frozenset, deque, dict, bytearray, np.ndarray)
 
 
 class Watch:
-    """Remembers the agents' fields, the world's attributes, and what is inside them."""
+    """Remembers the agents' fields, the world's attributes, the variables, and what is in them."""
 
-    def __init__(self, world: Any, agents: Iterable[Agent]) -> None:
+    def __init__(self, world: Any, agents: Iterable[Agent], variables: list[Variable]) -> None:
         self._world = world
+        self._variables = variables
         self._owners: list[tuple[Any, dict[str, Any]]] = []
-        self._inside: dict[int, tuple[Any, Any, Any, str]] = {}
+        self._inside: dict[object, tuple[Any, Any, Any, str]] = {}
         self._can_change: dict[type, bool] = {}
         for owner in [*agents, world]:
             fields = dict(vars(owner))
@@ -31,9 +33,15 @@ class Watch:
             for name, value in fields.items():
                 if self._can_change.get(type(value), True) and not name.startswith("_evsim"):
                     self._remember(value, owner, name)
+        for variable in variables:
+            if variable.is_read_whole:
+                self._remember(variable.value, None, variable.name)
 
     def check(self, unread: Container[str]) -> None:
         """An attribute of the world that nobody has read may have changed, as a tally does."""
+        for variable in self._variables:
+            if variable.get() is not variable.value:
+                raise self._refusal(None, variable.name, "was set")
         for value, before, owner, name in self._inside.values():
             if owner is self._world and name in unread:
                 continue
@@ -52,23 +60,31 @@ class Watch:
 
     def _remember(self, first: Any, owner: Any, name: str) -> None:
         values, can_change = [first], self._can_change
+        # What a tally holds may also be read under another name.
+        tally = name if owner is self._world else None
         while values:
             value = values.pop()
             kind = type(value)
             if kind not in can_change:
                 can_change[kind] = _has_contents(kind)
-            if can_change[kind] and id(value) not in self._inside:
+            if can_change[kind] and (key := (id(value), tally)) not in self._inside:
                 contents = _contents(value)
-                self._inside[id(value)] = value, contents, owner, name
+                self._inside[key] = value, contents, owner, name
                 if not isinstance(contents, bytes):
                     values += [each for each in contents if can_change.get(type(each), True)]
 
     def _refusal(self, owner: Any, name: str, how: str) -> ModelError:
+        if owner is None:
+            return ModelError(
+                f"{name} {how} in a synchronous round that also reads it, and a round holds back "
+                "only agents' fields. Keep it in an agent's field, or store the new values apart "
+                "and copy them over in a later update. For a cache, use functools.cache."
+            )
         if owner is self._world:
             return ModelError(
                 f"world.{name} {how} in a synchronous round, which holds back only agents' "
                 "fields. Keep it in an agent's field. A tally on the world must be made in setup, "
-                "and a round can only add to it, with += or append, and not read it."
+                "and a round can add to it, with += or append, but not read it."
             )
         return ModelError(
             f"{type(owner).__name__}.{name} {how} in a synchronous round, which cannot hold that "
