@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from evsim.model.errors import ModelError
@@ -78,12 +78,13 @@ def compare(
 
 def judge_engines(experiment: Experiment) -> Comparison:
     rows = contrasts(experiment)
+    groups = [[row for row in rows if row.measure == name] for name in experiment.measures]
+    groups.sort(key=lambda group: not any(map(matters, group)))
     findings = [
-        finding
-        for measure in experiment.measures
-        for finding in _findings([row for row in rows if row.measure == measure])
+        *chain.from_iterable(map(_changes, groups)),
+        *_lost_writes(experiment),
+        *chain.from_iterable(map(_remainder, groups)),
     ]
-    findings += _lost_writes(experiment)
     untested = listed(each.rung for each in experiment.not_tested)
     return Comparison(
         headline=_headline(rows, untested),
@@ -132,13 +133,10 @@ def _before(row: Contrast, rows: Sequence[Contrast]) -> Iterator[str]:
         name = baselines[name]
 
 
-def _findings(rows: Sequence[Contrast]) -> Iterator[str]:
-    """For one measure: its differences, largest first, and then what stays open."""
-    judged = [row for row in rows if row.verdict]
-    if not judged or not any(row.n for row in rows):
-        return
+def _changes(rows: Sequence[Contrast]) -> Iterator[str]:
+    """For one measure: its differences, largest first."""
     name, level = f"'{rows[0].measure}'", {row.rung: row.mean for row in rows}
-    found = [row for row in judged if row.verdict == DIFFERS]
+    found = [row for row in rows if row.verdict == DIFFERS]
     told = []
     for lost, back in pairwise(row for row in found if matters(row)):
         ends = level[lost.baseline or ""], lost.mean, back.mean
@@ -155,6 +153,13 @@ def _findings(rows: Sequence[Contrast]) -> Iterator[str]:
     for row in sorted(found, key=lambda row: -abs(row.difference or 0.0)):
         if row not in told:
             yield row.sentence or ""
+
+
+def _remainder(rows: Sequence[Contrast]) -> Iterator[str]:
+    """For one measure: that it does not change, or what stays open."""
+    name, judged = f"'{rows[0].measure}'", [row for row in rows if row.verdict]
+    if not judged or not any(row.n for row in rows):
+        return
     if all(row.verdict == EQUIVALENT for row in judged):
         yield f"{name} stays within its margin on every rung that was run."
     yield from (row.sentence or "" for row in judged if not row.pairs)

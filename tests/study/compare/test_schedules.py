@@ -229,3 +229,17 @@ def test_the_lattice_scenarios_depend_on_synchronous_updating(scenario):
 def test_instantaneous_rates_hold_nobody_and_have_no_plain_time():
     result = compare(sir.model(), 1, replications=2)
     assert [*untested(result)] == ["single", "parallel", "event:poisson"]
+
+
+def test_a_change_is_told_before_what_stays_open_or_the_same_in_other_measures():
+    model = adding()
+    measures = {"noise": lambda world: next(noise), "same": lambda world: 1, **total(B)}
+    noise = iter(stats.norm.rvs(size=1000, random_state=0).tolist())
+    model = Model(model.matrix, model.setup, measures=measures)
+    result = compare(model, 6, engines="naive", schedules="synchronous", replications=3)
+    starts = ["'n' falls", "On naive:synchronous", "Too few runs", "'same' stays"]
+    assert all(text.startswith(s) for text, s in zip(result.findings, starts, strict=True))
+
+
+def test_two_families_of_one_size_are_not_taken_for_one():
+    assert "naive:by_family" in baselines(compare(first_come(), 3, replications=2))
