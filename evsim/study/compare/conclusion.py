@@ -1,5 +1,6 @@
 """What a comparison of engines and a study of step sizes both give back."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -114,8 +115,11 @@ def _limits(experiment: Experiment, rows: tuple[Contrast, ...]) -> Iterator[str]
 
 
 def _warnings(experiment: Experiment) -> Iterator[str]:
-    """For each rung whose runs warned: how many did, and what the first one said."""
+    """For each rung and each warning, whatever its numbers: how many runs gave it."""
     for rung, runs in experiment.runs.items():
-        warned = [runs[seed].warnings for seed in sorted(runs) if runs[seed].warnings]
-        for text in warned[0] if warned else ():
-            yield f"On {rung}, {len(warned)} of {len(runs)} runs warned. {text}"
+        kinds: dict[str, dict[int, str]] = {}
+        for seed in sorted(runs):
+            for text in runs[seed].warnings:
+                kinds.setdefault(re.sub(r"\d[\d.,]*", "", text), {}).setdefault(seed, text)
+        for texts in kinds.values():
+            yield f"On {rung}, {len(texts)} of {len(runs)} runs warned. {texts[min(texts)]}"

@@ -270,3 +270,21 @@ def test_workers_give_the_same_runs(monkeypatch):
     here, there = (compare(stepping(step), 4, workers=n, **given) for n in (1, 2))
     assert here.rows == there.rows
     assert row(there, "last", "mesa:mixed").n == 2
+
+
+def test_each_warning_is_given_with_the_number_of_runs_that_gave_it():
+    class Stopping(Field):
+        def __init__(self, seed=None):
+            super().__init__(seed=seed)
+            self.stops = seed == 2
+
+        def step(self):
+            self.hares.select(at_most=5).shuffle_do("step")
+            self.datacollector.collect(self)
+            self.running = not self.stops
+
+    result = compare(Stopping, 3, schedules=["poisson"], replications=3)
+    said = [text for text in result.warnings if text.startswith("On mesa:poisson")]
+    assert len(said) == 2
+    assert "3 of 3 runs warned. A call activates only some" in said[0]
+    assert "1 of 3 runs warned. A run stopped itself" in said[1]
