@@ -85,7 +85,9 @@ def judge_engines(experiment: Experiment) -> Comparison:
         *_lost_writes(experiment),
         *chain.from_iterable(map(_remainder, groups)),
     ]
-    untested = listed(each.rung for each in experiment.not_tested)
+    runs = [run for runs in experiment.runs.values() for run in runs.values()]
+    beyond = sorted({what for run in runs for what in run.untested})
+    untested = listed([*(each.rung for each in experiment.not_tested), *beyond])
     return Comparison(
         headline=_headline(rows, untested),
         findings=tuple(findings),

@@ -31,6 +31,7 @@ class Replication:
     interactions: int = 0
     warnings: Sequence[str] = ()
     lost_writes: Mapping[str, int] = field(default_factory=dict)  # In synchronous rounds.
+    untested: Sequence[str] = ()  # What it did that no rung changes, as noun phrases.
     traits: frozenset[str] = frozenset()  # What the run had, of what the rungs need.
 
     @classmethod

@@ -64,6 +64,7 @@ class Activation:
         self.places: dict[str, str] = {}  # With the first call made at each, in words.
         self.stages: list[str] = []  # The different things that one agent is activated for.
         self.removed_agents_act = False
+        self.nested = False  # Whether an agent or a reporter activates several agents.
         self.selects = False  # Whether some call is to only part of a type.
         # Apart from the model's, so that an order that does not matter changes no number.
         self._random = Random(f"order {seed}")
@@ -87,8 +88,10 @@ class Activation:
 
     def _in_place_of(self, name: str, original: Callable[..., Any]) -> Callable[..., Any]:
         def activate(agents: Any, /, method: Any, *args: Any, **kwargs: Any) -> Any:
-            ours = self.model is not None and not self._busy and get_ident() == self._thread
-            frame = _models_frame(sys._getframe(1)) if ours else None
+            stepping = self.model is not None and get_ident() == self._thread
+            frame = _models_frame(sys._getframe(1)) if stepping and not self._busy else None
+            if stepping and frame is None and len(agents) > 1:
+                self.nested |= name != "map" or value_is_dropped(sys._getframe(1))
             # A map whose values are used is a question, such as a sum of wealth.
             if frame is None or (name == "map" and not value_is_dropped(frame)):
                 return original(agents, method, *args, **kwargs)

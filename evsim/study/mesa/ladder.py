@@ -31,6 +31,7 @@ _SELECTED = (
     "A call activates only some agents of a type. One that has a second turn may no longer fit "
     "the selection, so a difference here may come from a method that relies on it."
 )
+_NESTED = "the activations that agents or reporters make"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class MesaRung:
             seconds=run.seconds,
             extinct=sorted(run.extinct),
             warnings=[text for text, happened in warned.items() if happened],
+            untested=[_NESTED] if run.activation.nested else (),
             traits=frozenset(run.activation.traits if self.schedule == WRITTEN else ()),
         )
 

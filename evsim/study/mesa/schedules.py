@@ -10,7 +10,7 @@ ASSUMPTIONS = {
 }
 # Why a rung cannot differ, if no run shows otherwise.
 NEEDS = {
-    FIXED: "the model already activates its agents in the order in which they were made",
-    SHUFFLED: "the model already shuffles each agent set that it activates",
+    FIXED: "the model's own calls already activate agents in the order in which they were made",
+    SHUFFLED: "the model's own calls already shuffle each set of several agents",
     MIXED: "no call is directly followed by another of the same method",
 }

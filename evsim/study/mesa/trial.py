@@ -69,8 +69,8 @@ class Trial:
         self.against_poisson = _against_poisson(run)
         calls = [f"{call} ({place})" for place, call in run.activation.places.items()]
         self.notes = [
-            f"The rungs change calls such as {listed(calls[:6])}. A plain loop "
-            "over agents is not tested: it runs as written."
+            f"The rungs change calls such as {listed(calls[:6])}. A plain loop over agents, or a "
+            "call that an agent makes, is not tested: it runs as written."
         ]
         if run.tallies and not self.against_poisson:
             self.notes.append(

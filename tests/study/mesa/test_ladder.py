@@ -288,3 +288,20 @@ def test_each_warning_is_given_with_the_number_of_runs_that_gave_it():
     assert len(said) == 2
     assert "3 of 3 runs warned. A call activates only some" in said[0]
     assert "1 of 3 runs warned. A run stopped itself" in said[1]
+
+
+@pytest.mark.parametrize("call", ["do", "map"])
+def test_an_all_clear_says_that_calls_made_by_agents_were_not_tested(call):
+    def lead(fox):
+        if call == "do":
+            fox.model.hares.do("step")
+        else:
+            fox.model.log += fox.model.hares.map(lambda hare: hare.unique_id)
+
+    def step(self):
+        self.foxes.shuffle_do(lead)
+        self.datacollector.collect(self)
+
+    headline = compare(stepping(step), 3, schedules=["fixed"]).headline
+    assert headline.startswith("No measure changes")
+    assert ("Not tested: the activations that agents" in headline) == (call == "do")
