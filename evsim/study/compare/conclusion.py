@@ -115,11 +115,13 @@ def _limits(experiment: Experiment, rows: tuple[Contrast, ...]) -> Iterator[str]
 
 
 def _warnings(experiment: Experiment) -> Iterator[str]:
-    """For each rung and each warning, whatever its numbers: how many runs gave it."""
+    """For each rung and kind of warning: how many runs gave it, and what the first one said."""
     for rung, runs in experiment.runs.items():
-        kinds: dict[str, dict[int, str]] = {}
+        kinds: dict[str, dict[int, list[str]]] = {}
         for seed in sorted(runs):
             for text in runs[seed].warnings:
-                kinds.setdefault(re.sub(r"\d[\d.,]*", "", text), {}).setdefault(seed, text)
-        for texts in kinds.values():
-            yield f"On {rung}, {len(texts)} of {len(runs)} runs warned. {texts[min(texts)]}"
+                kind = re.split(r" \d", text)[0]  # From its first number on, it varies by run.
+                kinds.setdefault(kind, {}).setdefault(seed, []).append(text)
+        for warned in kinds.values():
+            for text in warned[min(warned)]:
+                yield f"On {rung}, {len(warned)} of {len(runs)} runs warned. {text}"

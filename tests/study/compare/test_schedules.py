@@ -2,7 +2,7 @@ import pytest
 from scipy import stats
 
 from evsim import Agent, Model, ModelError, Row, Update, compare, first_divergence
-from evsim.scenarios import cooperation, life, sir
+from evsim.scenarios import cooperation, life, philosophers, sir
 from evsim.study.compare.ladder import named_rungs
 from tests.tiny import A, B, act
 
@@ -232,14 +232,24 @@ def test_instantaneous_rates_hold_nobody_and_have_no_plain_time():
 
 
 def test_a_change_is_told_before_what_stays_open_or_the_same_in_other_measures():
-    model = adding()
-    measures = {"noise": lambda world: next(noise), "same": lambda world: 1, **total(B)}
-    noise = iter(stats.norm.rvs(size=1000, random_state=0).tolist())
+    def noise(world):
+        chosen = world._evsim.settings
+        return (-1) ** chosen.seed * (chosen.schedule == "random") + 1
+
+    model, measures = adding(), {"noise": noise, "same": lambda world: 1, **total(B)}
     model = Model(model.matrix, model.setup, measures=measures)
-    result = compare(model, 6, engines="naive", schedules="synchronous", replications=3)
+    result = compare(model, 6, engines="naive", schedules="synchronous")
     starts = ["'n' falls", "On naive:synchronous", "Too few runs", "'same' stays"]
-    assert all(text.startswith(s) for text, s in zip(result.findings, starts, strict=True))
+    assert [text[: len(s)] for text, s in zip(result.findings, starts, strict=True)] == starts
 
 
 def test_two_families_of_one_size_are_not_taken_for_one():
     assert "naive:by_family" in baselines(compare(first_come(), 3, replications=2))
+
+
+def test_deadlocks_that_vary_by_run_are_one_warning():
+    result = compare(philosophers.model(one_by_one=True), 200, engines="event:end", replications=4)
+    (runs,) = result.experiment.runs.values()
+    assert len({run.warnings[0] for run in runs.values()}) > 1
+    (warning,) = result.warnings
+    assert "4 of 4 runs warned. Deadlock since" in warning
