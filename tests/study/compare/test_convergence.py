@@ -61,7 +61,7 @@ def test_bad_steps(steps):
 
 
 def test_a_study_that_could_never_finish_is_refused():
-    with pytest.raises(ModelError, match="up to 20,000 replications, not 1,000,000,000"):
+    with pytest.raises(ModelError, match="up to 11,111 replications, not 1,000,000,000"):
         compare(atm.model(), 1, replications=10**9)
     with pytest.raises(ModelError, match="up to 50,000 replications, not 50,001"):
         convergence(atm.model(), 1, [1], replications=50_001)
