@@ -11,7 +11,7 @@ import EoN
 import networkx as nx
 
 from evsim import Model, Simulation
-from evsim.scenarios import sir
+from evsim.scenarios.sir import model as sir
 
 NODES, DEGREE, CASES = 10_000, 4, 50
 
@@ -30,9 +30,9 @@ def run(model: Model) -> None:
 
 
 def main() -> None:
-    small, large = (seconds(partial(run, sir.model(n, n // 100))) for n in (3_000, 30_000))
+    small, large = (seconds(partial(run, sir(n, n // 100))) for n in (3_000, 30_000))
     print(f"Well mixed, ten times the people cost {large / small:.1f} times as much.")
-    ours = seconds(partial(run, sir.model(NODES, CASES, beta=DEGREE, degree=DEGREE)))
+    ours = seconds(partial(run, sir(NODES, CASES, beta=DEGREE, degree=DEGREE)))
     graph = nx.random_regular_graph(DEGREE, NODES, seed=0)
     for peer in (EoN.Gillespie_SIR, EoN.fast_SIR):
         theirs = seconds(partial(peer, graph, 1.0, 1.0, initial_infecteds=range(CASES)))

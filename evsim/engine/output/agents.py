@@ -85,7 +85,8 @@ class AgentSamples:
             return _each(self._stored, value)
         if isinstance(value, type):
             return value.__name__
-        if type(value).__repr__ is object.__repr__ and type(value).__str__ is object.__str__:
+        kind: Any = type(value)
+        if kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__:
             raise ModelError(
                 f"A {type(value).__name__} cannot be recorded. Give the family a property that "
                 "makes a number or text of it, and record that."
