@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from evsim import (
+    EXCLUSIVE,
     PARALLEL,
+    WAIT,
     Agent,
     Box,
     Interaction,
@@ -481,6 +483,56 @@ def test_triggers_see_the_step_as_it_began_and_an_effect_sees_its_own_begin():
         simulation = synchronous(Model([Row(Cell, Copy(), Cell)], setup), seed=seed)
         assert simulation.run(1).interactions == 1
         assert [*simulation.world.values(Cell, "value")] == [0, -1, -3]
+
+
+@pytest.mark.parametrize("engine", ["naive", "single", "parallel"])
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_an_infection_goes_one_neighbour_further_in_a_step(engine, step):
+    class Infect(Interaction):
+        duration, occupancy = step, PARALLEL
+
+        def effect(self, source, target, world):
+            world.become(target, Red)
+
+    def setup(world):
+        for x in range(9):
+            world.spawn(Blue if x else Red, (x, 0))
+
+    model = Model([Row(Red, Infect(), Blue, within=1.0)], setup, space=Box(9, 1))
+    simulation = synchronous(model, engine, step=step)
+    for steps in range(1, 5):
+        simulation.run(steps * step)
+        assert simulation.world.count(Red) == 1 + steps
+        simulation = deepcopy(simulation)
+
+
+def test_a_waiter_is_offered_a_newborn_at_the_next_step():
+    class Parent(Cell):
+        pass
+
+    class Breed(Interaction):
+        duration = 9
+
+        def trigger(self, source, target, world):
+            return world.now == 1
+
+        def begin(self, source, target, world):
+            world.spawn(Red)
+
+    class Take(Interaction):
+        duration, occupancy = 9, EXCLUSIVE
+
+        def begin(self, source, target, world):
+            source.value = world.now
+
+    def setup(world):
+        for family in (Blue, Blue, Red, Parent):
+            world.spawn(family)
+
+    rows = [Row(Blue, Take(), Red, when_busy=WAIT), Row(Parent, Breed())]
+    simulation = synchronous(Model(rows, setup), "single")
+    simulation.run(3)
+    assert sorted(simulation.world.values(Blue, "value")) == [0, 2]
 
 
 def test_claims_are_not_held_back():

@@ -7,7 +7,16 @@ from typing import Any
 
 from sortedcontainers import SortedDict
 
-from evsim.engine.kernel.activation import END, OFFER, Activation, Event, Handler, compact, is_live
+from evsim.engine.kernel.activation import (
+    DECISION,
+    END,
+    OFFER,
+    Activation,
+    Event,
+    Handler,
+    compact,
+    is_live,
+)
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.kernel.schedule import Order
 from evsim.engine.layers import Observer
@@ -50,6 +59,21 @@ class SteppedActivation(Activation):
     def _open_round(self, first: Event) -> None:
         heappush(self._agenda, first)
         self.rounds.run(self._take_round)
+        if first[1] >= OFFER:
+            self._put_off_turns()
+
+    def _put_off_turns(self) -> None:
+        """Whoever the landing has freed or woken would act on this step's own changes."""
+        turns = [event for event in self._agenda if event[1] in (OFFER, DECISION)]
+        self._agenda = [event for event in self._agenda if event[1] not in (OFFER, DECISION)]
+        heapify(self._agenda)
+        step = self._clock.round(1)
+        for event in turns:
+            tick, agent = event[0] + step, event[3]
+            if event[1] == OFFER:
+                self._post((tick, OFFER, self.order_of(agent, tick), agent))
+            elif is_live(event):
+                self.ask(agent, step)
 
     def _take_round(self) -> None:
         """One phase, or all from the offers on. Only an endless loop stops a round midway."""
