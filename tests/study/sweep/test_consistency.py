@@ -8,6 +8,7 @@ import py_compile
 import shutil
 import sqlite3
 import sys
+import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -94,6 +95,7 @@ def put(name, k):
             database.executescript(f"drop table if exists t; create table t as select {k} as k")
     else:
         Path(name).write_text(f"K = {k}" if name.endswith(".py") else str(k))
+    time.sleep(2 * watch._LAG)  # Or it could pass for a file that the next run wrote.
 
 
 def run(replications, workers=1, **options):

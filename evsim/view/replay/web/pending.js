@@ -65,6 +65,8 @@ export function writePending() {
   fill(byId("pending"), JSON.stringify([run.revision, first, events.length]), () => [
     h("table.list", null, first.map(line)),
     events.length > SHOWN && h("p.quiet", null, `and ${count(events.length - SHOWN)} more`),
-    !events.length && h("p.quiet", null, "Nothing is pending."),
+    run.rows.some((row) => row.rate)
+      ? h("p.quiet", null, "A row with a rate may come up at any moment.")
+      : !events.length && h("p.quiet", null, "Nothing is pending."),
   ]);
 }

@@ -76,7 +76,7 @@ def written(tmp_path):
     }
     document = heading("eggs", "", None) | {
         "space": {"width": 10, "height": 10, "wraps": True},
-        "runs": [describe_engine("event", "end", None, 0) | {"chunks": [chunk]}],
+        "runs": [describe_engine("event", "end", None, 0, "random") | {"chunks": [chunk]}],
     }
     (tmp_path / "eggs.html").write_text(render(document), encoding="utf-8")
     return (tmp_path / "eggs.html").as_uri()
