@@ -174,7 +174,7 @@ def test_the_same_seed_gives_the_same_bytes_under_another_hash_seed(tmp_path):
         env = environment(PYTHONHASHSEED=hash_seed)
         said = subprocess.check_output([sys.executable, "-c", TWO_RUNS], cwd=folder, env=env)
         files = {p.relative_to(folder): p.read_bytes() for p in folder.glob("*/*")}
-        assert len(files) == 2 * 4
+        assert len(files) == 2 * 5
         return said, files
 
     assert run("1") == run("2")

@@ -134,7 +134,8 @@ class Rates:
                 return None
             if target is not None and rule.target_scopes and not rule.can_target(target):
                 return None
-            if not callable(function := rule.row.rate):
+            function: Any = rule.row.rate  # So that mypyc leaves the check of its value to us.
+            if not callable(function):
                 return rule, source, target, bound
             rate = function(source.agent, target and target.agent, self._kernel.world)
             return rule, source, target, _checked(rate, bound)
