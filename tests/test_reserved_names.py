@@ -1,5 +1,6 @@
 """A modeller's private names never meet evsim's, which start with `_evsim`."""
 
+import ast
 import inspect
 import re
 
@@ -41,7 +42,9 @@ def names_of(cls):
         if base.__module__.startswith("evsim."):
             yield from vars(base)
             yield from inspect.get_annotations(base)
-            yield from re.findall(r"self\.(_[a-z]\w*)", inspect.getsource(base))
+            module = ast.parse(inspect.getsource(inspect.getmodule(base)))
+            (body,) = (n for n in module.body if getattr(n, "name", "") == base.__name__)
+            yield from re.findall(r"self\.(_[a-z]\w*)", ast.unparse(body))
 
 
 @pytest.mark.parametrize("cls", OPEN, ids=lambda cls: cls.__name__)

@@ -199,6 +199,10 @@ def read_checkpoint(
     with file:
         try:
             archive = zipfile.ZipFile(file)
+            # Each other method has an error of its own, and evsim writes none of them.
+            methods = {member.compress_type for member in archive.infolist()}
+            if not methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+                raise _damaged(path)
             header = _header(path, archive)
             # Nothing else of a stranger's file is unpacked.
             if not signatures.is_signed(file):

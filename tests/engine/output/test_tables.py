@@ -295,7 +295,8 @@ def test_a_table_that_a_spreadsheet_saved_reads_the_same(tmp_path, saved, table)
     import pandas
 
     before, path = rows(load_run(tmp_path), table), tmp_path / f"{table}.csv"
-    text = pandas.read_csv(path).to_csv(sep=";", index=False, lineterminator=";\r\n")
+    text = pandas.read_csv(path).to_csv(sep=";", index=False, lineterminator="\n")
+    text = text.replace("\n", ";\r\n")
     path.write_text(f"\ufeffMy run\r\n\r\n{text.replace('.5', ',5')}", "utf-8", newline="")
     assert rows(load_run(tmp_path), table) == before
 
