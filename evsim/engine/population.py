@@ -280,7 +280,7 @@ class Population:
     def by_id(self, family: Family) -> dict[int, AgentState]:
         """Its members, kept up from now on."""
         if family not in self._by_id:
-            self._by_id[family] = self.follow(family, IdIndex(()))
+            self._by_id[family] = self.follow(family, IdIndex())
         return self._by_id[family].members
 
     def follow(self, family: Family, index: AnIndex) -> AnIndex:

@@ -8,8 +8,8 @@ from evsim.space.grid import SpatialIndex, T
 
 
 class IdIndex(Generic[T]):
-    def __init__(self, members: Iterable[T]) -> None:
-        self.members = {member.id: member for member in members}
+    def __init__(self) -> None:
+        self.members: dict[int, T] = {}
 
     def place(self, member: T) -> None:
         self.members[member.id] = member

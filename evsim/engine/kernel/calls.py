@@ -63,7 +63,7 @@ class Calls:
             else:
                 method(record.source.agent, target and target.agent, self._world, progress)
         except BaseException as error:
-            self._blame(error, record, target)
+            self._blame(error, record.rule, record.source, target)
         self.current = outer
 
     def ask(
@@ -74,21 +74,21 @@ class Calls:
         try:
             return question(*given)
         except BaseException as error:
-            self._blame(error, record, target)
+            self._blame(error, record.rule, record.source, target)
             return None
         finally:
             self._clock.reading = None
 
     def ticks(self, record: OpenRecord, target: Any, length: Any, what: str) -> int | None:
         """Draw a duration or a patience. None if that fails."""
-        clock = self._clock  # Speed: this and the next are `ask`, written out.
+        clock = self._clock  # Speed: this and the next two are `ask`, written out.
         clock.reading = CONDITION
         try:
             if callable(length):
                 length = length(record.source.agent, target and target.agent, self._world)
             return clock.span(length, what)
         except BaseException as error:
-            self._blame(error, record, target)
+            self._blame(error, record.rule, record.source, target)
             return None
         finally:
             clock.reading = None
@@ -99,7 +99,7 @@ class Calls:
         try:
             return bool(condition(source.agent, target and target.agent, self._world))
         except BaseException as error:
-            self._errors.fail(add_context(error, context(rule, source, target, self._clock.tick)))
+            self._blame(error, rule, source, target)
             return False
         finally:
             self._clock.reading = None
@@ -111,11 +111,10 @@ class Calls:
         try:
             return bool(test(record.source.agent, target and target.agent, self._world))
         except BaseException as error:
-            self._blame(error, record, target)
+            self._blame(error, record.rule, record.source, target)
             return False
         finally:
             self._clock.reading, random.draw = None, random.stream
 
-    def _blame(self, error: BaseException, record: OpenRecord, target: Any) -> None:
-        where = context(record.rule, record.source, target, self._clock.tick)
-        self._errors.fail(add_context(error, where))
+    def _blame(self, error: BaseException, rule: Rule, source: Any, target: Any) -> None:
+        self._errors.fail(add_context(error, context(rule, source, target, self._clock.tick)))
