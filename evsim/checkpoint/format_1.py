@@ -473,7 +473,7 @@ class _Unpickler(pickle._Unpickler):
     def _note_function(self, theirs: Any, function: FunctionType, state: Any) -> None:
         theirs(function, state)
         # That has reset them.
-        function.__globals__["__builtins__"] = function.__builtins__
+        function.__globals__["__builtins__"] = typing.cast(Any, function).__builtins__
         self.loaded.functions.append(function)
 
 
