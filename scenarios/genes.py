@@ -17,7 +17,7 @@ from enum import Enum
 from functools import partial
 from math import pi
 
-from evsim import EXCLUSIVE, Agent, Box, Interaction, Look, Model, ModelError, Row, World
+from evsim import EXCLUSIVE, SKIP, Agent, Box, Interaction, Look, Model, ModelError, Row, World
 
 UNTIL = 5000
 PLOT = 10.0  # The side of the square that each gene has to itself.
@@ -117,7 +117,7 @@ def model(
         duration=translation, active=active, neutral=neutral, inhibited=inhibited, lifetime=lifetime
     )
     return Model(
-        matrix=[Row(Ribosome, translate, Gene, within=2.0)],
+        matrix=[Row(Ribosome, translate, Gene, within=2.0, when_busy=SKIP)],
         setup=setup,
         space=Box(2 * PLOT, 2 * PLOT),
         measures={name: partial(proteins, *kind) for name, kind in kinds.items()},

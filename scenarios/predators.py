@@ -15,6 +15,7 @@ from evsim import (
     EXCLUSIVE,
     HERE,
     INTERRUPT,
+    SKIP,
     Agent,
     Interaction,
     Look,
@@ -177,8 +178,9 @@ def model(
                 animal = world.spawn(family, at=at, gain=gain, fertility=fertility)
                 animal.heading, animal.energy = random.uniform(-pi, pi), random.uniform(0, 2 * gain)
 
+    graze = Graze(duration=handling, regrowth=regrowth)
     apart = [
-        Row(Sheep, Graze(duration=handling, regrowth=regrowth), Grass, priority=3, within=HERE),
+        Row(Sheep, graze, Grass, priority=3, within=HERE, when_busy=SKIP),
         Row(Wolf, Hunt(duration=handling), Sheep, priority=3, within=HERE, when_busy=INTERRUPT),
         Row(Animal, Starve(), priority=2),
         Row(Animal, Breed(duration=handling), priority=1),

@@ -10,7 +10,19 @@ lamb does nothing until its birth is over, and "within 1" is a straight-line dis
 from math import pi
 from typing import Literal
 
-from evsim import EXCLUSIVE, HERE, Agent, Interaction, Look, Model, ModelError, Row, Torus, World
+from evsim import (
+    EXCLUSIVE,
+    HERE,
+    SKIP,
+    Agent,
+    Interaction,
+    Look,
+    Model,
+    ModelError,
+    Row,
+    Torus,
+    World,
+)
 
 UNTIL = 300
 RIPE, EATEN = Look("#c2e0b4", "cell", label="ripe"), Look("#f7f3e8", "cell", label="eaten")
@@ -129,7 +141,7 @@ def model(
         matrix=[
             Row(Sheep, Die(**timed), priority=3),
             Row(Sheep, reproduce, Sheep, priority=2, within=1.0, when_busy=when_busy),
-            Row(Sheep, eat, Parcel, priority=1, within=HERE),
+            Row(Sheep, eat, Parcel, priority=1, within=HERE, when_busy=SKIP),
             Row(Sheep, Wander(cost=wander_cost, **timed), priority=0),
         ],
         setup=setup,

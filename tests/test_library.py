@@ -2,7 +2,19 @@ from math import inf, pi
 
 import pytest
 
-from evsim import HERE, NEAREST, WAIT, Agent, Model, ModelError, Row, Simulation, Torus, Update
+from evsim import (
+    HERE,
+    NEAREST,
+    SKIP,
+    WAIT,
+    Agent,
+    Model,
+    ModelError,
+    Row,
+    Simulation,
+    Torus,
+    Update,
+)
 from evsim import library as generic
 from evsim.library import Approach, Die, Drop, Eat, Flee, Reproduce, Take, Wander
 from evsim.minds import Activity, ActivityGraph, GraphAgent
@@ -120,7 +132,7 @@ def test_all_flee_one_threat_and_those_on_its_spot_scatter():
 
 def test_only_one_of_the_hungry_eats_and_only_what_is_edible():
     hares = [(Hare, (5, 5), {"energy": energy}) for energy in (10, 10, 30)]
-    _, _, *fed = run(Row(Hare, Eat(), Grass), (Grass, (5, 5), {}), *hares, until=8)
+    _, _, *fed = run(Row(Hare, Eat(), Grass, when_busy=SKIP), (Grass, (5, 5), {}), *hares, until=8)
     assert sorted(hare.energy for hare in fed) == [10, 15, 30]
 
 
@@ -144,7 +156,7 @@ def test_die_as_an_update_does_not_wait_for_the_agent_to_be_free():
 )
 def test_reproduce_alone_or_with_a_fertile_mate(target, energies, young):
     hares = [(Hare, None, {"energy": energy}) for energy in energies]
-    world, *_ = run(Row(Hare, Reproduce(), target), *hares)
+    world, *_ = run(Row(Hare, Reproduce(), target, when_busy=SKIP), *hares)
     assert world.count(Hare) == 2 + young
 
 
@@ -153,7 +165,10 @@ def test_reproduce_alone_or_with_a_fertile_mate(target, energies, young):
 )
 def test_take_and_drop_stop_at_the_amount_the_stock_or_the_room(amount, stock, capacity, moved):
     pair = (Well, None, {"stock": stock}), (Tank, None, {"stock": 1, "capacity": capacity})
-    for row in (Row(Tank, Take(amount=amount), Well), Row(Well, Drop(amount=amount), Tank)):
+    for row in (
+        Row(Tank, Take(amount=amount), Well, when_busy=SKIP),
+        Row(Well, Drop(amount=amount), Tank, when_busy=SKIP),
+    ):
         _, well, tank = run(row, *pair)
         assert (well.stock, tank.stock) == (stock - moved, 1 + moved)
 
@@ -161,7 +176,7 @@ def test_take_and_drop_stop_at_the_amount_the_stock_or_the_room(amount, stock, c
 def test_one_take_fills_exactly():
     assert 0.2 + (0.9 - 0.2) < 0.9
     pair = (Well, None, {"stock": 5}), (Tank, None, {"stock": 0.2, "capacity": 0.9})
-    assert run(Row(Tank, Take(), Well), *pair)[2].stock == 0.9
+    assert run(Row(Tank, Take(), Well, when_busy=SKIP), *pair)[2].stock == 0.9
 
 
 @pytest.mark.parametrize("name", generic.__all__)
@@ -182,7 +197,7 @@ def test_a_family_without_the_primitives_is_reported(name):
 )
 def test_a_target_without_the_primitives_is_reported(source, interaction, lacks):
     with pytest.raises(ModelError, match=f"needs its target to have {lacks}, and Walker"):
-        Row(source, interaction, Walker)
+        Row(source, interaction, Walker, when_busy=SKIP)
 
 
 @pytest.mark.parametrize("interaction", [Approach, Flee, Eat, Take, Drop])
@@ -196,13 +211,13 @@ def test_a_missing_target_or_a_count_is_reported_when_the_row_is_made(interactio
     with pytest.raises(ModelError, match="A needs a target"):
         ActivityGraph([Activity("A", interaction())]).rows(type("Mind", (Anyone, GraphAgent), {}))
     with pytest.raises(ModelError, match="takes one target"):
-        Row(Anyone, interaction(), Anyone, count=2)
+        Row(Anyone, interaction(), Anyone, count=2, when_busy=SKIP)
 
 
 def test_reproduce_takes_one_mate_at_most():
     assert Update(Hare, Reproduce()).name == "Reproduce"
     with pytest.raises(ModelError, match="takes one target"):
-        Row(Hare, Reproduce(), Hare, count=(1, 2))
+        Row(Hare, Reproduce(), Hare, count=(1, 2), when_busy=SKIP)
 
 
 @pytest.mark.parametrize("amount", [-1, float("nan"), "2"])
@@ -226,9 +241,9 @@ def meadow():
     rows = [
         Row(Animal, Die(), priority=4),
         Row(Hare, Flee(step=0.5), Fox, priority=3, within=1.0),
-        Row(Hare, Reproduce(), Hare, priority=2, within=2.0),
+        Row(Hare, Reproduce(), Hare, priority=2, within=2.0, when_busy=SKIP),
         Row(Fox, Reproduce(), priority=2),
-        Row(Hare, Eat(), Grass, priority=1, within=HERE),
+        Row(Hare, Eat(), Grass, priority=1, within=HERE, when_busy=SKIP),
         Row(Fox, Eat(), Hare, priority=1, within=1.0, when_busy=WAIT),
         Row(Fox, Approach(), Hare, priority=0.5, within=3.0),
         Row(Animal, Wander()),

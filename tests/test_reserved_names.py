@@ -8,6 +8,7 @@ import pytest
 
 import evsim
 from evsim import (
+    SKIP,
     Agent,
     Cone,
     Interaction,
@@ -76,7 +77,7 @@ def test_private_names_neither_change_a_run_nor_are_changed_by_it(base, space):
 
         places = {"places": lambda world: [(a.x, a.y) for a in world.agents(walker)]}
         room = type("Room", (space,), dict(own))(9, 9)
-        return Model([Row(walker, greet(), walker, within=2)], setup, room, places)
+        return Model([Row(walker, greet(), walker, within=2, when_busy=SKIP)], setup, room, places)
 
     plain, named = build({}), build(dict.fromkeys(NAMES, 1))
     simulation = Simulation(named, trace=True)

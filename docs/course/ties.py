@@ -4,7 +4,7 @@ from collections import Counter
 
 from matplotlib.figure import Figure
 
-from evsim import EXCLUSIVE, Agent, Interaction, Model, Row, Simulation
+from evsim import EXCLUSIVE, SKIP, Agent, Interaction, Model, Row, Simulation
 
 UNTIL = 2
 STRIDES = {"tenths": 10, "thirds": 3, "whole": 1}
@@ -48,7 +48,7 @@ def model():
         for name, strides in STRIDES.items():
             world.spawn(Runner, name=name, strides=strides)
 
-    matrix = [Row(Runner, Stride(), priority=1), Row(Runner, Grab(), Prize)]
+    matrix = [Row(Runner, Stride(), priority=1), Row(Runner, Grab(), Prize, when_busy=SKIP)]
     return Model(matrix, setup, measures={"winner": lambda world: world.agents(Prize)[0].winner})
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
+from evsim.model.busy import check_when_busy_is_needless
 from evsim.model.errors import ModelError
 from evsim.model.interaction import (
     ARGUMENTS,
@@ -58,7 +59,7 @@ class Row:
     target: type[Agent] | None = None
     priority: float = 0
     within: Within = None
-    when_busy: str = SKIP
+    when_busy: str | None = None
     patience: float | Callable[[Any, Any, Any], float] | None = None
     count: HowMany = 1
     _: KW_ONLY
@@ -78,7 +79,9 @@ class Row:
         where = f"In the row {self},"
         checks.number(self.priority, f"{where} priority")
         check_reach(self.within, f"{where} within")
-        policy = checks.one_of(self.when_busy, WhenBusy, f"{where} when_busy")
+        unstated = self.when_busy is None
+        stated = SKIP if unstated else self.when_busy
+        policy = checks.one_of(stated, WhenBusy, f"{where} when_busy")
         object.__setattr__(self, "when_busy", WhenBusy(policy))
         if self.patience is not None:
             check_span(self.patience, f"{where} patience")
@@ -86,6 +89,8 @@ class Row:
         if self.rate is not None or self.max_rate is not None:
             self._check_rate(where)
         check_targets(self.interaction, self.target is not None, self.count != 1)
+        if unstated and self.target is not None:
+            check_when_busy_is_needless(f"The row {self}", self.interaction, self.rate)
 
     def _check_choice(self, where: str) -> None:
         if self.count != 1:

@@ -3,7 +3,7 @@ from math import pi
 import pytest
 from pytest import approx
 
-from evsim import Agent, Box, Model, ModelError, Row, Simulation, Update
+from evsim import SKIP, Agent, Box, Model, ModelError, Row, Simulation, Update
 from evsim.bodies import LAWS, Body, Environment, Limits, Move, Push
 from evsim.minds import Activity, ActivityGraph, GraphAgent
 from evsim.scenarios import boxes
@@ -34,7 +34,9 @@ def walk(influence, *others, space=None, engine="event", at=(1, 5), **fields):
         for family, place, own in others:
             world.spawn(family, place, **own)
 
-    row = Row(Walker, influence, Crate if isinstance(influence, Push) and others else None)
+    row = Row(
+        Walker, influence, Crate if isinstance(influence, Push) and others else None, when_busy=SKIP
+    )
     simulation = Simulation(Model([row], setup, space or Environment(20, 10)), engine)
     return simulation, *simulation.world.agents(Body)
 
@@ -181,7 +183,7 @@ def test_a_removal_ends_a_push(effects, gone):
         pair = world.spawn(Walker, (1, 5)), world.spawn(Crate, (2, 5))
         world.at(1.25, lambda world: world.remove(pair[gone]))
 
-    row = Row(Walker, once(Push, force=(2, 0), duration=5), Crate)
+    row = Row(Walker, once(Push, force=(2, 0), duration=5), Crate, when_busy=SKIP)
     simulation = Simulation(Model([row], setup, Environment(20, 10)), effects=effects)
     walker, crate = simulation.world.agents(Body)
     simulation.run(6)

@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from evsim import ModelError, Row, Simulation, Torus
+from evsim import SKIP, ModelError, Row, Simulation, Torus
 from tests.oracles.chaos import random_model
 from tests.tiny import A, B, act, simulate
 
@@ -29,7 +29,9 @@ def test_a_copy_with_a_reach_acts_on_its_own_agents():
     def visit(source, target, world):
         target.n += 1
 
-    original = simulate([Row(A, act("Visit", effect=visit), B, within=2)], A, B, space=Torus(9, 9))
+    original = simulate(
+        [Row(A, act("Visit", effect=visit), B, within=2, when_busy=SKIP)], A, B, space=Torus(9, 9)
+    )
     original.run(5)
     (twin := copy.deepcopy(original)).run(20)
     assert [each.world.agents(B)[0].n for each in (original, twin)] == [5, 20]

@@ -9,6 +9,7 @@ import pytest
 import simpy
 
 from evsim import (
+    SKIP,
     WAIT,
     Agent,
     EvsimError,
@@ -108,7 +109,7 @@ def test_a_fork_is_changed_through_the_callers_own_classes(reload):
 
 
 def test_a_warning_is_not_repeated_after_a_resume(reload, recwarn):
-    simulation = simulate([Row(A, act("Use", 100), B)], A, A, B)
+    simulation = simulate([Row(A, act("Use", 100), B, when_busy=SKIP)], A, A, B)
     simulation.run(90)
     assert len(recwarn) == 1
     assert reload(simulation).run(95).warnings and len(recwarn) == 1

@@ -68,7 +68,8 @@ def test_a_wide_matrix_keeps_its_words_whole(evsim):
         "from evsim import *\n"
         "kinds = [type(f'Family{n}', (Agent,), {}) for n in range(9)]\n"
         "act = lambda n: Interaction(name=f'[red]Meet{n}', duration=1, occupancy=EXCLUSIVE)\n"
-        "model = lambda: Model([Row(kinds[0], act(n), k) for n, k in enumerate(kinds)], id)\n"
+        "rows = [Row(kinds[0], act(n), k, when_busy='skip') for n, k in enumerate(kinds)]\n"
+        "model = lambda: Model(rows, id)\n"
     )
     said = evsim("matrix", "wide.py").stdout
     assert all(f"[red]Meet{n}" in said and f"Family{n}" in said for n in range(9))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evsim import EXCLUSIVE, Best, Model, Row
+from evsim import EXCLUSIVE, SKIP, Best, Model, Row
 from tests.oracles import ioda_chaos
 from tests.oracles.chaos import Act, Actor, Elder, Thing, Tool
 
@@ -19,7 +19,8 @@ def random_model(seed, **options):
     never = Act(name="Never", occupancy=EXCLUSIVE, eager=0.0)
     pairs = [(Actor, Tool), (Actor, Actor), (Actor, Thing), (Elder, Thing)]
     rows = [
-        Row(source, never, target, -1, choose=Best(ioda_chaos.level)) for source, target in pairs
+        Row(source, never, target, -1, choose=Best(ioda_chaos.level), when_busy=SKIP)
+        for source, target in pairs
     ]
     return Model(
         [*rows, *model.matrix], model.setup, model.space, model.measures, updates=model.updates

@@ -3,6 +3,7 @@
 import pytest
 
 from evsim import (
+    SKIP,
     WAIT,
     Agent,
     Linear,
@@ -67,7 +68,7 @@ def test_the_latest_change_that_covers_an_agent_stands():
 
 
 def test_a_change_of_family():
-    matrix = [Row(A, act("Work", 3)), Row(B, act("Rest")), Row(C, once("Visit"), B)]
+    matrix = [Row(A, act("Work", 3)), Row(B, act("Rest")), Row(C, once("Visit"), B, when_busy=SKIP)]
     turn = later(1, lambda w: w.become(w.agents(A)[0], B))
     simulation = simulate(matrix, lambda w: w.spawn(A, n=7), C, turn, later(0.5, B))
     simulation.run(2)
@@ -112,7 +113,7 @@ def test_a_changed_matrix_survives_a_checkpoint(tmp_path):
     [
         (lambda w: w.remove_row("Goo"), "Did you mean 'Go'"),
         (lambda w: w.add_row(Row(A, act("X")), w.agents(B)[0]), "B 1, which is no A"),
-        (lambda w: w.add_row(Row(A, act("X"), B, within=1)), "has no space"),
+        (lambda w: w.add_row(Row(A, act("X"), B, within=1, when_busy=SKIP)), "has no space"),
         (lambda w: w.add_row(act("X")), "takes a Row"),
         (lambda w: w.remove_row(Row(A, act("Go"))), "has A: Go, but as another object"),
         (lambda w: Update(A, lambda world, agent: None), r"must take \(agent, world\)"),
@@ -363,13 +364,18 @@ def test_become_aborts_what_no_longer_fits_and_is_still_to_take_effect(
 ):
     progress = []
     long = once("Long", 5, occupancy=occupancy, abandon=lambda s, t, w, p: progress.append(p))
-    result = simulate([Row(A, long, B)], A, B, later(2, turn(who, to)), effects=effects).run(9)
+    result = simulate(
+        [Row(A, long, B, when_busy=SKIP)], A, B, later(2, turn(who, to)), effects=effects
+    ).run(9)
     assert timeline(result) == [("Long", 0, 0, *ending)]
     assert progress == [0.4] * (ending[1] == "aborted")
 
 
 def test_become_aborts_a_row_with_several_targets_and_frees_the_others():
-    rows = [Row(A, once("Meet", 5), B, priority=1, count=2), Row(B, once("Go", 1, at=1))]
+    rows = [
+        Row(A, once("Meet", 5), B, priority=1, count=2, when_busy=SKIP),
+        Row(B, once("Go", 1, at=1)),
+    ]
     result = simulate(rows, A, B, B, later(2, turn(B, Other))).run(9)
     assert timeline(result) == [("Meet", 0, 0, 2, "aborted"), ("Go", 2, 2, 3, "done")]
 
@@ -377,10 +383,12 @@ def test_become_aborts_a_row_with_several_targets_and_frees_the_others():
 @pytest.mark.parametrize("method", ["begin", "effect"])
 def test_become_in_an_interactions_own_code_does_not_abort_it(method):
     change = once("Change", 5, **{method: lambda s, t, w: (w.become(s, Other), w.become(t, Other))})
-    assert timeline(simulate([Row(A, change, B)], A, B).run(9)) == [("Change", 0, 0, 5, "done")]
+    assert timeline(simulate([Row(A, change, B, when_busy=SKIP)], A, B).run(9)) == [
+        ("Change", 0, 0, 5, "done")
+    ]
 
 
 def test_become_ends_no_kept_hold():
     changes = later(2, turn(A, Other)), later(3, turn(B, Other))
-    result = simulate([Row(A, once("Take", keeps=True), B)], A, B, *changes).run(9)
+    result = simulate([Row(A, once("Take", keeps=True), B, when_busy=SKIP)], A, B, *changes).run(9)
     assert [record.outcome for record in result.trace] == ["done", "open"]

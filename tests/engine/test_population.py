@@ -2,7 +2,7 @@ from math import tau
 
 import pytest
 
-from evsim import Box, Cone, Moore, Row, VonNeumann
+from evsim import SKIP, Box, Cone, Moore, Row, VonNeumann
 from tests.tiny import A, B, act, simulate
 
 
@@ -29,5 +29,7 @@ def test_a_spaces_own_distance_rules_a_radius_and_leaves_a_shape_whole(within, e
 
 
 def test_a_space_that_is_false_is_still_a_space():
-    result = simulate([Row(A, act("Meet"), B, within=1)], A, B, space=Countable(3, 3)).run(0.5)
+    result = simulate(
+        [Row(A, act("Meet"), B, within=1, when_busy=SKIP)], A, B, space=Countable(3, 3)
+    ).run(0.5)
     assert result.interactions == 1

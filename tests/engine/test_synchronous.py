@@ -10,6 +10,7 @@ import pytest
 from evsim import (
     EXCLUSIVE,
     PARALLEL,
+    SKIP,
     WAIT,
     Agent,
     Box,
@@ -498,7 +499,7 @@ def test_an_infection_goes_one_neighbour_further_in_a_step(engine, step):
         for x in range(9):
             world.spawn(Blue if x else Red, (x, 0))
 
-    model = Model([Row(Red, Infect(), Blue, within=1.0)], setup, space=Box(9, 1))
+    model = Model([Row(Red, Infect(), Blue, within=1.0, when_busy=SKIP)], setup, space=Box(9, 1))
     simulation = synchronous(model, engine, step=step)
     for steps in range(1, 5):
         simulation.run(steps * step)

@@ -8,6 +8,7 @@ from evsim import (
     ALL,
     INTERRUPT,
     NEAREST,
+    SKIP,
     WAIT,
     Agent,
     Model,
@@ -43,7 +44,7 @@ def expose(row, id):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_target_loses_a_row_and_gets_it_back(engine):
-    row = Row(A, act("Hit", 2), B)
+    row = Row(A, act("Hit", 2), B, when_busy=SKIP)
     simulation = simulate([row], lambda w: w.spawn(A, idle=None), B, engine=engine)
     world = simulation.world
     simulation.run(1)
@@ -62,7 +63,12 @@ def test_it_is_the_same_as_a_field_that_the_trigger_tests(options, seed):
 
     def run(by_field):
         draw = random.Random(seed)
-        row = Row(A, act("Hit", 1.5, **{"trigger": exposed} if by_field else {}), B, **options)
+        row = Row(
+            A,
+            act("Hit", 1.5, **{"trigger": exposed} if by_field else {}),
+            B,
+            **{"when_busy": SKIP} | options,
+        )
 
         def change(world):
             who, lose = draw.choice([*world.agents(B), Armoured, B]), draw.random() < 0.5
@@ -107,7 +113,7 @@ def test_a_victim_that_is_spared_as_it_is_interrupted_is_not_taken():
 
 
 def test_a_subfamily_is_spared_with_its_newcomers_and_one_agent_while_it_stays_a_target():
-    row = Row(A, act("Hit"), B, count=ALL)
+    row = Row(A, act("Hit"), B, count=ALL, when_busy=SKIP)
     simulation = simulate([row], A, B, Armoured, B)
     world = simulation.world
 
@@ -129,11 +135,11 @@ def test_a_subfamily_is_spared_with_its_newcomers_and_one_agent_while_it_stays_a
 
 
 def test_an_agent_that_could_be_on_either_side_is_the_source_unless_named_as_the_target():
-    graze, hunt = Row(B, act("Eat"), C), Row(A, act("Eat"), B)
+    graze, hunt = Row(B, act("Eat"), C, when_busy=SKIP), Row(A, act("Eat"), B, when_busy=SKIP)
     world = simulate([graze, hunt], B).world
     assert world.remove_row("Eat", nth(world, 0)) == [graze]
     assert world.remove_row("Eat", target=nth(world, 0)) == [hunt]
-    simulation = simulate([Row(A, act("Hit"), A)], A, A)
+    simulation = simulate([Row(A, act("Hit"), A, when_busy=SKIP)], A, A)
     simulation.world.remove_row("Hit", target=nth(simulation.world, 0))
     assert {(r.source, r.targets) for r in simulation.run(9).trace} == {(0, (1,))}
     with pytest.raises(ModelError, match="not both"):
@@ -143,19 +149,23 @@ def test_an_agent_that_could_be_on_either_side_is_the_source_unless_named_as_the
 
 
 def test_a_row_that_nobody_has_is_added_for_that_target_alone():
-    row = Row(A, act("Hit"), B, count=ALL)
+    row = Row(A, act("Hit"), B, count=ALL, when_busy=SKIP)
     result = simulate([], A, B, B, expose(row, 2)).run(2)
     assert {targets for targets, *_ in hits(result)} == {(2,)}
 
 
 def test_explain_says_why():
-    model = Model([Row(A, act("Hit"), B)], lambda w: (w.spawn(A), w.spawn(B), spare(1)(w)))
+    model = Model(
+        [Row(A, act("Hit"), B, when_busy=SKIP)], lambda w: (w.spawn(A), w.spawn(B), spare(1)(w))
+    )
     ((only,),) = (told.candidates for told in explain(model, 0, 0))
     assert (only.target, only.fate) == (1, "passed over") and "removed for it" in only.detail
 
 
 def test_it_survives_a_checkpoint(tmp_path):
-    simulation = simulate([Row(A, act("Hit"), B, count=ALL)], A, B, B, Armoured, spare(1))
+    simulation = simulate(
+        [Row(A, act("Hit"), B, count=ALL, when_busy=SKIP)], A, B, B, Armoured, spare(1)
+    )
     simulation.world.remove_row("Hit", Armoured)
     simulation.run(1.5)
     save_checkpoint(simulation, tmp_path / "run.ckpt")

@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import pytest
 
-from evsim import Agent, Interaction, ModelError, Row, Simulation, Torus
+from evsim import SKIP, Agent, Interaction, ModelError, Row, Simulation, Torus
 from evsim.scenarios import sheep
 from tests.tiny import A, B, act, simulate
 
@@ -103,7 +103,9 @@ def test_an_interactions_own_state_starts_afresh_in_each_run():
 
 def test_results():
     seen = []
-    simulation = simulate([Row(A, act("X", 2), B)], A, B, measures={"m": lambda w: ({"k": seen},)})
+    simulation = simulate(
+        [Row(A, act("X", 2), B, when_busy=SKIP)], A, B, measures={"m": lambda w: ({"k": seen},)}
+    )
     simulation.run(0)
     seen.append(1)
     result = simulation.run(3)

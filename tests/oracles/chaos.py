@@ -164,7 +164,10 @@ def random_model(seed, grain=0.0, keeps=True, act=Act, process=True):
 
     # Two rows that never fire give every model the same set of methods, so they compile once.
     idle = act(name="Never", occupancy=EXCLUSIVE, eager=0.0)
-    matrix = [Row(source, idle, Tool, -1, patience=idle.duration) for source in (Actor, Elder)]
+    matrix = [
+        Row(source, idle, Tool, -1, patience=idle.duration, when_busy=SKIP)
+        for source in (Actor, Elder)
+    ]
     matrix += [row(number, *pair) for number, pair in enumerate(PAIRS)]
     families = (
         [Actor] * rng.randint(2, 7) + [Elder] * rng.randint(1, 3) + [Tool] * rng.randint(1, 3)

@@ -11,7 +11,7 @@ from evsim.minds.contexts.rules import TARGET, Behaviour, holds_target
 from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError, suggest
 from evsim.model.interaction import EXCLUSIVE, Interaction
-from evsim.model.row import Row
+from evsim.model.row import SKIP, Row
 
 # A rule, by its family and its place there. Unlike identity, that survives a checkpoint.
 Key = tuple[type, int]
@@ -230,4 +230,4 @@ def _row(key: Key, rule: Behaviour, known: list[type]) -> Row:
     if not targets:
         return Row(source, perform)
     target = next(b for b in targets[0].__mro__ if all(issubclass(t, b) for t in targets))
-    return Row(source, perform, target, within=planned, count=len(targets))
+    return Row(source, perform, target, within=planned, count=len(targets), when_busy=SKIP)

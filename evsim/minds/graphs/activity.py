@@ -6,6 +6,7 @@ from typing import Any
 from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
 from evsim.model import checks
 from evsim.model.agent import Agent
+from evsim.model.busy import check_when_busy_is_needless
 from evsim.model.errors import ModelError, suggest
 from evsim.model.interaction import Interaction, check_interaction
 
@@ -91,6 +92,8 @@ class Activity:
                 raise ModelError(f"The activity {name} has {option}, but no target family.")
         if isinstance(duration, Interaction | type):
             check_interaction(duration, targeted=self.target is not None)
+            if self.target is not None and self.options.get("when_busy") is None:
+                check_when_busy_is_needless(f"The activity {name}", duration, None)
         elif self.target is not None:
             raise ModelError(
                 f"The activity {name} has a target, so it needs an Interaction in place of its "

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evsim import EXCLUSIVE, HERE, Agent, Interaction, Row, Torus
+from evsim import EXCLUSIVE, HERE, SKIP, Agent, Interaction, Row, Torus
 from tests.tiny import both_ways, simulate
 
 
@@ -190,7 +190,9 @@ def everything(world):
 def test_same_as_python(effect):
     interaction = type("Act", (Timed,), {"effect": effect})()
     start = (Bug, Moth, Bug, Moth)
-    build = partial(simulate, [Row(Bug, interaction, Bug)], *start, space=Torus(6, 5))
+    build = partial(
+        simulate, [Row(Bug, interaction, Bug, when_busy=SKIP)], *start, space=Torus(6, 5)
+    )
     result = both_ways(partial(build, measures={"all": everything}), 120)
     assert len({repr(sample) for sample in result.series["all"]}) > 8
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from evsim import ModelWarning, Row, Simulation
+from evsim import SKIP, ModelWarning, Row, Simulation
 from evsim.compiled import machine
 from evsim.scenarios import atm, epidemic, hospital, predators, sheep, wolf
 from tests.compiled.samples import slow_except
@@ -83,11 +83,11 @@ def test_a_sweep_compiles_once():
 
 def test_deadlock_and_starvation_are_reported():
     take = act("Take", keeps=True, trigger=lambda s, t, w: s.n == 0, effect=took)
-    matrix = [Row(A, take, B, priority=1), Row(A, act("More"), B, when_busy="wait")]
+    matrix = [Row(A, take, B, priority=1, when_busy=SKIP), Row(A, act("More"), B, when_busy="wait")]
     with pytest.warns(ModelWarning):
         result = both_ways(partial(simulate, matrix, A, A, B, B), 50)
     assert result.warnings[0].startswith("Deadlock")
-    busy = [Row(A, act("Work", 99)), Row(B, act("Meet"), A)]
+    busy = [Row(A, act("Work", 99)), Row(B, act("Meet"), A, when_busy=SKIP)]
     assert (
         "starved"
         in both_ways(partial(simulate, busy, A, lambda w: w.after(1, hire)), 50).warnings[0]

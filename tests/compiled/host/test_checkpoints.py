@@ -8,7 +8,17 @@ from itertools import product
 
 import pytest
 
-from evsim import Agent, Box, Linear, ModelError, Row, Simulation, load_checkpoint, save_checkpoint
+from evsim import (
+    SKIP,
+    Agent,
+    Box,
+    Linear,
+    ModelError,
+    Row,
+    Simulation,
+    load_checkpoint,
+    save_checkpoint,
+)
 from evsim.compiled import machine
 from evsim.engine.layers import Observer
 from evsim.scenarios import atm, empires, epidemic, genes, hospital, movers, predators, sheep, wolf
@@ -229,7 +239,7 @@ def test_what_python_holds_is_saved_with_the_rows(eager_collector, reload):
 
 
 def test_a_warning_is_not_repeated(reload, recwarn):
-    simulation = simulate([Row(A, act("Use", 100), B)], A, A, B)
+    simulation = simulate([Row(A, act("Use", 100), B, when_busy=SKIP)], A, A, B)
     simulation.run(90)
     assert reload(reload(simulation)).run(95).warnings and len(recwarn) == 1
 
@@ -244,7 +254,11 @@ class Tank(Agent):
         ([Row(A, act("Go"), B, when_busy="wait", triage=lambda s, t, w: 1)], A, "use triage"),
         ([], Tank, "Tank.fuel, which is a Linear"),
         ([], lambda w: w.add_row(Row(A, act("Go")), w.spawn(A)), "a row for one agent, A 0"),
-        ([Row(A, act("Go"), B)], lambda w: w.remove_row("Go", w.spawn(B)), "which targets can"),
+        (
+            [Row(A, act("Go"), B, when_busy=SKIP)],
+            lambda w: w.remove_row("Go", w.spawn(B)),
+            "which targets can",
+        ),
         ([], lambda w: w.spawn(A, idle=1, heading="north"), "A.heading is declared as float"),
     ],
 )

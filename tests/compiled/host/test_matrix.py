@@ -9,6 +9,7 @@ import pytest
 from evsim import (
     ALL,
     EXCLUSIVE,
+    SKIP,
     WAIT,
     AllBest,
     Best,
@@ -158,7 +159,7 @@ class Candle(A):
     wax = Linear(1.0, -1.0)
 
 
-REST, MEET = Row(A, act("Rest")), Row(A, act("Meet"), B)
+REST, MEET = Row(A, act("Rest")), Row(A, act("Meet"), B, when_busy=SKIP)
 
 
 @pytest.mark.parametrize(
@@ -175,7 +176,10 @@ REST, MEET = Row(A, act("Rest")), Row(A, act("Meet"), B)
     ],
 )
 def test_a_row_is_refused_by_name(options, name):
-    row, message = Row(A, act("Meet"), B, **options), f"cannot use {name}.* A: Meet -> B"
+    row, message = (
+        Row(A, act("Meet"), B, **{"when_busy": SKIP} | options),
+        f"cannot use {name}.* A: Meet -> B",
+    )
     with pytest.raises(ModelError, match=message):
         simulate([row], space=Torus(5, 5), compiled=True)
     simulation = simulate([REST], A, B, space=Torus(5, 5), compiled=True)
@@ -192,7 +196,10 @@ def test_a_row_is_refused_by_name(options, name):
         (lambda w, a: w.add_row(REST, a), "world.add_row for one agent"),
         (lambda w, a: w.remove_row(REST, who=a), "world.remove_row for one agent"),
         (lambda w, a: w.remove_row(REST, target=a), "world.remove_row for one agent"),
-        (lambda w, a: w.add_row(Row(A, act("Hit"), B), B), "which targets can undergo the row"),
+        (
+            lambda w, a: w.add_row(Row(A, act("Hit"), B, when_busy=SKIP), B),
+            "which targets can undergo the row",
+        ),
         (lambda w, a: w.remove_row(MEET, target=B), "which targets can undergo the row"),
         (lambda w, a: w.remove_row(MEET, B), "which targets can undergo the row"),
         (lambda w, a: w.near(a, B, Moore(1)), "Moore as a reach, in world.near"),
@@ -267,7 +274,7 @@ VIEW = Cone(1, 1)
     ],
 )
 def test_a_method_is_refused_by_name(effect, key, advice):
-    row = Row(A, act("Meet", effect=effect), B, count=2, choose=Best(key))
+    row = Row(A, act("Meet", effect=effect), B, count=2, choose=Best(key), when_busy=SKIP)
     with pytest.raises(ModelError, match=f"test_matrix.py, line \\d+: .*{advice}"):
         simulate([row], compiled=True)
 

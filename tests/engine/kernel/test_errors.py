@@ -8,7 +8,7 @@ import traceback
 import numpy as np
 import pytest
 
-from evsim import WAIT, EvsimError, ModelError, Row, Simulation
+from evsim import SKIP, WAIT, EvsimError, ModelError, Row, Simulation
 from evsim.scenarios import sheep
 from tests.oracles.overlaps import forbidden_overlaps
 from tests.tiny import A, B, act, later, on_first, once, simulate
@@ -135,7 +135,10 @@ def test_ctrl_c_pauses_between_events_and_the_run_resumes_exactly(engine):
 
         total = {"n": lambda w: sum(a.n for a in w.agents(A))}
         return simulate(
-            [Row(A, act("X", effect=effect), A)], *[A] * 9, measures=total, engine=engine
+            [Row(A, act("X", effect=effect), A, when_busy=SKIP)],
+            *[A] * 9,
+            measures=total,
+            engine=engine,
         )
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

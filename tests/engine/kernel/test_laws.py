@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 from scipy.stats import ks_2samp
 
-from evsim import INTERRUPT, WAIT, Row, Simulation, Weighted, World
+from evsim import INTERRUPT, SKIP, WAIT, Row, Simulation, Weighted, World
 from evsim.scenarios import wolf
 from tests.oracles import chaos, ioda_chaos
 from tests.tiny import A, B, act, simulate
@@ -81,7 +81,9 @@ def test_with_ties_it_need_not():
     def meetings(**options):
         matrix = [
             Row(A, act("Third", 1 / 3)),
-            Row(B, act("Meet", 1, trigger=lambda s, t, w: w.now > 0), A, priority=1),
+            Row(
+                B, act("Meet", 1, trigger=lambda s, t, w: w.now > 0), A, priority=1, when_busy=SKIP
+            ),
             Row(B, act("Whole", 1)),
         ]
         runs = (simulate(matrix, A, B, seed=seed, **options).run(2.5) for seed in range(20))

@@ -2,7 +2,7 @@ from math import inf
 
 import pytest
 
-from evsim import WAIT, Interaction, ModelError, Row, Simulation
+from evsim import SKIP, WAIT, Interaction, ModelError, Row, Simulation
 from evsim.engine.kernel.ledger import LedgerError
 from tests.oracles import chaos
 from tests.oracles.overlaps import holds
@@ -122,4 +122,4 @@ def test_answers_equal_brute_force_over_the_trace(seed):
 def test_the_ledger_refuses_an_illegal_claim_whatever_selection_asks(monkeypatch):
     monkeypatch.setattr("evsim.engine.kernel.selection.access", lambda *args: 0)
     with pytest.raises(LedgerError, match="X cannot hold agent 2 at time 0: it is held by X"):
-        simulate([Row(A, act("X"), B)], A, A, B).run(1)
+        simulate([Row(A, act("X"), B, when_busy=SKIP)], A, A, B).run(1)

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 from scipy.stats import chisquare
 
-from evsim import ALL, INTERRUPT, PARALLEL, WAIT, ModelError, ModelWarning, Row, audit
+from evsim import ALL, INTERRUPT, PARALLEL, SKIP, WAIT, ModelError, ModelWarning, Row, audit
 from tests.tiny import A, B, C, act, later, on_first, once, simulate
 
 
@@ -40,7 +40,9 @@ def hogs(*lengths, **params):
     ],
 )
 def test_all_the_targets_at_once_or_none(count, sizes):
-    result = simulate([Row(A, act("Lift"), B, count=count)], *[B] * 5, *[A] * 3).run(0.5)
+    result = simulate(
+        [Row(A, act("Lift"), B, count=count, when_busy=SKIP)], *[B] * 5, *[A] * 3
+    ).run(0.5)
     assert [len(r.targets) for r in result.trace] == sizes and not audit(result).violations
 
 
@@ -48,26 +50,36 @@ def test_the_methods_get_tuples():
     seen = []
     note = lambda name: lambda s, t, w: seen.append((name, tuple(b.id for b in t))) or 1  # noqa: E731
     names = ("trigger", "prerequisite", "duration", "begin", "effect")
-    simulate([Row(A, act("Lift", **{n: note(n) for n in names}), B, count=2)], B, B, A).run(1)
+    simulate(
+        [Row(A, act("Lift", **{n: note(n) for n in names}), B, count=2, when_busy=SKIP)], B, B, A
+    ).run(1)
     tests = [("trigger", (0,)), ("prerequisite", (0,)), ("trigger", (1,)), ("prerequisite", (1,))]
     end = [("prerequisite", (0,)), ("prerequisite", (1,)), ("effect", (0, 1))]
     assert seen == [*tests, ("duration", (0, 1)), ("begin", (0, 1)), *end]
 
 
 def test_every_combination_is_equally_likely():
-    trace = simulate([Row(A, act("Lift"), B, count=3)], *[B] * 6, A).run(4000).trace
+    trace = simulate([Row(A, act("Lift"), B, count=3, when_busy=SKIP)], *[B] * 6, A).run(4000).trace
     counts = Counter(r.targets for r in trace)
     assert set(counts) == set(combinations(range(6), 3))
     assert chisquare([*counts.values()]).pvalue > 0.01
 
 
 def test_combinations_are_never_listed():
-    (record,) = simulate([Row(A, act("Call"), B, count=1000)], *[B] * 2000, A).run(0.5).trace
+    (record,) = (
+        simulate([Row(A, act("Call"), B, count=1000, when_busy=SKIP)], *[B] * 2000, A)
+        .run(0.5)
+        .trace
+    )
     assert len(set(record.targets)) == 1000
 
 
 def test_a_waiter_reserves_targets_as_they_come_free():
-    matrix = [hogs(2, 5), Row(A, once("Lift"), B, count=2, when_busy=WAIT), Row(C, act("Grab"), B)]
+    matrix = [
+        hogs(2, 5),
+        Row(A, once("Lift"), B, count=2, when_busy=WAIT),
+        Row(C, act("Grab"), B, when_busy=SKIP),
+    ]
     simulation = simulate(matrix, B, B, later(1, A), later(3, C))
     simulation.run(4)
     assert simulation.world.ledger.holder(simulation.world.agents(B)[0]).interaction == "Lift"
@@ -128,14 +140,14 @@ def test_only_as_many_are_interrupted_as_are_needed():
 
 def test_removing_one_target_aborts_and_frees_the_rest():
     for occupancy in ("exclusive", PARALLEL):
-        matrix = [Row(A, once("Lift", 5, occupancy=occupancy), B, count=2)]
+        matrix = [Row(A, once("Lift", 5, occupancy=occupancy), B, count=2, when_busy=SKIP)]
         simulation = simulate(matrix, B, B, A, later(1, on_first(B, "remove")))
         assert simulation.run(2).trace[0].outcome == "aborted"
         assert simulation.world.ledger.holder(simulation.world.agents(B)[0]) is None
 
 
 def test_each_target_is_kept_on_its_own():
-    take = Row(A, once("Take", 2, keeps=True), B, count=3)
+    take = Row(A, once("Take", 2, keeps=True), B, count=3, when_busy=SKIP)
     release = lambda n: lambda w: w.release(w.agents(B)[n])  # noqa: E731
     trace = simulate([take], B, B, B, A, later(1, release(1)), later(4, release(0))).run(5).trace
     assert [(r.targets, r.start, r.end) for r in trace[1:]] == [
@@ -147,7 +159,13 @@ def test_each_target_is_kept_on_its_own():
 
 def test_a_deadlock_through_a_reservation_is_reported():
     matrix = [
-        Row(C, once("Take", keeps=True, prerequisite=lambda s, t, w: t.id == 0), B, priority=1),
+        Row(
+            C,
+            once("Take", keeps=True, prerequisite=lambda s, t, w: t.id == 0),
+            B,
+            priority=1,
+            when_busy=SKIP,
+        ),
         Row(C, once("Want", at=3, prerequisite=lambda s, t, w: t.id == 1), B, when_busy=WAIT),
         Row(A, once("Lift", at=2), B, count=2, when_busy=WAIT),
     ]
@@ -160,12 +178,14 @@ def test_a_deadlock_through_a_reservation_is_reported():
 )
 def test_bad_counts(count):
     with pytest.raises(ModelError, match="count must be a whole number"):
-        Row(A, act("Lift"), B, count=count)
+        Row(A, act("Lift"), B, count=count, when_busy=SKIP)
     with pytest.raises(ModelError, match="no target family"):
         Row(A, act("Lift"), count=2)
 
 
 def test_a_condition_that_expects_the_whole_group_is_told_why():
-    row = Row(A, act("Lift", prerequisite=lambda s, t, w: t[0].n == t[1].n), B, count=2)
+    row = Row(
+        A, act("Lift", prerequisite=lambda s, t, w: t[0].n == t[1].n), B, count=2, when_busy=SKIP
+    )
     with pytest.raises(IndexError, match="tuple of one"):
         simulate([row], B, B, A).run(1)

@@ -1,6 +1,6 @@
 import pytest
 
-from evsim import INTERRUPT, PARALLEL, WAIT, ModelError, ModelWarning, Row, Torus
+from evsim import INTERRUPT, PARALLEL, SKIP, WAIT, ModelError, ModelWarning, Row, Torus
 from tests.tiny import ENGINES, A, B, C, act, later, on_first, once, simulate, timeline
 
 
@@ -36,7 +36,12 @@ def test_the_table_of_outcomes(engine, occupancy, midway, effects, end, outcome,
         abandon=lambda s, t, w, p: log.append((w.current.outcome, w.now, p)),
     )
     simulation = simulate(
-        [Row(A, interaction, B)], A, B, later(1, midway), engine=engine, effects=effects
+        [Row(A, interaction, B, when_busy=SKIP)],
+        A,
+        B,
+        later(1, midway),
+        engine=engine,
+        effects=effects,
     )
     (record,) = simulation.run(9).trace
     assert (record.end, record.outcome, record.applied) == (end, outcome, progress is None)
@@ -54,7 +59,9 @@ def test_current_is_the_record_so_far():
         now = world.current
         seen.append((now.id, now.interaction, now.targets, now.start, now.end, now.duration))
 
-    simulation = simulate([Row(A, once("X", 2.5, at=1, begin=look, effect=look), B)], A, B)
+    simulation = simulate(
+        [Row(A, once("X", 2.5, at=1, begin=look, effect=look), B, when_busy=SKIP)], A, B
+    )
     simulation.run(9)
     assert seen == [(0, "X", (1,), 1, None, 2.5), (0, "X", (1,), 1, 3.5, 2.5)]
     with pytest.raises(ModelError, match="only inside"):
@@ -142,7 +149,7 @@ def test_a_victim_may_escape_as_it_is_interrupted(escape):
 @pytest.mark.parametrize("effects", ["start", "end"])
 def test_keeps_holds_the_target_and_frees_the_source(ending, effects):
     matrix = [
-        Row(A, once("Take", keeps=True, interruptible=True), B, priority=1),
+        Row(A, once("Take", keeps=True, interruptible=True), B, priority=1, when_busy=SKIP),
         Row(A, once("Sleep")),
         Row(C, act("Steal"), B, when_busy=INTERRUPT),
     ]
@@ -157,12 +164,12 @@ def test_keeps_holds_the_target_and_frees_the_source(ending, effects):
 
 
 def test_an_interaction_that_is_cut_short_keeps_nothing():
-    matrix = [Row(A, once("Take", 2, keeps=True), B)]
+    matrix = [Row(A, once("Take", 2, keeps=True), B, when_busy=SKIP)]
     assert len(simulate(matrix, A, B, later(1, on_first(A, "interrupt"))).run(9).trace) == 1
 
 
 def test_a_release_that_comes_early_is_not_lost():
-    matrix = [Row(A, once("Take", 2, keeps=True), B)]
+    matrix = [Row(A, once("Take", 2, keeps=True), B, when_busy=SKIP)]
     result = simulate(matrix, A, B, later(1, on_first(B, "release"))).run(9)
     assert [r[2:4] for r in timeline(result)] == [(0, 2), (2, 2)]
 
@@ -174,7 +181,7 @@ def crossing(patience):
     def rows(family, first, second):
         wanted = {"trigger": lambda s, t, w: type(s) is family}
         return [
-            Row(family, act("First", keeps=True, **wanted), first, priority=1),
+            Row(family, act("First", keeps=True, **wanted), first, priority=1, when_busy=SKIP),
             Row(family, act("Second", **wanted), second, when_busy=WAIT, patience=patience),
         ]
 

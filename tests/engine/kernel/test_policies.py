@@ -12,6 +12,7 @@ from evsim import (
     ALL,
     BY_INTERACTION,
     NEAREST,
+    SKIP,
     WAIT,
     Agent,
     AllBest,
@@ -76,12 +77,16 @@ def agrees(counts, chances):
     ],
 )
 def test_what_a_policy_can_pick(policy, count, targets):
-    assert set(shares([Row(A, act("Go"), B, count=count, choose=policy)], until=60)) == targets
+    assert (
+        set(shares([Row(A, act("Go"), B, count=count, choose=policy, when_busy=SKIP)], until=60))
+        == targets
+    )
 
 
 def test_weights_are_chances():
     assert agrees(
-        shares([Row(A, act("Go"), B, choose=Weighted(n))]), {(0,): 1, (1,): 3, (3,): 3, (4,): 2}
+        shares([Row(A, act("Go"), B, choose=Weighted(n), when_busy=SKIP)]),
+        {(0,): 1, (1,): 3, (3,): 3, (4,): 2},
     )
     weights = {i: w for i, w in enumerate(VALUES) if w}
     pairs = {
@@ -90,17 +95,22 @@ def test_weights_are_chances():
         for j, b in weights.items()
         if i < j
     }
-    assert agrees(shares([Row(A, act("Go"), B, count=2, choose=Weighted(n))]), pairs)
+    assert agrees(
+        shares([Row(A, act("Go"), B, count=2, choose=Weighted(n), when_busy=SKIP)]), pairs
+    )
 
 
 @pytest.mark.parametrize(("policy", "lone"), [(None, 1), (BY_INTERACTION, 5)])
 def test_random_is_by_pair_or_by_interaction(policy, lone):
-    matrix = [Row(A, act("Go"), B, choose=policy), Row(A, act("Visit"), C, choose=policy)]
+    matrix = [
+        Row(A, act("Go"), B, choose=policy, when_busy=SKIP),
+        Row(A, act("Visit"), C, choose=policy, when_busy=SKIP),
+    ]
     assert agrees(shares(matrix, C), {(i,): 1 for i in range(5)} | {(5,): lone})
 
 
 def test_one_interaction_is_ranked_across_its_rows():
-    matrix = [Row(A, act("Go"), family, choose=NEAREST) for family in (B, C)]
+    matrix = [Row(A, act("Go"), family, choose=NEAREST, when_busy=SKIP) for family in (B, C)]
     assert set(shares(matrix, lambda w: w.spawn(C, at=(0.5, 0)), until=30)) == {(5,)}
 
 
@@ -134,7 +144,11 @@ def test_triage_serves_the_most_urgent_and_of_equals_the_oldest():
 
 def test_explain_says_what_the_policy_did():
     def fates(**options):
-        model = Model([Row(A, act("Go"), B, **options)], lambda w: (five(w), w.spawn(A)), Box(9, 9))
+        model = Model(
+            [Row(A, act("Go"), B, **{"when_busy": SKIP} | options)],
+            lambda w: (five(w), w.spawn(A)),
+            Box(9, 9),
+        )
         return [c.fate for c in explain(model, 5, 0)[0].candidates]
 
     assert fates(choose=NEAREST, count=2) == ["chosen"] * 2 + ["passed over"] * 3
@@ -166,7 +180,7 @@ def test_explain_says_what_the_policy_did():
 )
 def test_mistakes(options, message):
     with pytest.raises(ModelError, match=message):
-        simulate([Row(A, act("Go"), B, **options)], five, A).run(1)
+        simulate([Row(A, act("Go"), B, **{"when_busy": SKIP} | options)], five, A).run(1)
 
 
 @pytest.mark.parametrize("space", [Torus(9, 6), Box(9, 6)], ids=["torus", "box"])
@@ -220,7 +234,7 @@ def test_links_follow_arrows_hops_and_changes():
         world.spawn(B, n="b"), world.spawn(B, n="c")
         world.at(2, lambda w: setattr(w.agents(C)[0], "n", nx.Graph([("c", "a")])))
 
-    row = Row(A, act("Tell"), B, within=Links(lambda w: w.agents(C)[0].n, node="n"))
+    row = Row(A, act("Tell"), B, within=Links(lambda w: w.agents(C)[0].n, node="n"), when_busy=SKIP)
     assert [r.targets for r in simulate([row], setup).run(4).trace] == [(2,), (2,), (3,), (3,)]
 
 
@@ -249,7 +263,7 @@ def test_links_read_a_node_as_it_is_now():
         near.n = 1
         world.at(2, lambda w: (setattr(near, "n", 2), setattr(far, "n", 0)))
 
-    row = Row(A, act("Tell"), B, within=Links(nx.path_graph(3), node="n"))
+    row = Row(A, act("Tell"), B, within=Links(nx.path_graph(3), node="n"), when_busy=SKIP)
     assert [r.targets for r in simulate([row], setup).run(4).trace] == [(1,), (1,), (2,), (2,)]
     with pytest.raises(ModelError, match="C 1 has no field 'place'"):
         world = simulate([], type("D", (A,), {"place": 0}), C).world

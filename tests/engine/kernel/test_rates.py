@@ -14,6 +14,7 @@ from evsim import (
     HERE,
     INTERRUPT,
     NEAREST,
+    SKIP,
     WAIT,
     Agent,
     Box,
@@ -289,7 +290,13 @@ def roaming():
     rows = [
         Row(Infected, Infect(), Susceptible, within=Links(GRAPH), rate=0.3),
         Row(Infected, Infect(), Susceptible, within=1, rate=lambda s, t, w: s.x, max_rate=5),
-        Row(Infected, Infect(duration=0.7, occupancy="exclusive"), Susceptible, rate=0.05),
+        Row(
+            Infected,
+            Infect(duration=0.7, occupancy="exclusive"),
+            Susceptible,
+            rate=0.05,
+            when_busy=SKIP,
+        ),
         Row(Infected, does("Heal", effect=lambda s, t, w: w.become(s, Susceptible)), rate=0.8),
         Row(Person, act("Jump", 0.9, effect=jump)),
     ]

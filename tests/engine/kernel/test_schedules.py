@@ -6,6 +6,7 @@ from scipy import stats
 
 from evsim import (
     EXCLUSIVE,
+    SKIP,
     Agent,
     Interaction,
     Model,
@@ -210,7 +211,7 @@ def pasture(world):
 )
 def test_a_resumed_run_equals_the_run_in_one_piece(engine, schedule, tmp_path):
     model = Model(
-        [Row(Wolf, Hunt(), Sheep, within=1.5, priority=1), Row(Animal, Roam())],
+        [Row(Wolf, Hunt(), Sheep, within=1.5, priority=1, when_busy=SKIP), Row(Animal, Roam())],
         pasture,
         space=Torus(6, 6),
         measures={"energy": lambda world: sum(world.values(Animal, "energy"))},

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from evsim import (
+    SKIP,
     Agent,
     Box,
     EvsimError,
@@ -62,7 +63,7 @@ def outbreak(name="Infect", **options):
         world.at(3.5, lambda world: world.remove(world.agents(Ill)[0]))
 
     record = {Person: ["mood", "met", "note"], Ill: "by"}
-    model = Model([Row(Ill, act(name, effect=infect), Well)], setup, record=record)
+    model = Model([Row(Ill, act(name, effect=infect), Well, when_busy=SKIP)], setup, record=record)
     return Simulation(model, **options)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from evsim import (
     INTERRUPT,
+    SKIP,
     WAIT,
     Agent,
     Model,
@@ -27,7 +28,9 @@ def some(source, world):
 
 @pytest.mark.parametrize("count", [1, (1, 2)])
 def test_a_random_prerequisite_is_refused_at_the_end(count):
-    simulation = simulate([Row(A, act("Try", prerequisite=likely), B, count=count)], A, B)
+    simulation = simulate(
+        [Row(A, act("Try", prerequisite=likely), B, count=count, when_busy=SKIP)], A, B
+    )
     with pytest.raises(ModelError, match=r"in the trigger.*in Try by A 0"):
         simulation.run(9)
     assert 0 <= simulation.world.random.random() < 1
@@ -47,7 +50,7 @@ def test_a_random_prerequisite_or_reach_is_refused_once_the_target_is_free(
 
 
 def test_what_is_asked_only_once_may_be_random():
-    row = Row(A, act("Try", prerequisite=likely), B, within=some)
+    row = Row(A, act("Try", prerequisite=likely), B, within=some, when_busy=SKIP)
     result = simulate([row], A, B, effects="start").run(2000)
     assert result.interactions == pytest.approx(2000 * 0.81, rel=0.04)
 

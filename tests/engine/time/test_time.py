@@ -7,7 +7,7 @@ import pytest
 import simpy
 from scipy.stats import chisquare
 
-from evsim import WAIT, ModelError, Row
+from evsim import SKIP, WAIT, ModelError, Row
 from tests.tiny import ENGINES, A, B, C, act, later, once, simulate, timeline
 
 
@@ -75,7 +75,7 @@ def test_the_last_sample_is_dropped_when_the_run_goes_on(engine):
 
 
 def test_what_runs_at_the_end_is_open_and_counted_up_to_it():
-    simulation = simulate([Row(A, once("Serve", 4, at=8), B)], A, B)
+    simulation = simulate([Row(A, once("Serve", 4, at=8), B, when_busy=SKIP)], A, B)
     assert timeline(simulation.run(10)) == [("Serve", 0, 8, None, "open")]
     assert simulation.world.ledger.utilisation(B) == 0.2
 
@@ -239,7 +239,7 @@ def test_simpy_processes_share_the_clock_with_the_agents():
 @pytest.mark.parametrize("seed", range(5))
 def test_zero_durations_share_fairly(seed):
     take = act("Take", 0, effect=lambda s, t, w: (bump(s, t, w), w.remove(t)))
-    simulation = simulate([Row(A, take, B)], *[A] * 10, *[B] * 10, seed=seed)
+    simulation = simulate([Row(A, take, B, when_busy=SKIP)], *[A] * 10, *[B] * 10, seed=seed)
     simulation.run(1)
     assert [agent.n for agent in simulation.world.agents(A)] == [1] * 10
 

@@ -1,6 +1,17 @@
 import pytest
 
-from evsim import EXCLUSIVE, Agent, Interaction, Model, ModelError, Row, Simulation, Torus, World
+from evsim import (
+    EXCLUSIVE,
+    SKIP,
+    Agent,
+    Interaction,
+    Model,
+    ModelError,
+    Row,
+    Simulation,
+    Torus,
+    World,
+)
 from evsim.minds import Actor, Behaviour, Context, Resource, context_rows
 from tests.minds.contexts.town import (
     Arm,
@@ -278,7 +289,7 @@ def test_an_actor_that_a_matrix_row_holds_chooses_when_it_comes_free():
         one((0, Go, 30), (2, Ball, 90))(world)
         world.spawn(Victim)
 
-    assert timeline(setup, Row(Victim, Question(), Person), until=20) == [
+    assert timeline(setup, Row(Victim, Question(), Person, when_busy=SKIP), until=20) == [
         ("Walk", 0, 3, "interrupted"),
         ("Question", 1, 3, "done"),
         ("Kick", 3, 5, "done"),

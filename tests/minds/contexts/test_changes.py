@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from evsim import EXCLUSIVE, Agent, Interaction, Model, Row, Simulation, World
+from evsim import EXCLUSIVE, SKIP, Agent, Interaction, Model, Row, Simulation, World
 from evsim.minds import Actor, Behaviour, Context, Group, Resource, context_rows
 from tests.minds.contexts.town import (
     Arm,
@@ -52,7 +52,7 @@ def test_an_actor_decides_when_a_row_lets_go_of_its_resource():
         later(world, 1, Crate, world.spawn(Person))
         world.spawn(Nurse)
 
-    found = timeline(setup, Row(Nurse, Visit(), Arm))
+    found = timeline(setup, Row(Nurse, Visit(), Arm, when_busy=SKIP))
     assert found == [("Visit", 0, 2, "done"), ("Lift", 2, 5, "done")]
 
 

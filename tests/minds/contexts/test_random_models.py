@@ -9,6 +9,7 @@ import pytest
 from evsim import (
     EXCLUSIVE,
     PARALLEL,
+    SKIP,
     Agent,
     Interaction,
     Model,
@@ -175,7 +176,10 @@ def random_town(seed):
             world.at(time, upset)
 
     rows = context_rows(Man, Child, Band, Tool, *kinds, skills=["art"])
-    rows += [Row(Thief, Tend(name="Grab"), Hand), Row(Thief, Tend(name="Seize"), Man)]
+    rows += [
+        Row(Thief, Tend(name="Grab"), Hand, when_busy=SKIP),
+        Row(Thief, Tend(name="Seize"), Man, when_busy=SKIP),
+    ]
     return Model(rows, setup, Torus(10, 10))
 
 

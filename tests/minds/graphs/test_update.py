@@ -6,6 +6,7 @@ import pytest
 from evsim import (
     INTERRUPT,
     NEAREST,
+    SKIP,
     WAIT,
     Agent,
     Box,
@@ -233,6 +234,8 @@ def attempt(activity, until, *start, **options):
 
 
 def trying(duration, target=None, **options):
+    if target is not None:
+        options.setdefault("when_busy", SKIP)
     return Activity("Try", duration, target, standard=note("did"), rules=Go("Judge"), **options)
 
 
@@ -248,7 +251,8 @@ def test_with_no_target_the_agent_rests_and_the_attempt_is_missed():
 
 
 def test_with_no_rule_for_it_a_missed_activity_is_tried_again_without_entering():
-    graph = [noted("Try", act("Use"), B, rules=Go("End", after="done")), Activity("End", 9)]
+    attempt = noted("Try", act("Use"), B, when_busy=SKIP, rules=Go("End", after="done"))
+    graph = [attempt, Activity("End", 9)]
     records, agent = follow(graph, 5, later(2.5, B))
     assert records == [("Try", 0, 3, 4, "done"), ("End", 0, 4, None, "open")]
     assert agent.log == [(0, "entry Try"), (4, "standard Try"), (4, "exit Try")]
@@ -302,7 +306,7 @@ def test_reach_count_and_policy_are_those_of_a_row():
         for x in (9, 3, 1, 2):
             world.spawn(B, (x, 0))
 
-    lift = Activity("Lift", act("Use"), B, within=5, count=2, choose=NEAREST)
+    lift = Activity("Lift", act("Use"), B, within=5, count=2, choose=NEAREST, when_busy=SKIP)
     result = simulate(ActivityGraph([lift]).rows(G), G, setup, space=Box(9, 9)).run(1)
     assert [record.targets for record in result.trace] == [(3, 4)]
 
@@ -321,7 +325,10 @@ def test_each_run_has_its_own_copy_of_the_interaction():
 
 
 def test_targets_are_not_sought_for_another_activity_yet_explain_tells_the_truth(monkeypatch):
-    graph = [Activity("Rest", 1, rules=Go("Try", since(9))), Activity("Try", act("Use"), B)]
+    graph = [
+        Activity("Rest", 1, rules=Go("Try", since(9))),
+        Activity("Try", act("Use"), B, when_busy=SKIP),
+    ]
     model = Model(ActivityGraph(graph).rows(G), lambda world: [world.spawn(G), world.spawn(B)])
     (told,) = explain(model, 0, 3)
     assert [(c.row, c.fate) for c in told.candidates] == [

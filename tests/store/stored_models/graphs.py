@@ -1,6 +1,6 @@
 """Activity graphs: the world's, a family's, and a subfamily's own, on a screen."""
 
-from evsim import EXCLUSIVE, INTERRUPT, NEAREST, WAIT, Agent, Interaction, Linear, Model, Row
+from evsim import EXCLUSIVE, INTERRUPT, NEAREST, SKIP, WAIT, Agent, Interaction, Linear, Model, Row
 from evsim.minds import Activity, ActivityGraph, Go, GraphAgent, Screen
 
 
@@ -123,5 +123,5 @@ def model():
     measures["doing"] = lambda world: " ".join(str(r.activity) for r in world.agents(Robot))
     measures["days"] = lambda world: world.agents(Sky)[0].days
     matrix = [*sky.rows(Sky), *robots.rows(Robot, priority=1), *mechanics.rows(Mechanic)]
-    matrix.append(Row(Dock, Check(name="Scan"), Robot, within=20))
+    matrix.append(Row(Dock, Check(name="Scan"), Robot, within=20, when_busy=SKIP))
     return Model(matrix, setup, Screen(100, 80, wraps=True), measures)

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 from scipy import stats
 
-from evsim import Agent, Interaction, Model, ModelError, Row, Simulation, World
+from evsim import SKIP, Agent, Interaction, Model, ModelError, Row, Simulation, World
 from evsim.scenarios import atm, sheep, wolf
 from evsim.study.compare import experiment
 from evsim.study.compare.comparison import compare
@@ -26,7 +26,7 @@ def counting(offset=0.0, noise=0.0):
     def add(source, target, world):
         target.n += 1 + (world.random.normal(0, noise) if noise else 0)
 
-    matrix = [Row(A, act("Add", effect=add), B)]
+    matrix = [Row(A, act("Add", effect=add), B, when_busy=SKIP)]
     return Model(matrix, setup, measures={"n": lambda world: offset + world.agents(B)[0].n})
 
 

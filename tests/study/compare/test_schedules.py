@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from evsim import Agent, Model, ModelError, Row, Update, compare, first_divergence
+from evsim import SKIP, Agent, Model, ModelError, Row, Update, compare, first_divergence
 from evsim.scenarios import cooperation, life, philosophers, sir
 from evsim.study.compare.ladder import named_rungs
 from tests.tiny import A, B, act
@@ -29,7 +29,9 @@ def add(source, target, world):
 
 def adding():
     """Two agents add to one target at each step, so a synchronous step loses one write."""
-    return Model([Row(A, act("Add", effect=add), B)], spawning(A, A, B), measures=total(B))
+    return Model(
+        [Row(A, act("Add", effect=add), B, when_busy=SKIP)], spawning(A, A, B), measures=total(B)
+    )
 
 
 def alone(duration=1):
@@ -126,7 +128,7 @@ def test_poisson_needs_a_plain_time():
 def test_a_row_and_a_family_that_arrive_late_on_one_seed_bring_their_rungs_back():
     def arrive(world):
         world.spawn(B)
-        world.add_row(Row(A, act("Add"), B))
+        world.add_row(Row(A, act("Add"), B, when_busy=SKIP))
 
     def setup(world):
         world.spawn(A)

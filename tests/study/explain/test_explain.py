@@ -4,7 +4,7 @@ import random
 import pytest
 from click.testing import CliRunner
 
-from evsim import INTERRUPT, WAIT, Box, Model, ModelError, Row, Simulation, explain
+from evsim import INTERRUPT, SKIP, WAIT, Box, Model, ModelError, Row, Simulation, explain
 from evsim.cli import main
 from evsim.engine.tracing.tracer import DecisionTracer
 from tests.oracles import chaos, ioda_chaos
@@ -55,8 +55,8 @@ def crowd():
         "Use", trigger=lambda s, t, w: w.now and t.n != 1, prerequisite=lambda s, t, w: t.n != 2
     )
     matrix = [
-        Row(C, once("Hog", 5, prerequisite=lambda s, t, w: t.n == 0), B),
-        Row(A, use, B, priority=1, within=2),
+        Row(C, once("Hog", 5, prerequisite=lambda s, t, w: t.n == 0), B, when_busy=SKIP),
+        Row(A, use, B, priority=1, within=2, when_busy=SKIP),
         Row(A, act("Doze", trigger=lambda s, t, w: w.now > 0)),
     ]
     return Model(matrix, setup, Box(10, 10))

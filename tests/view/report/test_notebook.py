@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evsim import PARALLEL, WAIT, Agent, EvsimError, Model, Record, Result, Row, Simulation
+from evsim import PARALLEL, SKIP, WAIT, Agent, EvsimError, Model, Record, Result, Row, Simulation
 from evsim.scenarios import sheep
 from evsim.view.plots import timeline
 from tests.tiny import A, B, C, act, later, once, simulate
@@ -50,7 +50,7 @@ def marks(figure):
 
 def test_a_model_shows_as_its_matrix():
     rows = [
-        Row(A, act("Low"), B),
+        Row(A, act("Low"), B, when_busy=SKIP),
         Row(A, act(NASTY, 2, keeps=True), B, priority=3, when_busy=WAIT, patience=4),
         Row(B, act("Rest", lambda s, t, w: 1)),
     ]

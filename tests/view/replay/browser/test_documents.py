@@ -20,7 +20,7 @@ Odd = type(TEXT, (Agent,), {{"__annotations__": {{"note": str}}, "note": TEXT}})
 def model(word: str = ""):
     act = Interaction(name=TEXT, duration=1, occupancy=EXCLUSIVE)
     return Model(
-        [Row(Odd, act, Odd)],
+        [Row(Odd, act, Odd, when_busy="skip")],
         lambda world: [world.spawn(Odd) for _ in range(3)],
         measures={{TEXT: lambda world: 1}},
         looks={{Odd: Look(label=TEXT)}},
