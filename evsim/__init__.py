@@ -38,6 +38,7 @@ _provide(
     graph_figure="evsim.view.plots.graph",
     write_chrome_trace="evsim.results.chrome",
     reduce_simulation="evsim.checkpoint.file",
+    called_by_old_code="evsim.checkpoint.old_rows",
 )
 
 __all__ = [

@@ -15,6 +15,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
+from evsim.checkpoint import old_rows
 from evsim.checkpoint import trust as signatures
 from evsim.checkpoint.agent_tables import read_tables, write_tables
 from evsim.checkpoint.fork import Fork, revise
@@ -224,8 +225,13 @@ def _read(
     fork: Callable[[Origin | None, Loaded], Fork] | None,
     compiled: bool,
 ) -> tuple[Simulation, Origin | None]:
+    def migrate(loaded: Loaded) -> None:
+        if header["format"] <= old_rows.LAST_FORMAT:
+            old_rows.mark_as_old(loaded)
+
     def change(model: Model, origin: Any, loaded: Loaded) -> Merge:
         assert fork is not None
+        migrate(loaded)
         return revise(model, fork(origin and Origin(**origin), loaded), loaded)
 
     new_reader = Reader
@@ -256,6 +262,7 @@ def _read(
                 f"{path} needs code that it does not hold, and that is not here: {error}. "
                 "Install the packages that the model imports."
             ) from error
+    migrate(reader.loaded)
     if settings.trace:
         reader.add_past(_read_rows(archive, RECORDS), _read_rows(archive, LIVES))
     read_tables(archive, simulation._evsim)

@@ -63,10 +63,11 @@ class Reader:
             self._restorer = Restorer(self._kernel)
             self._matrix = self._restorer.plain
         self._unpickler = self._open(file, digests)
-        self._unpickler.loaded.forking = revise is not None
+        self.loaded: Loaded = self._unpickler.loaded
+        self.loaded.forking = revise is not None
         self._references = fixtures(simulation) | {
             "pending": PENDING,
-            "loaded": self._unpickler.loaded,
+            "loaded": self.loaded,
             "tagged": schema.tagged,
             "new agent": self._restorer.new_agent if self._restorer else new_agent,
             "module row": partial(_module_row, revise is not None),
@@ -74,7 +75,7 @@ class Reader:
 
     def read(self) -> Any:
         """Gives the origin that was saved beside the simulation."""
-        simulation, matrix, loaded = self._simulation, self._matrix, self._unpickler.loaded
+        simulation, matrix, loaded = self._simulation, self._matrix, self.loaded
         saved = self._model()
         model, rows = saved["model"], saved["rows"]
         if merge := self._revise and self._revise(model, saved["origin"], loaded):

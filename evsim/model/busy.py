@@ -2,6 +2,7 @@
 
 from evsim.model.errors import ModelError
 from evsim.model.interaction import EXCLUSIVE, Interaction, occupancy_of
+from evsim.model.provided import Provided
 
 _CHOICES = """\
   SKIP       do something else now, and look again later. No wait is recorded.
@@ -12,7 +13,7 @@ _CHOICES = """\
 
 def check_when_busy_is_needless(subject: str, interaction: Interaction, rate: object) -> None:
     """For a row or an activity that has a target and no `when_busy`."""
-    if occupancy_of(interaction, rate) != EXCLUSIVE:
+    if occupancy_of(interaction, rate) != EXCLUSIVE or Provided.called_by_old_code():
         return
     rated = "\nWith a rate, only SKIP and INTERRUPT apply." if rate is not None else ""
     raise ModelError(

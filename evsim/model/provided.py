@@ -1,4 +1,4 @@
-"""Functions of higher packages, for methods that notebooks and pickle expect on the objects."""
+"""Functions of higher packages, for what notebooks, pickle and checkpoints need of the objects."""
 
 from collections.abc import Callable
 from pkgutil import resolve_name
@@ -18,6 +18,7 @@ class Provided:
     graph_figure: Callable[..., "Figure"]
     write_chrome_trace: Callable[..., None]
     reduce_simulation: Callable[..., tuple[Any, ...]]
+    called_by_old_code: Callable[..., bool]
 
 
 def provide(**modules: str) -> None:

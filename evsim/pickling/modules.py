@@ -18,7 +18,8 @@ from evsim.inspection.usage import Usage
 from evsim.model.errors import EvsimError
 
 STEM = "__evsim_stem__"  # In a copy: the stem of the module's file.
-_MACHINERY = {COPY, STEM, IMPORTS, "__name__", "__package__"}
+LASTING = "__evsim_lasting__"  # In a copy: a mark that each copy of that copy has too.
+_MACHINERY = {COPY, STEM, LASTING, IMPORTS, "__name__", "__package__"}
 _MACHINERY |= {"__builtins__", "__loader__", "__spec__", "__cached__", "__path__"}
 
 Assignment = tuple[Any, str, Any]  # A module, a variable and its value.
@@ -33,7 +34,8 @@ class Namespace:
 
     def __reduce__(self) -> tuple[Any, ...]:
         get = self.variables.get
-        return new_module, (str(get("__name__")), get("__package__"), stem_of(self.variables))
+        arguments = str(get("__name__")), get("__package__"), stem_of(self.variables)
+        return new_module, arguments, get(LASTING) and {LASTING: get(LASTING)}
 
     def take(self, names: Iterable[str]) -> list[tuple[str, Any]]:
         found = [
