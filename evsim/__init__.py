@@ -1,7 +1,7 @@
 """Agent-based models in continuous time, and what time steps do to them.
 
 The names below are the public interface. Subpackages are internal, except `evsim.library`,
-`evsim.minds` and `evsim.scenarios`.
+`evsim.minds`, `evsim.service` and `evsim.scenarios`.
 """
 
 from evsim.auditing.overlaps import audit

@@ -15,8 +15,8 @@ import evsim
 PACKAGE = Path(evsim.__file__).parent
 # Each may import only those after it.
 ORDER = ["__main__", "cli", "__init__", "view", "study", "auditing", "results", "checkpoint"]
-ORDER += ["loading", "ioda", "minds", "bodies", "library", "simulation", "compiled", "engine"]
-ORDER += ["pickling", "space", "files", "model", "inspection", "scenarios", "version"]
+ORDER += ["loading", "ioda", "service", "minds", "bodies", "library", "simulation", "compiled"]
+ORDER += ["engine", "pickling", "space", "files", "model", "inspection", "scenarios", "version"]
 # What mypyc compiles.
 NATIVE = re.compile(r"engine\.(kernel\.|matrix$|population$|time\.clock$)|space\.(grid|indexes)$")
 # The names by which source holds those objects.
@@ -245,7 +245,7 @@ def test_only_the_bridge_touches_numba(source):
 def test_scenarios_use_only_the_public_interface():
     paths = list((Path(__file__).parents[1] / "scenarios").glob("*.py"))
     assert paths
-    public = re.compile(r"evsim\.((library|minds|bodies)\.)?\w+$|evsim\.scenarios\.")
+    public = re.compile(r"evsim\.((library|minds|bodies|service)\.)?\w+$|evsim\.scenarios\.")
     for path in paths:
         used = Module("", path.read_text("utf-8")).imports
         assert [n for n in used if n.startswith("evsim.") and not public.match(n)] == [], path

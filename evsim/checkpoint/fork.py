@@ -11,12 +11,13 @@ from evsim.files.formats import as_text
 from evsim.model.errors import ModelError
 from evsim.model.interaction import occupancy_of
 from evsim.model.model import Model
+from evsim.model.process import Process
 from evsim.pickling.pickler import Shallow
 from evsim.pickling.unpickler import Loaded
 
 _NO_ROW = (
-    "changes no row and no update, so it would not change the run: setup has already run. To add "
-    "agents or timers, use evsim.load_checkpoint and the world's own methods."
+    "changes no row, update or process, so it would not change the run: setup has already run. To "
+    "add agents or timers, use evsim.load_checkpoint and the world's own methods."
 )
 
 
@@ -32,9 +33,9 @@ def revise(saved: Model, fork: Fork, loaded: Loaded) -> Merge:
     """Change the saved model in place, as timers may hold its parts."""
     if _shape(saved) != _shape(fork.model):
         raise ModelError(
-            "The changed model must have the same space, measures, rows and updates as the saved "
-            "one, with the same families, interactions, occupancy, count and period, and record "
-            "the same fields."
+            "The changed model must have the same space, measures, rows, updates and processes as "
+            "the saved one, with the same families, interactions, occupancy, count and period, and "
+            "record the same fields."
         )
     merge = Merge(Parts(loaded))
     _merge_rows(merge, saved, fork)
@@ -90,11 +91,11 @@ def _merge_rows(merge: Merge, saved: Model, fork: Fork) -> None:
     known = fork.unchanged is not None and _shape(fork.unchanged) == _shape(saved)
     for index, (old, new) in enumerate(zip(_rows(saved), _rows(fork.model), strict=True)):
         base = _rows(fork.unchanged)[index] if fork.unchanged and known else UNKNOWN
-        merge.in_place(old, base, new, f"the row {old}")
+        merge.in_place(old, base, new, str(old) if isinstance(old, Process) else f"the row {old}")
 
 
 def _rows(model: Model) -> tuple[Any, ...]:
-    return *model.matrix, *model.updates
+    return *model.matrix, *model.updates, *model.processes
 
 
 def _variables(build: Callable[..., Model]) -> bytes:
@@ -111,4 +112,5 @@ def _shape(model: Model) -> Any:
     space = model.space
     sizes = space and space._evsim_summary()
     record = {family.__name__: names for family, names in model._evsim_record.items()}
-    return type(space).__name__, sizes, rows, updates, [*model.measures], record
+    processes = [*map(str, model.processes)]
+    return type(space).__name__, sizes, rows, updates, processes, [*model.measures], record

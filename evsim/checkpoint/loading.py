@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from heapq import heappush
@@ -56,6 +57,7 @@ class Reader:
         self._families: list[Family] = []  # By their numbers in the saved run.
         self._kernel = cast(Any, simulation._evsim.kernel)  # Of either kind.
         self._matrix = simulation._evsim.kernel.matrix  # That which the pickles refer to.
+        self._unrevised: list[Any] = []  # Of a fork: the model's processes as they were saved.
         self._restorer = None
         if simulation._evsim.compiled:
             from evsim.compiled.host.restoring import Restorer
@@ -78,6 +80,7 @@ class Reader:
         simulation, matrix, loaded = self._simulation, self._matrix, self.loaded
         saved = self._model()
         model, rows = saved["model"], saved["rows"]
+        unrevised = [*map(copy, model.processes)]
         if merge := self._revise and self._revise(model, saved["origin"], loaded):
             for row, own in rows:
                 merge.pass_on(own, row.interaction)
@@ -96,6 +99,10 @@ class Reader:
             self._restorer.install()
         simulation._evsim.kernel.matrix.resolve = Namesakes(loaded.classes.values(), module_rows)
         self._resume(state)
+        simulation._evsim.processes = state.get("declared_processes", [])
+        for each in simulation._evsim.processes:
+            each.attach(simulation.world)
+        self._unrevised = unrevised if merge else []
         del self._unpickler  # It refers to this, and holds everything that it has read.
         return saved["origin"]
 
@@ -118,7 +125,9 @@ class Reader:
             history.lives.append(life)
 
     def get_ready(self) -> None:
-        """Last of all, compile the model if that was asked for."""
+        """Last of all, tell the processes of a fork, and compile the model if that was asked."""
+        for each, before in zip(self._simulation._evsim.processes, self._unrevised, strict=False):
+            each.revise(self._simulation.world, before)
         if self._restorer:
             self._kernel.program.load_as_at_first()
             self._kernel.get_ready()

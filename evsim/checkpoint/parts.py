@@ -30,6 +30,7 @@ from evsim.inspection.usage import ABSENT, cells_of, enclosed, usage_of
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.interaction import Interaction
+from evsim.model.process import Process
 from evsim.model.row import Row, Update
 from evsim.pickling.modules import LeftOut
 from evsim.pickling.unpickler import Loaded
@@ -175,7 +176,7 @@ class Parts:
         kind: Any = type(value)
         layout = layout_of(kind)
         hashable = isinstance(value, Hashable)
-        frozen = is_dataclass(kind) and hashable and not isinstance(value, Row | Update)
+        frozen = is_dataclass(kind) and hashable and not isinstance(value, Row | Update | Process)
         parts: dict[Any, Part] = {0: Part(kind, Role.FIXED)}
         if is_foreign(value) and kind.__reduce__ is not object.__reduce__:
             # What is written in C, as the inside of a pandas table is, has no attributes to see.

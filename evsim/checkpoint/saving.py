@@ -44,7 +44,10 @@ NUMBERED = {
     Targets: "targets",
     Timer: "timer",
 }
-PUBLIC_MODULES = ("evsim", "evsim.bodies", "evsim.library", "evsim.minds", "evsim.scenarios")
+PUBLIC_MODULES = (
+    *("evsim", "evsim.bodies", "evsim.library", "evsim.minds", "evsim.scenarios"),
+    "evsim.service",
+)
 
 
 class Unsaveable(EvsimError):
@@ -176,6 +179,7 @@ class Writer(Pickler):
             "updates": updates.actions,
             "removed_updates": updates.removed,
             "update_timers": updates.timers,
+            "declared_processes": run.processes,
             "motion": kernel.population.motion,
             "series": run.series,
             "last_sample": run.last_sample,

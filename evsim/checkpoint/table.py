@@ -136,9 +136,10 @@ _MODEL = [
         "model",
         "model.model:Model",
         "matrix setup space measures updates",
-        "looks record=_evsim_record",
+        "looks record=_evsim_record processes",
         extensible=True,
     ),
+    Stored("no setup", "model.model:no_setup"),
     Stored("look", "model.look:Look", "colour shape size label"),
     Stored("count", "model.policy:Count"),
     Stored("draw", "model.policy:Draw"),
@@ -168,6 +169,34 @@ _MODEL = [
     Stored("transfer", "library:_Transfer", optional="amount"),
     Stored("take", "library:Take"),
     Stored("drop", "library:Drop"),
+]
+
+_SERVICE = [
+    Stored("distribution", "model.distribution:Distribution"),
+    Stored("scipy distribution", "model.distribution:FromScipy", "frozen"),
+    Stored("exponential", "service.distributions:Exponential", "mean"),
+    Stored("uniform", "service.distributions:Uniform", "low high"),
+    Stored("triangular", "service.distributions:Triangular", "low mode high"),
+    Stored("normal", "service.distributions:Normal", "centre sd floor"),
+    Stored("lognormal", "service.distributions:Lognormal", "mean sd"),
+    Stored("gamma", "service.distributions:Gamma", "shape scale"),
+    Stored("weibull", "service.distributions:Weibull", "shape scale"),
+    Stored("beta", "service.distributions:Beta", "alpha beta low high"),
+    Stored("pert", "service.distributions:Pert", "low mode high"),
+    Stored(
+        "discrete",
+        "service.distributions:Discrete",
+        "values probabilities",
+        rebuilt="_evsim_sums",
+        rebuild="_evsim_add_up",
+    ),
+    Stored("empirical", "service.distributions:Empirical", "values"),
+    Stored("timetable", "service.timetable:Timetable", "starts values period"),
+    Stored("declared process", "model.process:Process", "family"),
+    Stored("process state", "model.process:ProcessRun", "process"),
+    Stored("arrivals", "service.arrivals:Arrivals", "rate gap ticks fields"),
+    Stored("arrivals state", "service.arrivals:ArrivalsRun", "timer last place"),
+    Stored("arrive", "service.arrivals:arrive"),
 ]
 
 _GRAPHS = [
@@ -537,4 +566,4 @@ _LOADING = [
     Stored("inherited", "checkpoint.schema:inherited"),
 ]
 
-TABLE = [*_KERNEL, *_MODEL, *_GRAPHS, *_CONTEXTS, *_IODA, *_BODIES, *_LOADING]
+TABLE = [*_KERNEL, *_MODEL, *_SERVICE, *_GRAPHS, *_CONTEXTS, *_IODA, *_BODIES, *_LOADING]

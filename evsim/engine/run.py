@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from evsim.engine.history.records import Trace
-from evsim.engine.history.transitions import OTHER, SCRIPT, SETUP, Transitions
+from evsim.engine.history.transitions import OTHER, PROCESS, SCRIPT, SETUP, Transitions
 from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.totals import OPEN, OUTCOMES
@@ -22,6 +22,7 @@ from evsim.engine.world import World
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, add_context, brief, suggest
 from evsim.model.model import Model
+from evsim.model.process import ProcessRun
 
 
 class Run:
@@ -39,6 +40,7 @@ class Run:
         self.last_sample: dict[str, Any] = {}  # One off the grid, dropped if the run goes on.
         self.agent_samples: AgentSamples | None = None
         self.transitions: Transitions | None = None
+        self.processes: list[ProcessRun] = []
         self.warned: set[object] = set()
         self.generators: SharedGenerators | None = None  # A loaded run's.
         self.partial = self.in_event = self.ctrl_c = False
@@ -59,9 +61,22 @@ class Run:
         except Exception as error:
             add_context(error, "in setup")
             raise
+        self._start_processes(model)
         self._check_family_names(model)
         self._set_cause(SCRIPT)
         self.kernel.get_ready()
+
+    def _start_processes(self, model: Model) -> None:
+        self.processes = [process._evsim_new_run(model) for process in model.processes]
+        for each in self.processes:
+            each.attach(self.world)
+        for each in self.processes:
+            self._set_cause(PROCESS, str(each.process))
+            try:
+                each.start(self.world)
+            except Exception as error:
+                add_context(error, f"in {each.process} at time 0")
+                raise
 
     def keep_transitions(self) -> None:
         """Compiled code tells of none."""
@@ -69,9 +84,9 @@ class Run:
             self.transitions = Transitions(kernel.clock, kernel.calls, kernel.env)
             kernel.ledger.transitions = self.transitions
 
-    def _set_cause(self, cause: str) -> None:
+    def _set_cause(self, cause: str, name: str | None = None) -> None:
         if self.transitions is not None:
-            self.transitions.otherwise = cause
+            self.transitions.otherwise = cause, name
 
     def _check_family_names(self, model: Model) -> None:
         """A misspelt name in the schedule would otherwise leave its family to go last."""
@@ -80,6 +95,7 @@ class Run:
             return
         kinds = [family.cls for family in self.kernel.matrix.families if family.cls is not Agent]
         kinds += [row.source for row in model.matrix] + [each.source for each in model.updates]
+        kinds += [process.family for process in model.processes]
         for kind in kinds:  # The list grows. A subclass may be spawned only later.
             kinds += kind.__subclasses__()
         known = sorted({kind.__name__ for kind in kinds})

@@ -8,6 +8,7 @@ from math import inf
 from typing import Any
 
 from evsim.model import checks
+from evsim.model.distribution import as_time
 from evsim.model.errors import ModelError, suggest
 
 
@@ -37,8 +38,8 @@ _SYNONYMS = {"precondition": "prerequisite", "condition": "prerequisite"}
 class Interaction:
     """Subclass this, give it a `duration`, and override the methods that you need.
 
-    `duration` is a number or a method of (source, target, world). Keywords override class
-    attributes. `name`, the class's name unless set, is what traces and summaries show.
+    `duration` is a number, a distribution or a method of (source, target, world). Keywords override
+    class attributes. `name`, the class's name unless set, is what traces and summaries show.
     `source_needs` and `target_needs` name the methods and fields that it uses, so that a family
     without one is reported when the row is made.
     """
@@ -120,7 +121,9 @@ def check_interaction(interaction: object, targeted: bool, rate: object = None) 
         if not parameter.startswith("_") and not hasattr(interaction, parameter):
             raise ModelError(f"{name}.{parameter} has no default: write {name}({parameter}=...).")
     if interaction.duration is not None:
-        check_span(interaction.duration, f"{name}.duration")
+        duration = interaction.duration
+        if (checked := check_span(duration, f"{name}.duration")) is not duration:
+            vars(interaction)["duration"] = checked
     elif rate is None:
         raise ModelError(
             f"{name} needs a duration: a number, or a method of ({ARGUMENTS}). If it happens at a "
@@ -163,12 +166,17 @@ def check_targets(interaction: Interaction, targeted: bool, many: bool = False) 
         raise ModelError(f"{interaction.name} takes one target, so its row cannot have a count.")
 
 
-def check_span(span: object, what: str) -> None:
-    """Check a duration or a patience: a number, or a function that gives one."""
+def check_span(span: object, what: str) -> Any:
+    """Check a duration or a patience: a number, a distribution, or a function that gives one.
+
+    Gives it in the form that the kernel takes.
+    """
+    span = as_time(span, what)
     if callable(span):
         checks.function(span, ARGUMENTS, what)
     else:
         checks.non_negative(span, what)
+    return span
 
 
 def _check_occupancy(interaction: Interaction, targeted: bool) -> None:

@@ -8,6 +8,7 @@ from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.look import Looks, check_looks
 from evsim.model.policy import NEAREST
+from evsim.model.process import Process
 from evsim.model.provided import Provided
 from evsim.model.reach import is_spatial
 from evsim.model.record import check_record
@@ -24,28 +25,35 @@ def check_space(row: Row, space: Space | None) -> None:
         )
 
 
+def no_setup(world: Any) -> None:
+    """For a model whose agents all come from its processes."""
+
+
 class Model:
     """A reusable description of a system. A `Simulation` runs it and never changes it.
 
     `setup(world)` spawns the first agents. Each measure is a function of the world. `looks`
     gives a family's `Look` on the replay page, or a function of (agent, world) that returns one.
     `updates` happen to agents whatever they are doing. `record` names, by family, the fields to
-    sample from each agent, for `result.to_pandas("agents")`.
+    sample from each agent, for `result.to_pandas("agents")`. `processes`, from `evsim.service`,
+    start after setup.
     """
 
     looks: Looks = {}
     updates: tuple[Update, ...] = ()
+    processes: tuple[Process, ...] = ()
     _evsim_record: Mapping[type[Agent], tuple[str, ...]] = {}
 
     def __init__(
         self,
         matrix: Iterable[Row],
-        setup: Callable[[Any], object],
+        setup: Callable[[Any], object] | None = None,
         space: Space | None = None,
         measures: Mapping[str, Callable[[Any], object]] | None = None,
         looks: Looks | None = None,
         updates: Iterable[Update] = (),
         record: Mapping[type[Agent], Iterable[str]] | None = None,
+        processes: Iterable[Process] = (),
     ) -> None:
         if not isinstance(matrix, Iterable):
             raise ModelError(f"The matrix must be a list of rows, not {type(matrix).__name__}.")
@@ -53,6 +61,12 @@ class Model:
             raise ModelError(f"The space must be Torus(w, h), Box(w, h) or None, not {space!r}.")
         if not (measures is None or isinstance(measures, Mapping)):
             raise ModelError(f"The measures must map names to functions, not {measures!r}.")
+        if isinstance(setup, Process) or (isinstance(setup, list | tuple) and setup):
+            raise ModelError(
+                f"setup must be a function of (world), not {setup!r}. Arrivals, a Roster and "
+                "Breakdowns go in processes=[...]."
+            )
+        setup = no_setup if setup is None else setup
         checks.function(setup, "world", "setup")
         self.matrix = tuple(matrix)
         self.setup = setup
@@ -67,6 +81,7 @@ class Model:
         for position, row in enumerate(self.matrix):
             if not isinstance(row, Row):
                 slip = " An update goes in updates=[...]." if isinstance(row, Update) else ""
+                slip = " It goes in processes=[...]." if isinstance(row, Process) else slip
                 raise ModelError(f"matrix[{position}] must be a Row, not {row!r}.{slip}")
             check_space(row, space)
         self.updates = tuple(updates) if isinstance(updates, Iterable) else (updates,)
@@ -77,6 +92,16 @@ class Model:
             if not isinstance(name, str) or name == "time":
                 raise ModelError(f"A measure's name must be text other than 'time', not {name!r}.")
             checks.function(measure, "world", f"The measure {name!r}")
+        if given := tuple(processes) if isinstance(processes, Iterable) else (processes,):
+            self.processes = given
+        for position, process in enumerate(self.processes):
+            if not isinstance(process, Process):
+                raise ModelError(
+                    f"processes[{position}] must be an Arrivals, a Roster or a Breakdowns, not "
+                    f"{process!r}. Start a timer or a SimPy process in setup."
+                )
+        for process in self.processes:
+            process._evsim_check(self)
 
     def _repr_html_(self) -> str:
         return Provided.model_html(self)

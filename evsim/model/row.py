@@ -8,6 +8,7 @@ from typing import Any
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
 from evsim.model.busy import check_when_busy_is_needless
+from evsim.model.distribution import Distribution
 from evsim.model.errors import ModelError
 from evsim.model.interaction import (
     ARGUMENTS,
@@ -84,7 +85,7 @@ class Row:
         policy = checks.one_of(stated, WhenBusy, f"{where} when_busy")
         object.__setattr__(self, "when_busy", WhenBusy(policy))
         if self.patience is not None:
-            check_span(self.patience, f"{where} patience")
+            object.__setattr__(self, "patience", check_span(self.patience, f"{where} patience"))
         self._check_choice(where)
         if self.rate is not None or self.max_rate is not None:
             self._check_rate(where)
@@ -115,7 +116,11 @@ class Row:
     def _check_rate(self, where: str) -> None:
         if self.rate is None:
             raise ModelError(f"{where} max_rate bounds a rate, and there is none. Add rate=...")
-        check_span(self.rate, f"{where} rate")
+        if isinstance(check_span(self.rate, f"{where} rate"), Distribution):
+            raise ModelError(
+                f"{where} rate is a distribution, but a rate already gives exponential times. "
+                "Write rate=1 / mean, or leave it out and make the distribution the duration."
+            )
         if self.max_rate is not None:
             checks.non_negative(self.max_rate, f"{where} max_rate")
             if not callable(self.rate) and self.rate > self.max_rate:

@@ -31,7 +31,8 @@ class Transitions:
 
     def __init__(self, clock: Clock, calls: Calls, env: Any) -> None:
         self.rows: Spool[Any] = Spool(tuple)
-        self.otherwise = SCRIPT  # The cause while the kernel is calling nothing.
+        # The cause and its name, while the kernel is calling nothing.
+        self.otherwise: tuple[str, str | None] = SCRIPT, None
         self._clock, self._calls, self._env = clock, calls, env
 
     def note(self, agent: int, before: type | None, after: type | None) -> None:
@@ -48,7 +49,7 @@ class Transitions:
             target = record.targets[0].id if len(record.targets) == 1 else None
             return INTERACTION, _text(record.rule.name), record.source.id, target, record.id
         if caller is None:
-            return self.otherwise, None, None, None, None
+            return *self.otherwise, None, None, None
         if isinstance(caller, tuple):
             return UPDATE, name_of(caller[0]), caller[1].id, None, None
         if isinstance(caller, AgentState):
@@ -56,6 +57,8 @@ class Transitions:
         if not isinstance(caller, Timer):
             process = self._env.active_process
             return PROCESS, process and process.name, None, None, None
+        if (declared := caller._evsim_process) is not None:
+            return PROCESS, str(declared), None, None, None
         if caller.function is crossing:
             _, agent, field = caller.arguments
             return CROSSING, field, agent.id, None, None

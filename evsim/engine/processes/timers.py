@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any, Protocol
 
 from evsim.model.errors import ModelError
+from evsim.model.process import ProcessRun
 
 
 class TimerKernel(Protocol):
@@ -73,7 +74,15 @@ class Timer:
                 observer.timer_cancelled(self)
 
     def __repr__(self) -> str:
+        if (process := self._evsim_process) is not None:
+            return str(process)
         return f"the timer {getattr(self.function, '__name__', self.function)}"
+
+    @property
+    def _evsim_process(self) -> object:
+        """Which of the model's processes set it, if one did."""
+        run = self.arguments[1] if len(self.arguments) > 1 else None
+        return run.process if isinstance(run, ProcessRun) else None
 
     @property
     def _evsim_period(self) -> int | None:

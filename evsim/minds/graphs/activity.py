@@ -7,6 +7,7 @@ from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.busy import check_when_busy_is_needless
+from evsim.model.distribution import as_time
 from evsim.model.errors import ModelError, suggest
 from evsim.model.interaction import Interaction, check_interaction
 
@@ -73,6 +74,7 @@ class Activity:
     ) -> None:
         if not (isinstance(name, str) and name):
             raise ModelError(f"An activity's name must be text, not {name!r}.")
+        duration = as_time(duration, f"The duration of {name}")
         self.name, self.duration, self.target = name, duration, target
         self.entry = _actions(entry, f"An entry action of {name}")
         self.standard = _actions(standard, f"A standard action of {name}")

@@ -1,0 +1,39 @@
+"""A process's timers and draws of time, in ticks. On a stepped engine they are nominal."""
+
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+from evsim.engine.processes.timers import Timer, start_timer
+from evsim.engine.time.ticks import HORIZON, LAST_TIME, to_ticks
+from evsim.model import checks
+from evsim.model.process import ProcessRun
+
+Length = float | Callable[[Any], float]
+
+NEVER = 2**64  # It is past the horizon.
+_MOST_DRAWS = 1000
+
+
+def nominal_tick(world: Any) -> int:
+    return int(world._evsim.clock.process_tick)
+
+
+def set_timer(
+    world: Any, tick: int, function: Callable[..., object], run: ProcessRun, *arguments: Any
+) -> Timer | None:
+    """Call `function(world, run, *arguments)` at a nominal tick, unless no run gets that far."""
+    if tick > HORIZON:
+        return None
+    return start_timer(world._evsim, tick, None, function, run, *arguments)
+
+
+def draw_ticks(length: Length, world: Any, what: str, at_least: int = 0) -> int:
+    """One value of a length of time. With `at_least`, given that it has already lasted so long."""
+    for _ in range(_MOST_DRAWS):
+        value = length(world) if callable(length) else length
+        if value == inf or checks.non_negative(value, what) > LAST_TIME:
+            return NEVER
+        if (ticks := to_ticks(value, what)) >= at_least:
+            return ticks
+    return at_least
