@@ -54,7 +54,7 @@ _AMOUNT = "[NAME=]X[%]"
     "--warmup",
     type=float,
     metavar="T",
-    help="Samples before this time are left out.  [default: until / 3]",
+    help="Left out of means.  [default: none, or the scenario's WARMUP]",
 )
 @click.option(
     "--margin",
@@ -110,7 +110,9 @@ def compare(
         )
     else:
         baselines = against_event(_read_steps(steps), options.effects)
-    built = built or options.load()
+    if built is None:
+        built = options.load()
+        given["warmup"] = built.scenario.warmup if given["warmup"] is None else given["warmup"]
     method = Method(
         margin=by_measure(margin, built.model.measures, "margin"),
         precision=by_measure(precision, built.model.measures, "precision"),

@@ -1,7 +1,7 @@
 """The options of `evsim run`, which other commands take too."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from evsim.cli import shared
 from evsim.engine.time.ticks import to_ticks
 from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import BuiltScenario, load_scenario
+from evsim.model.errors import NeedsTrace
 from evsim.simulation import Simulation
 
 _option = click.option
@@ -67,6 +68,7 @@ class Options:
     compiled: bool = False
     out: Path | None = None
     as_json: bool = False
+    needs_trace: bool = False  # Not an option: a first try has shown it.
 
     def load(self) -> BuiltScenario:
         with shared.running_model_code(self.as_json):
@@ -78,6 +80,7 @@ class Options:
         return BuiltScenario(scenario, values, model, until)
 
     def simulate(self, built: BuiltScenario, trace: bool) -> Simulation:
+        trace = trace or self.needs_trace
         chosen = self.engine, self.seed, self.effects, self.step, self.every, trace, self.compiled
         label = "setting up and compiling" if self.compiled else "setting up"
         with shared.running_model_code(self.as_json, label):
@@ -97,7 +100,11 @@ def run_options(
         @wraps(command)
         def gather(**given: Any) -> None:
             with shared.reporting_mistakes():
-                command(Options(**{name: given.pop(name) for name in names}), **given)
+                options = Options(**{name: given.pop(name) for name in names})
+                try:
+                    command(options, **given)
+                except NeedsTrace:
+                    command(replace(options, needs_trace=True), **given)
 
         for name in reversed(names):
             _DECORATORS[name](gather)

@@ -63,6 +63,9 @@ class AnyLedger(Protocol):
 
 class AnyActivation(Protocol):
     def advance(self, until: int) -> None: ...
+    def next_due(self) -> int:
+        """Nothing happens before this tick. It is the same in both kernels."""
+
     def note_dead(self) -> None: ...
 
 

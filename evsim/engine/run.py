@@ -106,8 +106,8 @@ class Run:
                     f"{suggest(name, [*known, *SCHEDULES])}"
                 )
 
-    def run(self, until: float) -> None:
-        """To the sample at `until`."""
+    def run(self, until: float, before_sample: Callable[[int], None] | None = None) -> None:
+        """To the sample at `until`. `before_sample` may advance as far as the tick that it gets."""
         if self.in_event:
             raise ModelError(
                 "This simulation is in the middle of an event: either the model called run, or a "
@@ -121,12 +121,16 @@ class Run:
         generators = self.generators.in_use() if self.generators else nullcontext()
         with generators, self.pausing_on_ctrl_c():
             while (due := len(self.series["time"]) * every) <= last:
+                if before_sample:
+                    before_sample(due)
                 self.advance(due)
                 rows = agents and agents.read(self.world)  # A failed sample leaves nothing.
                 for name, value in sample(self.world, self.measures).items():
                     self.series[name].append(value)
                 if agents and rows:
                     agents.keep(rows)
+            if before_sample:
+                before_sample(last)
             self.advance(last)
             if last % every:
                 rows = agents and agents.read(self.world)

@@ -41,6 +41,11 @@ class Scenario:
         return checks.non_negative(getattr(self.module, "UNTIL", DEFAULT_UNTIL), "UNTIL")
 
     @property
+    def warmup(self) -> float:
+        """How much of the start is left out of means unless told otherwise."""
+        return checks.non_negative(getattr(self.module, "WARMUP", 0), "WARMUP")
+
+    @property
     def parameters(self) -> dict[str, Parameter]:
         return parameters_of(self.module.model)
 

@@ -18,6 +18,10 @@ class ModelError(EvsimError):
     """A mistake in a model, or in how it is run."""
 
 
+class NeedsTrace(ModelError):
+    """The model asked about the past of a run that keeps none. A command then starts again."""
+
+
 class ModelWarning(UserWarning):
     """A run ended normally, but starved or deadlocked."""
 

@@ -17,9 +17,12 @@ def whole(value: Any, what: str, least: int) -> int:
 
 
 def warm_up(given: float | None, until: float) -> float:
-    """The time from which samples count."""
+    """The time at which the window starts."""
     end = to_time(to_ticks(until, "until"))
-    warmup = until / 3 if given is None else checks.non_negative(given, "The warm-up")
+    warmup = 0.0 if given is None else checks.non_negative(given, "The warm-up")
     if warmup > until:
-        raise ModelError(f"The warm-up, {warmup:g}, ends after the run, {until:g}.")
+        raise ModelError(
+            f"The warm-up, {warmup:g}, ends after the run, {until:g}. "
+            "Give a shorter warmup (--warmup), or a later until (--until)."
+        )
     return min(warmup, end)  # The last sample may fall a fraction of a tick early.

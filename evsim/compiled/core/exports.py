@@ -8,7 +8,7 @@ from evsim.compiled.core import activation, collector, kernel, ledger, memory, q
 EXPORTS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(kernel.advance, collector.pin, collector.collect, world.distance),
+        *(kernel.advance, kernel.next_due, collector.pin, collector.collect, world.distance),
         *(world.spawn, world.tile, world.remove, world.interrupt, world.release, world.wake),
         *(world.move, world.forward, world.bearing, world.count, world.gather, world.read_field),
         *(world.draw, world.set_timer, world.current, world.ask_if_asleep),

@@ -59,6 +59,15 @@ def advance(k: Kernel, until: int, budget: int) -> int:
     return layout.PAUSED
 
 
+def next_due(k: Kernel) -> int:
+    """The tick of the first live event."""
+    event = first_event(k)
+    while event and not is_live(k, event):
+        drop_first(k, event)
+        event = first_event(k)
+    return event.tick if event else layout.NEVER
+
+
 def free_closed(k: Kernel) -> None:
     """Between events nobody holds what the last one closed."""
     while k.closed:

@@ -4,7 +4,7 @@ from evsim.compiled import layout
 from evsim.compiled.host.ledger import HistoryView
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.runtime import Runtime
-from evsim.engine.kernel.activation import compact
+from evsim.engine.kernel.activation import compact, first_live_tick
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.processes.environment import Environment, run_process
 
@@ -50,6 +50,12 @@ class CompiledActivation:
             if status == layout.PROCESS_DUE:
                 run_process(self._env, errors.fail)
                 runtime.step_times.clear()
+
+    def next_due(self) -> int:
+        runtime = self._runtime
+        if runtime.k.step:
+            return int(runtime.k.soonest)
+        return min(int(runtime.core.next_due()), first_live_tick(runtime.clock.queue))
 
     def note_dead(self) -> None:
         """Count a cancelled timer."""

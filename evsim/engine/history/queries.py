@@ -15,7 +15,7 @@ from evsim.engine.kernel.totals import CANCELLED, EXPIRED, RowTotals
 from evsim.engine.matrix import no_such_row
 from evsim.engine.time.ticks import show, to_time
 from evsim.model.agent import Agent
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, NeedsTrace
 from evsim.model.interaction import Interaction
 from evsim.model.row import Row
 
@@ -206,7 +206,7 @@ class LedgerQueries:
     def _past(self) -> tuple[Trace, Sequence[Life]]:
         history = self._kernel.ledger.history
         if history is None:
-            raise ModelError(
+            raise NeedsTrace(
                 "The ledger has forgotten the past. To ask about earlier times, or by agent id, "
                 "run with Simulation(..., trace=True)."
             )

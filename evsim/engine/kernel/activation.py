@@ -1,7 +1,7 @@
 """The Activation Unit: when each agent is asked. This is what all engines share."""
 
 from collections.abc import Callable, Iterable
-from heapq import heapify
+from heapq import heapify, heappop
 from typing import Any, Final, Protocol
 
 from evsim.engine.kernel.calls import Errors
@@ -11,6 +11,7 @@ from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
 from evsim.engine.randomness.stream import tie_order
 from evsim.engine.time.clock import Clock
+from evsim.engine.time.ticks import HORIZON
 
 # The order within one instant. After the ends come the sample, and then world processes with
 # SimPy's own priorities of -1, 0 and 1.
@@ -67,6 +68,13 @@ def compact(queue: list[Event]) -> int:
     queue[:] = [event for event in queue if is_live(event)]
     heapify(queue)
     return len(queue)
+
+
+def first_live_tick(queue: list[Event]) -> int:
+    """Of a heap. The horizon, if it has no live event."""
+    while queue and not is_live(queue[0]):
+        heappop(queue)
+    return min(int(queue[0][0]), HORIZON) if queue else HORIZON
 
 
 class Activation:
@@ -140,6 +148,9 @@ class Activation:
 
     def review(self, wait: OpenRecord, tick: int) -> None:
         self.post((tick, PATIENCE, wait.id, wait))
+
+    def next_due(self) -> int:
+        raise NotImplementedError
 
     def note_dead(self) -> None:
         """Count a cancelled event. Long timeouts would pile up if they waited for their time."""

@@ -3,7 +3,7 @@
 from functools import partial
 from heapq import heappop, heappush
 
-from evsim.engine.kernel.activation import END, RATE, Activation, Event, Handler
+from evsim.engine.kernel.activation import END, RATE, Activation, Event, Handler, first_live_tick
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.totals import OPEN
@@ -24,6 +24,9 @@ class ContinuousActivation(Activation):
     ) -> None:
         super().__init__(handler, clock, errors, observers, order)
         self.post = partial(heappush, clock.queue)
+
+    def next_due(self) -> int:
+        return first_live_tick(self._clock.queue)
 
     def advance(self, until: int) -> None:
         errors, clock, queue = self._errors, self._clock, self._clock.queue

@@ -40,6 +40,9 @@ class SteppedActivation(Activation):
         self.rounds: Any = None  # Under the schedule "synchronous".
         self.post = self._post
 
+    def next_due(self) -> int:
+        return self._clock.soonest
+
     def advance(self, until: int) -> None:
         clock, processes = self._clock, self._clock.queue
         take: Callable[[Event], None] = self._handle if self.rounds is None else self._open_round

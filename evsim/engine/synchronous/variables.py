@@ -44,9 +44,17 @@ def variables_read(actions: list[Any], families: list[type], world: type) -> lis
     return search.found
 
 
+def functions_named(function: Any, families: list[type], world: type) -> list[FunctionType]:
+    """That function and those that it names, as far as they are the model's own."""
+    search = _Search(families, world)
+    search.call(function)
+    return search.functions
+
+
 class _Search:
     def __init__(self, families: list[type], world: type) -> None:
         self.found: list[Variable] = []
+        self.functions: list[FunctionType] = []
         self._families = families
         self._world = world
         self._seen: set[object] = set()
@@ -59,6 +67,7 @@ class _Search:
         elif isinstance(function, FunctionType):
             key = (function, *map(id, given), *map(id, named.values()))
             if self._is_new(key) and _is_own_function(function):
+                self.functions.append(function)
                 self._read_code(function, given, named)
         elif not isinstance(function, type) and _has_own_attributes(function):
             for method in ("__call__", "__getitem__"):

@@ -23,6 +23,7 @@ from evsim.simulation import Simulation
 from evsim.study.compare.observation import FAMILIES, PLAIN_TIMES, TARGETS, observe
 from evsim.study.compare.replication import Design, Replication
 from evsim.study.compare.rung import AnyRung, Ladder
+from evsim.study.measuring.run import with_what_it_needs
 
 _HOLDING = {
     False: "no target is held",
@@ -85,10 +86,11 @@ class Rung:
         check_length(settings, to_ticks(design.until, "until"))
 
     def run(self, design: Design, seed: int) -> Replication:
-        simulation = self.simulate(
-            design.model, seed, design.step, every=design.every, compiled=design.compiled
-        )
-        return observe(simulation, design)
+        def replicate(**options: Any) -> Replication:
+            options |= {"every": design.every, "compiled": design.compiled}
+            return observe(self.simulate(design.model, seed, design.step, **options), design)
+
+        return with_what_it_needs(replicate, design.warmup, design.statistics)
 
     def simulate(self, model: Model, seed: int, step: float, **options: Any) -> Simulation:
         chosen = self.engine, seed, self.effects, self.step or step

@@ -1,20 +1,19 @@
 """Runs a simulation for a comparison, and notes what died out and which rungs could differ."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.state import Family, Rule
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
 from evsim.study.compare.replication import Design, Replication
+from evsim.study.measuring.run import measure
 
 # The traits of a run, each named by what to say if no run has it.
 TARGETS = "no row has a target to hold"
 FAMILIES = "there is only one family"
 PLAIN_TIMES = "no duration, idle time or update period is a plain number"
-
-_RETURNS = "\0returns"  # A measure that no model has.
 
 
 def observe(simulation: Simulation, design: Design) -> Replication:
@@ -22,12 +21,11 @@ def observe(simulation: Simulation, design: Design) -> Replication:
     count = kernel.population.count
     at_start = [family for family in kernel.matrix.families if count(family)]
     traits = set(_traits(kernel))
-    returned = _note_returns(simulation, at_start)
+    look, returned = _note_returns(kernel, at_start)
     started = time.process_time()
-    result = simulation.run(design.until)
+    result, measured = measure(simulation, design.until, design.warmup, design.statistics, look)
     seconds = time.process_time() - started
     # A family that only passes through, as customers do, is often absent without being extinct.
-    del result.series[_RETURNS]
     extinct = [
         family.cls.__name__
         for family in at_start
@@ -36,9 +34,8 @@ def observe(simulation: Simulation, design: Design) -> Replication:
     everyone = kernel.matrix.family(Agent)
     if not extinct and not count(everyone) and kernel.ledger.family_totals(everyone).living_area:
         extinct = [Agent.__name__]
-    return Replication.of(
-        result.series,
-        design.warmup,
+    return Replication(
+        **vars(measured),
         seconds=seconds,
         extinct=extinct,
         interactions=result.interactions,
@@ -76,16 +73,17 @@ def _has_plain_time(kernel: AnyKernel, rule: Rule) -> bool:
     return any(kind.idle for kind in kinds) or any(a.idle for a in kernel.world.agents(source))
 
 
-def _note_returns(simulation: Simulation, families: list[Family]) -> set[Family]:
-    """The set fills, as the run goes, with the families that come back after being absent."""
+def _note_returns(
+    kernel: AnyKernel, families: list[Family]
+) -> tuple[Callable[[], None], set[Family]]:
+    """The set fills, at each call, with the families that come back after being absent."""
     absent, returned = set[Family](), set[Family]()
 
-    def look(world: object) -> None:
+    def look() -> None:
         for family in families:
-            if not simulation._evsim.kernel.population.count(family):
+            if not kernel.population.count(family):
                 absent.add(family)
             elif family in absent:
                 returned.add(family)
 
-    simulation._evsim.measures[_RETURNS], simulation._evsim.series[_RETURNS] = look, []
-    return returned
+    return look, returned

@@ -8,6 +8,7 @@ from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.study.compare.replication import Design, Replication
 from evsim.study.compare.rung import AnyRung, Ladder
+from evsim.study.measuring.means import of_samples
 from evsim.study.mesa.model import Measures, MesaModel, described
 from evsim.study.mesa.schedules import (
     ASSUMPTIONS,
@@ -57,9 +58,8 @@ class MesaRung:
         times = range(0, until + 1, int(design.every))
         warned = {_STOPPED: run.stopped is not None, _REMOVED: run.activation.removed_agents_act}
         warned[_SELECTED] = self.schedule == POISSON and run.activation.selects
-        return Replication.of(
-            {"time": times, **run.series(times)},
-            design.warmup,
+        return Replication(
+            **vars(of_samples({"time": times, **run.series(times)}, design.warmup)),
             seconds=run.seconds,
             extinct=sorted(run.extinct),
             warnings=[text for text, happened in warned.items() if happened],

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,7 +19,7 @@ from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.failure import Failure, attempt, place_of
-from evsim.study.statistics import mean_from
+from evsim.study.measuring.run import measure, with_what_it_needs
 from evsim.study.sweep.axes import Value
 from evsim.study.sweep.folder import FAILED, OK
 
@@ -42,7 +43,7 @@ class Job:
 
     def run(self) -> dict[str, Any]:
         """What the table needs of the run, in values that JSON gives back unchanged."""
-        outcome = attempt(self._simulate)
+        outcome = attempt(partial(with_what_it_needs, self._simulate, self.warmup, ()))
         if not isinstance(outcome, Failure):
             return dict(outcome)
         text = outcome.text
@@ -50,16 +51,16 @@ class Job:
             text = text.replace(self.maker.folder + os.sep, "")
         return failed(f"{text} [{place}]" if (place := place_of(outcome.error)) else text)
 
-    def _simulate(self) -> dict[str, Any]:
+    def _simulate(self, **needed: Any) -> dict[str, Any]:
         with self._model() as model:
-            result = Simulation(model, **self.options).run(self.until)
-            times = result.series["time"]
+            simulation = Simulation(model, **self.options, **needed)
+            result, measured = measure(simulation, self.until, self.warmup)
             return {
                 "status": OK,
                 "interactions": result.interactions,
                 "warnings": plain(" ".join(result.warnings)) or None,
                 "measures": {
-                    name: [plain(values[-1]), mean_from(self.warmup, times, values)]
+                    name: [plain(values[-1]), measured.means.get(name)]
                     for name, values in result.series.items()
                     if name != "time"
                 },

@@ -1,0 +1,1 @@
+"""How one run becomes one number for each measure, in a comparison and in a sweep."""
