@@ -1,7 +1,6 @@
 import json
 from html.parser import HTMLParser
 from pathlib import Path
-from statistics import fmean
 
 import pytest
 from scipy import stats
@@ -12,7 +11,7 @@ from evsim.study.compare import experiment
 
 
 def test_the_halo_forms_except_under_single(evsim):
-    options = ["--until", "30", "--replications", "3", "--schedules", "none"]
+    options = ["--until", "30", "--warmup", "10", "--replications", "3", "--schedules", "none"]
     result = evsim("compare", "wolf", *options, "--json")
     halo = {
         (e["engine"], e["effects"]): e["mean"]
@@ -28,9 +27,9 @@ def test_estimates_are_t_intervals_over_different_runs(evsim):
     options = ["--engines", "Event", "--effects", "end", "--replications", "8", "--seed", "4"]
     evsim("compare", "atm", *options, "--until", "60", "--warmup", "10", "--out", "o")
     queue = json.loads(Path("o/compare.json").read_text())["estimates"][0]
-    runs = [Simulation(atm.model(), seed=seed).run(60) for seed in range(4, 12)]
-    means = [fmean(run.series["queue"][10:]) for run in runs]
-    assert queue["runs"] == means and len(set(means)) == 8
+    runs = [Simulation(atm.model(), seed=seed, trace=True) for seed in range(4, 12)]
+    means = [run.run(60) and run.world.ledger.mean_waiting("Withdraw", 10) for run in runs]
+    assert queue["runs"] == pytest.approx(means) and len(set(means)) == 8
     interval = stats.ttest_1samp(means, 0).confidence_interval(0.95)
     assert (queue["low"], queue["high"]) == pytest.approx(interval)
     assert Path("o/compare.png").exists()
@@ -74,7 +73,7 @@ def test_the_report_needs_no_other_file_and_names_stay_text(evsim, scenario):
     images = [attributes for tag, attributes in page.tags if tag == "img"]
     assert len(images) == 2
     assert all(name in i["alt"] and i["src"].startswith("data:image/png") for i in images)
-    assert f"'{name}' does not change" in page.text
+    assert f"'{name}' falls" in page.text
 
 
 def test_steps_with_margins_by_name(evsim, scenario):

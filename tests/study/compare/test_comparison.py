@@ -127,7 +127,7 @@ def test_extinction_is_counted_and_survivors_do_not_pass_silently():
     early, late = drawn.count(1), drawn.count(6)
     assert early and late and 99 in drawn
 
-    result = compare(model, 9, engines=["naive", "single"], replications=12)
+    result = compare(model, 9, engines=["naive", "single"], replications=12, warmup=3)
     count, lifetime = rows(result, "count")["single"], rows(result, "lifetime")["single"]
     assert (count.n, count.runs.count(0), count.extinct) == (12, early, early + late)
     assert (lifetime.missing, lifetime.gaps, lifetime.pairs) == (early, late, 12 - early)

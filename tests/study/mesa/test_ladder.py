@@ -40,7 +40,7 @@ def test_the_first_rung_is_the_model_run_by_hand():
     result = compare(examples.WolfSheep, 6, seed=7, parameters={"grass_regrowth_time": 3}, **QUICK)
     by_hand = [wolf_sheep_by_hand(seed, 6) for seed in (7, 8)]
     for name in ("Sheep", "Wolves", "Grass"):
-        assert row(result, name).runs == tuple(fmean(run[name][2:]) for run in by_hand)
+        assert row(result, name).runs == pytest.approx([fmean(run[name]) for run in by_hand])
 
 
 @pytest.mark.slow
@@ -65,7 +65,7 @@ def test_a_relay_runs_as_far_as_theory_says():
     class Line(stepping(step)):
         reached = 0
 
-    result = compare(Line, 60, measures=["reached"], replications=8, schedules="shuffled")
+    result = compare(Line, 60, measures=["reached"], replications=8, schedules="shuffled", warmup=1)
     shuffled = row(result, "reached", "mesa:shuffled")
     assert row(result, "reached").mean == 20
     assert shuffled.low < 1.71828 < shuffled.high < 2

@@ -1,5 +1,4 @@
 import os
-from statistics import fmean
 
 import pytest
 
@@ -15,12 +14,13 @@ def test_each_row_is_the_run_that_it_names():
     order = [(e, r, s) for e in ("event", "naive") for r in (0.5, 1.0) for s in (5, 6)]
     assert [(row["engine"], row["rate"], row["seed"]) for row in result.rows] == order
     for row, (engine, rate, seed) in zip(result.rows, order, strict=True):
-        run = Simulation(atm.model(machines=1, rate=rate), engine, seed).run(20)
+        simulation = Simulation(atm.model(machines=1, rate=rate), engine, seed, trace=True)
+        run = simulation.run(20)
         assert (row["machines"], row["interactions"]) == (1, run.interactions)
         for name in list(run.series)[1:]:
-            kept = [value for value in run.series[name][8:] if value is not None]
             assert row[f"{name}_last"] == run.series[name][-1]
-            assert row[f"{name}_mean"] == (fmean(kept) if kept else None)
+        waiting = simulation.world.ledger.mean_waiting("Withdraw", 8)
+        assert row["queue_mean"] == pytest.approx(waiting)
     assert result.to_pandas().shape == (8, len(result.columns))
 
 
