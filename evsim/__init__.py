@@ -13,13 +13,13 @@ from evsim.engine.world import World
 from evsim.ioda.loading import load_ioda
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError, ModelError, ModelWarning
-from evsim.model.interaction import EXCLUSIVE, PARALLEL, Interaction
+from evsim.model.interaction import EXCLUSIVE, PARALLEL, RESTART, RESUME, Interaction
 from evsim.model.look import Look
 from evsim.model.model import Model
 from evsim.model.policy import ALL, BY_INTERACTION, NEAREST, AllBest, Best, Filtered, Weighted
 from evsim.model.provided import provide as _provide
 from evsim.model.reach import HERE, Cone, Links, Moore, VonNeumann
-from evsim.model.row import INTERRUPT, SKIP, WAIT, Row, Update
+from evsim.model.row import INTERRUPT, QUEUE, SKIP, WAIT, Row, Update
 from evsim.results.folder import load_run
 from evsim.simulation import Simulation
 from evsim.space.geometry import Box, Torus
@@ -49,6 +49,9 @@ __all__ = [
     "INTERRUPT",
     "NEAREST",
     "PARALLEL",
+    "QUEUE",
+    "RESTART",
+    "RESUME",
     "SKIP",
     "WAIT",
     "Agent",

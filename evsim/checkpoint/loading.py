@@ -31,7 +31,7 @@ _OUTCOME = 7  # Its place in a record's row.
 _PHASES = {name: phase for phase, name in PHASES.items()}
 # Of the right types for a constructor, until the stored fields replace them.
 _ANY_FAMILY = Family(Agent, 0, [], None)
-_ANY_RULE = Rule(0, Row(Agent, Interaction(duration=0)), Interaction(), None, None)
+_ANY_RULE = Rule(0, Row(Agent, Interaction(duration=0)), Interaction(), (), None)
 
 # Alters the model, given the origin that was saved beside it and the code that came with it.
 Revise = Callable[[Model, Any, Loaded], Merge]
@@ -238,6 +238,8 @@ class Reader:
         parts = zip(kernel.matrix.rules, state["row_totals"], state["waiters"], strict=True)
         for rule, totals, waiters in parts:
             rule.totals, rule.waiters = totals, dict.fromkeys(waiters)
+            for wait in waiters if rule.queue else ():
+                rule.queue.note(wait)
         if ledger.history is not None:
             ledger.history.open = {record.id: record for record in records}
 

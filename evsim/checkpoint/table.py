@@ -33,6 +33,7 @@ _KERNEL = [
         "agent family alive x y own_rows=own_rules own_rows_as_target=own_rules_as_target claim "
         "since busy born died unheld_in=shared_in keeping salt asked_at asked depth waiters "
         "fresh=unannounced barred=expired draws",
+        optional="off time_off free_wait",
         rebuilt="id moving levels next_decision",
     ),
     Stored(
@@ -40,8 +41,16 @@ _KERNEL = [
         "engine.kernel.state:OpenRecord",
         "id rule source target decided start due outcome applied kept released newborns "
         "candidates reserved",
-        rebuilt="targets",
+        optional="request",
+        rebuilt="targets urgency rank resumes",
     ),
+    Stored(
+        "request",
+        "engine.kernel.queue:Request",
+        "urgency rank lingers_until rejoins resumes first_decided first_start duration left",
+        blank=(0.0, 0),
+    ),
+    Stored("off duty", "engine.off_duty:OffDuty"),
     Stored("targets", "engine.kernel.state:Targets", "members released", rebuilt="id agent"),
     Stored(
         "timer",
@@ -57,6 +66,7 @@ _KERNEL = [
         "engine.kernel.totals:RowTotals",
         "opened started ended running_area waiting_area total_wait longest_wait dropped starved "
         "served",
+        optional="resumed overlooked",
         rebuilt="open waiting running",
         blank=(),
     ),
@@ -64,6 +74,7 @@ _KERNEL = [
         "family totals",
         "engine.kernel.totals:FamilyTotals",
         "living_area busy_of_removed",
+        optional="off off_area",
         blank=(),
     ),
     Stored(
@@ -86,13 +97,14 @@ _KERNEL = [
         "record",
         "engine.history.records:Record",
         "id interaction occupancy source targets decided start end outcome applied",
+        optional="resumes",
         blank=(0, "", "", 0, (), 0.0, None, None, "", False),
     ),
     Stored(
         "current record",
         "engine.history.records:Current",
         "duration",
-        blank=(0, "", "", 0, (), 0.0, None, None, "", False, 0.0),
+        blank=(0, "", "", 0, (), 0.0, None, None, "", False),
     ),
     Stored(
         "waits", "engine.history.queries:Waits", "started mean longest waiting expired cancelled"
@@ -120,15 +132,17 @@ _MODEL = [
         "interaction",
         "model.interaction:Interaction",
         optional="name duration occupancy interruptible keeps source_needs target_needs "
-        "target_bounds=_evsim_target_bounds trigger prerequisite begin effect abandon",
+        "target_bounds=_evsim_target_bounds trigger prerequisite begin effect abandon "
+        "after_interrupt",
         extensible=True,
     ),
+    Stored("after interrupt", "model.interaction:AfterInterrupt"),
     Stored("occupancy", "model.interaction:Occupancy"),
     Stored(
         "row",
         "model.row:Row",
         "source interaction target priority within when_busy patience count choose triage",
-        optional="rate max_rate",
+        optional="rate max_rate urgency preempts reserve linger",
     ),
     Stored("when busy", "model.row:WhenBusy"),
     Stored("update", "model.row:Update", "source action every priority", "synchronous"),

@@ -80,7 +80,7 @@ class Changes:
 
     def _add(self, row: Row, who: Who | None, as_target: bool) -> None:
         matrix = self._matrix
-        sources, targets = self._part(who, row.source), self._part(who, row.target)
+        sources, targets = self._part(who, row.source), self._target_part(who, row)
         if sources is not None and not as_target:
             self._check(row, sources, False)
             for rule in matrix.rules_of(row):
@@ -94,8 +94,8 @@ class Changes:
         else:
             assert who is not None
             name = repr(who.agent) if isinstance(who, AgentState) else who.cls.__name__
-            sides = [row.target] if as_target else [row.source, row.target]
-            families = " or ".join(dict.fromkeys(side.__name__ for side in sides if side))
+            sides = row.families if as_target else (row.source, *row.families)
+            families = " or ".join(dict.fromkeys(side.__name__ for side in sides))
             reason = f"which is no {families}" if families else "as the row has no target"
             raise ModelError(f"The row {row} cannot be added for {name}, {reason}.")
 
@@ -104,7 +104,11 @@ class Changes:
         parts = {
             rule: part
             for rule in rules
-            if (part := self._part(who, rule.target if as_target else rule.row.source))
+            if (
+                part := self._target_part(who, rule.row)
+                if as_target
+                else self._part(who, rule.row.source)
+            )
         }
         if as_target:
             for rule, part in parts.items():
@@ -127,6 +131,13 @@ class Changes:
         if who is None or who in family.lineage:
             return family
         return who if family in (who if isinstance(who, Family) else who.family).lineage else None
+
+    def _target_part(self, who: Who | None, row: Row) -> Who | None:
+        """The same for its targets. If it covers several of their families, it stays whole."""
+        parts = {part for family in row.families if (part := self._part(who, family))}
+        if len(parts) > 1:
+            return who or self._matrix.family(Agent)
+        return parts.pop() if parts else None
 
     def _given(self, rule: Rule) -> bool:
         """Whether the row has any source."""
@@ -222,7 +233,7 @@ class Changes:
         self._full.population.change_family(agent, family, values)
         self._full.meet(agent)
         self._end_lost_candidacies(agent)
-        if not _undergone(agent) <= before:
+        if not _undergone(agent) <= before or any(rule.places for rule in family.target_of):
             self._full.announce(agent)
         kernel.ask_if_asleep(agent)
         self._end_lost_wait(agent)
@@ -232,14 +243,23 @@ class Changes:
             self._full.abort_unfit(agent, was)
 
     def _end_lost_candidacies(self, agent: AgentState) -> None:
+        claim = agent.claim
+        if claim is not None and claim.request is not None and agent in (claim.reserved or ()):
+            self._full.waiting.unreserve(claim, agent)  # It is offered again, as what it now is.
         for wait in [*(agent.waiters or ())]:
             if wait.rule not in agent.family.target_of or not wait.rule.can_target(agent):
                 self._full.waiting.drop_candidate(wait, agent)
 
     def _end_lost_wait(self, agent: Any) -> None:
-        claim = agent.claim
-        waiting = claim is not None and claim.start is None and claim.source.id == agent.id
-        if waiting and not self._matrix.has(agent, claim.rule):
+        wait = agent.claim or agent.free_wait
+        if wait is None or wait.start is not None or wait.source.id != agent.id:
+            return
+        if wait.resumes is None:
+            lost = not self._matrix.has(agent, wait.rule)
+        else:  # It is under way, and ends only as a running one would.
+            source = self._matrix.resolve(wait.rule.row.source)
+            lost = not wait.applied and source not in agent.family.classes
+        if lost:
             self._kernel.interrupt(agent)
 
 

@@ -98,8 +98,7 @@ class Matrix:
             check_space(row, self.model.space)
             rule = self._new_rule(row, None)
             for family in self.families:
-                if rule.target in family.classes:
-                    family.target_of.append(rule)
+                family.add_target_of(rule)
             self._connect(rule)
             self.on_new_rule(rule)
         return self._by_row[row]
@@ -107,7 +106,8 @@ class Matrix:
     def named(self, wanted: Any) -> list[Rule]:
         """The rules of a row, or of an interaction, its class or its name."""
         wanted = self.resolve(wanted)
-        return [r for r in self.rules if is_named(wanted, r.row, r.row.interaction, r.name)]
+        rules = [rule for rule in self.rules if not rule.off_duty]
+        return [r for r in rules if is_named(wanted, r.row, r.row.interaction, r.name)]
 
     def has(self, agent: Any, rule: Rule) -> bool:
         if agent.own_rules and rule in agent.own_rules:
@@ -167,7 +167,7 @@ class Matrix:
 
     def _new_rule(self, row: Row, own: Interaction | None) -> Rule:
         own = own or self._copies.get(id(row.interaction)) or copy(row.interaction)
-        rule = Rule(len(self.rules), row, own, self.resolve(row.target), self._holding)
+        rule = Rule(len(self.rules), row, own, [*map(self.resolve, row.families)], self._holding)
         if not callable(rule.duration):
             try:
                 rule.fixed_duration = self._clock.span(rule.duration, "duration")
@@ -182,8 +182,8 @@ class Matrix:
         return rule
 
     def _connect(self, rule: Rule) -> None:
-        if rule.target is not None:
-            self.family(rule.target)
+        for target in rule.families:
+            self.family(target)
         if self.mirror is not None:
             self.mirror.rule_added(rule)
 
@@ -194,7 +194,8 @@ class Matrix:
         bases = [self.family(base) for base in cls.__mro__[1:] if issubclass(base, Agent)]
         family = Family(cls, len(self.families), bases, self._kernel)
         family.levels = levels_of([rule for rule in self.rules if family.has(rule)])
-        family.target_of = [rule for rule in self.rules if rule.target in family.classes]
+        for rule in self.rules:
+            family.add_target_of(rule)
         if self.mirror is not None:
             self.mirror.family_made(family)
         self.families.append(family)

@@ -126,7 +126,7 @@ class Population:
             }
         if agent.own_rules_as_target:
             agent.own_rules_as_target = {
-                r: on for r, on in agent.own_rules_as_target.items() if r.target in family.classes
+                r: on for r, on in agent.own_rules_as_target.items() if r.takes(family.classes)
             }
         restarted = {
             name: vars(instance)[name]
@@ -185,7 +185,8 @@ class Population:
         """The row's targets in the source's reach. Sets `rule.search`, Definition's short cut."""
         within, concerns = rule.row.within, rule.hooks.concerns
         if rule not in self._searches:  # Speed: each grid slows every move, so none is built early.
-            self._searches[rule] = self.search(self._matrix.family(rule.target), within)
+            each = [self.search(self._matrix.family(family), within) for family in rule.families]
+            self._searches[rule] = each[0] if len(each) == 1 else partial(_union, each)
         if notes is not None:
             notes.in_reach[rule] = self._searches[rule](source)
             return notes.in_reach[rule]
@@ -197,14 +198,14 @@ class Population:
 
     def is_in_reach(self, rule: Rule, source: AgentState, target: AgentState) -> bool:
         within = rule.row.within
-        if rule.target not in target.family.classes:
+        if not rule.takes(target.family.classes):
             return False
         if rule.target_scopes and not rule.can_target(target):
             return False
         if within is None:
             return True
         if isinstance(within, Reach):
-            cells = self._grid(self._matrix.family(rule.target), None)
+            cells = self._grid(self._matrix.family(rule.families[0]), None)
             return cells.key(source.point()) == cells.key(target.point())
         if isinstance(within, Links):
             return _node_of(target, within) in self._nodes_in_reach(source, within)
@@ -321,6 +322,10 @@ class Population:
                 self.tracker = tracker = hooks.new_tracker(family.kernel)
                 for each in self._matrix.families:
                     each.indexes.append(tracker)
+
+
+def _union(searches: list[Search], agent: AgentState) -> list[AgentState]:
+    return sorted({found for search in searches for found in search(agent)}, key=BY_ID)
 
 
 def _others(family: Family, agent: AgentState) -> list[AgentState]:

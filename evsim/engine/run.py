@@ -199,7 +199,7 @@ class Run:
             until=self.world.now,
             series=series,
             trace=ledger.history.trace(self.kernel.clock.tick) if ledger.history else Trace(),
-            interactions=sum(ledger.row_totals(rule).started for rule in rules),
+            interactions=sum(t.started - t.resumed for t in map(ledger.row_totals, rules)),
             outcomes=outcomes,
             warnings=list(warnings.values()),
             partial=self.partial,

@@ -18,7 +18,7 @@ from evsim.engine.time.step_time import plain
 from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks, to_time
 from evsim.model import checks
 from evsim.model.agent import READ_ONLY, Agent
-from evsim.model.errors import ModelError, cannot_copy, suggest
+from evsim.model.errors import ModelError, brief, cannot_copy, suggest
 from evsim.model.reach import Within, check_reach
 from evsim.model.row import Row, Update
 
@@ -49,12 +49,18 @@ class World:
 
     @property
     def current(self) -> Current:
-        """Inside `begin`, `effect` and `abandon`: this interaction's record so far."""
+        """Inside `begin`, `effect` and `abandon`: this interaction's record so far.
+
+        After an interruption, `decided`, `start` and `duration` are still the first ones.
+        """
         kernel = self._evsim
         if (record := kernel.calls.current) is None:
             raise ModelError("world.current exists only inside begin, effect and abandon.")
         stored, start, due = stored_record(record, kernel.clock.tick), record.start, record.due
         duration = 0.0 if start is None or due is None else to_time(due - start)
+        if record.resumes is not None and (request := record.request) is not None:
+            stored = stored._replace(decided=request.first_decided, start=request.first_start)
+            duration = to_time(request.duration)
         return Current(*record_values(record.id, stored, kernel.matrix.rules), duration)  # type: ignore[call-arg]
 
     # Agents.
@@ -264,6 +270,32 @@ class World:
         """End the hold on an agent that an interaction with `keeps` left behind."""
         _act(self._evsim, self._evsim.release, a, "release an agent")
 
+    # Duty.
+
+    def off_duty(self, a: Agent, reason: str = "off", interrupt: bool = False) -> None:
+        """Until `on_duty` with the same reason, the agent is nobody's target and decides nothing.
+
+        It first finishes what holds it, unless `interrupt` is set.
+        """
+        if interrupt not in (True, False):
+            raise ModelError(f"interrupt must be True or False, not {brief(interrupt)}.")
+        kernel = self._evsim
+        _change_duty(kernel, partial(kernel.off_duty, interrupt=bool(interrupt)), a, reason)
+        if kernel.clock.open_round is not None and a.alive and a._evsim.off is None:
+            raise ModelError(
+                "A newborn cannot go off duty in the synchronous round that spawns it. Do that "
+                "once the round is over, with world.after(0, ...)."
+            )
+
+    def on_duty(self, a: Agent, reason: str = "off") -> None:
+        """End one reason for being off duty. The agent is on duty when none is left."""
+        _change_duty(self._evsim, self._evsim.on_duty, a, reason)
+
+    def is_on_duty(self, a: Agent) -> bool:
+        """False from `off_duty` on, though it may still be finishing, and once it is removed."""
+        state = self._evsim.matrix.state_of(a)
+        return bool(state.alive and state.off is None)
+
 
 # These are not methods, as a model may keep what it likes on the world, under any name.
 
@@ -275,6 +307,16 @@ def _act(kernel: AnyKernel, action: Callable[[Any], None], a: Agent, what: str) 
         _change(kernel, kernel.clock.open_round.claim, action, state)
     elif state.alive:
         _change(kernel, action, state)
+
+
+def _change_duty(kernel: AnyKernel, action: Callable[..., None], a: Agent, reason: str) -> None:
+    if not (isinstance(reason, str) and reason):
+        raise ModelError(f"The reason for being off duty must be text, not {brief(reason)}.")
+    _act(kernel, partial(_with_reason, action, str.__str__(reason)), a, "change an agent's duty")
+
+
+def _with_reason(action: Callable[..., None], reason: str, state: Any) -> None:
+    action(state, reason)
 
 
 def _check_matrix_can_change(kernel: AnyKernel, method: str) -> None:

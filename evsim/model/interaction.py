@@ -23,6 +23,17 @@ EXCLUSIVE = Occupancy.EXCLUSIVE
 PARALLEL = Occupancy.PARALLEL
 INSTANT = "instant"  # What records show for an instantaneous interaction, which holds nobody.
 
+
+class AfterInterrupt(StrEnum):
+    """How an interaction on a QUEUE row goes on, once it has lost a target and got another."""
+
+    RESUME = "resume"
+    RESTART = "restart"
+
+
+RESUME = AfterInterrupt.RESUME
+RESTART = AfterInterrupt.RESTART
+
 ARGUMENTS = "source, target, world"
 METHODS = {
     "trigger": ARGUMENTS,
@@ -41,13 +52,15 @@ class Interaction:
     `duration` is a number, a distribution or a method of (source, target, world). Keywords override
     class attributes. `name`, the class's name unless set, is what traces and summaries show.
     `source_needs` and `target_needs` name the methods and fields that it uses, so that a family
-    without one is reported when the row is made.
+    without one is reported when the row is made. On a QUEUE row, `after_interrupt` may be RESUME
+    or RESTART.
     """
 
     name: str = "Interaction"
     duration: Any = None
     occupancy: str | None = None
     interruptible: bool = False
+    after_interrupt: str | None = None
     keeps: bool = False
     source_needs: tuple[str, ...] = ()
     target_needs: tuple[str, ...] = ()
@@ -132,6 +145,8 @@ def check_interaction(interaction: object, targeted: bool, rate: object = None) 
     for flag in _FLAGS:
         if (value := getattr(interaction, flag)) not in (True, False):
             raise ModelError(f"{name}.{flag} must be True or False, not {value!r}.")
+    if interaction.after_interrupt is not None:
+        checks.one_of(interaction.after_interrupt, AfterInterrupt, f"{name}.after_interrupt")
     if not is_instant(interaction, rate):
         _check_occupancy(interaction, targeted)
     elif interaction.keeps or getattr(interaction._evsim_hooks(), "needs_duration", False):
@@ -163,7 +178,9 @@ def check_targets(interaction: Interaction, targeted: bool, many: bool = False) 
             f"{interaction.name} needs a target, so it needs a row with a target family."
         )
     if many and most == 1:
-        raise ModelError(f"{interaction.name} takes one target, so its row cannot have a count.")
+        raise ModelError(
+            f"{interaction.name} takes one target, so its row cannot have a count or a tuple."
+        )
 
 
 def check_span(span: object, what: str) -> Any:
@@ -214,6 +231,10 @@ def _check_spelling(interaction: Interaction, unused_methods: list[str]) -> None
             candidates = unused_methods
         elif value is True:
             candidates = unused_flags
+        elif isinstance(value, AfterInterrupt) and interaction.after_interrupt is None:
+            raise ModelError(
+                f"Nothing reads {interaction.name}.{name}. Did you mean 'after_interrupt'?"
+            )
         else:
             continue
         close = get_close_matches(_SYNONYMS.get(name, name.lower()), candidates, n=1, cutoff=0.85)

@@ -20,6 +20,7 @@ from evsim.model.interaction import (
     check_targets,
 )
 from evsim.model.policy import AllBest, HowMany, Key, Policy, bounds
+from evsim.model.queue_checks import check_queue
 from evsim.model.reach import HERE as HERE
 from evsim.model.reach import Within, check_reach
 
@@ -29,11 +30,13 @@ class WhenBusy(StrEnum):
 
     SKIP = "skip"
     WAIT = "wait"
+    QUEUE = "queue"
     INTERRUPT = "interrupt"
 
 
 SKIP = WhenBusy.SKIP
 WAIT = WhenBusy.WAIT
+QUEUE = WhenBusy.QUEUE
 INTERRUPT = WhenBusy.INTERRUPT
 
 
@@ -43,8 +46,8 @@ class Row:
 
     Higher priorities are tried first. `within` is a distance (inclusive), HERE (the same unit
     cell), None (anywhere), a Cone, Moore, VonNeumann or Links, or a function of (source, world)
-    that gives the agents it perceives. `patience` limits a WAIT: a number, or a function of
-    (source, None, world).
+    that gives the agents it perceives. `patience` limits a wait: a number, or a function of
+    (source, None, world). A tuple of families as the `target` takes one member of each.
 
     `count` is a number of targets, (least, most) or ALL; unless it is 1, `target` arrives as a
     tuple. `choose` is a policy for picking them. `triage`, a function of (source, target, world),
@@ -53,11 +56,16 @@ class Row:
     A row with a `rate` is part of no decision: each of its tuples comes up at that rate, as a
     Poisson process of its own. A function of (source, target, world) needs a bound, `max_rate`.
     With no duration the interaction is instantaneous, and holds nobody.
+
+    In a QUEUE, the highest `urgency` goes first, and with `preempts` it interrupts what is less
+    urgent. A waiter for several targets holds those that it gets, unless `reserve` is False, and
+    with the least of a range it waits up to `linger` for the most. `urgency` and `linger` may be
+    functions, as `patience` may.
     """
 
     source: type[Agent]
     interaction: Interaction
-    target: type[Agent] | None = None
+    target: type[Agent] | tuple[type[Agent], ...] | None = None
     priority: float = 0
     within: Within = None
     when_busy: str | None = None
@@ -68,15 +76,22 @@ class Row:
     triage: Key | None = None
     rate: float | Callable[[Any, Any, Any], float] | None = None
     max_rate: float | None = None
+    urgency: float | Callable[[Any, Any, Any], float] = 0
+    preempts: bool = False
+    reserve: bool = True
+    linger: float | Callable[[Any, Any, Any], float] | None = None
 
     def __post_init__(self) -> None:
         check_family(self.source, "A row's source")
         check_interaction(self.interaction, self.target is not None, self.rate)
-        if self.target is not None:
-            check_family(self.target, f"The target of {self.interaction.name}")
-        elif self.within is not None:
+        if isinstance(self.target, list):
+            object.__setattr__(self, "target", tuple(self.target))
+        for family in self.families or [()] * (self.target is not None):
+            check_family(family, f"The target of {self.interaction.name}")
+        if self.target is None and self.within is not None:
             raise ModelError(f"The row {self} has a reach (within) but no target family.")
-        check_primitives(self.interaction, self.source, self.target)
+        for target in self.families or (None,):
+            check_primitives(self.interaction, self.source, target)
         where = f"In the row {self},"
         checks.number(self.priority, f"{where} priority")
         check_reach(self.within, f"{where} within")
@@ -89,9 +104,21 @@ class Row:
         self._check_choice(where)
         if self.rate is not None or self.max_rate is not None:
             self._check_rate(where)
-        check_targets(self.interaction, self.target is not None, self.count != 1)
+        check_queue(self, where)
+        check_targets(self.interaction, self.target is not None, self.takes_several)
         if unstated and self.target is not None:
             check_when_busy_is_needless(f"The row {self}", self.interaction, self.rate)
+
+    @property
+    def families(self) -> tuple[type[Agent], ...]:
+        """Of its targets, as written."""
+        target = self.target
+        return () if target is None else target if isinstance(target, tuple) else (target,)
+
+    @property
+    def takes_several(self) -> bool:
+        """Whether the interaction's methods get a tuple of targets."""
+        return self.count != 1 or isinstance(self.target, tuple)
 
     def _check_choice(self, where: str) -> None:
         if self.count != 1:
@@ -107,7 +134,7 @@ class Row:
             raise ModelError(f"{where} AllBest gives several targets. Add count=ALL, or use Best.")
         if self.triage is not None:
             checks.function(self.triage, ARGUMENTS, f"{where} triage")
-            if self.count != 1 or self.target is None:
+            if self.takes_several or self.target is None:
                 raise ModelError(
                     f"{where} triage needs exactly one target: waiters that reserve several must "
                     "go oldest first, or they could deadlock."
@@ -133,6 +160,8 @@ class Row:
         clashes = {
             "a priority": (self.priority != 0, "Rates race. For an order, use a prerequisite"),
             "when_busy=WAIT": (self.when_busy is WAIT, "Use SKIP or INTERRUPT"),
+            "when_busy=QUEUE": (self.when_busy is QUEUE, "For arrivals at a rate, use Arrivals"),
+            "a tuple of targets": (isinstance(self.target, tuple), "Give it one target family"),
             "a patience": (self.patience is not None, "It never waits, so leave that out"),
             "a triage": (self.triage is not None, "It never waits, so leave that out"),
             "a count": (self.count != 1, "Each target comes up on its own, so leave that out"),
@@ -146,7 +175,8 @@ class Row:
                 )
 
     def __str__(self) -> str:
-        target = f" -> {self.target.__name__}" if self.target else ""
+        names = " + ".join(family.__name__ for family in self.families)
+        target = f" -> {names}" if names else ""
         return f"{self.source.__name__}: {self.interaction.name}{target}"
 
 

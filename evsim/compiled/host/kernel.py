@@ -10,7 +10,13 @@ from evsim.compiled.host.activation import CompiledActivation
 from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.core import Core
 from evsim.compiled.host.ledger import CompiledLedger
-from evsim.compiled.host.limits import CompiledChanges, check_schedule, check_space, check_update
+from evsim.compiled.host.limits import (
+    CompiledChanges,
+    check_schedule,
+    check_space,
+    check_update,
+    unsupported,
+)
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.mirror import CompiledMirror
 from evsim.compiled.host.population import CompiledPopulation
@@ -25,6 +31,7 @@ from evsim.engine.kernel.policies import check_weight, checked_key
 from evsim.engine.kernel.state import Family, Targets
 from evsim.engine.layers import Observer
 from evsim.engine.matrix import Matrix
+from evsim.engine.off_duty import NOT_COMPILED
 from evsim.engine.processes.environment import Environment
 from evsim.engine.processes.updates import Updates
 from evsim.engine.randomness.stream import Random, refuse_second_draw
@@ -119,6 +126,12 @@ class CompiledKernel:
 
     def release(self, agent: Any) -> None:
         self._act(self.runtime.core.release, agent)
+
+    def off_duty(self, agent: Any, reason: str, interrupt: bool) -> None:
+        raise unsupported("use world.off_duty", NOT_COMPILED.instead)
+
+    def on_duty(self, agent: Any, reason: str) -> None:
+        """Everybody is."""
 
     def wake(self, agent: Any) -> None:
         self._act(self.runtime.core.wake, agent)

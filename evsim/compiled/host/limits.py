@@ -81,6 +81,10 @@ def check_rule(rule: Rule) -> None:
     _check_layer(rule.hooks.not_compiled, f", {where}")
     if row.rate is not None:
         raise unsupported(f"use a rate, {where}", "Set a timer with an exponential delay")
+    if rule.queue is not None:
+        raise unsupported(f"use when_busy=QUEUE, {where}", "Use WAIT")
+    if rule.places is not None:
+        raise unsupported(f"use a tuple of target families, {where}", "Use one family")
     if row.triage is not None:
         raise unsupported(f"use triage, {where}", "Leave the waiters in order of age")
     if isinstance(row.choose, AllBest | Filtered):

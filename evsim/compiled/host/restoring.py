@@ -187,7 +187,7 @@ class Restorer:
     def _stored(self, numbered: tuple[int, Any]) -> tuple[Any, ...]:
         id, row = numbered
         row = row or stored_record(self._open[id], self._kernel.clock.tick)
-        rule, kept, source, target, decided, start, end, outcome, applied = row
+        rule, kept, source, target, decided, start, end, outcome, applied, *_ = row
         if isinstance(target, list | tuple):
             target_ids = self._runtime.k.target_ids
             ids, target = target, layout.FIRST_TARGETS - view(layout.Vector, target_ids).size

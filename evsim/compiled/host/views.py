@@ -34,7 +34,8 @@ class AgentView(ctypes.Structure):
     family: Family
     compiled: CompiledFamily
     since = 0  # It is already part of `busy`.
-    own_rules = None
+    own_rules = off = free_wait = None
+    time_off = 0
     moving = False
 
     def __hash__(self) -> int:
@@ -62,6 +63,8 @@ class AgentView(ctypes.Structure):
 
 class RecordView:
     """As an `OpenRecord`. It is valid until compiled code next runs."""
+
+    request = resumes = None
 
     def __new__(cls, runtime: Any, address: int) -> Any:
         # One view of each record, brought up to date, as the engine compares them by identity.

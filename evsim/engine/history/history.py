@@ -18,6 +18,10 @@ class Life(NamedTuple):
     parent: int | None  # The record that held it as a newborn.
 
 
+def _entry(stored: tuple[Any, ...]) -> StoredRecord:
+    return StoredRecord(*stored)  # One from an older checkpoint has no `resumes`.
+
+
 def _life(families: Sequence[Family], stored: tuple[Any, ...]) -> Life:
     return Life(families[stored[0]].cls, *stored[1:])
 
@@ -27,7 +31,7 @@ class History:
 
     def __init__(self, matrix: Matrix) -> None:
         self.rules = matrix.rules
-        self.entries = Spool(StoredRecord._make)
+        self.entries = Spool(_entry)
         self.lives = Spool(partial(_life, matrix.families))
         self.roles: dict[int, list[tuple[int, type[Agent]]]] = {}  # Changes of family, by agent.
         self.open: dict[int, OpenRecord] = {}

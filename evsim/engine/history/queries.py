@@ -9,7 +9,7 @@ from evsim.engine.history.history import Life
 from evsim.engine.history.intervals import Intervals
 from evsim.engine.history.records import Record, StoredRecord, Trace, record_values, stored_record
 from evsim.engine.interface import AnyKernel
-from evsim.engine.kernel.ledger import busy_until
+from evsim.engine.kernel.ledger import busy_until, off_until
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.kernel.totals import CANCELLED, EXPIRED, RowTotals
 from evsim.engine.matrix import no_such_row
@@ -80,25 +80,27 @@ class LedgerQueries:
     def utilisation(
         self, who: Agent | int | type[Agent], start: float = 0, end: float | None = None
     ) -> float | None:
-        """The share of its life for which an agent, or a whole family, was held, waiting aside."""
+        """The share of its time on duty for which an agent or a family was held, waiting aside."""
         now = self._clock.tick
         first, last = self._window(start, end, now)
         if (first, last) != (0, now) or not isinstance(who, Agent | type):
             busy, lived = self._use_in_window(who, first, last)
         elif isinstance(who, Agent):
             state = self._state_of(who)
-            busy, lived = busy_until(state, now), _length(state.born, state.died, 0, now)
+            lived = _length(state.born, state.died, 0, now) - off_until(state, now)
+            busy = busy_until(state, now)
         else:
             family = self._kernel.matrix.family(who)
             members = self._kernel.population.members(family)
-            busy = self._kernel.ledger.family_totals(family).busy_of_removed
-            busy, lived = busy + sum(busy_until(m, now) for m in members), self._lived(family)
+            totals = self._kernel.ledger.family_totals(family)
+            busy = totals.busy_of_removed + sum(busy_until(m, now) for m in members)
+            lived = self._lived(family) - totals.off_area - totals.off * now
         return busy / lived if lived else None
 
     def waits(self, row: Rows) -> Waits:
-        """A summary of the time from decision to start."""
+        """A summary of the time from decision to first start."""
         totals = self._totals(row)
-        started = sum(t.started for t in totals)
+        started = sum(t.started - t.resumed for t in totals)
         return Waits(
             started=started,
             mean=to_time(sum(t.total_wait for t in totals)) / started if started else None,
@@ -110,7 +112,7 @@ class LedgerQueries:
 
     def waiting_times(self, row: Rows) -> list[float]:
         """The time from decision to start of each interaction that started, in id order."""
-        entries = self._entries(row, 0, None)
+        entries = (e for e in self._entries(row, 0, None) if e.resumes is None)
         return [to_time(e.start - e.decided) for e in entries if e.start is not None]
 
     def blocked(self, row: Rows) -> int:
@@ -172,8 +174,11 @@ class LedgerQueries:
             window = max(first, joined), last if left is None else min(last, left)
             lived += _length(joined, left, first, last)
             for since, until, id in self._claims(agent, lives, *window):
-                if (started := trace.entry(id).start) is not None:
-                    busy += _length(max(since, started), until, *window)
+                entry = trace.entry(id)
+                if self._rules[entry.rule].off_duty:
+                    lived -= _length(since, until, *window)
+                elif entry.start is not None:
+                    busy += _length(max(since, entry.start), until, *window)
         return busy, lived
 
     def _memberships(self, family: type[Agent]) -> Iterable[tuple[int, tuple[int, int | None]]]:

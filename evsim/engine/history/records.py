@@ -16,6 +16,7 @@ class Record:
     """An interaction, from the decision to its outcome. `source` and `targets` are agent ids.
 
     If it never started, `start` is None and `targets` is empty. `end` is None while it is open.
+    `resumes` is the id of the interrupted record with which this one goes on.
     """
 
     id: int
@@ -28,6 +29,7 @@ class Record:
     end: float | None
     outcome: str
     applied: bool
+    resumes: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ class Current(Record):
     A wait that never started has a duration of 0.
     """
 
-    duration: float
+    duration: float = 0.0
 
 
 COLUMNS = tuple(field.name for field in fields(Record))
@@ -55,6 +57,7 @@ class StoredRecord(NamedTuple):
     end: int | None
     outcome: str
     applied: bool
+    resumes: int | None = None
 
     @property
     def targets(self) -> tuple[int, ...]:
@@ -73,6 +76,7 @@ def stored_record(record: OpenRecord, now: int) -> StoredRecord:
         None if record.outcome is OPEN else now,
         record.outcome,
         record.applied,
+        record.resumes,
     )
 
 
@@ -90,6 +94,7 @@ def record_values(id: int, entry: StoredRecord, rules: Sequence[Rule]) -> tuple[
         None if entry.end is None else to_time(entry.end),
         entry.outcome,
         entry.applied,
+        entry.resumes,
     )
 
 

@@ -147,7 +147,7 @@ class Activation:
         self.post((tick, OFFER, self.order_of(agent, tick), agent))
 
     def review(self, wait: OpenRecord, tick: int) -> None:
-        self.post((tick, PATIENCE, wait.id, wait))
+        self.post((tick, PATIENCE, wait.rank, wait))
 
     def next_due(self) -> int:
         raise NotImplementedError

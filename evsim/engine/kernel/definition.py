@@ -4,14 +4,17 @@ A tuple is possible if the target is in reach of the source, and the trigger and
 hold. Whether the target is busy is Selection's question.
 """
 
+from collections.abc import Callable
 from typing import Any
 
-from evsim.engine.kernel.calls import Calls, context
+from evsim.engine.kernel.calls import CONDITION, Calls, context
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.layers import DecisionNotes
+from evsim.engine.missing_target import ask_without_target
 from evsim.engine.population import Population
 from evsim.engine.time.clock import Clock
 from evsim.engine.tracing.explanation import NO_PREREQUISITE, NO_TRIGGER
+from evsim.model import checks
 from evsim.model.errors import add_context
 
 _NO_TARGET: list[Any] = [None]
@@ -66,6 +69,34 @@ class Definition:
             add_context(error, context(rule, source, target, self._clock.tick))
             raise
 
+    def urgency(self, rule: Rule, source: AgentState, notes: DecisionNotes | None) -> float | None:
+        """For a QUEUE row, which is possible whenever its trigger holds. None if it does not."""
+        urgency: Any = rule.row.urgency
+        try:
+            if rule.motive is not None and not self._ask(rule.motive, source, "trigger"):
+                if notes is not None:
+                    notes.ruled_out[rule, None] = NO_TRIGGER
+                return None
+            if callable(urgency):
+                return checks.number(_plain(self._ask(urgency, source, "urgency")), "The urgency")
+            return float(urgency)
+        except BaseException as error:
+            add_context(error, context(rule, source, None, self._clock.tick))
+            raise
+
+    def has_motive(self, rule: Rule, source: AgentState) -> bool:
+        """For a WAIT row with nobody to wait for. A trigger that needs a target is false."""
+        self._clock.reading = CONDITION
+        try:
+            return rule.motive is None or bool(rule.motive(source.agent, None, self._world))
+        except Exception:
+            return False
+        finally:
+            self._clock.reading = None
+
+    def _ask(self, question: Callable[..., Any], source: AgentState, what: str) -> Any:
+        return ask_without_target(question, source.agent, self._world, what)
+
     def conditions_hold(self, rule: Rule, source: AgentState, target: AgentState | None) -> bool:
         """For a tuple that has come up."""
         trigger, prerequisite, calls = rule.trigger, rule.prerequisite, self._calls
@@ -82,3 +113,8 @@ class Definition:
         if is_new and rule.trigger and not calls.test(rule.trigger, rule, source, target):
             return False
         return rule.prerequisite is None or calls.recheck(rule.prerequisite, record, target)
+
+
+def _plain(value: Any) -> Any:
+    """So that an urgency may be a yes or no, numpy's included."""
+    return int(value) if type(value).__name__ == "bool" else value

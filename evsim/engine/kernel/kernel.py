@@ -9,8 +9,11 @@ from evsim.engine.kernel.activation import END, Activation, Event, Try
 from evsim.engine.kernel.calls import CONDITION, Calls, Errors, context
 from evsim.engine.kernel.continuous import ContinuousActivation
 from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.duty import Duty
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
+from evsim.engine.kernel.queueing import Queueing
+from evsim.engine.kernel.rankings import Rankings
 from evsim.engine.kernel.rates import Rates
 from evsim.engine.kernel.schedule import Order, exponential_ticks
 from evsim.engine.kernel.selection import Selection, access
@@ -21,10 +24,12 @@ from evsim.engine.kernel.state import (
     Choice,
     Family,
     OpenRecord,
+    Option,
     Rule,
     Targets,
 )
 from evsim.engine.kernel.stepped import SteppedActivation
+from evsim.engine.kernel.supply import Supply
 from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, FAILED, INTERRUPTED, OPEN
 from evsim.engine.kernel.waiting import Waiting
 from evsim.engine.layers import DecisionNotes, Observer
@@ -51,6 +56,18 @@ def note_deep_decision(clock: Clock, agent: Any, rule: Rule | None) -> BaseExcep
     return None if stuck is None else add_context(stuck, f"last by {agent.agent!r}")
 
 
+def _targets_of(rule: Rule, options: list[Option]) -> list[AgentState]:
+    return [target for each, target in options if each is rule and target is not None]
+
+
+def _still_fits(record: OpenRecord, left: set[type]) -> bool:
+    """Whether its targets are in the row's families, now that one has left those."""
+    places = record.rule.places
+    if places is None:
+        return record.rule.target not in left
+    return all(each in a.family.classes for each, a in zip(places, record.targets, strict=True))
+
+
 class Kernel:
     """Joins the three units and the ledger."""
 
@@ -70,13 +87,21 @@ class Kernel:
         )
         policies = Policies(random, population.distance, world)
         self.definition = definition = Definition(population, calls, clock, world)
-        self.selection = Selection(definition, policies, random, clock)
+        self.rankings = rankings = Rankings(population)
+        self.supply = supply = Supply(
+            self.matrix, population, rankings, definition, policies, self.ledger, calls
+        )
+        self.selection = Selection(definition, policies, supply, random, clock)
         engine = ContinuousActivation if settings.step is None else SteppedActivation
         self.order = Order(settings.schedule)
         self.activation: Activation = engine(self, clock, errors, self.observers, self.order)
         self.waiting = Waiting(
-            self, definition, policies, self.activation, self.ledger, population, calls
+            self, definition, policies, self.activation, self.ledger, rankings, population, calls
         )
+        self.queueing = Queueing(
+            self, self.waiting, supply, rankings, self.activation, self.ledger, calls
+        )
+        self.duty = Duty(self, self.waiting, self.activation, self.ledger, self.matrix)
         self.rates = Rates(self)
         self.changes = Changes(self)
         self.rounds = Rounds(self)
@@ -130,13 +155,22 @@ class Kernel:
             self._rest(agent)
             return
         way, rule, target, options = choice
+        if agent.free_wait is not None:
+            if agent.free_wait.rule is rule:
+                self.waiting.go_on(agent.free_wait, _targets_of(rule, options))
+                return
+            self.end_free_wait(agent)
         record = self.ledger.open(rule, agent)
-        if way == FREE:
+        if rule.queue is not None:
+            self.queueing.enter(record, way, target)
+        elif way == FREE:
             self.start(record, target)
+            return
         elif way == INTERRUPTING:
-            self._preempt(record, target)
+            self._interrupt_for(record, target)
         else:
-            self.waiting.join(record, [t for r, t in options if r is rule and t is not None])
+            self.waiting.join(record, _targets_of(rule, options))
+        self._close_cut()
 
     def finish(self, record: OpenRecord) -> None:
         """The interaction has run its course."""
@@ -156,10 +190,19 @@ class Kernel:
         self.rates.run(due)
 
     def offer(self, agent: AgentState) -> None:
-        self.waiting.offer(agent)
+        if agent.family.queued_for:
+            self.queueing.offer(agent)
+        else:
+            self.waiting.show(agent)
+            self.waiting.serve(agent, None)
+        self._close_cut()
 
     def review(self, wait: OpenRecord) -> None:
-        self.waiting.review(wait)
+        if wait.request is None:
+            self.waiting.review(wait)
+        else:
+            self.queueing.review(wait)
+        self._close_cut()
 
     def run_process(self) -> None:
         self.calls.caller = self.clock.queue[0][3]
@@ -188,20 +231,26 @@ class Kernel:
             return
         if source.next_decision is not None:
             self.activation.cancel_decision(source)
+        self.end_free_wait(source)
         if way == FREE:
             self.start(record, target)
         else:
-            self._preempt(record, target)
+            self._interrupt_for(record, target)
+        self._close_cut()
 
     def start(self, record: OpenRecord, target: Any) -> None:
-        rule = record.rule
-        ticks = rule.fixed_duration
-        if self._poisson and ticks is not None:
+        rule, request = record.rule, record.request
+        ticks, begin = rule.fixed_duration, rule.begin
+        if request is not None and request.resumes is not None:
+            ticks, begin = request.left, None
+            rule.totals.resumed += 1
+        elif self._poisson and ticks is not None:
             ticks = exponential_ticks(self.random, ticks)
         if ticks is None or self.clock.tick + ticks > HORIZON:
             ticks = self.calls.ticks(record, target, rule.duration, "duration")
             if ticks is None:
                 self.close(record, CANCELLED)
+                self._close_cut()
                 return
         # Speed: ends that tie share one object, which the queue then compares by identity.
         if (due := self.clock.tick + ticks) == self._last_due:
@@ -211,12 +260,19 @@ class Kernel:
             for held in target.members if rule.many else (target,):
                 if held.next_decision is not None:
                     self.activation.cancel_decision(held)
+                if held.free_wait is not None:
+                    self.end_free_wait(held)
         record.due = self._last_due = due
         end: Event = (due, END, record.id, record)
         self.activation.post(end)
-        if rule.begin is not None:
-            self.calls.act(rule.begin, record)
-        if self._effects_at_start and record.outcome is OPEN:
+        if rule.interruptible:
+            for each in (record.source, *record.targets):
+                self.rankings.note(each)
+        if self._cut_short:  # The free waits that this start has ended.
+            self._close_cut()
+        if begin is not None and record.outcome is OPEN:
+            self.calls.act(begin, record)
+        if self._effects_at_start and record.outcome is OPEN and not record.applied:
             record.applied = True
             if rule.effect is not None:
                 self.calls.act(rule.effect, record)
@@ -254,10 +310,20 @@ class Kernel:
 
     def free(self, agent: AgentState) -> None:
         self.ledger.release(agent)
-        if agent.waiters or agent.unannounced:
+        if agent.off is not None:
+            self.duty.begin_spell(agent)
+            return
+        queued = self.queueing.came_free(agent) if agent.family.queued_for else False
+        if queued or agent.waiters or agent.unannounced:
             self.activation.offer(agent)
         if agent.levels:
             self.activation.ask(agent)
+
+    def end_free_wait(self, agent: AgentState) -> None:
+        """It is being claimed. The wait's `abandon` is put off until the ledger is whole."""
+        if (wait := agent.free_wait) is not None:
+            agent.free_wait = None
+            self._cut(wait, CANCELLED)
 
     def _prepare(self, agent: AgentState) -> bool:
         """Call the layers' `before_decision`. False if that leaves no decision to take."""
@@ -291,8 +357,10 @@ class Kernel:
         return choice
 
     def _rest(self, agent: AgentState) -> None:
+        if agent.free_wait is None:
+            self.waiting.join_if_nobody(agent)
         try:
-            if agent.levels and (idle := agent.agent.idle) is not None:
+            if agent.levels and agent.alive and (idle := agent.agent.idle) is not None:
                 ticks = self.clock.span(idle, "idle")
                 if self._poisson and not isinstance(agent.family.cls.idle, property):
                     ticks = exponential_ticks(self.random, ticks)
@@ -319,7 +387,7 @@ class Kernel:
             self.calls.act(rule.effect, record)
         self.close(record, DONE)
 
-    def _preempt(self, record: OpenRecord, target: Any) -> None:
+    def _interrupt_for(self, record: OpenRecord, target: Any) -> None:
         victims = target.members if isinstance(target, Targets) else [target]
         for victim in victims:
             if record.outcome is OPEN:
@@ -328,7 +396,8 @@ class Kernel:
         if record.outcome is OPEN:
             possible = self.definition.still_possible
             if self.matrix.has(record.source, record.rule) and all(
-                victim.alive and possible(record, victim) for victim in victims
+                victim.alive and victim.off is None and possible(record, victim)
+                for victim in victims
             ):
                 self.start(record, target)
             else:
@@ -343,14 +412,16 @@ class Kernel:
             self.free(target)
 
     def _abandon(self, record: OpenRecord) -> None:
-        rule, progress, start, due = record.rule, 0.0, record.start, record.due
+        rule, request = record.rule, record.request
         if record.candidates is not None:
             self.waiting.leave(record)
-        elif start is not None and due is not None:
-            progress = float(self.clock.tick - start) / float(due - start) if due > start else 1.0
+        elif record.start is not None:
             self.activation.note_dead()
+        if request is not None and request.rejoins and (record.source.alive or record.applied):
+            self.queueing.rejoin(record)
+            return
         if rule.abandon is not None and not record.applied:
-            self.calls.act(rule.abandon, record, progress)
+            self.calls.act(rule.abandon, record, record.progress(self.clock.tick))
         if rule.hooks.ended_early is not None:
             rule.hooks.ended_early(record.source.agent, record.outcome)
 
@@ -403,6 +474,7 @@ class Kernel:
             self.updates.meet(agent.agent)
 
     def remove(self, agent: AgentState) -> None:
+        claim = agent.claim
         involved = self.ledger.leave(agent)
         self.population.discard(agent)
         agent.agent._evsim = agent.after_removal()
@@ -410,9 +482,11 @@ class Kernel:
             self.activation.cancel_decision(agent)
         for wait in [*(agent.waiters or ())]:
             self.waiting.drop_candidate(wait, agent)
+        if claim is not None and agent in (claim.reserved or ()):
+            self.waiting.unreserve(claim, agent)
         for record in involved:
             if record.outcome is OPEN and not record.applied:
-                self._cut(record, DONE if record.kept else ABORTED)
+                self._cut(record, DONE if record.kept or record.rule.off_duty else ABORTED)
         self._close_cut()
 
     def abort_unfit(self, agent: AgentState, before: Family) -> None:
@@ -426,15 +500,32 @@ class Kernel:
                 if record.source is agent:
                     if self.matrix.resolve(rule.row.source) in left:
                         self._cut(record, ABORTED)
-                elif rule.target in left and agent in record.targets:
+                elif agent in record.targets and not _still_fits(record, left):
                     self._cut(record, ABORTED)
         self._close_cut()
 
     def interrupt(self, agent: AgentState) -> None:
-        claim = agent.claim
-        if claim is not None and claim.outcome is OPEN and not claim.kept:
+        claim = agent.claim or agent.free_wait
+        if claim is None or claim.kept or claim.rule.off_duty:
+            return
+        request = claim.request
+        if request is not None and agent in (claim.reserved or ()):
+            self.waiting.unreserve(claim, agent)
+        elif claim.outcome is OPEN:
+            if request is not None:
+                request.rejoins = claim.rule.rejoins and agent in claim.targets
             self._cut(claim, INTERRUPTED)
             self._close_cut()
+        elif request is not None and agent is claim.source:
+            request.rejoins = False  # It has lost a target, and has yet to be closed.
+
+    def off_duty(self, agent: AgentState, reason: str, interrupt: bool) -> None:
+        self.duty.go_off(agent, reason, interrupt)
+        self._close_cut()
+
+    def on_duty(self, agent: AgentState, reason: str) -> None:
+        if self.duty.come_on(agent, reason):
+            self._show_to_queues(agent)
 
     def release(self, agent: AgentState) -> None:
         claim = agent.claim
@@ -447,8 +538,11 @@ class Kernel:
 
     def wake(self, agent: AgentState) -> None:
         self.announce(agent)
-        if agent.claim is None and agent.levels:
+        claim = agent.claim
+        if claim is None and agent.levels:
             self.activation.ask(agent)
+        elif claim is not None and claim.request is not None and claim.candidates is not None:
+            self.waiting.review_soon(claim)
 
     def announce(self, agent: AgentState) -> None:
         """Show the agent to the waiters, now or when it comes free."""
@@ -456,6 +550,13 @@ class Kernel:
             self.waiting.announce(agent)
         else:
             agent.unannounced = True
+            self._show_to_queues(agent)
+
+    def _show_to_queues(self, agent: AgentState) -> None:
+        """Though it is held: some rows share their targets, and some pre-empt."""
+        self.rankings.note(agent)
+        if self.queueing.wanted(agent):
+            self.activation.offer(agent)
 
     def ask_if_asleep(self, agent: AgentState) -> None:
         """For an agent that has gained a row: ask it, unless it is busy or already due."""

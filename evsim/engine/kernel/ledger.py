@@ -5,6 +5,7 @@ from typing import Any
 
 from evsim.engine.history.history import History
 from evsim.engine.history.transitions import Transitions
+from evsim.engine.kernel.queue import Request
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 from evsim.engine.layers import Observer
@@ -21,8 +22,14 @@ class LedgerError(EvsimError):
 def busy_until(agent: Any, now: int) -> int:
     """How long it has been held by interactions that had started."""
     claim = agent.claim
-    running = claim is not None and claim.start is not None
+    running = claim is not None and claim.start is not None and not claim.rule.off_duty
     return int(agent.busy + (now - agent.since if running else 0))
+
+
+def off_until(agent: Any, now: int) -> int:
+    """How long it has spent in spells off duty."""
+    claim = agent.claim
+    return int(agent.time_off + (now - agent.since if claim and claim.rule.off_duty else 0))
 
 
 class Ledger:
@@ -64,10 +71,10 @@ class Ledger:
         agent.since = self.clock.tick
 
     def release(self, agent: AgentState) -> None:
-        claim = agent.claim
+        claim, now = agent.claim, self.clock.tick
         if claim is not None and claim.start is not None:
-            agent.busy += self.clock.tick - agent.since
-        agent.claim = None
+            agent.busy += now - agent.since
+        agent.claim, agent.since = None, now
 
     def open(self, rule: Rule, source: AgentState) -> OpenRecord:
         """Record a decision. It holds its source from now on, unless it is instantaneous."""
@@ -79,6 +86,20 @@ class Ledger:
             self.claim(source, record)
         self.next_id += 1
         rule.totals.opened += 1
+        if self.history is not None:
+            self.history.opened(record)
+        return record
+
+    def reopen(self, ended: OpenRecord, request: Request) -> OpenRecord:
+        """Pass an interrupted interaction to a new record. Its source may have been removed."""
+        source = ended.source
+        record = OpenRecord(self.next_id, ended.rule, source, self.clock.tick)
+        record.request, record.applied, record.released = request, ended.applied, ended.released
+        if source.claim is ended:
+            self.release(source)
+            self.claim(source, record)
+        self.next_id += 1
+        ended.rule.totals.opened += 1
         if self.history is not None:
             self.history.opened(record)
         return record
@@ -102,8 +123,9 @@ class Ledger:
         totals.running_area -= now
         if now != record.decided:
             record.source.since = now
-            totals.total_wait += now - record.decided
-            totals.longest_wait = max(totals.longest_wait, now - record.decided)
+            if record.resumes is None:
+                totals.total_wait += now - record.decided
+                totals.longest_wait = max(totals.longest_wait, now - record.decided)
         if self._observers:
             self.tell_of(record)
 
@@ -122,6 +144,21 @@ class Ledger:
             self.history.opened(hold)
         self.tell_of(hold)
         return hold
+
+    def begin_spell(self, rule: Rule, agent: AgentState) -> None:
+        self._count_off(agent.family, 1)
+        self.start(self.open(rule, agent), None)
+
+    def end_spell(self, agent: AgentState) -> None:
+        """Before its record closes, so that none of it counts as use."""
+        self._count_off(agent.family, -1)
+        agent.time_off += self.clock.tick - agent.since
+        agent.since = self.clock.tick
+
+    def _count_off(self, family: Family, change: int) -> None:
+        for each in family.lineage:
+            each.totals.off += change
+            each.totals.off_area -= change * self.clock.tick
 
     def close(self, record: OpenRecord) -> None:
         """Record an outcome. The caller releases the participants."""
@@ -166,6 +203,11 @@ class Ledger:
             for each in lineage:
                 each.totals.living_area += sign * now
                 each.totals.busy_of_removed += sign * busy
+        if agent.claim is None:
+            agent.since = now  # So that a store, which is a family, goes first in, first out.
+        elif agent.claim.rule.off_duty:
+            self._count_off(agent.family, -1)
+            self._count_off(family, 1)
         if self.history is not None:
             self.history.roles.setdefault(agent.id, []).append((now, family.cls))
         if self.transitions is not None:
@@ -176,6 +218,10 @@ class Ledger:
         involved = [*(agent.shared_in or ()), *(agent.keeping or ())]
         if agent.claim is not None and agent not in (agent.claim.reserved or ()):
             involved.append(agent.claim)
+            if agent.claim.rule.off_duty:
+                self.end_spell(agent)
+        if agent.free_wait is not None:
+            involved.append(agent.free_wait)
         self.release(agent)
         agent.alive, agent.died = False, self.clock.tick
         for family in agent.family.lineage:

@@ -40,7 +40,8 @@ def check_weight(weight: Any) -> None:
 def pick_together(a: Rule, b: Rule) -> bool:
     """Whether two rows' targets go into one draw: the same interaction and policy, and no count."""
     same = a.name == b.name and a.row.choose == b.row.choose
-    return same and not (a.many or b.many) and (a.target is None) == (b.target is None)
+    apart = a.many or b.many or a.queue is not None or b.queue is not None
+    return same and not apart and (a.target is None) == (b.target is None)
 
 
 def enough_of(
@@ -54,9 +55,21 @@ def enough_of(
         return WAITING, []
     for way in (FREE, INTERRUPTING, WAITING):
         found = [target for target in kept if ways[target] <= way]
-        if len(found) >= rule.least:
+        if len(found) >= rule.least and (rule.places is None or _can_fill(rule, found)):
             return way, found
     return WAITING, []
+
+
+def _can_fill(rule: Rule, targets: list[AgentState]) -> bool:
+    """Whether there is one for each family of the row's tuple."""
+    taken: list[AgentState] = []
+    for family in rule.families:
+        for target in targets:
+            if not rule.has_room(taken, family):
+                break
+            if family in target.family.classes and target not in taken:
+                taken.append(target)
+    return len(taken) == rule.least
 
 
 class Policies:
@@ -93,10 +106,12 @@ class Policies:
         """First an interaction, then its targets."""
         group = self._sample(_by_interaction(options), 1)[0]
         rule = group[0][0]
-        if way == WAITING or rule.target is None:
+        if way == WAITING or group[0][1] is None:
             return self._sample(group, 1)[0]  # A waiter takes whichever comes free first.
         if not rule.many:
             return self._pick(source, group, 1)[0]
+        if rule.places is not None:
+            return rule, rule.as_target(self._fill(rule, source, group))
         free: list[Option] = []
         wanted = len(group) if rule.row.count is ALL else min(rule.most, len(group))
         if way == INTERRUPTING and rule.row.count is not ALL:  # It interrupts as few as it can.
@@ -105,6 +120,20 @@ class Policies:
             wanted = min(rule.least - len(free), len(group))
         picked = free + self._pick(source, group, wanted)
         return rule, Targets(sorted([target for _, target in picked], key=BY_ID))
+
+    def pick(self, rule: Rule, source: AgentState, targets: list[AgentState]) -> Any:
+        """One of them, by the row's policy."""
+        return self._pick(source, [(rule, target) for target in targets], 1)[0][1]
+
+    def _fill(self, rule: Rule, source: AgentState, group: list[Any]) -> list[AgentState]:
+        """The row's tuple, a family at a time."""
+        taken: list[AgentState] = []
+        for family in rule.families:
+            left = [t for _, t in group if family in t.family.classes and t not in taken]
+            while left and rule.has_room(taken, family):
+                taken.append(self.pick(rule, source, left))
+                left.remove(taken[-1])
+        return taken
 
     def _pick(self, source: AgentState, group: list[Any], count: int) -> list[Option]:
         policy = group[0][0].row.choose

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evsim.engine.kernel.calls import context
+from evsim.engine.kernel.calls import CONDITION, context
 from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.policies import Policies, enough_of
 from evsim.engine.kernel.state import (
@@ -14,8 +14,10 @@ from evsim.engine.kernel.state import (
     AgentState,
     Choice,
     Option,
+    Plan,
     Rule,
 )
+from evsim.engine.kernel.supply import Supply
 from evsim.engine.layers import DecisionNotes
 from evsim.engine.randomness.stream import Random
 from evsim.engine.time.clock import Clock
@@ -27,21 +29,27 @@ from evsim.model.row import INTERRUPT, WAIT
 def access(rule: Rule, source: AgentState, target: AgentState, now: int) -> int:
     """How a target can be had."""
     claim = target.claim
-    if claim is None or not rule.holds:
+    if claim is None or (target.off is None and not rule.holds):
         return FREE
     if rule.when_busy is WAIT:
-        expired_at, expired_on = source.expired
-        return EXPIRED_NOW if expired_at == now and rule in expired_on else WAITING
+        return EXPIRED_NOW if source.has_expired(rule, now) else WAITING
     # A claim decided at this instant is safe, or two agents could cut each other for ever.
-    if rule.when_busy is INTERRUPT and claim.decided < now:
+    if rule.when_busy is INTERRUPT and claim.decided < now and target.off is None:
         return INTERRUPTING if claim.rule.interruptible and not claim.kept else DROPPED
     return DROPPED
 
 
 class Selection:
     def __init__(
-        self, definition: Definition, policies: Policies, random: Random, clock: Clock
+        self,
+        definition: Definition,
+        policies: Policies,
+        supply: Supply,
+        random: Random,
+        clock: Clock,
     ) -> None:
+        self._supply = supply
+        self._plans: dict[Rule, Plan] = {}  # Of this decision's QUEUE rows.
         self._definition = definition
         self._policies = policies
         self._random = random
@@ -53,6 +61,13 @@ class Selection:
         options: list[Option] = []
         for rules in agent.levels:
             for rule in rules:
+                if rule.queue is not None:
+                    way = self._plan(rule, agent, notes)
+                    if way < best:
+                        best, options = way, []
+                    if way == best:
+                        options.append((rule, None))
+                    continue
                 if not (targets := self._definition.targets(rule, agent, notes)):
                     continue
                 if len(targets) == 1 == len(rules) and not rule.uses_policy:
@@ -78,8 +93,17 @@ class Selection:
                     if rule.uses_policy:
                         return self._draw_by_policy(rule, agent, best, options)
                 rule, target = options[0] if len(options) == 1 else self._random.choice(options)
-                return best, rule, target, options
+                return best, rule, self._plans[rule] if rule.queue else target, options
         return None
+
+    def _plan(self, rule: Rule, agent: AgentState, notes: DecisionNotes | None) -> int:
+        """How a QUEUE row can be had. It counts as one tuple."""
+        urgency = self._definition.urgency(rule, agent, notes)
+        if urgency is None:
+            return DROPPED
+        way, self._plans[rule] = self._supply.plan(rule, agent, urgency)
+        self._clock.reading = CONDITION
+        return EXPIRED_NOW if way == WAITING and agent.has_expired(rule, self._clock.tick) else way
 
     def _best_of(
         self, rule: Rule, agent: AgentState, targets: list[AgentState]
@@ -129,7 +153,8 @@ class Selection:
         except BaseException as error:
             add_context(error, context(first, agent, None, self._clock.tick))
             raise
-        return way, drawn[0], drawn[1], options
+        rule, target = drawn
+        return way, rule, self._plans[rule] if rule.queue else target, options
 
 
 def _count(rule: Rule, served: bool, dropped: int) -> None:

@@ -6,7 +6,7 @@ Times are in ticks. The four refer to one another, so they share a module.
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from math import nan
@@ -14,13 +14,16 @@ from sys import maxsize
 from typing import Any, Final, NoReturn
 
 from evsim.engine.fields import Fields
+from evsim.engine.kernel.matching import match
+from evsim.engine.kernel.queue import Queue, Request
 from evsim.engine.kernel.totals import OPEN, FamilyTotals, RowTotals
 from evsim.engine.layers import Index, RowHooks, family_hooks, method_of, row_hooks
+from evsim.engine.off_duty import OFF_DUTY, OffDuty
 from evsim.model.agent import Agent
 from evsim.model.errors import cannot_copy
-from evsim.model.interaction import EXCLUSIVE, Interaction, is_instant, occupancy_of
-from evsim.model.policy import bounds
-from evsim.model.row import Row
+from evsim.model.interaction import EXCLUSIVE, RESTART, Interaction, is_instant, occupancy_of
+from evsim.model.policy import AllBest, Filtered, bounds
+from evsim.model.row import QUEUE, WAIT, Row
 from evsim.space.grid import BY_ID, SpatialIndex
 
 # How a target can be had, best first. The last two mean that it cannot.
@@ -35,29 +38,44 @@ class Rule:
     """A row as one simulation runs it, with its own copy of the interaction."""
 
     def __init__(
-        self, index: int, row: Row, interaction: Interaction, target: Any, holding: bool | None
+        self,
+        index: int,
+        row: Row,
+        interaction: Interaction,
+        families: Sequence[Any],
+        holding: bool | None,
     ) -> None:
         self.index = index
         self.row = row
         self.interaction = interaction
-        self.target: type[Agent] | None = target
+        self.families: list[Any] = [*dict.fromkeys(families)]  # Of its targets.
+        self.target: type[Agent] | None = _common_base(families)
+        # The family of each target, if they were written as a tuple.
+        self.places: list[Any] | None = [*families] if isinstance(row.target, tuple) else None
         self.hooks: RowHooks = row_hooks(interaction)
         self.name: str = interaction.name
         self.instant: bool = is_instant(interaction, row.rate)
-        self.occupancy: str = occupancy_of(interaction, row.rate)
+        self.off_duty = isinstance(interaction, OffDuty)
+        self.occupancy: str = OFF_DUTY if self.off_duty else occupancy_of(interaction, row.rate)
         self.holds: bool = not self.instant and (
             self.occupancy == EXCLUSIVE if holding is None else holding
         )
         self.keeps: bool = bool(interaction.keeps and self.holds)
         self.interruptible = bool(interaction.interruptible)
         self.when_busy: str = row.when_busy
-        self.many = bool(row.count != 1)
-        self.uses_policy: bool = self.many or row.choose is not None
-        least, most = bounds(row.count, "count")
+        self.queue = Queue(len(self.families)) if row.when_busy is QUEUE else None
+        self.keeps_place = bool(row.when_busy is WAIT and families and row.within is None)
+        self.rejoins = interaction.after_interrupt is not None
+        self.restarts = str(interaction.after_interrupt).lower() == RESTART
+        self.many = row.takes_several
+        self.uses_policy: bool = self.queue is None and (self.many or row.choose is not None)
+        self.narrows = isinstance(row.choose, AllBest | Filtered)
+        least, most = bounds(len(self.places) if self.places else row.count, "count")
         self.least: int = least
         self.most: int = maxsize if most is None else most
         self.duration: Any = 0 if self.instant else interaction.duration
         self.fixed_duration: int | None = None  # In ticks, if it is a number.
+        self.motive = method_of(interaction, "trigger")  # To be asked with no target.
         self.trigger = self._condition("trigger")
         self.prerequisite = self._condition("prerequisite")
         self.begin = method_of(interaction, "begin")
@@ -71,6 +89,31 @@ class Rule:
         self.search: Callable[[AgentState], list[AgentState]] | None = None
         self.waiters: dict[OpenRecord, None] = {}
         self.totals = RowTotals()
+
+    @property
+    def selective(self) -> bool:
+        """Whether some members of the target families may not fit a source."""
+        tested = self.prerequisite is not None or self.row.within is not None
+        return tested or self.narrows or bool(self.target_scopes)
+
+    def takes(self, classes: set[type]) -> bool:
+        """Whether an agent of those classes is in one of the target families."""
+        return not classes.isdisjoint(self.families)
+
+    def has_room(self, targets: Collection[AgentState], family: Any) -> bool:
+        """Whether a member of that family could join those targets."""
+        if self.places is None:
+            return len(targets) < self.most
+        others = [*self.places]
+        others.remove(family)
+        return match(others, targets) is not None
+
+    def as_target(self, targets: list[AgentState]) -> Any:
+        """Enough targets, as a record holds them."""
+        if not self.many:
+            return targets[0]
+        by_id = sorted(targets, key=BY_ID)
+        return Targets(by_id if self.places is None else match(self.places, by_id) or [])
 
     def can_target(self, agent: AgentState) -> bool:
         """Whether a member of the target family can undergo it."""
@@ -101,12 +144,20 @@ class Family:
         self.decides_first: bool = any(h.decides_first and h.decides_first(cls) for h in self.hooks)
         self.levels: list[list[Rule]] = []  # Its rules, by priority.
         self.target_of: list[Rule] = []
+        self.queued_for: list[Rule] = []  # Those of them that have a queue.
         # Only the Python kernel uses the rest.
         self.members: dict[AgentState, None] = {}
         self.shuffled = False  # A change of family has put the members out of id order.
         self.grids: list[SpatialIndex[AgentState]] = []  # Over this family.
         self.indexes: list[Index] = []  # All that a member is in, its bases' included.
         self.totals = FamilyTotals()
+
+    def add_target_of(self, rule: Rule) -> None:
+        """Note a rule, if its members can undergo it."""
+        if rule.takes(self.classes):
+            self.target_of.append(rule)
+            if rule.queue is not None:
+                self.queued_for.append(rule)
 
     def has(self, rule: Rule) -> bool:
         return _latest(rule.scopes, self.classes, False)
@@ -124,9 +175,9 @@ class AgentState:
     __slots__ = (  # noqa: RUF023
         "agent", "family", "id", "alive", "x", "y", "moving",
         "levels", "own_rules", "own_rules_as_target",
-        "claim", "since", "busy", "born", "died", "shared_in", "keeping",
+        "claim", "since", "busy", "born", "died", "shared_in", "keeping", "off", "time_off",
         "salt", "next_decision", "asked_at", "asked", "depth",
-        "waiters", "unannounced", "expired", "draws",
+        "waiters", "unannounced", "expired", "free_wait", "draws",
     )  # fmt: skip
 
     def __init__(
@@ -145,12 +196,15 @@ class AgentState:
         self.own_rules_as_target: dict[Rule, bool] | None = None
         # The ledger's.
         self.claim: OpenRecord | None = None
-        self.since = born
+        self.since = born  # When it was last claimed or freed.
         self.busy = 0
         self.born = born
         self.died: int | None = None
         self.shared_in: dict[OpenRecord, None] | None = None  # As a target that is not held.
         self.keeping: dict[OpenRecord, None] | None = None
+        # Why it is off duty, the oldest reason first. It then always has a claim on it.
+        self.off: dict[str, None] | None = None
+        self.time_off = 0  # In spells that are over.
         # Activation's.
         self.salt = salt
         self.next_decision: object = None  # Its event.
@@ -161,11 +215,16 @@ class AgentState:
         self.waiters: OrderedDict[OpenRecord, None] | None = None
         self.unannounced = False  # New or woken, and not yet shown to the waiters.
         self.expired: tuple[int, tuple[Rule, ...]] = (-1, ())  # When it last did, on which rows.
+        self.free_wait: OpenRecord | None = None  # A wait with no candidates, which holds nobody.
         # Of `repeatable`: the (asked_at, asked) of a decision, and what each question drew in it.
         self.draws: tuple[tuple[int, int], dict[object, list[float]]] | None = None
 
     def __reduce__(self) -> NoReturn:
         raise cannot_copy(f"An agent ({self.family.cls.__name__} {self.id})")
+
+    def has_expired(self, rule: Rule, now: int) -> bool:
+        """Whether its patience for that row has run out at this instant."""
+        return self.expired[0] == now and rule in self.expired[1]
 
     def point(self) -> Any:
         """The object to read its present `x` and `y` from."""
@@ -181,12 +240,12 @@ class AgentState:
     def after_removal(self) -> AgentState:
         """What a removed agent keeps. It does not point back, so the two are freed at once."""
         kept = AgentState(None, self.family, self.id, self.x, self.y, self.born, 0)
-        kept.alive, kept.died, kept.busy = False, self.died, self.busy
+        kept.alive, kept.died, kept.busy, kept.time_off = False, self.died, self.busy, self.time_off
         return kept
 
 
 class Targets:
-    """The targets of a row with a count, in id order. It stands in for one target's state."""
+    """Several targets, in id order or as the row's tuple. It stands in for one target's state."""
 
     __slots__ = ("members", "released")
 
@@ -208,7 +267,7 @@ class OpenRecord:
 
     __slots__ = (  # noqa: RUF023
         "id", "rule", "source", "target", "decided", "start", "due", "outcome", "applied",
-        "kept", "released", "newborns", "candidates", "reserved",
+        "kept", "released", "newborns", "candidates", "reserved", "request",
     )  # fmt: skip
 
     def __init__(self, id: int, rule: Rule, source: AgentState, decided: int) -> None:
@@ -226,6 +285,34 @@ class OpenRecord:
         self.newborns: list[AgentState] | None = None
         self.candidates: dict[AgentState, None] | None = None  # Not None while it waits.
         self.reserved: dict[AgentState, None] | None = None  # The candidates that it holds.
+        self.request: Request | None = None  # On a QUEUE row, whose waiters list no candidates.
+
+    def __lt__(self, other: OpenRecord) -> bool:
+        return self.id < other.id  # For the events of a record and of one that resumes it.
+
+    def progress(self, now: int) -> float:
+        """The share of its duration that is done."""
+        request, start, due = self.request, self.start, self.due
+        if request is not None and request.resumes is not None:
+            whole, left = request.duration, request.left
+        elif start is not None and due is not None:
+            whole = left = due - start
+        else:
+            return 0.0
+        return float(whole - left + (0 if start is None else now - start)) / whole if whole else 1.0
+
+    @property
+    def urgency(self) -> float:
+        return 0.0 if self.request is None else self.request.urgency
+
+    @property
+    def rank(self) -> int:
+        """Its place in the one order of all waiters, the lowest first."""
+        return self.id if self.request is None else self.request.rank
+
+    @property
+    def resumes(self) -> int | None:
+        return None if self.request is None else self.request.resumes
 
     @property
     def targets(self) -> Sequence[AgentState]:
@@ -233,8 +320,16 @@ class OpenRecord:
         return () if target is None else target.members if type(target) is Targets else (target,)
 
 
+class Plan:
+    """What a decision for a QUEUE row has in place of a target."""
+
+    def __init__(self, request: Request, found: dict[AgentState, None]) -> None:
+        self.request = request
+        self.found = found  # The targets to start on, or to reserve.
+
+
 Option = tuple[Rule, AgentState | None]  # With the deciding agent, it makes a tuple.
-# How it can be had, the rule, its target or targets, and the options that it was drawn from.
+# How it can be had, the rule, its target, targets or plan, and the options that it came from.
 Choice = tuple[int, Rule, Any, list[Option]]
 
 
@@ -245,6 +340,11 @@ def levels_of(rules: Iterable[Rule]) -> list[list[Rule]]:
     return [list(level) for _, level in groupby(ordered, lambda rule: rule.row.priority)]
 
 
+def _common_base(families: Sequence[Any]) -> Any:
+    bases = [base for base in families[0].__mro__ if issubclass(base, Agent)] if families else []
+    return next((base for base in bases if all(issubclass(f, base) for f in families)), None)
+
+
 def _latest(scopes: dict[type[Agent], bool], classes: Container[type], default: bool) -> bool:
     for cls in reversed(scopes):
         if cls in classes:
@@ -253,13 +353,14 @@ def _latest(scopes: dict[type[Agent], bool], classes: Container[type], default: 
 
 
 def _one_by_one(test: Callable[..., Any], source: Any, target: Any, world: Any) -> bool:
-    """In a row with a count, a condition is asked of each target, as a tuple of one."""
+    """With several targets, a condition is asked of each target, as a tuple of one."""
     targets = target if type(target) is tuple else [target]
     try:
         return all(test(source, (each,), world) for each in targets)
     except (AttributeError, IndexError, ValueError) as error:
         error.add_note(
-            "In a row with a count, trigger and prerequisite get one candidate at a time, as a "
-            "tuple of one. For a condition on the whole group, use choose=Filtered(...)."
+            "In a row with a count or a tuple, trigger and prerequisite get one candidate at a "
+            "time, as a tuple of one. For a condition on the whole group, use "
+            "choose=Filtered(...)."
         )
         raise

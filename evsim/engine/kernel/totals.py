@@ -23,6 +23,7 @@ class RowTotals:
     def __init__(self) -> None:
         self.opened = 0
         self.started = 0
+        self.resumed = 0  # Those of the starts that went on with an interrupted interaction.
         self.ended = {outcome: 0 for outcome in OUTCOMES if outcome != OPEN}
         self.running_area = 0
         self.waiting_area = 0
@@ -31,6 +32,7 @@ class RowTotals:
         self.dropped = 0  # Tuples dropped only because the target was busy.
         self.starved = 0  # Decisions at which that left the row with no tuple.
         self.served = 0  # Decisions at which the row had a tuple.
+        self.overlooked = 0  # Waiters that were found beside a free target that fitted them.
 
     @property
     def open(self) -> int:
@@ -51,3 +53,5 @@ class FamilyTotals:
     def __init__(self) -> None:
         self.living_area = 0
         self.busy_of_removed = 0
+        self.off = 0  # How many are in a spell off duty.
+        self.off_area = 0

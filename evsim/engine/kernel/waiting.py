@@ -9,8 +9,9 @@ from evsim.engine.kernel.calls import Calls
 from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
-from evsim.engine.kernel.state import AgentState, OpenRecord, Rule, Targets
-from evsim.engine.kernel.totals import CANCELLED, EXPIRED
+from evsim.engine.kernel.rankings import Rankings
+from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
+from evsim.engine.kernel.totals import CANCELLED, EXPIRED, OPEN
 from evsim.engine.population import Population
 from evsim.model.policy import ALL
 from evsim.space.grid import BY_ID
@@ -22,6 +23,8 @@ class Lifecycle(Protocol):
     def start(self, record: OpenRecord, target: Any) -> None: ...
     def close(self, record: OpenRecord, outcome: str) -> None: ...
     def free(self, agent: AgentState) -> None: ...
+    def interrupt(self, agent: AgentState) -> None: ...
+    def end_free_wait(self, agent: AgentState) -> None: ...
 
 
 class Waiting:
@@ -31,6 +34,9 @@ class Waiting:
     an older waiter counts on it. That is why waiting alone never deadlocks. A waiter
     that needs several targets holds those it gets, and by the same order never wants one that a
     younger waiter has reserved.
+
+    On a row with no reach, a waiter with too few candidates keeps its place but is not held. That
+    is its `free_wait`.
     """
 
     def __init__(
@@ -40,6 +46,7 @@ class Waiting:
         policies: Policies,
         activation: Activation,
         ledger: Ledger,
+        rankings: Rankings,
         population: Population,
         calls: Calls,
     ) -> None:
@@ -48,6 +55,7 @@ class Waiting:
         self._policies = policies
         self._activation = activation
         self._ledger = ledger
+        self._rankings = rankings
         self._population = population
         self._calls = calls
         self._clock = ledger.clock
@@ -61,10 +69,14 @@ class Waiting:
             self._add_candidate(wait, candidate)
         if rule.many:
             wait.reserved = {}
-            for candidate in candidates:
-                if candidate.claim is None:
-                    self._reserve(wait, candidate)
-        if rule.row.patience is not None:
+        if rule.queue is not None:
+            rule.queue.note(wait)
+        for candidate in candidates:
+            if candidate.claim is not None:
+                self.take_from_later(candidate, wait)
+            elif rule.many and rule.holds:
+                self.reserve(wait, candidate)
+        if rule.row.patience is not None and wait.resumes is None:
             patience = self._calls.ticks(wait, None, rule.row.patience, "patience")
             if patience is None:
                 self._lifecycle.close(wait, CANCELLED)
@@ -73,7 +85,36 @@ class Waiting:
                 self._activation.review(wait, now + patience)
         self._ledger.tell_of(wait)
 
+    def join_if_nobody(self, agent: AgentState) -> None:
+        """An agent with nothing to do joins the first row that lacks only somebody to wait for."""
+        for level in agent.levels:
+            for rule in level:
+                if rule.keeps_place and self._lacks_members(rule, agent):
+                    wait = self._ledger.open(rule, agent)
+                    self.join(wait, [])
+                    if wait.outcome is OPEN:
+                        self._ledger.release(agent)
+                        agent.free_wait = wait
+                    return
+
+    def go_on(self, wait: OpenRecord, candidates: list[AgentState]) -> None:
+        """A free waiter has candidates again. Older free waiters are shown them first."""
+        self._hold_again(wait)
+        for candidate in candidates:
+            self._add_candidate(wait, candidate)
+            candidate.waiters = OrderedDict.fromkeys(sorted(candidate.waiters or (), key=BY_ID))
+            self.take_from_later(candidate, wait)
+            if candidate.claim is None or not wait.rule.holds:
+                self.announce(candidate)
+
     def leave(self, wait: OpenRecord) -> None:
+        source = wait.source
+        if source.free_wait is wait:
+            source.free_wait = None
+            if source.alive and source.levels:
+                self._activation.ask(source)
+        if wait.rule.queue is not None:
+            wait.rule.queue.remove(wait)
         for candidate in wait.candidates or ():
             assert candidate.waiters is not None
             del candidate.waiters[wait]
@@ -92,14 +133,20 @@ class Waiting:
                 self._activation.offer(agent)
                 return
 
-    def offer(self, agent: AgentState) -> None:
-        """Give the agent, if it is free, to the oldest of its waiters that can still use it."""
+    def show(self, agent: AgentState) -> None:
+        """Make a new or woken agent a candidate of the waiters that it fits."""
         if agent.unannounced and agent.alive:
             agent.unannounced = False
             self._show_to_waiters(agent)
+
+    def serve(self, agent: AgentState, before: int | None) -> None:
+        """Give the agent, if it is free, to its oldest waiter that can use it, up to a rank."""
         ranked: dict[Rule, list[OpenRecord]] = {}
+        passed: set[OpenRecord] = set()  # They have it already, as they need not hold it.
         while agent.waiters and agent.claim is None:
-            wait = next(iter(agent.waiters))
+            wait = _first(agent.waiters, passed)
+            if wait is None or (before is not None and wait.id > before):
+                return
             if wait.rule.row.triage is not None:
                 wait = self._most_urgent(wait.rule, agent, ranked)
             if not self._definition.still_possible(wait, agent):
@@ -107,32 +154,80 @@ class Waiting:
             elif wait.reserved is None:
                 self.leave(wait)
                 self._lifecycle.start(wait, agent)
-            else:
-                self._reserve(wait, agent)
+            elif wait.rule.holds:
+                self.reserve(wait, agent)
                 self._start_if_enough(wait)
+            elif not self._start_if_on_duty(wait):
+                passed.add(wait)
 
     def review(self, wait: OpenRecord) -> None:
-        """End a wait that has too few candidates left, or no patience."""
-        now = self._clock.tick
-        if len(wait.candidates or ()) < wait.rule.least:
+        """Deal with a wait that has too few candidates left, or no patience."""
+        rule, too_few = wait.rule, len(wait.candidates or ()) < wait.rule.least
+        if too_few and not rule.keeps_place:
             self._lifecycle.close(wait, CANCELLED)
         elif wait.reserved and self._start_if_enough(wait):
             pass  # It waited for all, and the last one has dropped out.
-        elif wait.due is not None and wait.due <= now:
-            expired_at, expired_on = wait.source.expired
-            wait.source.expired = (now, (*(expired_on if expired_at == now else ()), wait.rule))
-            self._lifecycle.close(wait, EXPIRED)
+        elif rule.many and not rule.holds and self._start_if_on_duty(wait):
+            pass
+        elif wait.due is not None and wait.due <= self._clock.tick:
+            self.expire(wait)
+        elif too_few and wait.source.claim is wait:
+            self._set_free(wait)
+
+    def review_soon(self, wait: OpenRecord) -> None:
+        """After this instant's offers, so that a change of shift does not scatter the queue."""
+        self._activation.review(wait, self._clock.soonest)
+
+    def expire(self, wait: OpenRecord) -> None:
+        now, (expired_at, expired_on) = self._clock.tick, wait.source.expired
+        wait.source.expired = (now, (*(expired_on if expired_at == now else ()), wait.rule))
+        self._lifecycle.close(wait, EXPIRED)
+
+    def reserve(self, wait: OpenRecord, agent: AgentState) -> None:
+        assert wait.reserved is not None
+        self._ledger.claim(agent, wait)
+        self._lifecycle.end_free_wait(agent)
+        wait.reserved[agent] = None
+        self._rankings.note(agent)
+        if wait.rule.queue is not None:
+            wait.rule.queue.note(wait)
+        if agent.next_decision is not None:
+            self._activation.cancel_decision(agent)
+        self._ledger.tell_of(wait)
+
+    def unreserve(self, wait: OpenRecord, agent: AgentState) -> None:
+        assert wait.reserved is not None
+        del wait.reserved[agent]
+        if agent.alive:
+            self._lifecycle.free(agent)
+        if wait.rule.queue is not None and wait.candidates is not None:
+            wait.rule.queue.note(wait)
+            self.review_soon(wait)
+        self._ledger.tell_of(wait)
+
+    def take_from_later(self, agent: AgentState, wait: OpenRecord) -> None:
+        """Free the agent, if a waiter behind that one has reserved it."""
+        claim = agent.claim
+        if claim is not None and agent in (claim.reserved or ()) and claim.rank > wait.rank:
+            self.unreserve(claim, agent)
+
+    def by_triage(self, waits: list[OpenRecord], agent: AgentState) -> list[OpenRecord]:
+        """Some waiters of one row, with the highest key last. Of equals, the oldest is last."""
+        key: Any = waits[0].rule.row.triage
+
+        def rank() -> list[OpenRecord]:
+            value = self._policies.value
+            return sorted(waits, key=lambda wait: (value(key, wait.source, agent), -wait.rank))
+
+        return self._calls.ask(waits[0], agent, rank) or waits[::-1]
 
     def drop_candidate(self, wait: OpenRecord, candidate: AgentState) -> None:
         assert wait.candidates is not None and candidate.waiters is not None
         del wait.candidates[candidate], candidate.waiters[wait]
         if wait.reserved and candidate in wait.reserved:
-            del wait.reserved[candidate]
-            if candidate.alive:
-                self._lifecycle.free(candidate)
+            self.unreserve(wait, candidate)
         if len(wait.candidates) < wait.rule.least or wait.rule.row.count is ALL:
-            # After this instant's offers, so that a change of shift does not scatter the queue.
-            self._activation.review(wait, self._clock.soonest)
+            self.review_soon(wait)
         self._ledger.tell_of(wait)
 
     def _add_candidate(self, wait: OpenRecord, candidate: AgentState) -> None:
@@ -144,26 +239,42 @@ class Waiting:
     def _most_urgent(
         self, rule: Rule, agent: AgentState, ranked: dict[Rule, list[OpenRecord]]
     ) -> OpenRecord:
-        """The row's waiter with the highest key. Of equals, the oldest."""
-        key: Any = rule.row.triage
         waiters = agent.waiters or OrderedDict()
         if not ranked.get(rule) or ranked[rule][-1] not in waiters:
-            waits = [wait for wait in waiters if wait.rule is rule]
-
-            def rank() -> list[OpenRecord]:
-                value = self._policies.value
-                return sorted(waits, key=lambda wait: (value(key, wait.source, agent), -wait.id))
-
-            ranked[rule] = self._calls.ask(waits[0], agent, rank) or waits[::-1]
+            ranked[rule] = self.by_triage([wait for wait in waiters if wait.rule is rule], agent)
         return ranked[rule].pop()
 
-    def _reserve(self, wait: OpenRecord, agent: AgentState) -> None:
-        assert wait.reserved is not None
-        self._ledger.claim(agent, wait)
-        wait.reserved[agent] = None
-        if agent.next_decision is not None:
-            self._activation.cancel_decision(agent)
-        self._ledger.tell_of(wait)
+    def _lacks_members(self, rule: Rule, agent: AgentState) -> bool:
+        members = agent.family.kernel.matrix.family(rule.target).members
+        if len(members) - (agent in members) >= rule.least:
+            return False
+        barred = agent.has_expired(rule, self._clock.tick)
+        return not barred and self._definition.has_motive(rule, agent)
+
+    def _set_free(self, wait: OpenRecord) -> None:
+        for candidate in [*(wait.candidates or ())]:
+            self.drop_candidate(wait, candidate)
+        wait.source.free_wait = wait
+        self._lifecycle.free(wait.source)
+
+    def _hold_again(self, wait: OpenRecord) -> None:
+        source = wait.source
+        source.free_wait = None
+        self._ledger.claim(source, wait)
+        if source.next_decision is not None:
+            self._activation.cancel_decision(source)
+
+    def _start_if_on_duty(self, wait: OpenRecord) -> bool:
+        """For several targets that it need not hold."""
+        rule, candidates = wait.rule, [*(wait.candidates or ())]
+        found = [
+            a for a in candidates if a.off is None and self._definition.still_possible(wait, a)
+        ]
+        if len(found) < (max(len(candidates), 1) if rule.row.count is ALL else rule.least):
+            return False
+        self.leave(wait)
+        self._lifecycle.start(wait, rule.as_target(found[: rule.most]))
+        return True
 
     def _start_if_enough(self, wait: OpenRecord) -> bool:
         reserved, candidates = wait.reserved, wait.candidates
@@ -180,22 +291,36 @@ class Waiting:
             due = agent.claim is None and next(iter(agent.waiters or ())) is wait
             room = len(reserved) < wait.rule.most
             if due and room and self._definition.still_possible(wait, agent):
-                self._reserve(wait, agent)
+                self.reserve(wait, agent)
         self.leave(wait)
-        self._lifecycle.start(wait, Targets(sorted(reserved, key=BY_ID)))
+        self._lifecycle.start(wait, wait.rule.as_target([*reserved]))
         return True
 
     def _show_to_waiters(self, agent: AgentState) -> None:
         known = agent.waiters or OrderedDict()
-        rules = [rule for rule in agent.family.target_of if rule.waiters]
+        rules = [rule for rule in agent.family.target_of if rule.waiters and rule.queue is None]
         # Speed: waking a server that the whole queue knows must not cost a pass over the queue.
         if len(known) == sum([len(rule.waiters) for rule in rules]):
             return
         waits = {*known, *[wait for rule in rules for wait in self._waiters_near(rule, agent)]}
         agent.waiters = None
         for wait in sorted(waits, key=BY_ID):
-            if wait in known or self._admits(wait, agent):
+            is_free = wait.source.free_wait is wait
+            if is_free and wait.rule.many:
+                self._try_again(wait)
+            elif wait in known or self._admits(wait, agent):
+                if is_free:
+                    self._hold_again(wait)
                 self._add_candidate(wait, agent)
+
+    def _try_again(self, wait: OpenRecord) -> None:
+        """A free waiter goes on only once there are enough targets for it."""
+        rule, source = wait.rule, wait.source
+        members = self._population.in_reach(rule, source, None)
+        found = [a for a in members if self._definition.still_possible(wait, a, is_new=True)]
+        found = self._calls.ask(wait, None, self._policies.narrow, rule, source, found) or []
+        if len(found) >= rule.least:
+            self.go_on(wait, found)
 
     def _waiters_near(self, rule: Rule, agent: AgentState) -> Iterable[OpenRecord]:
         # Speed: from the grid, or each birth would cost a pass over the waiters of the whole space.
@@ -208,6 +333,8 @@ class Waiting:
     def _admits(self, wait: OpenRecord, agent: AgentState) -> bool:
         """Whether a new or woken agent becomes a candidate."""
         rule = wait.rule
+        if agent is wait.source:
+            return False
         # One that waits for all would never catch up with the newcomers.
         if rule.row.count is ALL or not self._definition.still_possible(wait, agent, is_new=True):
             return False
@@ -216,6 +343,13 @@ class Waiting:
         targets = sorted([*(wait.candidates or ()), agent], key=BY_ID)
         kept = self._calls.ask(wait, agent, self._policies.narrow, rule, wait.source, targets)
         return agent in (kept or ())
+
+
+def _first(waiters: Iterable[OpenRecord], passed: set[OpenRecord]) -> OpenRecord | None:
+    for wait in waiters:
+        if wait not in passed:
+            return wait
+    return None
 
 
 def _has_enough(wait: OpenRecord) -> bool:

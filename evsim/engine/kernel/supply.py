@@ -1,0 +1,156 @@
+"""Which targets a source of a QUEUE row could have now. Nothing here changes the ledger."""
+
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from typing import Any
+
+from evsim.engine.kernel import rankings
+from evsim.engine.kernel.calls import Calls
+from evsim.engine.kernel.definition import Definition
+from evsim.engine.kernel.ledger import Ledger
+from evsim.engine.kernel.policies import Policies
+from evsim.engine.kernel.queue import Request, rank_of
+from evsim.engine.kernel.rankings import Key, Rankings
+from evsim.engine.kernel.state import (
+    FREE,
+    INTERRUPTING,
+    WAITING,
+    AgentState,
+    OpenRecord,
+    Plan,
+    Rule,
+)
+from evsim.engine.matrix import Matrix
+from evsim.engine.population import Population
+
+Found = dict[AgentState, None]
+
+
+class Supply:
+    def __init__(
+        self,
+        matrix: Matrix,
+        population: Population,
+        rankings: Rankings,
+        definition: Definition,
+        policies: Policies,
+        ledger: Ledger,
+        calls: Calls,
+    ) -> None:
+        self._matrix = matrix
+        self._population = population
+        self._rankings = rankings
+        self._definition = definition
+        self._policies = policies
+        self._ledger = ledger
+        self._calls = calls
+
+    def plan(self, rule: Rule, source: AgentState, urgency: float) -> tuple[int, Plan]:
+        """What `find` gives for a source that is still deciding."""
+        wait = OpenRecord(self._ledger.next_id, rule, source, self._ledger.clock.tick)
+        request = wait.request = Request(urgency, rank_of(urgency, wait.id))
+        way, found = self.find(wait)
+        lingers = way == FREE and rule.row.linger is not None and len(found) < rule.most
+        return WAITING if lingers else way, Plan(request, found)
+
+    def find(self, wait: OpenRecord) -> tuple[int, Found]:
+        """How it could have enough targets, and which. Or WAITING, and those to be had so far.
+
+        After what it has reserved come the free, then what later waiters have reserved, and last
+        the targets of less urgent interactions.
+        """
+        rule = wait.rule
+        found: Found = dict(wait.reserved or {})
+        self._add(wait, found, rankings.free if rule.holds else rankings.on_duty, rule.most)
+        if rule.holds:
+            self._add(wait, found, rankings.reserved, rule.most)
+        if len(found) >= rule.least:
+            return FREE, found
+        if rule.holds and rule.row.preempts:
+            more = dict(found)
+            self._add(wait, more, rankings.interruptible, rule.least)
+            if len(more) == rule.least:
+                return INTERRUPTING, self._spare_victims(wait, found, more)
+        return WAITING, found
+
+    def fits(self, wait: OpenRecord, agent: AgentState) -> bool:
+        """For one member of the row's families, whatever it is doing."""
+        rule = wait.rule
+        if agent is wait.source or not self._can_undergo(wait, agent):
+            return False
+        if not rule.narrows:
+            return True
+        targets = [*{**(wait.reserved or {}), agent: None}]
+        kept = self._calls.ask(wait, agent, self._policies.narrow, rule, wait.source, targets)
+        return agent in (kept or ())
+
+    def _can_undergo(self, wait: OpenRecord, agent: AgentState) -> bool:
+        return not wait.rule.selective or self._definition.still_possible(wait, agent)
+
+    def _add(self, wait: OpenRecord, found: Found, key: Key, most: int) -> None:
+        rule = wait.rule
+        for family in rule.families:
+            if len(found) < most and rule.has_room(found, family):
+                for agent in self._candidates(wait, family, key, found):
+                    found[agent] = None
+                    if len(found) == most or not rule.has_room(found, family):
+                        break
+
+    def _candidates(
+        self, wait: OpenRecord, family: Any, key: Key, found: Found
+    ) -> Iterator[AgentState]:
+        """Those that fit, best first."""
+        rule, source = wait.rule, wait.source
+        members: Iterable[AgentState]
+        if rule.row.within is None:
+            members = self._rankings.members(self._matrix.family(family), key)
+        else:
+            near = self._calls.ask(wait, None, self._population.in_reach, rule, source, None)
+            members = sorted(
+                [a for a in near or () if family in a.family.classes and key(a)], key=key
+            )
+        if key is rankings.reserved:
+            members = takewhile(lambda agent: -key(agent)[0] > wait.rank, members)
+        elif key is rankings.interruptible:
+            members = takewhile(lambda agent: key(agent)[0] < wait.urgency, members)
+        left: list[AgentState] = []
+        for agent in members:
+            if agent is not source and agent not in found and self._can_undergo(wait, agent):
+                if rule.row.choose is None:
+                    yield agent
+                else:
+                    left.append(agent)
+        if left and rule.narrows:
+            kept = set(self._calls.ask(wait, None, self._policies.narrow, rule, source, left) or ())
+            left = [agent for agent in left if agent in kept]
+        # A policy ranks only the free. The others are taken from whoever loses least.
+        picks = not rule.narrows and key in (rankings.free, rankings.on_duty)
+        while left:
+            best = left[0]
+            if picks:
+                best = self._calls.ask(wait, None, self._policies.pick, rule, source, left) or best
+            left.remove(best)
+            yield best
+
+    def _spare_victims(self, wait: OpenRecord, had: Found, found: Found) -> Found:
+        """An interruption frees all of its targets, which may make another needless."""
+        victims: list[Any] = [*{agent.claim: None for agent in found if agent not in had}]
+        victims.sort(key=lambda victim: (-victim.urgency, victim.start, victim.rank))
+        for victim in [*victims] if len(victims) > 1 else []:
+            without = dict(had)
+            for other in victims:
+                for agent in (*other.targets, other.source) if other is not victim else ():
+                    wanted = agent is not other.source or agent in found
+                    if wanted and self._helps(wait, without, agent):
+                        without[agent] = None
+            if len(without) == wait.rule.least:
+                victims.remove(victim)
+                found = without
+        return found
+
+    def _helps(self, wait: OpenRecord, found: Found, agent: AgentState) -> bool:
+        rule = wait.rule
+        if len(found) >= rule.least or not agent.alive or rankings.interruptible(agent) is None:
+            return False
+        room = any(f in agent.family.classes and rule.has_room(found, f) for f in rule.families)
+        return room and agent not in found and self.fits(wait, agent)

@@ -1,0 +1,42 @@
+"""Asking a QUEUE row's trigger or urgency, and explaining one that reads its target."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from evsim.model.errors import ModelError
+
+
+class _TargetUsed(BaseException):
+    """Not an Exception, so that neither the model nor the world catches it."""
+
+
+class _Target:
+    def _used(self, *given: object) -> NoReturn:
+        raise _TargetUsed
+
+    __getattribute__ = __getitem__ = __iter__ = __len__ = __hash__ = _used  # type: ignore[assignment]
+
+
+def ask_without_target(question: Callable[..., Any], source: Any, world: Any, what: str) -> Any:
+    try:
+        return question(source, None, world)
+    except Exception as error:
+        if not _uses_target(question, source, world):
+            raise
+        cure = "Move the test of the target to the prerequisite, which says which targets fit."
+        if what != "trigger":
+            cure = "To rank the waiters for each target, use triage."
+        raise ModelError(
+            f"On a QUEUE row the {what} is asked once, with target=None, but this one reads its "
+            f"target ({type(error).__name__}: {error}). {cure}"
+        ) from error
+
+
+def _uses_target(question: Callable[..., Any], source: Any, world: Any) -> bool:
+    try:
+        question(source, _Target(), world)
+    except _TargetUsed:
+        return True
+    except Exception:
+        pass
+    return False

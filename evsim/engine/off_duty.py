@@ -1,0 +1,16 @@
+"""What the trace shows for a spell off duty."""
+
+from evsim.engine.layers import NotCompiled, RowHooks
+from evsim.model.interaction import Interaction
+
+OFF_DUTY = "off duty"  # The occupancy of its record.
+NOT_COMPILED = NotCompiled("duty", "Keep a field that the prerequisite tests")
+
+
+class OffDuty(Interaction):
+    """It has a row for each reason, by that name, which belongs to no family."""
+
+    duration = 0
+
+    def _evsim_hooks(self) -> RowHooks:
+        return RowHooks(NOT_COMPILED, listed=False)
