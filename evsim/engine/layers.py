@@ -60,6 +60,7 @@ class RowHooks:
     methods: dict[str, Callable[..., Any] | None] = field(default_factory=dict)
     wraps: Interaction | None = None  # The modeller's interaction, which names the row too.
     listed: bool = True  # In results and in views of the matrix.
+    off_duty: bool = False  # Its records are spells off duty.
     needs_duration: bool = False  # It acts while it lasts, so it cannot be an update.
     # Speed: no search is made for a source that this rules out. The trigger must rule it out too.
     concerns: Callable[[Any], bool] | None = None

@@ -14,7 +14,7 @@ class _Target:
     def _used(self, *given: object) -> NoReturn:
         raise _TargetUsed
 
-    __getattribute__ = __getitem__ = __iter__ = __len__ = __hash__ = _used  # type: ignore[assignment]
+    __getattribute__ = __getitem__ = __iter__ = __len__ = __hash__ = _used
 
 
 def ask_without_target(question: Callable[..., Any], source: Any, world: Any, what: str) -> Any:

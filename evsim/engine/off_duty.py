@@ -3,7 +3,6 @@
 from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.model.interaction import Interaction
 
-OFF_DUTY = "off duty"  # The occupancy of its record.
 NOT_COMPILED = NotCompiled("duty", "Keep a field that the prerequisite tests")
 
 
@@ -13,4 +12,4 @@ class OffDuty(Interaction):
     duration = 0
 
     def _evsim_hooks(self) -> RowHooks:
-        return RowHooks(NOT_COMPILED, listed=False)
+        return RowHooks(NOT_COMPILED, listed=False, off_duty=True)

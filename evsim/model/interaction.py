@@ -22,6 +22,7 @@ class Occupancy(StrEnum):
 EXCLUSIVE = Occupancy.EXCLUSIVE
 PARALLEL = Occupancy.PARALLEL
 INSTANT = "instant"  # What records show for an instantaneous interaction, which holds nobody.
+OFF_DUTY = "off duty"  # And for a spell off duty.
 
 
 class AfterInterrupt(StrEnum):

@@ -47,12 +47,12 @@ class Ranking:
     """It must be told when a member gains a key. One that has lost its key is found when met."""
 
     def __init__(self, key: Key) -> None:
-        self._key = key
+        self._key_of = key
         self._order: Any = SortedList()
         self._entries: dict[AgentState, tuple[Any, ...]] = {}
 
     def place(self, member: AgentState) -> None:
-        key, entry = self._key(member), self._entries.get(member)
+        key, entry = self._key_of(member), self._entries.get(member)
         if entry is not None:
             if entry[0] == key:
                 return
@@ -69,7 +69,7 @@ class Ranking:
         order, i = self._order, 0
         while i < len(order):
             key, member = order[i]
-            if self._key(member) == key:
+            if self._key_of(member) == key:
                 yield member
                 i += 1
             else:

@@ -18,10 +18,16 @@ from evsim.engine.kernel.matching import match
 from evsim.engine.kernel.queue import Queue, Request
 from evsim.engine.kernel.totals import OPEN, FamilyTotals, RowTotals
 from evsim.engine.layers import Index, RowHooks, family_hooks, method_of, row_hooks
-from evsim.engine.off_duty import OFF_DUTY, OffDuty
 from evsim.model.agent import Agent
 from evsim.model.errors import cannot_copy
-from evsim.model.interaction import EXCLUSIVE, RESTART, Interaction, is_instant, occupancy_of
+from evsim.model.interaction import (
+    EXCLUSIVE,
+    OFF_DUTY,
+    RESTART,
+    Interaction,
+    is_instant,
+    occupancy_of,
+)
 from evsim.model.policy import AllBest, Filtered, bounds
 from evsim.model.row import QUEUE, WAIT, Row
 from evsim.space.grid import BY_ID, SpatialIndex
@@ -55,14 +61,14 @@ class Rule:
         self.hooks: RowHooks = row_hooks(interaction)
         self.name: str = interaction.name
         self.instant: bool = is_instant(interaction, row.rate)
-        self.off_duty = isinstance(interaction, OffDuty)
+        self.off_duty = self.hooks.off_duty
         self.occupancy: str = OFF_DUTY if self.off_duty else occupancy_of(interaction, row.rate)
         self.holds: bool = not self.instant and (
             self.occupancy == EXCLUSIVE if holding is None else holding
         )
         self.keeps: bool = bool(interaction.keeps and self.holds)
         self.interruptible = bool(interaction.interruptible)
-        self.when_busy: str = row.when_busy
+        self.when_busy: Any = row.when_busy
         self.queue = Queue(len(self.families)) if row.when_busy is QUEUE else None
         self.keeps_place = bool(row.when_busy is WAIT and families and row.within is None)
         self.rejoins = interaction.after_interrupt is not None
