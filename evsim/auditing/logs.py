@@ -22,8 +22,8 @@ Floats = NDArray[np.float64]
 _ReadTargets = Callable[[list[Any]], tuple[list[Any], list[int]]]  # As Targets.read.
 
 REQUIRED = ("interaction", "occupancy", "source", "targets", "start", "end")
-OCCUPANCIES = ("exclusive", "parallel", "kept", "instant")
-EXCLUSIVE, PARALLEL, KEPT, INSTANT, UNSTATED = range(5)
+OCCUPANCIES = ("exclusive", "parallel", "kept", "instant", "off duty")
+EXCLUSIVE, PARALLEL, KEPT, INSTANT, OFF_DUTY, UNSTATED = range(6)
 _TIMES = ("decided", "start", "end")
 
 
@@ -70,7 +70,9 @@ def read_log(path: Path) -> Log:
     reader = Targets(sources, table.targets.values)
     log = table.finish(text_of, sources, reader.read)
     if run:
-        check_counts(path, run, len(log.source), int((log.occupancy == KEPT).sum()))
+        check_counts(
+            path, run, len(log.source), int(np.isin(log.occupancy, (KEPT, OFF_DUTY)).sum())
+        )
     if reader.unsure:
         log.warnings.append(
             f"The targets {brief(reader.unsure)} were read as several ids. If that is one id, "
@@ -169,6 +171,10 @@ class _Table:
         self._refuse(
             (occupancy == UNSTATED) & (counts > 0),
             "occupancy is empty, but there are targets. Write exclusive, parallel or kept.",
+        )
+        self._refuse(
+            (occupancy == OFF_DUTY) & (counts > 0),
+            "occupancy is off duty, but there are targets. Give the agent as the source.",
         )
         decided, start, end = self._times(len(source))
         self._refuse(

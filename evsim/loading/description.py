@@ -18,7 +18,7 @@ from evsim.files.privacy import values_without_folders
 from evsim.model.errors import EvsimError
 from evsim.version import __version__
 
-RUN_FORMAT = 2  # A reader of format 1 takes every run to have the random schedule.
+RUN_FORMAT = 3  # Format 1 has only the random schedule, and 2 has no `resumes` and no duty.
 LARGEST_DESCRIPTION = 100 * MB
 CUT = "One of them was cut short or edited."
 
@@ -35,7 +35,7 @@ def describe_run(setup: Mapping[str, Any], result: Result) -> dict[str, Any]:
     """How the run was set up, and how it went."""
     return for_others(
         {
-            "format": 1 if setup.get("schedule", "random") == "random" else RUN_FORMAT,
+            "format": RUN_FORMAT,
             "version": __version__,
             **setup,
             "partial": result.partial,
@@ -119,11 +119,14 @@ def read_description(folder: Path, with_setup: bool = False) -> dict[str, Any]:
     return run
 
 
-def check_counts(path: Path, run: Mapping[str, Any], records: int, kept: int) -> None:
-    """Refuse a trace that has more or fewer records than the run's description says."""
+def check_counts(path: Path, run: Mapping[str, Any], records: int, holds: int) -> None:
+    """Refuse a trace that has more or fewer records than the run's description says.
+
+    `holds` of them are kept holds and spells off duty, which its outcomes leave out.
+    """
     decided = sum(sum(counts.values()) for counts in run["outcomes"].values())
     for found, expected, what in (
-        (records - kept, decided, "interactions and waits"),
+        (records - holds, decided, "interactions and waits"),
         (records, run.get("records", records), "records"),
     ):
         if found != expected:

@@ -16,7 +16,7 @@ from evsim.files.formats import Text, to_json, write_csv
 from evsim.files.writing import write_text
 from evsim.loading.description import CUT, check_counts, describe_run, is_time, read_description
 from evsim.model.errors import EvsimError
-from evsim.model.interaction import EXCLUSIVE, INSTANT, PARALLEL
+from evsim.model.interaction import EXCLUSIVE, INSTANT, OFF_DUTY, PARALLEL
 from evsim.results.agent_tables import read_agents, read_transitions, write_tables
 from evsim.results.run_tables import (
     TRUTH,
@@ -31,7 +31,7 @@ from evsim.results.run_tables import (
 )
 
 RUN_FILES = ("run.json", "series.csv", "trace.csv", "series.png", "agents.csv", "transitions.csv")
-_OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT, INSTANT)
+_OCCUPANCIES = (EXCLUSIVE, PARALLEL, KEPT, INSTANT, OFF_DUTY)
 _ROUNDING = 1e-12  # A spreadsheet keeps 15 digits.
 
 
@@ -49,8 +49,8 @@ def write_run(folder: Path, setup: Mapping[str, Any], result: Result) -> None:
 
 def _cells(r: Record) -> tuple[Any, ...]:
     targets = r.targets[0] if len(r.targets) == 1 else " ".join(map(str, r.targets)) or None
-    times = r.decided, r.start, r.end
-    return r.id, r.interaction, r.occupancy, r.source, targets, *times, r.outcome, r.applied
+    rest = r.decided, r.start, r.end, r.outcome, r.applied, r.resumes
+    return r.id, r.interaction, r.occupancy, r.source, targets, *rest
 
 
 class StoredTrace(Trace):
@@ -121,23 +121,27 @@ def _check_times(path: Path, times: list[float], run: Mapping[str, Any]) -> None
 
 def _read_trace(path: Path, run: Mapping[str, Any]) -> Trace:
     ids = count()
-    rows = read_table(path, COLUMNS, lambda row: _record(row[: len(COLUMNS)], next(ids)))
+    columns = [name for name in COLUMNS if name != "resumes" or run["format"] >= 3]
+    rows = read_table(path, columns, lambda row: _record(row[: len(columns)], next(ids)))
     next(rows)
     records: Spool[Any] = Spool(tuple)
-    kept = 0
+    holds = 0
     for row in rows:
         records.append(row)
-        kept += row[2] == KEPT
-    check_counts(path, run, len(records), kept)
+        holds += row[2] in (KEPT, OFF_DUTY)
+    check_counts(path, run, len(records), holds)
     return StoredTrace((), records)
 
 
 def _record(row: list[str], expected: int) -> tuple[Any, ...]:
-    id, name, occupancy, source, targets, decided, start, end, outcome, applied = row
+    id, name, occupancy, source, targets, decided, start, end, outcome, applied, *later = row
     if id_of(id) != expected:
         raise ValueError(f"the id should be {expected}. Keep every record, sorted by id")
     times = time_of(decided), time_of(start) if start else None, time_of(end) if end else None
     agents = id_of(source), tuple(map(id_of, targets.split()))
     occupancy, outcome = word_of(occupancy, _OCCUPANCIES), word_of(outcome, OUTCOMES)
     truth = TRUTH[word_of(applied, TRUTH)]
-    return expected, text_of(name), occupancy, *agents, *times, outcome, truth
+    resumes = id_of(later[0]) if later and later[0].strip() else None
+    if resumes is not None and not 0 <= resumes < expected:
+        raise ValueError(f"it resumes {resumes}, which is not the id of an earlier record")
+    return expected, text_of(name), occupancy, *agents, *times, outcome, truth, resumes

@@ -10,7 +10,7 @@ from evsim.engine.history.records import KEPT, Record, Trace
 from evsim.engine.output.result import Result
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError
-from evsim.model.interaction import INSTANT, PARALLEL
+from evsim.model.interaction import INSTANT, OFF_DUTY, PARALLEL
 
 SOURCE, HELD, SHARED, WAITING = "source", "exclusive target", "parallel target", "waiting"
 
@@ -46,6 +46,9 @@ def bars(records: Iterable[Record], until: float) -> Iterator[Bar]:
 
 def _bars_of(record: Record, end: float) -> Iterator[Bar]:
     start = record.start
+    if record.occupancy == OFF_DUTY:
+        yield Bar(record.decided, end, record.source, OFF_DUTY, record)
+        return
     if start is None or start > record.decided:
         yield Bar(record.decided, end if start is None else start, record.source, WAITING, record)
     if start is not None:
@@ -93,7 +96,14 @@ class Names:
         family: type[Agent] | None = Agent
         if self._trace is not None:
             row = self._trace.rules[self._trace.entry(bar.record.id).rule].row
-            family = row.source if bar.role in (SOURCE, WAITING) else row.target
+            if bar.role in (SOURCE, WAITING, OFF_DUTY):
+                family = row.source
+            elif isinstance(row.target, tuple):
+                family = row.target[0 if bar.role == KEPT else bar.record.targets.index(bar.agent)]
+                if bar.role == KEPT and len(set(row.target)) > 1:  # It has one of them alone.
+                    family = Agent
+            else:
+                family = row.target
         if family and issubclass(family, self._families.get(bar.agent, Agent)):
             self._families[bar.agent] = family
 

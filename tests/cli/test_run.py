@@ -46,7 +46,7 @@ def test_json_and_the_folder_equal_the_library(evsim):
     sizes["transitions"] = len(truth.to_pandas("transitions"))
     sizes["transitions_bytes"] = Path("a/b/transitions.csv").stat().st_size
     assert json.loads(Path("a/b/run.json").read_text()) == printed | sizes
-    assert (printed["format"], printed["version"], printed["partial"]) == (1, __version__, False)
+    assert (printed["format"], printed["version"], printed["partial"]) == (3, __version__, False)
     assert printed["parameters"]["beds"] == 3
     assert [float(row["time"]) for row in rows("a/b/series.csv")] == truth.series["time"]
     assert rows("a/b/series.csv")[0]["bed_use"] == ""

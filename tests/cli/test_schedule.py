@@ -58,7 +58,7 @@ def test_every_command_with_an_engine_has_a_schedule():
 def test_a_run_keeps_its_order_of_families_in_its_folder_its_page_and_its_checkpoint():
     evsim("run race.py --engine naive --schedule Late,Early --until 9 --out run --checkpoint c")
     run = json.loads(Path("run/run.json").read_text())
-    assert (run["format"], run["schedule"]) == (2, ["Late", "Early"])
+    assert (run["format"], run["schedule"]) == (3, ["Late", "Early"])
     assert load_run("run").series["late"][-1] == 9
     assert json.loads(evsim("view run --scenario race.py --json"))["notices"] == []
     assert "cannot take --schedule" in evsim("view run --schedule fixed", status=2)

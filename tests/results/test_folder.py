@@ -10,6 +10,7 @@ from evsim.loading import description
 from evsim.results import run_tables
 from evsim.results.folder import write_run
 from evsim.scenarios import hospital
+from tests import ward
 from tests.oracles.chaos import Thing, random_model
 from tests.tiny import A, act, simulate
 
@@ -38,6 +39,17 @@ def test_a_folder_loads_back_as_the_same_result(tmp_path, saved, monkeypatch):
     loaded = load_run(str(tmp_path))
     assert loaded == saved and loaded.trace[-3:] == saved.trace[-3:]
     assert loaded.to_pandas("trace").equals(saved.to_pandas("trace"))
+
+
+@pytest.mark.parametrize("effects", ["end", "start"])
+def test_spells_off_duty_and_resumed_records_load_back_and_pass_the_audit(tmp_path, effects):
+    result = Simulation(ward.model(), effects=effects, trace=True).run(30)
+    assert {r.resumes for r in result.trace} > {None}
+    assert "off duty" in {r.occupancy for r in result.trace}
+    write_run(tmp_path, {}, result)
+    assert load_run(tmp_path) == result
+    assert audit(tmp_path).violations == audit(result).violations == 0
+    assert result.to_pandas("trace")["resumes"].dtype == "Int64"
 
 
 def test_every_plain_value_keeps_its_type(tmp_path):
@@ -70,7 +82,7 @@ def test_a_folder_that_an_editor_has_saved_reads_the_same(tmp_path, saved):
     ("name", "edit", "message"),
     [
         ("run.json", lambda text: text[:50], "run.json is damaged"),
-        ("run.json", lambda text: text.replace('"format": 1', '"format": 7'), "format 7"),
+        ("run.json", lambda text: text.replace('"format": 3', '"format": 7'), "format 7"),
         ("trace.csv", lambda text: "\n".join(text.splitlines()[:9]), "cut short"),
         ("trace.csv", lambda text: text.replace("\n2,", "\ntwo,"), "trace.csv, line 4"),
         ("series.csv", lambda text: text + "1,2\n", "series.csv, line 44: 2 cells"),

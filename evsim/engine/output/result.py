@@ -56,7 +56,7 @@ class Result:
         decided = any(any(counts.values()) for counts in self.outcomes.values())
         if table == "trace" and (self.trace or not decided):
             rows = [[getattr(record, name) for name in COLUMNS] for record in self.trace]
-            return data_frame(rows, list(COLUMNS))
+            return data_frame(rows, list(COLUMNS)).astype({"resumes": "Int64"})
         raise EvsimError(_NOT_KEPT[table])
 
     def plot(self) -> "Figure":
