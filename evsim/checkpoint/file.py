@@ -19,7 +19,7 @@ from evsim.checkpoint import old_rows
 from evsim.checkpoint import trust as signatures
 from evsim.checkpoint.agent_tables import read_tables, write_tables
 from evsim.checkpoint.fork import Fork, revise
-from evsim.checkpoint.loading import Reader, reseed
+from evsim.checkpoint.loading import Reader
 from evsim.checkpoint.merging import Merge
 from evsim.checkpoint.saving import Writer
 from evsim.engine.settings import Settings, check_settings, schedule_name
@@ -254,7 +254,7 @@ def _read(
     simulation._evsim = new_run(settings, compiled)
     member: Any = archive.open(STATE)
     with _without_collector(), io.BufferedReader(member) as stream:
-        reader = new_reader(stream, simulation, code["digests"], fork and change)
+        reader = new_reader(stream, simulation, code["digests"], fork and change, seed)
         try:
             origin = reader.read()
         except (ImportError, AttributeError) as error:
@@ -267,7 +267,6 @@ def _read(
         reader.add_past(_read_rows(archive, RECORDS), _read_rows(archive, LIVES))
     read_tables(archive, simulation._evsim)
     if seed is not None:
-        reseed(simulation, seed)
         simulation._evsim.settings = replace(simulation._evsim.settings, seed=seed)
     reader.get_ready()
     return simulation, origin and Origin(**origin)

@@ -17,9 +17,10 @@ from evsim.checkpoint.saving import PHASES, fixtures, new_agent
 from evsim.engine.kernel.activation import DECISION, Try
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
 from evsim.engine.output.agents import AgentSamples
-from evsim.engine.processes.timers import Timer
+from evsim.engine.processes.timers import Timer, function_name
+from evsim.engine.randomness.keys import label_of, word
 from evsim.engine.randomness.shared_generators import SharedGenerators
-from evsim.engine.randomness.stream import agent_salt
+from evsim.engine.randomness.streams import Stream
 from evsim.model.agent import Agent
 from evsim.model.interaction import Interaction
 from evsim.model.model import Model
@@ -51,8 +52,9 @@ class Reader:
         simulation: Simulation,
         digests: Sequence[str | None],
         revise: Revise | None,
+        seed: int | None,
     ) -> None:
-        self._simulation, self._revise = simulation, revise
+        self._simulation, self._revise, self._seed = simulation, revise, seed
         self._things: dict[int, Any] = {}
         self._families: list[Family] = []  # By their numbers in the saved run.
         self._kernel = cast(Any, simulation._evsim.kernel)  # Of either kind.
@@ -127,7 +129,8 @@ class Reader:
     def get_ready(self) -> None:
         """Last of all, tell the processes of a fork, and compile the model if that was asked."""
         for each, before in zip(self._simulation._evsim.processes, self._unrevised, strict=False):
-            each.revise(self._simulation.world, before)
+            streams = self._kernel.streams
+            streams.using(streams.of(each.label), each.revise, self._simulation.world, before)
         if self._restorer:
             self._kernel.program.load_as_at_first()
             self._kernel.get_ready()
@@ -169,6 +172,8 @@ class Reader:
     def _blank(self, kind: type, id: int) -> Any:
         if kind is Timer:
             return Timer(self._kernel, None, print, ())
+        if kind is Stream:
+            return Stream(0)
         agent = AgentState(None, _ANY_FAMILY, id or 0, 0.0, 0.0, 0, 0)
         if kind is OpenRecord:
             return OpenRecord(0, _ANY_RULE, agent, 0)
@@ -190,7 +195,9 @@ class Reader:
         clock.tick, clock.process_tick = state["tick"], state["process_tick"]
         clock.soonest, clock.depth = state["soonest"], state["depth"]
         clock.posted = state["next_event"]
-        kernel.random.go_to(state["random"])
+        self._take_streams(state)
+        if self._seed is not None:
+            self._reseed(self._seed, state)
         for family, totals in zip(self._families, state["family_totals"], strict=False):
             family.totals = totals
         updates.actions, updates.removed = state["updates"], state["removed_updates"]
@@ -216,6 +223,32 @@ class Reader:
             process._evsim_depth = depth
             heappush(clock.queue, (tick, priority, order, process))
 
+    def _take_streams(self, state: Mapping[str, Any]) -> None:
+        streams = self._kernel.streams
+        if "streams" in state:
+            streams.setup, streams.named = state["streams"]
+            streams.stop_run()
+            return
+        # Before format 3 there was one generator. What ordered an agent's ties is now its key.
+        generator, ties = state["random"]
+        streams.setup.key = label_of("generator", generator["state"]["state"], ties)
+        for timer in self._things.values():
+            if type(timer) is Timer:
+                label = label_of("timer", function_name(timer.function))
+                timer.stream = Stream(streams.new_key(label))
+
+    def _reseed(self, seed: int, state: Mapping[str, Any]) -> None:
+        """From now on, draw other numbers and order ties otherwise."""
+        tick, things = self._kernel.clock.tick, self._things.values()
+        # With the time, so that it is not a repeat of any run's first draws.
+        self._simulation._evsim.generators = SharedGenerators.seeded([seed, tick + 1])
+        keyed = {thing for thing in things if type(thing) in (Stream, AgentState)}
+        keyed |= {timer.stream for timer in things if type(timer) is Timer}  # Of an older format.
+        for thing in keyed | {self._kernel.streams.setup}:
+            thing.key = word(thing.key + label_of("fork", seed, tick), 1)
+        for clock in state.get("rate_clocks", {}).values():
+            clock.left = None  # It is drawn again as the run goes on.
+
     def _restore(self, state: Mapping[str, Any], records: Iterable[OpenRecord]) -> None:
         kernel = self._kernel
         population, ledger = kernel.population, kernel.ledger
@@ -232,9 +265,10 @@ class Reader:
         for agent in state["living"]:
             population.add(agent)
         population.loading = False
+        kernel.rates.clocks = state.get("rate_clocks", {})
         kernel.follow_rates()
         due = state.get("next_try")
-        kernel.rates.expect(due and Try(*due))
+        kernel.rates.expect(due and Try(due[0]))
         parts = zip(kernel.matrix.rules, state["row_totals"], state["waiters"], strict=True)
         for rule, totals, waiters in parts:
             rule.totals, rule.waiters = totals, dict.fromkeys(waiters)
@@ -247,19 +281,3 @@ class Reader:
 def _module_row(forking: bool, location: Any, copy: Any) -> Any:
     """A fork alters rows in place, so it must have a copy."""
     return copy if forking else live_row(Location(*location), copy) or copy
-
-
-def reseed(simulation: Simulation, seed: int) -> None:
-    """From now on, draw other numbers and order ties otherwise."""
-    kernel: Any = simulation._evsim.kernel
-    # With the time, so that it is not a repeat of any run's first draws.
-    entropy = [seed, kernel.clock.tick + 1]
-    kernel.random.restart(entropy)
-    simulation._evsim.generators = SharedGenerators.seeded(entropy)
-    if simulation._evsim.compiled:
-        kernel.share_random()
-        return
-    for agent in kernel.matrix.family(Agent).members:
-        agent.salt = agent_salt(kernel.random.tie_key, agent.id)
-    if kernel.settings.step is None:
-        kernel.rates.expect(None)  # It is drawn again as the run goes on.

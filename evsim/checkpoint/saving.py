@@ -1,7 +1,7 @@
 """A paused simulation as a series of pickles.
 
-Agents, open records and timers are numbered, and each one's fields come in a later pickle, so that
-a long chain of them does not nest. A compiled kernel is stored as the Python kernel's objects:
+Agents, records, timers and streams are numbered, and each one's fields come in a later pickle, so
+that a long chain of them does not nest. A compiled kernel is stored as the Python kernel's objects:
 `evsim.compiled.host` translates both ways.
 """
 
@@ -25,6 +25,7 @@ from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.shared_generators import SharedGenerators
+from evsim.engine.randomness.streams import Stream
 from evsim.engine.world import World
 from evsim.inspection.classes import is_own_class
 from evsim.inspection.files import is_evsims, is_own
@@ -43,6 +44,7 @@ NUMBERED = {
     OpenRecord: "open record",
     Targets: "targets",
     Timer: "timer",
+    Stream: "stream",
 }
 PUBLIC_MODULES = (
     *("evsim", "evsim.bodies", "evsim.library", "evsim.minds", "evsim.scenarios"),
@@ -81,7 +83,8 @@ class _PythonSnapshot:
         kernel, due = self._kernel, self._kernel.rates.next
         return {
             "events": [event for event in kernel.activation.pending() if event[1] != RATE],
-            "next_try": due and (due.tick, due.total),
+            "next_try": due and (due.tick,),
+            "rate_clocks": kernel.rates.clocks,
             "living": [*kernel.matrix.family(Agent).members],
             "spawned": kernel.spawned,
             "family_order": (kernel.order.named, kernel.order.ranks),
@@ -171,7 +174,7 @@ class Writer(Pickler):
             "soonest": clock.soonest,
             "depth": clock.depth,
             "next_event": clock.posted,
-            "random": kernel.random.position(),
+            "streams": (kernel.streams.setup, kernel.streams.named),
             "generators": (run.generators or SharedGenerators()).state,
             "row_totals": [*map(kernel.ledger.row_totals, matrix.rules)],
             "family_totals": [*map(kernel.ledger.family_totals, matrix.families)],

@@ -31,9 +31,9 @@ _KERNEL = [
         "agent state",
         "engine.kernel.state:AgentState",
         "agent family alive x y own_rows=own_rules own_rows_as_target=own_rules_as_target claim "
-        "since busy born died unheld_in=shared_in keeping salt asked_at asked depth waiters "
+        "since busy born died unheld_in=shared_in keeping salt=key asked_at asked depth waiters "
         "fresh=unannounced barred=expired draws",
-        optional="off time_off free_wait",
+        optional="off time_off free_wait counts decisions",
         rebuilt="id moving levels next_decision",
     ),
     Stored(
@@ -56,7 +56,13 @@ _KERNEL = [
         "timer",
         "engine.processes.timers:Timer",
         "period=_period function arguments callbacks",
+        optional="stream",
         rebuilt="_kernel _evsim_depth",
+    ),
+    Stored("stream", "engine.randomness.streams:Stream", "key drawn made"),
+    Stored("named stream", "engine.randomness.stream:NamedRandom", "world=_world label=_label"),
+    Stored(
+        "rate clock", "engine.kernel.rates:RateClock", "stream left since total due", blank=(None,)
     ),
     Stored("fire timer", "engine.processes.timers:Timer._fire"),
     Stored("run own update", "engine.processes.updates:own_update"),
@@ -207,7 +213,7 @@ _SERVICE = [
     Stored("empirical", "service.distributions:Empirical", "values"),
     Stored("timetable", "service.timetable:Timetable", "starts values period"),
     Stored("declared process", "model.process:Process", "family"),
-    Stored("process state", "model.process:ProcessRun", "process"),
+    Stored("process state", "model.process:ProcessRun", "process label"),
     Stored("arrivals", "service.arrivals:Arrivals", "rate gap ticks fields"),
     Stored("arrivals state", "service.arrivals:ArrivalsRun", "timer last place"),
     Stored("arrive", "service.arrivals:arrive"),

@@ -27,6 +27,7 @@ Int32 = Annotated[int, 4]
 
 # Symbols in the object files.
 EXPORT_PREFIX, HOOK_PREFIX, LINE_SYMBOL, ARGUMENTS_SYMBOL = "evsim_", "hook_", "line", "arguments"
+COUNTS = 7
 MOST_ARGUMENTS = 16  # Of a timer that compiled code sets.
 
 NULL: Any = 0
@@ -123,6 +124,12 @@ class Links(Struct):
     expired_at: int
 
 
+class Counts(Struct):
+    """An agent's counts, in the order of its family's labels: `COUNTS` words follow each."""
+
+    next: Counts
+
+
 class AgentState(Struct):
     """The start of an agent's row. Its family's fields follow."""
 
@@ -138,10 +145,13 @@ class AgentState(Struct):
     unannounced: bool  # Once it is removed, the collector's mark.
     heading: float
     idle: float
+    key: int
+    counts: Counts
     born: int
     busy: int  # Kept as a total's area is: less the tick when held, plus the tick when released.
     # Only families that can have rows in the matrix have these.
     next_decision: int  # A tick, UNSET, or INHERITED less the tick if it came from a checkpoint.
+    decisions: int
     asked_at: int
     asked: Int32
     depth: Int32
@@ -187,6 +197,7 @@ class Current(Struct):
 class Hook(Struct):
     code: int
     parameters: int
+    label: int
 
 
 class Rule(Struct):
@@ -252,6 +263,8 @@ class Family(Struct):
 
     pool: Pool
     template: AgentState
+    label: int
+    labels: Vector[int]  # Those that any of its agents has a count for.
     decides: bool  # Its agents' rows have the whole of AgentState.
     active: bool  # It has options now.
     options: Table[Option]
@@ -325,9 +338,10 @@ class Kernel(Struct):
     width: float  # 0 if there is no space.
     height: float
     host: int
-    generator: int
-    generator_state: int
-    tie_key: int
+    stream: int  # The key of the one that is running.
+    drawn: int
+    made: Vector[int]  # A stack: the label of each agent that the calls under way have spawned,
+    made_from: int  # and how many with it. Those of the latest call start here.
     inherited_until: int  # The last tick with a decision that came from a checkpoint.
     heap: Table[Event]
     ends: SortedQueue
@@ -337,6 +351,7 @@ class Kernel(Struct):
     records: Pool
     nodes: Pool
     currents: Pool
+    counts: Pool
     links: Table[Links]
     unused_links: int
     current: OpenRecord

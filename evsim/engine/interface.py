@@ -20,6 +20,7 @@ from evsim.engine.layers import Motion, Observer, Tracker
 from evsim.engine.matrix import Matrix
 from evsim.engine.population import Population
 from evsim.engine.randomness.stream import Random
+from evsim.engine.randomness.streams import Streams
 from evsim.engine.settings import Settings
 from evsim.engine.time.clock import Clock
 from evsim.model.model import Model
@@ -92,6 +93,7 @@ class AnyKernel(Protocol):
     errors: Errors
     clock: Clock
     random: Random
+    streams: Streams
     calls: Calls
     matrix: Matrix
 

@@ -12,6 +12,7 @@ import numpy as np
 from evsim.engine.kernel.state import AgentState, Family, Rule
 from evsim.engine.layers import DecisionNotes, Index, Motion, Tracker
 from evsim.engine.matrix import Matrix
+from evsim.engine.randomness.streams import Streams
 from evsim.engine.time.clock import Clock
 from evsim.model import checks
 from evsim.model.errors import ModelError
@@ -26,12 +27,13 @@ AnIndex = TypeVar("AnIndex", bound=Index)
 
 
 class Population:
-    def __init__(self, matrix: Matrix, clock: Clock, world: Any) -> None:
+    def __init__(self, matrix: Matrix, clock: Clock, streams: Streams, world: Any) -> None:
         self.motion: Motion | None = None
         self.tracker: Tracker | None = None
         self.loading = False  # Whether the agents that are being added come from a checkpoint.
         self._matrix = matrix
         self._clock = clock
+        self._streams = streams
         self._observers = clock.observers
         self._world = world
         self._space: Space | None = None
@@ -185,8 +187,7 @@ class Population:
         """The row's targets in the source's reach. Sets `rule.search`, Definition's short cut."""
         within, concerns = rule.row.within, rule.hooks.concerns
         if rule not in self._searches:  # Speed: each grid slows every move, so none is built early.
-            each = [self.search(self._matrix.family(family), within) for family in rule.families]
-            self._searches[rule] = each[0] if len(each) == 1 else partial(_union, each)
+            self._searches[rule] = self._search_of(rule)
         if notes is not None:
             notes.in_reach[rule] = self._searches[rule](source)
             return notes.in_reach[rule]
@@ -195,6 +196,14 @@ class Population:
         elif not concerns(source.agent):
             return []
         return self._searches[rule](source)
+
+    def _search_of(self, rule: Rule) -> Search:
+        within = rule.row.within
+        each = [self.search(self._matrix.family(family), within) for family in rule.families]
+        search = each[0] if len(each) == 1 else partial(_union, each)
+        if not callable(within):
+            return search
+        return lambda source: self._streams.call(source, rule.labels["reach"], search, source)
 
     def is_in_reach(self, rule: Rule, source: AgentState, target: AgentState) -> bool:
         within = rule.row.within

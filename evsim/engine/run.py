@@ -15,6 +15,7 @@ from evsim.engine.output.agents import AgentSamples
 from evsim.engine.output.diagnosis import deadlocks, starvation
 from evsim.engine.output.result import Result
 from evsim.engine.output.sampling import sample
+from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.settings import SCHEDULES, Settings
 from evsim.engine.time.length import check_length
@@ -68,12 +69,15 @@ class Run:
 
     def _start_processes(self, model: Model) -> None:
         self.processes = [process._evsim_new_run(model) for process in model.processes]
+        streams, names = self.kernel.streams, [*map(str, model.processes)]
+        for place, each in enumerate(self.processes):
+            each.label = label_of("process", names[place], names[:place].count(names[place]))
         for each in self.processes:
             each.attach(self.world)
         for each in self.processes:
             self._set_cause(PROCESS, str(each.process))
             try:
-                each.start(self.world)
+                streams.using(streams.of(each.label), each.start, self.world)
             except Exception as error:
                 add_context(error, f"in {each.process} at time 0")
                 raise
@@ -145,7 +149,9 @@ class Run:
         errors = self.kernel.errors
         errors.paused, self.in_event = self.ctrl_c, True
         self._set_cause(OTHER)
+        self.kernel.streams.start_run()
         self.kernel.activation.advance(tick)
+        self.kernel.streams.stop_run()
         self._set_cause(SCRIPT)
         self.in_event = False
         errors.raise_first()

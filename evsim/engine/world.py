@@ -13,7 +13,7 @@ from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.state import Family
 from evsim.engine.output.missing import Looks, note_empty
 from evsim.engine.processes.timers import Timer, start_timer
-from evsim.engine.randomness.stream import Random
+from evsim.engine.randomness.stream import NamedRandom, Random
 from evsim.engine.time.step_time import plain
 from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks, to_time
 from evsim.model import checks
@@ -62,6 +62,12 @@ class World:
             stored = stored._replace(decided=request.first_decided, start=request.first_start)
             duration = to_time(request.duration)
         return Current(*record_values(record.id, stored, kernel.matrix.rules), duration)  # type: ignore[call-arg]
+
+    def stream(self, name: str) -> Random:
+        """The run's one stream of that name. It has the methods of `world.random`."""
+        if not isinstance(name, str):
+            raise ModelError(f"world.stream takes a name, such as 'weather', not {name!r}.")
+        return NamedRandom(self, name)
 
     # Agents.
 

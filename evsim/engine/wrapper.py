@@ -3,6 +3,7 @@
 from typing import Any
 
 from evsim.engine.layers import NotCompiled, RowHooks, method_of, row_hooks
+from evsim.engine.randomness.keys import label_of
 from evsim.model.interaction import Interaction
 
 
@@ -31,30 +32,52 @@ class Wrapper(Interaction):
         if ended_early := row_hooks(inner).ended_early:
             ended_early(source, outcome)
 
+    def _evsim_call(self, name: str, source: Any, target: Any, world: Any, *more: Any) -> Any:
+        """With the numbers that the inner one would get in a row of its own."""
+        inner, bound, target = self._evsim_bind(source, target)
+        arguments = name, inner, bound, target, world, *more
+        if bound is source and name != "trigger":  # The kernel's call has them.
+            return call(*arguments)
+        return call_as(self.name, *arguments)
+
     def duration(self, source: Any, target: Any, world: Any) -> Any:
-        inner, source, target = self._evsim_bind(source, target)
-        if callable(inner.duration):
-            return inner.duration(source, target, world)
-        poisson = world._evsim.settings.schedule == "poisson"
-        return world.random.exponential(inner.duration) if poisson else inner.duration
+        return self._evsim_call("duration", source, target, world)
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
-        return bool(call("trigger", *self._evsim_bind(source, target), world))
+        return bool(self._evsim_call("trigger", source, target, world))
 
     def prerequisite(self, source: Any, target: Any, world: Any) -> bool:
         return bool(call("prerequisite", *self._evsim_bind(source, target), world))
 
     def begin(self, source: Any, target: Any, world: Any) -> None:
-        call("begin", *self._evsim_bind(source, target), world)
+        self._evsim_call("begin", source, target, world)
 
     def effect(self, source: Any, target: Any, world: Any) -> None:
-        call("effect", *self._evsim_bind(source, target), world)
+        self._evsim_call("effect", source, target, world)
 
     def abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
-        call("abandon", *self._evsim_bind(source, target), world, progress)
+        self._evsim_call("abandon", source, target, world, progress)
 
 
 def call(name: str, interaction: Interaction | None, *arguments: Any) -> Any:
     """Call a method through its layer's hooks, if it has any. The default gives True."""
+    if name == "duration":
+        return _duration(interaction, *arguments)
     method = None if interaction is None else method_of(interaction, name)
     return True if method is None else method(*arguments)
+
+
+def call_as(
+    row: str, name: str, interaction: Any, source: Any, target: Any, world: Any, *more: Any
+) -> Any:
+    """The same, with the stream of that call by the source on a row named `row`."""
+    arguments = name, interaction, source, target, world, *more
+    return world._evsim.streams.call(source._evsim, label_of("call", row, name), call, *arguments)
+
+
+def _duration(interaction: Any, source: Any, target: Any, world: Any) -> Any:
+    if callable(length := interaction.duration):
+        return length(source, target, world)
+    return (
+        world.random.exponential(length) if world._evsim.settings.schedule == "poisson" else length
+    )

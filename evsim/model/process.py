@@ -10,6 +10,7 @@ class ProcessRun:
     """The state of one of `Model.processes`. It acts through timers, and a checkpoint holds it."""
 
     process: Any
+    label: int  # Of its random streams.
 
     def attach(self, world: Any) -> None:
         """Ask the kernel for what it must be told, before it starts and after it is loaded."""

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from typing import Any
 
+from evsim.engine.randomness.keys import label_of
+from evsim.engine.randomness.streams import Stream, Streams
 from evsim.model import checks
 from evsim.model.distribution import Distribution, adopted, as_time
 from evsim.model.errors import ModelError, brief
 from evsim.service.timers import Length
 
 Fields = Mapping[str, Any] | Callable[[Any], Mapping[str, Any]] | None
+_FIELDS = label_of("fields")
 
 
 def listed(given: Any, what: str) -> list[Any]:
@@ -60,14 +63,21 @@ def check_fields(given: Any, what: str) -> Any:
 
 
 def draw_fields(fields: Fields, world: Any, what: str) -> Mapping[str, Any]:
-    """The keywords for one call of `world.spawn`."""
+    """The keywords for one call of `world.spawn`. How much they draw moves no later arrival."""
+    if fields is None:
+        return {}
+    streams: Streams = world._evsim.streams
+    return streams.using(Stream(streams.new_key(_FIELDS)), _drawn_fields, fields, world, what)
+
+
+def _drawn_fields(fields: Any, world: Any, what: str) -> Mapping[str, Any]:
     if callable(fields):
         if not isinstance(values := fields(world), Mapping):
             raise ModelError(f"{what} must return a dict of fields, not {brief(values)}.")
     else:
         values = {
             name: copy(value) if isinstance(value, list | dict | set) else value
-            for name, value in (fields or {}).items()
+            for name, value in fields.items()
         }
     return {
         name: value(world) if isinstance(value, Distribution) else value

@@ -25,7 +25,9 @@ def set_timer(
     """Call `function(world, run, *arguments)` at a nominal tick, unless no run gets that far."""
     if tick > HORIZON:
         return None
-    return start_timer(world._evsim, tick, None, function, run, *arguments)
+    timer = start_timer(world._evsim, tick, None, function, run, *arguments)
+    timer.stream = world._evsim.streams.of(run.label)  # All its timers continue one stream.
+    return timer
 
 
 def draw_ticks(length: Length, world: Any, what: str, at_least: int = 0) -> int:

@@ -136,11 +136,6 @@ def _call_hook(e: Emitter, hook: Value, *args: Value) -> Value:
     return _indirect(e, code, F64, parameters, *args)
 
 
-def _next_double(e: Emitter, k: Value) -> Value:
-    code, state = (load(e, k, layout.Kernel, name) for name in ("generator", "generator_state"))
-    return _indirect(e, code, F64, state)
-
-
 def _copy_bytes(e: Emitter, to: Value, source: Value, count: Value) -> None:
     places = [pointer(e, address, 0, llvm.IntType(8)) for address in (to, source)]
     memcpy = e.b.module.declare_intrinsic("llvm.memcpy", [places[0].type, places[1].type, I64])
@@ -161,7 +156,6 @@ _PRIMITIVES: dict[Any, Callable[..., Value]] = {
     primitives.bits_of: lambda e, value: e.b.bitcast(value, I64),
     primitives.float_of: lambda e, bits: e.b.bitcast(bits, F64),
     primitives.prefetch: _prefetch,
-    primitives.next_double: _next_double,
     primitives.call_hook: _call_hook,
     primitives.call_host: lambda e, k, *args: _indirect(
         e, load(e, k, layout.Kernel, "host"), I64, *args

@@ -97,7 +97,7 @@ class WorldCalls:
                 f"only setup, measures and timers can use world.{name}. Give it to the "
                 "interaction as a parameter."
             )
-        if name in ("env", "ledger", "tile", "values", "add_row", "remove_row", "rows"):
+        if name in ("env", "ledger", "tile", "values", "add_row", "remove_row", "rows", "stream"):
             raise Refusal(f"only setup, measures and timers can use world.{name}. Set a timer.")
         raise Refusal(f"{what} has no {name!r}. {suggest(name, known)}")
 

@@ -13,12 +13,12 @@ from evsim.compiled.layout import (
     OpenRecord,
     SortedQueue,
 )
-from evsim.engine.randomness import stream
+from evsim.engine.randomness import keys
 
 
-def tie_order(k: Kernel, agent: AgentState, tick: int) -> int:
+def tie_order(agent: AgentState, tick: int) -> int:
     # With the top bit flipped, signed order is the Python kernel's unsigned order.
-    return stream.tie_order(stream.agent_salt(k.tie_key, agent.id), tick) ^ SIGN
+    return keys.tie_order(agent.key, tick) ^ SIGN
 
 
 def round_up(k: Kernel, ticks: int) -> int:
@@ -46,7 +46,7 @@ def is_live(k: Kernel, event: Event) -> bool:
             # A fork has another key, so an inherited decision must not pass for a later one.
             if agent.next_decision == INHERITED - event.tick:
                 return True
-            if event.order != tie_order(k, agent, event.tick):
+            if event.order != tie_order(agent, event.tick):
                 return False
         return agent.next_decision == event.tick and rank_of(agent, event.tick) == event.rank
     record = cast(OpenRecord, event.subject)
@@ -101,8 +101,8 @@ def ask(k: Kernel, agent: AgentState, delay: int) -> None:
         cancel_decision(k, agent)
         tick = agent.next_decision = k.soonest + delay
         agent.depth = 0 if delay else k.depth + 1
-        post(k, tick, rank_of(agent, tick), tie_order(k, agent, tick), agent)
+        post(k, tick, rank_of(agent, tick), tie_order(agent, tick), agent)
 
 
 def offer(k: Kernel, agent: AgentState) -> None:
-    post(k, k.soonest, OFFER, tie_order(k, agent, k.soonest), agent)
+    post(k, k.soonest, OFFER, tie_order(agent, k.soonest), agent)

@@ -5,8 +5,9 @@ from typing import cast
 from evsim.compiled import layout
 from evsim.compiled.core.activation import round_up
 from evsim.compiled.core.memory import after, ask_host, push
-from evsim.compiled.core.primitives import bits_of, call_hook, call_host
+from evsim.compiled.core.primitives import bits_of, call_host
 from evsim.compiled.core.space import in_reach
+from evsim.compiled.core.streams import call_keyed
 from evsim.compiled.layout import NULL, UNSET, AgentState, Hook, Kernel, OpenRecord, Rule
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick
 
@@ -41,7 +42,7 @@ def target_of(k: Kernel, record: OpenRecord) -> AgentState:
 
 
 def is_true(k: Kernel, test: Hook, source: AgentState, target: AgentState) -> bool:
-    return not test or call_hook(test, source, target, k, 0.0) != 0.0
+    return not test or call_keyed(k, test, source, target, 0.0) != 0.0
 
 
 def passes(k: Kernel, test: Hook, record: OpenRecord, target: AgentState) -> bool:
@@ -96,7 +97,7 @@ def to_ticks(k: Kernel, span: float, what: int) -> int:
 
 def draw_span(k: Kernel, hook: Hook, record: OpenRecord, target: AgentState, what: int) -> int:
     k.reading = True
-    span = call_hook(hook, record.source, target, k, 0.0)
+    span = call_keyed(k, hook, record.source, target, 0.0)
     k.reading = False
     ticks = UNSET if k.fault else to_ticks(k, span, what)
     blamed(k, record.rule, record.source, target)
@@ -107,7 +108,7 @@ def call(k: Kernel, hook: Hook, record: OpenRecord, progress: float) -> None:
     if hook:
         outer = k.current
         k.current = record
-        call_hook(hook, record.source, target_of(k, record), k, progress)
+        call_keyed(k, hook, record.source, target_of(k, record), progress)
         k.current = outer
         if k.fault:
             blamed(k, record.rule, record.source, target_of(k, record))

@@ -10,6 +10,7 @@ from evsim.compiled.core.memory import after, free_links, give_back, push
 from evsim.compiled.core.primitives import peek
 from evsim.compiled.core.queue import END
 from evsim.compiled.core.space import prune
+from evsim.compiled.core.streams import free_counts
 from evsim.compiled.layout import AgentState, Event, Kernel, Node, OpenRecord, Table
 
 FREED = -1  # In place of a family's index.
@@ -88,6 +89,7 @@ def collect(k: Kernel) -> int:
             push(k, k.removed, agent)
         else:
             free_links(k, agent)
+            free_counts(k, agent)
             give_back(k.families[agent.family].pool, agent)
             agent.family = FREED
         i += 1

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from evsim.compiled.core import activation, collector, kernel, ledger, memory, queue, waiting, world
+from evsim.compiled.core import (
+    activation,
+    collector,
+    kernel,
+    ledger,
+    memory,
+    queue,
+    streams,
+    waiting,
+    world,
+)
 
 EXPORTS: dict[str, Callable[..., Any]] = {
     function.__name__: function
@@ -12,6 +22,7 @@ EXPORTS: dict[str, Callable[..., Any]] = {
         *(world.spawn, world.tile, world.remove, world.interrupt, world.release, world.wake),
         *(world.move, world.forward, world.bearing, world.count, world.gather, world.read_field),
         *(world.draw, world.set_timer, world.current, world.ask_if_asleep),
+        *(world.admit, streams.count_at),
         # For checkpoints.
         *(activation.compact, queue.post, ledger.new_record, waiting.add_candidate),
         ledger.add_involvement,

@@ -18,9 +18,11 @@ from evsim.compiled.core.memory import after, ask_host, give_back, links_of, unl
 from evsim.compiled.core.primitives import bits_of
 from evsim.compiled.core.queue import END, OFFER, REVIEW, drop_first, first_event, post
 from evsim.compiled.core.selection import choose
+from evsim.compiled.core.streams import start_call
 from evsim.compiled.core.waiting import free
 from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Kernel, OpenRecord, Rule
 from evsim.engine.kernel.state import FREE, WAITING
+from evsim.engine.randomness.keys import CHOICE
 from evsim.engine.time.clock import DEEP
 from evsim.engine.time.ticks import HORIZON, to_time
 
@@ -88,6 +90,8 @@ def decide(k: Kernel, agent: AgentState) -> None:
     agent.asked_at = k.now
     k.depth = agent.depth
     k.reading = True
+    agent.decisions += 1
+    start_call(k, agent, CHOICE, agent.decisions)
     way = choose(k, agent)
     if k.uses_policy:
         pick = policies.draw(k, agent, way)

@@ -9,8 +9,8 @@ from typing import cast
 from evsim.compiled import layout
 from evsim.compiled.core.calls import blamed, reject
 from evsim.compiled.core.memory import grow, push
-from evsim.compiled.core.primitives import call_hook, next_double
 from evsim.compiled.core.space import separation
+from evsim.compiled.core.streams import call_keyed, next_double
 from evsim.compiled.layout import NULL, AgentState, Item, Kernel, Rule, Table, sizeof
 from evsim.engine.kernel.state import INTERRUPTING, WAITING
 
@@ -90,7 +90,7 @@ def pick(k: Kernel, rule: Rule, agent: AgentState, count: int) -> int:
         if rule.policy == layout.NEAREST:
             value = -separation(k, agent, target)
         else:
-            value = call_hook(cast(Rule, k.tuples[item.place]).key, agent, target, k, 0.0)
+            value = call_keyed(k, cast(Rule, k.tuples[item.place]).key, agent, target, 0.0)
             if value != value:
                 reject(k, layout.BAD_KEY, value, target)
         item.value = item.copy = value

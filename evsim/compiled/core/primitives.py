@@ -29,11 +29,6 @@ def prefetch(address: Any) -> None:
     """Start to load a cache line."""
 
 
-def next_double(k: Kernel) -> float:
-    """A draw from numpy's own generator, whose state Python shares."""
-    raise NotImplementedError
-
-
 def call_hook(
     hook: Hook, source: AgentState, target: AgentState, k: Kernel, progress: float
 ) -> float:

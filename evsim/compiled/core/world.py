@@ -6,8 +6,10 @@ from typing import cast
 from evsim.compiled import layout
 from evsim.compiled.core import activation, kernel, ledger, space, waiting
 from evsim.compiled.core.memory import after, ask_host, links_of, push, refuse, sort_by_id, take
-from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, next_double, peek, poke
+from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, peek, poke
+from evsim.compiled.core.streams import new_key, next_double
 from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Current, Kernel, OpenRecord
+from evsim.engine.randomness.keys import word
 from evsim.engine.time.ticks import to_time
 from evsim.space.geometry import centre
 
@@ -27,6 +29,10 @@ def spawn(k: Kernel, index: int, x: float, y: float) -> AgentState:
     check_writable(k)
     x = space.place(k, x, k.width, layout.BAD_X)
     y = space.place(k, y, k.height, layout.BAD_Y)
+    return admit(k, index, x, y, new_key(k, k.families[index].label))
+
+
+def admit(k: Kernel, index: int, x: float, y: float, key: int) -> AgentState:
     family = k.families[index]
     agent = cast(AgentState, take(k, family.pool))
     copy_bytes(agent, family.template, family.pool.row_bytes)
@@ -34,6 +40,7 @@ def spawn(k: Kernel, index: int, x: float, y: float) -> AgentState:
     k.spawned += 1
     agent.x = x
     agent.y = y
+    agent.key = key
     agent.born = k.now
     push(k, family.members, agent)
     family.count += 1
@@ -48,12 +55,13 @@ def spawn(k: Kernel, index: int, x: float, y: float) -> AgentState:
     return agent
 
 
-def tile(k: Kernel, index: int) -> None:
-    row = 0
+def tile(k: Kernel, index: int, keys: int) -> None:
+    row = made = 0
     while row < k.height:
         column = 0
         while column < k.width:
-            spawn(k, index, centre(column, k.width), centre(row, k.height))
+            made += 1
+            admit(k, index, centre(column, k.width), centre(row, k.height), word(keys, made))
             column += 1
         row += 1
 

@@ -43,6 +43,7 @@ class CompiledActivation:
             self.look_ahead()
             status = runtime.core.advance(until, BUDGET)
             runtime.follow()
+            runtime.streams.clear()
             if self._history is not None:
                 self._history.trim()
             if status == layout.REACHED:

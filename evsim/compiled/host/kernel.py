@@ -35,6 +35,7 @@ from evsim.engine.off_duty import NOT_COMPILED
 from evsim.engine.processes.environment import Environment
 from evsim.engine.processes.updates import Updates
 from evsim.engine.randomness.stream import Random, refuse_second_draw
+from evsim.engine.randomness.streams import Stream, Streams
 from evsim.engine.settings import Settings
 from evsim.engine.time.clock import Clock, cannot_change
 from evsim.engine.time.ticks import show
@@ -56,9 +57,10 @@ class CompiledKernel:
         self.observers: list[Observer] = []  # Compiled code tells them nothing.
         self.errors = errors = Errors()
         self.clock = clock = Clock(settings.step, self.observers)
-        self.env = Environment(clock)
-        self.random = Random(settings.seed)
-        self.calls = Calls(clock, self.random, errors, world)  # Python never runs an effect.
+        self.streams = streams = Streams(settings.seed)
+        self.env = Environment(clock, streams)
+        self.random = Random(streams.draw)
+        self.calls = Calls(clock, self.random, streams, errors, world)  # Python runs no effect.
         self.matrix = Matrix(self, clock, settings.holding)
         self.runtime = runtime = Runtime(settings, clock, self.matrix, _CALL_BACK(self._answer))
         self.program = program = Program(runtime, errors)
@@ -71,7 +73,6 @@ class CompiledKernel:
         self.updates = Updates(self)
         self._k = runtime.k
         self._ready: BaseException | None = None  # What compiled code is unwinding to raise.
-        self.share_random()
 
     def install(self, model: Model, saved: Any = None) -> None:
         """Take up the model's space and its rows, or a saved run's rows."""
@@ -89,14 +90,6 @@ class CompiledKernel:
     def get_ready(self) -> None:
         self.program.make_ready()
 
-    def share_random(self) -> None:
-        """Call this whenever the stream has been seeded."""
-        random, k = self.random, self._k
-        random.draw = random._evsim_generator.random  # One by one: compiled code draws too.
-        generator = random._evsim_generator.bit_generator.ctypes
-        k.generator = ctypes.cast(generator.next_double, ctypes.c_void_p).value
-        k.generator_state, k.tie_key = generator.state_address, random.tie_key
-
     # What the world calls.
 
     def check_function(self, function: Any) -> None:
@@ -110,10 +103,11 @@ class CompiledKernel:
         runtime, shared = self.runtime, family.fields.shared
         compiled = runtime.families[family.number]
         given = {name: v for name, v in values.items() if v is not shared.get(name, ...)}
+        key = self.streams.new_key(family.label)
         for name in given.keys() & compiled.columns:
             compiled.encode(name, given[name])  # A bad value must leave no agent behind.
         self._k.depth = self.clock.depth
-        agent = runtime.proxies.at(runtime.core.spawn(family.number, x, y))
+        agent = runtime.proxies.at(runtime.core.admit(family.number, x, y, key))
         for name, value in given.items():
             setattr(agent, name, value)
         return agent
@@ -165,7 +159,9 @@ class CompiledKernel:
                 self._refuse(a, float_of(b), self._participant(c))
             if request == layout.SET_TIMER:
                 method, function, arguments = self.program.timer(a)
-                getattr(self.world, method)(float_of(b), function, *arguments)
+                stream = self.runtime.streams.setdefault(self._k.stream, Stream(self._k.stream))
+                set_timer = getattr(self.world, method)
+                self.streams.using(stream, set_timer, float_of(b), function, *arguments)
                 self.activation.look_ahead()
             else:
                 rule = self.matrix.rules[view(layout.Rule, a).index] if a else None

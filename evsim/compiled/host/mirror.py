@@ -93,6 +93,7 @@ class CompiledMirror:
         made.raw = raw = memory.new(
             layout.Family,
             template=self._template(made),
+            label=family.label,
             decides=decides,
             cell_size=min(sizes, default=0),
         )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import addressof
+from math import ceil
 from operator import attrgetter
 from typing import Any
 
@@ -65,11 +66,12 @@ class CompiledPopulation:
         return words.view(np.float64) if kind.base is float else words.astype(kind.base, copy=False)
 
     def tile(self, family: Family) -> Sequence[Any]:
-        runtime, _ = self._runtime, self.space
+        runtime, space = self._runtime, self.space
         family.fields.values({})  # Each field needs a default.
         members = view(layout.Vector, runtime.families[family.number].raw.members)
         before, runtime.k.depth = members.size, runtime.clock.depth
-        runtime.core.tile(family.number)
+        cells = ceil(space.width) * ceil(space.height)
+        runtime.core.tile(family.number, family.kernel.streams.new_keys(family.label, cells))
         born = words_at(members.data + 8 * before, members.size - before)
         return AgentSequence(runtime.proxies, born)
 

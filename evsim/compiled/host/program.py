@@ -158,7 +158,9 @@ class Program:
                 words.append(word)
                 self._constants.watch(interaction, name)
             code = self._code.address(layout.HOOK_PREFIX + str(number))
-            hook = memory.store([code, memory.store(words)])
+            hook = memory.store(
+                [code, memory.store(words), runtime.matrix.rules[index].labels[role]]
+            )
             setattr(runtime.rules[index], role, hook)
         self._connected = len(runtime.rules)
 

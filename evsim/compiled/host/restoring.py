@@ -20,7 +20,7 @@ from evsim.engine.history.records import stored_record
 from evsim.engine.kernel.activation import DECISION, OFFER, Event
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.matrix import Matrix
-from evsim.engine.randomness.stream import MASK
+from evsim.engine.randomness.keys import MASK
 from evsim.model.agent import Agent
 
 _RANKS = {phase: rank for rank, phase in PHASES.items()}
@@ -63,10 +63,9 @@ class Restorer:
             kernel.matrix.family(family.cls)
 
     def restore(self, state: Mapping[str, Any], records: Iterable[OpenRecord]) -> None:
-        """The clock, the random stream and the world processes must be in place."""
+        """The clock, the random streams and the world processes must be in place."""
         kernel, k = self._kernel, self._runtime.k
         k.now, k.soonest = kernel.clock.tick, kernel.clock.soonest
-        kernel.share_random()
         states = self._place_agents()
         self._open = {each.id: each for each in sorted(records, key=lambda record: record.id)}
         for record in self._open.values():
@@ -114,6 +113,8 @@ class Restorer:
             family = families[state.family]
             self._rows[state.id] = address = self._place_agent(state, family)
             runtime.proxies.adopt(agent, family, address)
+            for label, count in state.counts.items():
+                agent._evsim.counts[label] = count
             if state.alive:
                 living.append(state)
             (members[family] if state.alive else removed).append(address)
@@ -131,13 +132,14 @@ class Restorer:
         memmove(address, family.raw.template, family.row_bytes)
         raw = view(layout.AgentState, address)
         raw.id, raw.x, raw.y = state.id, state.x, state.y
-        raw.born, raw.busy = state.born, state.busy
+        raw.born, raw.busy, raw.key = state.born, state.busy, state.key
         if not state.alive:
             raw.alive, raw.next = False, state.died
             return address
         raw.unannounced = state.unannounced
         if family.decides:
             raw.asked_at, raw.asked, raw.depth = state.asked_at, state.asked, state.depth
+            raw.decisions = state.decisions
         return address
 
     def _place_record(self, record: OpenRecord) -> None:

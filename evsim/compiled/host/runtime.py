@@ -13,6 +13,7 @@ from evsim.compiled.host.proxies import Proxies
 from evsim.compiled.kinds import Codec
 from evsim.engine.kernel.state import Family
 from evsim.engine.matrix import Matrix
+from evsim.engine.randomness.streams import Stream
 from evsim.engine.settings import Settings
 from evsim.engine.time.clock import Clock
 
@@ -38,6 +39,8 @@ class Runtime:
         self.codec = Codec(self.proxies.at, lambda agent: ctypes.addressof(matrix.state_of(agent)))
         self.records: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.step_times: dict[Any, float] = {}  # Those put in fields by the process in hand.
+        # By key, those of the compiled calls that have set timers since Python last had a turn.
+        self.streams: dict[int, Stream] = {}
         self._host = host
         self.k = k = self.memory.new(
             layout.Kernel,
@@ -49,6 +52,7 @@ class Runtime:
         pools = {k.records: layout.OpenRecord, k.nodes: layout.Node, k.currents: layout.Current}
         for pool, struct in pools.items():
             view(layout.Pool, pool).row_bytes = layout.sizeof(struct)
+        view(layout.Pool, k.counts).row_bytes = 8 + 8 * layout.COUNTS
         words = layout.sizeof(layout.Links) // 8
         self.memory.fill(k.links, [0] * words, words_per_item=words)
         self.memory.fill(k.outcome_names, [*map(self.codec.text, layout.OUTCOMES)])

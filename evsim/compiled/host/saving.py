@@ -16,7 +16,7 @@ from evsim.compiled.layout import OUTCOMES, unless_unset
 from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event, is_live
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.kernel.totals import OPEN
-from evsim.engine.randomness.stream import agent_salt
+from evsim.engine.randomness.keys import MASK
 from evsim.model.agent import Agent
 
 PHASES = {queue.END: END, queue.OFFER: OFFER, queue.REVIEW: PATIENCE}  # By rank.
@@ -91,10 +91,10 @@ class CompiledSnapshot:
             return self._states[address]
         runtime, raw = self._runtime, view(layout.AgentState, address)
         agent, family = runtime.proxies.at(address), runtime.families[raw.family]
-        salt = agent_salt(self._kernel.random.tie_key, raw.id)
         state = self._states[address] = AgentState(
-            agent, family.family, raw.id, raw.x, raw.y, raw.born, salt
+            agent, family.family, raw.id, raw.x, raw.y, raw.born, raw.key & MASK
         )
+        state.counts.update(agent._evsim.counts.items())
         state.busy = raw.busy
         if not raw.alive:
             state.alive, state.died = False, agent._evsim.died
@@ -102,6 +102,7 @@ class CompiledSnapshot:
         state.unannounced = raw.unannounced
         if family.decides:
             state.asked_at, state.asked, state.depth = raw.asked_at, raw.asked, raw.depth
+            state.decisions = raw.decisions
         return state
 
     def _add_links(self, state: AgentState) -> None:

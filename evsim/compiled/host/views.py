@@ -9,10 +9,11 @@ from typing import Any
 
 from evsim.compiled import layout
 from evsim.compiled.host.family import CompiledFamily
-from evsim.compiled.host.memory import c_struct, view
+from evsim.compiled.host.memory import c_struct, view, words_at
 from evsim.engine.kernel.state import Family, Targets
 
 HEADER_BYTES = layout.fields(layout.AgentState)["next_decision"].offset  # What every row has.
+_RENAMED = {"claim": "claim_at", "family": "family_number", "counts": "counts_at"}
 
 
 def ring(first: int) -> Iterator[Any]:
@@ -23,11 +24,37 @@ def ring(first: int) -> Iterator[Any]:
         address = 0 if node.next == first else node.next
 
 
+class CountsView:
+    """An agent's counts, by label."""
+
+    def __init__(self, agent: "AgentView") -> None:
+        self._agent = agent
+
+    def __getitem__(self, label: int) -> int:
+        return self._word(label).value
+
+    def __setitem__(self, label: int, count: int) -> None:
+        self._word(label).value = count
+
+    def items(self) -> Iterator[tuple[int, int]]:
+        labels = view(layout.Vector, self._agent.compiled.raw.labels)
+        address, counts = self._agent.counts_at, list[int]()
+        while address:
+            address, *words = words_at(address, 1 + layout.COUNTS).tolist()
+            counts += words
+        pairs = zip(words_at(labels.data, labels.size).tolist(), counts, strict=False)
+        return (pair for pair in pairs if pair[1])
+
+    def _word(self, label: int) -> ctypes.c_int64:
+        core = self._agent.family.kernel.runtime.core
+        return ctypes.c_int64.from_address(core.count_at(ctypes.addressof(self._agent), label))
+
+
 class AgentView(ctypes.Structure):
     """An agent's row, as an `AgentState`. Each family has a subclass."""
 
     _fields_ = [
-        ({"claim": "claim_at", "family": "family_number"}.get(name, name), kind)
+        (_RENAMED.get(name, name), kind)
         for name, kind in c_struct(layout.AgentState)._fields_
         if layout.fields(layout.AgentState)[name].offset < HEADER_BYTES
     ]
@@ -43,6 +70,10 @@ class AgentView(ctypes.Structure):
 
     def point(self) -> Any:
         return self
+
+    @property
+    def counts(self) -> CountsView:
+        return CountsView(self)
 
     @property
     def levels(self) -> Any:

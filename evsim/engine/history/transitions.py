@@ -8,7 +8,7 @@ from evsim.engine.history.table import Table
 from evsim.engine.kernel.calls import Calls
 from evsim.engine.kernel.state import AgentState
 from evsim.engine.processes.linear import crossing
-from evsim.engine.processes.timers import Timer
+from evsim.engine.processes.timers import Timer, function_name
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import to_time
 from evsim.model.interaction import Interaction
@@ -69,9 +69,7 @@ def name_of(action: Any) -> str:
     """Of a function or an interaction. Never its `repr`, which may hold an address."""
     while isinstance(action, partial):
         action = action.func
-    if isinstance(action, Interaction):
-        return _text(action.name)
-    return _text(getattr(action, "__name__", type(action).__name__))
+    return _text(action.name if isinstance(action, Interaction) else function_name(action))
 
 
 def _text(name: object) -> str:

@@ -9,7 +9,7 @@ from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.state import AgentState, OpenRecord
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
-from evsim.engine.randomness.stream import tie_order
+from evsim.engine.randomness.keys import tie_order
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import HORIZON
 
@@ -27,11 +27,10 @@ Event = tuple[Any, ...]
 
 
 class Try:
-    """When the rows with a rate are next tried, and the sum of rates that it was drawn for."""
+    """When the rows with a rate are next tried."""
 
-    def __init__(self, tick: int, total: float) -> None:
+    def __init__(self, tick: int) -> None:
         self.tick = tick
-        self.total = total
         self.live = True
 
     def __lt__(self, other: object) -> bool:
@@ -120,7 +119,7 @@ class Activation:
         if delay:  # Speed: one object for the instant, which the queue then compares by identity.
             tick += delay
         # Speed: the usual schedule spares itself a call.
-        order = tie_order(agent.salt, tick) if self._order.is_random else self.order_of(agent, tick)
+        order = tie_order(agent.key, tick) if self._order.is_random else self.order_of(agent, tick)
         if agent.asked_at == tick:
             order += agent.asked << self._order.bits
         if agent.family.decides_first:

@@ -9,6 +9,7 @@ from typing import Any, Final
 
 from evsim.engine.kernel.state import OpenRecord, Rule
 from evsim.engine.randomness.stream import Random, refuse_second_draw
+from evsim.engine.randomness.streams import Streams, next_call
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import show
 from evsim.model.errors import add_context
@@ -40,31 +41,40 @@ class Errors:
 
 
 class Calls:
-    def __init__(self, clock: Clock, random: Random, errors: Errors, world: Any) -> None:
+    def __init__(
+        self, clock: Clock, random: Random, streams: Streams, errors: Errors, world: Any
+    ) -> None:
         self.current: OpenRecord | None = None  # Whose `begin`, `effect` or `abandon` is running.
         # What else is running: a timer or a SimPy event, an update's action and its agent, or the
         # state of an agent that a layer prepares for a decision.
         self.caller: Any = None
         self._clock = clock
         self._random = random
+        self._streams = streams
+        self._draw = random.draw
         self._errors = errors
         self._world = world
 
-    def act(self, method: Callable[..., Any], record: OpenRecord, progress: Any = None) -> None:
+    def act(
+        self, method: Callable[..., Any], what: str, record: OpenRecord, progress: Any = None
+    ) -> None:
         """Call `begin`, `effect` or `abandon`, which may change the world."""
         outer, self.current = self.current, record
-        target = record.target
+        source, target, streams = record.source, record.target, self._streams
+        label = record.rule.labels[what]  # Speed: `next_call`, written out.
+        number = source.counts[label] = source.counts[label] + 1
+        stream, streams.running = streams.running, (source, label, number)
         try:
             if self._clock.open_round is not None:
-                given = [record.source.agent, target and target.agent, self._world, progress]
+                given = [source.agent, target and target.agent, self._world, progress]
                 self._clock.open_round.act(record, method, *given[: 3 if progress is None else 4])
             elif progress is None:
-                method(record.source.agent, target and target.agent, self._world)
+                method(source.agent, target and target.agent, self._world)
             else:
-                method(record.source.agent, target and target.agent, self._world, progress)
+                method(source.agent, target and target.agent, self._world, progress)
         except BaseException as error:
-            self._blame(error, record.rule, record.source, target)
-        self.current = outer
+            self._blame(error, record.rule, source, target)
+        self.current, streams.running = outer, stream
 
     def ask(
         self, record: OpenRecord, target: Any, question: Callable[..., Any], *given: Any
@@ -83,26 +93,31 @@ class Calls:
         """Draw a duration or a patience. None if that fails."""
         clock = self._clock  # Speed: this and the next two are `ask`, written out.
         clock.reading = CONDITION
+        stream = self._streams.running
         try:
             if callable(length):
+                self._streams.running = next_call(record.source, record.rule.labels[what])
                 length = length(record.source.agent, target and target.agent, self._world)
             return clock.span(length, what)
         except BaseException as error:
             self._blame(error, record.rule, record.source, target)
             return None
         finally:
-            clock.reading = None
+            clock.reading, self._streams.running = None, stream
 
-    def test(self, condition: Callable[..., Any], rule: Rule, source: Any, target: Any) -> bool:
+    def test(
+        self, condition: Callable[..., Any], what: str, rule: Rule, source: Any, target: Any
+    ) -> bool:
         """Ask a trigger or a prerequisite outside a decision. False if that fails."""
-        self._clock.reading = CONDITION
+        self._clock.reading, streams = CONDITION, self._streams
+        stream, streams.running = streams.running, next_call(source, rule.labels[what])
         try:
             return bool(condition(source.agent, target and target.agent, self._world))
         except BaseException as error:
             self._blame(error, rule, source, target)
             return False
         finally:
-            self._clock.reading = None
+            self._clock.reading, streams.running = None, stream
 
     def recheck(self, test: Callable[..., Any], record: OpenRecord, target: Any) -> bool:
         """Ask again what held at the decision. A chance in it would count twice, and is refused."""
@@ -114,7 +129,7 @@ class Calls:
             self._blame(error, record.rule, record.source, target)
             return False
         finally:
-            self._clock.reading, random.draw = None, random.stream
+            self._clock.reading, random.draw = None, self._draw
 
     def _blame(self, error: BaseException, rule: Rule, source: Any, target: Any) -> None:
         self._errors.fail(add_context(error, context(rule, source, target, self._clock.tick)))

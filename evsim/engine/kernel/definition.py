@@ -12,39 +12,35 @@ from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.layers import DecisionNotes
 from evsim.engine.missing_target import ask_without_target
 from evsim.engine.population import Population
+from evsim.engine.randomness.streams import Streams
 from evsim.engine.time.clock import Clock
 from evsim.engine.tracing.explanation import NO_PREREQUISITE, NO_TRIGGER
 from evsim.model import checks
 from evsim.model.errors import add_context
 
 _NO_TARGET: list[Any] = [None]
-_NOTHING: list[Any] = []
 
 
 class Definition:
-    def __init__(self, population: Population, calls: Calls, clock: Clock, world: Any) -> None:
+    def __init__(
+        self, population: Population, calls: Calls, streams: Streams, clock: Clock, world: Any
+    ) -> None:
         self._population = population
         self._calls = calls
+        self._streams = streams
         self._clock = clock
         self._world = world
 
     def targets(self, rule: Rule, source: AgentState, notes: DecisionNotes | None) -> list[Any]:
-        """The possible targets, in id order. For a row with no target, [None] if it is possible."""
+        """The possible targets, in id order. For a row with no target, [None] if it is possible.
+
+        Speed: this has `next_call` written out, and leaves the last call's stream running.
+        """
         target: AgentState | None = None
         try:
             if rule.target is None:
-                if rule.trigger is not None and not rule.trigger(source.agent, None, self._world):
-                    reason = NO_TRIGGER
-                elif rule.prerequisite is None or rule.prerequisite(
-                    source.agent, None, self._world
-                ):
-                    return _NO_TARGET
-                else:
-                    reason = NO_PREREQUISITE
-                if notes is not None:
-                    notes.ruled_out[rule, None] = reason
-                return _NOTHING
-            if rule.search is not None and notes is None:
+                reached = _NO_TARGET
+            elif rule.search is not None and notes is None:
                 reached = rule.search(source)
             else:
                 reached = self._population.in_reach(rule, source, notes)
@@ -52,18 +48,28 @@ class Definition:
                 return reached
             if rule.target_scopes:
                 reached = [*filter(rule.can_target, reached)]
-            trigger, prerequisite, world = rule.trigger, rule.prerequisite, self._world
+            trigger, prerequisite = rule.trigger, rule.prerequisite
             if trigger is None and prerequisite is None:
                 return reached
-            found = []
+            found, counts = [], source.counts
             for target in reached:
-                if trigger is not None and not trigger(source.agent, target.agent, world):
-                    if notes is not None:
-                        notes.ruled_out[rule, target] = NO_TRIGGER
-                elif prerequisite is None or prerequisite(source.agent, target.agent, world):
-                    found.append(target)
-                elif notes is not None:
-                    notes.ruled_out[rule, target] = NO_PREREQUISITE
+                if trigger is not None:
+                    label = rule.trigger_label
+                    number = counts[label] = counts[label] + 1
+                    self._streams.running = source, label, number
+                    if not trigger(source.agent, target and target.agent, self._world):
+                        if notes is not None:
+                            notes.ruled_out[rule, target] = NO_TRIGGER
+                        continue
+                if prerequisite is not None:
+                    label = rule.prerequisite_label
+                    number = counts[label] = counts[label] + 1
+                    self._streams.running = source, label, number
+                    if not prerequisite(source.agent, target and target.agent, self._world):
+                        if notes is not None:
+                            notes.ruled_out[rule, target] = NO_PREREQUISITE
+                        continue
+                found.append(target)
             return found
         except BaseException as error:
             add_context(error, context(rule, source, target, self._clock.tick))
@@ -73,12 +79,14 @@ class Definition:
         """For a QUEUE row, which is possible whenever its trigger holds. None if it does not."""
         urgency: Any = rule.row.urgency
         try:
-            if rule.motive is not None and not self._ask(rule.motive, source, "trigger"):
+            if rule.motive is not None and not self._ask(rule.motive, rule, source, "trigger"):
                 if notes is not None:
                     notes.ruled_out[rule, None] = NO_TRIGGER
                 return None
             if callable(urgency):
-                return checks.number(_plain(self._ask(urgency, source, "urgency")), "The urgency")
+                return checks.number(
+                    _plain(self._ask(urgency, rule, source, "urgency")), "The urgency"
+                )
             return float(urgency)
         except BaseException as error:
             add_context(error, context(rule, source, None, self._clock.tick))
@@ -88,20 +96,24 @@ class Definition:
         """For a WAIT row with nobody to wait for. A trigger that needs a target is false."""
         self._clock.reading = CONDITION
         try:
-            return rule.motive is None or bool(rule.motive(source.agent, None, self._world))
+            call, given = self._streams.call, (source.agent, None, self._world)
+            return rule.motive is None or bool(
+                call(source, rule.trigger_label, rule.motive, *given)
+            )
         except Exception:
             return False
         finally:
             self._clock.reading = None
 
-    def _ask(self, question: Callable[..., Any], source: AgentState, what: str) -> Any:
-        return ask_without_target(question, source.agent, self._world, what)
+    def _ask(self, question: Callable[..., Any], rule: Rule, source: AgentState, what: str) -> Any:
+        given = question, source.agent, self._world, what
+        return self._streams.call(source, rule.labels[what], ask_without_target, *given)
 
     def conditions_hold(self, rule: Rule, source: AgentState, target: AgentState | None) -> bool:
         """For a tuple that has come up."""
         trigger, prerequisite, calls = rule.trigger, rule.prerequisite, self._calls
-        return (trigger is None or calls.test(trigger, rule, source, target)) and (
-            prerequisite is None or calls.test(prerequisite, rule, source, target)
+        return (trigger is None or calls.test(trigger, "trigger", rule, source, target)) and (
+            prerequisite is None or calls.test(prerequisite, "prerequisite", rule, source, target)
         )
 
     def still_possible(self, record: OpenRecord, target: AgentState, is_new: bool = False) -> bool:
@@ -110,7 +122,11 @@ class Definition:
         in_reach = self._population.is_in_reach
         if not calls.recheck(lambda *given: in_reach(rule, source, target), record, target):
             return False
-        if is_new and rule.trigger and not calls.test(rule.trigger, rule, source, target):
+        if (
+            is_new
+            and rule.trigger
+            and not calls.test(rule.trigger, "trigger", rule, source, target)
+        ):
             return False
         return rule.prerequisite is None or calls.recheck(rule.prerequisite, record, target)
 

@@ -37,7 +37,9 @@ from evsim.engine.matrix import Matrix
 from evsim.engine.population import Population
 from evsim.engine.processes.environment import Environment, run_process
 from evsim.engine.processes.updates import Updates
-from evsim.engine.randomness.stream import Random, agent_salt
+from evsim.engine.randomness.keys import IDLE, PREPARATION
+from evsim.engine.randomness.stream import Random
+from evsim.engine.randomness.streams import Streams
 from evsim.engine.settings import Settings
 from evsim.engine.synchronous.rounds import Rounds
 from evsim.engine.time.clock import DEEP, Clock
@@ -77,21 +79,22 @@ class Kernel:
         self.observers: list[Observer] = []
         self.errors = errors = Errors()
         self.clock = clock = Clock(settings.step, self.observers)
-        self.env = Environment(clock)
-        self.random = random = Random(settings.seed)
-        self.calls = calls = Calls(clock, random, errors, world)
+        self.streams = streams = Streams(settings.seed)
+        self.env = Environment(clock, streams)
+        self.random = random = Random(streams.draw)
+        self.calls = calls = Calls(clock, random, streams, errors, world)
         self.matrix = Matrix(self, clock, settings.holding)
-        self.population = population = Population(self.matrix, clock, world)
+        self.population = population = Population(self.matrix, clock, streams, world)
         self.ledger = Ledger(
             clock, History(self.matrix) if settings.trace else None, self.observers
         )
-        policies = Policies(random, population.distance, world)
-        self.definition = definition = Definition(population, calls, clock, world)
+        policies = Policies(streams, population.distance, world)
+        self.definition = definition = Definition(population, calls, streams, clock, world)
         self.rankings = rankings = Rankings(population)
         self.supply = supply = Supply(
             self.matrix, population, rankings, definition, policies, self.ledger, calls
         )
-        self.selection = Selection(definition, policies, supply, random, clock)
+        self.selection = Selection(definition, policies, supply, streams, clock)
         engine = ContinuousActivation if settings.step is None else SteppedActivation
         self.order = Order(settings.schedule)
         self.activation: Activation = engine(self, clock, errors, self.observers, self.order)
@@ -136,14 +139,14 @@ class Kernel:
     def decide(self, agent: AgentState) -> None:
         if agent.family.before_decision and not self._prepare(agent):
             return
-        clock = self.clock
+        clock, stream = self.clock, self.streams.running
         clock.reading = CONDITION
         try:
             choice = self._observe(agent) if self.observers else self.selection.choose(agent, None)
         except BaseException as error:
             self.errors.fail(error)
             choice = None
-        clock.reading = None
+        clock.reading, self.streams.running = None, stream
         # There are only so many agents, so their first turns are no loop.
         if (
             clock.depth > DEEP
@@ -183,7 +186,7 @@ class Kernel:
             # Settled before the effect runs, so that it may remove its own participants.
             record.outcome, record.applied = DONE, True
             if rule.effect is not None:
-                self.calls.act(rule.effect, record)
+                self.calls.act(rule.effect, "effect", record)
         self.close(record, DONE)
 
     def try_rates(self, due: Try | None) -> None:
@@ -245,7 +248,8 @@ class Kernel:
             ticks, begin = request.left, None
             rule.totals.resumed += 1
         elif self._poisson and ticks is not None:
-            ticks = exponential_ticks(self.random, ticks)
+            label = rule.labels["duration"]
+            ticks = self.streams.call(record.source, label, exponential_ticks, self.random, ticks)
         if ticks is None or self.clock.tick + ticks > HORIZON:
             ticks = self.calls.ticks(record, target, rule.duration, "duration")
             if ticks is None:
@@ -271,11 +275,11 @@ class Kernel:
         if self._cut_short:  # The free waits that this start has ended.
             self._close_cut()
         if begin is not None and record.outcome is OPEN:
-            self.calls.act(begin, record)
+            self.calls.act(begin, "begin", record)
         if self._effects_at_start and record.outcome is OPEN and not record.applied:
             record.applied = True
             if rule.effect is not None:
-                self.calls.act(rule.effect, record)
+                self.calls.act(rule.effect, "effect", record)
 
     def finish_early(self, record: OpenRecord) -> None:
         """For layers: a running interaction has run its course ahead of time."""
@@ -331,7 +335,7 @@ class Kernel:
         for prepare in family.before_decision:
             self.calls.caller = agent
             try:
-                prepare(agent.agent, self.world)
+                self.streams.call(agent, PREPARATION, prepare, agent.agent, self.world)
             except BaseException as error:
                 self.errors.fail(add_context(error, context(None, agent, None, clock.tick)))
             self.calls.caller = None
@@ -359,6 +363,7 @@ class Kernel:
     def _rest(self, agent: AgentState) -> None:
         if agent.free_wait is None:
             self.waiting.join_if_nobody(agent)
+        stream, self.streams.running = self.streams.running, (agent, IDLE, 0)
         try:
             if agent.levels and agent.alive and (idle := agent.agent.idle) is not None:
                 ticks = self.clock.span(idle, "idle")
@@ -367,6 +372,7 @@ class Kernel:
                 self.activation.ask(agent, ticks)
         except BaseException as error:
             self.errors.fail(add_context(error, context(None, agent, None, self.clock.tick)))
+        self.streams.running = stream
         for observer in self.observers:
             observer.rested(agent)
 
@@ -376,7 +382,7 @@ class Kernel:
         record.due = self.clock.tick
         self.ledger.start(record, target)
         if rule.begin is not None:
-            self.calls.act(rule.begin, record)
+            self.calls.act(rule.begin, "begin", record)
         if record.outcome is not OPEN:
             return
         if not record.source.alive:
@@ -384,7 +390,7 @@ class Kernel:
             return
         record.outcome, record.applied = DONE, True
         if rule.effect is not None:
-            self.calls.act(rule.effect, record)
+            self.calls.act(rule.effect, "effect", record)
         self.close(record, DONE)
 
     def _interrupt_for(self, record: OpenRecord, target: Any) -> None:
@@ -421,7 +427,7 @@ class Kernel:
             self.queueing.rejoin(record)
             return
         if rule.abandon is not None and not record.applied:
-            self.calls.act(rule.abandon, record, record.progress(self.clock.tick))
+            self.calls.act(rule.abandon, "abandon", record, record.progress(self.clock.tick))
         if rule.hooks.ended_early is not None:
             rule.hooks.ended_early(record.source.agent, record.outcome)
 
@@ -442,8 +448,8 @@ class Kernel:
 
     def new_agent(self, family: Family, x: float, y: float, values: dict[str, Any]) -> AgentState:
         instance, id = object.__new__(family.cls), self.spawned
-        salt = agent_salt(self.random.tie_key, id)
-        agent = instance._evsim = AgentState(instance, family, id, x, y, self.clock.tick, salt)
+        key = self.streams.new_key(family.label)
+        agent = instance._evsim = AgentState(instance, family, id, x, y, self.clock.tick, key)
         for name, value in values.items():
             setattr(instance, name, value)
         self.spawned += 1

@@ -1,6 +1,6 @@
 """The Selection Unit's part for rows with a count or a policy. It never lists combinations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import inf
 from numbers import Real
 from typing import Any, TypeVar
@@ -15,7 +15,8 @@ from evsim.engine.kernel.state import (
     Rule,
     Targets,
 )
-from evsim.engine.randomness.stream import Random
+from evsim.engine.randomness.keys import PICK
+from evsim.engine.randomness.streams import Streams
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.policy import ALL, NEAREST, AllBest, Best, Filtered, Weighted
@@ -74,25 +75,28 @@ def _can_fill(rule: Rule, targets: list[AgentState]) -> bool:
 
 class Policies:
     def __init__(
-        self, random: Random, distance: Callable[[AgentState, AgentState], float], world: Any
+        self, streams: Streams, distance: Callable[[AgentState, AgentState], float], world: Any
     ) -> None:
-        self._random = random
+        self._streams = streams
         self._distance = distance
         self._world = world
 
-    def value(self, key: Callable[..., Any], source: AgentState, target: AgentState) -> Any:
-        return checked_key(key(source.agent, target.agent, self._world), target.agent)
+    def value(
+        self, key: Callable[..., Any], label: int, source: AgentState, target: AgentState
+    ) -> Any:
+        value = self._streams.call(source, label, key, source.agent, target.agent, self._world)
+        return checked_key(value, target.agent)
 
     def narrow(self, rule: Rule, source: AgentState, targets: list[AgentState]) -> list[AgentState]:
         """The targets that the row's policy leaves in."""
-        policy = rule.row.choose
+        policy, label = rule.row.choose, rule.labels["key"]
         if isinstance(policy, AllBest) and targets:
-            values = [self.value(policy.key, source, target) for target in targets]
+            values = [self.value(policy.key, label, source, target) for target in targets]
             highest = max(values)
             return [t for t, value in zip(targets, values, strict=True) if value == highest]
         if isinstance(policy, Filtered) and targets:
             agents = tuple([target.agent for target in targets])
-            given: Any = policy.keep(source.agent, agents, self._world)
+            given = self._streams.call(source, label, _kept, policy, source, agents, self._world)
             listed = given if hasattr(given, "__iter__") else [None]
             kept = {agent._evsim if isinstance(agent, Agent) else None for agent in listed}
             if not kept.issubset(targets):
@@ -123,7 +127,8 @@ class Policies:
 
     def pick(self, rule: Rule, source: AgentState, targets: list[AgentState]) -> Any:
         """One of them, by the row's policy."""
-        return self._pick(source, [(rule, target) for target in targets], 1)[0][1]
+        group = [(rule, target) for target in targets]  # A waiter picks between its decisions too.
+        return self._streams.resume(source, PICK, self._pick, source, group, 1)[0][1]
 
     def _fill(self, rule: Rule, source: AgentState, group: list[Any]) -> list[AgentState]:
         """The row's tuple, a family at a time."""
@@ -136,14 +141,14 @@ class Policies:
         return taken
 
     def _pick(self, source: AgentState, group: list[Any], count: int) -> list[Option]:
-        policy = group[0][0].row.choose
+        policy, label = group[0][0].row.choose, group[0][0].labels["key"]
         if count == len(group):
             return group
         if policy is NEAREST:
             return self._highest(group, [-self._distance(source, t) for _, t in group], count)
         if not isinstance(policy, Best | Weighted):
             return self._sample(group, count)
-        values = [self.value(policy.key, source, target) for _, target in group]
+        values = [self.value(policy.key, label, source, target) for _, target in group]
         if isinstance(policy, Best):
             return self._highest(group, values, count)
         return self._weighted(group, values, count)
@@ -152,7 +157,7 @@ class Policies:
         """The first steps of Fisher and Yates's shuffle. Taking all draws nothing."""
         if count < len(items):
             for i in range(count):
-                j = i + int((len(items) - i) * self._random.random())
+                j = i + int((len(items) - i) * self._streams.draw())
                 items[i], items[j] = items[j], items[i]
         return items[:count]
 
@@ -173,7 +178,7 @@ class Policies:
                 total += weight
             if not total:
                 return picked + self._sample(items, count - len(picked))
-            left, last = total * self._random.random(), 0
+            left, last = total * self._streams.draw(), 0
             for i, weight in enumerate(weights):
                 if weight:
                     last, left = i, left - weight
@@ -182,6 +187,11 @@ class Policies:
             picked.append(items.pop(last))
             del weights[last]
         return picked
+
+
+def _kept(policy: Filtered, source: AgentState, agents: tuple[Any, ...], world: Any) -> Any:
+    given: Any = policy.keep(source.agent, agents, world)
+    return [*given] if isinstance(given, Iterator) else given  # A generator would draw later.
 
 
 def _by_interaction(options: list[Option]) -> list[list[Option]]:

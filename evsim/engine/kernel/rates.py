@@ -1,8 +1,8 @@
 """Rows with a rate: when their tuples come up. They are part of no decision.
 
-In continuous time all their slots share one exponential clock, which is drawn again whenever the
-sum of their rates changes (Gillespie 1977). A try is lost if its slot is empty, or by thinning
-(Lewis and Shedler 1979). In steps, each slot has its chance at every step.
+In continuous time each row has an exponential clock, which runs at the sum of its slots' rates, so
+a change to that sum draws nothing (Anderson 2007). A try is lost if its slot is empty, or by
+thinning (Lewis and Shedler 1979). In steps, each slot has its chance at every step.
 """
 
 from collections.abc import Iterator
@@ -14,26 +14,42 @@ from evsim.engine.kernel.activation import RATE, Activation, Try
 from evsim.engine.kernel.calls import CONDITION, Errors, context
 from evsim.engine.kernel.state import AgentState, Rule
 from evsim.engine.matrix import Matrix
+from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.stream import Random
+from evsim.engine.randomness.streams import Stream, Streams
 from evsim.engine.slots import Slots, slots_of
 from evsim.engine.time.clock import Clock
-from evsim.engine.time.ticks import HORIZON, LAST_TIME, TICKS, show, to_ticks, to_time
+from evsim.engine.time.ticks import HORIZON, LAST_TIME, TICKS, nearest_tick, show, to_time
 from evsim.model.errors import ModelError, add_context
 
 # A gap is a whole number of ticks and at least one, which would slow a faster clock noticeably.
 MOST_TRIES = TICKS / 25
+_NEVER = HORIZON + 1
 _ROUNDING = 1 + 1e-9  # So that 3 * 0.1 is not above a bound of 0.3.
 
 Arrival = tuple[Rule, AgentState, AgentState | None, float]  # A tuple that came up, and its rate.
 
 
+class RateClock:
+    """A row's next try comes when the sum of its rates has added up to `left`, from `since` on."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self.left: float | None = None  # None until it is drawn.
+        self.since = 0
+        self.total = 0.0  # That sum.
+        self.due = _NEVER
+
+
 class Rates:
     def __init__(self, kernel: Any) -> None:
         self.next: Try | None = None
+        self.clocks: dict[Rule, RateClock] = {}
         self._kernel = kernel
         self._matrix: Matrix = kernel.matrix
         self._clock: Clock = kernel.clock
         self._random: Random = kernel.random
+        self._streams: Streams = kernel.streams
         self._errors: Errors = kernel.errors
         self._activation: Activation = kernel.activation
         self._step: int | None = kernel.settings.step
@@ -44,9 +60,13 @@ class Rates:
         if rule.row.rate is None:
             return
         bound: Any = rule.row.max_rate if callable(rule.row.rate) else rule.row.rate
+        if rule not in self.clocks:  # A checkpoint brings its own.
+            name = rule.name, rule.row.source.__name__
+            alike = sum([(r.name, r.row.source.__name__) == name for r, _, _ in self._rated])
+            self.clocks[rule] = RateClock(self._streams.of(label_of("rate", *name, alike)))
         self._rated.append((rule, float(bound), slots_of(rule, self._kernel, self.changed)))
         if self._step is not None and self.next is None:
-            self.expect(Try(self._clock.soonest, 0.0))
+            self.expect(Try(self._clock.soonest))
         self.changed()
 
     def changed(self) -> None:
@@ -65,54 +85,67 @@ class Rates:
 
     def run(self, due: Try | None) -> None:
         """Carry out a try. None asks only for a look at the sum."""
+        stream = self._streams.running
         if due is not None:
             self.next, self._stale = None, True
             if self._step is None:
-                self._try_one(due.total)
+                self._try_one()
             else:
-                self.expect(Try(self._clock.tick + self._step, 0.0))
+                self.expect(Try(self._clock.tick + self._step))
                 self._try_all(to_time(self._step))
         self._stale = False
         if self._step is None:
-            self._draw_gap()
+            self._set_clocks()
+        self._streams.running = stream
 
-    def _draw_gap(self) -> None:
-        total = 0.0
-        for _, bound, slots in self._rated:
-            total += bound * slots.count()
-        if self.next is not None and self.next.total == total:
-            return
-        if total > MOST_TRIES:
-            self._errors.fail(_too_fast(total, self._clock.tick))
-        gap = self._random.exponential(1.0) / total if total else inf
-        tick = self._clock.tick + max(to_ticks(gap, "A gap"), 1) if gap < LAST_TIME else HORIZON + 1
-        self.expect(Try(tick, total) if total else None)
-
-    def _try_one(self, total: float) -> None:
-        left = total * self._random.random()
+    def _set_clocks(self) -> None:
+        now, first, everything = self._clock.tick, _NEVER, 0.0
+        changed = False
         for rule, bound, slots in self._rated:
-            count = slots.count()
-            if left < bound * count:
-                found = self._tuple_at(rule, bound, slots, self._random.integers(0, count))
-                if found and (found[3] == bound or self._random.random() * bound < found[3]):
+            clock, total = self.clocks[rule], bound * slots.count()
+            if clock.left is None or total != clock.total:
+                if clock.left is None:
+                    self._streams.running = clock.stream
+                    left = self._random.exponential(1.0)
+                else:
+                    left = max(clock.left - clock.total * to_time(now - clock.since), 0.0)
+                gap = left / total if total else inf
+                clock.due = now + max(nearest_tick(gap), 1) if gap < LAST_TIME else _NEVER
+                clock.left, clock.since, clock.total, changed = left, now, total, True
+            first, everything = min(first, clock.due), everything + total
+        if changed and everything > MOST_TRIES:
+            self._errors.fail(_too_fast(everything, now))
+        if first != (_NEVER if self.next is None else self.next.tick):
+            self.expect(None if first == _NEVER else Try(first))
+
+    def _try_one(self) -> None:
+        for rule, bound, slots in self._rated:
+            clock = self.clocks[rule]
+            if clock.due <= self._clock.tick:
+                clock.left, count = None, slots.count()
+                self._streams.running = clock.stream
+                # Both are always drawn, so that the row's nth try has the same numbers in any run.
+                place, chance = self._random.random(), self._random.random()
+                found = self._tuple_at(rule, bound, slots, int(count * place)) if count else None
+                if found and (found[3] == bound or chance * bound < found[3]):
                     self._kernel.come_up(*found)
                 return
-            left -= bound * count
 
     def _try_all(self, step: float) -> None:
-        found = [*self._arrivals(step)]
-        self._random.shuffle(found)
-        found.sort(key=self._order)
-        for rule, source, target, rate in found:
+        order_of, tick = self._activation.order_of, self._clock.tick
+        found = [
+            (order_of(each[1], tick), self._random.random(), each) for each in self._arrivals(step)
+        ]
+        found.sort(key=lambda each: (each[0], each[1]))
+        for _, _, (rule, source, target, rate) in found:
             if self._fits(rule, source, target):
                 self._kernel.come_up(rule, source, target, rate)
 
-    def _order(self, arrival: Arrival) -> int:
-        return self._activation.order_of(arrival[1], self._clock.tick)
-
     def _arrivals(self, step: float) -> Iterator[Arrival]:
+        """Each is given while its row's stream is running."""
         random = self._random
         for rule, bound, slots in self._rated:
+            self._streams.running = self.clocks[rule].stream
             slot, count, hazard = -1, slots.count(), bound * step
             # The slots that are passed over before the next one comes up are geometric in number.
             while hazard and (passed := random.exponential(1.0) / hazard) < count - slot - 1:
@@ -137,7 +170,8 @@ class Rates:
             function: Any = rule.row.rate  # So that mypyc leaves the check of its value to us.
             if not callable(function):
                 return rule, source, target, bound
-            rate = function(source.agent, target and target.agent, self._kernel.world)
+            given = source.agent, target and target.agent, self._kernel.world
+            rate = self._streams.call(source, rule.labels["rate"], function, *given)
             return rule, source, target, _checked(rate, bound)
         except BaseException as error:
             self._errors.fail(add_context(error, self._context(rule, source, target)))

@@ -1,7 +1,8 @@
 """Who goes first among those that are due at one instant, and the lengths of "poisson"."""
 
 from evsim.engine.kernel.state import AgentState, Family
-from evsim.engine.randomness.stream import Random, tie_order
+from evsim.engine.randomness.keys import tie_order
+from evsim.engine.randomness.stream import Random
 from evsim.engine.settings import Schedule
 
 
@@ -22,10 +23,10 @@ class Order:
         self.ranks: dict[Family, int] = {}
 
     def of(self, agent: AgentState, tick: int) -> int:
-        """The agent's place, which no other shares."""
+        """The agent's place."""
         if self.by_id:
             return agent.id
-        place = tie_order(agent.salt, tick)
+        place = tie_order(agent.key, tick)
         return place + (self.ranks[agent.family] << 64) if self.by_family else place
 
     def meet(self, family: Family) -> None:

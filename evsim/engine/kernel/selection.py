@@ -19,7 +19,8 @@ from evsim.engine.kernel.state import (
 )
 from evsim.engine.kernel.supply import Supply
 from evsim.engine.layers import DecisionNotes
-from evsim.engine.randomness.stream import Random
+from evsim.engine.randomness.keys import CHOICE
+from evsim.engine.randomness.streams import Streams
 from evsim.engine.time.clock import Clock
 from evsim.engine.tracing.explanation import PASSED
 from evsim.model.errors import add_context
@@ -45,18 +46,19 @@ class Selection:
         definition: Definition,
         policies: Policies,
         supply: Supply,
-        random: Random,
+        streams: Streams,
         clock: Clock,
     ) -> None:
         self._supply = supply
         self._plans: dict[Rule, Plan] = {}  # Of this decision's QUEUE rows.
         self._definition = definition
         self._policies = policies
-        self._random = random
+        self._streams = streams
         self._clock = clock
 
     def choose(self, agent: AgentState, notes: DecisionNotes | None) -> Choice | None:
         """From the highest priority that has a tuple: one of those that can be had the best way."""
+        agent.decisions += 1
         best = WAITING
         options: list[Option] = []
         for rules in agent.levels:
@@ -89,10 +91,12 @@ class Selection:
                     for target in targets:
                         options.append((rule, target))
             if options:
+                self._streams.running = agent, CHOICE, agent.decisions
                 for rule, _ in options:
                     if rule.uses_policy:
                         return self._draw_by_policy(rule, agent, best, options)
-                rule, target = options[0] if len(options) == 1 else self._random.choice(options)
+                count = len(options)
+                rule, target = options[int(count * self._streams.draw()) if count > 1 else 0]
                 return best, rule, self._plans[rule] if rule.queue else target, options
         return None
 

@@ -5,7 +5,7 @@ Times are in ticks. The four refer to one another, so they share a module.
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import partial
 from itertools import groupby
@@ -18,6 +18,7 @@ from evsim.engine.kernel.matching import match
 from evsim.engine.kernel.queue import Queue, Request
 from evsim.engine.kernel.totals import OPEN, FamilyTotals, RowTotals
 from evsim.engine.layers import Index, RowHooks, family_hooks, method_of, row_hooks
+from evsim.engine.randomness.keys import label_of
 from evsim.model.agent import Agent
 from evsim.model.errors import cannot_copy
 from evsim.model.interaction import (
@@ -38,6 +39,12 @@ INTERRUPTING: Final = 1
 WAITING: Final = 2
 DROPPED: Final = 3
 EXPIRED_NOW: Final = 4  # The source's patience for this row ran out at this instant.
+
+# What the kernel calls on behalf of a row's source.
+CALLS: Final = (
+    "trigger", "prerequisite", "duration", "begin", "effect", "abandon",
+    "reach", "key", "triage", "patience", "urgency", "linger", "rate",
+)  # fmt: skip
 
 
 class Rule:
@@ -87,6 +94,11 @@ class Rule:
         self.begin = method_of(interaction, "begin")
         self.effect = method_of(interaction, "effect")
         self.abandon = method_of(interaction, "abandon")
+        self.labels: dict[str, int] = {what: label_of("call", self.name, what) for what in CALLS}
+        if self.hooks.wraps is not None:  # It counts only the calls that it passes on.
+            self.labels["trigger"] = label_of("wrapper")
+        self.trigger_label: int = self.labels["trigger"]  # Speed: these two are read the most.
+        self.prerequisite_label: int = self.labels["prerequisite"]
         # The families that were given the row (True) or lost it, the latest last.
         self.scopes: dict[type[Agent], bool] = {}
         # The same for its targets. Empty while every member of the target family can undergo it.
@@ -141,6 +153,7 @@ class Family:
     def __init__(self, cls: type[Agent], number: int, bases: list[Family], kernel: Any) -> None:
         self.cls = cls
         self.number = number
+        self.label: int = label_of("family", cls.__name__)
         self.kernel = kernel
         self.lineage: list[Family] = [self, *bases]
         self.classes: set[type] = {family.cls for family in self.lineage}
@@ -182,12 +195,12 @@ class AgentState:
         "agent", "family", "id", "alive", "x", "y", "moving",
         "levels", "own_rules", "own_rules_as_target",
         "claim", "since", "busy", "born", "died", "shared_in", "keeping", "off", "time_off",
-        "salt", "next_decision", "asked_at", "asked", "depth",
+        "key", "counts", "decisions", "next_decision", "asked_at", "asked", "depth",
         "waiters", "unannounced", "expired", "free_wait", "draws",
     )  # fmt: skip
 
     def __init__(
-        self, agent: Any, family: Family, id: int, x: float, y: float, born: int, salt: int
+        self, agent: Any, family: Family, id: int, x: float, y: float, born: int, key: int
     ) -> None:
         self.agent = agent
         self.family = family
@@ -211,8 +224,11 @@ class AgentState:
         # Why it is off duty, the oldest reason first. It then always has a claim on it.
         self.off: dict[str, None] | None = None
         self.time_off = 0  # In spells that are over.
+        # Of its random streams. By label: its calls, or the draws from a continuing stream.
+        self.key = key
+        self.counts: dict[int, int] = defaultdict(int)
+        self.decisions = 0
         # Activation's.
-        self.salt = salt
         self.next_decision: object = None  # Its event.
         self.asked_at = -1
         self.asked = 0  # How often, at that tick.
@@ -232,6 +248,9 @@ class AgentState:
         """Whether its patience for that row has run out at this instant."""
         return self.expired[0] == now and rule in self.expired[1]
 
+    def __lt__(self, other: AgentState) -> bool:
+        return self.id < other.id  # For a queue, should two have one key.
+
     def point(self) -> Any:
         """The object to read its present `x` and `y` from."""
         return self.agent if self.moving else self
@@ -245,7 +264,8 @@ class AgentState:
 
     def after_removal(self) -> AgentState:
         """What a removed agent keeps. It does not point back, so the two are freed at once."""
-        kept = AgentState(None, self.family, self.id, self.x, self.y, self.born, 0)
+        kept = AgentState(None, self.family, self.id, self.x, self.y, self.born, self.key)
+        kept.counts = self.counts
         kept.alive, kept.died, kept.busy, kept.time_off = False, self.died, self.busy, self.time_off
         return kept
 

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Protocol
 
 from evsim.engine.kernel.activation import Activation
@@ -216,8 +217,8 @@ class Waiting:
         key: Any = waits[0].rule.row.triage
 
         def rank() -> list[OpenRecord]:
-            value = self._policies.value
-            return sorted(waits, key=lambda wait: (value(key, wait.source, agent), -wait.rank))
+            value = partial(self._policies.value, key, waits[0].rule.labels["triage"])
+            return sorted(waits, key=lambda wait: (value(wait.source, agent), -wait.rank))
 
         return self._calls.ask(waits[0], agent, rank) or waits[::-1]
 

@@ -6,9 +6,11 @@ from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import simpy
-from simpy.events import NORMAL, EventPriority
+from simpy.events import NORMAL, EventPriority, Initialize
 
-from evsim.engine.processes.timers import Timer
+from evsim.engine.processes.timers import Timer, function_name
+from evsim.engine.randomness.keys import label_of
+from evsim.engine.randomness.streams import Stream, Streams
 from evsim.engine.time.clock import DEEP, FIRST_PROCESS, LAST_PROCESS, Clock
 from evsim.engine.time.step_time import Firing, step_time
 from evsim.engine.time.ticks import HORIZON, show, to_time
@@ -18,8 +20,11 @@ from evsim.model.errors import ModelError, add_context
 class Environment(simpy.Environment):
     """It counts ticks inside, and shows floats outside."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, streams: Streams) -> None:
         self._evsim = clock
+        self._evsim_streams = streams
+        self._evsim_process: Any = None
+        self._evsim_outer: Any = None  # The stream that was running before that process.
         super().__init__()
         self._queue = clock.queue
 
@@ -31,6 +36,20 @@ class Environment(simpy.Environment):
     @_now.setter
     def _now(self, tick: Any) -> None:
         self._evsim.process_tick = tick
+
+    @property
+    def _active_proc(self) -> Any:
+        """SimPy's own name for the process in hand, which it sets around each resumption."""
+        return self._evsim_process
+
+    @_active_proc.setter
+    def _active_proc(self, process: Any) -> None:
+        streams = self._evsim_streams
+        if self._evsim_process is not None:
+            streams.running = self._evsim_outer
+        if process is not None:
+            self._evsim_outer, streams.running = streams.running, process._evsim_stream
+        self._evsim_process = process
 
     @property
     def now(self) -> float:
@@ -55,6 +74,10 @@ class Environment(simpy.Environment):
             clock.check_writable("schedule an event")  # No run gets that far, so it is never due.
         else:
             clock.post(event, clock.after(delay, "A SimPy delay"), int(priority))
+        if type(event) is Initialize:
+            process = event.callbacks[0].__self__  # type: ignore[attr-defined]
+            label = label_of("generator", function_name(process._generator))
+            process._evsim_stream = Stream(self._evsim_streams.new_key(label))
 
     def step(self) -> NoReturn:
         self.run()
@@ -76,6 +99,7 @@ def run_process(env: Environment, fail: Callable[[BaseException], None]) -> None
     try:
         simpy.Environment.step(env)
     except BaseException as error:
+        env._active_proc = None  # SimPy leaves it set after an invalid yield.
         fail(add_context(error, f"in {name} at time {show(clock.tick)}"))
     clock.process_tick, clock.late, clock.late_event = clock.tick, None, None
     if firing is not None:

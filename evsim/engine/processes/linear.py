@@ -6,7 +6,8 @@ from inspect import getattr_static
 from math import inf
 from typing import Any, Self, overload
 
-from evsim.engine.processes.timers import start_timer
+from evsim.engine.processes.timers import function_name, start_timer
+from evsim.engine.randomness.keys import label_of
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError, add_context
@@ -144,7 +145,8 @@ class Linear:
         line.value, line.tick, line.armed[index] = value, now, False
         self._plan(agent, line)
         try:
-            function(world, agent)
+            label = label_of("crossing", self._name, function_name(function))
+            world._evsim.streams.resume(agent._evsim, label, function, world, agent)
         except Exception as error:
             verb = "rose" if sign > 0 else "fell"
             add_context(error, f"when the {self._name} of {agent!r} {verb} to {level:g}")

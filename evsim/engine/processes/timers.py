@@ -6,6 +6,8 @@ from inspect import CO_VARARGS, isgenerator
 from types import FunctionType
 from typing import Any, Protocol
 
+from evsim.engine.randomness.keys import label_of
+from evsim.engine.randomness.streams import Stream, Streams
 from evsim.model.errors import ModelError
 from evsim.model.process import ProcessRun
 
@@ -15,6 +17,7 @@ class TimerKernel(Protocol):
 
     world: Any
     clock: Any
+    streams: Streams
     observers: list[Any]
 
     @property
@@ -22,10 +25,21 @@ class TimerKernel(Protocol):
     def check_function(self, function: Any) -> None: ...
 
 
-def _code_of(function: object) -> object:
+def _unwrapped(function: object) -> object:
     while isinstance(function, partial):
         function = function.func
+    return function
+
+
+def _code_of(function: object) -> object:
+    function = _unwrapped(function)
     return getattr(function, "__code__", type(function))
+
+
+def function_name(function: object) -> str:
+    """Never its `repr`, which may hold an address."""
+    function = _unwrapped(function)
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 class Timer:
@@ -62,6 +76,7 @@ class Timer:
         self.function = function
         self.arguments = arguments
         self.callbacks = ()
+        self.stream: Stream | None = None
 
     def cancel(self) -> None:
         """Stop the timer. Harmless if it has fired or is already cancelled."""
@@ -100,7 +115,7 @@ class Timer:
         # Set first, so that the function can cancel the next call, and an error does not.
         if self._period is not None:
             self._set(self._kernel.clock.process_tick + self._period)
-        if isgenerator(self.function(*self.arguments)):
+        if isgenerator(self._kernel.streams.using(self.stream, self.function, *self.arguments)):
             raise ModelError(
                 "A timer cannot run a generator. Start it with world.env.process(...)."
             )
@@ -117,4 +132,5 @@ def start_timer(
     kernel.check_function(function)
     timer = Timer(kernel, period, function, (kernel.world, *arguments))
     timer._set(tick)
+    timer.stream = Stream(kernel.streams.new_key(label_of("timer", function_name(function))))
     return timer

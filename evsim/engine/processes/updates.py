@@ -12,7 +12,7 @@ from typing import Any
 from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.schedule import Order, exponential_ticks
 from evsim.engine.processes.timers import start_timer
-from evsim.engine.randomness.stream import agent_salt, tie_order
+from evsim.engine.randomness.keys import label_of, tie_order
 from evsim.engine.synchronous.rounds import Rounds
 from evsim.engine.time.ticks import HORIZON, period_ticks
 from evsim.model.errors import add_context
@@ -64,6 +64,7 @@ class Updates:
                 self._start_own_timer(update, agent)
 
     def run(self, period: int) -> None:
+        """This and `run_own` leave the last update's stream running, for their timer to undo."""
         due = [update for update in self._due(period) if not self._has_own_timers(update)]
         finished: set[int] = set()  # Those that have had their last update.
         everything = self._kernel.settings.schedule == "synchronous"
@@ -82,13 +83,16 @@ class Updates:
             return
         self._start_own_timer(update, agent)
         due, world = self._due(period_ticks(update.every, "every")), self._kernel.world
+        streams = self._kernel.streams
         try:
             # An exclusive update still rules out those below it.
             for other in due[: due.index(update)]:
                 action = self.actions[other]
+                streams.running = agent._evsim, _label(other), 0
                 excludes = _is_exclusive(action) and self._applies(other, agent)
                 if excludes and _is_possible(action, agent, world):
                     return
+            streams.running = agent._evsim, _label(update), 0
             _perform(self.actions[update], agent, world)
         except Exception as error:
             self._fail(error, update, agent)
@@ -101,12 +105,14 @@ class Updates:
         kernel, world = self._kernel, self._kernel.world
         families = {update: kernel.matrix.resolve(update.source) for update in due}
         agents = {a.id: a for family in set(families.values()) for a in world.agents(family)}
+        labels = {update: _label(update) for update in due}
         for id in finished:
             agents.pop(id, None)
         for id in self._in_order(agents):
             agent = agents[id]
             for update in due:
                 if agent.alive and isinstance(agent, families[update]) and update in self.actions:
+                    kernel.streams.running = agent._evsim, labels[update], 0
                     try:
                         if perform(self.actions[update], agent, world):
                             finished.add(id)
@@ -115,10 +121,10 @@ class Updates:
                         self._fail(error, update, agent)
 
     def _in_order(self, agents: dict[int, Any]) -> list[int]:
-        order, key = self._order, self._kernel.random.tie_key
+        order = self._order
         tick = ~self._kernel.clock.process_tick  # Not the order of that instant's decisions.
         if order is None or order.is_random:
-            return sorted(agents, key=lambda id: tie_order(agent_salt(key, id), tick))
+            return sorted(agents, key=lambda id: tie_order(agents[id]._evsim.key, tick))
         return sorted(agents, key=lambda id: order.of(agents[id]._evsim, tick))
 
     def _has_own_timers(self, update: Update) -> bool:
@@ -131,7 +137,10 @@ class Updates:
     def _start_own_timer(self, update: Update, agent: Any) -> None:
         kernel, timers = self._kernel, self.own_timers.setdefault(update, {})
         if agent.id not in timers:  # One that is still running is as good as new.
-            delay = exponential_ticks(kernel.random, period_ticks(update.every, "every"))
+            label, mean = label_of("clock", update.name), period_ticks(update.every, "every")
+            delay = kernel.streams.resume(
+                agent._evsim, label, exponential_ticks, kernel.random, mean
+            )
             tick = min(kernel.clock.tick + delay, HORIZON + 1)
             timers[agent.id] = start_timer(kernel, tick, None, own_update, update, agent)
 
@@ -148,6 +157,10 @@ def updates(world: Any, period: int) -> None:
 def own_update(world: Any, update: Update, agent: Any) -> None:
     """The function of an agent's own timer."""
     world._evsim.updates.run_own(update, agent)
+
+
+def _label(update: Update) -> int:
+    return label_of("update", update.name)
 
 
 def _perform(action: Any, agent: Any, world: Any) -> bool:

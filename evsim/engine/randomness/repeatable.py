@@ -1,6 +1,7 @@
 """Asking a random question again with the numbers that it drew at the decision."""
 
 from evsim.engine.kernel.state import AgentState
+from evsim.engine.randomness.keys import AGAIN
 
 
 class Repeatable:
@@ -27,6 +28,8 @@ class Repeatable:
             if not self._again:
                 numbers.clear()
         if self._used == len(numbers):
-            numbers.append(source.family.kernel.random.stream())
+            streams = source.family.kernel.streams
+            again = self._again  # A second check is no call, and has no stream of its own.
+            numbers.append(streams.resume(source, AGAIN, streams.draw) if again else streams.draw())
         self._used += 1
         return numbers[self._used - 1]

@@ -1,40 +1,17 @@
-"""The run's one random stream, and the hash that orders ties.
+"""What `world.random` and `world.stream` give: distributions over a stream's uniform draws.
 
-Every distribution is plain arithmetic on uniform draws. So a seed's results do not change with
-numpy's choice of algorithms, and any code that shares the generator can repeat them exactly.
-A compiled run makes its machine code for both from this module's bytecode.
+Each is plain arithmetic on those draws, so a seed's results do not change with numpy's choice of
+algorithms. A compiled run makes its machine code from this module's bytecode.
 """
 
-from collections.abc import Callable, Iterator, MutableSequence, Sequence
-from copy import copy
-from itertools import chain
+from collections.abc import Callable, MutableSequence, Sequence
 from math import cos, exp, inf, log, pi, sqrt
-from operator import length_hint
 from typing import Any, NoReturn, TypeVar
 
-import numpy as np
-
+from evsim.engine.randomness.keys import label_of
 from evsim.model.errors import ModelError
 
 T = TypeVar("T")
-
-MASK = 2**64 - 1
-# SplitMix64's constants (Steele, Lea and Flood 2014).
-GOLDEN, MIX_1, MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-
-
-def agent_salt(key: int, agent_id: int) -> int:
-    """An agent's share of the tie hash. Distinct ids give distinct salts."""
-    z = (key + agent_id * GOLDEN) & MASK
-    z = (z ^ z >> 30) * MIX_1 & MASK
-    z = (z ^ z >> 27) * MIX_2 & MASK
-    return z ^ z >> 31
-
-
-def tie_order(salt: int, tick: int) -> int:
-    """An agent's place among those due at `tick`. No two agents share one."""
-    z = (salt ^ tick) * MIX_1 & MASK
-    return (z ^ z >> 32) * MIX_2 & MASK
 
 
 def refuse(rule: str, *values: float) -> NoReturn:
@@ -51,31 +28,8 @@ def refuse_second_draw() -> NoReturn:
 class Random:
     """What `world.random` is. Its methods from `random` on are the modeller's."""
 
-    def __init__(self, seed: int) -> None:
-        self.restart(seed)
-
-    def restart(self, entropy: int | list[int]) -> None:
-        draws, ties = np.random.SeedSequence(entropy).spawn(2)
-        self._bits = np.random.PCG64(draws)
-        self._evsim_generator = np.random.Generator(self._bits)
-        self._block: Iterator[float] = iter(())
-        # Speed: numpy draws a block for the price of a few calls, and it is the same stream.
-        self.stream: Callable[[], float] = chain.from_iterable(iter(self._refill, None)).__next__
-        self.draw = self.stream  # Something else while the model may not draw afresh.
-        self.tie_key = int(ties.generate_state(1, np.uint64)[0])
-
-    def _refill(self) -> Iterator[float]:
-        block: list[float] = self._evsim_generator.random(256).tolist()
-        self._block = iter(block)
-        return self._block
-
-    def position(self) -> tuple[Any, int]:
-        """The generator's state as if it had drawn nothing ahead, and the key of the ties."""
-        return copy(self._bits).advance(-length_hint(self._block) % 2**128).state, self.tie_key
-
-    def go_to(self, position: tuple[Any, int]) -> None:
-        self.restart(0)
-        self._bits.state, self.tie_key = position
+    def __init__(self, draw: Callable[[], float]) -> None:
+        self.draw = draw  # Something else while the model may not draw afresh.
 
     def random(self) -> float:
         """Uniform in [0, 1)."""
@@ -151,3 +105,14 @@ class Random:
             v = root * root * root
             if v > 0 and -self.exponential(1.0) < 0.5 * z * z + d - d * v + d * log(v):
                 return scale * boost * d * v
+
+
+class NamedRandom(Random):
+    """What `world.stream` gives."""
+
+    def __init__(self, world: Any, name: str) -> None:
+        self._world, self._label = world, label_of("stream", name)
+
+    def draw(self) -> float:
+        kernel = self._world._evsim  # Through `world.random`, so as to be refused where that is.
+        return float(kernel.streams.using(kernel.streams.of(self._label), kernel.random.draw))

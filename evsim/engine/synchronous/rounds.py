@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord
-from evsim.engine.randomness.stream import tie_order
+from evsim.engine.randomness.keys import tie_order
 from evsim.engine.synchronous.draft import Draft
 from evsim.engine.synchronous.intercept import intercepting
 from evsim.engine.synchronous.landing import Landing
@@ -46,7 +46,7 @@ class Rounds:
             rules = self._kernel.matrix.rules
             self._start_watch([f for r in rules for f in (r.interaction, r.row.rate, r.row.choose)])
         if record not in self._drafts:
-            order = tie_order(record.source.salt, self._kernel.clock.tick)
+            order = tie_order(record.source.key, self._kernel.clock.tick)
             self._drafts[record] = Draft(self._kernel, record, order)
         self._write(self._drafts[record], method, arguments)
 

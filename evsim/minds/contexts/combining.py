@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from evsim.engine.randomness.stream import tie_order
+from evsim.engine.randomness.keys import tie_order
 from evsim.engine.tracing.explanation import LACKS, NO_PREMISE
 from evsim.engine.wrapper import call
 from evsim.minds.contexts.agents import Actor, Context, Resource, tracker_of
@@ -95,10 +95,10 @@ class Combiner:
     def acts(self) -> list[Act]:
         """The complete behaviours, strongest first."""
         actor, forces = self._actor, self.forces
-        salt, tick = actor._evsim.salt, self._world._evsim.clock.tick
+        key, tick = actor._evsim.key, self._world._evsim.clock.tick
         contexts = [context for context in forces if forces[context]]
         if len(contexts) > 1:  # Equals go in a seeded order that is steady within an instant.
-            contexts.sort(key=lambda c: (-forces[c], tie_order(c._evsim.salt ^ salt, tick)))
+            contexts.sort(key=lambda c: (-forces[c], tie_order(c._evsim.key ^ key, tick)))
         named: dict[str, list[Offer]] = {}
         for context in contexts:
             for place, rule in enumerate(context.rules):

@@ -11,7 +11,7 @@ from evsim.engine.tracing.explanation import (
     PASSED,
 )
 from evsim.engine.tracing.tracer import holder
-from evsim.engine.wrapper import call
+from evsim.engine.wrapper import call, call_as
 from evsim.minds.contexts.agents import Actor, Context, Resource, acts_of, tracker_of
 from evsim.minds.contexts.combining import Act, Assessment, Combiner
 from evsim.minds.contexts.declarations import Declarations
@@ -85,7 +85,7 @@ class Plan:
         arguments = act.variation, actor, act.target, world
         if self._triggers is not None:
             if act.identity not in self._triggers:
-                self._triggers[act.identity] = call("trigger", *arguments)
+                self._triggers[act.identity] = call_as(act.variation.name, "trigger", *arguments)
             if not self._triggers[act.identity]:
                 return act.assess(NO_TRIGGER, "")
         if not without_chance(world, call, "prerequisite", *arguments):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evsim.engine.randomness.stream import tie_order
+from evsim.engine.randomness.keys import tie_order
 from evsim.minds.contexts.agents import Actor, Context, Group, acts_of, ask_again
 from evsim.minds.contexts.combining import Act
 from evsim.minds.contexts.forces import Forces
@@ -65,7 +65,7 @@ class Tasks:
         """Those with no task first, then the nearest, then by a seeded order."""
         world = self._forces.world
         distance = 0.0 if world._evsim.matrix.model.space is None else world.distance(task, member)
-        tie = tie_order(member._evsim.salt, self._clock.tick)
+        tie = tie_order(member._evsim.key, self._clock.tick)
         return len(_held_by(group, member)), distance, tie
 
     def _would_act(self, group: Group, task: Context, member: Actor, force: float) -> bool:

@@ -1,9 +1,7 @@
 """Where two engines' traces of one seed first part, and why."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
-from math import inf
 
 from evsim.engine.history.records import Record, StoredRecord, Trace
 from evsim.engine.kernel.state import AgentState
@@ -97,9 +95,6 @@ def first_divergence(
         for rung, simulation, entry in zip(rungs, fresh(), entries, strict=True)
     ]
     why = [*_other_decision(a, b, tick)] if aspect == DECISION else _other_timing(sides, records)
-    # Up to the decision that differs, or else up to the instant at which the record does.
-    limit = (id, tick + 1) if aspect == DECISION else (inf, tick)
-    why += _other_draws(fresh, [side.name for side in sides], *limit)
     return Divergence(
         engines=(a.name, b.name),
         time=to_time(tick),
@@ -224,51 +219,6 @@ def _other_decision(a: _Side, b: _Side, tick: int) -> Iterator[str]:
             )
         elif len(seen) == 1 or not other.status[agent].startswith("its turn"):
             yield f"{told.name} decides on {side.name}. On {other.name} {other.status[agent]}."
-
-
-def _other_draws(
-    fresh: Callable[[], list[Simulation]], names: list[str], id: float, tick: int
-) -> Iterator[str]:
-    """The random streams can part before the traces do, and then that is the cause."""
-    logs = [_draws(simulation, id, tick) for simulation in fresh()]
-    for index, (x, y) in enumerate(zip(*logs, strict=False)):
-        if x[:2] != y[:2]:
-            return
-        if x != y and index:
-            before, after = (_nth_decision(s, index - 1, tick) for s in fresh())
-            candidates = _other_candidates(names, before, after)
-            how = (
-                "in"
-                if candidates
-                else "when a duration, an effect or a timer drew on only one, after"
-            )
-            yield (
-                f"The engines' random numbers had already parted, {how} the decision of "
-                f"{before.name} at time {before.time:.12g}."
-            )
-            yield from candidates
-            return
-
-
-def _draws(simulation: Simulation, id: float, tick: int) -> list[tuple[int, int, int]]:
-    """The time, the agent and the state of the generator at each decision until record `id`."""
-    kernel, log = kernel_of(simulation), []
-
-    def note(agent: AgentState) -> bool:
-        if kernel.ledger.next_id <= id:
-            log.append((kernel.clock.tick, agent.id, kernel.random.position()[0]["state"]["state"]))
-        return False
-
-    DecisionTracer(kernel, note, lambda told: None)
-    simulation._evsim.advance(tick)
-    return log
-
-
-def _nth_decision(simulation: Simulation, index: int, tick: int) -> Explanation:
-    counter, found = count(), list[Explanation]()
-    DecisionTracer(kernel_of(simulation), lambda agent: next(counter) == index, found.append)
-    simulation._evsim.advance(tick)
-    return found[0]
 
 
 def _other_candidates(names: list[str], x: Explanation, y: Explanation) -> list[str]:

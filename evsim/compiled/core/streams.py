@@ -1,0 +1,84 @@
+"""The stream that is running, and the counts of an agent's calls."""
+
+from typing import cast
+
+from evsim.compiled.core.memory import give_back, push, take
+from evsim.compiled.core.primitives import call_hook, peek, poke
+from evsim.compiled.layout import COUNTS, AgentState, Counts, Hook, Kernel
+from evsim.engine.randomness import keys
+
+
+def next_double(k: Kernel) -> float:
+    k.drawn += 1
+    return keys.uniform(k.stream, k.drawn)
+
+
+def new_counts(k: Kernel) -> Counts:
+    counts = cast(Counts, take(k, k.counts))
+    i = 0
+    while i <= COUNTS:
+        poke(counts, 8 * i, 0)
+        i += 1
+    return counts
+
+
+def count_at(k: Kernel, agent: AgentState, label: int) -> int:
+    """The address of the agent's count with this label."""
+    labels = k.families[agent.family].labels
+    place = 0
+    while place < labels.size and labels[place] != label:
+        place += 1
+    if place == labels.size:
+        push(k, labels, label)
+    if not agent.counts:
+        agent.counts = new_counts(k)
+    counts = agent.counts
+    while place >= COUNTS:
+        if not counts.next:
+            counts.next = new_counts(k)
+        counts = counts.next
+        place -= COUNTS
+    return cast(int, counts) + 8 + 8 * place
+
+
+def free_counts(k: Kernel, agent: AgentState) -> None:
+    while agent.counts:
+        counts = agent.counts
+        agent.counts = counts.next
+        give_back(k.counts, counts)
+
+
+def start_call(k: Kernel, agent: AgentState, label: int, number: int) -> None:
+    k.stream = agent.key + label + number * keys.CALL
+    k.drawn = 0
+
+
+def call_keyed(
+    k: Kernel, hook: Hook, source: AgentState, target: AgentState, progress: float
+) -> float:
+    """Call a model's method with its stream. A second check is no call, and cannot draw."""
+    stream = k.stream
+    drawn = k.drawn
+    made_from = k.made_from
+    k.made_from = k.made.size
+    if not k.rechecking:
+        count = count_at(k, source, hook.label)
+        poke(count, 0, peek(count, 0) + 1)
+        start_call(k, source, hook.label, peek(count, 0))
+    result = call_hook(hook, source, target, k, progress)
+    k.made.size = k.made_from
+    k.made_from = made_from
+    k.stream = stream
+    k.drawn = drawn
+    return result
+
+
+def new_key(k: Kernel, label: int) -> int:
+    i = k.made_from
+    while i < k.made.size and k.made[i] != label:
+        i += 2
+    if i == k.made.size:
+        push(k, k.made, label)
+        push(k, k.made, 0)
+    k.made[i + 1] += 1
+    return keys.word(k.stream + label, k.made[i + 1])
