@@ -1,7 +1,7 @@
 """Algorithms 1 to 4 of Kubera, Mathieu and Picault (2008), step by step, on their two models.
 
-It shares no rule with evsim. The caller supplies the two sources of chance, a uniform draw and
-each step's order, so that a run can be compared exactly.
+It shares no rule with evsim. The caller supplies `chance`, which is told what is happening and
+gives the uniform draws and each step's order, so that a run can be compared exactly.
 """
 
 from math import atan2, cos, pi, sin, sqrt
@@ -10,8 +10,10 @@ from types import SimpleNamespace as Being
 SIDE = 33
 
 
-def run(algorithm, with_wolf, steps, draw, order):
+def run(algorithm, with_wolf, steps, chance):
     """Before each step, every living sheep's (id, x, y, energy)."""
+
+    draw = chance.draw
 
     def uniform(a, b):
         return a + (b - a) * draw()
@@ -32,8 +34,9 @@ def run(algorithm, with_wolf, steps, draw, order):
         a.heading += uniform(-pi, pi)
         forward(a)
 
-    def new(x, y, heading, e):
-        return Being(id=next(ids), x=x, y=y, heading=heading, e=e, operative=False, dead=False)
+    def new(x, y, heading, e, kind="Sheep"):
+        chance.born(id := next(ids), kind)
+        return Being(id=id, x=x, y=y, heading=heading, e=e, operative=False, dead=False)
 
     def die(a, _):
         a.dead = True
@@ -75,7 +78,7 @@ def run(algorithm, with_wolf, steps, draw, order):
     ids = iter(range(SIDE * SIDE, 10**9))
     parcels = [Being(q=0 if draw() < 0.3 else -1 - int(9 * draw())) for _ in range(SIDE * SIDE)]
     flock = [new(uniform(0, SIDE), uniform(0, SIDE), uniform(-pi, pi), 30) for _ in range(70)]
-    wolves = [new(uniform(0, SIDE), uniform(0, SIDE), 0.0, 0)] if with_wolf else []
+    wolves = [new(uniform(0, SIDE), uniform(0, SIDE), 0.0, 0, "Wolf")] if with_wolf else []
     history = []
     for step in range(steps):
         flock = [sheep for sheep in flock if not sheep.dead]
@@ -84,15 +87,17 @@ def run(algorithm, with_wolf, steps, draw, order):
             parcel.q += 1
         for a in (*flock, *wolves, *parcels):
             a.operative = True
-        for a in sorted([*flock, *wolves], key=lambda a: order(step, a.id)):
+        for a in sorted([*flock, *wolves], key=lambda a: chance.order(step, a.id)):
             if algorithm != "naive" and not a.operative:
                 continue
+            chance.begin(a.id, "decision")
             for tuples in realizable(a):
                 tuples = [
                     (i, t) for i, t in tuples if t is None or t.operative or not tags_target(i)
                 ]
                 if tuples:
                     interaction, target = tuples[int(len(tuples) * draw()) if tuples[1:] else 0]
+                    chance.begin(a.id, interaction.__name__.title())
                     interaction(a, target)
                     a.operative = False
                     if target is not None and tags_target(interaction):

@@ -1,10 +1,11 @@
+from collections import Counter
 from math import sqrt
 from statistics import fmean
 
 import pytest
 
 from evsim import Model, ModelWarning, Simulation
-from evsim.engine.randomness.stream import Random, agent_salt, tie_order
+from evsim.engine.randomness.keys import CALL, CHOICE, label_of, tie_order, uniform, word
 from evsim.engine.time.ticks import TICKS
 from evsim.scenarios import sheep, wolf
 from tests.oracles import paper
@@ -12,16 +13,36 @@ from tests.oracles import paper
 starves = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 
 
+class Chance:
+    """The keyed numbers, with counts of its own."""
+
+    def __init__(self, seed):
+        self.key, self.keys, self.counts = label_of("seed", seed), {}, Counter()
+
+    def next(self, *what):
+        self.counts[what] += 1
+        return self.counts[what]
+
+    def draw(self):
+        return uniform(self.key, self.next(self.key))
+
+    def born(self, id, family):
+        self.keys[id] = word(self.key + label_of("family", family), self.next(self.key, family))
+
+    def begin(self, id, name):
+        label = CHOICE if name == "decision" else label_of("call", name, "effect")
+        self.key = self.keys[id] + label + self.next(id, name) * CALL
+
+    def order(self, step, id):
+        return tie_order(self.keys[id], step * TICKS)
+
+
 @starves
 @pytest.mark.parametrize("scenario", [sheep, wolf])
 @pytest.mark.parametrize("engine", ["naive", "single", "parallel"])
 def test_stepped_engines_equal_the_transcribed_algorithms_sheep_for_sheep(scenario, engine):
-    random, steps = Random(3), 50
-
-    def order(step, agent):
-        return tie_order(agent_salt(random.tie_key, agent), step * TICKS)
-
-    expected = paper.run(engine, scenario is wolf, steps, random.random, order)
+    steps = 50
+    expected = paper.run(engine, scenario is wolf, steps, Chance(3))
     model = scenario.model()
     flock = {"flock": lambda w: [(s.id, s.x, s.y, s.energy) for s in w.agents(sheep.Sheep)]}
     simulation = Simulation(Model(model.matrix, model.setup, model.space, flock), engine, seed=3)
