@@ -215,8 +215,18 @@ _SERVICE = [
     Stored("declared process", "model.process:Process", "family"),
     Stored("process state", "model.process:ProcessRun", "process label"),
     Stored("arrivals", "service.arrivals:Arrivals", "rate gap ticks fields"),
-    Stored("arrivals state", "service.arrivals:ArrivalsRun", "timer last place"),
+    Stored("arrivals state", "service.arrivals:ArrivalsRun", "timer due last place"),
     Stored("arrive", "service.arrivals:arrive"),
+    Stored("members state", "service.members:MembersRun", "changed review_is_set"),
+    Stored("review members", "service.members:review"),
+    Stored("roster", "service.roster:Roster", "count interrupt fields"),
+    Stored("roster state", "service.roster:RosterRun", "rostered count on off overrunning timer"),
+    Stored("change shift", "service.roster:change_shift"),
+    Stored("breakdowns", "service.breakdowns:Breakdowns", "up repair clock"),
+    Stored("breakdowns state", "service.breakdowns:BreakdownsRun", "members"),
+    Stored("breakdowns member", "service.breakdowns:Member", "agent up age since reason timer"),
+    Stored("break down", "service.breakdowns:fail"),
+    Stored("end repair", "service.breakdowns:end_repair"),
 ]
 
 _GRAPHS = [

@@ -7,7 +7,7 @@ A layer declares its hooks under a name that starts with `_evsim`, which no mode
     a space         the method `_evsim_motion(kernel)`, which gives a `Motion`
 
 `world._evsim` is the run's kernel, and `agent._evsim` is the kernel's side of an agent. An
-`Observer` is added to `kernel.observers`.
+`Observer` is added to `kernel.observers`, and a `Watcher` is given to `kernel.ledger.watch`.
 """
 
 from __future__ import annotations
@@ -117,6 +117,19 @@ class Tracker(Index, Protocol):
 
     def radius_of(self, agent: Agent) -> float | None:
         """Of the zone to draw round it: 0 for an agent that is not drawn, None for no zone."""
+
+
+class Watcher(Protocol):
+    """Is told of one family's members in the middle of a change, so it may only set a timer.
+
+    A checkpoint does not hold that it is watching.
+    """
+
+    def member_changed(self, agent: Any) -> None:
+        """This `AgentState` is being born or removed, or is changing its family."""
+
+    def use_changed(self, agent: Any) -> None:
+        """A record in which it takes part is starting or closing."""
 
 
 class Motion(Index, Protocol):

@@ -77,6 +77,13 @@ def shown(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else brief(value)
 
 
+def describe_length(length: Any) -> str:
+    """A number, a distribution or a function, as views of the model show it."""
+    if isinstance(length, Distribution):
+        return repr(length)
+    return "varies" if callable(length) else f"{float(length):g}"
+
+
 def adopted(value: Any, what: str) -> Any:
     """`value`, or if it is one of SciPy's distributions, a `Distribution` that draws from it."""
     stats = sys.modules.get("scipy.stats")  # It is slow to import, and only its users need it.

@@ -1,7 +1,7 @@
 """What `Model(processes=...)` takes. The kinds are in `evsim.service`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from evsim.model.agent import Agent
 
@@ -29,6 +29,8 @@ class Process:
     """Something that happens to a family from outside the matrix. It holds no state of a run."""
 
     family: type[Agent]
+
+    _evsim_not_compiled: ClassVar[Any] = None  # A `NotCompiled`, if a compiled run lacks it.
 
     def __str__(self) -> str:
         return f"{type(self).__name__}({self.family.__name__})"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from evsim.model import checks
+from evsim.model.distribution import adopted
 from evsim.model.errors import ModelError, brief
 from evsim.model.interaction import ARGUMENTS, check_span
 from evsim.model.policy import ALL, bounds
@@ -12,6 +13,7 @@ def check_queue(row: Any, where: str) -> None:
     for flag in ("preempts", "reserve"):
         if (value := getattr(row, flag)) not in (True, False):
             raise ModelError(f"{where} {flag} must be True or False, not {brief(value)}.")
+    object.__setattr__(row, "urgency", adopted(row.urgency, f"{where} urgency"))
     if callable(row.urgency):
         checks.function(row.urgency, ARGUMENTS, f"{where} urgency")
     else:
@@ -64,7 +66,7 @@ def _check_options(row: Any, where: str) -> None:
         )
     if row.linger is None:
         return
-    check_span(row.linger, f"{where} linger")
+    object.__setattr__(row, "linger", check_span(row.linger, f"{where} linger"))
     least, most = bounds(row.count, "count")
     if least == most:
         raise ModelError(

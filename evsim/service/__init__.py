@@ -2,6 +2,7 @@
 
 from evsim.model.distribution import Distribution
 from evsim.service.arrivals import Arrivals
+from evsim.service.breakdowns import Breakdowns
 from evsim.service.distributions import (
     Beta,
     Discrete,
@@ -15,10 +16,12 @@ from evsim.service.distributions import (
     Uniform,
     Weibull,
 )
+from evsim.service.roster import Roster
 
 __all__ = [
     "Arrivals",
     "Beta",
+    "Breakdowns",
     "Discrete",
     "Distribution",
     "Empirical",
@@ -27,6 +30,7 @@ __all__ = [
     "Lognormal",
     "Normal",
     "Pert",
+    "Roster",
     "Triangular",
     "Uniform",
     "Weibull",

@@ -1,6 +1,6 @@
 """Arrivals: newcomers at a rate, after gaps, or at recorded times."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,14 +11,13 @@ from evsim.engine.processes.timers import Timer
 from evsim.engine.time.ticks import HORIZON, nearest_tick, show, to_ticks, to_time
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
-from evsim.model.distribution import adopted
+from evsim.model.distribution import adopted, describe_length
 from evsim.model.errors import ModelError
 from evsim.model.process import Process, ProcessRun
 from evsim.service.inputs import (
     Fields,
     check_fields,
     check_length,
-    describe_length,
     draw_fields,
     listed,
 )
@@ -106,8 +105,13 @@ class ArrivalsRun(ProcessRun):
     def __init__(self, process: Arrivals) -> None:
         self.process = process
         self.timer: Timer | None = None
+        self.due = 0  # That timer's nominal tick.
         self.last = 0  # The nominal tick of the latest arrival.
         self.place = 0  # Of the next among recorded times.
+
+    def attach(self, world: Any) -> None:
+        for function in filter(callable, (self.process.gap, self.process.fields)):
+            world._evsim.check_function(function)
 
     def start(self, world: Any) -> None:
         self.plan(world, 0)
@@ -115,6 +119,9 @@ class ArrivalsRun(ProcessRun):
     def revise(self, world: Any, before: Any) -> None:
         process, now = self.process, nominal_tick(world)
         if (process.rate, process.gap, process.ticks) == (before.rate, before.gap, before.ticks):
+            return
+        if self.due < now:  # It is past, and a stepped engine is about to fire it.
+            self.place = bisect_right(process.ticks or (), self.due) - 1
             return
         if self.timer is not None:
             self.timer.cancel()
@@ -132,7 +139,7 @@ class ArrivalsRun(ProcessRun):
         else:
             ticks = process.ticks or ()
             due = ticks[self.place] if self.place < len(ticks) else NEVER
-        self.timer = set_timer(world, due, arrive, self)
+        self.timer, self.due = set_timer(world, due, arrive, self), due
 
     def spawn(self, world: Any) -> None:
         """Only this draws a newcomer's fields."""

@@ -9,7 +9,6 @@ from evsim.engine.randomness.streams import Stream, Streams
 from evsim.model import checks
 from evsim.model.distribution import Distribution, adopted, as_time
 from evsim.model.errors import ModelError, brief
-from evsim.service.timers import Length
 
 Fields = Mapping[str, Any] | Callable[[Any], Mapping[str, Any]] | None
 _FIELDS = label_of("fields")
@@ -46,12 +45,6 @@ def check_length(given: Any, what: str, above_zero: bool) -> Any:
     if above_zero and isinstance(length, Distribution) and length.mean == 0:
         raise ModelError(f"{what} is {length!r}, which is always 0. Give it a mean above zero.")
     return length
-
-
-def describe_length(length: Length) -> str:
-    if isinstance(length, Distribution):
-        return repr(length)
-    return "varies" if callable(length) else f"{length:g}"
 
 
 def check_fields(given: Any, what: str) -> Any:

@@ -5,9 +5,11 @@ from math import inf
 from typing import Any
 
 from evsim.engine.processes.timers import Timer, start_timer
+from evsim.engine.time.step_time import share_of_now
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, to_ticks
 from evsim.model import checks
 from evsim.model.process import ProcessRun
+from evsim.service.distributions import Exponential
 
 Length = float | Callable[[Any], float]
 
@@ -32,10 +34,15 @@ def set_timer(
 
 def draw_ticks(length: Length, world: Any, what: str, at_least: int = 0) -> int:
     """One value of a length of time. With `at_least`, given that it has already lasted so long."""
+    if at_least and isinstance(length, Exponential):  # It has no memory, however long that was.
+        return at_least + draw_ticks(length, world, what)
     for _ in range(_MOST_DRAWS):
         value = length(world) if callable(length) else length
         if value == inf or checks.non_negative(value, what) > LAST_TIME:
             return NEVER
-        if (ticks := to_ticks(value, what)) >= at_least:
+        ticks, clock = to_ticks(value, what), world._evsim.clock
+        if share_of_now(value) == -1:  # Some time less `world.now`, which is the step's time.
+            ticks += clock.tick - clock.process_tick
+        if ticks >= at_least:
             return ticks
     return at_least

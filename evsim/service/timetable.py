@@ -49,6 +49,8 @@ def read_timetable(
 ) -> Timetable:
     """From one value or a table. Before its first entry it is 0, or if it repeats, as its last."""
     period = None if repeat is None else period_ticks(repeat, f"In {owner}, repeat")
+    if getattr(given, "ndim", None) == 0:
+        given = given.item()
     if isinstance(given, str) or not isinstance(given, Iterable):
         return Timetable((0,), (rule(given, f"In {owner}, the {noun}"),), period)
     starts: list[int] = []
@@ -86,9 +88,9 @@ def _pairs(given: Any, what: str, noun: str) -> Iterable[list[Any]]:
         if isinstance(entry, Mapping):
             entry = [*entry.values()]
         alone = isinstance(entry, Number | str) or not isinstance(entry, Iterable)
-        if alone or len(entry := listed(entry, what)) != 2:
+        if alone or len(entry := listed(entry, what)) != 2 or not isinstance(entry[0], Number):
             raise ModelError(
-                f"{what} has the entry {brief(entry)}, but each must be a pair (from_time, {noun})."
-                f" From two lists or columns, write zip(times, {noun}s)."
+                f"{what} has the entry {brief(entry)}, but each must be a pair of numbers, "
+                f"(from_time, {noun}). From two lists or columns, write zip(times, {noun}s)."
             )
         yield entry

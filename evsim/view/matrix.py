@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evsim.engine.layers import row_hooks
+from evsim.model.distribution import describe_length
 from evsim.model.interaction import INSTANT, occupancy_of
 from evsim.model.model import Model
 from evsim.model.policy import describe_count, describe_policy
@@ -26,7 +27,7 @@ def describe_row(row: Row) -> dict[str, Any]:
         "count": ", ".join(filter(None, [count, describe_policy(row.choose)])),
         "when_busy": str(row.when_busy),
         "occupancy": occupancy_of(interaction, row.rate),
-        "duration": "varies" if callable(duration) else f"{duration:g}",
+        "duration": describe_length(duration),
     }
 
 
@@ -46,6 +47,7 @@ class Matrix:
     sources: list[str]
     targets: list[str | None]
     cells: list[list[list[dict[str, Any]]]]
+    processes: list[dict[str, str]]  # Each one's `name` and `summary`.
 
     @property
     def headers(self) -> list[str]:
@@ -73,7 +75,8 @@ def matrix_of(model: Model) -> Matrix:
         updates = sorted(model.updates, key=lambda update: -update.priority)
         for source, line in zip(sources, cells, strict=True):
             line.append([_describe_update(each) for each in updates if each.source is source])
-    return Matrix([family.__name__ for family in sources], names, cells)
+    processes = [{"name": str(each), "summary": each._evsim_summary()} for each in model.processes]
+    return Matrix([family.__name__ for family in sources], names, cells, processes)
 
 
 def _describe_update(update: Update) -> dict[str, Any]:
@@ -85,7 +88,7 @@ def _describe_update(update: Update) -> dict[str, Any]:
 def _details(row: Row) -> dict[str, Any]:
     patience = row.patience
     return {
-        "patience": "" if patience is None else "varies" if callable(patience) else f"{patience:g}",
+        "patience": "" if patience is None else describe_length(patience),
         "interruptible": bool(row.interaction.interruptible),
         "keeps": bool(row.interaction.keeps),
     }

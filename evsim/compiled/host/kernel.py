@@ -12,6 +12,7 @@ from evsim.compiled.host.core import Core
 from evsim.compiled.host.ledger import CompiledLedger
 from evsim.compiled.host.limits import (
     CompiledChanges,
+    check_process,
     check_schedule,
     check_space,
     check_update,
@@ -81,6 +82,8 @@ class CompiledKernel:
             self._k.width, self._k.height, self._k.wraps = space.width, space.height, space.wraps
         for update in model.updates:
             check_update(update)
+        for process in model.processes:
+            check_process(process)
         self.matrix.install(model, saved)
         actions = [update.action for update in model.updates]
         self._class_tests.check(model.setup, *model.measures.values(), *actions)

@@ -9,8 +9,10 @@ from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.layers import NotCompiled
 from evsim.engine.settings import Schedule, schedule_name
 from evsim.model.agent import Agent
+from evsim.model.distribution import Distribution
 from evsim.model.errors import ModelError
 from evsim.model.policy import AllBest, Filtered
+from evsim.model.process import Process
 from evsim.model.reach import Reach
 from evsim.model.row import Row, Update
 from evsim.model.space import Space, has_own_geometry
@@ -54,6 +56,10 @@ def check_update(update: Update) -> None:
         )
 
 
+def check_process(process: Process) -> None:
+    _check_layer(process._evsim_not_compiled, f", for {process.family.__name__}")
+
+
 def check_space(space: Space) -> None:
     _check_layer(space._evsim_not_compiled)
     if has_own_geometry(space):
@@ -79,6 +85,12 @@ def check_family(family: Family) -> None:
 def check_rule(rule: Rule) -> None:
     row, where = rule.row, f"in the row {rule.row}"
     _check_layer(rule.hooks.not_compiled, f", {where}")
+    for role, length in (("duration", rule.duration), ("patience", row.patience)):
+        if isinstance(length, Distribution):
+            raise unsupported(
+                f"use the distribution {length!r} as the {role}, {where}",
+                "Write a function of (source, target, world) that draws from world.random",
+            )
     if row.rate is not None:
         raise unsupported(f"use a rate, {where}", "Set a timer with an exponential delay")
     if rule.queue is not None:

@@ -8,7 +8,7 @@ from evsim.engine.history.transitions import Transitions
 from evsim.engine.kernel.queue import Request
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
-from evsim.engine.layers import Observer
+from evsim.engine.layers import Observer, Watcher
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import show
 from evsim.model.errors import EvsimError
@@ -46,6 +46,10 @@ class Ledger:
         self.holds: dict[OpenRecord, None] = {}  # The kept holds that are open.
         self.next_id = 0
         self._observers = observers
+        self._watchers: dict[Family, list[Watcher]] = {}
+
+    def watch(self, family: Family, watcher: Watcher) -> None:
+        self._watchers.setdefault(family, []).append(watcher)
 
     def row_totals(self, rule: Rule) -> RowTotals:
         return rule.totals
@@ -59,6 +63,17 @@ class Ledger:
     def tell_of(self, record: OpenRecord) -> None:
         for observer in self._observers:
             observer.record_changed(record)
+
+    def _tell_of_use(self, record: OpenRecord) -> None:
+        for agent in (record.source, *record.targets, *(record.newborns or ())):
+            for family in agent.family.lineage:
+                for watcher in self._watchers.get(family, ()):
+                    watcher.use_changed(agent)
+
+    def _tell_of_member(self, agent: AgentState, lineage: list[Family]) -> None:
+        for family in lineage:
+            for watcher in self._watchers.get(family, ()):
+                watcher.member_changed(agent)
 
     def claim(self, agent: AgentState, record: OpenRecord) -> None:
         if agent.claim is not None or not agent.alive:
@@ -126,6 +141,8 @@ class Ledger:
             if record.resumes is None:
                 totals.total_wait += now - record.decided
                 totals.longest_wait = max(totals.longest_wait, now - record.decided)
+        if self._watchers:
+            self._tell_of_use(record)
         if self._observers:
             self.tell_of(record)
 
@@ -176,6 +193,8 @@ class Ledger:
                     del target.shared_in[record]
         if self.history is not None:
             self.history.closed(record, self.clock.tick)
+        if self._watchers:
+            self._tell_of_use(record)
         if self._observers:
             self.tell_of(record)
 
@@ -192,6 +211,8 @@ class Ledger:
             self.history.born(agent, parent)
         if self.transitions is not None:
             self.transitions.note(agent.id, None, agent.family.cls)
+        if self._watchers:
+            self._tell_of_member(agent, agent.family.lineage)
         for observer in self._observers:
             observer.born(agent)
 
@@ -212,6 +233,8 @@ class Ledger:
             self.history.roles.setdefault(agent.id, []).append((now, family.cls))
         if self.transitions is not None:
             self.transitions.note(agent.id, agent.family.cls, family.cls)
+        if self._watchers:
+            self._tell_of_member(agent, [*agent.family.lineage, *family.lineage])
 
     def leave(self, agent: AgentState) -> list[OpenRecord]:
         """Record a removal. Gives every open record that the agent is part of, oldest first."""
@@ -231,6 +254,8 @@ class Ledger:
             self.history.died(agent)
         if self.transitions is not None:
             self.transitions.note(agent.id, agent.family.cls, None)
+        if self._watchers:
+            self._tell_of_member(agent, agent.family.lineage)
         for observer in self._observers:
             observer.removed(agent)
         return sorted(involved, key=BY_ID)

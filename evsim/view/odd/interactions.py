@@ -12,6 +12,7 @@ from evsim.minds.contexts.rows import Perform
 from evsim.minds.graphs.step import Step
 from evsim.model import checks
 from evsim.model.agent import Agent
+from evsim.model.distribution import Distribution
 from evsim.model.interaction import Interaction, own_method
 from evsim.model.policy import (
     ALL,
@@ -189,7 +190,12 @@ def _targets(row: Row) -> str:
 def _duration(kernel: Kernel, rule: Rule) -> str:
     if rule.instant:
         return "It is instantaneous, and holds nobody."
-    if callable(rule.duration):
+    # An activity's row calls the duration that the modeller gave.
+    step, inner = rule.interaction, _inner(rule)
+    given = inner.duration if inner else step.activity.duration if isinstance(step, Step) else None
+    if isinstance(given, Distribution):
+        told = f"Its duration is drawn from {text(repr(given))}"
+    elif callable(rule.duration):
         told = "The model computes its duration at each start"
     elif kernel.settings.schedule == "poisson" and rule.duration:
         told = f"Its duration is exponential, with a mean of {units(rule.duration)}"
@@ -214,7 +220,9 @@ def _holding(rule: Rule) -> str:
     if rule.when_busy != WAIT:
         return f"{told}. A busy target is passed over."
     limit = ""
-    if callable(row.patience):
+    if isinstance(row.patience, Distribution):
+        limit = f" for a patience drawn from {text(repr(row.patience))}"
+    elif callable(row.patience):
         limit = " for as long as its patience lasts"
     elif row.patience is not None:
         limit = f" for a patience of {units(row.patience)}"

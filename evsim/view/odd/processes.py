@@ -1,4 +1,4 @@
-"""Updates and timers, as the setup leaves them."""
+"""Updates, processes and timers, as the setup leaves them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from evsim.engine.time.ticks import to_time
 from evsim.inspection.files import is_evsims
 from evsim.model.interaction import EXCLUSIVE, Interaction
 from evsim.model.row import Update
+from evsim.service import Arrivals, Roster
 from evsim.view.odd import words
 from evsim.view.odd.interactions import about, conditions
 from evsim.view.odd.words import bullets, listed, name, number, text, units
@@ -48,6 +49,27 @@ def _update(kernel: Kernel, update: Update, several: bool) -> str:
             "all the changes take effect together."
         )
     return told
+
+
+def describe_processes(kernel: Kernel) -> Iterator[str]:
+    yield "These start after the setup, and act on a family from outside the matrix."
+    yield bullets(
+        f"**{text(process)}**: {text(process._evsim_summary())}. {_meaning(process)}"
+        for process in kernel.matrix.model.processes
+    )
+
+
+def _meaning(process: object) -> str:
+    if isinstance(process, Roster):
+        busy = "the least urgent at once" if process.interrupt else "busy ones as they finish"
+        return (
+            "It spawns the members that it lacks. When the count falls, free members go off duty "
+            f"first, and then {busy}."
+        )
+    if isinstance(process, Arrivals):
+        poisson = ", as a Poisson process" * (process.rate is not None)
+        return f"New members arrive one at a time{poisson}."
+    return "Each member fails on its own, is interrupted, and is off duty until it is repaired."
 
 
 def describe_timers(kernel: Kernel) -> Iterator[str]:

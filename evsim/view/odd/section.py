@@ -18,7 +18,7 @@ from evsim.view.odd.interactions import (
     describe_rates,
     describe_undergone,
 )
-from evsim.view.odd.processes import describe_timers, describe_updates
+from evsim.view.odd.processes import describe_processes, describe_timers, describe_updates
 from evsim.view.odd.schedule import describe_schedule
 
 
@@ -35,6 +35,7 @@ def _blocks(built: BuiltScenario, kernel: Kernel) -> Iterator[str]:
     # No row need name a family that agents only become.
     classes = [each for each in vars(module).values() if isinstance(each, type)]
     declared = [cls for cls in classes if issubclass(cls, Agent) and not is_evsims(cls)]
+    declared += [process.family for process in kernel.matrix.model.processes]
     # A behaviour's row has resources at both ends, which says nothing of who acts on whom.
     plain = [rule for rule in rules if not isinstance(rule.interaction, Perform)]
     families = families_of(kernel, plain, declared)
@@ -63,6 +64,9 @@ def _blocks(built: BuiltScenario, kernel: Kernel) -> Iterator[str]:
         yield from describe_undergone(rules, families)
     yield "### Updates"
     yield from describe_updates(kernel)
+    if kernel.matrix.model.processes:
+        yield "### Processes"
+        yield from describe_processes(kernel)
     yield "### Timers"
     yield from describe_timers(kernel)
     yield "### Schedule"

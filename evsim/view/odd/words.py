@@ -11,6 +11,7 @@ from evsim.engine.history.transitions import name_of
 from evsim.engine.time.ticks import to_time
 from evsim.files.privacy import without_folders
 from evsim.inspection.files import is_evsims
+from evsim.model.distribution import Distribution
 from evsim.model.errors import shortened
 
 # An underscore between two letters is no markup. The last three would make links.
@@ -65,6 +66,8 @@ def value(given: Any, inner: bool = False) -> str:
         if inner or len(given) > _MOST_ITEMS or not isinstance(given, list | tuple):
             return f"{len(given):,} item{'s' * (len(given) > 1)}"
         return f"({', '.join(value(item, True) for item in given)})"
+    if isinstance(given, Distribution):
+        return text(repr(given))
     if hasattr(given, "__name__"):
         return name(given)
     return f"an object of the class {name(type(given))}"

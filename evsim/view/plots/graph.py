@@ -13,6 +13,7 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
 from evsim.minds.graphs.activity import Activity, Go
+from evsim.model.distribution import describe_length
 from evsim.model.interaction import Interaction
 from evsim.view.plots.graph_layout import Size, Spot, lay_out
 from evsim.view.plots.series import new_figure
@@ -91,7 +92,7 @@ def _details(activity: Activity) -> str:
         lines.append(duration.name + (f" → {activity.target.__name__}" if activity.target else ""))
         duration = duration.duration
     if duration is not None:
-        lines.append("duration varies" if callable(duration) else f"duration {float(duration):g}")
+        lines.append(f"duration {describe_length(duration)}")
     return "\n".join(lines + _actions(activity))
 
 

@@ -13,6 +13,13 @@ _NARROWEST = 14  # Characters in a column, below which words break.
 
 def show_matrix(console: Console, title: str, matrix: Matrix) -> None:
     console.print(title, style="bold", soft_wrap=True)
+    _show_rows(console, matrix)
+    for process in matrix.processes:
+        name, summary = printable(process["name"]), printable(process["summary"])
+        console.print(Text.assemble((name, "bold"), " ", summary))
+
+
+def _show_rows(console: Console, matrix: Matrix) -> None:
     if not matrix.sources:
         console.print("The matrix has no rows.")
         return
