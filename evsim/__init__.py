@@ -33,6 +33,7 @@ from evsim.version import __version__
 _provide(
     model_html="evsim.view.report.notebook",
     result_html="evsim.view.report.notebook",
+    statistics_html="evsim.view.report.notebook",
     series_figure="evsim.view.plots.series",
     timeline_figure="evsim.view.plots.timeline",
     graph_figure="evsim.view.plots.graph",

@@ -30,7 +30,8 @@ class Simulation:
     Measures are sampled at each multiple of `every`. `trace` keeps a record of every interaction.
     `compiled` runs the same model as machine code, with the same results; it needs Numba.
     `schedule` is "random"; on a stepped engine "fixed", "by_family", a tuple of families or
-    "synchronous"; or on "event", "poisson".
+    "synchronous"; or on "event", "poisson". `result.statistics` leaves out the time before
+    `warmup`.
     """
 
     def __init__(
@@ -44,12 +45,13 @@ class Simulation:
         trace: bool = False,
         compiled: bool = False,
         schedule: Schedule = "random",
+        warmup: float = 0,
     ) -> None:
         if not isinstance(model, Model):
             slip = " Call it first: Simulation(model())." if callable(model) else ""
             raise ModelError(f"A simulation takes a Model, not {model!r}.{slip}")
         remember_imported()
-        settings = check_settings(engine, seed, effects, step, every, trace, schedule)
+        settings = check_settings(engine, seed, effects, step, every, trace, schedule, warmup)
         self._evsim = new_run(settings, compiled)
         self._evsim.set_up(model)
 

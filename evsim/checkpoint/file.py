@@ -22,7 +22,9 @@ from evsim.checkpoint.fork import Fork, revise
 from evsim.checkpoint.loading import Reader
 from evsim.checkpoint.merging import Merge
 from evsim.checkpoint.saving import Writer
+from evsim.engine.output.summary import await_warmup
 from evsim.engine.settings import Settings, check_settings, schedule_name
+from evsim.engine.time.ticks import show, to_ticks
 from evsim.files.formats import check_format, to_json
 from evsim.files.writing import check_writable, replacing
 from evsim.model.errors import EvsimError, ModelError
@@ -72,18 +74,37 @@ def load_checkpoint(
     compiled: bool = False,
     *,
     trust: bool = False,
+    warmup: float | None = None,
 ) -> Simulation:
     """The saved simulation, ready to go on. Each call gives a copy that shares no state.
 
     For a what-if, `seed` gives it other random numbers from here on, and `model`, the same model
     built with other parameters, gives its rows and updates their new values. `compiled` goes on as
     machine code, however the run began. Loading runs the code in the file, so one that you did
-    not save yourself needs `trust=True`.
+    not save yourself needs `trust=True`. A new `warmup` must end after the saved time.
     """
     if not (model is None or isinstance(model, Model)):
         raise ModelError(f"model must be a Model, not {model!r}.")
     fork = None if model is None else lambda origin, loaded: Fork(model)
-    return read_checkpoint(Path(path), seed, fork, compiled, trust)[0]
+    simulation = read_checkpoint(Path(path), seed, fork, compiled, trust)[0]
+    if warmup is not None:
+        change_warmup(simulation, warmup)
+    return simulation
+
+
+def change_warmup(simulation: Simulation, warmup: float) -> None:
+    run, tick = simulation._evsim, to_ticks(warmup, "warmup")
+    if tick == run.settings.warmup:
+        return
+    if run.no_statistics:
+        raise ModelError(f"A new warmup would have no effect. {run.no_statistics}")
+    if tick <= (now := run.kernel.clock.tick):
+        raise ModelError(
+            f"A new warmup must end after time {show(now)}, when the run was saved: its statistics "
+            f"cannot be split at {show(tick)}. Give a later one, or run again from time 0."
+        )
+    run.settings = run.kernel.settings = replace(run.settings, warmup=tick)
+    await_warmup(run.kernel)
 
 
 def reduce_simulation(simulation: Simulation) -> tuple[Any, ...]:
@@ -156,6 +177,8 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
     settings = {name: getattr(simulation._evsim.settings, name) for name in _SETTINGS}
     if (schedule := simulation._evsim.settings.schedule) != "random":
         settings["schedule"] = schedule_name(schedule)  # Its families are with the model.
+    if warmup := simulation._evsim.settings.warmup:
+        settings["warmup"] = warmup
     header = {
         "format": CHECKPOINT_FORMAT,
         "version": __version__,
@@ -268,6 +291,7 @@ def _read(
     read_tables(archive, simulation._evsim)
     if seed is not None:
         simulation._evsim.settings = replace(simulation._evsim.settings, seed=seed)
+    await_warmup(simulation._evsim.kernel)
     reader.get_ready()
     return simulation, origin and Origin(**origin)
 
@@ -298,7 +322,7 @@ def _header(path: Path, archive: zipfile.ZipFile) -> Any:
         check_format(path, header, CHECKPOINT_FORMAT)
         members = {STATE, *[CODE] * (header["format"] > 1)}
         members |= {RECORDS, LIVES} if header["settings"]["trace"] else set()
-        names = {*header["settings"]} - {"schedule"}
+        names = {*header["settings"]} - {"schedule", "warmup"}
         if names == {*_SETTINGS} and members <= {*archive.namelist()}:
             return header
     except (ValueError, KeyError, TypeError):

@@ -17,6 +17,7 @@ from evsim.checkpoint.saving import PHASES, fixtures, new_agent
 from evsim.engine.kernel.activation import DECISION, Try
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
 from evsim.engine.output.agents import AgentSamples
+from evsim.engine.output.statistics import TOO_OLD
 from evsim.engine.processes.timers import Timer, function_name
 from evsim.engine.randomness.keys import label_of, word
 from evsim.engine.randomness.shared_generators import SharedGenerators
@@ -184,6 +185,7 @@ class Reader:
         clock, rules, updates = kernel.clock, kernel.matrix.rules, kernel.updates
         run.series, run.last_sample = state["series"], state["last_sample"]
         run.partial = state["partial"]
+        run.no_statistics = run.no_statistics or state.get("no_statistics", TOO_OLD)
         run.warned = {rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]}
         if samples := state.get("agent_samples"):
             agents = run.agent_samples = AgentSamples(kernel.matrix.model._evsim_record)
@@ -259,6 +261,7 @@ class Reader:
             run.settings = kernel.settings = replace(run.settings, schedule=kernel.order.named)
         kernel.updates.own_timers = state.get("own_update_timers", {})
         kernel.rounds.lost.update(state.get("lost_writes", {}))
+        ledger.tallies = state.get("tallies", ledger.tallies)
         ledger.holds = dict.fromkeys(state["holds"])
         population.take_space(kernel.matrix.model.space, state["motion"])
         population.loading = True

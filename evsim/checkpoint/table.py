@@ -80,9 +80,23 @@ _KERNEL = [
         "family totals",
         "engine.kernel.totals:FamilyTotals",
         "living_area busy_of_removed",
-        optional="off off_area",
+        optional="off_of_removed",
         blank=(),
     ),
+    Stored(
+        "tallies",
+        "engine.kernel.tallies:Tallies",
+        "waits stays lifetimes observed queues former left_early before",
+        blank=(),
+    ),
+    Stored(
+        "tally",
+        "engine.kernel.tally:Tally",
+        "recent count total squares sizes lows highs",
+        blank=(),
+    ),
+    Stored("queue length", "engine.kernel.tallies:QueueLength", "length since longest", blank=()),
+    Stored("statistics", "engine.output.statistics:Statistics"),
     Stored(
         "linear",
         "engine.processes.linear:Linear",
@@ -119,7 +133,8 @@ _KERNEL = [
         "result",
         "engine.output.result:Result",
         "until series trace interactions outcomes warnings partial",
-        optional="conflicts lost_writes agents=_evsim_agents transitions=_evsim_transitions",
+        optional="conflicts lost_writes agents=_evsim_agents transitions=_evsim_transitions "
+        "statistics=_evsim_statistics",
     ),
     Stored("table", "engine.history.table:Table"),
     Stored(

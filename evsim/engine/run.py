@@ -15,6 +15,8 @@ from evsim.engine.output.agents import AgentSamples
 from evsim.engine.output.diagnosis import deadlocks, starvation
 from evsim.engine.output.result import Result
 from evsim.engine.output.sampling import sample
+from evsim.engine.output.statistics import COMPILED
+from evsim.engine.output.summary import await_warmup, summarise
 from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.settings import SCHEDULES, Settings
@@ -44,6 +46,7 @@ class Run:
         self.processes: list[ProcessRun] = []
         self.warned: set[object] = set()
         self.generators: SharedGenerators | None = None  # A loaded run's.
+        self.no_statistics = COMPILED if self.compiled else None  # Why there are none.
         self.partial = self.in_event = self.ctrl_c = False
 
     def set_up(self, model: Model) -> None:
@@ -55,6 +58,7 @@ class Run:
             self.keep_transitions()
         self._set_cause(SETUP)
         self.kernel.install(model)
+        await_warmup(self.kernel)
         for update in model.updates:
             self.kernel.updates.add(update)
         try:
@@ -211,6 +215,7 @@ class Run:
             partial=self.partial,
             conflicts=sum(lost.values()),
             lost_writes=lost,
+            _evsim_statistics=self.no_statistics or summarise(self.kernel),
             _evsim_agents=None if self.agent_samples is None else self.agent_samples.table(),
             _evsim_transitions=None if self.transitions is None else self.transitions.table(),
         )

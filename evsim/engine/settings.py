@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from evsim.engine.time.ticks import period_ticks
+from evsim.engine.time.ticks import period_ticks, to_ticks
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError
@@ -28,6 +28,7 @@ class Settings:
     every: int
     trace: bool
     schedule: Schedule = "random"
+    warmup: int = 0  # In ticks.
 
     @property
     def holding(self) -> bool | None:
@@ -91,6 +92,7 @@ def check_settings(
     every: Any,
     trace: Any,
     schedule: Any = "random",
+    warmup: Any = 0,
 ) -> Settings:
     engine = checks.one_of(engine, ENGINES, "The engine")
     if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
@@ -106,4 +108,5 @@ def check_settings(
         every=period_ticks(every, "every"),
         trace=bool(trace),
         schedule=check_schedule(schedule, engine),
+        warmup=to_ticks(warmup, "warmup"),
     )

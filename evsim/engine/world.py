@@ -12,6 +12,7 @@ from evsim.engine.history.records import Current, record_values, stored_record
 from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.state import Family
 from evsim.engine.output.missing import Looks, note_empty
+from evsim.engine.output.summary import observe
 from evsim.engine.processes.timers import Timer, start_timer
 from evsim.engine.randomness.stream import NamedRandom, Random
 from evsim.engine.time.step_time import plain
@@ -301,6 +302,13 @@ class World:
         """False from `off_duty` on, though it may still be finishing, and once it is removed."""
         state = self._evsim.matrix.state_of(a)
         return bool(state.alive and state.off is None)
+
+    # Statistics.
+
+    def observe(self, name: str, value: float) -> None:
+        """Add a number to the statistics `name.mean`, `name.p95` and so on. True counts as 1."""
+        self._evsim.check_observing()
+        observe(self._evsim, name, value)
 
 
 # These are not methods, as a model may keep what it likes on the world, under any name.

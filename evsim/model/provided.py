@@ -13,6 +13,7 @@ class Provided:
 
     model_html: Callable[..., str]
     result_html: Callable[..., str]
+    statistics_html: Callable[..., str]
     series_figure: Callable[..., "Figure"]
     timeline_figure: Callable[..., "Figure"]
     graph_figure: Callable[..., "Figure"]

@@ -63,6 +63,7 @@ _RECORD |= dict.fromkeys(("decided", "duration"), Kind(float))
 _RECORD |= dict.fromkeys(("start", "end"), Kind(float, optional=True))
 _NOWHERE = {
     "become": "Keep the role in a field that the triggers test.",
+    "observe": "Add the values up in a field.",
     "set_rate": "Keep the rate in a field that an Update applies.",
 }
 _WANTED = {"a": "an agent", "n": "a number", "f": "a family"}

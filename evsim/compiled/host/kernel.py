@@ -53,6 +53,8 @@ _CALL_BACK = ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 5)
 class CompiledKernel:
     def __init__(self, settings: Settings, world: Any) -> None:
         check_schedule(settings.schedule)
+        if settings.warmup:
+            raise unsupported("use a warmup, as it keeps no statistics", "Leave it at 0")
         self.world = world
         self.settings = settings
         self.observers: list[Observer] = []  # Compiled code tells them nothing.
@@ -101,6 +103,9 @@ class CompiledKernel:
     def check_update(self, update: Update) -> None:
         check_update(update)
         self.check_function(update.action)
+
+    def check_observing(self) -> None:
+        raise unsupported("use world.observe", "Add the values up in a field")
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         runtime, shared = self.runtime, family.fields.shared

@@ -91,10 +91,11 @@ class LedgerQueries:
             busy = busy_until(state, now)
         else:
             family = self._kernel.matrix.family(who)
-            members = self._kernel.population.members(family)
+            members = [*self._kernel.population.members(family)]
             totals = self._kernel.ledger.family_totals(family)
             busy = totals.busy_of_removed + sum(busy_until(m, now) for m in members)
-            lived = self._lived(family) - totals.off_area - totals.off * now
+            lived = self._lived(family) - totals.off_of_removed
+            lived -= sum(off_until(m, now) for m in members if m.time_off or m.off)
         return busy / lived if lived else None
 
     def waits(self, row: Rows) -> Waits:

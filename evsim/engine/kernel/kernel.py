@@ -439,6 +439,10 @@ class Kernel:
     def check_update(self, update: Update) -> None:
         """The same for an update itself."""
 
+    def check_observing(self) -> None:
+        """How often a condition or a measure is asked is no part of the model."""
+        self.clock.check_writable("call world.observe")
+
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         if self.clock.open_round is not None:
             return self.rounds.spawn(family, x, y, values)
@@ -481,6 +485,8 @@ class Kernel:
 
     def remove(self, agent: AgentState) -> None:
         claim = agent.claim
+        if self._effects_at_start and self.calls.current is not None:
+            self.ledger.tallies.removed_in(self.calls.current, agent, self.clock.tick)
         involved = self.ledger.leave(agent)
         self.population.discard(agent)
         agent.agent._evsim = agent.after_removal()

@@ -7,7 +7,8 @@ from evsim.engine.history.history import History
 from evsim.engine.history.transitions import Transitions
 from evsim.engine.kernel.queue import Request
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule
-from evsim.engine.kernel.totals import FamilyTotals, RowTotals
+from evsim.engine.kernel.tallies import Tallies
+from evsim.engine.kernel.totals import DONE, FamilyTotals, RowTotals
 from evsim.engine.layers import Observer, Watcher
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import show
@@ -44,6 +45,7 @@ class Ledger:
         self.history = history
         self.transitions: Transitions | None = None
         self.holds: dict[OpenRecord, None] = {}  # The kept holds that are open.
+        self.tallies = Tallies()
         self.next_id = 0
         self._observers = observers
         self._watchers: dict[Family, list[Watcher]] = {}
@@ -141,6 +143,7 @@ class Ledger:
             if record.resumes is None:
                 totals.total_wait += now - record.decided
                 totals.longest_wait = max(totals.longest_wait, now - record.decided)
+                self.tallies.waits[record.rule.name].add(now - record.decided)
         if self._watchers:
             self._tell_of_use(record)
         if self._observers:
@@ -163,19 +166,12 @@ class Ledger:
         return hold
 
     def begin_spell(self, rule: Rule, agent: AgentState) -> None:
-        self._count_off(agent.family, 1)
         self.start(self.open(rule, agent), None)
 
     def end_spell(self, agent: AgentState) -> None:
         """Before its record closes, so that none of it counts as use."""
-        self._count_off(agent.family, -1)
         agent.time_off += self.clock.tick - agent.since
         agent.since = self.clock.tick
-
-    def _count_off(self, family: Family, change: int) -> None:
-        for each in family.lineage:
-            each.totals.off += change
-            each.totals.off_area -= change * self.clock.tick
 
     def close(self, record: OpenRecord) -> None:
         """Record an outcome. The caller releases the participants."""
@@ -183,11 +179,18 @@ class Ledger:
             assert record.source.keeping is not None
             del record.source.keeping[record], self.holds[record]
         else:
-            totals = record.rule.totals
+            rule, now = record.rule, self.clock.tick
+            totals = rule.totals
             totals.ended[record.outcome] += 1
             if record.start is not None:
-                totals.running_area += self.clock.tick
-            if not record.rule.holds:
+                totals.running_area += now
+            if record.outcome is DONE and not rule.off_duty:
+                request = record.request
+                if request is None or request.resumes is None:
+                    self.tallies.stays[rule.name].add(now - record.decided)
+                else:
+                    self.tallies.stays[rule.name].add(now - request.first_decided)
+            if not rule.holds:
                 for target in record.targets:
                     assert target.shared_in is not None
                     del target.shared_in[record]
@@ -219,16 +222,15 @@ class Ledger:
     def change_family(self, agent: AgentState, family: Family) -> None:
         """Record a change of family. What the agent has done so far stays with the old one."""
         now = self.clock.tick
-        busy = busy_until(agent, now)
+        busy, off = busy_until(agent, now), off_until(agent, now)
+        self.tallies.changed_family(agent)
         for sign, lineage in ((1, agent.family.lineage), (-1, family.lineage)):
             for each in lineage:
                 each.totals.living_area += sign * now
                 each.totals.busy_of_removed += sign * busy
+                each.totals.off_of_removed += sign * off
         if agent.claim is None:
             agent.since = now  # So that a store, which is a family, goes first in, first out.
-        elif agent.claim.rule.off_duty:
-            self._count_off(agent.family, -1)
-            self._count_off(family, 1)
         if self.history is not None:
             self.history.roles.setdefault(agent.id, []).append((now, family.cls))
         if self.transitions is not None:
@@ -246,10 +248,12 @@ class Ledger:
         if agent.free_wait is not None:
             involved.append(agent.free_wait)
         self.release(agent)
+        self.tallies.removed(agent, self.clock.tick)
         agent.alive, agent.died = False, self.clock.tick
         for family in agent.family.lineage:
             family.totals.living_area += self.clock.tick
             family.totals.busy_of_removed += agent.busy
+            family.totals.off_of_removed += agent.time_off
         if self.history is not None:
             self.history.died(agent)
         if self.transitions is not None:

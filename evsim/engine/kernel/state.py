@@ -157,6 +157,8 @@ class Family:
         self.kernel = kernel
         self.lineage: list[Family] = [self, *bases]
         self.classes: set[type] = {family.cls for family in self.lineage}
+        # Its own first. Statistics go by name, and two classes may have the same.
+        self.names = tuple(dict.fromkeys([family.cls.__name__ for family in self.lineage]))
         self.fields = Fields(cls)
         self.hooks = family_hooks(cls)
         self.before_decision = [h.before_decision for h in self.hooks if h.before_decision]

@@ -53,5 +53,4 @@ class FamilyTotals:
     def __init__(self) -> None:
         self.living_area = 0
         self.busy_of_removed = 0
-        self.off = 0  # How many are in a spell off duty.
-        self.off_area = 0
+        self.off_of_removed = 0

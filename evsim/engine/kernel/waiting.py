@@ -66,6 +66,7 @@ class Waiting:
         wait.candidates = {}
         rule.waiters[wait] = None
         rule.totals.waiting_area -= now
+        self._ledger.tallies.queues[rule.name].change(1, now)
         for candidate in candidates:
             self._add_candidate(wait, candidate)
         if rule.many:
@@ -121,6 +122,7 @@ class Waiting:
             del candidate.waiters[wait]
         del wait.rule.waiters[wait]
         wait.rule.totals.waiting_area += self._clock.tick
+        self._ledger.tallies.queues[wait.rule.name].change(-1, self._clock.tick)
         wait.candidates = None
         if wait.due is not None:
             wait.due = None

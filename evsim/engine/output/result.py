@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from evsim.engine.history.records import COLUMNS, Record
 from evsim.engine.history.table import Table
 from evsim.engine.history.transitions import IDS
+from evsim.engine.output.statistics import TOO_OLD, Statistics
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError
@@ -40,12 +41,22 @@ class Result:
     # None unless the run kept them. A compiled run equals one that has transitions.
     _evsim_agents: Table | None = field(default=None, compare=False)
     _evsim_transitions: Table | None = field(default=None, compare=False)
+    _evsim_statistics: Statistics | str = field(default=TOO_OLD, compare=False)  # Or why not.
     conflicts: int = 0  # How many writes were lost to another in a synchronous round.
     lost_writes: dict[str, int] = field(default_factory=dict)  # The same, by what was written.
 
+    @property
+    def statistics(self) -> Statistics:
+        """Waits, stays, queues, lifetimes, utilisation and observed values, after the warm-up."""
+        if isinstance(self._evsim_statistics, str):
+            raise EvsimError(self._evsim_statistics)
+        return self._evsim_statistics
+
     def to_pandas(self, table: str = "series") -> Any:
-        """The "series", "trace", "agents" or "transitions" as a pandas DataFrame."""
-        table = checks.one_of(table, ("series", *_NOT_KEPT), "The table")
+        """The "series", "statistics", "trace", "agents" or "transitions" as a pandas DataFrame."""
+        table = checks.one_of(table, ("series", "statistics", *_NOT_KEPT), "The table")
+        if table == "statistics":
+            return self.statistics.to_pandas()
         if table == "series":
             return data_frame(self.series)
         if table == "agents" and self._evsim_agents is not None:

@@ -1,5 +1,6 @@
 """The clock, which counts ticks."""
 
+from collections.abc import Callable
 from heapq import heappush
 from typing import Any, Final
 
@@ -45,6 +46,8 @@ class Clock:
         self.reading: str | None = None
         self.open_round: Any = None  # A synchronous round, which holds changes back.
         self.motion: Motion | None = None
+        # A tick, and what to call once, just before the clock reaches or passes it.
+        self.alarm: tuple[int, Callable[[], None]] | None = None
         self.observers = observers
         self._step = step
         self._deep_events = 0
@@ -112,6 +115,9 @@ class Clock:
                 observer.leaving_instant()
         if self.motion is not None:
             self.motion.advance(tick)
+        if self.alarm is not None and tick >= self.alarm[0]:
+            self.alarm[1]()
+            self.alarm = None
         self.tick = self.process_tick = tick
         self.soonest = tick if self._step is None else tick + -tick % self._step
         self.depth = self._deep_events = 0
