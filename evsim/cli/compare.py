@@ -1,7 +1,8 @@
 """`evsim compare`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import click
@@ -12,25 +13,57 @@ from evsim.cli.options import Options, run_options
 from evsim.files.folders import claiming
 from evsim.files.formats import to_json
 from evsim.files.writing import new_files, write_text
-from evsim.loading.scenario import BuiltScenario
+from evsim.loading.parameters import parse_settings
+from evsim.loading.scenario import BuiltScenario, load_scenario
 from evsim.model.errors import EvsimError
-from evsim.study.compare.comparison import judge_engines
+from evsim.study.compare.comparison import NO_MESA_SET_UPS, judge_engines, judge_set_ups
 from evsim.study.compare.conclusion import Conclusion
-from evsim.study.compare.convergence import Convergence, against_event, judge_steps
-from evsim.study.compare.experiment import MARGIN, MAX_REPLICATIONS, Experiment, Method
+from evsim.study.compare.convergence import against_event, judge_steps
+from evsim.study.compare.experiment import (
+    MARGIN,
+    MAX_REPLICATIONS,
+    REPLICATIONS,
+    Experiment,
+    Method,
+)
 from evsim.study.compare.ladder import choose_rungs
+from evsim.study.compare.ranking import directions
+from evsim.study.compare.rung import Ladder
+from evsim.study.compare.set_ups import against_first, one_rung, varied
 from evsim.study.compare.summary import summarise
 from evsim.study.compare.tolerance import by_measure
 from evsim.study.mesa.scenario import names_a_class
 from evsim.study.pool.workers import usable_cores
-from evsim.view.terminal.comparison import show_comparison
+from evsim.study.sweep.axes import Value
+from evsim.view.terminal.comparison import show_comparison, title_of
 
 FILES = ("compare.json", "compare.png", "report.html")
 _AMOUNT = "[NAME=]X[%]"
 
 
 @click.command()
-@click.option("--engines", metavar="A,B,...", help="Which engines.  [default: all]")
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="K=A,B,...",
+    help="Compare these values of a parameter, each with the first. May be repeated.",
+)
+@click.option(
+    "--better",
+    multiple=True,
+    metavar="[NAME=]lower|higher",
+    help="Which way a measure is better, to name the best set-up.",
+)
+@click.option(
+    "--statistic",
+    "statistics",
+    multiple=True,
+    metavar="NAME",
+    help="Compare this too, such as Serve.wait.mean. May be repeated.",
+)
+@click.option(
+    "--engines", metavar="A,B,...", help="Which engines.  [default: all; with --vary, event]"
+)
 @click.option(
     "--schedules",
     metavar="A,B,...",
@@ -48,13 +81,12 @@ _AMOUNT = "[NAME=]X[%]"
     "--replications",
     type=click.IntRange(min=2),
     metavar="N",
-    help="Seeds per rung.  [default: enough to find a bias of two standard deviations]",
+    help=f"Seeds per rung or set-up.  [default: {REPLICATIONS}]",
 )
 @click.option(
     "--warmup",
-    type=float,
-    metavar="T",
-    help="Left out of means.  [default: none, or the scenario's WARMUP]",
+    metavar="T|auto",
+    help="Leave out what comes before this time.  [default: the scenario's, or none]",
 )
 @click.option(
     "--margin",
@@ -82,6 +114,10 @@ _AMOUNT = "[NAME=]X[%]"
 @run_options(without=["engine", "schedule"])
 def compare(
     options: Options,
+    vary: Sequence[str],
+    better: Sequence[str],
+    statistics: Sequence[str],
+    warmup: str | None,
     engines: str | None,
     schedules: str | None,
     steps: str | None,
@@ -93,15 +129,27 @@ def compare(
 ) -> None:
     """Run SCENARIO on each engine and schedule, and say which assumption changes what.
 
+    With --vary, run it with each of the values instead, and say which set-up is best.
+
     SCENARIO may be a Mesa model, as file.py:Class or package.module:Class.
 
     The plot and the HTML report go in the --out folder, or else in new files in the current one.
     """
     built = None
+    if better and not vary:
+        raise EvsimError("--better is for set-ups, so add --vary NAME=A,B.")
     if names_a_class(options.scenario):
-        built, baselines = load_class(options, engines, schedules, steps, measures, given["warmup"])
+        if vary:
+            raise EvsimError(NO_MESA_SET_UPS)
+        if statistics:
+            raise EvsimError("A Mesa model has no statistics. Name what to compare with --measure.")
+        built, baselines = load_class(options, engines, schedules, steps, measures, warmup)
     elif measures:
         raise EvsimError("--measure is for a Mesa model. A scenario's Model has its own measures.")
+    elif vary and steps is not None:
+        raise EvsimError("--vary compares set-ups on one engine, so leave out --steps.")
+    elif vary:
+        built, baselines = _load_set_ups(options, vary, engines, schedules)
     elif steps is None:
         baselines = choose_rungs(engines, schedules, options.effects)
     elif engines is not None or schedules is not None or options.step != Options.step:
@@ -110,12 +158,16 @@ def compare(
         )
     else:
         baselines = against_event(_read_steps(steps), options.effects)
-    if built is None:
-        built = options.load()
-        given["warmup"] = built.scenario.warmup if given["warmup"] is None else given["warmup"]
+    built = built or options.load()
+    names = [*statistics, *(baselines.measures or built.model.measures)]
+    preferred = directions(_by_name(better, names), names)
+    judge: Callable[[Experiment], Conclusion] = judge_steps if steps else judge_engines
+    if vary:
+        judge = partial(judge_set_ups, better=preferred)
     method = Method(
-        margin=by_measure(margin, built.model.measures, "margin"),
-        precision=by_measure(precision, built.model.measures, "precision"),
+        warmup=_read_warmup(warmup, built),
+        margin=by_measure(margin, names, "margin"),
+        precision=by_measure(precision, names, "precision"),
         seed=options.seed,
         workers=workers or usable_cores(),
         **given,
@@ -128,6 +180,7 @@ def compare(
         step=options.step,
         every=options.every,
         compiled=options.compiled,
+        statistics=statistics,
     )
     with claiming(options.out, FILES):
         try:
@@ -137,21 +190,60 @@ def compare(
                 experiment.run()
         finally:
             if experiment.share_done():
-                _report(built, options, (judge_steps if steps else judge_engines)(experiment))
+                _report(built, options, judge(experiment))
+
+
+def _load_set_ups(
+    options: Options, vary: Sequence[str], engines: str | None, schedules: str | None
+) -> tuple[BuiltScenario, Ladder]:
+    """The scenario with the values that all set-ups share, and the first one's model."""
+    axes: dict[str, str] = {}
+    for setting in vary:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise EvsimError(f"--vary {name} needs values: write --vary {name}=A,B.")
+        if name in axes:
+            raise EvsimError(f"{name} is varied twice. Put its values together: {name}=A,B.")
+        axes[name] = text
+    for name in axes.keys() & {setting.partition("=")[0].strip() for setting in options.settings}:
+        raise EvsimError(f"{name} is both set and varied. Choose one.")
+    rung = one_rung(engines, schedules, options.effects)
+    with shared.running_model_code(options.as_json):
+        scenario = load_scenario(options.scenario)
+        others = {name: each for name, each in scenario.parameters.items() if name not in axes}
+        values = parse_settings(others, options.settings)
+        changed = {n: Value(v) for n, v in values.items() if v is not others[n].default}
+        model, ladder = against_first(varied(scenario.module.model, axes, changed), rung)
+    until = scenario.until if options.until is None else options.until
+    return BuiltScenario(scenario, values, model, until), ladder
+
+
+def _by_name(texts: Sequence[str], measures: Sequence[str]) -> dict[str, str]:
+    """From texts such as "lower" and "served=higher". One with a name overrides one without."""
+    parts = [text.rpartition("=") for text in texts]
+    general = {measure: word for _, equals, word in parts if not equals for measure in measures}
+    return general | {name.strip(): word.strip() for name, equals, word in parts if equals}
+
+
+def _read_warmup(text: str | None, built: BuiltScenario) -> float | str:
+    if text is None:
+        return 0.0 if names_a_class(built.scenario.source) else built.scenario.warmup
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _read_steps(text: str) -> list[float]:
     try:
-        return [float(size) for size in text.split(",")]
+        return [float(size.strip().removeprefix("step")) for size in text.split(",")]
     except ValueError:
         raise EvsimError(f"--steps takes numbers, such as 1,0.5,0.1, not {text!r}.") from None
 
 
 def _report(built: BuiltScenario, options: Options, result: Conclusion) -> None:
-    out, summary = options.out, summarise(built, result)
-    title = f"{built.title}: seeds {result.seeds[0]} to {result.seeds[-1]}"
-    title += "" if isinstance(result, Convergence) else f", step {options.step:g}"
-    title += " (PARTIAL)" if summary["partial"] else ""
+    out, summary = options.out, summarise(built.scenario.source, built.values, result)
+    title = title_of(built.title, result)
     if out is not None:
         write_text(out / "compare.json", to_json(summary, indent=2) + "\n", new=True)
     if options.as_json:

@@ -19,7 +19,7 @@ def load_class(
     schedules: str | None,
     steps: str | None,
     measures: Sequence[str],
-    warmup: float | None,
+    warmup: str | None,
 ) -> tuple[BuiltScenario, Ladder]:
     ours: dict[str, Any] = {"--engines": engines, "--steps": steps, "--effects": options.effects}
     ours |= {"--step": options.step != Options.step, "--compiled": options.compiled}

@@ -14,6 +14,7 @@ from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import BuiltScenario, load_scenario
 from evsim.model.errors import NeedsTrace
 from evsim.simulation import Simulation
+from evsim.study.compare.ladder import named_rung
 
 _option = click.option
 _DECORATORS: dict[str, Callable[[Any], Any]] = {
@@ -70,6 +71,13 @@ class Options:
     as_json: bool = False
     needs_trace: bool = False  # Not an option: a first try has shown it.
 
+    def with_rung_read(self) -> "Options":
+        """An engine may be named as a comparison prints it, as in event(start) or naive:fixed."""
+        if not {"(", ":"} & set(self.engine):
+            return self
+        rung = named_rung(self.engine, self.effects, self.schedule)
+        return replace(self, engine=rung.engine, effects=rung.effects, schedule=rung.schedule)
+
     def load(self) -> BuiltScenario:
         with shared.running_model_code(self.as_json):
             scenario = load_scenario(self.scenario)
@@ -100,7 +108,7 @@ def run_options(
         @wraps(command)
         def gather(**given: Any) -> None:
             with shared.reporting_mistakes():
-                options = Options(**{name: given.pop(name) for name in names})
+                options = Options(**{name: given.pop(name) for name in names}).with_rung_read()
                 try:
                     command(options, **given)
                 except NeedsTrace:

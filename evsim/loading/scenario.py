@@ -54,7 +54,7 @@ class Scenario:
         changed = [
             f"{name}={as_text(values[name])}"
             for name, parameter in self.parameters.items()
-            if as_text(values[name]) != as_text(parameter.default)
+            if name in values and as_text(values[name]) != as_text(parameter.default)
         ]
         return f"{self.name} ({', '.join(changed)})" if changed else self.name
 

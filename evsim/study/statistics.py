@@ -4,20 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
-from itertools import count
 from numbers import Real
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 CONFIDENCE = 0.95
-POWER = 0.95  # The chance that the default number of replications finds a bias...
-BIAS = 2.0  # ...of this many standard deviations of one run.
 # A few pairs often agree by luck, and Student's interval would then have no width.
 FEWEST_ALIKE = 5
 _ROUNDING = 1e-12
+_NO_SKEW = 1e-6  # Below this, the transformation would only add rounding.
 
 
 @dataclass(frozen=True)
@@ -59,52 +56,49 @@ def mean_from(start: float, times: Sequence[float], values: Sequence[Any]) -> fl
     return fmean(kept) if kept else None
 
 
-def estimate(values: Iterable[Any]) -> Estimate:
-    """Student's t interval for the mean of independent values."""
+def estimate(values: Iterable[Any], comparisons: int = 1) -> Estimate:
+    """The mean of independent values, with an interval that allows for skew.
+
+    It is Student's interval, made longer on the side of the long tail by Hall's transformation.
+    All of `comparisons` such intervals hold together, by Bonferroni's correction.
+    """
     from scipy.special import stdtrit
 
     kept = numbers(values)
     if len(kept) < 2:
         return Estimate(kept[0] if kept else None, None, None, len(kept))
-    mean, n = fmean(kept), len(kept)
-    margin = float(stdtrit(n - 1, (1 + CONFIDENCE) / 2)) * stdev(kept) / math.sqrt(n)
-    return Estimate(mean, mean - margin, mean + margin, n)
+    if min(kept) == max(kept):
+        return Estimate(kept[0], kept[0], kept[0], len(kept))
+    mean, n, deviation = fmean(kept), len(kept), standard_deviation(kept)
+    near = far = float(stdtrit(n - 1, 1 - (1 - CONFIDENCE) / (2 * max(comparisons, 1))))
+    # The skewness of the mean. scipy.stats has it too, but takes a second to import.
+    cubes = math.fsum(((value - mean) / deviation) ** 3 for value in kept)
+    skew = cubes * math.sqrt(n) / ((n - 1) * (n - 2)) if n > 2 else 0.0
+    if (size := abs(skew)) > _NO_SKEW:
+        far = max(near, 3 * (1 - math.cbrt(1 - size * (near + size / 6))) / size)
+    below, above = (near, far) if skew > 0 else (far, near)
+    error = deviation / math.sqrt(n)
+    return Estimate(mean, mean - below * error, mean + above * error, n)
+
+
+def standard_deviation(values: Sequence[float]) -> float:
+    """Of two or more. Speed: `statistics.stdev` works in fractions."""
+    mean = fmean(values)
+    return math.hypot(*(value - mean for value in values)) / math.sqrt(len(values) - 1)
+
+
+def differences(pairs: Iterable[tuple[float, float]]) -> list[float]:
+    """Second less first. The same sum taken in another order is no difference."""
+    return [0.0 if math.isclose(a, b, rel_tol=_ROUNDING) else b - a for a, b in pairs]
 
 
 def paired_difference(pairs: Sequence[tuple[float, float]], comparisons: int) -> Estimate:
-    """The mean of second less first, with Student's interval and Bonferroni's correction.
-
-    All of `comparisons` such intervals hold together with at least the usual confidence.
-    """
-    from scipy.special import stdtrit
-
-    if not pairs:
+    """The mean of second less first, with an interval as from `estimate`."""
+    if not (changes := differences(pairs)):
         return Estimate(None, None, None, 0)
-    # The same sum taken in another order is not a difference between engines.
-    changes = [0.0 if math.isclose(a, b, rel_tol=_ROUNDING) else b - a for a, b in pairs]
-    mean, n = fmean(changes), len(changes)
     noise = _ROUNDING * max(abs(value) for pair in pairs for value in pair)
     if max(changes) - min(changes) <= noise:
+        mean, n = fmean(changes), len(changes)
         end = mean if n >= FEWEST_ALIKE else None
         return Estimate(mean, end, end, n)
-    reach = float(stdtrit(n - 1, _level(comparisons))) * stdev(changes) / math.sqrt(n)
-    return Estimate(mean, mean - reach, mean + reach, n)
-
-
-@cache
-def enough_replications(comparisons: int) -> int:
-    """The fewest with which `paired_difference` finds BIAS with probability POWER.
-
-    It takes the two runs of a pair to be independent; shared seeds usually do better.
-    """
-    from scipy.special import nctdtr, stdtrit
-
-    def power(n: int) -> float:
-        critical = stdtrit(n - 1, _level(comparisons))
-        return 1 - float(nctdtr(n - 1, BIAS * math.sqrt(n / 2), critical))
-
-    return next(n for n in count(FEWEST_ALIKE) if power(n) >= POWER)
-
-
-def _level(comparisons: int) -> float:
-    return 1 - (1 - CONFIDENCE) / (2 * max(comparisons, 1))
+    return estimate(changes, comparisons)

@@ -1,17 +1,23 @@
 """What a comparison of engines and a study of step sizes both give back."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 from evsim.model import checks
 from evsim.model.frames import data_frame
-from evsim.study.compare.contrast import TOO_FEW, Contrast
-from evsim.study.compare.experiment import Experiment
+from evsim.model.provided import Provided
+from evsim.study.compare.contrast import LITTLE_MISSING, MUCH_MISSING, TOO_FEW, Contrast
+from evsim.study.compare.experiment import REPLICATIONS, Experiment
 from evsim.study.compare.rung import NotTested
-from evsim.study.words import listed, quoted
+from evsim.study.words import listed, quoted, ranges
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -19,10 +25,12 @@ class Conclusion:
     headline: str
     findings: tuple[str, ...]
     rows: tuple[Contrast, ...]
+    spans: tuple[Contrast, ...]  # The other pairs of rungs that were judged.
     notes: tuple[str, ...]  # What limits the findings: extinction, missing values, precision.
     warnings: tuple[str, ...]  # Those of the runs themselves.
     not_tested: tuple[NotTested, ...]
     seeds: tuple[int, ...]
+    warmup: float
     experiment: Experiment = field(compare=False)  # For evsim's own tables and plots.
 
     def to_pandas(self, table: str = "rows") -> Any:
@@ -37,6 +45,17 @@ class Conclusion:
             for seed, mean in zip(row.seeds, row.runs, strict=True)
         )
 
+    def plot(self) -> "Figure":
+        """Each measure against time on every rung, beside its means."""
+        return Provided.comparison_figure(self)
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the HTML report. It replaces an earlier report, and no other file."""
+        Provided.save_comparison(path, self)
+
+    def _repr_html_(self) -> str:
+        return Provided.comparison_html(self)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.headline}>"
 
@@ -44,21 +63,74 @@ class Conclusion:
         return "\n".join([self.headline, *self.findings, *self.notes, *self.warnings])
 
 
-def common_fields(experiment: Experiment, rows: tuple[Contrast, ...]) -> dict[str, Any]:
+def common_fields(
+    experiment: Experiment, headline: str, rows: tuple[Contrast, ...], spans: tuple[Contrast, ...]
+) -> dict[str, Any]:
+    # What is missing goes before an all-clear, which it weakens, and after anything else.
+    missing, clear = [*_much_missing(rows)], all(row.within_margin for row in rows if row.pairs)
+    sentences = [*missing, headline] if clear else [headline, *missing]
     return {
+        "headline": " ".join(["Stopped early."] * bool(experiment.stopped) + sentences),
         "rows": rows,
+        "spans": spans,
         "notes": (
+            *_stop(experiment),
+            *_averaging(experiment),
             *_extinctions(experiment),
-            *_absences(rows),
+            *_absences(rows, experiment.window),
             *_limits(experiment, rows),
             *_not_tested(experiment),
             *experiment.ladder.notes,
         ),
         "not_tested": experiment.not_tested,
         "warnings": tuple(_warnings(experiment)),
-        "seeds": tuple(experiment.seeds),
+        "seeds": tuple(experiment.finished_seeds),
+        "warmup": experiment.design.warmup,
         "experiment": experiment,
     }
+
+
+def _much_missing(rows: tuple[Contrast, ...]) -> Iterator[str]:
+    for measure in dict.fromkeys(row.measure for row in rows if row.n):
+        places: dict[str, list[str]] = {}
+        for row in rows:
+            if row.measure == measure and row.missing_share > MUCH_MISSING:
+                places.setdefault(f"{row.missing_share:.0%}", []).append(row.rung)
+        if len(places) > 2:
+            most = max(row.missing_share for row in rows if row.measure == measure)
+            places = {f"up to {most:.0%}": [*chain.from_iterable(places.values())]}
+        if where := [
+            f"{share} of the window on {listed(names)}" for share, names in places.items()
+        ]:
+            yield f"'{measure}' is missing for {', and for '.join(where)}."
+
+
+def _averaging(experiment: Experiment) -> Iterator[str]:
+    """What a reader must know of how a run became a number."""
+    runs = [run for runs in experiment.runs.values() for run in runs.values()]
+    yield from sorted({text for run in runs for text in run.sampled.values()})
+    if experiment.chosen_warmup:
+        yield from experiment.chosen_warmup.notes
+    totals = [name for name in experiment.measures if all(name in run.rising for run in runs)]
+    if runs and totals and experiment.design.warmup < experiment.design.until:
+        yield (
+            f"The mean over time is compared for {quoted(totals)}, which never fell. To compare "
+            "the final value of a running total, make the warm-up as long as the run."
+        )
+
+
+def _stop(experiment: Experiment) -> Iterator[str]:
+    if experiment.stopped is None:
+        return
+    done: dict[str, list[str]] = {}
+    for rung, runs in experiment.runs.items():
+        seeds = f"seed{'s' * (len(runs) > 1)} {ranges(runs)}" if runs else "none"
+        done.setdefault(seeds, []).append(str(rung))
+    finished = "; ".join(f"{seeds} on {listed(rungs)}" for seeds, rungs in done.items())
+    yield (
+        f"{experiment.stopped.removesuffix('.')}. Of {len(experiment.seeds)} seeds, these runs "
+        f"finished, and they may not be typical: {finished}."
+    )
 
 
 def _not_tested(experiment: Experiment) -> Iterator[str]:
@@ -76,29 +148,30 @@ def _extinctions(experiment: Experiment) -> Iterator[str]:
         yield f"{'All agents' if family == 'Agent' else family} died out in {listed(where)}."
 
 
-def _absences(rows: tuple[Contrast, ...]) -> Iterator[str]:
+def _absences(rows: tuple[Contrast, ...], window: str) -> Iterator[str]:
     for measure in dict.fromkeys(row.measure for row in rows):
         own = [row for row in rows if row.measure == measure]
         if not any(row.n for row in own):
-            yield f"'{measure}' has no value after the warm-up in any run."
+            yield f"'{measure}' has no value {window} in any run."
             continue
         if where := [f"{r.missing} of {len(r.runs)} runs on {r.rung}" for r in own if r.missing]:
             yield (
-                f"'{measure}' has no value after the warm-up in {listed(where)}. Its means are "
+                f"'{measure}' has no value {window} in {listed(where)}. Its means are "
                 "those of the other runs, which may not be typical."
             )
-        if where := [f"{r.gaps} of {len(r.runs)} runs on {r.rung}" for r in own if r.gaps]:
+        patchy = [r for r in own if r.missing_share - r.missing / len(r.runs) > LITTLE_MISSING]
+        if where := [f"{r.gaps} of {len(r.runs)} runs on {r.rung}" for r in patchy]:
             yield (
-                f"'{measure}' lacks some samples after the warm-up in {listed(where)}. Those "
-                "runs are averaged over the samples that they have."
+                f"'{measure}' has gaps {window} in {listed(where)}. Those runs are averaged over "
+                "the times at which it has a value."
             )
 
 
 def _limits(experiment: Experiment, rows: tuple[Contrast, ...]) -> Iterator[str]:
     measures = experiment.measures
-    if skipped := [name for name in experiment.design.model.measures if name not in measures]:
+    if skipped := [name for name in experiment.names if name not in measures]:
         yield f"Not compared, as they are not numbers: {', '.join(skipped)}."
-    if experiment.precisions and experiment.share_done() == 1:
+    if experiment.precisions and not experiment.stopped:
         count = len(experiment.seeds)
         if short := [name for name, ratio in experiment.shortfalls().items() if ratio > 1]:
             yield (
@@ -107,6 +180,11 @@ def _limits(experiment: Experiment, rows: tuple[Contrast, ...]) -> Iterator[str]
             )
         else:
             yield f"The precision was reached with {count} replications."
+    if 0 < (count := len(experiment.finished_seeds)) < REPLICATIONS and experiment.comparisons:
+        yield (
+            f"With only {count} replication{'s' * (count > 1)}, a rare event or a long tail can be "
+            f"missed, and a verdict is then less sure. Use {REPLICATIONS} or more."
+        )
     if any(row.verdict == TOO_FEW for row in rows):
         yield (
             "Too few runs is no evidence of agreement. Four times the replications would halve "

@@ -21,7 +21,7 @@ from evsim.study.compare.contrast import (
 )
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
 from evsim.study.compare.ladder import Rung
-from evsim.study.compare.rung import AnyRung, Ladder
+from evsim.study.compare.rung import STEPS, AnyRung, Ladder
 from evsim.study.compare.tolerance import Amounts
 from evsim.study.words import quoted
 
@@ -55,7 +55,7 @@ def convergence(
     *,
     effects: str | None = None,
     replications: int | None = None,
-    warmup: float | None = None,
+    warmup: float | str | None = None,
     margin: Amounts | None = None,
     precision: Amounts | None = None,
     max_replications: int = MAX_REPLICATIONS,
@@ -63,6 +63,7 @@ def convergence(
     every: float = 1.0,
     compiled: bool = False,
     workers: int = 1,
+    statistics: Iterable[str] = (),
 ) -> Convergence:
     """Find the largest of `steps` at which the parallel engine is equivalent to the event engine.
 
@@ -70,7 +71,9 @@ def convergence(
     """
     rungs = against_event(steps, effects)
     method = Method(replications, warmup, margin, precision, max_replications, seed, workers)
-    experiment = Experiment(model, until, rungs, method, step=1.0, every=every, compiled=compiled)
+    experiment = Experiment(
+        model, until, rungs, method, step=1.0, every=every, compiled=compiled, statistics=statistics
+    )
     experiment.run()
     return judge_steps(experiment)
 
@@ -85,11 +88,11 @@ def against_event(steps: Iterable[float], effects: str | None) -> Ladder:
     distinct = {period_ticks(size, "A step"): float(size) for size in sizes}
     event = Rung("event", checks.one_of(effects or "end", EFFECTS, "effects"))
     stepped = [Rung("parallel", event.effects, s) for s in sorted(distinct.values(), reverse=True)]
-    return Ladder({event: None, **dict.fromkeys(stepped, event)})
+    return Ladder({event: None, **dict.fromkeys(stepped, event)}, kind=STEPS)
 
 
 def judge_steps(experiment: Experiment) -> Convergence:
-    rows = contrasts(experiment)
+    (rows, spans), window = contrasts(experiment), experiment.window
     event, *rungs = experiment.runs
     # A measure that never has a value says nothing for or against any step.
     valued = {row.measure for row in rows if row.n}
@@ -108,7 +111,7 @@ def judge_steps(experiment: Experiment) -> Convergence:
         verdict = CONVERGES
         headline = (
             f"Step {largest.step:g} is the largest that is equivalent to the event engine on "
-            f"every measure, with effects at the {event.effects}."
+            f"every measure {window}, with effects at the {event.effects}."
         )
         if any(row.missing for row in rows if row.measure in valued):
             headline += " That covers only the runs that have values."
@@ -116,27 +119,28 @@ def judge_steps(experiment: Experiment) -> Convergence:
         verdict = DOES_NOT_CONVERGE
         headline = (
             f"The results do not converge over these steps: at {rungs[-1]}, the gap to the event "
-            f"engine exceeds the margin for {quoted(r.measure for r in finest if _over_margin(r))}."
+            f"engine exceeds the margin for {quoted(r.measure for r in finest if _over_margin(r))} "
+            f"{window}."
         )
     else:
         verdict = TOO_FEW
         unsure = quoted(row.measure for row in finest if not row.within_margin)
-        headline = "Too few runs to tell whether any step is equivalent to the event engine"
+        headline = "Too few runs to tell whether any step is equivalent to the event engine "
+        headline += window
         headline += f": at {rungs[-1]}, that stays open for {unsure}." if unsure else "."
     findings = [
         finding
         for measure in experiment.measures
         for finding in _findings(
-            [r for own in judged.values() for r in own if r.measure == measure]
+            [r for own in judged.values() for r in own if r.measure == measure], window
         )
     ]
     return Convergence(
-        headline=headline,
         findings=tuple(findings),
         verdict=verdict,
         largest_step=largest.step if largest else None,
         steps=steps,
-        **common_fields(experiment, rows),
+        **common_fields(experiment, headline, rows, spans),
     )
 
 
@@ -165,13 +169,13 @@ def _step(experiment: Experiment, event: AnyRung, rung: AnyRung, rows: Sequence[
     )
 
 
-def _findings(rows: Sequence[Contrast]) -> Iterator[str]:
+def _findings(rows: Sequence[Contrast], window: str) -> Iterator[str]:
     """For one measure: where it is last seen to be off, and how it stands at the smallest step."""
     if not (rows := [row for row in rows if row.sentence]):
         return
     coarsest, finest = rows[0], rows[-1]
     if all(row.within_margin for row in rows):
-        yield f"'{finest.measure}' is within its margin of the event engine at every step."
+        yield f"'{finest.measure}' is within its margin at every step, {window}."
         return
     if not matters(finest):
         yield from [row.sentence or "" for row in rows if matters(row)][-1:]

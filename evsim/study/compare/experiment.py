@@ -2,23 +2,28 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, brief
 from evsim.study.arguments import MOST_RUNS, warm_up, whole
+from evsim.study.compare.removal import Removal, early_removals
 from evsim.study.compare.replication import Design, Replication
-from evsim.study.compare.rung import AnyRung, Ladder, NotTested, replicate
+from evsim.study.compare.rung import SET_UPS, AnyRung, Ladder, NotTested, replicate
 from evsim.study.compare.tolerance import Amounts, tolerances
-from evsim.study.failure import Failure, attempt
+from evsim.study.failure import Failure, attempt, error_for_others
+from evsim.study.measuring.warmup import AUTO, WarmUp, choose_warmup
 from evsim.study.pool.packing import pack
 from evsim.study.pool.workers import Workers
-from evsim.study.statistics import enough_replications, estimate, numbers, paired_difference
+from evsim.study.statistics import estimate, numbers, paired_difference
 
 MARGIN = "5%"
+# Fewer would often miss what happens in one run of ten, and with it the skew of a measure.
+REPLICATIONS = 30
 MAX_REPLICATIONS = 200
+_PILOTS = 10  # The replications from which a warm-up is chosen.
 _WORTH_A_POOL = 3.0  # Seconds of work. Less is done sooner than processes can start.
 
 
@@ -26,7 +31,7 @@ class Method(NamedTuple):
     """How a comparison is carried out and judged, whichever rungs it has."""
 
     replications: int | None
-    warmup: float | None
+    warmup: float | str | None
     margin: Amounts | None
     precision: Amounts | None
     max_replications: int
@@ -50,20 +55,30 @@ class Experiment:
         step: float,
         every: float,
         compiled: bool,
+        statistics: Iterable[str] = (),
     ) -> None:
         replications, warmup, margin, precision, max_replications, seed, workers = method
+        self._choosing = isinstance(warmup, str)
+        if isinstance(warmup, str) and warmup.lower() != AUTO:
+            raise ModelError(f"The warm-up must be a time or {AUTO!r}, not {brief(warmup)}.")
+        self.chosen_warmup: WarmUp | None = None
         self.design = Design(
             model=model,
             until=until,
-            warmup=warm_up(warmup, until),
+            warmup=warm_up(None if isinstance(warmup, str) else warmup, until),
             step=step,
             every=every,
             compiled=compiled,
+            statistics=_statistics(statistics),
         )
         for rung in ladder.baselines:
             rung.check(self.design, seed)
-        if not (names := model.measures):
-            raise ModelError("The model has no measures, so there is nothing to compare.")
+        own = model.measures if ladder.measures is None else ladder.measures
+        self.names = names = [*dict.fromkeys([*self.design.statistics, *own])]
+        if not names:
+            raise ModelError(
+                "There is nothing to compare. Give the model measures, or name a statistic."
+            )
         self.margins = tolerances(MARGIN, names, "margin") | tolerances(margin, names, "margin")
         self.precisions = tolerances(precision, names, "precision")
         room = MOST_RUNS // len(ladder.baselines)
@@ -74,7 +89,10 @@ class Experiment:
                 f"A comparison can have up to {MOST_RUNS:,} runs, so this one can have up to "
                 f"{room:,} replications, not {replications:,}."
             )
-        self.ladder, self._replications, self._first_seed = ladder, replications, seed
+        count = replications or min(REPLICATIONS, room, self.most if self.precisions else room)
+        self.ladder, self._first_seeds = ladder, range(seed, seed + count)
+        self.removals: list[Removal] = []
+        self.stopped: str | None = None  # Why it ended early, as a sentence.
         self._traits: set[str] = set()
         self._refusals: dict[AnyRung, str] = {}
         self.runs: dict[AnyRung, dict[int, Replication]] = {}
@@ -83,11 +101,8 @@ class Experiment:
     def _plan(self) -> None:
         """The seeds depend only on the rungs, and not on which run showed that they are needed."""
         self.baselines = self.ladder.without(self._left_out())
-        changes = sum(baseline is not None for baseline in self.baselines.values())
-        count = self._replications or enough_replications(len(self.design.model.measures) * changes)
-        if self.precisions and not self._replications:
-            count = min(count, self.most)
-        self.seeds = range(self._first_seed, self._first_seed + count)
+        self.spans = self.ladder.spans(self.baselines)
+        self.seeds = self._first_seeds
         self.runs = {
             rung: {seed: run for seed, run in self.runs.get(rung, {}).items() if seed in self.seeds}
             for rung in self.baselines
@@ -109,19 +124,50 @@ class Experiment:
         return rung.assumptions(baseline, self.design.step)
 
     def run(self) -> None:
-        with ExitStack() as stack:
-            here, pool = (stack.enter_context(Workers(n)) for n in (1, self.workers))
-            while True:
-                if not self._run_missing(here, pool):
-                    self._plan()
-                    continue
-                count = len(self.seeds)
-                worst = max(self.shortfalls().values(), default=0.0)
-                if worst <= 1 or count >= self.most:
-                    return
-                # Width falls with the root of the count. Its estimate is rough, so at most double.
-                wanted = max(math.ceil(count * min(worst * worst, 2)), count + 1)
-                self.seeds = range(self.seeds.start, self.seeds.start + min(wanted, self.most))
+        try:
+            with Workers(1) as here, Workers(self.workers) as pool:
+                if self._choosing:
+                    self._choose_warmup(here, pool)
+                self._run_enough(here, pool)
+                self._look_for_removals(here)
+        except BaseException as error:
+            failed = isinstance(error, Exception)
+            self.stopped = error_for_others(error) if failed else "It was interrupted."
+            raise
+
+    def _choose_warmup(self, here: Workers, pool: Workers) -> None:
+        """The runs are then made again, as a statistic needs its warm-up from the start."""
+        self.seeds = self._first_seeds[:_PILOTS]
+        while not self._run_missing(here, pool):
+            self._plan()
+            self.seeds = self._first_seeds[:_PILOTS]
+        pilots = [[runs[seed] for seed in self.seeds] for runs in self.runs.values()]
+        kept, self.runs = self.runs, {rung: {} for rung in self.runs}
+        self.seeds, self.chosen_warmup = self._first_seeds, choose_warmup(pilots)
+        if self.chosen_warmup.time:
+            self.design = replace(self.design, warmup=self.chosen_warmup.time)
+        else:
+            self.runs = kept
+
+    def _run_enough(self, here: Workers, pool: Workers) -> None:
+        while True:
+            if not self._run_missing(here, pool):
+                self._plan()
+                continue
+            count = len(self.seeds)
+            worst = max(self.shortfalls().values(), default=0.0)
+            if worst <= 1 or count >= self.most:
+                return
+            # Width falls with the root of the count. Its estimate is rough, so at most double.
+            wanted = max(math.ceil(count * min(worst * worst, 2)), count + 1)
+            self.seeds = range(self.seeds.start, self.seeds.start + min(wanted, self.most))
+
+    def _look_for_removals(self, here: Workers) -> None:
+        early = [rung for rung in self.runs if rung.effects == "start"]
+        if self.ladder.kind != SET_UPS and any(rung.engine == "event" for rung in self.runs):
+            tasks = [(rung, self.seeds.start) for rung in early[-1:]]
+            for _, found in here.map(partial(early_removals, self.design), tasks):
+                self.removals = [] if isinstance(found, Failure) else found
 
     def _run_missing(self, here: Workers, pool: Workers) -> bool:
         """False if it stopped because the rungs have changed."""
@@ -170,7 +216,9 @@ class Experiment:
                     continue
                 if interval.mean is None or level is None:
                     continue
-                reach = math.inf if interval.high is None else interval.high - interval.mean
+                reach = math.inf
+                if interval.low is not None and interval.high is not None:
+                    reach = max(interval.high - interval.mean, interval.mean - interval.low)
                 # From a baseline of zero, a percentage of the other rung's mean still makes sense.
                 other = level if baseline is None else level + interval.mean
                 asked = self.precisions[name].at(max(level, other, key=abs))
@@ -186,11 +234,23 @@ class Experiment:
     def measures(self) -> list[str]:
         """The measures that can be averaged."""
         runs = [run for runs in self.runs.values() for run in runs.values()]
-        return [name for name in self.design.model.measures if all(name in r.means for r in runs)]
+        return [name for name in self.names if all(name in r.means for r in runs)]
 
     @property
     def comparisons(self) -> int:
-        return len(self.measures) * sum(b is not None for b in self.baselines.values())
+        changes = sum(baseline is not None for baseline in self.baselines.values())
+        return len(self.measures) * (changes + len(self.spans))
+
+    @property
+    def finished_seeds(self) -> list[int]:
+        """Those that ran on every rung that has a run."""
+        return sorted(set(self.seeds).intersection(*filter(None, self.runs.values())))
+
+    @property
+    def window(self) -> str:
+        """The times that a run's number covers, as a phrase."""
+        start, end = self.design.warmup, self.design.until
+        return f"at time {end:.12g}" if start == end else f"over times {start:.12g} to {end:.12g}"
 
     def means(self, measure: str, rung: AnyRung) -> dict[int, float | None]:
         """In order of seed, each run's mean after the warm-up."""
@@ -201,3 +261,12 @@ class Experiment:
         later = self.means(measure, rung)
         both = (numbers([a, later.get(seed)]) for seed, a in self.means(measure, baseline).items())
         return [(pair[0], pair[1]) for pair in both if len(pair) == 2]
+
+
+def _statistics(given: Any) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise ModelError(
+            f'statistics must be names, as in ["Serve.wait.mean"], not {brief(given)}.'
+        )
+    return tuple(dict.fromkeys(names))

@@ -67,13 +67,20 @@ class Rung:
         elif baseline.engine == "event" != self.engine:
             changed.append(f"time moves in steps of {self.step or step:g}")
         if baseline.effects != self.effects:
-            changed.append(f"effects apply at the {self.effects} of an interaction")
+            changed.append(_effects(self.effects))
         if (baseline.schedule, self.schedule) == ("poisson", "random"):
             changed.append("fixed times stay fixed")
         elif baseline.schedule != self.schedule:
-            order = ", then ".join(family_names(read_schedule(self.schedule)))
-            changed.append(_ACTING.get(self.schedule, f"the families act in the order {order}"))
+            changed.append(_acting(self.schedule))
         return changed
+
+    def definition(self, step: float) -> str:
+        size = f"moves in steps of {self.step or step:g}"
+        clauses = [f"Time {'is continuous' if self.engine == 'event' else size}"]
+        clauses += [_HOLDING[ENGINES[self.engine]], _effects(self.effects)]
+        if (self.engine, self.schedule) != ("event", "random"):
+            clauses.append(_acting(self.schedule))
+        return f"{'; '.join(clauses)}."
 
     def check(self, design: Design, seed: int) -> None:
         if not isinstance(design.model, Model):
@@ -95,6 +102,15 @@ class Rung:
     def simulate(self, model: Model, seed: int, step: float, **options: Any) -> Simulation:
         chosen = self.engine, seed, self.effects, self.step or step
         return Simulation(model, *chosen, schedule=self.schedule, **options)
+
+
+def _effects(when: str) -> str:
+    return f"effects apply at the {when} of an interaction"
+
+
+def _acting(schedule: str) -> str:
+    order = ", then ".join(family_names(read_schedule(schedule)))
+    return _ACTING.get(schedule, f"the families act in the order {order}")
 
 
 # Each rung changes one assumption of the rung before.
@@ -164,7 +180,7 @@ def named_rung(name: str, effects: str | None, schedule: Schedule = "random") ->
 
 def _scheduled(name: Schedule, effects: str | None) -> Rung:
     """A rung's name, or a schedule alone, which goes on its usual engine."""
-    if isinstance(name, str) and ":" in name:
+    if isinstance(name, str) and (":" in name or name.partition("(")[0].lower() in ENGINES):
         return named_rung(name, effects)
     schedule = read_schedule(name)
     return named_rung("event" if schedule == "poisson" else "naive", effects, schedule)

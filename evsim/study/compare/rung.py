@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any, Protocol
 
 from evsim.model.errors import add_context
 from evsim.study.compare.replication import Design, Replication
+
+ENGINES, STEPS, SET_UPS = "engines", "steps", "set-ups"
 
 
 class AnyRung(Protocol):
@@ -23,6 +26,9 @@ class AnyRung(Protocol):
 
     def assumptions(self, baseline: Any, step: float) -> list[str]:
         """What is true here and not on the baseline, as clauses that can follow "when"."""
+
+    def definition(self, step: float) -> str:
+        """All that is true here, as a sentence."""
 
     def check(self, design: Design, seed: int) -> None:
         """Refuse a mistake before anything is run."""
@@ -48,6 +54,8 @@ class Ladder:
     needs: Mapping[AnyRung, str] = field(default_factory=dict)
     optional: Collection[AnyRung] = ()
     notes: Collection[str] = ()  # For the report.
+    kind: str = ENGINES  # What its rungs differ in.
+    measures: Collection[str] | None = None  # Those that all rungs have, if their models differ.
 
     def without(self, left_out: Collection[AnyRung]) -> dict[AnyRung, AnyRung | None]:
         """The other rungs. One whose baseline is left out takes that one's baseline."""
@@ -56,6 +64,19 @@ class Ladder:
             return kept(self.baselines[rung]) if rung is not None and rung in left_out else rung
 
         return {r: kept(baseline) for r, baseline in self.baselines.items() if r not in left_out}
+
+    def spans(self, baselines: Mapping[AnyRung, AnyRung | None]) -> list[tuple[AnyRung, AnyRung]]:
+        """The pairs to judge besides each rung and its baseline, the earlier one first.
+
+        Small changes add up along a chain of baselines, and the best set-up must beat every other.
+        """
+
+        def before(rung: AnyRung) -> list[AnyRung]:
+            return [] if (baseline := baselines[rung]) is None else [baseline, *before(baseline)]
+
+        if self.kind == SET_UPS:
+            return list(combinations(list(baselines)[1:], 2))
+        return [(earlier, rung) for rung in baselines for earlier in before(rung)[1:]]
 
 
 def replicate(design: Design, task: tuple[AnyRung, int]) -> Replication:

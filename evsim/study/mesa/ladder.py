@@ -47,6 +47,10 @@ class MesaRung:
     def assumptions(self, baseline: "MesaRung", step: float) -> list[str]:
         return [ASSUMPTIONS[self.schedule]]
 
+    def definition(self, step: float) -> str:
+        clause = ASSUMPTIONS.get(self.schedule, "the model runs as it is written")
+        return f"{clause.capitalize().replace('poisson', 'Poisson')}."
+
     def check(self, design: Design, seed: int) -> None:
         """The trial has done so."""
 
@@ -118,6 +122,5 @@ def _chosen(schedules: Iterable[str] | None) -> list[str]:
         return [*BASELINES]
     given = schedules.split(",") if isinstance(schedules, str) else schedules
     names = [str(name).strip().removeprefix("mesa:") for name in given]
-    if names == ["none"]:
-        return []
+    names = [name for name in names if name not in ("none", "mesa")]  # That one is always run.
     return [checks.one_of(name, tuple(BASELINES), "A Mesa model's schedule") for name in names]

@@ -8,42 +8,66 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import Contrast
 from evsim.study.compare.convergence import Convergence
-from evsim.study.compare.ladder import LADDER, Rung
-from evsim.study.compare.rung import AnyRung
+from evsim.study.compare.ladder import LADDER
+from evsim.study.compare.rung import SET_UPS, AnyRung
 from evsim.study.statistics import CONFIDENCE, as_floats, estimate
-from evsim.view.plots.series import COLOURS, saved_figure
+from evsim.view.plots.series import COLOURS, new_figure, saved_figure
 from evsim.view.terminal.comparison import by_measure, tone
 
 Drawing = Callable[[Any, Any, str], None]  # Of (panel, result, measure).
 _OTHER_COLOURS = ("#777777", "#CC79A7", "#000000", "#6A3D9A", "#8C510A", "#999933")
+_MARKERS = "os^DvPX*<>"
 _TONES = {"differs": "#B3261E", "equivalent": "#1B7145", "open": "#8A6100"}
 
 
 def plot_comparison(path: Path, title: str, result: Conclusion) -> None:
-    """For each measure: its series on each rung, and its mean after the warm-up."""
+    with saved_figure(path, title, *_size(result)) as figure:
+        _draw_all(figure, result)
+
+
+def comparison_figure(result: Conclusion) -> Figure:
+    with new_figure("", *_size(result)) as figure:
+        _draw_all(figure, result)
+    return figure
+
+
+def _size(result: Conclusion) -> tuple[float, float]:
+    rows = len(by_measure(result)) + isinstance(result, Convergence)
+    return 10, 1.1 + (2.3 + _room(result)) * rows
+
+
+def _draw_all(figure: Any, result: Conclusion) -> None:
+    """For each measure: its series on each rung, or else its changes, and its means."""
     names, costed = list(by_measure(result)), isinstance(result, Convergence)
+    if not names:
+        return
     draw_summary: Drawing = draw_steps if costed else draw_estimates
-    height = 2.3 + _room(result)
-    with saved_figure(path, title, 10, 1.1 + height * (len(names) + costed)) as figure:
-        if not names:
-            return
-        panels = figure.subplots(len(names) + costed, 2, width_ratios=(5, 3), squeeze=False)
-        for (series, summary), name in zip(panels, names, strict=False):
-            draw_series(series, result, name)
-            draw_summary(summary, result, name)
-        panels[0, 0].set_title(f"mean over seeds, with a {CONFIDENCE:.0%} band", fontsize=10)
-        panels[0, 1].set_title(f"after the warm-up, with a {CONFIDENCE:.0%} interval", fontsize=10)
-        if isinstance(result, Convergence):
-            panels[-1, 0].set_axis_off()
-            draw_costs(panels[-1, 1], result, "")
-            panels[-1, 0].legend(*panels[0, 0].get_legend_handles_labels(), loc="upper center")
+    panels = figure.subplots(len(names) + costed, 2, width_ratios=(5, 3), squeeze=False)
+    curved = []
+    for (left, right), name in zip(panels, names, strict=False):
+        if has_curves(result, name):
+            draw_series(left, result, name)
+            curved.append(left)
         else:
-            _legend(figure, panels[0, 0], 5)
+            draw_changes(left, result, name)
+        draw_summary(right, result, name)
+    title = f"{result.experiment.window}, with a {CONFIDENCE:.0%} interval"
+    panels[0, 1].set_title(title, fontsize=10)
+    if isinstance(result, Convergence):
+        panels[-1, 0].set_axis_off()
+        draw_costs(panels[-1, 1], result, "")
+    for first in curved[:1]:
+        first.set_title(f"mean over seeds, with a {CONFIDENCE:.0%} band", fontsize=10)
+        if costed:
+            panels[-1, 0].legend(*first.get_legend_handles_labels(), loc="upper center")
+        else:
+            _legend(figure, first, 110)
 
 
 def picture(draw: Drawing, result: Conclusion, measure: str) -> bytes:
@@ -51,8 +75,23 @@ def picture(draw: Drawing, result: Conclusion, measure: str) -> bytes:
     with saved_figure(file := io.BytesIO(), "", 4.8, 3.1 + 1.6 * _room(result), dpi=170) as figure:
         draw(panel := figure.subplots(), result, measure)
         if draw is draw_series:
-            _legend(figure, panel, 3)
+            _legend(figure, panel, 56)
     return file.getvalue()
+
+
+def has_curves(result: Conclusion, measure: str) -> bool:
+    """A statistic has none."""
+    return measure not in result.experiment.design.statistics
+
+
+def coinciding(result: Conclusion, measure: str) -> list[list[str]]:
+    """The groups of rungs whose curves are the same in every run."""
+    groups: dict[bytes, list[str]] = {}
+    for rung, runs in result.experiment.runs.items():
+        if runs and has_curves(result, measure):
+            curves = [runs[seed].curves[measure] for seed in sorted(runs)]
+            groups.setdefault(np.array(curves).tobytes(), []).append(str(rung))
+    return [names for names in groups.values() if names[1:]]
 
 
 def _room(result: Conclusion) -> float:
@@ -64,19 +103,46 @@ def _room(result: Conclusion) -> float:
 def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
     experiment = result.experiment
     shade = 0.8 / max(len(experiment.runs), len(LADDER))  # Bands often lie on one another.
-    for rung, colour in _colours(result).items():
+    colours = _colours(result)
+    for place, (rung, colour) in enumerate(colours.items()):
         runs = [run for _, run in sorted(experiment.runs[rung].items())]
         times = runs[0].curves["time"]
         points = [estimate(at) for at in np.transpose([r.curves[measure] for r in runs]).tolist()]
-        # Dashed, because it often lies exactly on its baseline's curve.
-        line = "--" if rung == Rung("event", "start") or ":" in str(rung) else "-"
-        means = as_floats(p.mean for p in points)
-        panel.plot(times, means, line, color=colour, lw=1.3, label=str(rung))
+        # The rungs' markers take turns along the axis, so a curve shows under another.
+        gap = max(len(times) // 4, len(colours)) if len(times) > len(colours) else 1
+        panel.plot(
+            times,
+            as_floats(p.mean for p in points),
+            color=colour,
+            lw=1.3,
+            marker=_MARKERS[place % len(_MARKERS)],
+            markevery=(int((place + 0.5) * gap / len(colours)), gap),
+            ms=6,
+            mec="white",
+            mew=0.5,
+            label=str(rung),
+        )
         low, high = as_floats(p.low for p in points), as_floats(p.high for p in points)
         panel.fill_between(times, low, high, color=colour, alpha=shade, lw=0)
-    panel.axvspan(0, experiment.design.warmup, color="black", alpha=0.05, lw=0)
+    for line in [*panel.lines]:  # Or a later curve would be drawn through them.
+        style = {"marker": line.get_marker(), "markevery": line.get_markevery(), "mew": 0.5}
+        panel.plot(*line.get_data(), ls="", color=line.get_color(), ms=6, mec="white", **style)
     panel.margins(x=0)
-    panel.set(xlabel="time (the warm-up is shaded)", ylabel=measure)
+    panel.set(xlabel=f"time{_draw_warmup(panel, result, measure)}", ylabel=measure)
+
+
+def _draw_warmup(panel: Any, result: Conclusion, measure: str) -> str:
+    """Gives what the label of the axis says of it."""
+    chosen, words = result.experiment.chosen_warmup, []
+    if result.warmup:
+        panel.axvspan(0, result.warmup, color="black", alpha=0.07, lw=0)
+        words.append("shaded: warm-up")
+    if chosen and measure in chosen.settled:
+        panel.axvline(chosen.settled[measure], color="black", ls=":", lw=1.2)
+        words.append(f"dotted: settles at {chosen.settled[measure]:g}")
+    elif chosen:
+        words.append("it does not settle")
+    return f" ({'; '.join(words)})" if words else ""
 
 
 def draw_estimates(panel: Any, result: Conclusion, measure: str) -> None:
@@ -97,8 +163,12 @@ def draw_changes(panel: Any, result: Conclusion, measure: str) -> None:
         panel.fill_between([-margin, margin], y - 0.3, y + 0.3, color="#DDDDDD", lw=0)
         panel.plot(as_floats([row.difference_low, row.difference_high]), [y, y], color=colour, lw=2)
         panel.plot(as_floats([row.difference]), [y], "o", color=colour, ms=5)
-    _name_rows(panel, [f"{row.baseline}\n→ {row.rung}" for row in rows])
-    panel.set_xlabel("change (the margin is shaded)")
+    if len({row.baseline for row in rows}) == 1:
+        _name_rows(panel, [row.rung for row in rows])
+        panel.set_xlabel(f"{measure}: change from {rows[0].baseline}\n(the margin is shaded)")
+    else:
+        _name_rows(panel, [f"{row.baseline}\n→ {row.rung}" for row in rows])
+        panel.set_xlabel(f"{measure}: change\n(the margin is shaded)")
     panel.locator_params(axis="x", nbins=4)  # Long names leave little width.
 
 
@@ -150,8 +220,10 @@ def _name_rows(panel: Any, names: Sequence[str]) -> None:
     panel.set_ylim(max(len(names), 1) - 0.5, -0.5)
 
 
-def _legend(figure: Any, panel: Any, columns: int) -> None:
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=columns)
+def _legend(figure: Any, panel: Any, characters: int) -> None:
+    lines, names = panel.get_legend_handles_labels()
+    columns = max(characters // (max(map(len, names), default=0) + 7), 1)
+    figure.legend(lines, names, loc="outside lower center", ncols=columns)
 
 
 def _colours(result: Conclusion) -> dict[AnyRung, Any]:
@@ -160,6 +232,8 @@ def _colours(result: Conclusion) -> dict[AnyRung, Any]:
     if isinstance(result, Convergence):
         shades = matplotlib.colormaps["plasma"](np.linspace(0.95, 0.2, len(rungs)))
         return {r: shade if r.step else "black" for r, shade in zip(rungs, shades, strict=True)}
+    if result.experiment.ladder.kind == SET_UPS:
+        return dict(zip(rungs, cycle((*COLOURS[::-2], *COLOURS[1::2], *_OTHER_COLOURS))))
     usual = {(rung.engine, rung.effects): c for rung, c in zip(LADDER, COLOURS, strict=True)}
     others, colours = cycle(_OTHER_COLOURS), {}
     for rung in rungs:

@@ -1,40 +1,67 @@
-"""A comparison as one HTML file that needs no other."""
+"""A comparison as HTML: one file that needs no other, or a cell's output in a notebook."""
 
+import os
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from evsim.files import checksum
 from evsim.files.formats import as_text
 from evsim.files.privacy import without_folders
-from evsim.files.writing import write_text
+from evsim.files.writing import UTF_8, replacing
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import label
 from evsim.study.compare.convergence import Convergence
+from evsim.study.compare.rung import SET_UPS
 from evsim.study.statistics import CONFIDENCE, FEWEST_ALIKE
+from evsim.study.words import listed
 from evsim.version import __version__
 from evsim.view.plots import comparison as plots
 from evsim.view.report.templates import template
 from evsim.view.terminal import comparison as tables
 
+_OPENING = "<!doctype html><!-- evsim report -->"
+
 
 def write_report(path: Path, title: str, parameters: Mapping[str, Any], result: Conclusion) -> None:
-    def picture(draw: plots.Drawing, measure: str = "") -> str:
-        return f"data:image/png;base64,{b64encode(plots.picture(draw, result, measure)).decode()}"
-
+    """It replaces an earlier report that nobody has edited."""
+    checksum.check_replaceable(path, _OPENING, "a report")
     page = template("report.html").render(
         title=without_folders(title),
         parameters={name: without_folders(as_text(value)) for name, value in parameters.items()},
-        notes=[*map(without_folders, result.notes + result.warnings)],
-        result=result,
-        experiment=result.experiment,
-        steps=result.steps if isinstance(result, Convergence) else (),
-        confidence=f"{CONFIDENCE:.0%}",
-        fewest_alike=FEWEST_ALIKE,
-        version=__version__,
-        label=label,
-        picture=picture,
-        plots=plots,
-        tables=tables,
+        **_context(result),
     )
-    write_text(path, page)
+    with replacing(path, follow_link=True) as temporary:
+        temporary.write_text(f"{_OPENING}<!-- {checksum.BLANK} -->\n{page}", **UTF_8)
+        checksum.fill_in(temporary)
+
+
+def save_comparison(path: str | os.PathLike[str], result: Conclusion) -> None:
+    title = tables.title_of(type(result).__name__, result)
+    write_report(Path(path).expanduser(), title, {}, result)
+
+
+def comparison_html(result: Conclusion) -> str:
+    return template("comparison_cell.html").render(**_context(result))
+
+
+def _context(result: Conclusion) -> dict[str, Any]:
+    def picture(draw: plots.Drawing, measure: str = "") -> str:
+        return f"data:image/png;base64,{b64encode(plots.picture(draw, result, measure)).decode()}"
+
+    return {
+        "notes": [*map(without_folders, result.notes + result.warnings)],
+        "result": result,
+        "experiment": result.experiment,
+        "set_ups": result.experiment.ladder.kind == SET_UPS,
+        "steps": result.steps if isinstance(result, Convergence) else (),
+        "confidence": f"{CONFIDENCE:.0%}",
+        "fewest_alike": FEWEST_ALIKE,
+        "version": __version__,
+        "label": label,
+        "listed": listed,
+        "picture": picture,
+        "plots": plots,
+        "tables": tables,
+    }

@@ -7,13 +7,14 @@ from rich.console import Console
 from rich.text import Text
 
 from evsim.study.compare.conclusion import Conclusion
-from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, label
+from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, amount, label
 from evsim.study.compare.convergence import Convergence, Step
+from evsim.study.compare.rung import ENGINES, SET_UPS
 from evsim.study.statistics import CONFIDENCE
-from evsim.study.words import figure, listed, signed
+from evsim.study.words import digits_for, figure, listed, ranges
 from evsim.view.terminal.tables import plain_table, show_warnings
 
-COLUMNS = ("mean", "interval", "runs", "change", "+/-", "verdict")
+COLUMNS = ("mean", "interval", "runs", "change", "interval", "verdict")
 COST_COLUMNS = ("step", "on all measures", "interactions", "CPU time")
 _ROOMY, _LONG_NAME = 80, 16  # Characters. Past these, a cell that cannot wrap would be cut.
 
@@ -27,10 +28,10 @@ def show_comparison(console: Console, title: str, result: Conclusion) -> None:
         for column in table.columns[:-1]:  # In a narrow terminal, words wrap first.
             column.no_wrap = console.width >= _ROOMY and len(measure) <= _LONG_NAME
         # Long rung names and small numbers fill a line. An interval can wrap between its words.
-        table.columns[2].no_wrap = False
+        table.columns[2].no_wrap = table.columns[5].no_wrap = False
         for row in rows:
             style = {"differs": "bold red", "equivalent": "green", "open": "yellow"}[tone(row)]
-            table.add_row(row.rung, *cells(row), Text(label(row), style))
+            table.add_row(row.rung, *cells(row, rows), Text(label(row), style))
         console.print(table)
     if isinstance(result, Convergence):
         table = plain_table(*COST_COLUMNS, right=2)
@@ -46,21 +47,36 @@ def show_comparison(console: Console, title: str, result: Conclusion) -> None:
     show_warnings(console, result.warnings)
 
 
+def title_of(subject: str, result: Conclusion) -> str:
+    experiment, seeds = result.experiment, result.seeds
+    parts = [f"seed{'s' * (len(seeds) > 1)} {ranges(seeds)}" if seeds else "no seed on every rung"]
+    first = next(iter(experiment.runs))
+    if experiment.ladder.kind == SET_UPS:
+        parts.append(f"{first.engine} engine")
+    if experiment.ladder.kind == ENGINES or first.engine != "event":
+        parts.append(f"step {experiment.design.step:g}")
+    return f"{subject}: {', '.join(parts)}{' (PARTIAL)' if experiment.stopped else ''}"
+
+
 def method(result: Conclusion) -> str:
     experiment = result.experiment
     text = (
-        f"Each run's mean over times {experiment.design.warmup:g} to {experiment.design.until:g}, "
-        f"with a {CONFIDENCE:.0%} confidence interval across seeds."
+        f"Each run gives one number {experiment.window}, and their mean has a {CONFIDENCE:.0%} "
+        "confidence interval."
     )
     if count := experiment.comparisons:
         baseline = "the event engine" if isinstance(result, Convergence) else _baselines(result)
         text += f" A change is from {baseline}, on the same seeds"
-        text += f"; the intervals of all {count} changes hold together." if count > 1 else "."
+        text += (
+            f"; the intervals of all {count} changes tested hold together." if count > 1 else "."
+        )
     return text
 
 
 def _baselines(result: Conclusion) -> str:
     baselines = result.experiment.baselines
+    if result.experiment.ladder.kind == SET_UPS:
+        return str(next(iter(baselines)))
     others: dict[object, list[str]] = {}
     for before, rung in pairwise(baselines):
         if baselines[rung] not in (before, None):
@@ -76,14 +92,13 @@ def by_measure(result: Conclusion) -> dict[str, Sequence[Contrast]]:
     return {name: [row for row in result.rows if row.measure == name] for name in names}
 
 
-def cells(row: Contrast) -> list[str]:
-    level = "-" if row.low is None else f"{figure(row.low)} to {figure(row.high)}"
+def cells(row: Contrast, rows: Sequence[Contrast]) -> list[str]:
+    """A measure's rows all have the digits that its smallest real change needs."""
+    real = [each for each in rows if (each.difference_low or 0) * (each.difference_high or 0) > 0]
+    digits = max((digits_for(each.mean, each.difference) for each in real), default=4)
+    level = "-" if row.low is None else f"{figure(row.low, digits)} to {figure(row.high, digits)}"
     runs = f"{row.n}/{len(row.runs)}" if row.missing else str(row.n)
-    if not row.baseline:
-        return [figure(row.mean), level, runs, "", ""]
-    low, high = row.difference_low, row.difference_high
-    reach = None if low is None or high is None else (high - low) / 2
-    return [figure(row.mean), level, runs, signed(row.difference), figure(reach, 3)]
+    return [figure(row.mean, digits), level, runs, *(amount(row) if row.baseline else ("", ""))]
 
 
 def cost_cells(step: Step) -> list[str]:

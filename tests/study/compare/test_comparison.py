@@ -3,12 +3,12 @@ import threading
 from decimal import Decimal
 
 import pytest
-from scipy import stats
 
 from evsim import SKIP, Agent, Interaction, Model, ModelError, Row, Simulation, World
 from evsim.scenarios import atm, sheep, wolf
 from evsim.study.compare import experiment
 from evsim.study.compare.comparison import compare
+from evsim.study.statistics import paired_difference
 from tests.tiny import A, B, act
 
 
@@ -63,9 +63,10 @@ def test_the_halo_is_lost_and_restored():
 def test_differences_are_paired_and_corrected_for_every_measure_and_rung():
     result = compare(atm.model(), 40, engines=["naive", "parallel", "event"], replications=4)
     queue = rows(result, "queue")
-    test = stats.ttest_rel(queue["event(start)"].runs, queue["parallel"].runs)
-    found = queue["event(start)"].difference_low, queue["event(start)"].difference_high
-    assert found == pytest.approx(test.confidence_interval(1 - 0.05 / (5 * 3)))
+    row = queue["event(start)"]
+    # Five measures, and six pairs of four rungs.
+    expected = paired_difference([*zip(queue["parallel"].runs, row.runs, strict=True)], 5 * 6)
+    assert (row.difference_low, row.difference_high) == (expected.low, expected.high)
     assert len(result.to_pandas()) == 5 * 4 and len(result.to_pandas("runs")) == 5 * 4 * 4
 
 
@@ -134,7 +135,7 @@ def test_extinction_is_counted_and_survivors_do_not_pass_silently():
     assert lifetime.mean == pytest.approx(sum(t for t in drawn if t > 1) / (12 - early))
     assert f"only the {12 - early} of 12 seeds" in lifetime.sentence
     assert f"Mayfly died out in {early + late} of 12 runs on naive" in result.notes[0]
-    assert result.headline.startswith("In the runs that have values")
+    assert "In the runs that have values" in result.headline
 
 
 def test_a_measure_that_one_engine_never_gives_is_not_called_equivalent():
@@ -146,16 +147,18 @@ def test_a_measure_that_one_engine_never_gives_is_not_called_equivalent():
 
 def test_precision_stops_on_width_and_not_on_significance():
     model = counting(noise=0.5)
-    assert final(model, replications=6).rows[1].verdict == "differs"
-    result = final(model, replications=6, precision=0.3)
+    assert final(model, replications=12).rows[1].verdict == "differs"
+    result = final(model, replications=12, precision=0.3)
     row = result.rows[1]
-    assert 0.2 < row.difference_high - row.difference <= 0.3
+    assert (
+        0.2 < max(row.difference_high - row.difference, row.difference - row.difference_low) <= 0.3
+    )
     assert result.rows == final(model, replications=len(result.seeds)).rows
 
     capped = final(model, precision="0.1%", max_replications=20)
     assert len(capped.seeds) == 20 and "not reached for 'n'" in capped.notes[0]
-    alone = final(model, engines=["naive"], precision=0.4).rows[0]
-    assert alone.n > 9 and alone.high - alone.mean <= 0.4
+    alone = final(model, engines=["naive"], precision=0.3).rows[0]
+    assert alone.n > 30 and alone.high - alone.mean <= 0.3
 
 
 def test_eight_replications_are_the_same_eight_on_one_worker_and_on_two(monkeypatch):

@@ -25,9 +25,10 @@ def exponential(source, target, world):
     return world.random.exponential(1.0)
 
 
+@pytest.mark.slow
 def test_the_largest_equivalent_step_agrees_with_theory():
     model = working(exponential, agents=10)
-    result = convergence(model, 60, [0.02, 1, 0.1, 0.5], warmup=60, margin="10%", replications=8)
+    result = convergence(model, 60, [0.02, 1, 0.1, 0.5], warmup=60, every=60, margin="10%")
     assert (result.verdict, result.largest_step) == ("converges", 0.1)
     assert [s.verdict for s in result.steps] == ["differs"] * 2 + ["equivalent"] * 2
     for step in result.steps:  # A job lasts a geometric number of steps.
@@ -52,6 +53,19 @@ def test_a_smaller_step_can_contradict_a_larger_one():
 def test_noise_is_not_taken_for_an_answer():
     result = convergence(working(exponential), 10, [0.3], replications=2)
     assert (result.verdict, result.largest_step) == ("too few runs", None)
+
+
+def test_a_step_has_one_verdict_in_every_table():
+    model = working(0.5)
+    # The step loses 5, 10 or 15 in turn: clearly more than none, but about the margin.
+    model.measures["jobs"] = lambda w: w.agents(A)[0].n * (1 + w._evsim.settings.seed % 3)
+    result = convergence(model, 5, [1], warmup=5, margin={"jobs": 10})
+    row = result.rows[1]
+    assert row.difference_low < -row.margin < row.difference_high < 0
+    assert row.verdict == result.steps[0].verdict == result.verdict == "too few runs"
+    slight = convergence(working(0.99), 100, [1], warmup=100)
+    assert slight.rows[1].difference == -1
+    assert slight.rows[1].verdict == slight.steps[0].verdict == "equivalent"
 
 
 @pytest.mark.parametrize("steps", [[], 0.5, "1,2", [1, 0], [float("nan")]])

@@ -1,9 +1,9 @@
 import pytest
-from scipy import stats
 
 from evsim import SKIP, Agent, Model, ModelError, Row, Update, compare, first_divergence
 from evsim.scenarios import cooperation, life, philosophers, sir
 from evsim.study.compare.ladder import named_rungs
+from evsim.study.statistics import paired_difference
 from tests.tiny import A, B, act
 
 
@@ -67,12 +67,10 @@ def test_by_default_each_schedule_is_compared_with_its_own_engine():
     assert rows["naive:synchronous"].assumption == "updating is synchronous"
     assert rows["naive:synchronous"].conflicts == 5 * 6
     assert any("6 writes per run were lost" in text and "n (6)" in text for text in result.findings)
-    # The correction counts the eight changes.
+    # The correction counts the eight changes, and the ten that span several rungs.
     poisson = rows["event:poisson"]
-    interval = stats.ttest_rel(poisson.runs, rows["event(end)"].runs).confidence_interval
-    assert (poisson.difference_low, poisson.difference_high) == pytest.approx(
-        interval(1 - 0.05 / 8)
-    )
+    expected = paired_difference([*zip(rows["event(end)"].runs, poisson.runs, strict=True)], 18)
+    assert (poisson.difference_low, poisson.difference_high) == (expected.low, expected.high)
 
 
 def test_an_order_of_families_is_a_rung():
@@ -102,7 +100,7 @@ def test_rungs_that_cannot_differ_are_not_run_and_the_all_clear_says_what_was():
     assert untested(result).keys().isdisjoint(baselines(result))
     event = next(row for row in result.rows if row.rung == "event(start)")
     assert (event.baseline, "held" in event.assumption) == ("naive", False)
-    assert result.experiment.comparisons == 5
+    assert result.experiment.comparisons == 5 + 3
     assert all(f"when {row.assumption}" in result.headline for row in result.rows[1:])
     assert result.headline.endswith("Not tested: single, parallel and naive:by_family.")
     assert "scheduler" not in str(result) and "single and parallel are not tested" in str(result)
@@ -174,6 +172,7 @@ def test_a_refused_schedule_is_not_tested_unless_it_is_named():
                 "event(start):poisson": "event(start)",
             },
         ),
+        ({"engines": "naive", "schedules": "event(end)"}, {"naive": None, "event(end)": None}),
         (
             {"schedules": "none"},
             {"naive": None, "event(start)": "naive", "event(end)": "event(start)"},

@@ -1,0 +1,52 @@
+"""Finds the interactions that remove one of their own agents as they start."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from evsim.engine.kernel.state import AgentState
+from evsim.engine.layers import Observer
+from evsim.study.compare.replication import Design
+
+_MOST_EVENTS = 100_000  # The run is never compiled, so that of a large model is cut short.
+
+
+class Removal(NamedTuple):
+    interaction: str
+    family: str
+
+
+class _SeenEnoughError(Exception):
+    pass
+
+
+class _Watcher(Observer):
+    def __init__(self, kernel: Any) -> None:
+        self.found: set[Removal] = set()
+        self._kernel, self._events = kernel, 0
+
+    def removed(self, agent: AgentState) -> None:
+        record = self._kernel.calls.current
+        if record is None or not record.applied or record.due <= self._kernel.clock.tick:
+            return
+        if agent is record.source or agent in record.targets:
+            self.found.add(Removal(record.rule.name, agent.family.cls.__name__))
+
+    def wants_decision(self, agent: AgentState) -> bool:
+        self._events += 1
+        return False
+
+    def leaving_instant(self) -> None:
+        self._events += 1
+        if self._events > _MOST_EVENTS:
+            raise _SeenEnoughError
+
+
+def early_removals(design: Design, task: tuple[Any, int]) -> list[Removal]:
+    """From one run of a rung that has its effects at the start."""
+    rung, seed = task
+    simulation = rung.simulate(design.model, seed, design.step, every=design.every)
+    kernel = simulation._evsim.kernel
+    kernel.observers.append(watcher := _Watcher(kernel))
+    with suppress(_SeenEnoughError):
+        simulation.run(design.until)
+    return sorted(watcher.found)
