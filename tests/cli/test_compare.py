@@ -122,7 +122,7 @@ def test_an_error_on_a_worker_points_at_the_modellers_line(evsim, scenario, monk
         ("--vary sheep=1,2 --steps 1", "leave out --steps"),
         ("--vary sheep=1,2 --engines naive,single", "on one engine"),
         ("--vary engine=naive,single", "To compare engines"),
-        ("--vary sheep=1,2 --better less", "'lower'"),
+        ("--vary sheep=1,2 --better less", "lower, higher"),
         ("--precision fine", "such as 5% or 0.5"),
     ],
 )

@@ -8,12 +8,14 @@ import numpy as np
 
 from evsim.model.errors import ModelError
 from evsim.study.measuring.means import Measured
+from evsim.study.statistics import estimate
 from evsim.study.words import quoted
 
 AUTO = "auto"
 BATCH = 5
 FEWEST_BATCHES = 10
 _TAIL = 5  # Batches. The rule's figure is erratic where fewer are left.
+_FEWEST_SERIES, _LEVEL_TESTS = 5, 10  # To show that a level holds, in one of so many groups.
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,11 @@ def mser5(replications: Sequence[Sequence[float]]) -> int | None:
     """How many points to drop from the start of series of equal length. NaN is missing.
 
     The series are averaged, and cut into batches of five. The rule drops as many batches as make
-    the standard error of the mean of the rest smallest (White, 1997). If that is more than half, or
-    there are too few batches to tell, the run is too short to settle, and the answer is None.
+    the standard error of the mean of the rest smallest (White, 1997). Chance often puts that in the
+    second half, so the first half's is taken if the series agree that they are level from there on.
+    Otherwise, or with too few batches to tell, the run is too short, and the answer is None.
     """
-    points = _mean_of_values(np.array(replications, float))
+    points = _mean_of_values(series := np.array(replications, float))
     count = len(points) // BATCH
     batches = _mean_of_values(points[: count * BATCH].reshape(count, BATCH).T)
     (places,) = np.nonzero(~np.isnan(batches))
@@ -58,11 +61,22 @@ def mser5(replications: Sequence[Sequence[float]]) -> int | None:
     # Rounding in a level that is constant must not pass for a trend.
     least = (1e-9 * np.abs(kept).max()) ** 2
     errors = [np.var(kept[d:]) for d in range(len(kept) - _TAIL + 1)]
-    best = int(np.argmin([(e if e > least else 0) / (len(kept) - d) for d, e in enumerate(errors)]))
+    figures = [(e if e > least else 0) / (len(kept) - d) for d, e in enumerate(errors)]
+    best = int(np.argmin(figures))
     # The last place that was tried is no minimum, as the next might be lower still.
     if best and (2 * places[best] > count or best == len(errors) - 1):
-        return None
+        early = figures[: max(sum(2 * places <= count), 1)]
+        best = int(np.argmin(early))
+        if best == len(early) - 1 or not _is_level(series[:, BATCH * places[best] :]):
+            return None
     return BATCH * int(places[best]) if best else 0
+
+
+def _is_level(series: Any) -> bool:
+    """Whether enough replications show no change from their first halves to their second."""
+    first, second = (_mean_of_values(half.T) for half in np.array_split(series, 2, axis=1))
+    change = estimate(second - first, _LEVEL_TESTS)
+    return change.n >= _FEWEST_SERIES and (change.low or 0) <= 0 <= (change.high or 0)
 
 
 def choose_warmup(groups: Sequence[Sequence[Measured]]) -> WarmUp:

@@ -135,13 +135,13 @@ def settling(pace):
 
 
 def test_an_automatic_warm_up_suits_the_slowest_set_up_and_is_plotted():
-    result = compare(settling, 300, vary={"pace": [2, 8]}, warmup="auto", replications=4)
+    result = compare(settling, 300, vary={"pace": [2, 8]}, warmup="auto", replications=5)
     # The bias falls below the noise of a batch of 20 values near 8 ln(100 / 0.22) = 49.
     assert 30 <= result.warmup <= 150
     assert [row.mean for row in result.rows] == pytest.approx([100, 100], abs=0.2)
     assert f"MSER-5 chose a warm-up of {result.warmup:g}" in str(result)
     assert f"settles at {result.warmup:g}" in result.plot().axes[0].get_xlabel()
-    again = compare(settling, 300, vary={"pace": [2, 8]}, warmup=result.warmup, replications=4)
+    again = compare(settling, 300, vary={"pace": [2, 8]}, warmup=result.warmup, replications=5)
     assert result.rows == again.rows
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from evsim import ModelError
 from evsim.study.measuring.means import of_samples
@@ -38,6 +39,13 @@ def test_a_run_that_is_too_short_has_no_cut():
     assert mser5([[9] * 60 + [1] * 40]) is None
     assert mser5([[*range(50)]]) is None
     assert mser5([[1] * 49]) is None
+
+
+def test_a_level_that_only_wanders_is_seldom_refused():
+    noise = np.random.default_rng(0).normal(size=(60, 10, 200))
+    wandering = lfilter([1], [1, -0.95], noise)
+    assert sum(mser5(runs) is None for runs in wandering) <= 6
+    assert all(mser5(runs + TIMES / 4) is None for runs in wandering)
 
 
 def test_the_latest_cut_serves_all_and_the_rest_are_named():

@@ -302,6 +302,6 @@ def test_an_all_clear_says_that_calls_made_by_agents_were_not_tested(call):
         self.foxes.shuffle_do(lead)
         self.datacollector.collect(self)
 
-    headline = compare(stepping(step), 3, schedules=["fixed"]).headline
+    headline = compare(stepping(step), 3, warmup=1, schedules=["fixed"]).headline
     assert headline.startswith("No measure changes")
     assert ("Not tested: the activations that agents" in headline) == (call == "do")
