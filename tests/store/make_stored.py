@@ -56,6 +56,8 @@ SWEEP = "sweep desk.py --vary desks=1,2 --vary engine=event,single --replication
 COMPARISONS = {
     "compare.json": "compare desk.py --replications 8 --until 20 --margin served=2",
     "steps.json": "compare desk.py --replications 8 --until 20 --steps 1,0.5",
+    "set-ups.json": "compare desk.py --replications 8 --until 20 --vary desks=1,2,3 "
+    "--better customers=lower --statistic Serve.wait.mean",
 }
 
 

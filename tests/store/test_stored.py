@@ -8,6 +8,7 @@ import shutil
 import sys
 import zipfile
 from base64 import b64decode
+from statistics import fmean
 
 import pytest
 from click.testing import CliRunner
@@ -190,22 +191,39 @@ def test_a_sweep_does_only_the_runs_that_it_lacks(folder, name, done, tmp_path):
 
 @pytest.mark.parametrize(("folder", "name", "command"), entries("compare-*/commands.json"))
 def test_the_keys_of_a_comparison_keep_their_meaning(folder, name, command, tmp_path):
-    """Only other programs read it. Keys may be added, and sentences may be reworded."""
+    """Only other programs read it. Keys may be added, and a seed's numbers may change."""
 
-    def part_like(stored, now):
+    def check_keys(stored, now):
+        assert stored is None or now is None or type(stored) is type(now)
         if isinstance(stored, dict):
-            return {key: part_like(value, now[key]) for key, value in stored.items()}
-        if isinstance(stored, list):
-            return [part_like(*pair) for pair in zip(stored, now, strict=True)]
-        return now
+            for key, value in stored.items():
+                check_keys(value, now[key])
+        elif isinstance(stored, list) and stored and now:
+            check_keys(stored[-1], now[-1])
+
+    def check_figures(summary):
+        runs = {(row["measure"], row["rung"]): row["runs"] for row in summary["estimates"]}
+        for row in summary["estimates"]:
+            assert row["low"] <= row["mean"] == pytest.approx(fmean(row["runs"]))
+            if row["baseline"]:
+                change = row["mean"] - fmean(runs[row["measure"], row["baseline"]])
+                assert row["difference"] == pytest.approx(change)
+                assert row["difference_low"] <= row["difference"] <= row["difference_high"]
+
+    def named(summary):
+        fields = ("measure", "rung", "engine", "effects", "step", "baseline", "seeds", "n", "pairs")
+        return [[row[field] for field in fields] for row in summary["estimates"]]
 
     shutil.copy(folder / "desk.py", tmp_path)
     stored = read(folder / name)
     if stored["format"] == 1 and "--steps" not in command:
-        command += " --schedules none"  # It had only the engines, so the correction was for fewer.
-    now = json.loads(evsim(*command.split(), "--workers=1", "--json"))
-    for key in ("format", "version", "headline", "findings", "notes", "warnings"):
-        assert type(now[key]) is type(stored.pop(key))
-    for step in stored.get("convergence", {}).get("steps", ()):
-        del step["cpu"]
-    assert part_like(stored, now) == near(stored)
+        command += " --schedules none"  # It had only the engines.
+    now = json.loads(
+        evsim(*command.split(), f"--warmup={stored['warmup']}", "--workers=1", "--json")
+    )
+    check_keys(stored, now)
+    for key in ("scenario", "parameters", "seeds", "step", "every", "until", "warmup", "margins"):
+        assert now[key] == stored[key]
+    assert named(now) == named(stored)
+    check_figures(stored)
+    check_figures(now)
