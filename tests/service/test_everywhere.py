@@ -129,6 +129,7 @@ def test_a_fork_refuses_what_it_cannot_take(fork):
             fork([Arrivals(Job, 1)], other, 5)
 
 
+@pytest.mark.slow
 def test_resume_sets_parameters_of_processes_and_distributions(cli):
     cli("run pumps.py --until 5 --out first --checkpoint a.ckpt")
     cli("resume a.ckpt --until 6 --set rate=2 --set pumps=4 --set fill=0.5 --checkpoint b.ckpt")
