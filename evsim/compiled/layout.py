@@ -46,7 +46,7 @@ ANYWHERE, HERE = -1.0, -2.0  # Reaches that are not distances.
 # Why the compiled loop returns to Python.
 REACHED, PROCESS_DUE, PAUSED = range(3)
 # What compiled code asks of Python.
-RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE = range(5)
+RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE, EXCUSE = range(6)
 # What it refuses. Python words the message, by repeating the Python kernel's own check.
 DURATION, PATIENCE, IDLE, BAD_X, BAD_Y, BAD_REACH, NO_SPACE, READING, NO_CURRENT, CLAIM = range(10)
 BAD_KEY, BAD_WEIGHT, SECOND_DRAW = range(10, 13)
@@ -122,6 +122,7 @@ class Links(Struct):
     involved_in: Node  # The records that it is an unheld target of, and the holds that it keeps.
     expired: Node  # The rules, in place of records, that its patience ran out on at `expired_at`.
     expired_at: int
+    free_wait: OpenRecord  # Its own wait, while that has no candidates and does not hold it.
 
 
 class Counts(Struct):
@@ -214,6 +215,7 @@ class Rule(Struct):
     many: bool
     uses_policy: bool
     takes_all: bool
+    keeps_place: bool
     fixed_duration: int  # In ticks, or UNSET if it is not a number.
     fixed_patience: int
     trigger: Hook

@@ -46,6 +46,13 @@ class Tool(Thing):
     pass
 
 
+def close_down(world, reopening):
+    """For a while there is no tool to wait for."""
+    for tool in world.agents(Tool):
+        world.remove(tool)
+    world.after(reopening, lambda world: [world.spawn(Tool) for _ in range(2)])
+
+
 def nudge(world, thing):
     thing.level += 1
     world.release(thing)
@@ -57,6 +64,7 @@ class Act(Interaction):
     grain: float = 0.0  # Durations are whole multiples of this, if it is above zero.
     eager: float = 1.0
     picky: bool = False
+    nosy: bool = False  # Its trigger reads the target, and so cannot be asked without one.
     roams: bool = True
     unruly: float = 0.0  # The chance that a method meddles with the world.
 
@@ -66,6 +74,9 @@ class Act(Interaction):
         return world.random.uniform(0, 2 * self.length) if world.random.random() < 0.9 else 0.0
 
     def trigger(self, source, target, world):
+        return self.is_eager(world) and (target if self.nosy else source).level >= 0
+
+    def is_eager(self, world):
         return world.now < QUIET and world.random.random() < self.eager
 
     def prerequisite(self, source, target, world):
@@ -148,6 +159,7 @@ def random_model(seed, grain=0.0, keeps=True, act=Act, process=True):
             grain=float(grain),
             eager=rng.choice([0.0, 0.2, 0.5, 0.9, 0.9]),
             picky=rng.random() < 0.5,
+            nosy=bool(target) and (seed + number) % 4 == 0,
             unruly=rng.choice([0.0, 0.3, 0.9]),
             roams=space is not None,
             **params,
@@ -197,6 +209,8 @@ def random_model(seed, grain=0.0, keeps=True, act=Act, process=True):
             at = (world.random.uniform(0, 5), world.random.uniform(0, 4))
             world.spawn(family, at=at, idle=idle)
         world.every(period, stir)
+        if seed % 2:
+            world.at(4 * period, close_down, 3 * period)
         if process:
             world.env.process(immigration(world))
         else:

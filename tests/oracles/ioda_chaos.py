@@ -39,6 +39,9 @@ FEATURES = ("many", "changes", "keys", "roles")
 class Team(Act):
     """Its targets come as a tuple."""
 
+    def trigger(self, source, target, world):
+        return self.is_eager(world) and not (self.nosy and target[0].level < 0)
+
     def prerequisite(self, source, target, world):
         return not self.picky or target[0].level % 4 != 3
 
@@ -124,6 +127,7 @@ def random_model(seed, grain=0.0, features=FEATURES, act=Act, team=Team, **optio
             grain=float(grain),
             eager=rng.choice([0.7, 0.9, 1.0]),
             picky=rng.random() < 0.5,
+            nosy=(seed + number) % 4 == 0,
             unruly=rng.choice([0.0, 0.3, 0.9]),
             roams=space is not None,
         )

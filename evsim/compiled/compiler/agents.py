@@ -10,7 +10,6 @@ from evsim.compiled.compiler.emitting import (
     NONE,
     declared_type,
     describe,
-    inner,
     load,
     meaning,
     pointer,
@@ -33,8 +32,6 @@ class AgentPlans:
         self._layouts = planner.dependencies.layouts
 
     def attribute(self, what: Agents, name: str) -> Plan:
-        if name == "__class__":
-            return self.type(Handle(what))
         if name in READ_ONLY:
             kind = declared_type(fields(AgentState)[name].kind)
             return Plan(kind, lambda e, agent: load(e, agent, AgentState, name))
@@ -101,10 +98,19 @@ class AgentPlans:
         what = meaning(subject)
         if not isinstance(what, Agents):
             raise Refusal(f"type() takes an agent, not {describe(subject)}.")
-        return Plan(
-            Handle(Families(what.families)),
-            lambda e, value: load(e, e.cast(value, subject, inner(subject)), AgentState, "family"),
-        )
+        family = Handle(Families(what.families))
+        if not isinstance(subject, types.Optional):
+            return Plan(family, lambda e, agent: load(e, agent, AgentState, "family"))
+
+        def emit(e: Emitter, value: Value) -> Value:
+            """None stands for its own type, which is equal to no family."""
+            present, agent = e.unwrap(value, subject)
+            number = e.variable(family)
+            with e.b.if_then(present):
+                e.b.store(load(e, agent, AgentState, "family"), number)
+            return e.wrap(family, present, e.b.load(number))
+
+        return Plan(types.Optional(family), emit)
 
     def _by_family(self, what: Agents, name: str, plan: Callable[[Any, Agents], Plan]) -> Plan:
         """One plan for each group of families that treat `name` alike, chosen by the agent's."""

@@ -82,7 +82,8 @@ def _write_entry(e: Emitter, planner: ModelPlanner, entry: EntryPoint) -> None:
     if entry.many:
         kind = Targets(kind)
         given = e.list(kind, *_targets(e, entry, k, target, present))
-    if entry.role == "abandon" and kind != NONE:  # A wait that never started has no target.
+    # A wait has no target until it starts, and may begin while there is none to ask about.
+    if entry.role in ("abandon", "trigger") and kind != NONE:
         operands.append((types.Optional(kind), e.wrap(kind, present, given)))
     else:
         operands.append((kind, given))

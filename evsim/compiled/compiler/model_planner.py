@@ -66,6 +66,8 @@ class ModelPlanner(FunctionPlanner):
             raise Refusal(f"compiled code has no {name} for the tuple of targets. {_AS_LIST}")
         if isinstance(owner, types.BaseTuple):
             raise Refusal(f"a tuple, or a list from outside the method, has no {name}. {_STATE}")
+        if isinstance(what, Agents) and name == "__class__":
+            return self.agents.type(owner)
         return _unless_none(owner, name, self._attribute(what, name)) if what else None
 
     def assignment(self, owner: Type, name: str, value: Type) -> Plan | None:

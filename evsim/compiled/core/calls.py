@@ -52,6 +52,18 @@ def passes(k: Kernel, test: Hook, record: OpenRecord, target: AgentState) -> boo
     return not blamed(k, record.rule, record.source, target) and answer
 
 
+def has_motive(k: Kernel, rule: Rule, source: AgentState) -> bool:
+    """The trigger, asked with no target. One that cannot be asked so is false."""
+    k.reading = True
+    answer = is_true(k, rule.trigger, source, NULL)
+    k.reading = False
+    if k.fault:
+        ask_host(k, layout.EXCUSE, rule, source, NULL)
+        k.fault = 0
+        return False
+    return answer
+
+
 def recheck(k: Kernel, record: OpenRecord, target: AgentState) -> bool:
     k.rechecking = True
     answer = passes(k, record.rule.prerequisite, record, target)

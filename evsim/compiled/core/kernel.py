@@ -14,7 +14,7 @@ from evsim.compiled.core.calls import (
     still_possible,
     to_ticks,
 )
-from evsim.compiled.core.memory import after, ask_host, give_back, links_of, unlink
+from evsim.compiled.core.memory import after, ask_host, give_back, links_of, own_links, push, unlink
 from evsim.compiled.core.primitives import bits_of
 from evsim.compiled.core.queue import END, OFFER, REVIEW, drop_first, first_event, post
 from evsim.compiled.core.selection import choose
@@ -104,8 +104,27 @@ def decide(k: Kernel, agent: AgentState) -> None:
     if not rule:
         rest(k, agent)
         return
-    target = cast(AgentState, k.tuples[pick + 1])
-    record = ledger.open_record(k, rule, agent)
+    free_wait = links_of(k, agent).free_wait
+    if free_wait and free_wait.rule == rule:
+        go_on(k, free_wait)
+        return
+    waiting.end_free_wait(k, agent)
+    begin(k, ledger.open_record(k, rule, agent), way, k.tuples[pick + 1])
+    close_cut(k)
+
+
+def go_on(k: Kernel, record: OpenRecord) -> None:
+    k.found.size = i = 0
+    while i < k.tuples.size:
+        if k.tuples[i] == record.rule:
+            push(k, k.found, k.tuples[i + 1])
+        i += 2
+    if not waiting.go_on(k, record, 0):
+        rest(k, record.source)
+
+
+def begin(k: Kernel, record: OpenRecord, way: int, target: AgentState) -> None:
+    rule = record.rule
     if way == WAITING:
         wait(k, record)
         return
@@ -120,8 +139,25 @@ def decide(k: Kernel, agent: AgentState) -> None:
         preempt(k, record, target)
 
 
+def join_if_nobody(k: Kernel, agent: AgentState) -> None:
+    options = k.families[agent.family].options
+    i = 0
+    while i < options.size:
+        rule = options[i].rule
+        if rule.keeps_place and waiting.lacks_members(k, rule, agent):
+            record = ledger.open_record(k, rule, agent)
+            wait(k, record)
+            if record.outcome == OPEN:
+                ledger.release(k, agent)
+                own_links(k, agent).free_wait = record
+            return
+        i += 1
+
+
 def rest(k: Kernel, agent: AgentState) -> None:
-    if bits_of(agent.idle) != layout.MISSING and k.families[agent.family].active:
+    if not links_of(k, agent).free_wait:
+        join_if_nobody(k, agent)
+    if bits_of(agent.idle) != layout.MISSING and agent.alive and k.families[agent.family].active:
         delay = to_ticks(k, agent.idle, layout.IDLE)
         if not blamed(k, NULL, agent, NULL) and delay != UNSET:
             ask(k, agent, delay)
@@ -178,9 +214,10 @@ def span_of(k: Kernel, record: OpenRecord, target: AgentState, what: int) -> int
 
 
 def offer(k: Kernel, agent: AgentState) -> None:
-    if agent.unannounced:
+    if agent.unannounced and not (agent.claim and agent.claim.start == UNSET):
         agent.unannounced = False
         waiting.show_to_waiters(k, agent)
+    share(k, agent)
     while links_of(k, agent).waiters and not agent.claim:
         record = links_of(k, agent).waiters.record
         if not still_possible(k, record, agent, False):
@@ -192,33 +229,58 @@ def offer(k: Kernel, agent: AgentState) -> None:
             waiting.reserve(k, record, agent)
             if waiting.stop_if_enough(k, record):
                 start(k, record, NULL)
+    close_cut(k)
+
+
+def share(k: Kernel, agent: AgentState) -> None:
+    place = waiting.first_that_shares(k, agent)
+    while place:
+        record = place.record
+        if record.rule.many:
+            if waiting.stop_to_share(k, record):
+                start(k, record, NULL)
+        elif still_possible(k, record, agent, False):
+            waiting.leave(k, record)
+            start(k, record, agent)
+        else:
+            waiting.drop_candidate(k, place)
+        place = waiting.first_that_shares(k, agent)
 
 
 def review(k: Kernel, record: OpenRecord) -> None:
-    if record.candidates < record.rule.least:
+    too_few = record.candidates < record.rule.least
+    if too_few and not record.rule.keeps_place:
         close(k, record, layout.CANCELLED)
     elif record.reserved and waiting.stop_if_enough(k, record):
         start(k, record, NULL)
     elif record.due != UNSET and record.due <= k.now:
         waiting.note_expired(k, record)
         close(k, record, layout.EXPIRED)
+    elif too_few and record.source.claim == record:
+        waiting.set_free(k, record)
+    close_cut(k)
 
 
 def start(k: Kernel, record: OpenRecord, target: AgentState) -> None:
     rule = record.rule
     span = span_of(k, record, pass_targets(k, record) if rule.many else target, layout.DURATION)
     if span == UNSET:
+        close_cut(k)
         return
     ledger.start_record(k, record, target)
     if target and rule.holds:
         activation.cancel_decision(k, target)
+        waiting.end_free_wait(k, target)
     node = record.targets
     while node and rule.holds:
         activation.cancel_decision(k, node.agent)
+        waiting.end_free_wait(k, node.agent)
         node = after(record.targets, node)
     record.due = k.now + span
     post(k, record.due, END, record.id, record)
-    call(k, rule.begin, record, 0.0)
+    close_cut(k)
+    if record.outcome == OPEN:
+        call(k, rule.begin, record, 0.0)
     if k.effects_at_start and record.outcome == OPEN:
         record.applied = True
         ledger.store(k, record)
@@ -276,17 +338,8 @@ def abandon(k: Kernel, record: OpenRecord) -> None:
         call(k, record.rule.abandon, record, progress)
 
 
-def cut(k: Kernel, record: OpenRecord, outcome: int) -> None:
-    record.outcome = layout.CANCELLED if record.start == UNSET else outcome
-    if k.cut_first:
-        k.cut_last.next = record
-    else:
-        k.cut_first = record
-    k.cut_last = record
-
-
 def close_cut(k: Kernel) -> None:
-    if not k.closing:
+    if k.cut_first and not k.closing:
         k.closing = True
         while k.cut_first:
             record = k.cut_first
@@ -296,7 +349,7 @@ def close_cut(k: Kernel) -> None:
 
 
 def cut_claim(k: Kernel, agent: AgentState) -> None:
-    claim = agent.claim
+    claim = agent.claim if agent.claim else links_of(k, agent).free_wait
     if claim and claim.outcome == OPEN and not claim.kept:
-        cut(k, claim, layout.INTERRUPTED)
+        ledger.cut(k, claim, layout.INTERRUPTED)
         close_cut(k)

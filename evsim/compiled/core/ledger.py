@@ -16,6 +16,7 @@ from evsim.compiled.core.memory import (
     unlink,
 )
 from evsim.compiled.layout import (
+    CANCELLED,
     CLAIM,
     FIRST_TARGETS,
     NULL,
@@ -179,6 +180,16 @@ def close_record(k: Kernel, record: OpenRecord) -> None:
     store(k, record)
     record.next = k.closed
     k.closed = record
+
+
+def cut(k: Kernel, record: OpenRecord, outcome: int) -> None:
+    """Settle the outcome, and leave the record for the kernel to close."""
+    record.outcome = CANCELLED if record.start == UNSET else outcome
+    if k.cut_first:
+        k.cut_last.next = record
+    else:
+        k.cut_first = record
+    k.cut_last = record
 
 
 def enter(k: Kernel, agent: AgentState, parent: OpenRecord) -> None:

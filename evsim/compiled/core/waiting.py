@@ -4,7 +4,7 @@ from typing import cast
 
 from evsim.compiled.core import ledger
 from evsim.compiled.core.activation import ask, cancel_decision, note_dead, offer
-from evsim.compiled.core.calls import still_possible
+from evsim.compiled.core.calls import has_motive, still_possible
 from evsim.compiled.core.memory import (
     add_ticks,
     after,
@@ -19,7 +19,17 @@ from evsim.compiled.core.memory import (
 )
 from evsim.compiled.core.queue import REVIEW, post
 from evsim.compiled.core.space import search
-from evsim.compiled.layout import ANYWHERE, NULL, UNSET, AgentState, Kernel, Node, OpenRecord, Rule
+from evsim.compiled.layout import (
+    ANYWHERE,
+    CANCELLED,
+    NULL,
+    UNSET,
+    AgentState,
+    Kernel,
+    Node,
+    OpenRecord,
+    Rule,
+)
 
 
 def add_candidate(k: Kernel, wait: OpenRecord, agent: AgentState, before: Node) -> None:
@@ -63,8 +73,142 @@ def drop_candidate(k: Kernel, place: Node) -> None:
         post(k, k.soonest, REVIEW, wait.id, wait)
 
 
+def drop_candidates(k: Kernel, wait: OpenRecord) -> None:
+    while wait.nodes:
+        drop_candidate(k, wait.nodes.counterpart)
+
+
+def drop_unfit(k: Kernel, wait: OpenRecord) -> None:
+    """Of those that it has reserved, or of all if it holds none."""
+    node = wait.nodes
+    left = wait.candidates
+    while left:
+        following = node.next
+        at_hand = node.agent.claim == wait or not wait.rule.holds
+        if at_hand and not still_possible(k, wait, node.agent, False):
+            drop_candidate(k, node.counterpart)
+        node = following
+        left -= 1
+
+
+def end_free_wait(k: Kernel, agent: AgentState) -> None:
+    wait = links_of(k, agent).free_wait
+    if wait:
+        links_of(k, agent).free_wait = NULL
+        ledger.cut(k, wait, CANCELLED)
+
+
+def lacks_members(k: Kernel, rule: Rule, agent: AgentState) -> bool:
+    kinds = rule.targets.subfamilies
+    others = i = 0
+    while i < kinds.size:
+        others += kinds[i].count - (kinds[i] == k.families[agent.family])
+        i += 1
+    return others < rule.least and not has_expired(k, agent, rule) and has_motive(k, rule, agent)
+
+
+def set_free(k: Kernel, wait: OpenRecord) -> None:
+    drop_candidates(k, wait)
+    own_links(k, wait.source).free_wait = wait
+    free(k, wait.source, wait)
+
+
+def hold_again(k: Kernel, wait: OpenRecord) -> None:
+    links_of(k, wait.source).free_wait = NULL
+    ledger.claim(k, wait.source, wait)
+    cancel_decision(k, wait.source)
+
+
+def waits_behind(agent: AgentState, wait: OpenRecord) -> bool:
+    """Whether a younger wait holds the agent, as its source or in reserve."""
+    claim = agent.claim
+    return bool(claim) and claim.start == UNSET and claim.id > wait.id
+
+
+def go_on(k: Kernel, wait: OpenRecord, first: int) -> bool:
+    """The targets that fit the free waiter are in `k.found`, from `first` on."""
+    rule = wait.rule
+    last = i = search(k, rule.targets, wait.source, ANYWHERE)
+    while i < k.found.size:
+        agent = cast(AgentState, k.found[i])
+        if agent.claim:
+            agent.unannounced = True
+        i += 1
+    k.found.size = i = first
+    while i < last:
+        agent = cast(AgentState, k.found[i])
+        if not (rule.holds and waits_behind(agent, wait) and agent.claim.source == agent):
+            push(k, k.found, agent)
+        i += 1
+    enough = k.found.size - first >= rule.least
+    if enough:
+        hold_again(k, wait)
+    i = first
+    while enough and i < k.found.size:
+        agent = cast(AgentState, k.found[i])
+        add_candidate(k, wait, agent, first_younger(k, agent, wait))
+        if rule.holds and waits_behind(agent, wait):
+            agent.claim.reserved -= 1
+            free(k, agent, agent.claim)
+        if not agent.claim or not rule.holds:
+            announce(k, agent)
+        i += 1
+    k.found.size = first
+    return enough
+
+
+def first_younger(k: Kernel, agent: AgentState, wait: OpenRecord) -> Node:
+    """In the agent's queue. From the back, which is where most go."""
+    first = links_of(k, agent).waiters
+    younger = cast(Node, NULL)
+    node = first
+    while younger != first and node.previous.record.id > wait.id:
+        younger = node = node.previous
+    return younger
+
+
+def try_again(k: Kernel, wait: OpenRecord) -> None:
+    last = i = first = search(k, wait.rule.targets, wait.source, ANYWHERE)
+    while i < k.found.size:
+        if still_possible(k, wait, k.found[i], True):
+            k.found[last] = k.found[i]
+            last += 1
+        i += 1
+    k.found.size = last
+    go_on(k, wait, first)
+
+
+def first_that_shares(k: Kernel, agent: AgentState) -> Node:
+    """The place of the agent's oldest waiter that need not hold it."""
+    rules = k.families[agent.family].target_of
+    i = 0
+    while i < rules.size and (rules[i].holds or not rules[i].waiters):
+        i += 1
+    node = links_of(k, agent).waiters if i < rules.size else cast(Node, NULL)
+    while node and node.record.rule.holds:
+        node = after(links_of(k, agent).waiters, node)
+    return node
+
+
+def stop_to_share(k: Kernel, wait: OpenRecord) -> bool:
+    """For several targets that it need not hold: stop waiting if enough of them still fit."""
+    drop_unfit(k, wait)
+    if wait.candidates < wait.rule.least:
+        drop_candidates(k, wait)
+        return False
+    first = k.found.size
+    node = wait.nodes
+    while node and k.found.size - first < wait.rule.most:
+        push(k, k.found, node.agent)
+        node = after(wait.nodes, node)
+    ledger.take_targets(k, wait, first)
+    leave(k, wait)
+    return True
+
+
 def reserve(k: Kernel, wait: OpenRecord, agent: AgentState) -> None:
     ledger.claim(k, agent, wait)
+    end_free_wait(k, agent)
     wait.reserved += 1
     cancel_decision(k, agent)
 
@@ -77,14 +221,7 @@ def stop_if_enough(k: Kernel, wait: OpenRecord) -> bool:
     """If enough of those reserved still fit, fill the range and stop waiting."""
     if not has_enough(wait):
         return False
-    node = wait.nodes
-    left = wait.candidates
-    while left:
-        following = node.next
-        if node.agent.claim == wait and not still_possible(k, wait, node.agent, False):
-            drop_candidate(k, node.counterpart)
-        node = following
-        left -= 1
+    drop_unfit(k, wait)
     if not has_enough(wait):
         return False
     node = wait.nodes
@@ -119,6 +256,10 @@ def join(k: Kernel, wait: OpenRecord) -> None:
 def leave(k: Kernel, wait: OpenRecord) -> None:
     """Those that it reserved become its targets, whether it is to start or to end."""
     rule = wait.rule
+    if links_of(k, wait.source).free_wait == wait:
+        links_of(k, wait.source).free_wait = NULL
+        if wait.source.alive:
+            ask(k, wait.source, 0)
     first = k.found.size
     while wait.nodes:
         if wait.reserved and wait.nodes.agent.claim == wait:
@@ -197,8 +338,7 @@ def show_to_waiters(k: Kernel, agent: AgentState) -> None:
     first = k.found.size
     i = 0
     while i < rules.size:
-        if not rules[i].takes_all:  # It would never catch up with the newcomers.
-            find_waits(k, rules[i], agent)
+        find_waits(k, rules[i], agent)
         i += 1
     sort_by_id(k.found, first)
     last = k.found.size
@@ -208,7 +348,20 @@ def show_to_waiters(k: Kernel, agent: AgentState) -> None:
         wait = cast(OpenRecord, k.found[i])
         while known and known.record.id < wait.id:
             known = after(links_of(k, agent).waiters, known)
-        if not (known and known.record == wait) and still_possible(k, wait, agent, True):
-            add_candidate(k, wait, agent, known)
+        if wait.source != agent and not (known and known.record == wait):
+            show(k, wait, agent, known)
         i += 1
     k.found.size = first
+
+
+def show(k: Kernel, wait: OpenRecord, agent: AgentState, younger: Node) -> None:
+    is_free = links_of(k, wait.source).free_wait == wait
+    if is_free and links_of(k, wait.source).waiters:
+        ask(k, wait.source, 0)
+    elif is_free and wait.rule.many:
+        try_again(k, wait)
+    # One that waits for all would never catch up with the newcomers.
+    elif not wait.rule.takes_all and still_possible(k, wait, agent, True):
+        if is_free:
+            hold_again(k, wait)
+        add_candidate(k, wait, agent, younger)

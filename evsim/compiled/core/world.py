@@ -80,6 +80,8 @@ def remove(k: Kernel, agent: AgentState) -> None:
         claim.reserved -= 1
     elif claim:
         push(k, k.found, claim)
+    if links_of(k, agent).free_wait:
+        push(k, k.found, links_of(k, agent).free_wait)
     sort_by_id(k.found, first)
     family = k.families[agent.family]
     space.leave_cell(family, agent)
@@ -93,7 +95,7 @@ def remove(k: Kernel, agent: AgentState) -> None:
     while i < k.found.size:
         record = cast(OpenRecord, k.found[i])
         if record.outcome == OPEN and not record.applied:
-            kernel.cut(k, record, layout.DONE if record.kept else layout.ABORTED)
+            ledger.cut(k, record, layout.DONE if record.kept else layout.ABORTED)
         i += 1
     k.found.size = first
     kernel.close_cut(k)

@@ -176,6 +176,8 @@ class CompiledKernel:
                 source, target = self._participant(b), self._participant(c)
                 if request == layout.BLAME:
                     self._blame(rule, source, target)
+                elif request == layout.EXCUSE:
+                    self._blame(rule, source, target, excused=Exception)
                 elif stuck := note_deep_decision(self.clock, source, rule):
                     self._fail(stuck)
         except BaseException as error:
@@ -213,9 +215,11 @@ class CompiledKernel:
             raise cannot_change(CONDITION, "change the world")
         raise LedgerError(f"Agent {value:.0f} cannot be held at time {show(self.clock.tick)}.")
 
-    def _blame(self, rule: Any, source: Any, target: Any) -> None:
+    def _blame(self, rule: Any, source: Any, target: Any, excused: Any = ()) -> None:
         in_method = self._k.fault != 1
         error, self._ready = self._ready or self.program.exception(self._k.fault), None
+        if isinstance(error, excused):
+            return
         error = self.program.with_traceback(error) if in_method else error
         self._fail(add_context(error, context(rule, source, target, self.clock.tick)))
 

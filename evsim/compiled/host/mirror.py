@@ -58,6 +58,7 @@ class CompiledMirror:
             many=rule.many,
             uses_policy=rule.uses_policy,
             takes_all=rule.row.count is ALL,
+            keeps_place=rule.keeps_place,
             policy=policy_code(rule.row.choose),
             least=min(rule.least, layout.NEVER),
             most=min(rule.most, layout.NEVER),

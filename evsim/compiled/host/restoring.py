@@ -178,6 +178,9 @@ class Restorer:
             raw.claim = self._places[state.claim.id]
             if state.claim.start is not None:
                 raw.busy -= state.since
+        if state.free_wait is not None:
+            links = view(layout.Links, runtime.core.own_links(address))
+            links.free_wait = self._places[state.free_wait.id]
         expired_at, rules = state.expired
         if expired_at == runtime.k.now:
             links = view(layout.Links, runtime.core.own_links(address))

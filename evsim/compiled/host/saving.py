@@ -11,7 +11,7 @@ from evsim.compiled.core import queue
 from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.kernel import CompiledKernel
 from evsim.compiled.host.memory import view, words_at
-from evsim.compiled.host.views import ring
+from evsim.compiled.host.views import links_at, ring
 from evsim.compiled.layout import OUTCOMES, unless_unset
 from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event, is_live
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
@@ -114,8 +114,9 @@ class CompiledSnapshot:
                 state.since = k.now
                 state.busy += k.now
         if row.links:
-            table = view(layout.Vector, k.links).data
-            links = view(layout.Links, table + row.links * layout.sizeof(layout.Links))
+            links = links_at(k, row.links)
+            if links.free_wait:
+                state.free_wait = self._record(links.free_wait)
             if links.waiters:
                 state.waiters = OrderedDict.fromkeys(self._waits(links.waiters))
             if links.expired:

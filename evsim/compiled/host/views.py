@@ -50,6 +50,11 @@ class CountsView:
         return ctypes.c_int64.from_address(core.count_at(ctypes.addressof(self._agent), label))
 
 
+def links_at(k: Any, place: int) -> Any:
+    table = view(layout.Vector, k.links).data
+    return view(layout.Links, table + place * layout.sizeof(layout.Links))
+
+
 class AgentView(ctypes.Structure):
     """An agent's row, as an `AgentState`. Each family has a subclass."""
 
@@ -61,7 +66,7 @@ class AgentView(ctypes.Structure):
     family: Family
     compiled: CompiledFamily
     since = 0  # It is already part of `busy`.
-    own_rules = off = free_wait = None
+    own_rules = off = None
     time_off = 0
     moving = False
 
@@ -86,6 +91,12 @@ class AgentView(ctypes.Structure):
     @property
     def claim(self) -> Any:
         return RecordView(self.family.kernel.runtime, self.claim_at) if self.claim_at else None
+
+    @property
+    def free_wait(self) -> Any:
+        runtime = self.family.kernel.runtime
+        address = links_at(runtime.k, self.links).free_wait
+        return RecordView(runtime, address) if address else None
 
     @property
     def died(self) -> int | None:

@@ -160,7 +160,8 @@ class Kernel:
         way, rule, target, options = choice
         if agent.free_wait is not None:
             if agent.free_wait.rule is rule:
-                self.waiting.go_on(agent.free_wait, _targets_of(rule, options))
+                if not self.waiting.go_on(agent.free_wait, _targets_of(rule, options)):
+                    self._rest(agent)
                 return
             self.end_free_wait(agent)
         record = self.ledger.open(rule, agent)
@@ -538,6 +539,8 @@ class Kernel:
     def on_duty(self, agent: AgentState, reason: str) -> None:
         if self.duty.come_on(agent, reason):
             self._show_to_queues(agent)
+            if agent.waiters:  # Some may share it.
+                self.activation.offer(agent)
 
     def release(self, agent: AgentState) -> None:
         claim = agent.claim

@@ -1,7 +1,7 @@
 """Waiting: a waiter takes whichever of its candidates comes free first."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any, Protocol
 
@@ -11,7 +11,7 @@ from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
 from evsim.engine.kernel.rankings import Rankings
-from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule
 from evsim.engine.kernel.totals import CANCELLED, EXPIRED, OPEN
 from evsim.engine.population import Population
 from evsim.model.policy import ALL
@@ -99,15 +99,33 @@ class Waiting:
                         agent.free_wait = wait
                     return
 
-    def go_on(self, wait: OpenRecord, candidates: list[AgentState]) -> None:
-        """A free waiter has candidates again. Older free waiters are shown them first."""
+    def go_on(self, wait: OpenRecord, candidates: list[AgentState]) -> bool:
+        """Some targets fit a free waiter. False if they are too few, and it stays free.
+
+        Older waiters are shown them first. So that none is passed over, each busy member of the
+        family is shown to all when it comes free.
+        """
+        rule = wait.rule
+        for member in self._members(wait.source, rule):
+            if member.claim is not None:
+                member.unannounced = True
+        if rule.holds:
+            candidates = [each for each in candidates if not _waits_behind(each, wait)]
+        if len(candidates) < rule.least:
+            return False
         self._hold_again(wait)
         for candidate in candidates:
+            overtakes = (
+                bool(candidate.waiters) and next(reversed(candidate.waiters or ())).id > wait.id
+            )
             self._add_candidate(wait, candidate)
-            candidate.waiters = OrderedDict.fromkeys(sorted(candidate.waiters or (), key=BY_ID))
-            self.take_from_later(candidate, wait)
-            if candidate.claim is None or not wait.rule.holds:
+            if overtakes:
+                candidate.waiters = OrderedDict.fromkeys(sorted(candidate.waiters or (), key=BY_ID))
+            if rule.holds:
+                self.take_from_later(candidate, wait)
+            if candidate.claim is None or not rule.holds:
                 self.announce(candidate)
+        return True
 
     def leave(self, wait: OpenRecord) -> None:
         source = wait.source
@@ -138,16 +156,18 @@ class Waiting:
 
     def show(self, agent: AgentState) -> None:
         """Make a new or woken agent a candidate of the waiters that it fits."""
-        if agent.unannounced and agent.alive:
+        # Not while a wait holds it, or an older waiter could come to wait for a younger one.
+        in_a_wait = agent.claim is not None and agent.claim.start is None
+        if agent.unannounced and agent.alive and not in_a_wait:
             agent.unannounced = False
             self._show_to_waiters(agent)
 
     def serve(self, agent: AgentState, before: int | None) -> None:
         """Give the agent, if it is free, to its oldest waiter that can use it, up to a rank."""
         ranked: dict[Rule, list[OpenRecord]] = {}
-        passed: set[OpenRecord] = set()  # They have it already, as they need not hold it.
+        self._share(agent)
         while agent.waiters and agent.claim is None:
-            wait = _first(agent.waiters, passed)
+            wait = _first_that_holds(agent.waiters)
             if wait is None or (before is not None and wait.id > before):
                 return
             if wait.rule.row.triage is not None:
@@ -157,11 +177,9 @@ class Waiting:
             elif wait.reserved is None:
                 self.leave(wait)
                 self._lifecycle.start(wait, agent)
-            elif wait.rule.holds:
+            else:
                 self.reserve(wait, agent)
                 self._start_if_enough(wait)
-            elif not self._start_if_on_duty(wait):
-                passed.add(wait)
 
     def review(self, wait: OpenRecord) -> None:
         """Deal with a wait that has too few candidates left, or no patience."""
@@ -170,7 +188,7 @@ class Waiting:
             self._lifecycle.close(wait, CANCELLED)
         elif wait.reserved and self._start_if_enough(wait):
             pass  # It waited for all, and the last one has dropped out.
-        elif rule.many and not rule.holds and self._start_if_on_duty(wait):
+        elif rule.many and not (rule.holds or too_few) and self._start_if_on_duty(wait):
             pass
         elif wait.due is not None and wait.due <= self._clock.tick:
             self.expire(wait)
@@ -247,18 +265,25 @@ class Waiting:
             ranked[rule] = self.by_triage([wait for wait in waiters if wait.rule is rule], agent)
         return ranked[rule].pop()
 
+    def _members(self, source: AgentState, rule: Rule) -> Collection[AgentState]:
+        family: Family = source.family.kernel.matrix.family(rule.target)
+        return family.members
+
     def _lacks_members(self, rule: Rule, agent: AgentState) -> bool:
-        members = agent.family.kernel.matrix.family(rule.target).members
+        members = self._members(agent, rule)
         if len(members) - (agent in members) >= rule.least:
             return False
         barred = agent.has_expired(rule, self._clock.tick)
         return not barred and self._definition.has_motive(rule, agent)
 
     def _set_free(self, wait: OpenRecord) -> None:
-        for candidate in [*(wait.candidates or ())]:
-            self.drop_candidate(wait, candidate)
+        self._drop_candidates(wait)
         wait.source.free_wait = wait
         self._lifecycle.free(wait.source)
+
+    def _drop_candidates(self, wait: OpenRecord) -> None:
+        for candidate in [*(wait.candidates or ())]:
+            self.drop_candidate(wait, candidate)
 
     def _hold_again(self, wait: OpenRecord) -> None:
         source = wait.source
@@ -267,13 +292,35 @@ class Waiting:
         if source.next_decision is not None:
             self._activation.cancel_decision(source)
 
+    def _share(self, agent: AgentState) -> None:
+        """Start the waits that need not hold the agent, whoever else has it."""
+        for rule in agent.family.target_of:
+            if rule.waiters and not rule.holds:
+                break
+        else:
+            return
+        for wait in [wait for wait in agent.waiters or () if not wait.rule.holds]:
+            if agent.off is not None or agent not in (wait.candidates or ()):
+                continue
+            if wait.rule.many:
+                self._start_if_on_duty(wait)
+            elif self._definition.still_possible(wait, agent):
+                self.leave(wait)
+                self._lifecycle.start(wait, agent)
+            else:
+                self.drop_candidate(wait, agent)
+
     def _start_if_on_duty(self, wait: OpenRecord) -> bool:
         """For several targets that it need not hold."""
-        rule, candidates = wait.rule, [*(wait.candidates or ())]
-        found = [
-            a for a in candidates if a.off is None and self._definition.still_possible(wait, a)
-        ]
-        if len(found) < (max(len(candidates), 1) if rule.row.count is ALL else rule.least):
+        rule, candidates = wait.rule, wait.candidates or {}
+        for agent in [*candidates]:
+            if agent.off is None and not self._definition.still_possible(wait, agent):
+                self.drop_candidate(wait, agent)
+        if len(candidates) < rule.least:
+            self._drop_candidates(wait)
+            return False
+        found = [agent for agent in candidates if agent.off is None]
+        if len(found) < (len(candidates) if rule.row.count is ALL else rule.least):
             return False
         self.leave(wait)
         self._lifecycle.start(wait, rule.as_target(found[: rule.most]))
@@ -308,22 +355,30 @@ class Waiting:
         waits = {*known, *[wait for rule in rules for wait in self._waiters_near(rule, agent)]}
         agent.waiters = None
         for wait in sorted(waits, key=BY_ID):
-            is_free = wait.source.free_wait is wait
-            if is_free and wait.rule.many:
-                self._try_again(wait)
-            elif wait in known or self._admits(wait, agent):
-                if is_free:
-                    self._hold_again(wait)
+            if wait in known:
                 self._add_candidate(wait, agent)
+            elif wait.source is not agent:
+                self._show_to(wait, agent)
+
+    def _show_to(self, wait: OpenRecord, agent: AgentState) -> None:
+        source = wait.source
+        is_free = source.free_wait is wait
+        if is_free and source.waiters:  # It is about to be offered to them, and they go first.
+            self._activation.ask(source)
+        elif is_free and wait.rule.many:
+            self._try_again(wait)
+        elif self._admits(wait, agent):
+            if is_free:
+                self._hold_again(wait)
+            self._add_candidate(wait, agent)
 
     def _try_again(self, wait: OpenRecord) -> None:
         """A free waiter goes on only once there are enough targets for it."""
         rule, source = wait.rule, wait.source
         members = self._population.in_reach(rule, source, None)
         found = [a for a in members if self._definition.still_possible(wait, a, is_new=True)]
-        found = self._calls.ask(wait, None, self._policies.narrow, rule, source, found) or []
-        if len(found) >= rule.least:
-            self.go_on(wait, found)
+        kept = self._calls.ask(wait, None, self._policies.narrow, rule, source, found)
+        self.go_on(wait, kept or [])
 
     def _waiters_near(self, rule: Rule, agent: AgentState) -> Iterable[OpenRecord]:
         # Speed: from the grid, or each birth would cost a pass over the waiters of the whole space.
@@ -336,8 +391,6 @@ class Waiting:
     def _admits(self, wait: OpenRecord, agent: AgentState) -> bool:
         """Whether a new or woken agent becomes a candidate."""
         rule = wait.rule
-        if agent is wait.source:
-            return False
         # One that waits for all would never catch up with the newcomers.
         if rule.row.count is ALL or not self._definition.still_possible(wait, agent, is_new=True):
             return False
@@ -348,11 +401,18 @@ class Waiting:
         return agent in (kept or ())
 
 
-def _first(waiters: Iterable[OpenRecord], passed: set[OpenRecord]) -> OpenRecord | None:
+def _first_that_holds(waiters: Iterable[OpenRecord]) -> OpenRecord | None:
     for wait in waiters:
-        if wait not in passed:
+        if wait.rule.holds:
             return wait
     return None
+
+
+def _waits_behind(agent: AgentState, wait: OpenRecord) -> bool:
+    claim = agent.claim
+    return (
+        claim is not None and claim.start is None and claim.source is agent and claim.id > wait.id
+    )
 
 
 def _has_enough(wait: OpenRecord) -> bool:

@@ -88,7 +88,9 @@ def check(seed, engine, effects, keeps, features=()):
     trace = list(simulation.run(END).trace)
 
     require(not forbidden_overlaps(trace, HELD[engine]), "forbidden overlap")
-    require(keeps or all(r.outcome != "open" for r in trace), "deadlock")
+    # A wait with no candidate may stay open, but its source is free.
+    holder = simulation.world.ledger.holder
+    require(keeps or not any(map(holder, simulation.world.agents(chaos.Thing))), "deadlock")
     closed = [(r.id, r.applied) for r in trace if r.outcome != "open" and r.occupancy != "kept"]
     require(sorted(settled) == closed, "not exactly one effect or abandon")
     for record in trace:
