@@ -40,6 +40,7 @@ _provide(
     comparison_html="evsim.view.report.comparison",
     comparison_figure="evsim.view.plots.comparison",
     save_comparison="evsim.view.report.comparison",
+    pathway_figure="evsim.view.plots.pathway",
     write_chrome_trace="evsim.results.chrome",
     reduce_simulation="evsim.checkpoint.file",
     called_by_old_code="evsim.checkpoint.old_rows",

@@ -148,7 +148,13 @@ _KERNEL = [
 ]
 
 _MODEL = [
-    Stored("agent", "model.agent:Agent", "", "heading idle", "_evsim", extensible=True),
+    Stored(
+        "agent",
+        "model.agent:Agent",
+        optional="heading idle pathway_place=_evsim_place",
+        rebuilt="_evsim",
+        extensible=True,
+    ),
     Stored(
         "interaction",
         "model.interaction:Interaction",
@@ -242,6 +248,25 @@ _SERVICE = [
     Stored("breakdowns member", "service.breakdowns:Member", "agent up age since reason timer"),
     Stored("break down", "service.breakdowns:fail"),
     Stored("end repair", "service.breakdowns:end_repair"),
+]
+
+_PATHWAYS = [
+    Stored("pathway", "service.pathways.pathway:Pathway", "places=_places"),
+    Stored("pathway place", "service.pathways.places:Place", "part ways"),
+    Stored("pathway part", "service.pathways.parts:Part", optional="name"),
+    Stored(
+        "pathway step",
+        "service.pathways.parts:Step",
+        "interaction target flags options keeps releases routes",
+    ),
+    Stored("pathway if", "service.pathways.parts:If", "test then otherwise"),
+    Stored("pathway one of", "service.pathways.parts:OneOf", "chances branches"),
+    Stored("pathway do", "service.pathways.parts:Do", "action"),
+    Stored("pathway release", "service.pathways.parts:Release", "families"),
+    Stored("pathway go to", "service.pathways.parts:GoTo", "to"),
+    Stored("pathway leave", "service.pathways.parts:Leave", "become"),
+    Stored("pathway route", "service.pathways.following:Route", "owner places"),
+    Stored("pathway row", "service.pathways.following:Take", "route step inner at"),
 ]
 
 _GRAPHS = [
@@ -611,4 +636,14 @@ _LOADING = [
     Stored("inherited", "checkpoint.schema:inherited"),
 ]
 
-TABLE = [*_KERNEL, *_MODEL, *_SERVICE, *_GRAPHS, *_CONTEXTS, *_IODA, *_BODIES, *_LOADING]
+TABLE = [
+    *_KERNEL,
+    *_MODEL,
+    *_SERVICE,
+    *_PATHWAYS,
+    *_GRAPHS,
+    *_CONTEXTS,
+    *_IODA,
+    *_BODIES,
+    *_LOADING,
+]

@@ -200,6 +200,8 @@ class Changes:
                 self._kernel.ask_if_asleep(agent)
             elif not present:
                 self._end_lost_wait(agent)
+            if rule.hooks.reassigned is not None and agent.alive:
+                rule.hooks.reassigned(agent.agent)
         for observer in self._kernel.observers:
             observer.rule_reassigned(rule)
         return given or any(before.values())
@@ -228,7 +230,7 @@ class Changes:
             raise ModelError(
                 f"{agent.agent!r} cannot become a {family.cls.__name__}: their __slots__ differ."
             ) from None
-        was = agent.family
+        was, levels = agent.family, agent.levels
         self._full.ledger.change_family(agent, family)
         self._full.population.change_family(agent, family, values)
         self._full.meet(agent)
@@ -236,6 +238,11 @@ class Changes:
         if not _undergone(agent) <= before or any(rule.places for rule in family.target_of):
             self._full.announce(agent)
         kernel.ask_if_asleep(agent)
+        if was.before_decision or family.before_decision:
+            rules = [rule for level in (*levels, *agent.levels) for rule in level]
+            for tell in dict.fromkeys(rule.hooks.reassigned for rule in rules):
+                if tell is not None:
+                    tell(instance)
         self._end_lost_wait(agent)
         for observer in kernel.observers:
             observer.moved(agent)

@@ -66,6 +66,12 @@ class RowHooks:
     concerns: Callable[[Any], bool] | None = None
     # Told the source and the outcome of each end but `done`, even after the effect has run.
     ended_early: Callable[[Any, str], None] | None = None
+    # Called like `effect` once an interaction or a wait is over for good, whatever its outcome.
+    ended: Callable[..., Any] | None = None
+    # As a family's, for the row's source family. Called once, however many rows have it.
+    before_decision: Callable[[Any, Any], None] | None = None
+    # With `before_decision`: told of a source that has gained or lost the row, or changed family.
+    reassigned: Callable[[Any], None] | None = None
     # For `explain`. The candidates of a choice that the layer made, each with its rule if another.
     candidates: Callable[[Any], Iterable[tuple[Rule | None, Candidate]]] | None = None
     remark: Callable[[Any], str] | None = None  # For `explain`: more on this source's candidate.

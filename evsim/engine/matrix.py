@@ -98,7 +98,7 @@ class Matrix:
             check_space(row, self.model.space)
             rule = self._new_rule(row, None)
             for family in self.families:
-                family.add_target_of(rule)
+                self._introduce(family, rule)
             self._connect(rule)
             self.on_new_rule(rule)
         return self._by_row[row]
@@ -181,6 +181,14 @@ class Matrix:
         self.rules.append(rule)
         return rule
 
+    def _introduce(self, family: Family, rule: Rule) -> None:
+        family.add_target_of(rule)
+        prepare = rule.hooks.before_decision
+        if prepare is None or prepare in family.before_decision:
+            return
+        if self.resolve(rule.row.source) in family.classes:
+            family.before_decision.append(prepare)
+
     def _connect(self, rule: Rule) -> None:
         for target in rule.families:
             self.family(target)
@@ -195,7 +203,7 @@ class Matrix:
         family = Family(cls, len(self.families), bases, self._kernel)
         family.levels = levels_of([rule for rule in self.rules if family.has(rule)])
         for rule in self.rules:
-            family.add_target_of(rule)
+            self._introduce(family, rule)
         if self.mirror is not None:
             self.mirror.family_made(family)
         self.families.append(family)

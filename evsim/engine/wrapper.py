@@ -4,7 +4,11 @@ from typing import Any
 
 from evsim.engine.layers import NotCompiled, RowHooks, method_of, row_hooks
 from evsim.engine.randomness.keys import label_of
+from evsim.model.distribution import Distribution
 from evsim.model.interaction import Interaction
+
+_PASSED_ON = ["occupancy", "keeps", "interruptible", "after_interrupt"]
+_PASSED_ON += ["source_needs", "target_needs", "_evsim_target_bounds"]
 
 
 class Wrapper(Interaction):
@@ -22,9 +26,27 @@ class Wrapper(Interaction):
         """For the row's source and target: the interaction to call, its source and its target."""
         return self._evsim_inner(), source, target
 
+    def _evsim_stand_for(self, inner: Interaction) -> None:
+        """Take over what rows and views read of it."""
+        vars(self).update({name: getattr(inner, name) for name in _PASSED_ON})
+        if isinstance(inner.duration, Distribution) or not callable(inner.duration):
+            vars(self)["duration"] = inner.duration
+
+    def _evsim_defaults(self, *names: str) -> dict[str, Any]:
+        """For `RowHooks.methods`: of the methods that it only passes on, those that do nothing.
+
+        Speed: the kernel then calls nothing, and with no prerequisite a queue tests no target.
+        """
+        inner = self._evsim_inner()
+        return {name: None for name in names if inner is None or method_of(inner, name) is None}
+
     def _evsim_hooks(self) -> RowHooks:
+        inner = self._evsim_inner()
         return RowHooks(
-            self._evsim_not_compiled, wraps=self._evsim_inner(), ended_early=self._evsim_ended_early
+            self._evsim_not_compiled,
+            wraps=inner,
+            needs_duration=row_hooks(inner).needs_duration,
+            ended_early=self._evsim_ended_early,
         )
 
     def _evsim_ended_early(self, source: Any, outcome: str) -> None:

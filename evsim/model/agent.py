@@ -38,6 +38,7 @@ class Agent:
 
     heading: float = 0.0
     idle: float | None = 1.0
+    _evsim_place: Any = None  # Where it is on a pathway.
 
     if TYPE_CHECKING:
         _evsim: Any  # The kernel's side of this agent.

@@ -20,6 +20,7 @@ class Provided:
     comparison_html: Callable[..., str]
     comparison_figure: Callable[..., "Figure"]
     save_comparison: Callable[..., None]
+    pathway_figure: Callable[..., "Figure"]
     write_chrome_trace: Callable[..., None]
     reduce_simulation: Callable[..., tuple[Any, ...]]
     called_by_old_code: Callable[..., bool]

@@ -16,6 +16,8 @@ from evsim.service.distributions import (
     Uniform,
     Weibull,
 )
+from evsim.service.pathways.parts import Do, GoTo, If, Leave, OneOf, Release, Step
+from evsim.service.pathways.pathway import Pathway
 from evsim.service.roster import Roster
 
 __all__ = [
@@ -24,13 +26,21 @@ __all__ = [
     "Breakdowns",
     "Discrete",
     "Distribution",
+    "Do",
     "Empirical",
     "Exponential",
     "Gamma",
+    "GoTo",
+    "If",
+    "Leave",
     "Lognormal",
     "Normal",
+    "OneOf",
+    "Pathway",
     "Pert",
+    "Release",
     "Roster",
+    "Step",
     "Triangular",
     "Uniform",
     "Weibull",

@@ -46,6 +46,7 @@ CASES = [
     _bundled("ants", 60.5, 90, ants=8, crumbs=20),
     _bundled("atm", 20.5, 45, rate=1.2, patience=4.0),
     _bundled("boxes", 1.55, 4),
+    _bundled("clinic", 300.5, 420),
     Case("cooperation", "cooperation", 3, 8, {"size": 6}, _SYNCHRONOUS),
     _bundled("ecosystem", 6.5, 14, side=6, minnows=10, pikes=2),
     _bundled("emergency", 85.5, 130, bystanders=8, victims=3),

@@ -312,6 +312,10 @@ class Kernel:
                 self._let_go(record, target, record.released)
             else:  # Speed: the usual case spares itself a call.
                 self.free(target)
+        if rule.ended is not None and not record.kept:
+            request = record.request
+            if request is None or not request.rejoins:
+                self.calls.act(rule.ended, "ended", record)
 
     def free(self, agent: AgentState) -> None:
         self.ledger.release(agent)

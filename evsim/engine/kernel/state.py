@@ -94,7 +94,10 @@ class Rule:
         self.begin = method_of(interaction, "begin")
         self.effect = method_of(interaction, "effect")
         self.abandon = method_of(interaction, "abandon")
+        self.ended = self.hooks.ended
         self.labels: dict[str, int] = {what: label_of("call", self.name, what) for what in CALLS}
+        if self.ended is not None:
+            self.labels["ended"] = label_of("call", self.name, "ended")
         if self.hooks.wraps is not None:  # It counts only the calls that it passes on.
             self.labels["trigger"] = label_of("wrapper")
         self.trigger_label: int = self.labels["trigger"]  # Speed: these two are read the most.

@@ -2,27 +2,21 @@
 
 import textwrap
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Polygon
-from matplotlib.path import Path
-from matplotlib.textpath import text_to_path
 
 from evsim.minds.graphs.activity import Activity, Go
 from evsim.model.distribution import describe_length
 from evsim.model.interaction import Interaction
-from evsim.view.plots.graph_layout import Size, Spot, lay_out
-from evsim.view.plots.series import new_figure
-
-_INK, _QUIET, _TIMED, _TIMELESS = "#1F2933", "#5B6673", "#D6EAF8", "#FCEFD0"
-_NAME: Any = {"size": 10, "weight": "bold"}
-_SMALL: Any = {"size": 8}
-_LINE, _MARGIN, _STEM = 0.15, 0.25, 0.35  # Inches, which are the drawing's units.
-Point = tuple[float, float]
+from evsim.view.plots.flow import (
+    DECIDES,
+    TIMED,
+    TIMELESS,
+    Node,
+    family_names,
+    flow_figure,
+    function_name,
+)
 
 
 def graph_figure(activities: Sequence[Activity], title: str = "") -> Figure:
@@ -33,54 +27,18 @@ def graph_figure(activities: Sequence[Activity], title: str = "") -> Figure:
         for activity in activities
         for number, rule in enumerate(activity.rules, 1)
     ]
-    with new_figure("", 1, 1) as figure:
-        arrows = [(tail, head, _extent(label, _SMALL)) for tail, head, label in rules]
-        spots, ways = lay_out([*map(_size, activities)], arrows)
-        figure.set_layout_engine("none")
-        axes = figure.add_axes((0, 0, 1, 1))
-        _frame(axes, [*spots, *(spot for way in ways for spot in way)], title)
-        for activity, spot in zip(activities, spots, strict=True):
-            _draw_activity(axes, activity, spot)
-        diamonds = {s for each, s in zip(activities, spots, strict=True) if _only_decides(each)}
-        ports = _ports(ways, spots[0], diamonds)
-        for number, (way, (_, _, label)) in enumerate(zip(ways, rules, strict=True)):
-            _draw_arrow(axes, _path(way, ports[number, 0], ports[number, -1]))
-            if label:
-                backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-                _write(axes, way[1].x, way[1].y, label, bbox=backing, **_SMALL)
-        x, y = ports[-1, -1]
-        axes.plot(x, y - _STEM, "o", color=_INK, markersize=8)
-        _draw_arrow(axes, Path([(x, y - _STEM), (x, y)]))
-    return figure
+    return flow_figure([*map(_node, activities)], rules, title)
 
 
-def _frame(axes: Axes, spots: list[Spot], title: str) -> None:
-    left = min(spot.x - spot.width / 2 for spot in spots)
-    right = max(spot.x + spot.width / 2 for spot in spots)
-    middle, half = (left + right) / 2, max(right - left, _extent(title, _NAME)[0]) / 2 + _MARGIN
-    top = -_STEM - _MARGIN * (2.5 if title else 1)
-    bottom = max(spot.y + spot.reach for spot in spots) + _MARGIN
-    axes.set(xlim=(middle - half, middle + half), ylim=(bottom, top))
-    axes.set_axis_off()
-    axes.figure.figure.set_size_inches(2 * half, bottom - top)
-    if title:
-        _write(axes, middle, top + _MARGIN, title, **_NAME)
-
-
-def _only_decides(activity: Activity) -> bool:
-    return activity.duration is None and not _actions(activity)
-
-
-def _name(function: Any) -> str:
-    """A function's name as words, or "" if it has none."""
-    name = str(getattr(getattr(function, "func", function), "__name__", ""))
-    return name.replace("_", " ").strip() if name.isidentifier() else ""
+def _node(activity: Activity) -> Node:
+    kind = TIMED if activity.duration is not None else TIMELESS if _actions(activity) else DECIDES
+    return Node(kind, activity.name, _details(activity))
 
 
 def _actions(activity: Activity) -> list[str]:
     lists = {"entry": activity.entry, "standard": activity.standard, "exit": activity.exit}
     return [
-        textwrap.fill(f"{kind}: {', '.join(_name(each) or '…' for each in actions)}", 32)
+        textwrap.fill(f"{kind}: {', '.join(function_name(each) or '…' for each in actions)}", 32)
         for kind, actions in lists.items()
         if actions
     ]
@@ -89,7 +47,8 @@ def _actions(activity: Activity) -> list[str]:
 def _details(activity: Activity) -> str:
     lines, duration = [], activity.duration
     if isinstance(duration, Interaction):
-        lines.append(duration.name + (f" → {activity.target.__name__}" if activity.target else ""))
+        targets = f" → {family_names(activity.target)}" if activity.target else ""
+        lines.append(duration.name + targets)
         duration = duration.duration
     if duration is not None:
         lines.append(f"duration {describe_length(duration)}")
@@ -99,82 +58,6 @@ def _details(activity: Activity) -> str:
 def _label(rule: Go, number: int, of: int) -> str:
     words = [f"after {' or '.join(rule.after)}"] if rule.after else []
     if rule.when is not None:
-        words.append(_name(rule.when) or "if …")
+        words.append(function_name(rule.when) or "if …")
     text = rule.label or ", ".join(words) or ("otherwise" if of > 1 else "")
     return textwrap.fill(f"{number}. {text}" if of > 1 else text, 20)
-
-
-def _extent(text: str, font: Any) -> Size:
-    lines, measure = text.splitlines(), text_to_path.get_text_width_height_descent
-    widths = [measure(line, FontProperties(**font), ismath=False)[0] / 72 for line in lines]
-    return max(widths, default=0), _LINE * len(lines)
-
-
-def _size(activity: Activity) -> Size:
-    (name, _), (width, height) = _extent(activity.name, _NAME), _extent(_details(activity), _SMALL)
-    if _only_decides(activity):
-        return 1.5 * name + 0.4, 0.65
-    return max(name, width, 0.6) + 0.3, height + 0.36
-
-
-def _write(axes: Axes, x: float, y: float, text: str, **style: Any) -> None:
-    axes.text(x, y, text, ha="center", va="center", **{"color": _INK, **style})
-
-
-def _draw_activity(axes: Axes, activity: Activity, spot: Spot) -> None:
-    x, y, dx, dy = spot.x, spot.y, spot.width / 2, spot.height / 2
-    timed = activity.duration is not None
-    style: Any = {"facecolor": _TIMED if timed else _TIMELESS, "edgecolor": _INK, "zorder": 2}
-    if _only_decides(activity):
-        axes.add_patch(Polygon([(x - dx, y), (x, y - dy), (x + dx, y), (x, y + dy)], **style))
-        _write(axes, x, y, activity.name, **_NAME)
-        return
-    style |= {"boxstyle": "round,pad=0,rounding_size=0.08", "linestyle": "-" if timed else "--"}
-    axes.add_patch(FancyBboxPatch((x - dx, y - dy), 2 * dx, 2 * dy, **style))
-    _write(axes, x, y - dy + 0.17, activity.name, **_NAME)
-    _write(axes, x, y + 0.1, _details(activity), color=_QUIET, **_SMALL)
-
-
-def _ports(
-    ways: list[list[Spot]], first: Spot, diamonds: set[Spot]
-) -> dict[tuple[int, int], Point]:
-    """Where each way leaves (0) and meets (-1) a node. Way -1 is the one from the starting dot."""
-    sides: dict[tuple[Spot, int], list[tuple[float, int, int]]] = {(first, -1): [(0, -1, -1)]}
-    for number, way in enumerate(ways):
-        for end, beside in ((0, way[1]), (-1, way[-2])):
-            side = way[end], beside.layer - way[end].layer
-            sides.setdefault(side, []).append((beside.x, number, end))
-    ports = {}
-    for (spot, sign), users in sides.items():
-        for place, (_, number, end) in enumerate(sorted(users), 1):
-            share = 2 * place / (len(users) + 1) - 1
-            depth = 1 - abs(share) if spot in diamonds else 1
-            ports[number, end] = (
-                spot.x + share * spot.width / 2,
-                spot.y + sign * depth * spot.height / 2,
-            )
-    return ports
-
-
-def _path(way: list[Spot], start: Point, end: Point) -> Path:
-    """Straight within a layer, and curved between two."""
-    xs = [start[0], *(spot.x for spot in way[1:-1]), end[0]]
-    turns = way[0].layer == way[-1].layer
-    if turns:  # It goes down to its label and back up, as a U.
-        label, lean = way[1], 0.07 if end[0] > start[0] else -0.07
-        way, xs = [way[0], label, label, way[-1]], [xs[0], xs[1] - lean, xs[1] + lean, xs[2]]
-    points, codes = [start], [Path.MOVETO]
-    for (a, ax), (b, bx) in pairwise(zip(way, xs, strict=True)):
-        sign = b.layer - a.layer
-        # The last stretch is straight, for the arrow's head.
-        ay, by = a.y + sign * a.reach, b.y - sign * (b.reach + 0.08 * (b is way[-1]))
-        if not sign:
-            ay = by = a.y - a.reach
-        middle = (ay + by) / 2 if sign else ay + 0.09
-        points += [(ax, ay), (ax, middle), (bx, middle), (bx, by)]
-        codes += [Path.LINETO, *[Path.CURVE4] * 3]
-    return Path([*points, end], [*codes, Path.LINETO])
-
-
-def _draw_arrow(axes: Axes, path: Path) -> None:
-    axes.add_patch(FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=11, color=_QUIET))

@@ -27,21 +27,28 @@ class Spot:
 
 
 def lay_out(
-    nodes: Sequence[Size], arrows: Sequence[tuple[int, int, Size]]
+    nodes: Sequence[Size], arrows: Sequence[tuple[int, int, Size]], ordered: bool = False
 ) -> tuple[list[Spot], list[list[Spot]]]:
-    """A spot for each node, and for each arrow its way: tail, label, any bends, head."""
+    """A spot for each node, and for each arrow its way: tail, label, any bends, head.
+
+    If the nodes are `ordered`, every arrow to a later one points down.
+    """
     depths, queue = {0: 0}, [0]
     for node in queue:
         for tail, head, _ in arrows:
             if tail == node and head not in depths:
                 depths[head] = depths[node] + 2
                 queue.append(head)
+    for tail, head, _ in sorted(arrows) if ordered else ():
+        if tail < head:
+            depths[head] = max(depths[head], depths[tail] + 2)
     spots = [Spot(depths[node], *size) for node, size in enumerate(nodes)]
     ways = []
     for tail, head, size in arrows:
         start, end = depths[tail], depths[head]
         label = Spot(start - 1 if end < start else start + 1, *size)
-        ways.append([spots[tail], label, *map(Spot, range(start - 2, end, -1)), spots[head]])
+        bends = range(start - 2, end, -1) if end < start else range(start + 2, end)
+        ways.append([spots[tail], label, *map(Spot, bends), spots[head]])
         for a, b in pairwise(ways[-1]):
             a.neighbours.append(b)
             b.neighbours.append(a)
