@@ -21,7 +21,7 @@ def explain(options: Options, agent: int, at: float) -> None:
     with shared.running_model_code(options.as_json, "running"):
         decisions, afterwards = explain_in(simulation, agent, at)
     if options.as_json:
-        click.echo(to_json({"decisions": [*map(asdict, decisions)]}))
+        click.echo(to_json({"decisions": [*map(asdict, decisions)], "afterwards": afterwards}))
         return
     for told in decisions:
         show_explanation(shared.console(), told)

@@ -196,6 +196,7 @@ class DecisionNotes:
         self.in_reach: dict[Rule, list[AgentState]] = {}
         self.ruled_out: dict[tuple[Rule, AgentState | None], str] = {}  # With the reason.
         self.too_few: dict[Rule, int] = {}  # How many targets could be had.
+        self.plans: dict[Rule, tuple[int, Any]] = {}  # How each QUEUE row could be had.
 
 
 class Observer:

@@ -105,9 +105,13 @@ class Selection:
         urgency = self._definition.urgency(rule, agent, notes)
         if urgency is None:
             return DROPPED
-        way, self._plans[rule] = self._supply.plan(rule, agent, urgency)
+        way, self._plans[rule] = self._supply.plan(rule, agent, urgency, notes)
         self._clock.reading = CONDITION
-        return EXPIRED_NOW if way == WAITING and agent.has_expired(rule, self._clock.tick) else way
+        if way == WAITING and agent.has_expired(rule, self._clock.tick):
+            way = EXPIRED_NOW
+        if notes is not None:
+            notes.plans[rule] = way, self._plans[rule]
+        return way
 
     def _best_of(
         self, rule: Rule, agent: AgentState, targets: list[AgentState]

@@ -20,8 +20,10 @@ from evsim.engine.kernel.state import (
     Plan,
     Rule,
 )
+from evsim.engine.layers import DecisionNotes
 from evsim.engine.matrix import Matrix
 from evsim.engine.population import Population
+from evsim.engine.tracing.explanation import NO_PREREQUISITE, PASSED
 
 Found = dict[AgentState, None]
 
@@ -44,12 +46,17 @@ class Supply:
         self._policies = policies
         self._ledger = ledger
         self._calls = calls
+        self._notes: DecisionNotes | None = None  # While it plans for an observer.
 
-    def plan(self, rule: Rule, source: AgentState, urgency: float) -> tuple[int, Plan]:
+    def plan(
+        self, rule: Rule, source: AgentState, urgency: float, notes: DecisionNotes | None
+    ) -> tuple[int, Plan]:
         """What `find` gives for a source that is still deciding."""
         wait = OpenRecord(self._ledger.next_id, rule, source, self._ledger.clock.tick)
         request = wait.request = Request(urgency, rank_of(urgency, wait.id))
+        self._notes = notes
         way, found = self.find(wait)
+        self._notes = None
         lingers = way == FREE and rule.row.linger is not None and len(found) < rule.most
         return WAITING if lingers else way, Plan(request, found)
 
@@ -85,7 +92,14 @@ class Supply:
         return agent in (kept or ())
 
     def _can_undergo(self, wait: OpenRecord, agent: AgentState) -> bool:
-        return not wait.rule.selective or self._definition.still_possible(wait, agent)
+        rule = wait.rule
+        if not rule.selective or self._definition.still_possible(wait, agent):
+            return True
+        if self._notes is not None:
+            self._notes.ruled_out[rule, agent] = (
+                NO_PREREQUISITE if rule.can_target(agent) else PASSED
+            )
+        return False
 
     def _add(self, wait: OpenRecord, found: Found, key: Key, most: int) -> None:
         rule = wait.rule
@@ -105,7 +119,7 @@ class Supply:
         if rule.row.within is None:
             members = self._rankings.members(self._matrix.family(family), key)
         else:
-            near = self._calls.ask(wait, None, self._population.in_reach, rule, source, None)
+            near = self._calls.ask(wait, None, self._population.in_reach, rule, source, self._notes)
             members = sorted(
                 [a for a in near or () if family in a.family.classes and key(a)], key=key
             )
@@ -122,6 +136,8 @@ class Supply:
                     left.append(agent)
         if left and rule.narrows:
             kept = set(self._calls.ask(wait, None, self._policies.narrow, rule, source, left) or ())
+            if self._notes is not None:
+                self._notes.ruled_out |= {(rule, a): PASSED for a in left if a not in kept}
             left = [agent for agent in left if agent in kept]
         # A policy ranks only the free. The others are taken from whoever loses least.
         picks = not rule.narrows and key in (rankings.free, rankings.on_duty)

@@ -20,7 +20,8 @@ REASONS = (
     *(CHOSEN, LOST, BUSY, NO_TRIGGER, NO_PREREQUISITE, OUT_OF_REACH, LOWER, PASSED, TOO_FEW),
     *(UNDER_WAY, CUT_SHORT, LACKS, NO_PREMISE),
 )
-ACTIONS = ("start", "interrupt", "wait", "rest", "continue")
+QUEUED = "queue"
+ACTIONS = ("start", "interrupt", "wait", "rest", "continue", QUEUED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +40,17 @@ class Candidate:
 class Explanation:
     """One decision: what the agent did, and the fate of everything that it might have done.
 
-    `action` is "start", "interrupt", "wait" or "rest". `record` is the id, in the trace, of the
-    record that the decision opened. A waiter has no `targets` yet, and `needs` is how many of the
-    chosen it must have to start.
+    `action` is "start", "interrupt", "wait", "queue" or "rest". `record` is the id, in the trace,
+    of the record that the decision opened. A waiter has no `targets` yet, and `needs` is how many
+    it must have to start. In a queue it has a `place`, from 1, and has reserved the chosen.
 
     An actor's resources open its records, so it has no `record`. It may start several behaviours
     at once, which `interaction` joins with "and", or "continue" with those under way.
 
     A tuple that came up has its `rate`, and is the one candidate. For its target the action is
     "undergo", and the candidate names its source.
+
+    The last that `explain` gives has `afterwards`: what the agent is doing at the time asked.
     """
 
     agent: int
@@ -60,6 +63,8 @@ class Explanation:
     candidates: tuple[Candidate, ...]
     needs: int | None = None
     rate: float | None = None
+    place: int | None = None
+    afterwards: str = ""
 
     @property
     def summary(self) -> str:
@@ -69,16 +74,18 @@ class Explanation:
             other = f" {'by' if self.action == 'undergo' else 'on'} {_names(chosen)}" * len(chosen)
             did = f"{how} {self.interaction}{other}, {self.candidates[0].detail}"
             return f"At time {self.time:.12g}, {self.name} {did}."
-        if self.action != "wait":
+        if self.action not in ("wait", QUEUED):
             chosen = [c for c in chosen if c.target in self.targets]
         whom, busy = _names(chosen), _names([c for c in chosen if c.detail])
-        if self.needs and self.needs < len(chosen):
+        if self.action == "wait" and self.needs and self.needs < len(chosen):
             whom = f"{'one' if self.needs == 1 else self.needs} of {whom}"
         said = {
             "start": f"starts {self.interaction}{f' on {whom}' if whom else ''}",
             "interrupt": f"interrupts {busy} to start {self.interaction}"
             + f" on {whom}" * (whom != busy),
             "wait": f"waits in {self.interaction} for {whom}",
+            QUEUED: f"joins the queue for {self.interaction}"
+            + f", and reserves {whom}" * bool(whom),
             "rest": "finds nothing to do",
             "continue": f"goes on with {self.interaction}",
         }

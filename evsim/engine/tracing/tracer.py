@@ -14,12 +14,13 @@ from evsim.engine.kernel.state import (
     WAITING,
     AgentState,
     Choice,
+    OpenRecord,
     Option,
     Rule,
     Targets,
 )
 from evsim.engine.layers import DecisionNotes, Observer
-from evsim.engine.time.ticks import show, to_time
+from evsim.engine.time.ticks import to_time
 from evsim.engine.tracing.explanation import (
     ACTIONS,
     BUSY,
@@ -28,36 +29,18 @@ from evsim.engine.tracing.explanation import (
     LOWER,
     OUT_OF_REACH,
     PASSED,
+    QUEUED,
     TOO_FEW,
     UNDER_WAY,
     Candidate,
     Explanation,
 )
+from evsim.engine.tracing.holding import holder
+from evsim.engine.tracing.queue_fates import Fate, QueueFates
+from evsim.model.agent import Agent
 from evsim.model.policy import ALL, NEAREST, AllBest, Best
 from evsim.model.reach import Links, Reach, describe_reach, is_spatial
 from evsim.model.row import INTERRUPT
-
-
-def holder(agent: AgentState) -> str:
-    """What holds the agent and until when, as it would follow "it is"."""
-    claim = agent.claim
-    if claim is None:
-        tracker = agent.family.kernel.population.tracker
-        parts = [part._evsim for part in tracker.parts_of(agent.agent)] if tracker else []
-        busy = [holder(part) for part in parts if part.claim and part.claim.source is part]
-        return " and ".join(busy) or "free"
-    source, name = claim.source.agent, claim.rule.name
-    if claim.kept:
-        return f"kept by {source!r} since its {name}"
-    if agent in (claim.reserved or ()):
-        return f"reserved for {source!r}'s {name}"
-    if claim.start is None or claim.due is None:
-        return f"waiting in {name} since {show(claim.decided)}"
-    if claim.source is agent:
-        role = f"doing {name}"
-    else:
-        role = f"{'the target' if agent in claim.targets else 'a newborn'} of {source!r}'s {name}"
-    return f"{role} until {show(claim.due)}"
 
 
 class DecisionTracer(Observer):
@@ -82,23 +65,40 @@ class DecisionTracer(Observer):
         self._notes = DecisionNotes()
         self._drawn: set[Option] = set()  # What the choice was drawn from.
         self._chosen: set[AgentState | None] = set()
+        self._waits = False
+        self._named: list[AgentState] = []  # The candidates of QUEUE rows.
+        # A start on a QUEUE row may yet give way to a waiter, so it is reported once it is sure.
+        self._unsure: tuple[Explanation, int] | None = None
 
     @property
     def reached(self) -> Iterator[AgentState]:
         """The agents that were in reach at the decision just reported."""
-        return chain.from_iterable(self._notes.in_reach.values())
+        return chain(self._named, *self._notes.in_reach.values())
 
     def wants_decision(self, agent: AgentState) -> bool:
         return self._wanted(agent)
 
     def decided(self, agent: AgentState, choice: Choice | None, notes: DecisionNotes) -> None:
-        self._notes = notes
-        self._report(self._explain(agent, [*chain.from_iterable(agent.levels)], choice))
+        self._notes, self._named = notes, []
+        told = self._explain(agent, [*chain.from_iterable(agent.levels)], choice)
+        if choice is not None and choice[1].queue is not None and choice[0] != WAITING:
+            self._unsure = told, self._overlooked()
+        else:
+            self._report(told)
+
+    def record_changed(self, record: OpenRecord) -> None:
+        if self._unsure is None or self._unsure[0].record != record.id:
+            return
+        (told, overlooked), self._unsure = self._unsure, None
+        self._report(told if overlooked == self._overlooked() else _given_way(told))
+
+    def _overlooked(self) -> int:
+        return sum(rule.totals.overlooked for rule in self._kernel.matrix.rules)
 
     def came_up(
         self, rule: Rule, source: AgentState, target: AgentState | None, rate: float
     ) -> None:
-        self._notes, self.rules = DecisionNotes(), [rule.index]
+        self._notes, self._named, self.rules = DecisionNotes(), [], [rule.index]
         how = f"at a rate of {rate:g}"
         if self._wanted(source):
             each = " for each target" * (target is not None and not callable(rule.row.rate))
@@ -151,7 +151,13 @@ class DecisionTracer(Observer):
             way, rule, target, options = choice
             waited_for = [each for row, each in options if row is rule]
             taken = target.members if isinstance(target, Targets) else [target]
-            self._drawn, self._chosen = set(options), set(waited_for if way == WAITING else taken)
+            if rule.queue is not None and way != WAITING:
+                taken = [*target.found]
+                taken = rule.as_target(taken).members if rule.many else taken
+            # A free waiter goes on in its old record, and older waiters may get the targets first.
+            old = agent.free_wait if agent.free_wait and agent.free_wait.rule is rule else None
+            self._waits = way == WAITING or old is not None
+            self._drawn, self._chosen = set(options), set(waited_for if self._waits else taken)
         found = [each for rule in rules for each in self._found(agent, rule, choice)]
         self.rules, candidates = [rule.index for rule, _ in found], tuple(c for _, c in found)
         time = to_time(self._kernel.clock.tick)
@@ -164,14 +170,15 @@ class DecisionTracer(Observer):
                     return replace(told, action=action, interaction=names, targets=targets)
             return told
         needs = len(waited_for) if rule.row.count is ALL else rule.least
-        return replace(
-            told,
-            needs=needs if way == WAITING else None,
-            action=ACTIONS[way],
-            interaction=rule.name,
-            targets=() if way == WAITING else tuple(each.id for each in taken if each),
-            record=self._kernel.ledger.next_id,
-        )
+        record = self._kernel.ledger.next_id if old is None else old.id
+        told = replace(told, interaction=rule.name, record=record)
+        if not self._waits:
+            targets = tuple(each.id for each in taken if each)
+            return replace(told, action=ACTIONS[way], targets=targets)
+        if rule.queue is None:
+            return replace(told, action=ACTIONS[WAITING], needs=needs)
+        place = QueueFates(self._kernel, self._notes, agent, rule, way).place().ahead + 1
+        return replace(told, action=QUEUED, needs=needs, place=place)
 
     def _found(
         self, agent: AgentState, rule: Rule, choice: Choice | None
@@ -200,11 +207,31 @@ class DecisionTracer(Observer):
             yield candidate(None, LOWER)
         elif rule.target is None:
             yield candidate(None, *self._reason(agent, rule, None, choice))
+        elif rule.queue is not None and (choice is None or choice[1] is not rule):
+            yield candidate(*self._unchosen_queue(rule, choice))
         else:
-            for target in self._notes.in_reach[rule]:
-                yield candidate(target, *self._reason(agent, rule, target, choice))
-            for other, detail in self._beyond(agent, rule):
-                yield candidate(other, OUT_OF_REACH, detail)
+            if choice is not None and rule.queue is not None:
+                for fate in QueueFates(self._kernel, self._notes, agent, rule, choice[0]):
+                    self._named += [fate[0]] if fate[0] else []
+                    yield candidate(*fate)
+            else:
+                for target in self._notes.in_reach[rule]:
+                    yield candidate(target, *self._reason(agent, rule, target, choice))
+            for family in rule.families:
+                for other, detail in self._beyond(agent, rule, family):
+                    yield candidate(other, OUT_OF_REACH, detail)
+
+    def _unchosen_queue(self, rule: Rule, choice: Choice | None) -> Fate:
+        """Such a row is one tuple, so it has one fate."""
+        if (rule, None) in self._notes.ruled_out:
+            return None, self._notes.ruled_out[rule, None], ""
+        way = self._notes.plans[rule][0]
+        if choice is not None and (rule, None) in self._drawn:
+            return None, LOST, ""
+        if way == EXPIRED_NOW:
+            return None, BUSY, "it would have to queue, and its patience has just run out"
+        verb = "queue" if way == WAITING else "pre-empt"
+        return None, BUSY, f"it would have to {verb}; another could be had sooner"
 
     def _reason(
         self, agent: AgentState, rule: Rule, target: AgentState | None, choice: Choice | None
@@ -226,7 +253,9 @@ class DecisionTracer(Observer):
                 f"{state}; {'that cannot be cut short now' if safe else 'the row skips it'}",
             )
         if rule in self._notes.too_few:
-            needs = "all" if rule.row.count is ALL else rule.least
+            needs: object = "all" if rule.row.count is ALL else rule.least
+            if rule.places is not None:
+                needs = " + ".join(family.__name__ for family in rule.places)
             return TOO_FEW, f"{self._notes.too_few[rule]} could be had, and it needs {needs}"
         assert choice is not None
         best, chosen, _, options = choice
@@ -238,7 +267,7 @@ class DecisionTracer(Observer):
             )
         state += ", but need not be held" if state and way == FREE else ""
         if rule is chosen and target in self._chosen:
-            drawn = len(options) > 1 and best != WAITING and not rule.uses_policy
+            drawn = len(options) > 1 and not self._waits and not rule.uses_policy
             return CHOSEN, "; ".join(filter(None, [state, f"drawn from {len(options)}" * drawn]))
         ranks = rule.row.choose is NEAREST or isinstance(rule.row.choose, Best)
         if (
@@ -252,10 +281,15 @@ class DecisionTracer(Observer):
             )
         return LOST, state
 
-    def _beyond(self, agent: AgentState, rule: Rule) -> Iterator[tuple[AgentState | None, str]]:
-        assert rule.row.target is not None
-        reached, within = self._notes.in_reach[rule], rule.row.within
-        family, name = self._kernel.matrix.family(rule.row.target), rule.row.target.__name__
+    def _beyond(
+        self, agent: AgentState, rule: Rule, cls: type[Agent]
+    ) -> Iterator[tuple[AgentState | None, str]]:
+        family, name, within = self._kernel.matrix.family(cls), cls.__name__, rule.row.within
+        if within is None:
+            if len(family.members) == (agent in family.members):
+                yield None, f"there is no {'other ' * (agent in family.members)}{name}"
+            return
+        reached = [each for each in self._notes.in_reach.get(rule, ()) if each in family.members]
         left = len(family.members) - (agent in family.members) - len(reached)
         if not left:
             if not reached:
@@ -273,3 +307,11 @@ class DecisionTracer(Observer):
         if left > len(listed):
             other = "other " if reached or listed or agent in family.members else ""
             yield None, f"every {other}{name} is {limit}"
+
+
+def _given_way(told: Explanation) -> Explanation:
+    why = "a waiter ahead of it has come to fit one of these, and goes first"
+    candidates = tuple(
+        replace(c, fate=PASSED, detail=why) if c.fate == CHOSEN else c for c in told.candidates
+    )
+    return replace(told, action=QUEUED, targets=(), candidates=candidates)

@@ -10,7 +10,7 @@ from evsim.engine.tracing.explanation import (
     NO_TRIGGER,
     PASSED,
 )
-from evsim.engine.tracing.tracer import holder
+from evsim.engine.tracing.holding import holder
 from evsim.engine.wrapper import call, call_as
 from evsim.minds.contexts.agents import Actor, Context, Resource, acts_of, tracker_of
 from evsim.minds.contexts.combining import Act, Assessment, Combiner

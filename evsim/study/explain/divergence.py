@@ -9,7 +9,8 @@ from evsim.engine.kernel.totals import DONE
 from evsim.engine.time.length import check_steps
 from evsim.engine.time.ticks import TICKS, show, to_ticks, to_time
 from evsim.engine.tracing.explanation import CHOSEN, LOST, LOWER, Candidate, Explanation
-from evsim.engine.tracing.tracer import DecisionTracer, holder
+from evsim.engine.tracing.holding import holder
+from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
@@ -24,6 +25,7 @@ _ACTS = {
     "start": "starts at once",
     "interrupt": "has to interrupt",
     "wait": "has to wait",
+    "queue": "has to queue",
     "rest": "rests",
     "continue": "goes on",
 }
@@ -151,7 +153,7 @@ class _Side:
         self.decision: Explanation | None = None
         self.asked: dict[int, Explanation] = {}  # At `tick`, after the last common record.
         self.status: dict[int, str] = {}  # Of the deciders, just before the traces part.
-        kernel = kernel_of(simulation)
+        self._kernel = kernel = kernel_of(simulation)
 
         def look() -> None:
             living = {a.id: a for a in kernel.matrix.family(Agent).members if a.id in deciders}
@@ -167,7 +169,7 @@ class _Side:
         def note(told: Explanation) -> None:
             if kernel.clock.tick == tick:
                 self.asked[told.agent] = told
-            if told.record is not None:
+            if told.record == id:
                 self.decision = told
 
         DecisionTracer(kernel, wanted, note)
@@ -175,6 +177,19 @@ class _Side:
         if not self.status:
             look()
         simulation._evsim.advance(max(tick, entry.decided if entry else 0) + 1)
+
+    def undecided(self) -> str:
+        """What opened its record, where no decision did."""
+        entry = self.entry
+        assert entry is not None
+        rule = self._kernel.matrix.rules[entry.rule]
+        if entry.kept:
+            return "a target is kept"
+        if rule.off_duty:
+            return f"agent {entry.source} goes off duty"
+        if entry.resumes is not None:
+            return f"agent {entry.source} loses a target and rejoins the queue for {rule.name}"
+        return f"agent {entry.source} takes a place in {rule.name} with nobody to wait for"
 
 
 def _status(agent: AgentState | None, tick: int) -> str:
@@ -198,7 +213,7 @@ def _other_decision(a: _Side, b: _Side, tick: int) -> Iterator[str]:
             continue
         seen.add(agent := side.entry.source)
         if (told := side.decision) is None:
-            yield f"On {side.name} a target is kept at this point, and on {other.name} it is not."
+            yield f"On {side.name} {side.undecided()} at this point, but not on {other.name}."
         elif told.rate is not None:
             yield (
                 f"{told.interaction} comes up for {told.name} at {show(tick)} on {side.name}, and "
