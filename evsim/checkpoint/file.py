@@ -179,6 +179,8 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
         settings["schedule"] = schedule_name(schedule)  # Its families are with the model.
     if warmup := simulation._evsim.settings.warmup:
         settings["warmup"] = warmup
+    if not simulation._evsim.settings.shared_is_use:
+        settings["shared_is_use"] = False
     header = {
         "format": CHECKPOINT_FORMAT,
         "version": __version__,
@@ -270,7 +272,7 @@ def _read(
             f"{path} holds code that only {code['python']} can run, but this is {_PYTHON}. "
             f"Resume it with {code['python']}."
         )
-    settings = Settings(**header["settings"])
+    settings = Settings(**{"shared_is_use": header["format"] > 2, **header["settings"]})
     if seed is not None:
         check_settings(settings.engine, seed, settings.effects, 1, 1, False)
     simulation = kind.__new__(kind)
@@ -322,7 +324,7 @@ def _header(path: Path, archive: zipfile.ZipFile) -> Any:
         check_format(path, header, CHECKPOINT_FORMAT)
         members = {STATE, *[CODE] * (header["format"] > 1)}
         members |= {RECORDS, LIVES} if header["settings"]["trace"] else set()
-        names = {*header["settings"]} - {"schedule", "warmup"}
+        names = {*header["settings"]} - {"schedule", "warmup", "shared_is_use"}
         if names == {*_SETTINGS} and members <= {*archive.namelist()}:
             return header
     except (ValueError, KeyError, TypeError):

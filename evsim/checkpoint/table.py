@@ -33,7 +33,7 @@ _KERNEL = [
         "agent family alive x y own_rows=own_rules own_rows_as_target=own_rules_as_target claim "
         "since busy born died unheld_in=shared_in keeping salt=key asked_at asked depth waiters "
         "fresh=unannounced barred=expired draws",
-        optional="off time_off free_wait counts decisions",
+        optional="off time_off sharing free_wait counts decisions",
         rebuilt="id moving levels next_decision",
     ),
     Stored(

@@ -123,6 +123,8 @@ class Links(Struct):
     expired: Node  # The rules, in place of records, that its patience ran out on at `expired_at`.
     expired_at: int
     free_wait: OpenRecord  # Its own wait, while that has no candidates and does not hold it.
+    shares: int  # How many records it is an unheld target of, while that counts as use.
+    unused: int  # Meanwhile: the time, less its time in use.
 
 
 class Counts(Struct):
@@ -335,6 +337,7 @@ class Kernel(Struct):
     uses_policy: bool  # Some of the tuples may be of a row with a count or a policy.
     closing: bool
     tracing: bool
+    shared_is_use: bool
     effects_at_start: bool
     wraps: bool
     width: float  # 0 if there is no space.

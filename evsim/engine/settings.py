@@ -29,6 +29,9 @@ class Settings:
     trace: bool
     schedule: Schedule = "random"
     warmup: int = 0  # In ticks.
+    # Whether a target that is not held is in use. Older checkpoints have no total of that time, so
+    # their runs go on without it, and never mix the two meanings.
+    shared_is_use: bool = True
 
     @property
     def holding(self) -> bool | None:

@@ -100,6 +100,30 @@ def drop_involvement(k: Kernel, node: Node) -> None:
     links.involved_in = unlink(k, links.involved_in, node)
 
 
+def unused(k: Kernel, agent: AgentState) -> int:
+    """The time, less what the agent's own total says of its time in use."""
+    if agent.claim and agent.claim.start != UNSET:
+        return -agent.busy
+    return k.now - agent.busy
+
+
+def share(k: Kernel, record: OpenRecord, agent: AgentState) -> Node:
+    links = own_links(k, agent)
+    if k.shared_is_use:
+        if not links.shares:
+            links.unused = unused(k, agent)
+        links.shares += 1
+    return add_involvement(k, record, agent)
+
+
+def end_shares(k: Kernel, agent: AgentState, count: int) -> None:
+    links = links_of(k, agent)
+    if links.shares:
+        links.shares -= count
+        if not links.shares:
+            agent.busy += unused(k, agent) - links.unused
+
+
 def take_targets(k: Kernel, record: OpenRecord, first: int) -> None:
     """Take the targets from `k.found`, from `first` on."""
     sort_by_id(k.found, first)
@@ -124,7 +148,7 @@ def start_targets(k: Kernel, record: OpenRecord) -> None:
         elif record.rule.holds:
             claim(k, node.agent, record)
         else:
-            node.counterpart = add_involvement(k, record, node.agent)
+            node.counterpart = share(k, record, node.agent)
         if k.tracing:
             push(k, k.target_ids, node.agent.id)
             k.target_ids[place] = k.target_ids.size - place - 1
@@ -140,7 +164,7 @@ def start_record(k: Kernel, record: OpenRecord, target: AgentState) -> None:
         if rule.holds:
             claim(k, target, record)
         else:
-            record.place = add_involvement(k, record, target)
+            record.place = share(k, record, target)
     elif record.targets:
         start_targets(k, record)
     rule.started += 1
@@ -166,9 +190,12 @@ def keep(k: Kernel, ended: OpenRecord, target: AgentState) -> OpenRecord:
 
 def close_record(k: Kernel, record: OpenRecord) -> None:
     if record.place:
+        if not record.kept:
+            end_shares(k, record.target, 1)
         drop_involvement(k, record.place)
     node = record.targets
     while node and node.counterpart:
+        end_shares(k, node.agent, 1)
         drop_involvement(k, node.counterpart)
         node = after(record.targets, node)
     if record.kept:
@@ -209,6 +236,7 @@ def enter(k: Kernel, agent: AgentState, parent: OpenRecord) -> None:
 def leave(k: Kernel, agent: AgentState) -> None:
     family = k.families[agent.family]
     release(k, agent)
+    end_shares(k, agent, links_of(k, agent).shares)
     agent.alive = agent.unannounced = False
     agent.next = cast(AgentState, k.now)
     add_ticks(family.living_area, k.now)

@@ -181,6 +181,9 @@ class Restorer:
         if state.free_wait is not None:
             links = view(layout.Links, runtime.core.own_links(address))
             links.free_wait = self._places[state.free_wait.id]
+        if state.sharing is not None:
+            links = view(layout.Links, runtime.core.own_links(address))
+            links.shares, links.unused = len(state.shared_in or ()), state.sharing[0]
         expired_at, rules = state.expired
         if expired_at == runtime.k.now:
             links = view(layout.Links, runtime.core.own_links(address))

@@ -46,6 +46,7 @@ class Runtime:
             layout.Kernel,
             step=settings.step or 0,
             tracing=settings.trace,
+            shared_is_use=settings.shared_is_use,
             effects_at_start=settings.effects == "start",
             host=ctypes.cast(host, ctypes.c_void_p).value,
         )

@@ -117,6 +117,7 @@ class CompiledSnapshot:
             links = links_at(k, row.links)
             if links.free_wait:
                 state.free_wait = self._record(links.free_wait)
+            state.sharing = row.sharing
             if links.waiters:
                 state.waiters = OrderedDict.fromkeys(self._waits(links.waiters))
             if links.expired:

@@ -99,6 +99,13 @@ class AgentView(ctypes.Structure):
         return RecordView(runtime, address) if address else None
 
     @property
+    def sharing(self) -> tuple[int, int] | None:
+        if not self.links:  # Speed: most have none.
+            return None
+        links = links_at(self.family.kernel.runtime.k, self.links)
+        return (links.unused, 0) if links.shares else None
+
+    @property
     def died(self) -> int | None:
         return None if self.alive else int(self.next)
 

@@ -25,6 +25,9 @@ class Intervals:
         self._newborns: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._open: dict[int, StoredRecord] = {}
         self._open_claims: dict[int, tuple[int, int, int]] = {}
+        # By agent, the (end, start) of each record that it is a target of, without being held.
+        self._shares: dict[int, SortedList[tuple[int, int]]] = defaultdict(SortedList)
+        self._open_shares: dict[int, int] = {}  # The earliest start.
         self._seen_records = self._seen_lives = 0
 
     def catch_up(self, trace: Trace, lives: Sequence[Life]) -> None:
@@ -33,9 +36,11 @@ class Intervals:
                 self._newborns[parent].append((agent, lives[agent].born))
         unsettled, self._open = [*self._open, *range(self._seen_records, len(trace))], {}
         self._seen_records, self._seen_lives = len(trace), len(lives)
-        self._open_claims = {}
+        self._open_claims, self._open_shares = {}, {}
         for id in unsettled:
             entry = trace.entry(id)
+            if entry.start is not None and not self._rules[entry.rule].holds:
+                self._add_shares(entry.targets, entry.start, entry.end)
             if entry.end is None:
                 self._open[id] = entry
                 for agent, start in self._held_by(id, entry):
@@ -67,6 +72,19 @@ class Intervals:
         found = [c[1:] for c in self._claims.islice(first, last) if c[0] == agent and c[2] > start]
         present = self._open_claims.get(agent)
         return [*found, present] if present and present[0] < end else found
+
+    def shares(self, agent: int, start: int, end: int) -> list[tuple[int, int]]:
+        """Each (start, end) that meets that window, in which the agent was an unheld target."""
+        later = self._shares[agent].irange((start + 1, 0)) if agent in self._shares else ()
+        spans = [*later, (_NEVER, self._open_shares.get(agent, _NEVER))]
+        return [(since, until) for until, since in spans if since < end]
+
+    def _add_shares(self, agents: Sequence[int], start: int, end: int | None) -> None:
+        for agent in agents:
+            if end is None:
+                self._open_shares[agent] = min(start, self._open_shares.get(agent, start))
+            elif end > start:
+                self._shares[agent].add((end, start))
 
     def _held_by(self, id: int, entry: StoredRecord) -> Iterator[tuple[int, int]]:
         if not entry.kept:

@@ -80,7 +80,10 @@ class LedgerQueries:
     def utilisation(
         self, who: Agent | int | type[Agent], start: float = 0, end: float | None = None
     ) -> float | None:
-        """The share of its time on duty for which an agent or a family was held, waiting aside."""
+        """The share of its time on duty for which an agent or a family was in use.
+
+        It is in use while it takes part in a running interaction, held or not, or is kept.
+        """
         now = self._clock.tick
         first, last = self._window(start, end, now)
         if (first, last) != (0, now) or not isinstance(who, Agent | type):
@@ -95,7 +98,7 @@ class LedgerQueries:
             totals = self._kernel.ledger.family_totals(family)
             busy = totals.busy_of_removed + sum(busy_until(m, now) for m in members)
             lived = self._lived(family) - totals.off_of_removed
-            lived -= sum(off_until(m, now) for m in members if m.time_off or m.off)
+            lived -= sum(off_until(m, now) for m in members if m.time_off or m.off or m.sharing)
         return busy / lived if lived else None
 
     def waits(self, row: Rows) -> Waits:
@@ -173,13 +176,16 @@ class LedgerQueries:
         busy = lived = 0
         for agent, (joined, left) in spans:
             window = max(first, joined), last if left is None else min(last, left)
-            lived += _length(joined, left, first, last)
+            counted = self._kernel.settings.shared_is_use
+            used, off = self._intervals.shares(agent, *window) if counted else [], []
             for since, until, id in self._claims(agent, lives, *window):
                 entry = trace.entry(id)
                 if self._rules[entry.rule].off_duty:
-                    lived -= _length(since, until, *window)
+                    off.append((since, until))
                 elif entry.start is not None:
-                    busy += _length(max(since, entry.start), until, *window)
+                    used.append((max(since, entry.start), until))
+            busy += (in_use := _covered(used, *window))
+            lived += _length(joined, left, first, last) - _covered(used + off, *window) + in_use
         return busy, lived
 
     def _memberships(self, family: type[Agent]) -> Iterable[tuple[int, tuple[int, int | None]]]:
@@ -247,6 +253,15 @@ class LedgerQueries:
         if not (found := self._kernel.matrix.named(row)):
             raise no_such_row(row, [rule.name for rule in self._rules])
         return found
+
+
+def _covered(spans: Iterable[tuple[int, int]], first: int, last: int) -> int:
+    """How much of [first, last) lies in at least one of the spans."""
+    total = 0
+    for start, end in sorted(spans):
+        total += _length(start, end, first, last)
+        first = max(first, end)
+    return total
 
 
 def _length(start: int, end: int | None, first: int, last: int) -> int:

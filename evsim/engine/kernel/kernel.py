@@ -88,6 +88,7 @@ class Kernel:
         self.ledger = Ledger(
             clock, History(self.matrix) if settings.trace else None, self.observers
         )
+        self.ledger.shared_is_use = settings.shared_is_use
         policies = Policies(streams, population.distance, world)
         self.definition = definition = Definition(population, calls, streams, clock, world)
         self.rankings = rankings = Rankings(population)

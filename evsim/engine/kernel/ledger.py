@@ -21,16 +21,27 @@ class LedgerError(EvsimError):
 
 
 def busy_until(agent: Any, now: int) -> int:
-    """How long it has been held by interactions that had started."""
+    """How long it has been in use: held by a running interaction, or the target of any."""
+    if agent.sharing is not None:
+        return int(now - agent.sharing[0])
     claim = agent.claim
     running = claim is not None and claim.start is not None and not claim.rule.off_duty
     return int(agent.busy + (now - agent.since if running else 0))
 
 
 def off_until(agent: Any, now: int) -> int:
-    """How long it has spent in spells off duty."""
+    """How long it has spent in spells off duty, without finishing what it was a target of."""
+    if agent.sharing is not None:
+        return int(agent.sharing[1])
     claim = agent.claim
     return int(agent.time_off + (now - agent.since if claim and claim.rule.off_duty else 0))
+
+
+def _end_sharing(agent: AgentState, now: int) -> None:
+    busy, off = busy_until(agent, now), off_until(agent, now)
+    agent.sharing = None
+    agent.busy += busy - busy_until(agent, now)
+    agent.time_off += off - off_until(agent, now)
 
 
 class Ledger:
@@ -46,6 +57,7 @@ class Ledger:
         self.transitions: Transitions | None = None
         self.holds: dict[OpenRecord, None] = {}  # The kept holds that are open.
         self.tallies = Tallies()
+        self.shared_is_use = True
         self.next_id = 0
         self._observers = observers
         self._watchers: dict[Family, list[Watcher]] = {}
@@ -130,10 +142,12 @@ class Ledger:
                     agent.since = now
                 elif record.rule.holds:
                     self.claim(agent, record)
-                elif agent.shared_in is None:
-                    agent.shared_in = {record: None}
-                else:
+                elif agent.shared_in:
                     agent.shared_in[record] = None
+                else:
+                    agent.shared_in = {record: None}
+                    if self.shared_is_use:
+                        agent.sharing = now - busy_until(agent, now), off_until(agent, now)
             record.target, record.reserved = target, None
         record.start = now
         totals.started += 1
@@ -194,6 +208,8 @@ class Ledger:
                 for target in record.targets:
                     assert target.shared_in is not None
                     del target.shared_in[record]
+                    if target.sharing is not None and not target.shared_in:
+                        _end_sharing(target, now)
         if self.history is not None:
             self.history.closed(record, self.clock.tick)
         if self._watchers:
@@ -248,6 +264,8 @@ class Ledger:
         if agent.free_wait is not None:
             involved.append(agent.free_wait)
         self.release(agent)
+        if agent.sharing is not None:
+            _end_sharing(agent, self.clock.tick)
         self.tallies.removed(agent, self.clock.tick)
         agent.alive, agent.died = False, self.clock.tick
         for family in agent.family.lineage:

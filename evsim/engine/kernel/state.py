@@ -200,6 +200,7 @@ class AgentState:
         "agent", "family", "id", "alive", "x", "y", "moving",
         "levels", "own_rules", "own_rules_as_target",
         "claim", "since", "busy", "born", "died", "shared_in", "keeping", "off", "time_off",
+        "sharing",
         "key", "counts", "decisions", "next_decision", "asked_at", "asked", "depth",
         "waiters", "unannounced", "expired", "free_wait", "draws",
     )  # fmt: skip
@@ -225,6 +226,8 @@ class AgentState:
         self.born = born
         self.died: int | None = None
         self.shared_in: dict[OpenRecord, None] | None = None  # As a target that is not held.
+        # While it is, two figures stand still: the time less its time in use, and its time off.
+        self.sharing: tuple[int, int] | None = None
         self.keeping: dict[OpenRecord, None] | None = None
         # Why it is off duty, the oldest reason first. It then always has a claim on it.
         self.off: dict[str, None] | None = None
