@@ -87,12 +87,12 @@ class Options:
         to_ticks(until, "until")  # Refused before a folder is made.
         return BuiltScenario(scenario, values, model, until)
 
-    def simulate(self, built: BuiltScenario, trace: bool) -> Simulation:
+    def simulate(self, built: BuiltScenario, trace: bool, warmup: float = 0) -> Simulation:
         trace = trace or self.needs_trace
         chosen = self.engine, self.seed, self.effects, self.step, self.every, trace, self.compiled
         label = "setting up and compiling" if self.compiled else "setting up"
         with shared.running_model_code(self.as_json, label):
-            return Simulation(built.model, *chosen, schedule=self.schedule)
+            return Simulation(built.model, *chosen, schedule=self.schedule, warmup=warmup)
 
 
 def run_options(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from evsim.checkpoint.file import change_warmup
 from evsim.checkpoint.saver import Saver
 from evsim.cli import shared
 from evsim.cli.options import Options, run_options
@@ -14,9 +15,11 @@ from evsim.files.folders import claiming
 from evsim.files.formats import to_json
 from evsim.loading.description import describe_run
 from evsim.model.errors import EvsimError
+from evsim.model.row import QUEUE, WAIT
 from evsim.results.folder import RUN_FILES, write_run
 from evsim.study import scenario_run
 from evsim.study.scenario_run import ScenarioRun
+from evsim.view.terminal.service import show_service
 from evsim.view.terminal.tables import show_run, show_warnings
 
 
@@ -30,13 +33,20 @@ def _checkpoint_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
+@click.option(
+    "--warmup", type=float, metavar="T", help="Left out of statistics.  [default: the scenario's]"
+)
 @_checkpoint_options
 @run_options()
-def run(options: Options, checkpoint: Path | None, period: float | None) -> None:
+def run(
+    options: Options, warmup: float | None, checkpoint: Path | None, period: float | None
+) -> None:
     """Run SCENARIO, a bundled name or a .py file, and summarise the run."""
     saver = Saver(checkpoint, period, _warn)
     built = options.load()
-    simulation = options.simulate(built, trace=bool(options.out or checkpoint))
+    if warmup is None:  # A compiled run has no statistics to leave it out of.
+        warmup = 0 if options.compiled else built.scenario.warmup
+    simulation = options.simulate(built, bool(options.out or checkpoint), warmup)
     _carry_out(scenario_run.start(built, simulation, options.step, saver), options)
 
 
@@ -45,6 +55,7 @@ def run(options: Options, checkpoint: Path | None, period: float | None) -> None
 @click.option("--until", type=float, metavar="T", help="When to stop.  [default: as first asked]")
 @click.option("--seed", type=int, metavar="N", help="Fork: other random numbers from here on.")
 @click.option("--set", "settings", multiple=True, metavar="K=V", help="Fork: change a parameter.")
+@click.option("--warmup", type=float, metavar="T", help="Start the statistics afresh at a later T.")
 @click.option(
     "--trust", is_flag=True, help="Run the code in a FILE that you did not save yourself."
 )
@@ -56,6 +67,7 @@ def resume(
     until: float | None,
     seed: int | None,
     settings: tuple[str, ...],
+    warmup: float | None,
     trust: bool,
     checkpoint: Path | None,
     period: float | None,
@@ -73,6 +85,8 @@ def resume(
             compiled=options.compiled,
             trust=trust,
         )
+    if warmup is not None:
+        change_warmup(job.simulation, warmup)
     if options.out is not None and not job.simulation._evsim.settings.trace:
         raise EvsimError(f"{file} was saved without trace=True, so it cannot make a run folder.")
     _carry_out(job, options)
@@ -111,7 +125,11 @@ def _report(job: ScenarioRun, options: Options, result: Result, show: bool, save
             click.echo(to_json({**describe_run(job.setup, result), "series": result.series}))
             show_warnings(shared.console(stderr=True), result.warnings)
         elif show:
-            show_run(shared.console(), job.title, result)
+            rules = job.simulation._evsim.kernel.matrix.rules
+            queued = {r.name for r in rules if r.families and r.when_busy in (QUEUE, WAIT)}
+            show_run(console := shared.console(), job.title, result)
+            show_service(console, result._evsim_statistics, queued)
+            show_warnings(console, result.warnings)
         if out is not None:
             what = "the partial run" if result.partial else "the run"
             click.echo(f"Saved {what} in {out}", err=as_json or not show)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evsim.engine.output.result import Result
+from evsim.engine.output.statistics import TOO_OLD, Statistics
 from evsim.engine.settings import EFFECTS, ENGINES, SCHEDULES
 from evsim.engine.time.ticks import LAST_TIME
 from evsim.files.formats import (
@@ -45,8 +46,27 @@ def describe_run(setup: Mapping[str, Any], result: Result) -> dict[str, Any]:
             "conflicts": result.conflicts,
             "lost_writes": result.lost_writes,
             "warnings": result.warnings,
+            **_describe_statistics(result._evsim_statistics),
         }
     )
+
+
+def _describe_statistics(statistics: Statistics | str) -> dict[str, Any]:
+    if isinstance(statistics, str):
+        return {"statistics": None}
+    return {"warmup": statistics.warmup, "statistics": statistics, "notes": statistics.notes}
+
+
+def statistics_of(run: Mapping[str, Any]) -> Statistics | str:
+    """From the contents of run.json. Or why it has none."""
+    if "statistics" not in run:
+        return TOO_OLD
+    if run["statistics"] is None:
+        return (
+            "This run has no statistics, as it was compiled, or went on from a checkpoint that had "
+            "none. Run the model again from time 0, without compiling."
+        )
+    return Statistics(run["statistics"], run["warmup"], run["reached"], run.get("notes", ()))
 
 
 def is_time(value: Any) -> bool:
@@ -82,6 +102,13 @@ _SETUP: dict[str, Callable[[Any], bool]] = {
     "step": lambda value: is_time(value) and value > 0,
     "every": lambda value: is_time(value) and value > 1e-10,
 }
+_STATISTICS: dict[str, Callable[[Any], bool]] = {
+    "warmup": is_time,
+    "statistics": lambda value: (
+        value is None or _all(dict, lambda each: each is None or type(each) in (int, float))(value)
+    ),
+    "notes": _REQUIRED["warnings"],
+}
 _SIZES = dict.fromkeys(
     (
         "records",
@@ -106,10 +133,11 @@ def read_description(folder: Path, with_setup: bool = False) -> dict[str, Any]:
             raise ValueError("it lacks 'format', a whole number")
         check_format(path, run, RUN_FORMAT)
         run = {"schedule": "random", "conflicts": 0, "lost_writes": {}} | run
-        for key in _REQUIRED | (_SETUP if with_setup else {}):
+        needed = _REQUIRED | (_SETUP if with_setup else {})
+        for key in [*needed, *["warmup"] * (run.get("statistics") is not None)]:
             if key not in run:
                 raise ValueError(f"it lacks {key!r}")
-        for key, test in (_REQUIRED | _SETUP | _SIZES).items():
+        for key, test in (_REQUIRED | _SETUP | _STATISTICS | _SIZES).items():
             if key in run and not test(run[key]):
                 raise ValueError(f"{key!r} cannot be {to_json(run[key]):.60}")
     except OSError as error:

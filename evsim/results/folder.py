@@ -14,7 +14,14 @@ from evsim.engine.kernel.totals import OUTCOMES
 from evsim.engine.output.result import Result
 from evsim.files.formats import Text, to_json, write_csv
 from evsim.files.writing import write_text
-from evsim.loading.description import CUT, check_counts, describe_run, is_time, read_description
+from evsim.loading.description import (
+    CUT,
+    check_counts,
+    describe_run,
+    is_time,
+    read_description,
+    statistics_of,
+)
 from evsim.model.errors import EvsimError
 from evsim.model.interaction import EXCLUSIVE, INSTANT, OFF_DUTY, PARALLEL
 from evsim.results.agent_tables import read_agents, read_transitions, write_tables
@@ -75,6 +82,7 @@ def load_run(folder: str | os.PathLike[str]) -> Result:
         partial=run["partial"],
         _evsim_agents=read_agents(folder, run),
         _evsim_transitions=read_transitions(folder, run),
+        _evsim_statistics=statistics_of(run),
         conflicts=run["conflicts"],
         lost_writes=run["lost_writes"],
     )

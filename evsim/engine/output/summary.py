@@ -1,7 +1,7 @@
 """A run's statistics, from the ledger's totals and tallies."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -78,12 +78,29 @@ def summarise(kernel: Any) -> Statistics | str:
         parts[f"{name}.utilisation"] = window["used", name] / on_duty if on_duty else None
     for name in sorted(tallies.observed):
         add(name, tallies.observed[name], 1.0)
-    notes = [
+    notes = [*_still_waiting(kernel, totals)]
+    notes += [
         f"The lifetime and count of {family} leave out {name}, as its effect comes at the start "
         "and removes the agent. With effects at the end, they cover it."
         for family, name in (sorted(tallies.left_early) if now >= first else ())
     ]
     return Statistics(partial(_flatten, parts), to_time(first), to_time(now), notes)
+
+
+def _still_waiting(kernel: Any, totals: Totals) -> Iterator[str]:
+    """In an overloaded system, the longest waits are those that no figure has yet."""
+    oldest: dict[str, Any] = {}
+    for rule in kernel.matrix.rules:
+        if rule.waiters and rule.hooks.listed:
+            wait = next(iter(rule.waiters))
+            oldest[rule.name] = min(wait, oldest.get(rule.name, wait))
+    for name, wait in oldest.items():
+        who = f"{wait.source.family.names[0]} {wait.source.id}"
+        yield (
+            f"Still waiting for {name}: {totals['waiting', name]:,}. The longest is {who}, for "
+            f"{to_time(kernel.clock.tick - wait.decided):.6g}. A wait counts only once it has "
+            "led to a start."
+        )
 
 
 def _flatten(parts: dict[str, Any]) -> Values:

@@ -1,5 +1,6 @@
 """Results as terminal tables. The console must have markup off, so that names stay text."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
@@ -32,6 +33,8 @@ def show_run(console: Console, title: str, result: Result) -> None:
     state = "PARTIAL: stopped at" if result.partial else "ran to"
     console.print(title, style="bold")
     console.print(f"{state} time {result.until:g}; {result.interactions:,} interactions started")
+    if warmup := warmup_of(result):
+        console.print(f"The measures' mean, min and max leave out the samples before {warmup:.12g}")
 
     measures = plain_table("measure", "last", "mean", "min", "max", right=4)
     for name, cells in measure_cells(result).items():
@@ -47,15 +50,19 @@ def show_run(console: Console, title: str, result: Result) -> None:
     if result.conflicts:
         lost = ", ".join(f"{what} ({count:,})" for what, count in result.lost_writes.items())
         console.print(f"Synchronous writes lost in conflicts: {lost}", soft_wrap=True)
-    show_warnings(console, result.warnings)
+
+
+def warmup_of(result: Result) -> float:
+    statistics = result._evsim_statistics
+    return 0.0 if isinstance(statistics, str) else statistics.warmup
 
 
 def measure_cells(result: Result) -> dict[str, list[str]]:
-    """Each measure's last value, mean, least and greatest."""
-    cells = {}
+    """Each measure's last value, and its mean, least and greatest from the warm-up on."""
+    cells, first = {}, bisect_left(result.series["time"], warmup_of(result))
     for name, values in result.series.items():
         if name != "time" and values:
-            kept = numbers(values)
+            kept = numbers(values[first:])
             spread = (fmean(kept), min(kept), max(kept)) if kept else (None, None, None)
             cells[name] = [*map(as_figure, (values[-1], *spread))]
     return cells
