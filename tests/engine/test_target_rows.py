@@ -98,12 +98,13 @@ def test_waiters_lose_the_target_and_are_shown_it_again():
 
 
 @pytest.mark.parametrize("count", [1, 2])
-def test_a_wait_left_with_too_few_candidates_is_cancelled_and_frees_what_it_reserved(count):
+def test_a_wait_left_with_too_few_candidates_holds_nobody_and_frees_what_it_reserved(count):
     matrix = [Row(A, once("Hit"), B, when_busy=WAIT, count=count), Row(Armoured, act("Sleep", 9))]
     simulation = simulate(matrix, Armoured, *[B] * (count - 1), later(1, A), later(2, spare(0)))
     result = simulation.run(3)
-    assert hits(result) == [((), None, "cancelled")] and result.trace[1].end == 2
-    assert all(simulation.world.ledger.holder(b) is None for b in simulation.world.agents(B)[1:])
+    assert hits(result) == [((), None, "open")]
+    free = [*simulation.world.agents(A), *simulation.world.agents(B)[1:]]
+    assert all(simulation.world.ledger.holder(agent) is None for agent in free)
 
 
 def test_a_victim_that_is_spared_as_it_is_interrupted_is_not_taken():

@@ -1,6 +1,7 @@
 """Random models that mix every feature. They share their classes; only the data differs."""
 
 import random
+from dataclasses import replace
 from enum import Enum
 from functools import cache
 
@@ -51,6 +52,11 @@ def close_down(world, reopening):
     for tool in world.agents(Tool):
         world.remove(tool)
     world.after(reopening, lambda world: [world.spawn(Tool) for _ in range(2)])
+
+
+def waiting_for_tools(row):
+    row.interaction.eager = 0.9 if row.target is Tool else row.interaction.eager / 8
+    return replace(row, within=None, when_busy=WAIT) if row.target else row
 
 
 def nudge(world, thing):
@@ -136,10 +142,11 @@ PAIRS = [(Actor, None), (Actor, Tool), (Actor, Actor), (Elder, Thing), (Actor, T
 
 
 @cache  # Speed: many tests run one model on several engines.
-def random_model(seed, grain=0.0, keeps=True, act=Act, process=True):
+def random_model(seed, grain=0.0, keeps=True, act=Act, process=True, scarce=False):
     """With a `grain`, every time in the model is a multiple of it, and no duration is zero.
 
-    Without `process` it has no generator, so it can be saved.
+    Without `process` it has no generator, so it can be saved. With `scarce`, agents have little to
+    do but wait for tools, and there are often none.
     """
     rng = random.Random(seed)
     space = rng.choice([Torus(5, 4), Box(4.5, 3), Torus(2, 7), None])
@@ -181,6 +188,7 @@ def random_model(seed, grain=0.0, keeps=True, act=Act, process=True):
         for source in (Actor, Elder)
     ]
     matrix += [row(number, *pair) for number, pair in enumerate(PAIRS)]
+    matrix[2:] = map(waiting_for_tools, matrix[2:]) if scarce else matrix[2:]
     families = (
         [Actor] * rng.randint(2, 7) + [Elder] * rng.randint(1, 3) + [Tool] * rng.randint(1, 3)
     )
@@ -209,8 +217,8 @@ def random_model(seed, grain=0.0, keeps=True, act=Act, process=True):
             at = (world.random.uniform(0, 5), world.random.uniform(0, 4))
             world.spawn(family, at=at, idle=idle)
         world.every(period, stir)
-        if seed % 2:
-            world.at(4 * period, close_down, 3 * period)
+        for closing in (1, 6, 11, 16) if scarce else ():
+            world.at(closing, close_down, period)
         if process:
             world.env.process(immigration(world))
         else:

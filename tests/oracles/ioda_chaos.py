@@ -145,7 +145,8 @@ def random_model(seed, grain=0.0, features=FEATURES, act=Act, team=Team, **optio
 
     matrix = [*map(varied, base.matrix)]
     if "many" in features:
-        matrix += [team_row(n, target) for n, target in enumerate([Tool, Thing, Actor])]
+        teams = [team_row(n, target) for n, target in enumerate([Tool, Thing, Actor])]
+        matrix += map(chaos.waiting_for_tools, teams) if options.get("scarce") else teams
     late = Row(
         Actor,
         act(name="Late", occupancy=EXCLUSIVE, grain=float(grain), roams=False),

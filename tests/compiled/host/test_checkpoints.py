@@ -44,7 +44,7 @@ def random_run(seed):
     """A way to build it on either kernel, and three times to cut it at."""
     rng = random.Random(seed)
     if seed // 8 % 2:
-        model = random_model(seed, process=False)
+        model = random_model(seed, process=False, scarce=seed % 3 > 0)
     else:
         model = chaos.random_model(seed, grain=rng.choice([0.0, 0.5]), process=False)
     engine, effects = [*product(ENGINES, ["start", "end"])][seed % 8]

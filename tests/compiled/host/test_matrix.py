@@ -56,6 +56,14 @@ def test_random_models(eager_collector, engine, effects):
     assert 1 in sizes and max(sizes) > 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ENGINES)
+def test_random_models_with_free_waiters(eager_collector, engine):
+    for seed in range(12):
+        model, effects = random_model(seed, scarce=True), ["start", "end"][seed % 2]
+        both_ways(partial(Simulation, model, engine, seed, effects, 0.5, every=3, trace=True), 30)
+
+
 @pytest.mark.parametrize("seed", slow_except(range(4), 0))
 def test_the_ledger_knows_several_targets_and_reservations(seed):
     def story(compiled):

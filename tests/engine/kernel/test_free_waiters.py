@@ -9,6 +9,7 @@ from math import inf
 import pytest
 
 from evsim import (
+    ALL,
     EXCLUSIVE,
     PARALLEL,
     SKIP,
@@ -16,13 +17,14 @@ from evsim import (
     Agent,
     Interaction,
     Model,
+    ModelError,
     Row,
     Simulation,
     Torus,
     load_checkpoint,
     save_checkpoint,
 )
-from tests.tiny import HOLDING
+from tests.tiny import HOLDING, A, B, C, act, later, on_first, once, simulate, timeline
 
 
 class Person(Agent):
@@ -117,7 +119,9 @@ def office(compiled):
             Row(Pollster, Poll(occupancy=poll), Person, when_busy=SKIP),
         ]
         model = Model(rows, setup, Torus(9, 9))
-        return Simulation(model, engine, seed, "end", step=0.1, trace=True, compiled=compiled)
+        return Simulation(
+            model, engine, seed, "end", step=0.1, trace=True, compiled=compiled, every=1e9
+        )
 
     return build
 
@@ -298,3 +302,118 @@ def test_free_waiters_pass_through_a_checkpoint(office, compiled, engine, tmp_pa
         save_checkpoint(simulation, tmp_path / "saved")
         result = load_checkpoint(tmp_path / "saved", compiled=after).run(30)
         assert result.trace[:] == whole.trace[:] and result == whole
+
+
+def test_a_target_that_is_off_duty_stays_a_candidate_and_its_waiters_stay_held(office):
+    def set_duty(world, verb):
+        getattr(world, verb)(world.agents(Clerk)[0])
+
+    shift = come(0, Clerk), (7, set_duty, "off_duty"), (10, set_duty, "on_duty")
+    arrivals = [come(time, errand_at=time + 1) for time in ARRIVALS]
+    assert records(office(*shift, *arrivals, compiled=False), 30) == IN_ORDER
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({"patience": 3.5e9}, "patience"), ({"idle": -1.0}, "idle")]
+)
+def test_an_error_in_joining_is_raised(office, options, words):
+    simulation = office(come(2e8, idle=options.get("idle", 1.0)), patience=options.get("patience"))
+    with pytest.raises(ModelError, match=words):
+        simulation.run(3e8)
+
+
+def odd_trigger(source, target, world):
+    """Each agent asks something else about its target."""
+    if source.n == 0:
+        return type(target) is not B
+    if source.n == 1:
+        return target.__class__ is B or isinstance(target, B)
+    if source.n == 2:
+        return target is None or target.n > 0
+    if source.n == 3:
+        return world.distance(source, target) < 99
+    if source.n == 4:
+        raise ValueError("no target")
+    if source.n == 5:
+        return not target
+    raise KeyboardInterrupt
+
+
+def test_a_trigger_means_the_same_with_no_target_on_both_kernels(compiled):
+    matrix = [Row(A, act("Use", trigger=odd_trigger), B, when_busy=WAIT)]
+    start = [lambda world, n=n: world.spawn(A, n=n) for n in range(6)]
+    simulation = simulate(matrix, *start, space=Torus(9, 9), compiled=compiled)
+    assert sorted(record.source for record in simulation.run(3).trace) == [0, 2, 5]
+    simulation.world.spawn(A, n=6)
+    with pytest.raises(KeyboardInterrupt):
+        simulation.run(4)
+
+
+@pytest.mark.parametrize("count", [2, (2, 3), ALL])
+def test_those_that_need_several_keep_their_order_while_there_are_too_few(count):
+    matrix = [Row(A, once("Lift", 3), B, when_busy=WAIT, count=count)]
+    pair = [later(5, B)] * 2
+    result = simulate(matrix, *(later(time, A) for time in (0, 1, 2)), *pair).run(20)
+    assert [(r.decided, r.start, len(r.targets)) for r in result.trace][:3] == [
+        (0, 5, 2),
+        (1, 8, 2),
+        (2, 11, 2),
+    ]
+
+
+def test_a_waiter_that_is_left_with_too_few_gives_back_what_it_reserved():
+    matrix = [
+        Row(B, once("Own", lambda s, t, w: 2 + 7 * s.id)),
+        Row(A, once("Lift"), B, 0, None, WAIT, count=2),
+    ]
+    dismiss_second = later(3, lambda world: world.remove(world.agents(B)[1]))
+    simulation = simulate(matrix, B, B, later(1, A), dismiss_second, later(5, B))
+    simulation.run(4)
+    assert not any(map(simulation.world.ledger.holder, simulation.world.agents(Agent)))
+    assert [r[2:] for r in timeline(simulation.run(20), "Lift")] == [(5, 6, "done")]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_wait_to_share_a_target_does_not_wait_for_those_who_hold_it(count):
+    matrix = [
+        Row(A, once("Use", 9), B, when_busy=WAIT),
+        Row(C, once("Watch", occupancy=PARALLEL), B, when_busy=WAIT, count=count),
+    ]
+    result = simulate(matrix, A, A, later(1, C), later(2, B), later(2, B)).run(5)
+    assert timeline(result, "Watch") == [("Watch", 2, 2, 3, "done")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_waiter_that_goes_on_does_not_wait_for_a_younger_one(seed):
+    """A needs B and C. C waits for B, which A would reserve if it counted on C."""
+
+    def fits(source, targets, world):
+        return world.now > 2
+
+    matrix = [
+        Row(A, once("Lift", prerequisite=fits), Agent, when_busy=WAIT, count=2),
+        Row(B, once("Own", 5)),
+        Row(C, once("Use"), B, when_busy=WAIT),
+    ]
+    result = simulate(matrix, A, later(0.5, B), later(1.5, C), seed=seed).run(20)
+    assert [(r.interaction, r.decided, r.start) for r in result.trace] == [
+        ("Lift", 0, 6.5),
+        ("Own", 0.5, 0.5),
+        ("Use", 1.5, 5.5),
+    ]
+
+
+def test_a_wolf_whose_prey_has_died_out_still_starves():
+    starve = act(
+        "Starve", 0, trigger=lambda s, t, w: w.now >= 5, effect=lambda s, t, w: w.remove(s)
+    )
+    matrix = [
+        Row(A, starve, priority=1),
+        Row(A, act("Eat"), B, when_busy=WAIT),
+        Row(B, act("Run", 9)),
+    ]
+    simulation = simulate(matrix, B, later(1, A), later(2, on_first(B, "remove")))
+    assert timeline(simulation.run(9))[1:] == [
+        ("Eat", 1, None, 5, "cancelled"),
+        ("Starve", 1, 5, 5, "done"),
+    ]

@@ -18,7 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 def test_on_whole_steps_event_and_parallel_give_the_same_trace(effects, step):
     records = 0
     for seed in range(24):
-        model = (chaos if seed % 2 else ioda_chaos).random_model(seed, grain=step)
+        model = (chaos if seed % 2 else ioda_chaos).random_model(
+            seed, grain=step, scarce=seed >= 18
+        )
         event, parallel = (
             Simulation(model, engine, seed, effects, step, every=5, trace=True).run(30)
             for engine in ("event", "parallel")

@@ -109,7 +109,7 @@ def test_a_range_starts_with_enough_and_all_waits_for_everyone(count, expected):
     ("event", "spare", "expected"),
     [
         (on_first(B, "remove"), True, (3, (1, 2), 7, "done")),
-        (on_first(B, "remove"), False, (2, (), None, "cancelled")),
+        (on_first(B, "remove"), False, (2, (), None, "open")),
         (on_first(B, "interrupt"), False, (2, (), None, "cancelled")),
         (lambda w: setattr(w.agents(B)[0], "n", 1), True, (3, (1, 2), 7, "done")),
     ],

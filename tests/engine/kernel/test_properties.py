@@ -60,8 +60,8 @@ def note(source, target, world):
 
 
 @cache
-def logged_model(seed, keeps, features):
-    options = {"grain": 0.5 * (seed % 3 == 0), "keeps": keeps, "act": LoggedAct}
+def logged_model(seed, keeps, features, scarce):
+    options = {"grain": 0.5 * (seed % 3 == 0), "keeps": keeps, "act": LoggedAct, "scarce": scarce}
     if features:
         model = ioda_chaos.random_model(seed, features=features, team=LoggedTeam, **options)
     else:
@@ -70,11 +70,11 @@ def logged_model(seed, keeps, features):
     return Model([*model.matrix, probe], model.setup, model.space, updates=model.updates)
 
 
-def check(seed, engine, effects, keeps, features=()):
+def check(seed, engine, effects, keeps, features=(), scarce=False):
     """The trace of one random model, and the rules that it broke."""
     for log in (settled, asked, faults):
         log.clear()
-    model = logged_model(seed, keeps, features)
+    model = logged_model(seed, keeps, features, scarce)
     simulation = Simulation(model, engine, seed, effects, step=0.5, every=END, trace=True)
     # Speed: nothing more is wanted, so there is little to ask or to age. The last immigrant is
     # there by the second time.
@@ -146,6 +146,24 @@ def test_so_do_those_with_counts_policies_and_changing_matrices(engine, features
 
 
 @needs_source
+@pytest.mark.slow
+def test_so_do_those_in_which_free_waiters_go_on_in_every_way(monkeypatch):
+    seen, hold_again = Counter(), Waiting._hold_again
+
+    def note_way(self, wait):
+        deciding = wait.source.asked_at == self._clock.tick
+        seen[wait.rule.many, wait.rule.holds, deciding] += 1
+        hold_again(self, wait)
+
+    monkeypatch.setattr(Waiting, "_hold_again", note_way)
+    for seed in range(64):
+        engine, effects = [*HELD][seed % 4], ["start", "end"][seed // 4 % 2]
+        features = ioda_chaos.FEATURES if seed % 5 == 0 else ("many",)
+        assert not check(seed, engine, effects, False, features, scarce=True)[1], seed
+    assert len({way[:2] for way in seen}) == 4 and len({way[::2] for way in seen}) == 4
+
+
+@needs_source
 def test_the_checks_catch_reservations_that_go_to_the_youngest(monkeypatch):
     link = Waiting._add_candidate
 
@@ -173,7 +191,7 @@ def never_release_tools(patch):
 
 
 def never_offer(patch):
-    patch(Waiting, "offer", lambda self, agent: None)
+    patch(Waiting, "serve", lambda self, agent, before: None)
 
 
 def free_without_asking(patch):

@@ -81,8 +81,9 @@ def test_a_waiter_that_no_longer_fits_is_passed_over(change):
     "ending", [on_first(B, "remove"), on_first(A, "remove"), on_first(A, "interrupt")]
 )
 def test_a_wait_that_ends_any_other_way_is_cancelled(effects, ending):
-    matrix = [Row(B, act("Work", 9)), queue(patience=5)]
-    result = simulate(matrix, B, later(1, A), later(2, ending), effects=effects).run(3)
+    matrix = [Row(B, act("Work", 9)), queue(patience=5, within=1)]
+    start = B, later(1, A), later(2, ending)
+    result = simulate(matrix, *start, space=Torus(9, 9), effects=effects).run(3)
     assert timeline(result, "Use")[0] == ("Use", 1, None, 2, "cancelled")
 
 
