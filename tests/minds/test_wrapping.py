@@ -2,7 +2,8 @@
 
 import pytest
 
-from evsim import Agent, Interaction, Model, Row, Simulation, load_checkpoint, save_checkpoint
+from evsim.engine.tracing.tracer import DecisionTracer
+from evsim import PARALLEL, Agent, Interaction, Model, Row, Simulation, load_checkpoint, save_checkpoint
 from evsim.bodies import Body, Drive, Environment, Junction, Move, Roads, Vehicle
 from evsim.minds import (
     Activity,
@@ -188,3 +189,34 @@ def test_a_drive_waits_for_its_target_if_a_rule_gives_one():
 
     model = Model(context_rows(Driver, Pursuit), setup, Environment(roads=ROADS))
     assert Simulation(model).run(2).interactions == 0
+
+
+@pytest.mark.parametrize("way", [in_a_graph, in_a_context])
+def test_it_draws_the_same_numbers(way):
+    def drawn(way):
+        found = []
+
+        def note(source, target, world):
+            found.append(world.random.uniform(1, 2))
+            return found[-1]
+
+        work = Interaction(name="Work", trigger=note, duration=note, begin=note, effect=note)
+        start(way, type("Doer", (Agent,), {}), work)[0].run(9)
+        return found
+
+    assert drawn(way) == drawn(in_a_row) and len(set(drawn(way))) > 16
+
+
+def test_explaining_decisions_leaves_a_graph_its_numbers():
+    def trace(watched):
+        meet = Interaction(occupancy=PARALLEL, trigger=lambda s, t, w: w.random.random() < 0.5)
+        graph = ActivityGraph(
+            [Activity("Rest", 1, rules=[Go("Meet")]), Activity("Meet", meet, target=Clerk, rules=[Go("Rest")])]
+        )
+        family = type("Doer", (GraphAgent,), {})
+        model = Model(graph.rows(family), lambda w: [w.spawn(family), w.spawn(Clerk)])
+        simulation = Simulation(model, trace=True)
+        DecisionTracer(simulation._evsim.kernel, lambda agent: watched, lambda told: None)
+        return simulation.run(40).trace[:]
+
+    assert trace(True) == trace(False)

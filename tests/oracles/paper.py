@@ -97,7 +97,7 @@ def run(algorithm, with_wolf, steps, chance):
                 ]
                 if tuples:
                     interaction, target = tuples[int(len(tuples) * draw()) if tuples[1:] else 0]
-                    chance.begin(a.id, interaction.__name__.title())
+                    chance.begin(a.id, "Prowl" if a in wolves else interaction.__name__.title())
                     interaction(a, target)
                     a.operative = False
                     if target is not None and tags_target(interaction):

@@ -1,13 +1,18 @@
-"""What each release stored opens whole, and goes on as it did then. make_stored.py wrote it."""
+"""What each release stored opens whole, and goes on as it did then. make_stored.py wrote it.
+
+Up to format 2, a run drew from one stream. It is put back wherever the future must be exact.
+"""
 
 import csv
 import gzip
 import json
+import pickle
 import re
 import shutil
 import sys
 import zipfile
 from base64 import b64decode
+from contextlib import nullcontext
 from statistics import fmean
 
 import pytest
@@ -17,9 +22,18 @@ from evsim import Simulation, __version__, load_checkpoint, load_run
 from evsim.cli import main
 from evsim.loading.scenario import bundled
 from evsim.scenarios import hospital
+from tests.oracles.one_stream import one_stream
+from tests.oracles.overlaps import forbidden_overlaps
 from tests.store.stored_cases import CASES, STORED, run_on, summarise
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
+# Rates now draw otherwise. This is the trace, and its length, that 0.2.0 reads from the file.
+OLD_PASTS = {"sir": ("526933c85fdb2fbd3048483a114c13b34114338fdd309761c49ac18c26e1b4da", 20)}
+NO_CHANCE = (
+    "boxes",
+    "boxes-single",
+    "cooperation",
+)  # Once saved, these draw nothing.
 
 
 def read(path):
@@ -84,6 +98,14 @@ def table(folder):
         return [{name: cell(text) for name, text in row.items()} for row in csv.DictReader(file)]
 
 
+def is_keyed(folder):
+    return int(folder.name.rpartition("-")[2]) >= 3
+
+
+def numbers_of(folder):
+    return nullcontext() if is_keyed(folder) else one_stream()
+
+
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -101,15 +123,46 @@ def test_every_kind_of_file_is_stored_and_has_its_expected_results():
 
 @pytest.mark.parametrize(("folder", "name", "expected"), entries("checkpoint-*/expected.json"))
 def test_a_checkpoint_resumes_as_it_did(folder, name, expected):
-    found = run_on(load(folder / f"{name}.ckpt"), expected["until"])
+    if name in OLD_PASTS and not is_keyed(folder):
+        found = summarise(load(folder / f"{name}.ckpt").result())
+        assert (found["trace"], found["records"]) == OLD_PASTS[name]
+        times = len(found["series"]["time"]) - 1  # The last is the time of saving.
+        assert all(found["series"][m][:times] == v[:times] for m, v in expected["series"].items())
+        return
+    with numbers_of(folder):
+        found = run_on(load(folder / f"{name}.ckpt"), expected["until"])
     assert found == near(expected, tolerance_of(folder, name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("folder", "name", "expected"), entries("checkpoint-[12]/expected.json"))
+def test_an_older_checkpoint_keeps_its_past_and_goes_on_with_keys(folder, name, expected):
+    whole, pieces = (load(folder / f"{name}.ckpt") for _ in range(2))
+    past, until = whole.result(), expected["until"]
+    found = run_on(whole, until)
+    pieces.run((past.until + until) / 2)
+    if name != "script":  # Its classes are a main program's.
+        pieces = pickle.loads(pickle.dumps(pieces))
+    assert summarise(pieces.run(until)).items() <= found.items()
+    result, times = whole.result(), len(past.series["time"]) - 1
+    assert all(result.trace[record.id] == record for record in past.trace if record.end is not None)
+    assert near({m: v[:times] for m, v in expected["series"].items()}, 1e-4) == {
+        measure: values[:times] for measure, values in found["series"].items()
+    }
+    assert result.interactions > past.interactions or result.outcomes == expected["outcomes"]
+    if whole._evsim.settings.holding is not False:
+        assert not forbidden_overlaps([r for r in result.trace if r.occupancy != "instant"])
+    if name in NO_CHANCE:
+        assert found["series"] == near(expected["series"], tolerance_of(folder, name))
+        assert found["trace"] == expected["trace"]
 
 
 @pytest.mark.parametrize(("folder", "fork", "expected"), entries("checkpoint-*/forks.json"))
 def test_a_checkpoint_forks_as_it_did(folder, fork, expected, monkeypatch):
     monkeypatch.setattr("evsim.view.plots.series.plot_run", lambda *arguments: None)  # Speed.
     name, *words = fork.split()
-    resume(folder / f"{name}.ckpt", *words, "--until", expected["until"], "--out", "run")
+    with numbers_of(folder):
+        resume(folder / f"{name}.ckpt", *words, "--until", expected["until"], "--out", "run")
     assert summarise(load_run("run")) == near(expected, tolerance_of(folder, name))
     assert expected["series"] != read(folder / "expected.json")[name]["series"]
 
@@ -117,14 +170,18 @@ def test_a_checkpoint_forks_as_it_did(folder, fork, expected, monkeypatch):
 @versions("checkpoint")
 def test_a_checkpoint_forks_from_python_as_from_the_command_line(folder):
     forks, path = read(folder / "forks.json"), folder / "hospital.ckpt"
-    assert summarise(load(path, seed=7).run(60)) == near(forks["hospital --seed 7"])
-    changed = load(path, model=hospital.model(beds=3, rate=1.0, care=0.25))
-    assert summarise(changed.run(60)) == near(forks["hospital --set care=0.25"])
+    with numbers_of(folder):
+        assert summarise(load(path, seed=7).run(60)) == near(forks["hospital --seed 7"])
+        changed = load(path, model=hospital.model(beds=3, rate=1.0, care=0.25))
+        assert summarise(changed.run(60)) == near(forks["hospital --set care=0.25"])
+    futures = [load(path, seed=seed).run(60).trace[:] for seed in (None, 7, 7, 8)]
+    assert futures[0] != futures[1] == futures[2] != futures[3]
 
 
 @versions("checkpoint")
 def test_a_checkpoint_keeps_its_goal_its_parameters_and_its_forks(folder):
-    run = json.loads(resume(folder / "desk-interrupted.ckpt", "--json"))
+    with numbers_of(folder):
+        run = json.loads(resume(folder / "desk-interrupted.ckpt", "--json"))
     assert (run["reached"], run["partial"]) == (30, False)
     assert run["series"] == near(read(folder / "expected.json")["desk-interrupted"]["series"])
     run = json.loads(resume(folder / "hospital-forked.ckpt", "--until", 41, "--json"))
@@ -136,9 +193,8 @@ def test_a_checkpoint_keeps_its_goal_its_parameters_and_its_forks(folder):
 @pytest.mark.parametrize("name", ["hospital", "hospital-compiled"])
 def test_a_checkpoint_resumes_compiled(folder, name):
     pytest.importorskip("numba")
-    expected = read(folder / "expected.json")[name]
-    simulation = load(folder / f"{name}.ckpt", compiled=True)
-    assert run_on(simulation, expected["until"]) == near(expected)
+    plain, compiled = (load(folder / f"{name}.ckpt", compiled=each) for each in (False, True))
+    assert run_on(compiled, 60) == near(run_on(plain, 60))
 
 
 @pytest.mark.parametrize(("folder", "name", "expected"), entries("run-*/expected.json"))
@@ -167,8 +223,9 @@ def test_a_run_folder_opens_whole(folder, name, expected, tmp_path):
 
 @versions("run")
 def test_a_run_folder_equals_the_run_that_it_came_from(folder):
-    simulation = Simulation(hospital.model(beds=2, rate=1.0), trace=True)
-    assert load_run(folder / "hospital") == simulation.run(12.5)
+    with numbers_of(folder):
+        simulation = Simulation(hospital.model(beds=2, rate=1.0), trace=True)
+        assert load_run(folder / "hospital") == simulation.run(12.5)
 
 
 @versions("sweep")

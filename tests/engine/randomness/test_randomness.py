@@ -5,8 +5,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.randomness import SEQUENCES, simulated, uniforms
 from evsim import ModelError
+from evsim.engine.randomness.keys import label_of, word
 from evsim.engine.randomness.stream import Random
+from evsim.engine.randomness.streams import Stream, Streams
+
+
+def seeded(seed):
+    return Random(Streams(seed).draw)
 
 
 @pytest.mark.parametrize(
@@ -25,12 +32,12 @@ from evsim.engine.randomness.stream import Random
     ],
 )
 def test_distributions(name, args, truth):
-    draw = getattr(Random(1), name)
+    draw = getattr(seeded(1), name)
     assert stats.kstest([draw(*args) for _ in range(10_000)], truth.cdf).pvalue > 0.001
 
 
 def test_discrete_draws_are_uniform():
-    random = Random(1)
+    random = seeded(1)
 
     def shuffled():
         items = [0, 1, 2]
@@ -47,10 +54,29 @@ def test_discrete_draws_are_uniform():
     assert {random.integers(-2, 3) for _ in range(100)} == {-2, -1, 0, 1, 2}
 
 
-def test_the_stream_is_numpys_pcg64():
-    random = Random(7)
-    truth = np.random.Generator(np.random.PCG64(np.random.SeedSequence(7).spawn(1)[0]))
-    assert [random.random() for _ in range(1000)] == truth.random(1000).tolist()
+def test_the_generator_is_splitmix64():
+    """The published algorithm's first outputs for the seed 1234567."""
+    truth = [6457827717110365317, 3203168211198807973, 9817491932198370423, 4593380528125082431]
+    assert [word(1234567, n) for n in range(1, 5)] == truth
+    streams = Streams(0)
+    streams.running = Stream(1234567)
+    assert [streams.draw() for _ in truth] == [(each >> 11) / 2**53 for each in truth]
+
+
+def test_labels_never_change():
+    """A checkpoint holds counts by them."""
+    assert label_of("call", "Eat", "effect") == 1709655466304176076
+    assert label_of("seed", 1) != label_of("seed", "1")
+
+
+@pytest.mark.parametrize("name", SEQUENCES)
+def test_draws_are_uniform_and_independent_within_a_key_and_across_keys(name):
+    draws = uniforms(name, 3 * 2**16)
+    assert draws[:200].tolist() == simulated(name, 200)
+    high, low = (draws * 8).astype(int), (draws * 2**53).astype(int) % 8
+    for digits in high, low:
+        triples = np.bincount(digits.reshape(-1, 3) @ [64, 8, 1], minlength=512)
+        assert 1e-4 < stats.chisquare(triples).pvalue < 1 - 1e-4
 
 
 @pytest.mark.parametrize(
@@ -70,10 +96,4 @@ def test_the_stream_is_numpys_pcg64():
 )
 def test_bad_arguments(name, args):
     with pytest.raises(ModelError, match=f"world.random.{name} needs"):
-        getattr(Random(0), name)(*args)
-
-
-def test_the_generator_beneath_is_not_offered():
-    """It is drawn ahead in blocks, so a direct draw would not be repeated after a checkpoint."""
-    public = [value for name, value in vars(Random(0)).items() if not name.startswith("_")]
-    assert not any(isinstance(value, np.random.Generator) for value in public)
+        getattr(seeded(0), name)(*args)

@@ -1,0 +1,92 @@
+"""Marsaglia's Diehard battery, within one stream and across the keys that the kernel derives.
+
+It needs `dieharder` on the path. numpy makes the numbers, once the first of them have been shown to
+be those of a real simulation. Give names of sequences to test only those.
+"""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from evsim import Agent, Interaction, Model, Row, Simulation, World
+from evsim.engine.randomness.keys import CALL, label_of, word
+
+SEED, BLOCK, SAMPLES = 1, 2**14, 20
+# dieharder marks 5, 6 and 7 as suspect, and 14 as not to be used.
+DIEHARD = (0, 1, 2, 3, 4, 8, 9, 10, 11, 12, 13, 15, 16)
+
+
+class Patient(Agent):
+    pass
+
+
+def _key(value: int) -> Any:
+    return np.array([value], np.uint64)
+
+
+SETUP = _key(label_of("seed", SEED))
+PATIENTS = SETUP + _key(label_of("family", "Patient"))
+DURATION = _key(label_of("call", "Stay", "duration"))
+# From the numbers 1, 2, 3, ... to the generator's words.
+SEQUENCES: dict[str, Callable[[Any], Any]] = {
+    # Successive draws of one stream.
+    "stream": lambda n: word(SETUP, n),
+    # The first draw of the first duration of each agent that one stream spawns.
+    "agents": lambda n: word(word(PATIENTS, n) + DURATION + _key(CALL), 1),
+    # The first draw of each of one agent's durations.
+    "calls": lambda n: word(word(PATIENTS, 1) + DURATION + n * _key(CALL), 1),
+}
+
+
+def simulated(name: str, size: int) -> list[float]:
+    """The start of that sequence, as a model draws it."""
+    drawn: list[tuple[int, float]] = []
+
+    def duration(source: Agent, target: None, world: World) -> float:
+        drawn.append((source.id, world.random.random()))
+        return 1.0
+
+    def setup(world: World) -> None:
+        for _ in range(size if name == "agents" else 1):
+            world.spawn(Patient)
+
+    model = Model([Row(Patient, Interaction(name="Stay", duration=duration))], setup)
+    simulation = Simulation(model, seed=SEED)
+    if name == "stream":
+        return [simulation.world.random.random() for _ in range(size)]
+    simulation.run(size if name == "calls" else 1)
+    return [number for _, number in sorted(drawn, key=lambda pair: pair[0])]
+
+
+def uniforms(name: str, size: int) -> Any:
+    return (SEQUENCES[name](np.arange(1, size + 1, dtype=np.uint64)) >> 11) * 2.0**-53
+
+
+def run_test(name: str, test: int) -> list[tuple[str, float, str]]:
+    """dieharder reads 32 bits at a time, so each word gives it two numbers."""
+    command = ["dieharder", "-g", "200", "-d", str(test), "-p", str(SAMPLES)]
+    pipe, numbers = subprocess.PIPE, np.arange(1, BLOCK + 1, dtype=np.uint64)
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as process:
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            for start in count(test << 40, BLOCK):
+                process.stdin.write(SEQUENCES[name](numbers + _key(start)).tobytes())
+        rows = [line.split("|") for line in process.stdout.read().decode().splitlines()]
+    return [(r[0].strip(), float(r[4]), r[5].strip()) for r in rows if "diehard_" in r[0]]
+
+
+def main() -> None:
+    for name in sys.argv[1:] or SEQUENCES:
+        assert uniforms(name, 1000).tolist() == simulated(name, 1000)
+        for test in DIEHARD:
+            for title, p, verdict in run_test(name, test):
+                print(f"{name:7} {title:22} p = {p:.4f}  {verdict}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
