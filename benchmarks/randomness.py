@@ -67,9 +67,9 @@ def uniforms(name: str, size: int) -> Any:
     return (SEQUENCES[name](np.arange(1, size + 1, dtype=np.uint64)) >> 11) * 2.0**-53
 
 
-def run_test(name: str, test: int) -> list[tuple[str, float, str]]:
+def run_test(name: str, test: int, samples: int) -> list[tuple[str, float, str]]:
     """dieharder reads 32 bits at a time, so each word gives it two numbers."""
-    command = ["dieharder", "-g", "200", "-d", str(test), "-p", str(SAMPLES)]
+    command = ["dieharder", "-g", "200", "-d", str(test), "-p", str(samples)]
     pipe, numbers = subprocess.PIPE, np.arange(1, BLOCK + 1, dtype=np.uint64)
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as process:
         assert process.stdin and process.stdout
@@ -84,7 +84,11 @@ def main() -> None:
     for name in sys.argv[1:] or SEQUENCES:
         assert uniforms(name, 1000).tolist() == simulated(name, 1000)
         for test in DIEHARD:
-            for title, p, verdict in run_test(name, test):
+            found = run_test(name, test, SAMPLES)
+            # By chance, one result in a hundred is weak. A real fault grows with more samples.
+            if any(verdict == "WEAK" for _, _, verdict in found):
+                found += run_test(name, test, 5 * SAMPLES)
+            for title, p, verdict in found:
                 print(f"{name:7} {title:22} p = {p:.4f}  {verdict}", flush=True)
 
 

@@ -18,7 +18,7 @@ from evsim.engine.kernel.activation import DECISION, Try
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targets
 from evsim.engine.output.agents import AgentSamples
 from evsim.engine.output.statistics import TOO_OLD
-from evsim.engine.processes.timers import Timer, function_name
+from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.keys import label_of, word
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.randomness.streams import Stream
@@ -236,8 +236,7 @@ class Reader:
         streams.setup.key = label_of("generator", generator["state"]["state"], ties)
         for timer in self._things.values():
             if type(timer) is Timer:
-                label = label_of("timer", function_name(timer.function))
-                timer.stream = Stream(streams.new_key(label))
+                timer._evsim_take_stream()
 
     def _reseed(self, seed: int, state: Mapping[str, Any]) -> None:
         """From now on, draw other numbers and order ties otherwise."""
@@ -245,7 +244,8 @@ class Reader:
         # With the time, so that it is not a repeat of any run's first draws.
         self._simulation._evsim.generators = SharedGenerators.seeded([seed, tick + 1])
         keyed = {thing for thing in things if type(thing) in (Stream, AgentState)}
-        keyed |= {timer.stream for timer in things if type(timer) is Timer}  # Of an older format.
+        # Those of an older format's timers were not in the file.
+        keyed |= {timer.stream for timer in things if type(timer) is Timer and timer.stream}
         for thing in keyed | {self._kernel.streams.setup}:
             thing.key = word(thing.key + label_of("fork", seed, tick), 1)
         for clock in state.get("rate_clocks", {}).values():

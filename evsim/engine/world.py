@@ -250,18 +250,19 @@ class World:
             _as_given(kernel, time) if isinstance(late, Timer) and late.calls(fn) else plain(time)
         )
         tick = kernel.clock.coming(time, "The time given to world.at")
-        return start_timer(kernel, tick, None, fn, *args)
+        return start_timer(kernel, tick, None, fn, *args)._evsim_take_stream()
 
     def after(self, delay: float, fn: Callable[..., object], *args: Any) -> Timer:
         """Call `fn(world, *args)` after a delay. The handle has `cancel()`."""
         kernel = self._evsim
         tick = kernel.clock.after(_as_given(kernel, delay), "The delay given to world.after")
-        return start_timer(kernel, tick, None, fn, *args)
+        return start_timer(kernel, tick, None, fn, *args)._evsim_take_stream()
 
     def every(self, period: float, fn: Callable[..., object], *args: Any) -> Timer:
         """Call `fn(world, *args)` now and then at each period. The handle has `cancel()`."""
         ticks = period_ticks(period, "The period given to world.every")
-        return start_timer(self._evsim, self._evsim.clock.process_tick, ticks, fn, *args)
+        now = self._evsim.clock.process_tick
+        return start_timer(self._evsim, now, ticks, fn, *args)._evsim_take_stream()
 
     # Claims.
 

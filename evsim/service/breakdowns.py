@@ -6,6 +6,7 @@ from typing import Any
 
 from evsim.engine.layers import NotCompiled
 from evsim.engine.processes.timers import Timer
+from evsim.engine.randomness.streams import Streams
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
 from evsim.model.distribution import describe_length
@@ -116,7 +117,9 @@ class BreakdownsRun(MembersRun):
     def draw(self, world: Any, member: Member, name: str, at_least: int = 0) -> int:
         """Only this draws: for each member, `up` and `repair` by turns."""
         length = self.process.up if name == "up" else self.process.repair
-        return draw_ticks(length, world, f"In {self.process}, {name}", at_least)
+        streams: Streams = world._evsim.streams
+        given = length, world, f"In {self.process}, {name}", at_least
+        return streams.resume(member.agent._evsim, self.label, draw_ticks, *given)
 
     def stop_clock(self, world: Any, member: Member) -> None:
         if member.timer is not None:

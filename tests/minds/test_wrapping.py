@@ -2,15 +2,25 @@
 
 import pytest
 
-from evsim.engine.tracing.tracer import DecisionTracer
-from evsim import PARALLEL, Agent, Interaction, Model, Row, Simulation, load_checkpoint, save_checkpoint
+from evsim import (
+    PARALLEL,
+    Agent,
+    Interaction,
+    Model,
+    Row,
+    Simulation,
+    load_checkpoint,
+    save_checkpoint,
+)
 from evsim.bodies import Body, Drive, Environment, Junction, Move, Roads, Vehicle
+from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.minds import (
     Activity,
     ActivityGraph,
     Actor,
     Behaviour,
     Context,
+    Go,
     GraphAgent,
     context_rows,
 )
@@ -211,7 +221,10 @@ def test_explaining_decisions_leaves_a_graph_its_numbers():
     def trace(watched):
         meet = Interaction(occupancy=PARALLEL, trigger=lambda s, t, w: w.random.random() < 0.5)
         graph = ActivityGraph(
-            [Activity("Rest", 1, rules=[Go("Meet")]), Activity("Meet", meet, target=Clerk, rules=[Go("Rest")])]
+            [
+                Activity("Rest", 1, rules=[Go("Meet")]),
+                Activity("Meet", meet, target=Clerk, rules=[Go("Rest")]),
+            ]
         )
         family = type("Doer", (GraphAgent,), {})
         model = Model(graph.rows(family), lambda w: [w.spawn(family), w.spawn(Clerk)])

@@ -76,7 +76,7 @@ class Timer:
         self.function = function
         self.arguments = arguments
         self.callbacks = ()
-        self.stream: Stream | None = None
+        self.stream: Stream | None = None  # evsim's own timers need none.
 
     def cancel(self) -> None:
         """Stop the timer. Harmless if it has fired or is already cancelled."""
@@ -107,6 +107,12 @@ class Timer:
         """Whether it runs the same code, with whatever arguments."""
         return _code_of(function) is _code_of(self.function)
 
+    def _evsim_take_stream(self) -> "Timer":
+        """From the stream that is running."""
+        label = label_of("timer", function_name(self.function))
+        self.stream = Stream(self._kernel.streams.new_key(label))
+        return self
+
     def _set(self, tick: int) -> None:
         self.callbacks = (Timer._fire,)
         self._kernel.clock.post(self, tick)
@@ -115,7 +121,10 @@ class Timer:
         # Set first, so that the function can cancel the next call, and an error does not.
         if self._period is not None:
             self._set(self._kernel.clock.process_tick + self._period)
-        if isgenerator(self._kernel.streams.using(self.stream, self.function, *self.arguments)):
+        streams = self._kernel.streams
+        if isgenerator(
+            streams.using(self.stream or streams.running, self.function, *self.arguments)
+        ):
             raise ModelError(
                 "A timer cannot run a generator. Start it with world.env.process(...)."
             )
@@ -132,5 +141,4 @@ def start_timer(
     kernel.check_function(function)
     timer = Timer(kernel, period, function, (kernel.world, *arguments))
     timer._set(tick)
-    timer.stream = Stream(kernel.streams.new_key(label_of("timer", function_name(function))))
     return timer

@@ -27,7 +27,7 @@ from evsim import (
     save_checkpoint,
 )
 from evsim.engine.randomness.streams import Streams
-from evsim.service import Arrivals
+from evsim.service import Arrivals, Breakdowns, Roster
 from tests.tiny import ENGINES, A, B, C, act, both_ways, needs_source, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
@@ -175,6 +175,25 @@ def test_a_rate_is_exact_while_its_sum_changes():
     sums = [0] + [whole + part + 2 * max(part - 0.25, 0) for whole, part in times]
     gaps = [after - before for before, after in pairwise(sums)]
     assert stats.kstest(gaps, "expon").pvalue > 0.001
+
+
+def test_each_machine_has_its_own_breakdowns_and_fields():
+    def run(staff):
+        def fields(world):
+            return {"n": world.random.integers(0, 10**9)}
+
+        def length(world):
+            return world.random.exponential(2)
+
+        processes = [Roster(A, staff, fields=fields), Breakdowns(A, length, length)]
+        simulation = Simulation(Model([], processes=processes), trace=True)
+        trace = simulation.run(30).trace
+        spells = [[(r.start, r.end) for r in trace if r.source == id] for id in (0, 1)]
+        return spells, simulation.world.values(A, "n")[:2].tolist()
+
+    spells, numbers = run(2)
+    assert run(5) == (spells, numbers) and len(spells[0]) > 3
+    assert spells[0] != spells[1] and numbers[0] != numbers[1]
 
 
 def note(world, *more):
