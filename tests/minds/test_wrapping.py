@@ -219,7 +219,9 @@ def test_it_draws_the_same_numbers(way):
 
 def test_explaining_decisions_leaves_a_graph_its_numbers():
     def trace(watched):
-        meet = Interaction(occupancy=PARALLEL, trigger=lambda s, t, w: w.random.random() < 0.5)
+        meet = Interaction(
+            occupancy=PARALLEL, duration=1, trigger=lambda s, t, w: w.random.random() < 0.5
+        )
         graph = ActivityGraph(
             [
                 Activity("Rest", 1, rules=[Go("Meet")]),
