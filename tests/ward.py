@@ -7,7 +7,7 @@ a nurse for 2. Nurse 0 is off duty from 1.75 to 9, and nurse 1 from 5 to 8.
     time   nurse 0              nurse 1          waiting
     0.5    Treat 3
     1.75   overruns                              4, which has reserved nurse 1, and 5
-    2                           Rescue 6
+    2                           Rescue 6         4 and 5
     4.5    off duty             Treat 4          5
     5                           off duty, at once; 4 will resume
     7                                            7, 8, 4 and 5

@@ -12,7 +12,8 @@ from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.totals import OPEN, OUTCOMES
 from evsim.engine.output.agents import AgentSamples
-from evsim.engine.output.diagnosis import deadlocks, starvation
+from evsim.engine.output.deadlock import deadlocks
+from evsim.engine.output.diagnosis import needless_preemption, overlooked, starvation
 from evsim.engine.output.result import Result
 from evsim.engine.output.sampling import sample
 from evsim.engine.output.statistics import COMPILED
@@ -187,8 +188,10 @@ class Run:
         """Each by its subject."""
         ledger, rules = self.kernel.ledger, self.kernel.matrix.rules
         found = dict(starvation({rule: ledger.row_totals(rule) for rule in rules}))
-        if ledger.holds:
-            found.update(deadlocks(wait for rule in rules for wait in ledger.waiters(rule)))
+        found.update(deadlocks(self.kernel, self.processes))
+        if isinstance(self.kernel, Kernel):  # A compiled run has no queues.
+            found.update(overlooked(self.kernel))
+            found.update(needless_preemption(self.kernel))
         return found
 
     def result(self, warnings: dict[object, str]) -> Result:

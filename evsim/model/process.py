@@ -19,6 +19,10 @@ class ProcessRun:
         """Setup is over."""
         raise NotImplementedError
 
+    def may_spawn(self) -> bool:
+        """Whether it may yet add a member to its family, which could end a deadlock."""
+        return False
+
     def revise(self, world: Any, before: Any) -> None:
         """A fork has put another `process` in the place of `before`."""
         raise NotImplementedError

@@ -80,6 +80,7 @@ def _slice(bar: Bar, thread: int) -> dict[str, Any]:
             "record": record.id,
             "source": record.source,
             "targets": " ".join(map(str, record.targets)),
+            **({} if record.resumes is None else {"resumes": record.resumes}),
             "outcome": "started"
             if bar.role == WAITING and record.start is not None
             else record.outcome,

@@ -95,15 +95,13 @@ class Names:
     def note(self, bar: Bar) -> None:
         family: type[Agent] | None = Agent
         if self._trace is not None:
-            row = self._trace.rules[self._trace.entry(bar.record.id).rule].row
+            rule = self._trace.rules[self._trace.entry(bar.record.id).rule]
             if bar.role in (SOURCE, WAITING, OFF_DUTY):
-                family = row.source
-            elif isinstance(row.target, tuple):
-                family = row.target[0 if bar.role == KEPT else bar.record.targets.index(bar.agent)]
-                if bar.role == KEPT and len(set(row.target)) > 1:  # It has one of them alone.
-                    family = Agent
+                family = rule.row.source
+            elif rule.places is not None and bar.role != KEPT:
+                family = rule.places[bar.record.targets.index(bar.agent)]
             else:
-                family = row.target
+                family = rule.target
         if family and issubclass(family, self._families.get(bar.agent, Agent)):
             self._families[bar.agent] = family
 

@@ -116,6 +116,9 @@ class ArrivalsRun(ProcessRun):
     def start(self, world: Any) -> None:
         self.plan(world, 0)
 
+    def may_spawn(self) -> bool:
+        return self.timer is not None
+
     def revise(self, world: Any, before: Any) -> None:
         process, now = self.process, nominal_tick(world)
         if (process.rate, process.gap, process.ticks) == (before.rate, before.gap, before.ticks):

@@ -110,6 +110,10 @@ class RosterRun(MembersRun):
         self.read_count(world)
         super().start(world)
 
+    def may_spawn(self) -> bool:
+        more = max(self.process.count.values) > len(self.on) + len(self.off)
+        return more and self.timer is not None
+
     def revise(self, world: Any, before: Any) -> None:
         if self.process.count != before.count:
             if self.timer is not None:

@@ -1,5 +1,6 @@
 """The interaction matrix in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from evsim.model.interaction import INSTANT, occupancy_of
 from evsim.model.model import Model
 from evsim.model.policy import describe_count, describe_policy
 from evsim.model.reach import describe_reach
-from evsim.model.row import SKIP, WAIT, Row, Update
+from evsim.model.row import QUEUE, SKIP, WAIT, Row, Update
 
 CORNER, NO_TARGET = "source \\ target", "no target"
 UPDATES = "(updates)"
@@ -28,7 +29,26 @@ def describe_row(row: Row) -> dict[str, Any]:
         "when_busy": str(row.when_busy),
         "occupancy": occupancy_of(interaction, row.rate),
         "duration": describe_length(duration),
+        "queue": ", ".join(_queue_options(row)),
     }
+
+
+def _queue_options(row: Row) -> Iterator[str]:
+    """Those that differ from the default."""
+    if row.urgency != 0:
+        yield f"urgency {describe_length(row.urgency)}"
+    if row.preempts:
+        yield "pre-empts"
+    if not row.reserve:
+        yield "reserves nothing"
+    if row.linger is not None:
+        yield f"lingers {describe_length(row.linger)}"
+    if row.interaction.after_interrupt is not None:
+        yield f"{str(row.interaction.after_interrupt).lower()}s if interrupted"
+
+
+def _target_name(row: Row) -> str | None:
+    return " + ".join(family.__name__ for family in row.families) or None
 
 
 def describe_rate(row: Row) -> str:
@@ -59,17 +79,15 @@ def matrix_of(model: Model) -> Matrix:
     everything: list[Row | Update] = [*rows, *model.updates]
     sources = [*dict.fromkeys(row.source for row in everything)]
     # Families come in one order on both axes, so that those acting on their own kind line up.
-    targeted = dict.fromkeys(row.target for row in rows)
-    targets = [
-        family for family in dict.fromkeys([None, *sources, *targeted]) if family in targeted
-    ]
+    targeted = {row.target: _target_name(row) for row in rows}
+    targets = [each for each in dict.fromkeys([None, *sources, *targeted]) if each in targeted]
     cells: list[list[list[dict[str, Any]]]] = [[[] for _ in targets] for _ in sources]
     for row in sorted(rows, key=lambda row: -row.priority):
         told = describe_row(row) | _details(row)
         cells[sources.index(row.source)][targets.index(row.target)].append(
             told | {"summary": _summary(row, told)}
         )
-    names = [family.__name__ if family else None for family in targets]
+    names = [targeted[each] for each in targets]
     if model.updates:
         names.append(UPDATES)
         updates = sorted(model.updates, key=lambda update: -update.priority)
@@ -104,9 +122,10 @@ def _summary(row: Row, told: dict[str, Any]) -> str:
         words += [told["occupancy"], told["count"], told["reach"]]
         if row.when_busy != SKIP:
             words.append(f"{told['when_busy']}s if busy")
-        if row.when_busy == WAIT and told["patience"]:
+        if row.when_busy in (WAIT, QUEUE) and told["patience"]:
             words.append(f"patience {told['patience']}")
-        if row.when_busy == WAIT and row.triage is not None:
+        if row.when_busy in (WAIT, QUEUE) and row.triage is not None:
             words.append("triage")
     words += [flag for flag in ("interruptible", "keeps") if told[flag]]
+    words.append(told["queue"])
     return ", ".join(filter(None, words))

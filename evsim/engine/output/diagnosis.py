@@ -1,15 +1,20 @@
-"""Warnings about a run that ended normally: starvation and deadlock."""
+"""Warnings about rows that did not work as they were meant to, in a run that ended normally."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
 
+from evsim.engine.kernel.activation import OFFER, PATIENCE, RATE
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import RowTotals
-from evsim.engine.time.ticks import show
+from evsim.engine.processes.updates import updates
+from evsim.engine.tracing.fitting import would_fit
+from evsim.engine.tracing.places import lacking, overlap
 from evsim.model.interaction import PARALLEL
 from evsim.model.row import INTERRUPT
-from evsim.space.grid import BY_ID
 
+MOST_PAIRS = 500  # Of one row's waiters and free targets, that are tested at the end of a run.
 STARVED_SHARE = 0.9
 ENOUGH_DECISIONS = 30
 
@@ -20,11 +25,16 @@ def starvation(rules: Mapping[Rule, RowTotals]) -> Iterator[tuple[object, str]]:
         starved, chances = totals.starved, totals.starved + totals.served
         if starved < ENOUGH_DECISIONS or starved < STARVED_SHARE * chances:
             continue
-        advice = "Use when_busy=WAIT to queue for the target, or INTERRUPT to cut its work short."
+        advice = (
+            "Use when_busy=QUEUE to wait for the service, WAIT to wait for the targets in sight, "
+            "or INTERRUPT to cut their work short."
+        )
+        if rule.places is not None:
+            advice = "Use when_busy=QUEUE, which reserves its targets as they come free."
         if rule.occupancy == PARALLEL:
             advice = f"This engine holds even the targets of PARALLEL interactions. {advice}"
         elif rule.when_busy is INTERRUPT:
-            advice = "INTERRUPT cuts only interruptible claims. Mark more so, or use WAIT."
+            advice = "INTERRUPT cuts only interruptible claims. Mark more so, or use QUEUE or WAIT."
         warning = (
             f"The row {rule.row} is starved: at {starved:,} of the {chances:,} decisions where it "
             f"was possible ({starved / chances:.1%}), it was blocked only because every target "
@@ -33,61 +43,90 @@ def starvation(rules: Mapping[Rule, RowTotals]) -> Iterator[tuple[object, str]]:
         yield rule, warning
 
 
-def deadlocks(waits: Iterable[OpenRecord]) -> Iterator[tuple[object, str]]:
-    """A subject and a warning for each cycle of waiters that only the world could break."""
-    stuck = _stuck([wait for wait in waits if wait.due is None])
-    visited: set[OpenRecord] = set()
-    for wait in sorted(stuck, key=BY_ID):
-        path = []
-        while wait not in visited:
-            visited.add(wait)
-            path.append(wait)
-            blocker = _blocker(_first_candidate(wait))
-            assert blocker is not None
-            wait = blocker
-        if wait in path:
-            cycle = path[path.index(wait) :]
-            since = show(max(wait.decided for wait in cycle))
+def overlooked(kernel: Kernel) -> Iterator[tuple[object, str]]:
+    """The same for each QUEUE row whose waiters have stood beside a free target that fitted."""
+    for rule in kernel.matrix.rules:
+        if rule.queue is None or not rule.selective:
+            continue
+        count, pair = rule.totals.overlooked, _overlooked_now(kernel, rule)
+        if count or pair:
+            when = [f"a newcomer found that {count:,} time{'s' * (count > 1)}"] if count else []
+            if pair:
+                when.append(f"at the end, {pair[0].source.agent!r} stands beside {pair[1].agent!r}")
             warning = (
-                f"Deadlock since time {since}: {'; '.join(map(_link, cycle))}. This cycle lasts "
-                "until world.release breaks it. Give one of these rows a patience, or have "
-                "every agent take things in the same order."
+                f"The row {rule.row} has left waiters beside a free target that fitted them, so "
+                f"its waits are too long: {', and '.join(when)}. Nothing tests a pair when its "
+                "prerequisite or a position changes. After such a change, call world.wake on the "
+                "waiter or on the target."
             )
-            yield frozenset(wait.id for wait in cycle), warning
+            yield ("overlooked", rule.index), warning
 
 
-def _stuck(waits: list[OpenRecord]) -> set[OpenRecord]:
-    """The largest set of waits all of whose candidates are held up by waits in that set."""
-    stuck = {wait for wait in waits if len(wait.candidates or ()) > len(wait.reserved or ())}
-    blocks = defaultdict(list)
-    for wait in stuck:
-        for candidate in wait.candidates or ():
-            blocks[_blocker(candidate)].append(wait)
-    moving = [blocker for blocker in blocks if blocker not in stuck]
-    while moving:
-        for wait in blocks.get(moving.pop(), ()):
-            if wait in stuck:
-                stuck.remove(wait)
-                moving.append(wait)
-    return stuck
+def _overlooked_now(kernel: Kernel, rule: Rule) -> tuple[OpenRecord, AgentState] | None:
+    # A policy cannot be asked, and some rows leave targets free until they have enough.
+    if rule.narrows or not rule.waiters or (rule.many and not (rule.holds and rule.row.reserve)):
+        return None
+    for family in rule.families:
+        members = kernel.matrix.family(family).members
+        free = (a for a in members if (a.claim if rule.holds else a.off) is None)
+        pairs = (
+            (wait, agent)
+            for agent in free
+            for wait in rule.waiters
+            if wait.decided < kernel.clock.tick
+        )
+        for wait, agent in islice(pairs, MOST_PAIRS):
+            if family in lacking(rule, wait.reserved or ()) and would_fit(kernel, wait, agent):
+                return None if _may_be_seen_to(kernel) else (wait, agent)
+    return None
 
 
-def _blocker(agent: AgentState) -> OpenRecord | None:
-    """The record that must end before the agent can come free."""
-    claim = agent.claim
-    while claim is not None and claim.kept:
-        claim = claim.source.claim
-    return claim
+def _may_be_seen_to(kernel: Kernel) -> bool:
+    """A run stops before the timers and the offers of its last instant."""
+    now, soonest = kernel.clock.tick, kernel.clock.soonest
+    for tick, phase, _, subject in kernel.activation.pending():
+        if phase in (OFFER, PATIENCE) and tick <= soonest:
+            return True
+        if phase < RATE and tick <= now and getattr(subject, "function", None) is not updates:
+            return True
+    return False
 
 
-def _first_candidate(wait: OpenRecord) -> AgentState:
-    return next(agent for agent in wait.candidates or () if agent.claim is not wait)
+def needless_preemption(kernel: Kernel) -> Iterator[tuple[object, str]]:
+    """The same for each row that is to pre-empt, has waited, and never can."""
+    rules = [rule for rule in kernel.matrix.rules if rule.hooks.listed and not rule.instant]
+    for rule in rules:
+        if not (rule.row.preempts and rule.holds and _has_waited(rule, kernel.clock.tick)):
+            continue
+        others = [other for other in rules if _holds_targets_of(other, rule)]
+        lesser = [other for other in others if _may_be_less_urgent(other.row, rule.row)]
+        if any(other.interruptible for other in lesser):
+            continue
+        others = [other for other in others if other is not rule]
+        if names := " or ".join(dict.fromkeys(other.name for other in lesser)):
+            why = "nothing less urgent is interruptible"
+            cure = f"Set interruptible=True on {names}, with after_interrupt=RESUME to go on later"
+        else:
+            why = "nothing that holds its targets is less urgent"
+            cure = f"Give it an urgency above {rule.row.urgency:g}" if others else ""
+            cure = cure or "Make its urgency a function of the source"
+            if not any(other.interruptible for other in others or [rule]):
+                cure += ", and set interruptible=True on what it is to cut short"
+        warning = (
+            f"The row {rule.row} has preempts=True, but can never pre-empt, so its sources have "
+            f"waited: {why}. {cure}, or leave out preempts."
+        )
+        yield ("preempts", rule.index), warning
 
 
-def _link(wait: OpenRecord) -> str:
-    wanted = _first_candidate(wait)
-    assert wanted.claim is not None
-    verb = "keeps" if wanted.claim.kept else "has reserved"
-    holder = wanted.claim.source
-    held = "which waits too" if holder is wanted else f"which {holder.agent!r} {verb}"
-    return f"{wait.source.agent!r} waits in {wait.rule.name} for {wanted.agent!r}, {held}"
+def _has_waited(rule: Rule, now: int) -> bool:
+    return rule.totals.waiting_area + len(rule.waiters) * now > 0
+
+
+def _holds_targets_of(other: Rule, rule: Rule) -> bool:
+    held = [other.row.source, *(other.families if other.holds else ())]
+    return any(overlap(a, b) for a in held for b in rule.families)
+
+
+def _may_be_less_urgent(other: Any, row: Any) -> bool:
+    return callable(other.urgency) or callable(row.urgency) or other.urgency < row.urgency

@@ -20,7 +20,7 @@ def families_of(
     kernel: Kernel, rules: list[Rule], declared: Iterable[type[Agent]]
 ) -> list[type[Agent]]:
     """One of evsim's own counts only if it has members or a row names it."""
-    named = {cls for rule in rules for cls in (rule.row.source, rule.target)}
+    named = {cls for rule in rules for cls in (rule.row.source, *rule.families)}
     named |= {type(agent) for agent in kernel.world.agents(Agent)}
     known = dict.fromkeys([*declared, *(family.cls for family in kernel.matrix.families)])
     return [cls for cls in known if cls in named or not is_evsims(cls)]

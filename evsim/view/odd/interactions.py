@@ -1,5 +1,6 @@
 """The matrix, and each of its rows in prose."""
 
+from collections import Counter
 from collections.abc import Iterator
 from inspect import isroutine
 from typing import Any
@@ -26,6 +27,7 @@ from evsim.model.policy import (
 from evsim.model.reach import Links, Reach, Shape
 from evsim.model.row import INTERRUPT, WAIT, Row
 from evsim.view.odd import words
+from evsim.view.odd.queues import describe_queue, describe_rejoining, patience
 from evsim.view.odd.words import bullets, listed, name, number, text, units, value
 
 _ARRIVES = "it reaches its goal, if it has one"
@@ -34,13 +36,15 @@ _ENDS_EARLY = {"seek": _ARRIVES, "drive": _ARRIVES, "cross junction": "the vehic
 
 def describe_matrix(rules: list[Rule]) -> Iterator[str]:
     sources = [*dict.fromkeys(rule.row.source for rule in rules)]
-    targeted = dict.fromkeys(rule.target for rule in rules)
-    targets = [cls for cls in dict.fromkeys([None, *sources, *targeted]) if cls in targeted]
-    lines = [["source", *(f"on {name(cls)}" if cls else "with no target" for cls in targets)]]
+    targeted = dict.fromkeys(map(_families, rules))
+    in_order = dict.fromkeys([(), *((source,) for source in sources), *targeted])
+    targets = [each for each in in_order if each in targeted]
+    heads = (f"on {' + '.join(map(name, each))}" if each else "with no target" for each in targets)
+    lines = [["source", *heads]]
     lines.append(["---"] * len(lines[0]))
     for source in sources:
         own = [rule for rule in rules if rule.row.source is source]
-        cells = [dict.fromkeys(text(r.name) for r in own if r.target is cls) for cls in targets]
+        cells = [dict.fromkeys(text(r.name) for r in own if _families(r) == t) for t in targets]
         lines.append([name(source), *map(", ".join, cells)])
     yield (
         "An interaction is done by one agent, its source, and may be done to others, its targets. "
@@ -48,6 +52,10 @@ def describe_matrix(rules: list[Rule]) -> Iterator[str]:
         "which must stay true. The matrix shows who may do what to whom."
     )
     yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _families(rule: Rule) -> tuple[type[Agent], ...]:
+    return tuple(rule.places or rule.families)
 
 
 def describe_choices(kernel: Kernel, rules: list[Rule]) -> Iterator[str]:
@@ -81,7 +89,7 @@ def describe_undergone(rules: list[Rule], families: list[type[Agent]]) -> Iterat
         cls: dict.fromkeys(
             f"{text(rule.name)} by {name(rule.row.source)}"
             for rule in targeted
-            if rule.target in cls.__mro__
+            if rule.takes(set(cls.__mro__))
         )
         for cls in families
     }
@@ -140,6 +148,7 @@ def _row(kernel: Kernel, rule: Rule) -> str:
     if rule.target is not None and not rule.instant:
         told += f" {_holding(rule)}"
     told += " It can be interrupted." * (rule.interruptible and not rule.instant)
+    told += describe_rejoining(rule)
     if isinstance(step := rule.interaction, Step) and step.activity.rules:
         next_ones = dict.fromkeys(f"*{text(go.to)}*" for go in step.activity.rules)
         told += f" Its rules lead to {listed(next_ones, 'or')}."
@@ -174,6 +183,10 @@ def _targets(row: Row) -> str:
     family, policy = name(row.target), row.choose
     count = "every" if row.count is ALL else describe_count(row.count)
     whom = f"one {family}" if count == "1" else f"{count} members of {family}"
+    if isinstance(row.target, tuple):
+        each = Counter(row.families).items()
+        whom = listed(f"one {name(f)}" if n == 1 else f"{n} members of {name(f)}" for f, n in each)
+        whom += " together" * (len(row.families) > 1)
     told = f", on {f'every {family}' if count == 'every' else whom}{_reach(row)}"
     if policy is None or policy is BY_INTERACTION:
         return told + ", with one chance in the draw however many there are" * (policy is not None)
@@ -212,20 +225,18 @@ def _duration(kernel: Kernel, rule: Rule) -> str:
 
 def _holding(rule: Rule) -> str:
     row, whom = rule.row, "targets" if rule.many else "target"
-    if not rule.holds:
-        return f"It does not hold its {whom}, which may be busy."
     told = f"It holds its {whom}" + ", even after its end, until a release" * rule.keeps
+    if not rule.holds:
+        told = f"It does not hold its {whom}, which may be busy"
+    if rule.queue is not None:
+        return f"{told}. {describe_queue(rule)}"
+    if not rule.holds:
+        return f"{told}."
     if rule.when_busy == INTERRUPT:
         return f"{told}. A busy target is interrupted, if what holds it allows that."
     if rule.when_busy != WAIT:
         return f"{told}. A busy target is passed over."
-    limit = ""
-    if isinstance(row.patience, Distribution):
-        limit = f" for a patience drawn from {text(repr(row.patience))}"
-    elif callable(row.patience):
-        limit = " for as long as its patience lasts"
-    elif row.patience is not None:
-        limit = f" for a patience of {units(row.patience)}"
+    limit = patience(row)
     order = f"by the highest value of {name(row.triage)}" if row.triage else "in order of arrival"
     lack = "too few are" if rule.many else "none is"
     return f"{told}. If {lack} free the source waits{limit}, and waiters are served {order}."
@@ -240,7 +251,7 @@ def _who_has(kernel: Kernel, rule: Rule) -> str:
         told += f" At the start, {having:,} of the {len(sources.members):,} can do it."
     elif not having and (sources.members or not sources.has(rule)):
         told += " At the start, none can do it."
-    targets = matrix.family(rule.target).members if rule.target else {}
+    targets = {agent for family in rule.families for agent in matrix.family(family).members}
     if (open_to := sum(map(rule.can_target, targets))) < len(targets):
         told += f" At the start, {open_to:,} of the {len(targets):,} targets can undergo it."
     return told

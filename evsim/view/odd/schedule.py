@@ -11,7 +11,7 @@ from evsim.minds.contexts.agents import Resource
 from evsim.minds.contexts.rows import Perform
 from evsim.minds.graphs.step import Step
 from evsim.model.agent import Agent
-from evsim.model.row import INTERRUPT, WAIT
+from evsim.model.row import SKIP, WAIT
 from evsim.view.odd.words import bullets, listed, name, text, units
 
 _HOLDING = {
@@ -31,6 +31,7 @@ def describe_schedule(kernel: Kernel, rules: list[Rule]) -> Iterator[str]:
     chosen = [rule for rule in rules if rule.row.rate is None]
     rated = len(chosen) < len(rules)
     waiting = any(rule.holds and rule.when_busy == WAIT and rule.target for rule in rules)
+    queued = any(rule.queue is not None for rule in rules)
     if settings.step is None:
         yield "Time is continuous. Events that fall at the same instant go in this order:"
     else:
@@ -44,8 +45,9 @@ def describe_schedule(kernel: Kernel, rules: list[Rule]) -> Iterator[str]:
     stages += [f"The measures are sampled, at each multiple of {units(to_time(settings.every))}."]
     stages += ["Timers and updates that are due run, in the order in which they were set."]
     stages += ["Interactions with a rate are drawn."] * (rated and settings.step is not None)
-    stages += ["Free agents are offered to those waiting for them."] * waiting
+    stages += ["Free agents are offered to those waiting for them."] * (waiting or queued)
     stages += ["Waiters whose patience has run out, or who have no target left, give up."] * waiting
+    stages += ["Those in a queue look for targets, or run out of patience."] * queued
     stages += ["Agents that are free, and not resting, decide."] * bool(chosen)
     yield "\n".join(f"{place}. {stage}" for place, stage in enumerate(stages, 1))
     if settings.step is None and lasting:
@@ -59,6 +61,16 @@ def describe_schedule(kernel: Kernel, rules: list[Rule]) -> Iterator[str]:
         yield (
             f"{kind} holds its source, which decides nothing until it is free.{targets} "
             f"{_EFFECTS[settings.effects]}"
+        )
+    if queued:
+        yield (
+            "A queue is for a service, whoever gives it, and lasts while there is no target at "
+            "all. Waiters go by urgency, highest first and 0 unless stated, and then in the order "
+            "in which they decided. One order covers every interaction that wants a target. An "
+            "agent that comes free, is born or comes on duty goes to the first waiter that it "
+            "fits. Of several free targets, the one that has been free longest is taken, unless "
+            "the interaction says how they are picked. An agent that is off duty is nobody's "
+            "target, and decides nothing."
         )
     if chosen:
         yield from _decisions(kernel, chosen)
@@ -136,7 +148,9 @@ def _decisions(kernel: Kernel, rules: list[Rule]) -> Iterator[str]:
         )
         policies = any(rule.uses_policy for rule in rules)
         told += " unless an interaction says how its targets are picked." if policies else "."
-        if any(rule.holds and rule.when_busy in (WAIT, INTERRUPT) for rule in rules):
+        if any(rule.queue is not None for rule in rules):
+            told += " One that has a queue is a single possibility whenever its trigger holds."
+        if any(rule.holds and rule.when_busy is not SKIP for rule in rules):
             told += " It prefers a free target to interrupting, and interrupting to waiting."
         yield told
     if Step in kinds:

@@ -18,6 +18,7 @@ from evsim.engine.output.result import Result
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError
+from evsim.model.interaction import OFF_DUTY
 from evsim.results.lanes import HELD, SHARED, SOURCE, WAITING, Bar, Names, Stacks, bars, trace_of
 from evsim.view.plots.series import new_figure
 
@@ -35,6 +36,7 @@ _FILL_AND_INK = {
     SHARED: ("#A5D8F3", "black"),
     WAITING: ("#D9D9D9", "black"),
     KEPT: ("#CC79A7", "black"),
+    OFF_DUTY: ("#555555", "white"),
 }
 _MARKS = {
     "failed": "X",
@@ -180,7 +182,9 @@ def _draw_bars(axes: Axes, window: _Window, placed: list[tuple[Bar, float, float
             # A white outline parts neighbours, but would hide a bar that is as thin as itself.
             outlines.append("white" if right - left > letter / 2 and height > 0.2 else fill)
             name, room = bar.record.interaction, int((right - left) / letter - 0.5)
-            if role == WAITING:
+            if role == WAITING and bar.record.resumes is not None:
+                name = f"waiting to go on: {name}" if room >= len(name) + 18 else "wait"
+            elif role == WAITING:
                 name = f"waiting: {name}" if room >= len(name) + 9 else "wait"
             if height > 0.6 and room >= min(len(name), 3):
                 middle = (left + right) / 2, top + height / 2

@@ -150,7 +150,10 @@ class Catalog:
             told = describe_row(row) | {
                 "index": rule.index,
                 "source": self.family(family(row.source)),
-                "target": row.target and self.family(family(row.target)),
+                "targets": [self.family(family(each)) for each in row.families],
+                "most": min(rule.most, 2**53),
+                "triage": row.triage is not None,
+                "occupancy": rule.occupancy,
                 "holds": rule.holds,
                 "spans": [[time(since), time(until)] for since, until in self._spans.get(rule, ())],
             }
@@ -168,10 +171,11 @@ class Catalog:
             return Look(_GROUND, "cell")
         # By its place in the matrix, so that it is the same on every engine.
         rows = self._matrix.model.matrix
-        named = [*dict.fromkeys([row.source for row in rows] + [row.target for row in rows])]
-        named = [cls for cls in named if cls is not None]
+        targets = [cls for row in rows for cls in row.families]
+        named = [*dict.fromkeys([row.source for row in rows] + targets)]
         place = named.index(family.cls) if family.cls in named else len(named) + family.number
-        shapes = _ACTIVE if family.levels else _PASSIVE
+        # With no space there is no heading, and an arrow has no room for an id.
+        shapes = (_ACTIVE if space else ("circle",)) if family.levels else _PASSIVE
         return Look([*PALETTE][place % len(PALETTE)], shapes[place % len(shapes)])
 
     def _number(self, look: Look, family: Family, zone: float | None = None) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from evsim.engine.tracing.explanation import REASONS
+from evsim.engine.tracing.explanation import ACTIONS, REASONS
 from evsim.files import checksum
 from evsim.files.privacy import values_without_folders
 from evsim.files.writing import UTF_8, replacing
@@ -19,6 +19,7 @@ from evsim.view.replay.records import PageRecord
 _SIGNATURE = "<!doctype html><!-- evsim replay page -->"
 _RECORD = ", ".join(PageRecord._fields)
 _FORMAT_JS = f"""export const readRecord = ([{_RECORD}]) => ({{ {_RECORD} }});
+export const ACTIONS = {json.dumps(ACTIONS)};
 export const REASONS = {json.dumps(REASONS)};
 """
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from evsim.engine.history.records import Record, record_values, stored_record
 from evsim.engine.kernel.activation import END, RATE
+from evsim.engine.kernel.queue import rank_of
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
@@ -152,7 +153,11 @@ class Recorder(Observer):
 
     def moved(self, agent: AgentState) -> None:
         if self.shown.moved(agent, self._kernel.calls.current):
-            for record in (agent.claim, *(agent.shared_in or ()), *(agent.keeping or ())):
+            for record in (
+                agent.claim or agent.free_wait,
+                *(agent.shared_in or ()),
+                *(agent.keeping or ()),
+            ):
                 # One that is ending holds it still, but has been told of already.
                 if record is not None and record.outcome is OPEN:
                     self.record_changed(record)
@@ -176,9 +181,12 @@ class Recorder(Observer):
         seen = self.shown.agents
         self._sent.pop(record, None)
         if record not in self._open:
-            if record.source not in seen and seen.keys().isdisjoint(record.targets):
+            involved = (record.source, *record.targets, *(record.reserved or ()))
+            if seen.keys().isdisjoint(involved):
                 return
-            self._open[record] = record.due if record.start is None else None
+            self._open[record] = None
+        if record.start is None and record.due is not None:
+            self._open[record] = record.due
         for agent in (record.source, *record.targets):
             self.shown.takes_part(agent)
         if record.reserved or record in self._reserved:
@@ -258,6 +266,8 @@ class Recorder(Observer):
             patience=self.time(self._open[record]),
             newborns=[agent.id for agent in record.newborns or ()],
             reserved=[[*each] for each in self._reserved.get(record, ()) if each[1] != each[2]],
+            urgency=record.urgency,
+            place=record.rank - rank_of(record.urgency, 0),
             rounded=self._round,
         )
         self._tables["records"].append(row)

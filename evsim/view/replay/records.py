@@ -26,6 +26,9 @@ class PageRecord(NamedTuple):
     patience: float | None  # When its wait would expire.
     newborns: Sequence[int]  # It holds them too.
     reserved: Sequence[Sequence[Any]]  # The [id, from, to] of each that it held during its wait.
+    resumes: int | None  # The interrupted record with which it goes on.
+    urgency: float
+    place: int  # Among the equally urgent: the id of the record in which it first waited.
 
 
 def page_record(
@@ -35,6 +38,8 @@ def page_record(
     patience: float | None = None,
     newborns: Sequence[int] = (),
     reserved: Sequence[Sequence[Any]] = (),
+    urgency: float = 0,
+    place: int | None = None,
     rounded: Rounding = lambda time: time,
 ) -> PageRecord:
     return PageRecord(
@@ -51,6 +56,9 @@ def page_record(
         patience=patience,
         newborns=newborns,
         reserved=reserved,
+        resumes=record.resumes,
+        urgency=urgency,
+        place=record.id if place is None else place,
     )
 
 

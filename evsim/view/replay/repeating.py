@@ -23,6 +23,7 @@ from evsim.simulation import Simulation
 from evsim.study.failure import error_for_others
 from evsim.view.replay import document
 
+KEYED_FORMAT = 3  # The first run folder whose seed gives the numbers that it gives today.
 FACTOR = 10  # How far from its default a number may be, in a scenario that is run unasked.
 KEYED_SINCE = 3  # The first format of a run folder whose seed gives today's numbers.
 _OTHER_NUMBERS = "it was made by an earlier evsim, in which a seed gave other numbers"
@@ -40,6 +41,12 @@ def find_scenario(
     source = run["scenario"]
     if run.get("forks") or source is None:
         raise NotRepeatable("it was resumed from a checkpoint, not run from a scenario alone")
+    # The checks below see only the trace and the measures, which other draws may leave the same.
+    if run["format"] < KEYED_FORMAT:
+        raise NotRepeatable(
+            "it is from an earlier evsim, in which a seed gave other random numbers. For a new "
+            "run with positions and fields, view its scenario"
+        )
     if named is None and source not in bundled():
         raise NotRepeatable(
             f"that would run the code in {Path(source).name!r}. If you trust that file, add "

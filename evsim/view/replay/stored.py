@@ -7,7 +7,7 @@ from typing import Any
 from evsim.engine.history.records import KEPT, Record
 from evsim.engine.output.result import Result
 from evsim.engine.settings import ENGINES
-from evsim.model.interaction import EXCLUSIVE, INSTANT
+from evsim.model.interaction import EXCLUSIVE, INSTANT, OFF_DUTY
 from evsim.view.replay import document
 from evsim.view.replay.catalog import PALETTE, plain
 from evsim.view.replay.document import MOST_EVENTS, MOST_SAMPLES, TooLarge, Window
@@ -17,10 +17,10 @@ from evsim.view.replay.records import overlaps, page_record
 def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str) -> dict[str, Any]:
     """A document of what the folder itself holds."""
     records = [*_within(stored, window)]
-    kinds = {r.interaction: r.occupancy for r in records if r.occupancy != KEPT}
-    kinds |= {r.interaction: str(EXCLUSIVE) for r in records if r.interaction not in kinds}
-    index = {name: number for number, name in enumerate(kinds)}
-    targeted = {r.interaction for r in records if r.targets}
+    kinds = {_kind(r): r.occupancy for r in records if r.occupancy != KEPT}
+    kinds |= {_kind(r): str(EXCLUSIVE) for r in records if _kind(r) not in kinds}
+    index = {kind: number for number, kind in enumerate(kinds)}
+    targeted = {_kind(r) for r in records if r.targets}
     holding = ENGINES[run["engine"]]
     first_seen: dict[int, float] = {}
     for r in records:
@@ -32,7 +32,7 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
             f"One page holds {MOST_SAMPLES:,} samples. Show a shorter window, with --from and "
             "--until."
         )
-    unknown = dict.fromkeys(("reach", "count", "when_busy", "duration"), "")
+    unknown = dict.fromkeys(("reach", "count", "when_busy", "duration", "queue"), "")
     chunk = {
         **{
             name: []
@@ -46,20 +46,20 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
         "rows": [
             {
                 **unknown,
-                "index": index[name],
+                "index": index[kind],
                 "source": 0,
-                "interaction": name,
-                "target": 0 if name in targeted else None,
+                "interaction": kind[0],
+                "targets": [0] if kind in targeted else [],
                 "priority": None,
                 "occupancy": occupancy,
                 "holds": occupancy != INSTANT
                 and (occupancy == EXCLUSIVE if holding is None else holding),
-                "spans": [[0, None]],
+                "spans": [] if occupancy == OFF_DUTY else [[0, None]],
             }
-            for name, occupancy in kinds.items()
+            for kind, occupancy in kinds.items()
         ],
         "agents": [[agent, 0, time] for agent, time in first_seen.items()],
-        "records": [page_record(r, index[r.interaction], due=r.end) for r in records],
+        "records": [page_record(r, index[_kind(r)], due=r.end) for r in records],
         **overlaps(records),
         "series": {
             name: [plain(value) for value, shown in zip(values, sampled, strict=True) if shown]
@@ -76,6 +76,11 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
         "notices": [notice, *stored.warnings],
         "runs": [engine | {"chunks": [chunk]}],
     }
+
+
+def _kind(record: Record) -> tuple[str, bool]:
+    """A reason for being off duty may have an interaction's name."""
+    return record.interaction, record.occupancy == OFF_DUTY
 
 
 def _within(stored: Result, window: Window) -> Iterator[Record]:

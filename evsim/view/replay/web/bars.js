@@ -9,6 +9,7 @@ export const ROLES = {
   waiting: "waiting",
   reserved: "reserved",
   kept: "kept",
+  off: "off duty",
 };
 
 /** The signs at the end of a bar. One that is done, or still open, has none. */
@@ -27,7 +28,7 @@ export function drawBar(pen, role, colour, x, y, width, height) {
     pen.fillRect(x, y, Math.max(width - 0.5, 0.7), height);
     return INK;
   }
-  const inset = { source: 0, exclusive: 1 }[role] ?? 0.5;
+  const inset = { source: 0, exclusive: 1, off: 0 }[role] ?? 0.5;
   pen.beginPath();
   pen.roundRect(
     x + inset,
@@ -36,14 +37,16 @@ export function drawBar(pen, role, colour, x, y, width, height) {
     height - 2 * inset,
     role === "parallel" ? 9 : 2,
   );
-  pen.fillStyle =
-    role === "kept" || role === "reserved"
-      ? hatch(pen, `${colour}55`)
-      : { source: colour, exclusive: `${colour}38`, parallel: `${colour}1c`, waiting: "#fff" }[
-          role
-        ];
+  const fills = {
+    source: colour,
+    exclusive: `${colour}38`,
+    parallel: `${colour}1c`,
+    waiting: "#fff",
+  };
+  pen.fillStyle = fills[role] ?? hatch(pen, `${colour}${role === "off" ? "40" : "55"}`);
   pen.fill();
   if (role === "source") return inkOn(colour);
+  if (role === "off") return INK;
   stroke(pen, colour, 2 * inset, { waiting: [5, 3], reserved: [5, 3], parallel: [1.5, 1.5] }[role]);
   return INK;
 }

@@ -3,7 +3,8 @@
 
 import { entry, groupBy } from "evsim/lists.js";
 import { INK, PANEL, MUTED, font, shorten, stroke, write } from "evsim/palette.js";
-import { isWaiting } from "evsim/run.js";
+import { inQueueOrder } from "evsim/queues.js";
+import { hasWaiters, isWaiting } from "evsim/run.js";
 import { circle } from "evsim/shapes.js";
 import { change, onShow, state } from "evsim/state.js";
 import { count } from "evsim/words.js";
@@ -14,7 +15,7 @@ const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 export class Diagram {
   showsIds = true;
   fills = { x: 1, y: 1 };
-  linksWaiters = false; // The queue shows them.
+  linksWaiters = false; // The queue shows them. Only what they have reserved is linked.
   region = null;
   #key = null;
   #shown = new Map(); // Where each agent was last drawn.
@@ -54,12 +55,12 @@ export class Diagram {
         panels.push({ family, size, visited });
     };
     const targeted = rows.filter((row) => row.target !== null);
-    for (const { target } of targeted) {
+    for (const target of targeted.flatMap((row) => row.targets)) {
       for (const family of families) {
         if (family.number === target || family.parents.includes(target)) add(family, true);
       }
     }
-    for (const row of targeted) if (row.when_busy === "wait") panels.push({ row, size: 4 });
+    for (const row of targeted) if (hasWaiters(row)) panels.push({ row, size: 4 });
     for (const family of families) add(family, false);
     return panels;
   }
@@ -143,7 +144,7 @@ export class Diagram {
       if (!home && !queue) continue;
       const room = (home?.cell ?? queue.width - 2 * PAD) - 1.2 * this.unit;
       const pitch = Math.min(1.15 * this.unit, room / (records.length - 1 || 1));
-      if (queue) queue.count = records.length;
+      if (queue) queue.count = records.sort(inQueueOrder).length;
       records.forEach(({ source }, i) => {
         const aside = (i - (records.length - 1) / 2) * pitch;
         const goal = home

@@ -35,11 +35,13 @@ export function wireInspector() {
 function historyOf(run, agent) {
   const taken = agent.records.map((record) => {
     const own = record.source === agent.id && !record.kept;
-    const at = own ? record.from : (record.start ?? record.from);
+    const reserved = record.reserved.find(({ id }) => id === agent.id)?.from;
+    const at = own ? record.from : (reserved ?? record.start ?? record.from);
     return { at, record, decision: own ? run.decisionOf(record) : null };
   });
+  // A waiter that had nobody to wait for goes on in its old record.
   const rests = agent.decisions
-    .filter((d) => d.record === null)
+    .filter((d) => d.record === null || run.records.get(d.record)?.from < d.at)
     .map((decision) => ({ at: decision.at, decision }));
   return [...taken, ...rests].sort(
     (a, b) => a.at - b.at || (a.record?.id ?? Infinity) - (b.record?.id ?? Infinity) || 0,
@@ -49,12 +51,20 @@ function historyOf(run, agent) {
 function line(run, { at, record, decision }, i, current) {
   const notes = record
     ? [
+        record.resumes !== null && "goes on",
         record.source === state.agent &&
           record.start > record.from &&
           `waited ${when(record.start - record.from)}`,
         record.to === Infinity ? "open" : `${record.outcome} at ${when(record.to)}`,
       ]
     : [];
+  const held = record?.reserved.findLast(({ id }) => id === state.agent);
+  if (held && !record.targets.includes(state.agent))
+    notes.splice(
+      0,
+      Infinity,
+      held.to === Infinity ? "reserved" : `reserved until ${when(held.to)}`,
+    );
   return h(
     i === current ? "tr.current" : i > current ? "tr.later" : "tr",
     null,
@@ -72,7 +82,9 @@ function line(run, { at, record, decision }, i, current) {
       null,
       record
         ? [chip(record.row), part(run, record, state.agent)]
-        : (behaviours(run, decision) ?? "nothing to do"),
+        : decision.record === null
+          ? (behaviours(run, decision) ?? "nothing to do")
+          : "goes on waiting",
       " ",
       h("span.quiet", null, notes.filter(Boolean).join(", ")),
     ),

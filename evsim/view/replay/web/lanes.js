@@ -1,6 +1,7 @@
 // Which lanes the ledger has in its window, and where each bar lies in them.
 
 import { clamp, entry, groupBy } from "evsim/lists.js";
+import { isOffDuty } from "evsim/queues.js";
 import { participants, targetRole } from "evsim/run.js";
 import { chosenRun, state } from "evsim/state.js";
 
@@ -9,6 +10,7 @@ const [HEADING, MARGIN] = [19, 2];
 /** Calls `add(agent, role, from, to, last)` for each bar. The `last` shows the outcome. */
 function barsOf(run, record, add) {
   const { source, from, start, to } = record;
+  if (isOffDuty(record.row)) return add(source, "off", from, to, false);
   if (!record.kept && start !== from) add(source, "waiting", from, start ?? to, start === null);
   for (const held of record.reserved) add(held.id, "reserved", held.from, held.to, false);
   if (start === null) return;

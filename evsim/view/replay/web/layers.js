@@ -4,8 +4,9 @@
 
 import { REASONS } from "evsim/format.js";
 import { INK, SELECTED, colourOf, font, stroke, write } from "evsim/palette.js";
+import { isOffDuty } from "evsim/queues.js";
 import { isWaiting, reservedAt, targetRole } from "evsim/run.js";
-import { circle, drawForbidden, drawLink, drawNumbered } from "evsim/shapes.js";
+import { circle, drawForbidden, drawLink, drawNumbered, drawOffDuty } from "evsim/shapes.js";
 import { chosenRun, state } from "evsim/state.js";
 import { CHOSEN } from "evsim/words.js";
 
@@ -33,6 +34,7 @@ function zones(pen, { run, time, layout }) {
 
 /** A waiter has no target yet, so it is linked to what it has reserved, or else waits for. */
 function awaited(run, record) {
+  if (record.row.when_busy === "queue") return []; // It waits for anybody.
   const candidates = run.decisionOf(record)?.candidates ?? [];
   return candidates.filter(([, , reason]) => reason === CHOSEN).map(([, target]) => target);
 }
@@ -52,12 +54,13 @@ function links(pen, { run, time, layout, marks }) {
     const from =
       record.row.target !== null && marks.get(run.agent(record.source).owner?.id ?? record.source);
     const waiting = isWaiting(record, time);
-    if (!from || (waiting && !layout.linksWaiters)) continue;
+    if (!from) continue;
     const role = waiting ? "waiting" : targetRole(record);
     const colour = colourOf(record.row);
     pen.globalAlpha = record.kept || layout.projection ? 0.5 : 1; // They would dominate.
     const reserved = reservedAt(record, time);
-    const sought = () => (reserved.length ? reserved : awaited(run, record));
+    const sought = () =>
+      reserved.length || !layout.linksWaiters ? reserved : awaited(run, record);
     for (const id of waiting ? sought() : record.targets) {
       const to = marks.get(id);
       if (!to) continue;
@@ -96,6 +99,13 @@ function agents(pen, { layout, marks, time }) {
 function redraw(pen, layout, mark) {
   if (mark.body) layout.drawAgent(pen, mark);
   else if (!mark.ground) drawNumbered(pen, layout, mark);
+}
+
+function offDuty(pen, { run, time, marks }) {
+  if (!run.rows.some(isOffDuty)) return;
+  for (const { row, source } of run.records.at(time)) {
+    if (isOffDuty(row) && marks.has(source)) drawOffDuty(pen, marks.get(source));
+  }
 }
 
 function overlaps(pen, { run, time, marks }) {
@@ -163,6 +173,15 @@ function selection(pen, { run, marks }) {
   stroke(pen, SELECTED, 2.5);
 }
 
-export const LAYERS = [ground, zones, links, agents, overlaps, candidates, selection];
+export const LAYERS = [ground, zones, links, agents, offDuty, overlaps, candidates, selection];
 // Upper floors are drawn with the agents, and would cover the links.
-export const ENVIRONMENT_LAYERS = [ground, zones, agents, links, overlaps, candidates, selection];
+export const ENVIRONMENT_LAYERS = [
+  ground,
+  zones,
+  agents,
+  links,
+  offDuty,
+  overlaps,
+  candidates,
+  selection,
+];

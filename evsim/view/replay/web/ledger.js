@@ -19,7 +19,7 @@ import {
   usualSpan,
   zoomWindow,
 } from "evsim/state.js";
-import { count, describeOverlap, names, part, when } from "evsim/words.js";
+import { awaited, count, describeOverlap, names, part, when } from "evsim/words.js";
 
 const { FORBIDDEN, INK, PANEL, MUTED, RULE, SELECTED, colourOf, font, shorten, write } = palette;
 const [AXIS, NAMES] = [20, 98];
@@ -144,6 +144,11 @@ export class Ledger {
     if (!bar) return null;
     const { run } = this;
     const { record } = bar;
+    const span = `From ${when(bar.from)} to ${when(bar.to)}`;
+    if (bar.role === "off")
+      return [`${run.name(lane.id, bar.from)}: ${part(run, record, lane.id)}`, span];
+    const started = bar.role !== "reserved" || bar.to === record.start;
+    const then = started ? "then it started" : "then it was let go";
     const overlap = lane.overlaps.find((o) => under(o) && o.records.includes(record.id));
     const role = record.newborns.includes(lane.id) ? "newborn" : ROLES[bar.role];
     const unheld =
@@ -151,7 +156,8 @@ export class Ledger {
     return [
       `${run.name(record.source, record.from)}: ${part(run, record, record.source)}`,
       `${run.name(lane.id, bar.from)}: ${role}${unheld}`,
-      `From ${when(bar.from)} to ${when(bar.to)}; ${bar.last ? record.outcome : "then it started"}`,
+      `${span}; ${bar.last || (bar.to === run.to && record.start === null) ? record.outcome : then}`,
+      ...(record.resumes === null ? [] : ["It goes on from an interruption"]),
       ...(overlap ? [`Forbidden: ${describeOverlap(run, overlap)}`] : []),
     ];
   }
@@ -290,14 +296,18 @@ export class Ledger {
     );
     const choices = {
       source: [targets && `${interaction} → ${targets}`, interaction],
-      waiting: [`waiting to ${interaction}`, "waiting"],
+      waiting: [`waiting to ${awaited(record)}`, "waiting"],
+      reserved: [`reserved for ${source}`, "reserved"],
+      off: [part(this.run, record, lane.id), "off duty", "off"],
       kept: [`kept by ${source}`, "kept"],
     }[role] ?? [`${interaction} ← ${source}`, `← ${source}`, interaction, `← ${record.source}`];
     const left = Math.max(x, NAMES) + 4;
     const room = Math.min(x + width, this.size.width) - left - (OUTCOMES[record.outcome] ? 11 : 2);
     const text =
       choices.find((choice) => choice && pen.measureText(choice).width <= room) ??
-      (role !== "waiting" && role !== "kept" && room > 28 && shorten(pen, interaction, room));
+      (!["waiting", "kept", "reserved", "off"].includes(role) &&
+        room > 28 &&
+        shorten(pen, interaction, room));
     if (!text) return;
     if (lane.overlaps.length && role === "exclusive") {
       pen.fillStyle = "#ffffffc0"; // Or the hatching would hide it.

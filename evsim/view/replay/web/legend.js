@@ -5,9 +5,10 @@ import { byId, fill, h, swatch } from "evsim/dom.js";
 import { drawSight } from "evsim/figures.js";
 import { groupBy } from "evsim/lists.js";
 import { INK, MUTED, stroke } from "evsim/palette.js";
+import { isOffDuty } from "evsim/queues.js";
 import { targetRole } from "evsim/run.js";
 import { drawArea, drawBlocked, drawFlight, sceneryOf } from "evsim/scenery.js";
-import { circle, drawAgent, drawBadge, drawLink } from "evsim/shapes.js";
+import { circle, drawAgent, drawBadge, drawLink, drawOffDuty } from "evsim/shapes.js";
 import { peakOf, revision, state } from "evsim/state.js";
 import { CONTOUR } from "evsim/terrain.js";
 import { strokeWall } from "evsim/walls.js";
@@ -81,6 +82,7 @@ function rolesFound() {
     for (const record of run.records.all) {
       if (record.targets.length) found.add(targetRole(record));
       if (!record.kept && record.start !== record.from) found.add("waiting");
+      if (isOffDuty(record.row)) found.add("off");
       if (record.reserved.length) found.add("reserved");
       if (record.start === record.to) found.add("instant");
     }
@@ -96,7 +98,7 @@ export function writeLegends() {
   const roles = Object.keys(ROLES).filter((role) => found.has(role));
   const linked = roles.filter(
     (role) =>
-      role !== "source" && role !== "reserved" && (role !== "waiting" || state.document.space),
+      !["source", "reserved", "off"].includes(role) && (role !== "waiting" || state.document.space),
   );
   const ends = [
     { x: 0, y: 7, radius: 0 },
@@ -106,6 +108,15 @@ export function writeLegends() {
     looks(),
     environmentItems(),
     linked.map((role) => item(role, 22, (pen) => drawLink(pen, role, MUTED, ...ends))),
+    found.has("reserved") &&
+      !state.document.space &&
+      item("reserved", 22, (pen) => drawLink(pen, "waiting", MUTED, ...ends)),
+    found.has("off") &&
+      item(ROLES.off, 14, (pen) => {
+        const mark = { x: 7, y: 7, radius: 5.5, look: { colour: MUTED } };
+        drawAgent(pen, mark);
+        drawOffDuty(pen, mark);
+      }),
   ]);
   fill(byId("roles"), seen, () => [
     roles.map((role) => item(ROLES[role], 24, (pen) => drawBar(pen, role, MUTED, 0, 1, 24, 12))),

@@ -3,7 +3,7 @@
 import { byId, fill, h, setText } from "evsim/dom.js";
 import { groupBy } from "evsim/lists.js";
 import { colourOf } from "evsim/palette.js";
-import { isWaiting } from "evsim/run.js";
+import { hasWaiters, isWaiting } from "evsim/run.js";
 import { state } from "evsim/state.js";
 import { count } from "evsim/words.js";
 
@@ -17,7 +17,13 @@ export function describeRow(row) {
     row.rate && `rate ${row.rate}`,
     row.duration && `duration ${row.duration}`,
     ...(targeted
-      ? [row.occupancy, row.reach, row.count, row.when_busy && `${row.when_busy} when busy`]
+      ? [
+          row.occupancy,
+          row.reach,
+          row.count,
+          row.when_busy && `${row.when_busy} when busy`,
+          row.queue,
+        ]
       : []),
   ]
     .filter(Boolean)
@@ -26,9 +32,7 @@ export function describeRow(row) {
 
 /** Rows that differ only in the agent that has them share an entry, in every run. */
 function keyOf(run, row) {
-  const [source, target] = [row.source, row.target].map(
-    (family) => run.families[family]?.name ?? null,
-  );
+  const [source, target] = [run.families[row.source].name, run.targetName(row)];
   return JSON.stringify([source, target, row.interaction, row.priority, row.rate, row.reach]);
 }
 
@@ -44,7 +48,7 @@ function table(entries) {
   targets.sort((a, b) => (b === null) - (a === null));
   const cell = ({ key, row }) => {
     counters.set(key, h("b"));
-    const kind = row.when_busy === "wait" ? ".waits" : state.runs.length > 1 ? ".wide" : "";
+    const kind = hasWaiters(row) ? ".waits" : state.runs.length > 1 ? ".wide" : "";
     return h(
       `div.entry${kind}`,
       { title: describeRow(row) },

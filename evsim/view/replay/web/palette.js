@@ -1,5 +1,6 @@
 // Colours and type for the canvases. No meaning rests on colour alone.
 
+import { isOffDuty } from "evsim/queues.js";
 import { state } from "evsim/state.js";
 
 export const INK = "#1c2430";
@@ -25,11 +26,12 @@ const colours = new WeakMap();
 
 /** An interaction's colour, which is the same in every run. */
 export function colourOf(row) {
+  if (isOffDuty(row)) return MUTED;
   if (!colours.has(row)) {
     const alone = row.target === null;
     const alike = state.runs
       .flatMap((run) => run.rows)
-      .filter((r) => (r.target === null) === alone);
+      .filter((r) => (r.target === null) === alone && !isOffDuty(r));
     // The usual fallback has the lowest priority, and gets the quietest grey.
     if (alone) alike.sort((a, b) => a.priority - b.priority);
     const place = [...new Set(alike.map((r) => r.interaction))].indexOf(row.interaction);

@@ -7,6 +7,8 @@ import { Track } from "evsim/track.js";
 
 export const isWaiting = (record, time) => record.start === null || record.start > time;
 
+export const hasWaiters = (row) => row.when_busy === "wait" || row.when_busy === "queue";
+
 /** What a record does to its targets. `single` holds even the target of a parallel row. */
 export function targetRole({ kept, row }) {
   if (kept) return "kept";
@@ -53,8 +55,10 @@ export class Run {
       this.families.push({ ...family, number, met: 0, slots: [], looks: new Set() });
     }
     this.looks.push(...chunk.looks);
-    for (const row of chunk.rows)
-      this.rows[row.index] = Object.assign(this.rows[row.index] ?? {}, row);
+    for (const row of chunk.rows) {
+      const target = row.targets[0] ?? null;
+      this.rows[row.index] = Object.assign(this.rows[row.index] ?? {}, row, { target });
+    }
     if (!this.regions.length || `${this.regions.at(-1).region}` !== `${chunk.region}`) {
       this.regions.push({ at: chunk.from, region: chunk.region });
     }
@@ -83,6 +87,11 @@ export class Run {
     if (!family || !wanted || wanted.name === "Agent") return this.name(id, time);
     const fits = [family.number, ...family.parents].includes(row[side]);
     return fits ? this.name(id, time) : `${wanted.name} ${id}`;
+  }
+
+  /** Such as "Surgeon + Theatre", or null. */
+  targetName(row) {
+    return row.targets.map((family) => this.families[family].name).join(" + ") || null;
   }
 
   regionAt(time) {

@@ -1,6 +1,6 @@
 // The marks of the space: agents, links and rings.
 
-import { FORBIDDEN, font, inkOn, stroke, write } from "evsim/palette.js";
+import { FORBIDDEN, INK, font, inkOn, stroke, write } from "evsim/palette.js";
 
 const TURN = 2 * Math.PI;
 const CORNERS = {
@@ -100,6 +100,17 @@ export function drawBadge(pen, x, y, sign, colour) {
   stroke(pen, "#fff", 1);
   pen.font = font(10, 700);
   write(pen, sign, x, y + 0.5, "#fff", "center");
+}
+
+/** Faded, and struck through. */
+export function drawOffDuty(pen, { x, y, radius }) {
+  circle(pen, x, y, 1.3 * radius);
+  pen.fillStyle = "#ffffffa8";
+  pen.fill();
+  pen.beginPath();
+  pen.moveTo(x - radius, y + radius);
+  pen.lineTo(x + radius, y - radius);
+  stroke(pen, INK, Math.min(1.5, radius / 4));
 }
 
 export function drawForbidden(pen, { x, y, radius }) {

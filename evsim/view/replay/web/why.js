@@ -1,7 +1,7 @@
 // One decision explained: every row, every candidate and its reason.
 
 import { byId, fill, h } from "evsim/dom.js";
-import { REASONS } from "evsim/format.js";
+import { ACTIONS, REASONS } from "evsim/format.js";
 import { groupBy, lastAt } from "evsim/lists.js";
 import { chip, describeRow } from "evsim/matrix.js";
 import { change, chosenRun, explain, select, state } from "evsim/state.js";
@@ -19,7 +19,7 @@ function summary(run, decision) {
   const chosen = candidates.filter(
     ([row, , reason]) => reason === CHOSEN && (!opened || run.rows[row] === opened),
   );
-  const { interaction, count } = run.rows[chosen[0]?.[0]] ?? {};
+  const { interaction, count } = opened ?? run.rows[chosen[0]?.[0]] ?? {};
   const list = (some) =>
     names(
       run,
@@ -36,6 +36,8 @@ function summary(run, decision) {
     `interrupts ${busy || whom} to start ${interaction}${busy && busy !== whom ? ` on ${whom}` : ""}`,
     `waits in ${interaction} for ${share}${whom}`,
   ];
+  did[ACTIONS.indexOf("queue")] =
+    `joins the queue for ${interaction}${whom && `, and reserves ${whom}`}`;
   const words =
     record === null ? (behaviours(run, decision) ?? "finds nothing to do") : did[action];
   return `At time ${when(at)}, ${run.nameIn(opened, "source", agent, at)} ${words}.`;
@@ -94,12 +96,13 @@ function decisionDetails(run, decision) {
           row.interaction,
           // An actor's behaviours go by force, which each line gives.
           isOwn(row) && [
-            row.target !== null && ` → ${run.families[row.target].name}`,
+            row.target !== null && ` → ${run.targetName(row)}`,
             h(
               "span.quiet",
               null,
               row.rate ? ` rate ${row.rate}` : ` priority ${row.priority}`,
               row.reach && `, ${row.reach}`,
+              row.queue && `, ${row.queue}`,
             ),
           ],
         ),

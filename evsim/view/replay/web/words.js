@@ -2,6 +2,7 @@
 
 import { REASONS } from "evsim/format.js";
 import { clamp, groupBy } from "evsim/lists.js";
+import { aheadOf, isOffDuty, returnOf, unstaffed } from "evsim/queues.js";
 import { isWaiting, reservedAt, targetRole } from "evsim/run.js";
 import { state } from "evsim/state.js";
 
@@ -46,11 +47,39 @@ export function describeEngine({ engine, step, effects, schedule }) {
 /** A record as one of its agents sees it, such as "Eat on Parcel 7" or "Sheep 3's Eat". */
 export function part(run, record, id) {
   const { interaction } = record.row;
+  if (isOffDuty(record.row))
+    return interaction === "off" ? "off duty" : `off duty (${interaction})`;
   const source = run.nameIn(record.row, "source", record.source, record.from);
   const targets = names(run, record.targets, record.from, record.row);
   if (record.kept) return id === record.source ? `keeps ${targets}` : `kept by ${source}`;
   if (id !== record.source) return `${source}'s ${interaction}`;
   return targets ? `${interaction} on ${targets}` : interaction;
+}
+
+/** What a waiter is waiting to do. */
+export const awaited = ({ row, resumes }) =>
+  `${resumes === null ? "" : "go on with "}${row.interaction}`;
+
+const ordinals = new Intl.PluralRules("en", { type: "ordinal" });
+const ordinal = (n) => count(n) + ({ one: "st", two: "nd", few: "rd" }[ordinals.select(n)] ?? "th");
+const until = (time) => (time === null || time === Infinity ? "" : ` until ${when(time)}`);
+
+/** A waiter's place, what it has reserved, and the families that have nobody on duty. */
+function inQueue(run, record, time) {
+  const reserved = reservedAt(record, time);
+  const parts = reserved.length ? [`it has reserved ${names(run, reserved, time)}`] : [];
+  // With a region, the page knows only some of the waiters and some of the staff.
+  if (run.regionAt(time)) return parts.map((text) => `; ${text}`).join("");
+  const ahead = aheadOf(run, record, time);
+  const urgent = ahead.filter((other) => other.urgency > record.urgency).length;
+  const behind = urgent ? `, behind ${count(urgent)} more urgent` : "";
+  const triage = record.row.triage ? ", before triage" : "";
+  parts.unshift(`${ordinal(ahead.length + 1)} in the queue${behind}${triage}`);
+  for (const { family, spells } of unstaffed(run, record, time)) {
+    const back = spells.reduce((first, spell) => Math.min(first, returnOf(run, spell)), Infinity);
+    parts.push(`no ${family.name} is on duty${until(back)}`);
+  }
+  return `: ${parts.join("; ")}`;
 }
 
 /** What an actor's resources start or go on with at its decision, or null. */
@@ -80,17 +109,17 @@ export function doing(run, id, time) {
       return id === record.source
         ? `keeping ${names(run, record.targets, time)}`
         : part(run, record, id);
+    if (isOffDuty(record.row)) return part(run, record, id) + until(returnOf(run, record));
     if (isWaiting(record, time)) {
       if (reservedAt(record, time).includes(id)) return `reserved for ${part(run, record, id)}`;
-      return id === record.source
-        ? `waiting to ${record.row.interaction} since ${when(record.from)}`
-        : [];
+      if (id !== record.source) return [];
+      const place = record.row.when_busy === "queue" ? inQueue(run, record, time) : "";
+      return `waiting to ${awaited(record)} since ${when(record.from)}${place}`;
     }
     if (![record.source, ...record.targets, ...record.newborns].includes(id)) return [];
-    const until = record.due === null ? "" : ` until ${when(record.due)}`;
     let role = targetRole(record) === "parallel" ? "a parallel target of" : "the target of";
     if (!record.targets.includes(id)) role = "a newborn of";
-    return `${id === record.source ? "doing" : role} ${part(run, record, id)}${until}`;
+    return `${id === record.source ? "doing" : role} ${part(run, record, id)}${until(record.due)}`;
   });
   for (const { label, id: own, records } of agent.parts) {
     for (const { source, row, from, to, due } of records) {
@@ -123,26 +152,33 @@ const ENDINGS = {
 
 /** What happens at exactly this instant, if anything does. */
 function eventsAt(run, time) {
-  const [ends, starts, waits] = [[], [], []];
+  const [ends, duty, starts, waits] = [[], [], [], []];
   for (const record of run.records.touching(time, time)) {
     if (record.kept) continue;
     const source = run.nameIn(record.row, "source", record.source, time);
     const what = () => part(run, record, record.source);
-    if (record.start === time)
-      starts.push(`${source} ${record.to === time ? "does" : "starts"} ${what()}`);
+    const begins = record.resumes === null ? "starts" : "goes on with";
+    if (isOffDuty(record.row)) {
+      if (record.from === time && record.to > time) duty.push(`${source} goes ${what()}`);
+      else if (record.from < time && returnOf(run, record) === time)
+        duty.push(`${source} comes on duty`);
+    } else if (record.start === time)
+      starts.push(`${source} ${record.to === time ? "does" : begins} ${what()}`);
     else if (record.to === time)
       ends.push(`${source} ${ENDINGS[record.outcome]} ${record.row.interaction}`);
-    else if (record.from === time)
-      waits.push(`${source} begins to wait to ${record.row.interaction}`);
+    else if (record.from === time) waits.push(`${source} begins to wait to ${awaited(record)}`);
   }
-  const all = [...ends, ...starts, ...waits];
+  const all = [...ends, ...duty, ...starts, ...waits];
   if (all.length <= 3) return all.join("; ");
   const waiting = waits.length ? `, and ${count(waits.length)} begin to wait` : "";
-  return `At this instant, ${count(ends.length, "interaction")} ended and ${count(starts.length)} started${waiting}`;
+  const shift = duty.length ? `; ${count(duty.length)} went on or off duty` : "";
+  return `At this instant, ${count(ends.length, "interaction")} ended and ${count(starts.length)} started${waiting}${shift}`;
 }
 
 function underWay(run, time) {
-  const open = run.records.at(time).filter((record) => !record.kept);
+  const now = run.records.at(time);
+  const open = now.filter((record) => !record.kept && !isOffDuty(record.row));
+  const off = now.filter((record) => isOffDuty(record.row)).length;
   const tally = (waiting, words) =>
     [
       ...groupBy(
@@ -153,6 +189,7 @@ function underWay(run, time) {
       .sort((a, b) => b[1].length - a[1].length)
       .map(([interaction, records]) => `${count(records.length)} ${words} ${interaction}`);
   const parts = [...tally(false, "doing"), ...tally(true, "waiting to")];
+  if (off) parts.push(`${count(off)} off duty`);
   return parts.length ? `Now ${parts.join(", ")}` : "Nothing is under way";
 }
 

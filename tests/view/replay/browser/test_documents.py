@@ -49,11 +49,11 @@ def test_a_folder_whose_scenario_is_gone(tab, view, tmp_path):
     tab.expect("#history").to_contain_text("'s Read")
 
 
-def row(index, interaction, target, since=0, until=None):
+def row(index, interaction, targets, since=0, until=None):
     words = {"reach": "", "count": "", "when_busy": "skip", "duration": "2", "priority": 0}
     held = {"occupancy": "exclusive", "holds": True, "spans": [[since, until]]}
     return (
-        {"index": index, "source": 0, "interaction": interaction, "target": target} | words | held
+        {"index": index, "source": 0, "interaction": interaction, "targets": targets} | words | held
     )
 
 
@@ -68,11 +68,11 @@ def written(tmp_path):
             for name, legs in (("Egg", 0), ("Hen", 2))
         ],
         "looks": [{"colour": "#0072b2", "shape": "circle", "size": None, "label": None}],
-        "rows": [row(0, "Carry", 0, until=2), row(1, "Peck", None, since=2)],
+        "rows": [row(0, "Carry", [0], until=2), row(1, "Peck", [], since=2)],
         "agents": [[0, 0, 0], [1, 0, 0], [2, 0, 0], [0, 1, 3]],
         "gone": [[2, 3, 1]],
         "moves": [[n, 0, 0, 9, 2 + n, 0] for n in range(3)] + [[0, 0, 2, 3, 2, 0]],
-        "records": [[0, 0, 0, 0, [1, 2], 0, 0, 2, 2, "done", None, [], []]],
+        "records": [[0, 0, 0, 0, [1, 2], 0, 0, 2, 2, "done", None, [], [], None, 0, 0]],
     }
     document = heading("eggs", "", None) | {
         "space": {"width": 10, "height": 10, "wraps": True},
