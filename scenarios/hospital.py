@@ -2,7 +2,8 @@
 
 Times are in hours. A patient waits for a bed until their patience runs out, then needs several
 rounds of care with a rest after each. A nurse takes a break after a few rounds, and goes home
-once the shift is over and the round in hand is finished. The figures are made up.
+once the shift is over and the round in hand is finished. One who is idle or on a break just then
+may give one more round. The figures are made up.
 
 The naive engine holds no bed, so it admits everybody, and its ledger shows the beds unused.
 """
@@ -96,6 +97,10 @@ class TakeBreak(Interaction):
 
     def trigger(self, source: Nurse, target: None, world: World) -> bool:
         return not source.available
+
+    def begin(self, source: Nurse, target: None, world: World) -> None:
+        # Busy, but worth waiting for. A patient who finds no candidate joins no queue.
+        source.available = True
 
     def effect(self, source: Nurse, target: None, world: World) -> None:
         source.rounds = 0

@@ -91,10 +91,10 @@ def source():
 
 
 def links(modules):
-    """Each importer and imported module within evsim. The template is a model, as text."""
+    """Each importer and imported module within evsim. A template is a model, as text."""
     known = {f"evsim.{each.name}".removesuffix(".__init__"): each for each in modules}
     for module in modules:
-        for name in module.imports if module.name != "loading.template" else ():
+        for name in module.imports if not module.name.endswith("template") else ():
             imported = known.get(name) or known.get(name.rpartition(".")[0])
             if imported is not None and imported is not module:
                 yield module, imported

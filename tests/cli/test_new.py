@@ -20,6 +20,14 @@ def test_the_next_commands_work(evsim):
         assert evsim(command, file, *brief.get(command, ["--until", "2"])).exit_code == 0
 
 
+def test_the_service_template_queues_through_a_gap_in_its_roster(evsim):
+    assert "--template service" in evsim("new", "bees").stderr
+    evsim("new", "bank", "--template", "service")
+    result = Simulation(load_scenario("bank.py").build({}), trace=True).run(480)
+    starts = [r.start for r in result.trace if r.interaction == "Advise" and r.start is not None]
+    assert starts.count(300) == 2 and not any(240 <= start < 300 for start in starts)
+
+
 @pytest.mark.slow
 def test_the_template_teaches_both_occupancies_and_compiles(evsim):
     evsim("new", "bees")
