@@ -65,6 +65,7 @@ nav:
       - NetLogo: from-netlogo.md
       - SimPy: from-simpy.md
   - Guides:
+      - pathways.md
       - targets.md
       - changes.md
       - ioda.md

@@ -306,6 +306,19 @@ def test_a_loop_of_no_time_is_reported(parts, message, monkeypatch):
         run(parts, Job, trace=False)
 
 
+@pytest.mark.slow
+def test_callers_hang_up_as_erlang_a_says():
+    step = Step("Ask", Exponential(8), Saw, patience=Exponential(3))
+    model = Model(Pathway([step]).rows(Job), processes=[Arrivals(Job, 5 / 8), Roster(Saw, 5)])
+    weights = [1.0]  # Of each number present, from the balance of arrivals and departures.
+    for n in range(1, 60):
+        weights.append(weights[-1] * (5 / 8) / (min(n, 5) / 8 + max(n - 5, 0) / 3))
+    present = sum(n * weight for n, weight in enumerate(weights)) / sum(weights)
+    found = Simulation(model, every=10_000).run(8000).statistics
+    assert found["Job.count.mean"] == pytest.approx(present, rel=0.06)
+    assert found["Job.lifetime.mean"] == pytest.approx(present * 8 / 5, rel=0.06)
+
+
 def shop(cut=1.0, rework=0.3, patience=4.0):
     parts = [
         Step("Cut", Exponential(cut), Saw, keeps=True, patience=patience),
