@@ -334,7 +334,11 @@ _CONTEXTS = [
         "minds.contexts.rules:Behaviour",
         "name=_name variation=_variation when=_when needs=_needs skill=_skill "
         "modalities=_modalities takes=_takes",
+        optional="queue=_queue",
     ),
+    Stored("queue for", "minds.contexts.queues:QueueFor", "family options"),
+    Stored("ask of owner", "minds.contexts.queues:of_owner"),
+    Stored("perform row in queue", "minds.contexts.rows:PerformInQueue"),
     Stored("choose row", "minds.contexts.rows:Choose", "families=_families skills=_skills"),
     Stored("perform row", "minds.contexts.rows:Perform", "key=_key wraps=_variation needs=_needs"),
     Stored("planned targets", "minds.contexts.rows:planned"),

@@ -112,6 +112,9 @@ class Tracker(Index, Protocol):
     def changed(self, agent: Any) -> None:
         """A birth, a removal or a change of family is complete."""
 
+    def duty_changed(self, agent: Any, interrupt: bool) -> None:
+        """It has been given a reason for being off duty, or has lost one."""
+
     def check_source(self, who: Agent | type[Agent], rows: Sequence[Row]) -> None:
         """Refuse to add or remove these rows for these sources."""
 

@@ -288,7 +288,9 @@ class World:
         if interrupt not in (True, False):
             raise ModelError(f"interrupt must be True or False, not {brief(interrupt)}.")
         kernel = self._evsim
-        _change_duty(kernel, partial(kernel.off_duty, interrupt=bool(interrupt)), a, reason)
+        _change_duty(
+            kernel, partial(kernel.off_duty, interrupt=bool(interrupt)), a, reason, interrupt
+        )
         if kernel.clock.open_round is not None and a.alive and a._evsim.off is None:
             raise ModelError(
                 "A newborn cannot go off duty in the synchronous round that spawns it. Do that "
@@ -324,10 +326,14 @@ def _act(kernel: AnyKernel, action: Callable[[Any], None], a: Agent, what: str) 
         _change(kernel, action, state)
 
 
-def _change_duty(kernel: AnyKernel, action: Callable[..., None], a: Agent, reason: str) -> None:
+def _change_duty(
+    kernel: AnyKernel, action: Callable[..., None], a: Agent, reason: str, interrupt: bool = False
+) -> None:
     if not (isinstance(reason, str) and reason):
         raise ModelError(f"The reason for being off duty must be text, not {brief(reason)}.")
     _act(kernel, partial(_with_reason, action, str.__str__(reason)), a, "change an agent's duty")
+    if kernel.population.tracker is not None:
+        kernel.population.tracker.duty_changed(a, interrupt)
 
 
 def _with_reason(action: Callable[..., None], reason: str, state: Any) -> None:

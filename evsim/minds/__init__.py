@@ -3,6 +3,7 @@
 from evsim.minds.contexts import tracker  # noqa: F401  # It gives the families their hooks.
 from evsim.minds.contexts.agents import Actor, Context, Group, Resource
 from evsim.minds.contexts.character import Character
+from evsim.minds.contexts.queues import QueueFor
 from evsim.minds.contexts.rows import context_rows
 from evsim.minds.contexts.rules import Behaviour
 from evsim.minds.graphs.activity import Activity, Go
@@ -20,6 +21,7 @@ __all__ = [
     "Go",
     "GraphAgent",
     "Group",
+    "QueueFor",
     "Resource",
     "Screen",
     "context_rows",

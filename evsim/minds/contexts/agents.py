@@ -106,6 +106,12 @@ def acts_of(actor: Actor) -> list[Any]:
     return [act for part in actor._evsim_parts if (act := part._evsim_act) and act.running]
 
 
+def note_dropped(actor: Actor, act: Any) -> None:
+    """It does not start again at this instant."""
+    now, (when, earlier) = actor._evsim.family.kernel.clock.tick, actor._evsim_dropped
+    actor._evsim_dropped = now, [*(earlier if when == now else ()), act.identity]
+
+
 def is_due(actor: Actor) -> bool:
     """Whether it has a decision to come at this instant."""
     event = actor._evsim.next_decision

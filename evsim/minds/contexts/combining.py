@@ -48,8 +48,15 @@ class Act:
 
     @property
     def running(self) -> bool:
-        claim = self.held[0]._evsim.claim
-        return claim is not None and claim.id == self.record
+        return self.is_record(self.held[0]._evsim.claim)
+
+    def is_record(self, claim: Any) -> bool:
+        """Whether that claim is its record, or one in which it goes on after an interruption."""
+        if claim is None or claim.rule.hooks.wraps is None:
+            return False
+        if claim.resumes is None:
+            return bool(claim.id == self.record)
+        return claim.source is self.held[0]._evsim and self.held[0]._evsim_act is self
 
     @property
     def context_rules(self) -> list[Source]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from evsim.engine.kernel.state import Rule
 from evsim.engine.tracing.explanation import CHOSEN, UNDER_WAY, Candidate
-from evsim.minds.contexts.agents import Actor, Resource, Slot, ask_again, is_due
+from evsim.minds.contexts.agents import Actor, Resource, Slot, ask_again, is_due, note_dropped
 from evsim.minds.contexts.combining import Act, Assessment, Combiner
 from evsim.minds.contexts.declarations import Declarations
 from evsim.minds.contexts.forces import asking
@@ -27,8 +27,7 @@ class Decisions:
             act, assessment = next(iter(plan.cuts.items()))
             source = act.held[0]
             if source._evsim.claim.decided == now and act in plan.lapsed:
-                earlier = actor._evsim_dropped[1] if actor._evsim_dropped[0] == now else []
-                actor._evsim_dropped = now, [*earlier, act.identity]
+                note_dropped(actor, act)
             cut.append(assessment)
             world.interrupt(source)
             if actor._evsim_role != "actor":
@@ -59,11 +58,17 @@ class Decisions:
             rule = self._declarations.rules[act.key]
             others = [other._evsim for other in act.held[1:]]
             free = all(
-                a.alive and rule.can_target(a) and not (rule.holds and a.claim) for a in others
+                a.alive and rule.can_target(a) and not (a.off or (rule.holds and a.claim))
+                for a in others
             )
+            free = free and not (act.target is not None and act.target._evsim.off)
             with asking(world):
-                if free and not Combiner(actor).why_lapsed(act) and act.possible(world):
+                queues = rule.queue is not None
+                stands = free and not Combiner(actor).why_lapsed(act)
+                if stands and (queues or act.possible(world)):
                     source._evsim_act = act
+                    if queues:  # Its record opens next, and may not begin for a long time.
+                        act.record = world._evsim.ledger.next_id
                     return
         ask_again(actor)
 

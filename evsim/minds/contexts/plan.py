@@ -82,13 +82,16 @@ class Plan:
             return act.assess(PASSED, "it was started and dropped at this instant")
         if act.target is not None and not act.target.alive:
             return act.assess(LACKS, "a target: {!r} has been removed", act.target)
+        if act.target is not None and act.target._evsim.off:
+            return act.assess(BUSY, "{!r} is off duty", act.target)
         arguments = act.variation, actor, act.target, world
         if self._triggers is not None:
             if act.identity not in self._triggers:
                 self._triggers[act.identity] = call_as(act.variation.name, "trigger", *arguments)
             if not self._triggers[act.identity]:
                 return act.assess(NO_TRIGGER, "")
-        if not without_chance(world, call, "prerequisite", *arguments):
+        queues = self._declarations.rules[act.key].queue is not None
+        if not (queues or without_chance(world, call, "prerequisite", *arguments)):
             return act.assess(NO_PREREQUISITE, "")
         displaced = [] if rival is None else [rival]
         if (refusal := self._allocate(act, displaced)) is not None:
@@ -126,7 +129,7 @@ class Plan:
         pools = [[part for part in parts if isinstance(part, need)] for need in needs]
         if isinstance(owner, Resource):  # Its rule's premises were about this very one.
             pools[0] = [owner]
-        if holds_target(act.variation):
+        if rule.queue is None and holds_target(act.variation):
             pools.append([act.target])
         for pool in pools[bool(needs) :] if rule.target_scopes else ():
             if pool and not any(rule.can_target(each._evsim) for each in pool):
@@ -159,12 +162,14 @@ class Plan:
 
     def _cost(self, agent: Any, displaced: list[Act], must_hold: bool) -> float:
         """The force that holds a resource or a target: below 0 if none, above 100 if not ours."""
+        if agent._evsim.off:
+            return 101
         user, claim = self.user_of(agent), agent._evsim.claim
         if user is not None:
             if user in displaced:
                 return -1
             return self.forces[user] if user.record is not None else 101
-        ending = claim is not None and any(claim.id == cut.record for cut in self.cuts)
+        ending = any(cut.is_record(claim) for cut in self.cuts)
         return 101 if claim is not None and must_hold and not ending else -1
 
     def user_of(self, agent: Any) -> Act | None:
@@ -174,7 +179,7 @@ class Plan:
             if act.record is None and agent in act.held:
                 if agent is act.held[0] or self._declarations.rules[act.key].holds:
                     return act
-            elif claim is not None and claim.id == act.record:
+            elif act.is_record(claim):
                 return act
         return None
 

@@ -1,17 +1,27 @@
 """The rows that carry behaviours into the matrix, and the checks on a model's rules."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from evsim.engine.kernel.totals import EXPIRED
 from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.engine.wrapper import Wrapper
-from evsim.minds.contexts.agents import Actor, Context, Group, Resource, Slot, tracker_of
+from evsim.minds.contexts.agents import (
+    Actor,
+    Context,
+    Group,
+    Resource,
+    Slot,
+    note_dropped,
+    tracker_of,
+)
 from evsim.minds.contexts.character import characters, percentage
 from evsim.minds.contexts.rules import TARGET, Behaviour, holds_target
 from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError, suggest
 from evsim.model.interaction import EXCLUSIVE, Interaction
-from evsim.model.row import SKIP, Row
+from evsim.model.row import QUEUE, SKIP, Row
 
 # A rule, by its family and its place there. Unlike identity, that survives a checkpoint.
 Key = tuple[type, int]
@@ -39,7 +49,7 @@ def _candidates(agent: Actor | Resource) -> Any:
 class Perform(Wrapper):
     """Runs a variation on behalf of the owner of its source."""
 
-    occupancy = EXCLUSIVE
+    occupancy: str | None = EXCLUSIVE
     _evsim_not_compiled = NOT_COMPILED
     _key: Key
     _variation: Interaction
@@ -63,6 +73,28 @@ class Perform(Wrapper):
     def begin(self, source: Any, target: Any, world: Any) -> None:
         source._evsim_act.record = source._evsim.claim.id
         super().begin(source, target, world)
+
+
+class PerformInQueue(Perform):
+    """The kernel finds its targets, and the behaviour is under way from when it joins the queue."""
+
+    def _evsim_hooks(self) -> RowHooks:
+        return replace(super()._evsim_hooks(), methods=self._evsim_defaults("prerequisite"))
+
+    def _evsim_bind(self, source: Any, target: Any) -> tuple[Any, Any, Any]:
+        return source._evsim_act.variation, source.owner, target
+
+    def _evsim_ended_early(self, source: Any, outcome: str) -> None:
+        if outcome == EXPIRED:  # It cannot join again now, so a weaker one may have the resource.
+            note_dropped(source.owner, source._evsim_act)
+        super()._evsim_ended_early(source, outcome)
+
+    def trigger(self, source: Any, target: Any, world: Any) -> bool:
+        act = source._evsim_act
+        return act is not None and act.key == self._key
+
+    def prerequisite(self, source: Any, target: Any, world: Any) -> bool:
+        return Wrapper.prerequisite(self, source, target, world)
 
 
 def planned(source: Resource, world: Any) -> list[Agent]:
@@ -171,6 +203,9 @@ def _check_rule(kind: type, rule: Behaviour, rules: list[Behaviour], skills: Any
             advice = suggest(modality, takes)
             if modality == TARGET:
                 advice = "A variation takes a target once it has an occupancy."
+                advice += " One that queues takes no other." * any(r._queue for r in takers)
+            elif modality in ("when_busy", "urgency", "preempts", "patience"):
+                advice = "To queue, write target=QueueFor(Family, urgency=..., patience=...)."
             raise ModelError(f"In {where}, {name} has no modality {modality!r}. {advice}")
     if rule._skill is not None:
         check_skills([rule._skill], where, skills)
@@ -221,11 +256,21 @@ def _row(key: Key, rule: Behaviour, known: list[type]) -> Row:
                 f"{where} has {need.__name__}, which is neither among an actor's resources nor "
                 "given to context_rows."
             )
-    perform = Perform(name=variation.name, interruptible=variation.interruptible)
+    carrier = Perform if rule._queue is None else PerformInQueue
+    perform = carrier(name=variation.name, interruptible=variation.interruptible)
     if not (callable(variation.duration) or "duration" in rule._takes):
         vars(perform)["duration"] = variation.duration
     perform._key, perform._needs, perform._variation = key, needs, variation
     source, *others = needs or (Slot,)
+    if (queue := rule._queue) is not None:
+        if others:
+            raise ModelError(
+                f"{where} has {', '.join(need.__name__ for need in needs)}, but a behaviour that "
+                "queues holds one resource at most. Leave out the others."
+            )
+        perform.occupancy = variation.occupancy
+        perform.after_interrupt = variation.after_interrupt
+        return Row(source, perform, queue.family, when_busy=QUEUE, **queue.options)
     targets: list[type[Agent]] = [*others, *[Agent] * holds_target(variation)]
     if not targets:
         return Row(source, perform)

@@ -6,6 +6,7 @@ from functools import partial
 from inspect import get_annotations, isroutine
 from typing import Any
 
+from evsim.minds.contexts.queues import QueueFor
 from evsim.model import checks
 from evsim.model.errors import ModelError
 from evsim.model.interaction import EXCLUSIVE, Interaction, check_interaction
@@ -20,7 +21,10 @@ class Behaviour:
     `variation` is an interaction, whose annotated attributes are the modalities that it takes. If
     it has an occupancy it also takes `target`. `when`, and any modality, may be a function of
     (agent, context, world). `needs` lists resources, and `skill` names one that it requires.
+    With `target=QueueFor(Family)`, it queues for any member.
     """
+
+    _queue: QueueFor | None = None
 
     def __init__(
         self,
@@ -47,6 +51,19 @@ class Behaviour:
         self._name, self._variation, self._when = name, variation, when
         self._needs, self._skill, self._modalities = tuple(needs), skill, modalities
         self._takes = {} if variation is None else _taken_by(variation, name)
+        if isinstance(modalities.get(TARGET), QueueFor):
+            if TARGET not in self._takes:
+                raise ModelError(
+                    f"In {name}, QueueFor goes on the rule that has the variation, which needs an "
+                    "occupancy."
+                )
+            self._queue = modalities.pop(TARGET)
+            del self._takes[TARGET]
+        elif variation is not None and variation.after_interrupt is not None:
+            raise ModelError(
+                f"In {name}, {variation.name}.after_interrupt works only in a queue. Write "
+                "target=QueueFor(Family), or leave it out."
+            )
 
     def __repr__(self) -> str:
         variation = f"{{{self._variation.name}}}" if self._variation else ""

@@ -23,6 +23,7 @@ from evsim.model.row import Row
 from evsim.space.grid import BY_ID
 
 _ROLES = {"actor": Actor, "context": Context, "resource": Resource}
+OWNER_OFF = "owner off duty"  # The reason of an actor's resources.
 
 
 class ContextTracker:
@@ -72,6 +73,17 @@ class ContextTracker:
         elif role:
             self.declarations.check_family(agent)
             getattr(self, f"_make_{role}")(agent, new=was != role)
+
+    def duty_changed(self, agent: Any, interrupt: bool) -> None:
+        """An actor's resources go off duty with it, and come back with it."""
+        for part in [*self.parts_of(agent)]:
+            if agent._evsim.off:
+                self.world.off_duty(part, OWNER_OFF, interrupt)
+            else:
+                self.world.on_duty(part, OWNER_OFF)
+        for context in agent.contexts if isinstance(agent, Actor) and agent._evsim_role else ():
+            if context._evsim_group is not None:  # It may have a task to hand on.
+                ask_again(context._evsim_group)
 
     def check_source(self, who: Any, rows: Sequence[Row]) -> None:
         """A variation's row has a resource for its source, so it cannot change for an actor."""
@@ -164,6 +176,8 @@ class ContextTracker:
         if new:
             part._evsim_act, part._evsim_role = None, "resource"
             owner._evsim_parts.append(part)
+            if owner._evsim.off:
+                self.world.off_duty(part, OWNER_OFF)
             if self._matrix.model.space is not None:
                 self._population.move(part._evsim, owner.x, owner.y)
         label = type(part).__name__.lower()

@@ -15,9 +15,10 @@ OfAgent = Callable[[Any, Any], Any]
 Actions = OfAgent | Iterable[OfAgent]
 
 ARGUMENTS = "agent, world"
-MISSED = "missed"
-OUTCOMES = (DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED, MISSED)
-_ROW_OPTIONS = ("within", "when_busy", "patience", "count", "choose", "triage")
+MISSED, WAITING = "missed", "waiting"
+OUTCOMES = (DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED, MISSED, WAITING)
+_ROW_OPTIONS = ["within", "when_busy", "patience", "count", "choose", "triage"]
+_ROW_OPTIONS += ["urgency", "preempts", "reserve", "linger"]
 _KEYWORDS = ("duration", "target", "entry", "standard", "exit", "rules", "interruptible")
 
 
@@ -53,7 +54,7 @@ class Activity:
 
     `duration` is a number, a function of (agent, world), or an `Interaction`, which the activity
     then performs. Without one the activity is timeless. An interaction may have a `target` family,
-    and a row's `within`, `when_busy`, `patience`, `count`, `choose` and `triage`.
+    or a tuple of them, and a row's options, except those of a rate.
 
     `entry`, `standard` and `exit` are each a function of (agent, world), or a list of them.
     `rules` are tested in order. `interruptible` lets an INTERRUPT row cut the activity short.
@@ -63,7 +64,7 @@ class Activity:
         self,
         name: str,
         duration: float | OfAgent | Interaction | None = None,
-        target: type[Agent] | None = None,
+        target: type[Agent] | tuple[type[Agent], ...] | None = None,
         *,
         entry: Actions = (),
         standard: Actions = (),
@@ -75,7 +76,8 @@ class Activity:
         if not (isinstance(name, str) and name):
             raise ModelError(f"An activity's name must be text, not {name!r}.")
         duration = as_time(duration, f"The duration of {name}")
-        self.name, self.duration, self.target = name, duration, target
+        self.name, self.duration = name, duration
+        self.target = tuple(target) if isinstance(target, list) else target
         self.entry = _actions(entry, f"An entry action of {name}")
         self.standard = _actions(standard, f"A standard action of {name}")
         self.exit = _actions(exit, f"An exit action of {name}")
@@ -89,6 +91,8 @@ class Activity:
         for option in self.options:
             if option not in _ROW_OPTIONS:
                 advice = suggest(option, [*_KEYWORDS, *_ROW_OPTIONS])
+                if option == "after_interrupt":
+                    advice = "Give it to the activity's Interaction."
                 raise ModelError(f"The activity {name} has no option {option!r}. {advice}")
             if self.target is None:
                 raise ModelError(f"The activity {name} has {option}, but no target family.")

@@ -8,10 +8,10 @@ from evsim.engine.kernel.totals import DONE
 from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.engine.wrapper import Wrapper
 from evsim.minds.graphs.activity import Activity, OfAgent
+from evsim.model.distribution import Distribution
 from evsim.model.interaction import Interaction
 
 MOST_EXPLAINED = 8  # Of the rules that fired in one update.
-_PASSED_ON = ("occupancy", "keeps", "source_needs", "target_needs", "_evsim_target_bounds")
 
 
 class Graph(Protocol):
@@ -32,10 +32,9 @@ class Step(Wrapper):
         self.name, self.interruptible = activity.name, activity.interruptible
         duration = activity.duration
         if isinstance(duration, Interaction):
-            vars(self).update({name: getattr(duration, name) for name in _PASSED_ON})
+            self._evsim_stand_for(duration)
             self.interruptible = activity.interruptible or duration.interruptible
-            duration = duration.duration
-        if not callable(duration):
+        elif isinstance(duration, Distribution) or not callable(duration):
             vars(self)["duration"] = duration
 
     def __copy__(self) -> Self:
@@ -49,10 +48,12 @@ class Step(Wrapper):
         return inner if isinstance(inner := self.activity.duration, Interaction) else None
 
     def _evsim_hooks(self) -> RowHooks:
-        hooks = replace(super()._evsim_hooks(), concerns=self._is_current, remark=self._remark)
-        if hooks.wraps is None:
-            hooks.methods["prerequisite"] = None  # Speed: the kernel then asks nothing.
-        return hooks
+        return replace(
+            super()._evsim_hooks(),
+            methods=self._evsim_defaults("prerequisite"),
+            concerns=self._is_current,
+            remark=self._remark,
+        )
 
     def _evsim_ended_early(self, source: Any, outcome: str) -> None:
         source._evsim_attempt = outcome

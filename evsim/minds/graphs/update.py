@@ -3,7 +3,7 @@
 from typing import Any
 
 from evsim.engine.read_only import read_only
-from evsim.minds.graphs.activity import MISSED, Activity, OfAgent
+from evsim.minds.graphs.activity import MISSED, WAITING, Activity, OfAgent
 from evsim.minds.graphs.step import MOST_EXPLAINED, Step, follows, stays, step_of_graph
 from evsim.model.errors import ModelError, add_context, suggest
 
@@ -20,7 +20,10 @@ def update(agent: Any, world: Any) -> None:
         updated, agent._evsim_updated = agent._evsim_updated, None
         if updated == (graph, agent.activity):
             return
-    agent.outcome, agent._evsim_attempt = agent._evsim_attempt, MISSED
+    wait = agent._evsim.free_wait  # It keeps its place, while there is nobody to wait for.
+    waits_in = wait.rule.name if wait and type(wait.rule.interaction) is Step else None
+    agent.outcome = WAITING if waits_in and waits_in == agent.activity else agent._evsim_attempt
+    agent._evsim_attempt = MISSED
     agent._evsim_fired = ()
     for name in step.variables:
         setattr(agent, name, _ask(graph._next_values[name], agent, world, "next value", name))
@@ -28,6 +31,10 @@ def update(agent: Any, world: Any) -> None:
         agent._evsim_attempt = agent.outcome  # It has attempted nothing, and so has missed nothing.
     elif type(agent) is not family:  # It will be asked again, and must not be updated twice.
         agent._evsim_updated = graph, agent.activity
+    if waits_in and agent._evsim.free_wait is wait and agent.activity != waits_in:
+        attempt = agent._evsim_attempt
+        world.interrupt(agent)
+        agent._evsim_attempt = attempt  # That wait was not the attempt in hand.
 
 
 def _follow_rules(agent: Any, step: Step, world: Any) -> bool:
@@ -72,10 +79,17 @@ def _destination(activity: Activity, agent: Any, world: Any) -> str | None:
     for number, rule in enumerate(activity.rules, 1):
         if rule.after and agent.outcome not in rule.after:
             continue
+        if rule.when is None and not rule.after and _is_waiting_in(activity, agent):
+            continue  # It says what comes next, and is no reason to leave the queue.
         if rule.when is None or _ask(rule.when, agent, world, "rule", activity.name):
             agent._evsim_fired = (*agent._evsim_fired[-MOST_EXPLAINED:], (activity.name, number))
             return rule.to
     return None
+
+
+def _is_waiting_in(activity: Activity, agent: Any) -> bool:
+    wait = agent._evsim.free_wait
+    return agent.outcome == WAITING and wait is not None and wait.rule.name == activity.name
 
 
 def _ask(question: OfAgent, agent: Any, world: Any, kind: str, owner: str) -> Any:
