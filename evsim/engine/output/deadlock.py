@@ -10,6 +10,7 @@ from evsim.engine.time.ticks import show
 from evsim.engine.tracing.fitting import would_fit
 from evsim.engine.tracing.places import overlap
 from evsim.model.process import ProcessRun
+from evsim.model.row import INTERRUPT
 from evsim.space.grid import BY_ID
 
 MOST_TESTS = 20_000  # Of whether a target fits. Beyond that a waiter is taken not to be stuck.
@@ -40,7 +41,7 @@ def deadlocks(kernel: Any, processes: Sequence[ProcessRun]) -> Iterator[tuple[ob
         wait
         for rule in rules
         for wait in ledger.waiters(rule)
-        if wait.due is None and (rule.queue is None or _may_hold_up(wait))
+        if not _may_end(wait) and (rule.queue is None or _may_hold_up(wait))
     ]
     growing = [each.process.family for each in processes if each.may_spawn()]
     stuck = _stuck(_Demands(kernel, waits, growing).pools)
@@ -111,6 +112,12 @@ class _Demands:
     def _new_pool(self, agents: Iterable[AgentState]) -> _Pool:
         self.pools.append(_Pool(agents))
         return self.pools[-1]
+
+
+def _may_end(wait: OpenRecord) -> bool:
+    """Without its targets: by its patience, or by a row that interrupts its source."""
+    rules = wait.source.family.target_of if wait.rule.interruptible else ()
+    return wait.due is not None or any(r.when_busy is INTERRUPT and r.holds for r in rules)
 
 
 def _may_hold_up(wait: OpenRecord) -> bool:

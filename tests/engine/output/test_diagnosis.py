@@ -2,7 +2,7 @@
 
 import pytest
 
-from evsim import QUEUE, SKIP, Box, Model, ModelWarning, Row, Simulation, Update
+from evsim import INTERRUPT, QUEUE, SKIP, Box, Model, ModelWarning, Row, Simulation, Update
 from evsim.service import Arrivals, Roster
 from tests import ward
 from tests.engine.kernel.test_duty import away
@@ -84,6 +84,16 @@ def test_a_target_that_may_yet_come_is_no_deadlock(how):
 @pytest.mark.parametrize("process", [Arrivals(C, times=[]), Roster(C, 1), Arrivals(Urgent, 1)])
 def test_a_process_that_brings_no_target_hides_no_deadlock(process):
     assert "Deadlock" in crossing(processes=[process]).run(9).warnings[0]
+
+
+def test_a_waiter_that_a_row_may_interrupt_is_in_no_deadlock():
+    rows = [
+        queue(A, once("Take", keeps=True), B, priority=1),
+        queue(A, act("Again", interruptible=True), B),
+    ]
+    assert "A 0 waits in Again for B 1, which A 0 keeps" in simulate(rows, A, B).run(9).warnings[0]
+    rows.append(Row(C, once("Fetch", at=20), A, when_busy=INTERRUPT))
+    assert simulate(rows, A, B, C).run(9).warnings == []
 
 
 def test_a_long_queue_behind_a_moving_line_is_no_deadlock():

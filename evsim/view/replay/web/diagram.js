@@ -12,6 +12,16 @@ import { count } from "evsim/words.js";
 const [GAP, PAD, TITLE] = [6, 6, 20];
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
+/** Rows that differ only in their source wait for one service, and share a panel. */
+const queueOf = (row) => `${row.targets} ${row.interaction}`;
+
+/** How far from the front a waiter stands. In a long queue, only the first few are spaced out. */
+function alongQueue(place, length, room, pitch) {
+  const spaced = (length - 1) * pitch <= room ? length : Math.floor((0.6 * room) / pitch);
+  if (place <= spaced) return place * pitch;
+  return spaced * pitch + ((place - spaced) / (length - 1 - spaced)) * (room - spaced * pitch);
+}
+
 export class Diagram {
   showsIds = true;
   fills = { x: 1, y: 1 };
@@ -60,7 +70,8 @@ export class Diagram {
         if (family.number === target || family.parents.includes(target)) add(family, true);
       }
     }
-    for (const row of targeted) if (hasWaiters(row)) panels.push({ row, size: 4 });
+    for (const [queue, [row]] of groupBy(targeted.filter(hasWaiters), queueOf))
+      panels.push({ row, queue, size: 4 });
     for (const family of families) add(family, false);
     return panels;
   }
@@ -138,9 +149,11 @@ export class Diagram {
     }
     const goals = new Map(homes);
     this.#vacated = [...errands.keys()].map((id) => homes.get(id));
-    const crowds = groupBy(errands.values(), (r) => (isWaiting(r, time) ? r.row : r.targets[0]));
+    const crowds = groupBy(errands.values(), (r) =>
+      isWaiting(r, time) ? queueOf(r.row) : r.targets[0],
+    );
     for (const [where, records] of crowds) {
-      const [home, queue] = [homes.get(where), this.panels.find((p) => p.row === where)];
+      const [home, queue] = [homes.get(where), this.panels.find((p) => p.queue === where)];
       if (!home && !queue) continue;
       const room = (home?.cell ?? queue.width - 2 * PAD) - 1.2 * this.unit;
       const pitch = Math.min(1.15 * this.unit, room / (records.length - 1 || 1));
@@ -149,7 +162,11 @@ export class Diagram {
         const aside = (i - (records.length - 1) / 2) * pitch;
         const goal = home
           ? { x: home.x + aside, y: home.y + 1.8 * this.unit }
-          : this.#spot(queue, 0.6 * this.unit + i * pitch, 0);
+          : this.#spot(
+              queue,
+              0.6 * this.unit + alongQueue(i, records.length, room, 1.15 * this.unit),
+              0,
+            );
         goals.set(source, goal);
       });
     }
