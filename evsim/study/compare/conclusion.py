@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -139,13 +139,23 @@ def _not_tested(experiment: Experiment) -> Iterator[str]:
         yield f"{listed(rungs)} {'are' if rungs[1:] else 'is'} not tested, as {reason}."
 
 
-def _extinctions(experiment: Experiment) -> Iterator[str]:
+def _in_runs(counts: Iterable[tuple[object, int, int]]) -> str:
+    """From each rung with a count of its runs, and their number. Those with none are left out."""
     places: dict[str, list[str]] = {}
-    for rung, runs in experiment.runs.items():
-        for family, count in Counter(f for run in runs.values() for f in run.extinct).items():
-            places.setdefault(family, []).append(f"{count} of {len(runs)} runs on {rung}")
-    for family, where in sorted(places.items()):
-        yield f"{'All agents' if family == 'Agent' else family} died out in {listed(where)}."
+    for rung, count, runs in counts:
+        if count:
+            places.setdefault(f"{count} of {runs} runs", []).append(str(rung))
+    return ", and in ".join(f"{share} on {listed(rungs)}" for share, rungs in places.items())
+
+
+def _extinctions(experiment: Experiment) -> Iterator[str]:
+    counts = {
+        rung: Counter(family for run in runs.values() for family in run.extinct)
+        for rung, runs in experiment.runs.items()
+    }
+    for family in sorted(set().union(*counts.values())):
+        where = _in_runs((r, own[family], len(experiment.runs[r])) for r, own in counts.items())
+        yield f"{'All agents' if family == 'Agent' else family} died out in {where}."
 
 
 def _absences(rows: tuple[Contrast, ...], window: str) -> Iterator[str]:
@@ -154,15 +164,15 @@ def _absences(rows: tuple[Contrast, ...], window: str) -> Iterator[str]:
         if not any(row.n for row in own):
             yield f"'{measure}' has no value {window} in any run."
             continue
-        if where := [f"{r.missing} of {len(r.runs)} runs on {r.rung}" for r in own if r.missing]:
+        if where := _in_runs((r.rung, r.missing, len(r.runs)) for r in own):
             yield (
-                f"'{measure}' has no value {window} in {listed(where)}. Its means are "
+                f"'{measure}' has no value {window} in {where}. Its means are "
                 "those of the other runs, which may not be typical."
             )
         patchy = [r for r in own if r.missing_share - r.missing / len(r.runs) > LITTLE_MISSING]
-        if where := [f"{r.gaps} of {len(r.runs)} runs on {r.rung}" for r in patchy]:
+        if where := _in_runs((r.rung, r.gaps, len(r.runs)) for r in patchy):
             yield (
-                f"'{measure}' has gaps {window} in {listed(where)}. Those runs are averaged over "
+                f"'{measure}' has gaps {window} in {where}. Those runs are averaged over "
                 "the times at which it has a value."
             )
 

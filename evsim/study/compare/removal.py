@@ -11,25 +11,16 @@ _MOST_EVENTS = 100_000  # The run is never compiled, so that of a large model is
 
 
 class Removal(NamedTuple):
-    interaction: str
     family: str
+    interaction: str
 
 
 class _SeenEnoughError(Exception):
     pass
 
 
-class _Watcher(Observer):
-    def __init__(self, kernel: Any) -> None:
-        self.found: set[Removal] = set()
-        self._kernel, self._events = kernel, 0
-
-    def removed(self, agent: AgentState) -> None:
-        record = self._kernel.calls.current
-        if record is None or not record.applied or record.due <= self._kernel.clock.tick:
-            return
-        if agent is record.source or agent in record.targets:
-            self.found.add(Removal(record.rule.name, agent.family.cls.__name__))
+class _Limit(Observer):
+    _events = 0
 
     def wants_decision(self, agent: AgentState) -> bool:
         self._events += 1
@@ -46,7 +37,7 @@ def early_removals(design: Design, task: tuple[Any, int]) -> list[Removal]:
     rung, seed = task
     simulation = rung.simulate(design.model, seed, design.step, every=design.every)
     kernel = simulation._evsim.kernel
-    kernel.observers.append(watcher := _Watcher(kernel))
+    kernel.observers.append(_Limit())
     with suppress(_SeenEnoughError):
         simulation.run(design.until)
-    return sorted(watcher.found)
+    return [Removal(*each) for each in sorted(kernel.ledger.tallies.left_early)]

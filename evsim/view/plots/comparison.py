@@ -16,7 +16,7 @@ from evsim.study.compare.contrast import Contrast
 from evsim.study.compare.convergence import Convergence
 from evsim.study.compare.ladder import LADDER
 from evsim.study.compare.rung import SET_UPS, AnyRung
-from evsim.study.statistics import CONFIDENCE, as_floats, estimate
+from evsim.study.statistics import CONFIDENCE, as_floats
 from evsim.view.plots.series import COLOURS, new_figure, saved_figure
 from evsim.view.terminal.comparison import by_measure, tone
 
@@ -63,7 +63,7 @@ def _draw_all(figure: Any, result: Conclusion) -> None:
         panels[-1, 0].set_axis_off()
         draw_costs(panels[-1, 1], result, "")
     for first in curved[:1]:
-        first.set_title(f"mean over seeds, with a {CONFIDENCE:.0%} band", fontsize=10)
+        first.set_title("mean over seeds, with a band of one standard error", fontsize=10)
         if costed:
             panels[-1, 0].legend(*first.get_legend_handles_labels(), loc="upper center")
         else:
@@ -102,17 +102,19 @@ def _room(result: Conclusion) -> float:
 
 def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
     experiment = result.experiment
-    shade = 0.8 / max(len(experiment.runs), len(LADDER))  # Bands often lie on one another.
+    shade = 1 / max(len(experiment.runs), len(LADDER))  # Bands often lie on one another.
     colours = _colours(result)
     for place, (rung, colour) in enumerate(colours.items()):
         runs = [run for _, run in sorted(experiment.runs[rung].items())]
         times = runs[0].curves["time"]
-        points = [estimate(at) for at in np.transpose([r.curves[measure] for r in runs]).tolist()]
+        values = np.ma.masked_invalid([run.curves[measure] for run in runs])
+        means = values.mean(axis=0).filled(np.nan)
+        errors = (values.std(axis=0, ddof=1) / np.sqrt(values.count(axis=0))).filled(np.nan)
         # The rungs' markers take turns along the axis, so a curve shows under another.
         gap = max(len(times) // 4, len(colours)) if len(times) > len(colours) else 1
         panel.plot(
             times,
-            as_floats(p.mean for p in points),
+            means,
             color=colour,
             lw=1.3,
             marker=_MARKERS[place % len(_MARKERS)],
@@ -122,8 +124,7 @@ def draw_series(panel: Any, result: Conclusion, measure: str) -> None:
             mew=0.5,
             label=str(rung),
         )
-        low, high = as_floats(p.low for p in points), as_floats(p.high for p in points)
-        panel.fill_between(times, low, high, color=colour, alpha=shade, lw=0)
+        panel.fill_between(times, means - errors, means + errors, color=colour, alpha=shade, lw=0)
     for line in [*panel.lines]:  # Or a later curve would be drawn through them.
         style = {"marker": line.get_marker(), "markevery": line.get_markevery(), "mew": 0.5}
         panel.plot(*line.get_data(), ls="", color=line.get_color(), ms=6, mec="white", **style)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from evsim.study.compare.conclusion import Conclusion
@@ -16,23 +17,14 @@ from evsim.view.terminal.tables import plain_table, show_warnings
 
 COLUMNS = ("mean", "interval", "runs", "change", "interval", "verdict")
 COST_COLUMNS = ("step", "on all measures", "interactions", "CPU time")
-_ROOMY, _LONG_NAME = 80, 16  # Characters. Past these, a cell that cannot wrap would be cut.
+_SPARE = (1, 2)  # The columns that go first in a narrow terminal: the mean's interval, and runs.
 
 
 def show_comparison(console: Console, title: str, result: Conclusion) -> None:
     console.print(title, style="bold")
     console.print(method(result))
     for measure, rows in by_measure(result).items():
-        table = plain_table(measure, *COLUMNS, right=len(COLUMNS))
-        table.columns[-1].justify = "left"
-        for column in table.columns[:-1]:  # In a narrow terminal, words wrap first.
-            column.no_wrap = console.width >= _ROOMY and len(measure) <= _LONG_NAME
-        # Long rung names and small numbers fill a line. An interval can wrap between its words.
-        table.columns[2].no_wrap = table.columns[5].no_wrap = False
-        for row in rows:
-            style = {"differs": "bold red", "equivalent": "green", "open": "yellow"}[tone(row)]
-            table.add_row(row.rung, *cells(row, rows), Text(label(row), style))
-        console.print(table)
+        console.print(_table(measure, rows, console.width))
     if isinstance(result, Convergence):
         table = plain_table(*COST_COLUMNS, right=2)
         for step in result.steps:
@@ -45,6 +37,21 @@ def show_comparison(console: Console, title: str, result: Conclusion) -> None:
     for note in result.notes:
         console.print(Text.assemble(("Note: ", "bold"), note), soft_wrap=True)
     show_warnings(console, result.warnings)
+
+
+def _table(measure: str, rows: Sequence[Contrast], width: int) -> Table:
+    lines = [[measure, *COLUMNS], *([row.rung, *cells(row, rows), label(row)] for row in rows)]
+    columns = dict(enumerate(zip(*lines, strict=True), start=-1))
+    for spare in _SPARE[: 1 if any(row.missing for row in rows) else None]:
+        if sum(max(map(len, column)) + 2 for column in columns.values()) > width:
+            del columns[spare]
+    headers, *body = zip(*columns.values(), strict=True)
+    table = plain_table(*headers, right=len(headers) - 1)
+    table.columns[-1].justify = "left"
+    for row, (*figures, verdict) in zip(rows, body, strict=True):
+        style = {"differs": "bold red", "equivalent": "green", "open": "yellow"}[tone(row)]
+        table.add_row(*figures, Text(verdict, style))
+    return table
 
 
 def title_of(subject: str, result: Conclusion) -> str:
@@ -67,9 +74,7 @@ def method(result: Conclusion) -> str:
     if count := experiment.comparisons:
         baseline = "the event engine" if isinstance(result, Convergence) else _baselines(result)
         text += f" A change is from {baseline}, on the same seeds"
-        text += (
-            f"; the intervals of all {count} changes tested hold together." if count > 1 else "."
-        )
+        text += f"; the intervals allow for {count} comparisons." if count > 1 else "."
     return text
 
 
