@@ -76,6 +76,7 @@ nav:
       - notebooks.md
       - artefacts.md
       - comparing.md
+      - set-ups.md
       - audit.md
       - sweeps.md
       - run-folders.md

@@ -13,7 +13,7 @@ from typing import Any
 from evsim import compare
 from evsim.scenarios import atm, clinic
 
-REPLICATIONS = 200
+REPLICATIONS = 100
 WAIT, STAY = "Withdraw.wait.mean", "Minor.lifetime.mean"
 CASES: list[tuple[str, Any, float, str, dict[str, Any]]] = [
     ("clinic", clinic.model, clinic.UNTIL, STAY, {"vary": {"exam_rooms": [3, 4]}}),
