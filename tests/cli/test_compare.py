@@ -159,6 +159,14 @@ def test_set_ups_from_the_command_line(evsim, scenario):
     assert "size=3 is best" in Path("o/report.html").read_text(encoding="utf-8")
 
 
+def test_a_machine_is_in_use_whether_or_not_the_engine_holds_it(evsim):
+    options = ["--set", "machines=1", "--set", "rate=0.1", "--set", "fixed=true", "--until", "50"]
+    options += ["--engines", "naive,parallel", "--replications", "3", "--warmup", "50", "--json"]
+    rows = json.loads(evsim("compare", "atm", *options).stdout)["estimates"]
+    naive, parallel = (row["mean"] for row in rows if row["measure"] == "machine_use")
+    assert 0 < parallel / 2 < naive <= parallel
+
+
 def test_only_the_user_or_the_scenario_sets_a_warm_up(evsim, scenario):
     def warmup(*words):
         options = ["--engines", "naive", "--until", "9", "--replications", "2", "--json"]

@@ -109,6 +109,11 @@ def _averaging(experiment: Experiment) -> Iterator[str]:
     """What a reader must know of how a run became a number."""
     runs = [run for runs in experiment.runs.values() for run in runs.values()]
     yield from sorted({text for run in runs for text in run.sampled.values()})
+    if experiment.removals:
+        yield (
+            f"With effects at the start, {listed(map(str, experiment.removals))} as it begins, so "
+            "counts and lifetimes leave out the time that it takes."
+        )
     if experiment.chosen_warmup:
         yield from experiment.chosen_warmup.notes
     totals = [name for name in experiment.measures if all(name in run.rising for run in runs)]

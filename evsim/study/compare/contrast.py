@@ -230,7 +230,7 @@ def _removals(
         margin = experiment.margins[measure].at(fmean(first for first, _ in pairs))
         if _judge(change.low, change.high, margin, STEPS)[1]:
             return  # It does not depend on when they are removed.
-    what = listed(f"{each.interaction} removes its {each.family}" for each in experiment.removals)
+    what = listed(map(str, experiment.removals))
     text = f"On {listed(map(str, early))}, {what} at the start, and so takes it out of every count"
     if len(early) == 1:
         yield f"{text} too soon."

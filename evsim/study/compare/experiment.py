@@ -12,6 +12,7 @@ from evsim.study.arguments import MOST_RUNS, warm_up, whole
 from evsim.study.compare.removal import Removal, early_removals
 from evsim.study.compare.replication import Design, Replication
 from evsim.study.compare.rung import SET_UPS, AnyRung, Ladder, NotTested, replicate
+from evsim.study.compare.spelling import misspelt
 from evsim.study.compare.tolerance import Amounts, tolerances
 from evsim.study.failure import Failure, attempt, error_for_others
 from evsim.study.measuring.warmup import AUTO, WarmUp, choose_warmup
@@ -71,6 +72,8 @@ class Experiment:
             compiled=compiled,
             statistics=_statistics(statistics),
         )
+        if compiled and self.design.statistics:
+            raise ModelError("A compiled run keeps no statistics. Compare them without compiling.")
         for rung in ladder.baselines:
             rung.check(self.design, seed)
         own = model.measures if ladder.measures is None else ladder.measures
@@ -126,6 +129,7 @@ class Experiment:
     def run(self) -> None:
         try:
             with Workers(1) as here, Workers(self.workers) as pool:
+                self._check_spelling(here)
                 if self._choosing:
                     self._choose_warmup(here, pool)
                 self._run_enough(here, pool)
@@ -134,6 +138,16 @@ class Experiment:
             failed = isinstance(error, Exception)
             self.stopped = error_for_others(error) if failed else "It was interrupted."
             raise
+
+    def _check_spelling(self, here: Workers) -> None:
+        rungs = [*self.runs][: None if self.ladder.kind == SET_UPS else 1]
+        tasks = [(rung, self.seeds.start) for rung in rungs if self.design.statistics]
+        found = [each for _, each in here.map(partial(misspelt, self.design), tasks)]
+        for name in self.design.statistics:
+            if all(not isinstance(each, Failure) and name in each for each in found):
+                raise ModelError(
+                    f"There is no statistic {name!r}. Did you mean {found[0][name]!r}?"
+                )
 
     def _choose_warmup(self, here: Workers, pool: Workers) -> None:
         """The runs are then made again, as a statistic needs its warm-up from the start."""
@@ -164,10 +178,9 @@ class Experiment:
 
     def _look_for_removals(self, here: Workers) -> None:
         early = [rung for rung in self.runs if rung.effects == "start"]
-        if self.ladder.kind != SET_UPS and any(rung.engine == "event" for rung in self.runs):
-            tasks = [(rung, self.seeds.start) for rung in early[-1:]]
-            for _, found in here.map(partial(early_removals, self.design), tasks):
-                self.removals = [] if isinstance(found, Failure) else found
+        tasks = [(rung, self.seeds.start) for rung in early[-1:]]
+        for _, found in here.map(partial(early_removals, self.design), tasks):
+            self.removals = [] if isinstance(found, Failure) else found
 
     def _run_missing(self, here: Workers, pool: Workers) -> bool:
         """False if it stopped because the rungs have changed."""

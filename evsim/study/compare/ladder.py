@@ -99,6 +99,9 @@ class Rung:
 
         return with_what_it_needs(replicate, design.warmup, design.statistics)
 
+    def model(self, design: Design) -> Any:
+        return design.model
+
     def simulate(self, model: Model, seed: int, step: float, **options: Any) -> Simulation:
         chosen = self.engine, seed, self.effects, self.step or step
         return Simulation(model, *chosen, schedule=self.schedule, **options)

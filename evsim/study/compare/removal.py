@@ -14,6 +14,9 @@ class Removal(NamedTuple):
     family: str
     interaction: str
 
+    def __str__(self) -> str:
+        return f"{self.interaction} removes its {self.family}"
+
 
 class _SeenEnoughError(Exception):
     pass
@@ -35,7 +38,7 @@ class _Limit(Observer):
 def early_removals(design: Design, task: tuple[Any, int]) -> list[Removal]:
     """From one run of a rung that has its effects at the start."""
     rung, seed = task
-    simulation = rung.simulate(design.model, seed, design.step, every=design.every)
+    simulation = rung.simulate(rung.model(design), seed, design.step, every=design.every)
     kernel = simulation._evsim.kernel
     kernel.observers.append(_Limit())
     with suppress(_SeenEnoughError):

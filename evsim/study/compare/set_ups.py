@@ -12,6 +12,7 @@ from evsim.files.privacy import with_short_paths
 from evsim.loading.parameters import REQUIRED, parameters_of
 from evsim.model.errors import ModelError, add_context, brief, shortened, suggest
 from evsim.model.model import Model
+from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Names, Rung, named_rungs
 from evsim.study.compare.replication import Design, Replication
 from evsim.study.compare.rung import SET_UPS, AnyRung, Ladder
@@ -51,7 +52,7 @@ class SetUp:
     def definition(self, step: float) -> str:
         return self.rung.definition(step)
 
-    def model(self) -> Model:
+    def model(self, design: Design | None = None) -> Model:
         model = self.source() if callable(self.source) else self.source
         if not isinstance(model, Model):
             raise ModelError(f"A set-up must give a Model, not {brief(model)}.")
@@ -62,6 +63,9 @@ class SetUp:
 
     def run(self, design: Design, seed: int) -> Replication:
         return self.rung.run(replace(design, model=self.model()), seed)
+
+    def simulate(self, model: Model, seed: int, step: float, **options: Any) -> Simulation:
+        return self.rung.simulate(model, seed, step, **options)
 
 
 def one_rung(engines: Names | None, schedules: Names | None, effects: str | None) -> Rung:

@@ -166,10 +166,10 @@ def draw_changes(panel: Any, result: Conclusion, measure: str) -> None:
         panel.plot(as_floats([row.difference]), [y], "o", color=colour, ms=5)
     if len({row.baseline for row in rows}) == 1:
         _name_rows(panel, [row.rung for row in rows])
-        panel.set_xlabel(f"{measure}: change from {rows[0].baseline}\n(the margin is shaded)")
+        panel.set_xlabel(f"{measure}\nchange from {rows[0].baseline}\n(grey: margin)")
     else:
         _name_rows(panel, [f"{row.baseline}\n→ {row.rung}" for row in rows])
-        panel.set_xlabel(f"{measure}: change\n(the margin is shaded)")
+        panel.set_xlabel(f"{measure}\nchange (grey: margin)")
     panel.locator_params(axis="x", nbins=4)  # Long names leave little width.
 
 

@@ -107,6 +107,11 @@ def test_a_removal_at_the_start_is_named_where_it_matters(removes):
     assert "remov" not in str(ladder(ward(removes), 20, engines="parallel,event", effects="end"))
 
 
+def test_set_ups_with_effects_at_the_start_are_told_of_a_removal_too():
+    result = compare(ward, 9, vary={"removes": "source,target"}, engines="parallel", replications=2)
+    assert "With effects at the start, Operate removes its A" in result.notes[0]
+
+
 def test_nothing_is_left_out_unasked_and_every_finding_states_its_window():
     def early(size):
         return lambda world: size * (world.now < 3)
@@ -118,6 +123,15 @@ def test_nothing_is_left_out_unasked_and_every_finding_states_its_window():
     assert all("over times 0 to 10" in text for text in (result.headline, *result.findings))
     result = convergence(model, 10, [1], warmup=10, replications=5)
     assert all("at time 10" in text for text in (result.headline, *result.findings))
+
+
+def test_a_statistic_that_comes_later_is_not_taken_for_a_misspelt_one():
+    def setup(world):
+        world.spawn(A)
+        world.at(1, lambda world: world.observe("A.cost", 3))  # Much like A.count.
+
+    result = ladder(Model([], setup), 2, engines="naive", statistics="A.cost.mean", replications=2)
+    assert result.rows[0].mean == 3
 
 
 def settling(pace):

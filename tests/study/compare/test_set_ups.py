@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 
 from evsim import WAIT, Model, ModelError, Row, compare
+from evsim.study.compare import experiment
 from tests.tiny import A, B, act
 
 
@@ -100,6 +101,22 @@ def test_a_function_that_keeps_its_parameter_outside_the_model_is_compared_right
     assert [row.mean for row in result.rows] == [1, 2, 3]
 
 
+def test_a_statistic_is_compared_over_the_window():
+    options = {"statistics": ["Visit.wait.mean", "B.utilisation"], "replications": 5}
+    result = compare(rush, 12, vary={"desks": [1, 3]}, **options)
+    assert [row.mean for row in result.rows[:4]] == pytest.approx([5.5, 1.5, 1, 1 / 3])
+    assert "'present'" not in result.headline
+    late = compare(rush, 12, vary={"desks": [1, 3]}, warmup=2, **options)
+    assert [row.mean for row in late.rows[:2]] == pytest.approx([6.5, 2.5])
+
+
+@pytest.mark.parametrize("name", ["Vist.wait.mean", "Visit.wiat.mean", "Visit.wait.men"])
+def test_a_misspelt_statistic_is_refused_before_any_run(name, monkeypatch):
+    monkeypatch.delattr(experiment, "replicate")
+    with pytest.raises(ModelError, match=f"no statistic '{name}'. Did you mean 'Visit.wait.mean'"):
+        compare(rush, 1, vary={"desks": [1, 3]}, statistics=name)
+
+
 def test_a_measure_that_some_set_ups_lack_is_noted():
     other = level(2)
     other.measures["extra"] = lambda world: 1
@@ -120,6 +137,7 @@ def test_a_measure_that_some_set_ups_lack_is_noted():
         (rush, {"vary": {"desks": [1, 2]}, "better": {"presnt": "lower"}}, "Did you mean"),
         (rush, {"vary": {"length": [1, -1]}}, "length=-1"),
         (level, {"vary": {"noise": [1, 2]}}, "mean has no default"),
+        (rush(), {"statistics": "A.count.mean", "compiled": True}, "keeps no statistics"),
         (rush(), {"better": "lower"}, "better is for set-ups"),
         ({"a": rush(), "b": 3}, {}, "must give a Model, not 3. .in the set-up b"),
         ({1: rush(), "1": rush()}, {}, "the same name"),
