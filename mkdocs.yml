@@ -65,7 +65,9 @@ nav:
       - NetLogo: from-netlogo.md
       - SimPy: from-simpy.md
   - Guides:
+      - service.md
       - pathways.md
+      - statistics.md
       - targets.md
       - changes.md
       - ioda.md

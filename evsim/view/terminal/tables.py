@@ -33,7 +33,7 @@ def show_run(console: Console, title: str, result: Result) -> None:
     state = "PARTIAL: stopped at" if result.partial else "ran to"
     console.print(title, style="bold")
     console.print(f"{state} time {result.until:g}; {result.interactions:,} interactions started")
-    if warmup := warmup_of(result):
+    if (warmup := warmup_of(result)) and len(result.series) > 1:
         console.print(f"The measures' mean, min and max leave out the samples before {warmup:.12g}")
 
     measures = plain_table("measure", "last", "mean", "min", "max", right=4)

@@ -7,6 +7,7 @@ from evsim.scenarios import atm
 from tests.tiny import A, B, act, simulate
 
 
+@pytest.mark.slow
 def test_statistics_a_warmup_and_observing_are_refused():
     with pytest.raises(ModelError, match="compiled run cannot use a warmup"):
         simulate([], A, compiled=True, warmup=1)
