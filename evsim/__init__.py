@@ -42,6 +42,12 @@ _provide(
     save_comparison="evsim.view.report.comparison",
     pathway_figure="evsim.view.plots.pathway",
     write_chrome_trace="evsim.results.chrome",
+    sweep_html="evsim.view.report.sweep",
+    sweep_figure="evsim.view.plots.sweep",
+    save_sweep="evsim.view.report.sweep",
+    divergence_html="evsim.view.report.divergence",
+    divergence_figure="evsim.view.plots.divergence",
+    save_divergence="evsim.view.report.divergence",
     reduce_simulation="evsim.checkpoint.file",
     called_by_old_code="evsim.checkpoint.old_rows",
 )

@@ -50,7 +50,8 @@ def run_commands(block, briefly):
 
 
 def marked(page):
-    is_slow = page.parent.name == "course" or page.stem in ("artefacts", "comparing", "compiled", "set-ups")
+    studies = ("artefacts", "comparing", "compiled", "set-ups", "sweeps")
+    is_slow = page.parent.name == "course" or page.stem in studies
     return pytest.param(page, marks=[pytest.mark.slow] * is_slow, id=name_of(page))
 
 

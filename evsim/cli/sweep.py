@@ -1,8 +1,8 @@
 """`evsim sweep`."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
 import click
 
@@ -11,14 +11,15 @@ from evsim.cli.options import Options, run_options
 from evsim.files.formats import to_json
 from evsim.loading.scenario import load_scenario
 from evsim.model.errors import EvsimError
+from evsim.study.arguments import read_warmup
 from evsim.study.sweep.axes import read_value
 from evsim.study.sweep.folder import TABLE
 from evsim.study.sweep.plan import Plan
 from evsim.study.sweep.sweep import Sweep
-from evsim.study.words import listed
+from evsim.view.report.saving import check_report
+from evsim.view.terminal.sweep import show_summary
 
 SOME_FAILED = 1
-_SHOWN = 3  # Failed runs.
 
 
 @click.command()
@@ -30,18 +31,36 @@ _SHOWN = 3  # Failed runs.
     help="The values of a parameter, or of engine, schedule, effects or step. May be repeated.",
 )
 @click.option(
+    "--design", type=Path, metavar="FILE", help="A CSV file with a row for each combination."
+)
+@click.option(
     "--replications", default=1, metavar="N", show_default=True, help="Seeds per combination."
 )
 @click.option(
-    "--warmup", type=float, metavar="T", help="Left out of means.  [default: a third of --until]"
+    "--warmup",
+    metavar="T|auto",
+    help="Leave out what comes before this time.  [default: the scenario's, or none]",
 )
+@click.option(
+    "--statistic",
+    "statistics",
+    multiple=True,
+    metavar="NAME",
+    help="A column for this too, such as Serve.wait.mean. May be repeated.",
+)
+@click.option("--summary", is_flag=True, help="Print each combination's means, with intervals.")
+@click.option("--report", type=Path, metavar="FILE", help="Save findings and plots as HTML.")
 @click.option("--workers", type=int, metavar="N", help="Local processes.  [default: one per core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster instead.")
 def sweep(
     options: Options,
     vary: tuple[str, ...],
+    design: Path | None,
     replications: int,
-    warmup: float | None,
+    warmup: str | None,
+    statistics: tuple[str, ...],
+    summary: bool,
+    report: Path | None,
     workers: int | None,
     scheduler: str | None,
 ) -> None:
@@ -59,17 +78,23 @@ def sweep(
         passed = ("engine", "schedule", "effects", "step", "seed", "every", "compiled")
         chosen = {name: getattr(options, name) for name in passed}
         axes = _pairs("--vary", vary)
-        study = Sweep(Plan(scenario, axes, fixed, replications, options.until, warmup, chosen))
-    if options.out is None and not options.as_json:
-        raise EvsimError("A sweep needs a folder for its results: add --out DIR.")
+        start = None if warmup is None else read_warmup(warmup)
+        plan = Plan(
+            scenario, axes, fixed, replications, options.until, start, chosen, design, statistics
+        )
+    if options.out is None and not (options.as_json or summary or report):
+        raise EvsimError("A sweep needs a folder for its results: add --out DIR, or --summary.")
+    if report is not None:
+        check_report(report := report.expanduser(), may_be_made=options.out)
+    study = Sweep(plan)
     try:
         with shared.running_model_code(options.as_json, scenario.name, study.share_done):
             result = study.run(workers, scheduler, options.out)
     except (KeyboardInterrupt, EvsimError):
         if study.begun:
-            _report(study, options)
+            _report(study, options, summary, None)
         raise
-    _report(study, options)
+    _report(study, options, summary, report)
     if result.failed:
         sys.exit(SOME_FAILED)
 
@@ -86,26 +111,25 @@ def _pairs(flag: str, settings: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _report(study: Sweep, options: Options) -> None:
-    plan, result = study.plan, study.result()
+def _report(study: Sweep, options: Options, summary: bool, report: Path | None) -> None:
+    result, folder = study.result(), study.folder
     if options.as_json:
-        click.echo(to_json(study.describe()))
-    statuses = Counter(row[plan.column("status")] for row in result.rows)
-    counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
-    before = f" ({study.recalled:,} done before)" if study.recalled else ""
-    lines = [f"{plan.name}{' (PARTIAL)' if study.partial else ''}: {counts}{before}"]
-    for column, verb, most in (("warnings", "warned", 1), ("error", "failed", _SHOWN)):
-        keys = sorted(key for key, run in study.runs.items() if run.get(column))
-        lines += [f"{plan.title(key)} {verb}: {study.runs[key][column]}" for key in keys[:most]]
-        if len(keys) > most:
-            lines.append(f"{len(keys) - most:,} more {verb}: see the column {plan.column(column)}.")
-    if len(versions := sorted(set(study.versions.values()))) > 1:
-        column = plan.column("version")
-        lines.append(f"The runs are from evsim {listed(versions)}: see the column {column}.")
-    folder = study.folder
-    if folder and folder.set_aside:
-        lines.append(f"The earlier table, which may hold edits, is now {folder.set_aside}")
+        click.echo(to_json(study.describe() | ({"summary": result.summary} if summary else {})))
+    click.echo(result.headline, err=options.as_json)
+    if summary and not options.as_json:
+        show_summary(shared.console(), result)
+    lines = [*result.notes]
+    for path in folder.set_aside if folder else ():
+        lines.append(f"The earlier table, which may hold edits, is now {path}")
     if folder and folder.saved:
         rest = ". Run the command again to finish it." if study.partial else ""
         lines.append(f"Saved the table in {folder.path / TABLE}{rest}")
-    click.echo("\n".join(lines), err=options.as_json)
+    for line in lines:
+        click.echo(line, err=options.as_json)
+    if report is not None:
+        result.save_report(report)
+        click.echo(f"Saved the report as {report}", err=options.as_json)
+    elif folder and folder.saved and result.layout.chosen:
+        from evsim.view.plots.sweep import save_warmup  # Matplotlib is slow to load.
+
+        click.echo(f"Saved the plot as {save_warmup(folder.path, result)}", err=options.as_json)

@@ -24,34 +24,48 @@ _PREAMBLE = 50  # Lines of text in which to look for the header.
 # Speed: with fewer rows alive than the garbage collector's threshold, it seldom runs.
 _BATCH = 256
 _BREAK = re.compile(r"\r\n|\r|\n")
+_DECIMAL = re.compile(r"\s*[-+−]?(?:\d*[.,])?\d+(?:[eE][-+]?\d+)?\s*")
 _THOUSANDS = {
     mark: re.compile(rf"^ *[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}} *$", re.MULTILINE) for mark in ".,"
 }
 
 
 class Sheet:
-    """Reads the named columns in batches. Lines above the header and blank rows are skipped."""
+    """Reads the named columns in batches. Lines above the header and blank rows are skipped.
+
+    If none is `required`, the header is the first line that has one of the `optional` names, and
+    every column with a name is read.
+    """
 
     def __init__(
-        self, name: str, file: TextIO, required: Sequence[str], optional: Sequence[str]
+        self,
+        name: str,
+        file: TextIO,
+        required: Sequence[str],
+        optional: Sequence[str],
+        what: str = "a log",
+        most_bytes: int | None = None,
     ) -> None:
         self._name = name
-        text = self._within_limits(file)
-        self._header_line, self._delimiter, header = self._find_header(text, required)
+        text = self._within_limits(file, what, most_bytes or MOST_BYTES)
+        found = self._find_header(text, required) if required else self._find_any(text, optional)
+        self.header_line, self._delimiter, header = found
+        if not required:
+            optional = [*filter(None, header)]
+        # A first column with no name is an index. Any other would lose values that were meant.
+        self._unnamed = [p for p, name in enumerate(header) if p and not name and not required]
         self._reader = _reader(text, self._delimiter, strict=True)
         self._width = max(position for position, name in enumerate(header, 1) if name)
-        self._columns = {c: header.index(c) for c in (*required, *optional) if c in header}
-        for column in self._columns:
+        self.columns = {c: header.index(c) for c in (*required, *optional) if c in header}
+        for column in self.columns:
             if header.count(column) > 1:
-                raise self.error(
-                    self._header_line, f"two columns are named {column!r}. Rename one."
-                )
+                raise self.error(self.header_line, f"two columns are named {column!r}. Rename one.")
         self._decimal: set[str] = set()  # The marks that some number shows to be decimal.
         self._doubtful: dict[str, tuple[int, str, str]] = {}
 
     def __iter__(self) -> Iterator[Batch]:
         while True:
-            first = self._header_line + self._reader.line_num + 1
+            first = self.header_line + self._reader.line_num + 1
             rows: list[list[str]] = []
             try:
                 rows.extend(islice(self._reader, _BATCH))
@@ -66,16 +80,20 @@ class Sheet:
                 raise self.error(_lines(first, rows)[-1], cause) from None
             if not rows:
                 break
-            lines: Sequence[int] = range(first, self._header_line + self._reader.line_num + 1)
+            lines: Sequence[int] = range(first, self.header_line + self._reader.line_num + 1)
             if len(lines) != len(rows):
                 lines = _lines(first, rows)[:-1]
             table = list(zip(*rows, strict=False))
             # Speed: nearly every batch is a full rectangle, with no row that could be blank.
             regular = len(table) == self._width == max(map(len, rows))
-            if not (regular and all(map(str.strip, table[next(iter(self._columns.values()))]))):
+            if not (regular and all(map(str.strip, table[next(iter(self.columns.values()))]))):
                 lines, table = self._tidy(lines, rows)
+            for position in (p for p in self._unnamed if p < min(self._width, len(table))):
+                for line, cell in zip(lines, table[position], strict=True):
+                    if cell.strip():
+                        raise self.error(line, f"{brief(cell)} is in a column that has no name.")
             if lines:
-                yield lines, {name: table[position] for name, position in self._columns.items()}
+                yield lines, {name: table[position] for name, position in self.columns.items()}
         self._refuse_doubtful_marks()
 
     def numbers(self, batch: Batch, column: str) -> NDArray[np.float64]:
@@ -94,11 +112,27 @@ class Sheet:
             pass
         return np.array([self._number(*found, column) for found in zip(lines, cells, strict=True)])
 
+    def with_points(self, batch: Batch, column: str) -> list[str]:
+        """A column's cells, with a decimal point in each that is a number with a decimal comma."""
+        numbers = {
+            line: c
+            for line, c in zip(batch[0], batch[1][column], strict=True)
+            if _DECIMAL.fullmatch(c)
+        }
+        text = "\n".join(numbers.values())
+        for mark in ".,":
+            if mark not in self._decimal and mark in text:
+                self._note_mark(mark, text, ([*numbers], {column: [*numbers.values()]}), column)
+        return [
+            cell.replace(",", ".").replace("−", "-") if line in numbers else cell
+            for line, cell in zip(batch[0], batch[1][column], strict=True)
+        ]
+
     def error(self, line: int, message: str) -> EvsimError:
         return EvsimError(f"{self._name}, line {line}: {message}")
 
-    def _within_limits(self, file: TextIO) -> Iterator[str]:
-        check_size(file, MOST_BYTES, "a log")
+    def _within_limits(self, file: TextIO, what: str, most_bytes: int) -> Iterator[str]:
+        check_size(file, most_bytes, what)
         size = 0
         # With room for a line's ending, so that no line within the limit is cut.
         for line, text in enumerate(iter(partial(file.readline, LONGEST_LINE + 2), ""), 1):
@@ -106,9 +140,9 @@ class Sheet:
             if length > LONGEST_LINE and len(text.rstrip("\r\n")) > LONGEST_LINE:
                 raise self.error(line, f"a line has at most {LONGEST_LINE:,} characters.")
             if line > MOST_LINES:
-                raise self.error(line, f"a log has at most {MOST_LINES:,} lines.")
-            if size > MOST_BYTES:
-                raise too_large(self._name, MOST_BYTES, "a log")
+                raise self.error(line, f"{what} has at most {MOST_LINES:,} lines.")
+            if size > most_bytes:
+                raise too_large(self._name, most_bytes, what)
             yield text
 
     def _find_header(
@@ -116,10 +150,8 @@ class Sheet:
     ) -> tuple[int, str, list[str]]:
         """Its line, its delimiter, and its names in lower case."""
         best: tuple[int, list[str], list[str]] = (0, [], list(required))
-        written = ((line, text) for line, text in enumerate(file, 1) if text.strip(" ,;\t\r\n"))
-        for line, text in islice(written, _PREAMBLE):
-            for delimiter in _DELIMITERS:
-                cells = next(_reader([text[: csv.field_size_limit()]], delimiter, strict=False))
+        for line, splits in _first_lines(file):
+            for delimiter, cells in splits.items():
                 names = [cell.strip().lower() for cell in cells]
                 missing = [name for name in required if name not in names]
                 if not missing:
@@ -135,6 +167,24 @@ class Sheet:
             f"there is no column {' or '.join(map(repr, missing))} among "
             f"{shortened(', '.join(map(brief, cells)), 300)}. Add or rename it: the file needs "
             f"{needs}.",
+        )
+
+    def _find_any(self, file: Iterator[str], known: Sequence[str]) -> tuple[int, str, list[str]]:
+        """The same, with each name that is known spelt as it is there."""
+        spelling = {name.lower(): name for name in known} | {name: name for name in known}
+        for line, splits in _first_lines(file):
+            headers = {
+                delimiter: [
+                    spelling.get(c) or spelling.get(c.lower(), c) for c in map(str.strip, cells)
+                ]
+                for delimiter, cells in splits.items()
+            }
+            counts = {d: sum(name in spelling for name in names) for d, names in headers.items()}
+            if counts[best := max(counts, key=counts.__getitem__)]:
+                return line, best, headers[best]
+        raise EvsimError(
+            f"{self._name} needs a header row that names some of "
+            f"{shortened(', '.join(known), 300)}, and must be saved as CSV in UTF-8."
         )
 
     def _tidy(
@@ -186,8 +236,16 @@ class Sheet:
                 raise self.error(
                     line,
                     f"{column} is {cell!r}, which could be {cell.replace(mark, '')} or a fraction. "
-                    "Write every time with a decimal point and no thousands separator.",
+                    "Write every number with a decimal point and no thousands separator.",
                 )
+
+
+def _first_lines(file: Iterator[str]) -> Iterator[tuple[int, dict[str, list[str]]]]:
+    """Those that might be the header, each with its cells under each delimiter."""
+    written = ((line, text) for line, text in enumerate(file, 1) if text.strip(" ,;\t\r\n"))
+    for line, text in islice(written, _PREAMBLE):
+        start = [text[: csv.field_size_limit()]]
+        yield line, {each: next(_reader(start, each, strict=False)) for each in _DELIMITERS}
 
 
 def _reader(lines: Any, delimiter: str, strict: bool) -> Any:

@@ -22,6 +22,12 @@ class Provided:
     save_comparison: Callable[..., None]
     pathway_figure: Callable[..., "Figure"]
     write_chrome_trace: Callable[..., None]
+    sweep_html: Callable[..., str]
+    sweep_figure: Callable[..., "Figure"]
+    save_sweep: Callable[..., None]
+    divergence_html: Callable[..., str]
+    divergence_figure: Callable[..., "Figure"]
+    save_divergence: Callable[..., None]
     reduce_simulation: Callable[..., tuple[Any, ...]]
     called_by_old_code: Callable[..., bool]
 

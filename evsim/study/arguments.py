@@ -5,7 +5,8 @@ from typing import Any
 
 from evsim.engine.time.ticks import to_ticks, to_time
 from evsim.model import checks
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, brief
+from evsim.study.measuring.warmup import AUTO
 
 MOST_RUNS = 100_000  # In one sweep or comparison.
 
@@ -26,3 +27,11 @@ def warm_up(given: float | None, until: float) -> float:
             "Give a shorter warmup (--warmup), or a later until (--until)."
         )
     return min(warmup, end)  # The last sample may fall a fraction of a tick early.
+
+
+def read_warmup(text: str) -> float | str:
+    """As it is typed: a time, or "auto"."""
+    try:
+        return AUTO if text.strip().lower() == AUTO else float(text)
+    except ValueError:
+        raise ModelError(f"The warm-up must be a time or {AUTO!r}, not {brief(text)}.") from None

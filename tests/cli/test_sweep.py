@@ -117,6 +117,8 @@ def test_compiled_gives_the_same_table(evsim, scenario):
         ("--vary seed=1,2", "replications"),
         ("--vary side=1:1000:1 --vary sheep=1:1000:1", "this one has 1,000,000"),
         ("--replications 0", "1 or more"),
+        ("--warmup soon", "a time or 'auto'"),
+        ("--report absent/page.html", "no folder absent"),
         ("--workers 0", "1 or more"),
         ("--until 5 --warmup 6", "ends after the run"),
     ],
@@ -125,3 +127,34 @@ def test_mistakes_are_refused_before_a_folder_is_made(evsim, words, message):
     result = evsim("sweep", "sheep", *words.split(), "--out", "out")
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert not Path("out").exists()
+
+
+def test_a_design_with_its_summary_and_report(evsim, scenario):
+    Path("design.csv").write_text("Size\n1\n3\n")
+    words = "sweep", scenario(), "--design", "design.csv", "--until", "4", "--replications", "5"
+    told = evsim(*words, "--workers", "1", "--summary", "--out", "o", "--report", "o/page.html")
+    assert "Means are over times 0 to 4" in told.stdout
+    assert "'n_last' goes from 4 with size=1 to 12 with size=3. They differ by 8." in told.stdout
+    assert "size=3" in Path("o/page.html").read_text("utf-8")
+    assert (
+        json.loads(evsim(*words, "--summary", "--out", "o", "--json").stdout)["summary"][0]["n"]
+        == 5
+    )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run --until 2",
+        "sweep --until 2 --json --workers 1",
+        "compare --until 2 --json --workers 1 --engines naive,event --replications 2",
+        "diverge --until 2",
+        "explain --agent 0 --at 2",
+        "describe",
+    ],
+)
+def test_a_model_that_asks_about_the_past_works_in_every_command(evsim, scenario, words):
+    past = "len(world.ledger.overlapping(0, 1))"
+    command, *rest = words.split()
+    result = evsim(command, scenario(past, f"'past': lambda world: {past}"), *rest)
+    assert result.exit_code == 0, result.output

@@ -18,7 +18,7 @@ from statistics import fmean
 import pytest
 from click.testing import CliRunner
 
-from evsim import Simulation, __version__, load_checkpoint, load_run
+from evsim import Simulation, load_checkpoint, load_run
 from evsim.cli import main
 from evsim.loading.scenario import bundled
 from evsim.scenarios import hospital
@@ -228,22 +228,39 @@ def test_a_run_folder_equals_the_run_that_it_came_from(folder):
         assert load_run(folder / "hospital") == simulation.run(12.5)
 
 
-@versions("sweep")
-@pytest.mark.parametrize(("name", "done"), [("finished", 8), ("half-done", 4)])
-def test_a_sweep_does_only_the_runs_that_it_lacks(folder, name, done, tmp_path):
+def sweep_again(folder, name, tmp_path):
+    """The copy that the stored command has been run on, and what that said."""
     shutil.copy(folder / "desk.py", tmp_path)
     out = shutil.copytree(folder / name, tmp_path / name)
-    before = (out / "runs.jsonl").read_bytes()
-    assert [row["status"] for row in table(out)].count("ok") == done
-    told = evsim(*read(folder / "commands.json")["sweep"].split(), "--workers=1", "--out", out)
-    assert f"8 ok ({done} done before)" in told
-    after = (out / "runs.jsonl").read_bytes()
-    assert after.startswith(before) and len(after.splitlines()) == 8
-    rows, begun_with = table(out), read(folder / name / "sweep.json")["version"]
-    versions = [row.pop("version", begun_with) for row in rows]
-    assert sorted(versions) == sorted([begun_with] * done + [__version__] * (8 - done))
-    assert rows == near(table(folder / "finished"))
-    assert read(out / "sweep.json")["partial"] is False
+    command = read(folder / "commands.json")["sweep"].split()
+    return out, evsim(*command, "--workers=1", "--out", out, "--json")
+
+
+@versions("sweep")
+def test_a_finished_sweep_keeps_its_rows_and_their_window(folder, tmp_path):
+    out, told = sweep_again(folder, "finished", tmp_path)
+    for name in ("runs.jsonl", "results.csv"):
+        assert (out / name).read_bytes() == (folder / "finished" / name).read_bytes()
+    found, stored = json.loads(told), read(folder / "finished/sweep.json")
+    assert (found["format"], found["warmup"]) == (stored["format"], stored["warmup"])
+    assert read(out / "sweep.json")["format"] == stored["format"]
+    cells = [{k: "" if v is None else str(v) for k, v in row.items()} for row in found["rows"]]
+    assert cells == table(out)
+    assert any("earlier evsim" in note for note in found["notes"]) == (stored["format"] < 4)
+
+
+@versions("sweep")
+def test_a_half_done_sweep_is_finished_with_runs_of_one_kind(folder, tmp_path):
+    out, _ = sweep_again(folder, "half-done", tmp_path)
+    stored, after = folder / "half-done", (out / "runs.jsonl").read_bytes()
+    if read(stored / "sweep.json")["format"] < 4:
+        for name in ("sweep.json", "runs.jsonl", "results.csv"):
+            assert (out / "earlier-1" / name).read_bytes() == (stored / name).read_bytes()
+    else:
+        assert after.startswith((stored / "runs.jsonl").read_bytes())
+    rows = [{name: row[name] for name in row if name != "version"} for row in table(out)]
+    assert rows == near(table(STORED / "sweep-4/finished"))
+    assert (len(after.splitlines()), read(out / "sweep.json")["partial"]) == (8, False)
 
 
 @pytest.mark.parametrize(("folder", "name", "command"), entries("compare-*/commands.json"))

@@ -1,7 +1,9 @@
 """Where two engines' traces of one seed first part, and why."""
 
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from evsim.engine.history.records import Record, StoredRecord, Trace
 from evsim.engine.kernel.state import AgentState
@@ -14,10 +16,15 @@ from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
+from evsim.model.provided import Provided
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import named_rungs
 from evsim.study.explain.explanation import kernel_of
+from evsim.study.explain.nearby import records_near, window_around
 from evsim.study.explain.states import first_other_state
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 END, START, DECISION = range(3)  # What can differ in a record, in the order within an instant.
 _MOST_REASONS = 5
@@ -36,6 +43,7 @@ class Divergence:
     """The two traces are the same before `time`. Each pair has one item per engine.
 
     `records` are the first that differ, and `decisions` opened them; None where there is none yet.
+    `nearby` are the records of the same agents, in the `window` of time around it.
     """
 
     engines: tuple[str, str]
@@ -43,6 +51,24 @@ class Divergence:
     records: tuple[Record | None, Record | None]
     decisions: tuple[Explanation | None, Explanation | None]
     why: tuple[str, ...]
+    window: tuple[float, float] = (0.0, 0.0)
+    nearby: tuple[tuple[Record, ...], ...] = field(default=((), ()), repr=False)
+
+    @property
+    def headline(self) -> str:
+        where = next((f", in record {record.id}" for record in self.records if record), "")
+        return f"{' and '.join(self.engines)} part at time {self.time:.12g}{where}."
+
+    def plot(self) -> "Figure":
+        """What the agents of those records do around that time, on each engine."""
+        return Provided.divergence_figure(self)
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the HTML report. It replaces an earlier report, and no other file."""
+        Provided.save_divergence(path, self)
+
+    def _repr_html_(self) -> str:
+        return Provided.divergence_html(self)
 
 
 def first_divergence(
@@ -103,6 +129,8 @@ def first_divergence(
         records=(records[0], records[1]),
         decisions=(a.decision, b.decision),
         why=(*dict.fromkeys(why), what_changes),
+        window=(window := window_around(records, to_time(tick), to_time(reached))),
+        nearby=tuple(records_near(trace, records, *window) for trace in traces),
     )
 
 

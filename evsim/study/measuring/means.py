@@ -22,8 +22,11 @@ class Measured:
     curves: dict[str, Any]
     # The measures that never fell and did rise, as a count since time 0 does.
     rising: frozenset[str] = frozenset()
+    falling: frozenset[str] = frozenset()  # Those that fell at some time.
     # The measures whose mean is that of their samples, each with a sentence that says why.
     sampled: dict[str, str] = field(default_factory=dict)
+    # The statistics that this run does not have, each with the message for when no run has it.
+    unknown: dict[str, str] = field(default_factory=dict)
 
 
 def of_samples(series: Mapping[str, Sequence[Any]], warmup: float) -> Measured:
@@ -31,13 +34,16 @@ def of_samples(series: Mapping[str, Sequence[Any]], warmup: float) -> Measured:
     times = np.array(series["time"], float)
     columns = {n: as_floats(v) for n, v in series.items() if n != "time" and numeric(v)}
     stride = -(-len(times) // MOST_POINTS)
+    changes = {name: np.diff(values[~np.isnan(values)]) for name, values in columns.items()}
+    falling = frozenset(name for name, steps in changes.items() if (steps < 0).any())
     return Measured(
         means={name: _mean(values[times >= warmup]) for name, values in columns.items()},
         missing={name: _missing(values[times >= warmup]) for name, values in columns.items()},
         curves={
             name: values[::stride].copy() for name, values in {"time": times, **columns}.items()
         },
-        rising=frozenset(name for name, values in columns.items() if _rises(values)),
+        rising=frozenset(name for name, steps in changes.items() if steps.any()) - falling,
+        falling=falling,
     )
 
 
@@ -49,11 +55,6 @@ def _mean(values: Any) -> float | None:
 
 def _missing(values: Any) -> float:
     return float(np.isnan(values).mean()) if len(values) else 1.0
-
-
-def _rises(values: Any) -> bool:
-    changes = np.diff(values[~np.isnan(values)])
-    return bool(changes.any() and (changes >= 0).all())
 
 
 class Average:

@@ -1,6 +1,6 @@
 """Running a simulation for a study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,10 +14,6 @@ from evsim.study.measuring.readings import Readings
 from evsim.study.statistics import is_number
 
 T = TypeVar("T")
-
-
-class NoSuchStatistic(ModelError):
-    pass
 
 
 def with_what_it_needs(run: Callable[..., T], warmup: float, statistics: Sequence[str]) -> T:
@@ -61,14 +57,21 @@ def measure(
         found, times = readings.curves(), curves["time"]
         at = np.searchsorted(times, found["time"], side="right") - 1
         curves = {name: found.get(name, values[at]) for name, values in curves.items()}
+    known = result.statistics if statistics else {}
     for name in statistics:
-        value = _statistic(result, name)
+        value = float(known[name]) if is_number(known.get(name)) else None
         means[name], missing[name] = value, float(value is None)
     return result, Measured(
         means=means,
         missing=missing,
         curves=curves,
         rising=samples.rising,
+        falling=samples.falling,
+        unknown={
+            name: f"There is no statistic {name!r}. {suggest(name, known)}"
+            for name in statistics
+            if name not in known
+        },
         sampled={
             name: f"The mean of {name!r} is that of its samples, as {why.rstrip('.')}."
             for name, why in sorted(readings.sampled.items())
@@ -77,7 +80,8 @@ def measure(
     )
 
 
-def _statistic(result: Any, name: str) -> float | None:
-    if name not in result.statistics:
-        raise NoSuchStatistic(f"There is no statistic {name!r}. {suggest(name, result.statistics)}")
-    return float(value) if is_number(value := result.statistics[name]) else None
+def check_known(unknown: Sequence[Mapping[str, str]]) -> None:
+    """Given `unknown` of some runs. One alone may lack a name that the model seldom observes."""
+    for name, message in unknown[0].items() if unknown else ():
+        if all(name in each for each in unknown):
+            raise ModelError(message)

@@ -25,7 +25,7 @@ class WarmUp:
     time: float  # The latest of `settled`.
     settled: dict[str, float]  # When each measure does.
     unsettled: tuple[str, ...]  # Those that do not, within the first half of the run.
-    rising: tuple[str, ...]  # Those of them that never fall, as a count since time 0 does not.
+    rising: tuple[str, ...]  # Those of them that never fall, like a total since time 0.
 
     @property
     def notes(self) -> list[str]:
@@ -91,7 +91,7 @@ def choose_warmup(groups: Sequence[Sequence[Measured]]) -> WarmUp:
             dropped = mser5(curves)
             time = None if dropped is None else float(runs[0].curves["time"][dropped])
             times.setdefault(name, []).append(time)
-            if time is None and not any(name in run.rising for run in runs):
+            if time is None and any(name in run.falling for run in runs):
                 fell.add(name)
     settled = {n: max(t or 0.0 for t in found) for n, found in times.items() if None not in found}
     unsettled = tuple(name for name in times if name not in settled)
@@ -109,6 +109,14 @@ def choose_warmup(groups: Sequence[Sequence[Measured]]) -> WarmUp:
         )
     rising = tuple(name for name in unsettled if name not in fell)
     return WarmUp(max(settled.values()), settled, unsettled, rising)
+
+
+def mean_curves(runs: Sequence[Measured]) -> dict[str, Any]:
+    """Over the replications, as the rule sees them."""
+    return {
+        name: _mean_of_values(np.array([run.curves[name] for run in runs if name in run.curves]))
+        for name in runs[0].curves
+    }
 
 
 def _varying(groups: Iterable[Sequence[Measured]]) -> set[str]:

@@ -53,7 +53,9 @@ class ConsistentPool:
                 f"{self._place} holds another sweep: {_have_changed(names)}. "
                 "Choose another folder, or delete that one."
             )
-        if __version__ not in {run.get("version") for run in finished.values()}:
+        if folder.outdated:  # Its runs cannot be repeated, and none will be added to them.
+            self._known, self._unconfirmed = {}, {}
+        elif __version__ not in {run.get("version") for run in finished.values()}:
             # With nothing to add, another version's rows stand as they are.
             if resuming or (folder.doubtful and not self._plan.is_bundled):
                 self._confirm([])
@@ -147,7 +149,12 @@ def _figures(run: Run) -> str:
     def rounded(number: str) -> str:
         return f"{float(number) + 0:.9g}"
 
-    text = to_json([run.get("interactions"), sorted(run.get("measures", {}).items())])
+    text = to_json(
+        [
+            run.get("interactions"),
+            *(sorted(run.get(part, {}).items()) for part in ("measures", "statistics")),
+        ]
+    )
     return repr(json.loads(text, parse_float=rounded, parse_int=rounded))
 
 

@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from evsim.engine.output.result import Result
 from evsim.files.formats import to_json
 from evsim.files.privacy import without_folders
 from evsim.inspection.parts import without_addresses
@@ -19,6 +19,8 @@ from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.failure import Failure, attempt, place_of
+from evsim.study.measuring.generators import OwnGenerators
+from evsim.study.measuring.means import Measured
 from evsim.study.measuring.run import measure, with_what_it_needs
 from evsim.study.sweep.axes import Value
 from evsim.study.sweep.folder import FAILED, OK
@@ -31,6 +33,7 @@ class Job:
     options: dict[str, Any]  # For Simulation.
     until: float
     warmup: float
+    statistics: tuple[str, ...]
 
     def check(self) -> None:
         """Build the model, which is where it refuses values."""
@@ -43,7 +46,7 @@ class Job:
 
     def run(self) -> dict[str, Any]:
         """What the table needs of the run, in values that JSON gives back unchanged."""
-        outcome = attempt(partial(with_what_it_needs, self._simulate, self.warmup, ()))
+        outcome = attempt(self._run)
         if not isinstance(outcome, Failure):
             return dict(outcome)
         text = outcome.text
@@ -51,20 +54,38 @@ class Job:
             text = text.replace(self.maker.folder + os.sep, "")
         return failed(f"{text} [{place}]" if (place := place_of(outcome.error)) else text)
 
-    def _simulate(self, **needed: Any) -> dict[str, Any]:
-        with self._model() as model:
-            simulation = Simulation(model, **self.options, **needed)
-            result, measured = measure(simulation, self.until, self.warmup)
-            return {
-                "status": OK,
-                "interactions": result.interactions,
-                "warnings": plain(" ".join(result.warnings)) or None,
-                "measures": {
-                    name: [plain(values[-1]), measured.means.get(name)]
-                    for name, values in result.series.items()
-                    if name != "time"
-                },
-            }
+    def measured(self) -> Measured:
+        """For choosing a warm-up."""
+        return self._simulate()[1]
+
+    def _run(self) -> dict[str, Any]:
+        result, measured, drawn = self._simulate()
+        names = [name for name in result.series if name != "time"]
+        if_any = {
+            "statistics": {name: measured.means[name] for name in self.statistics},
+            "unknown": measured.unknown,
+            "missing": {name: share for name in names if (share := measured.missing.get(name))},
+            "rising": sorted(measured.rising),
+            "falling": sorted(measured.falling),
+            "sampled": {n: plain(without_folders(text)) for n, text in measured.sampled.items()},
+            "own_generators": drawn,
+        }
+        return {
+            "status": OK,
+            "interactions": result.interactions,
+            "warnings": plain(" ".join(result.warnings)) or None,
+            "measures": {n: [plain(result.series[n][-1]), measured.means.get(n)] for n in names},
+        } | {key: value for key, value in if_any.items() if value}
+
+    def _simulate(self) -> tuple[Result, Measured, list[str]]:
+        def simulate(**needed: Any) -> tuple[Result, Measured, list[str]]:
+            with self._model() as model:
+                simulation = Simulation(model, **self.options, **needed)
+                generators = OwnGenerators(model, simulation._evsim)
+                found = measure(simulation, self.until, self.warmup, self.statistics)
+                return *found, generators.drawn()
+
+        return with_what_it_needs(simulate, self.warmup, self.statistics)
 
     @contextmanager
     def _model(self) -> Iterator[Model]:

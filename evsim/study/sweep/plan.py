@@ -3,7 +3,8 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from enum import Enum
 from functools import cached_property
 from itertools import product
 from numbers import Integral
@@ -24,16 +25,18 @@ from evsim.loading.scenario import DEFAULT_UNTIL, Scenario, bundled, load_scenar
 from evsim.loading.sources import Sources
 from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model
-from evsim.study.arguments import MOST_RUNS, warm_up, whole
+from evsim.study.arguments import MOST_RUNS, read_warmup, warm_up, whole
+from evsim.study.measuring.warmup import AUTO
 from evsim.study.pool.packing import call_kept, keeping
 from evsim.study.sweep.axes import Value, one_value, too_many, values_of
+from evsim.study.sweep.design import Design, read_design
 from evsim.study.sweep.folder import Key
 from evsim.study.sweep.job import Job, plain
+from evsim.study.sweep.result import OWN
 
 _PLAIN = (NoneType, bool, int, float, str)
 Subject = str | os.PathLike[str] | Scenario | Callable[..., Model]
 
-OWN = "run."  # Before a name of evsim's that a parameter of the scenario has too.
 _OPTIONS = {
     "engine": (str, "event"),
     "schedule": (str, "random"),
@@ -47,7 +50,10 @@ _NOT_VARIED = {
 
 
 class Plan:
-    """`options` are those of Simulation. Making a plan checks all that needs no model built."""
+    """Each row of the `design`, if there is one, with each combination of the values in `vary`.
+
+    `options` are those of Simulation. Making a plan checks all that needs no model built.
+    """
 
     def __init__(
         self,
@@ -56,28 +62,39 @@ class Plan:
         fixed: Mapping[str, Any],
         replications: int,
         until: float | None,
-        warmup: float | None,
+        warmup: float | str | None,
         options: Mapping[str, Any],
+        design: Design = None,
+        statistics: Iterable[str] = (),
     ) -> None:
         self.until: float
+        self.warmup: float
         self._read_subject(subject)
         self.until = self.until if until is None else until
-        self.warmup = warm_up(warmup, self.until)
+        self.names_warmup = warmup is not None
+        warmup = read_warmup(warmup) if isinstance(warmup, str) else warmup
+        self.auto_warmup = warmup == AUTO
+        start: Any = self.warmup if warmup is None else 0 if self.auto_warmup else warmup
+        self.warmup = warm_up(start, self.until)
+        self.statistics = (
+            (statistics,) if isinstance(statistics, str) else (*dict.fromkeys(statistics),)
+        )
         self.replications = whole(replications, "replications", 1)
         self.options = _checked(options)
         self._varied_options = {self.column(name): name for name in _OPTIONS}
         self._fixed = {name: one_value(self._parameter(name), v) for name, v in fixed.items()}
         self._axes: dict[str, list[Value]] = {}
+        self._rows = 1 if design is None else self._add_design(design)
+        self._designed = [*self._axes]  # Their values go together, row by row.
         for name, given in vary.items():
             self._add_axis(name, given)
         for name, parameter in self.parameters.items():
             if parameter.default is REQUIRED and name not in self._fixed | self._axes:
                 raise ModelError(f"The parameter {name} has no default: set it or vary it.")
-        if (runs := math.prod(map(len, self._axes.values())) * self.replications) > MOST_RUNS:
+        sizes = [len(self._axes[name]) for name in vary]
+        if (runs := self._rows * math.prod(sizes) * self.replications) > MOST_RUNS:
             raise too_many(f"this one has {runs:,}")
-        self.combinations = [
-            dict(zip(self._axes, values, strict=True)) for values in product(*self._axes.values())
-        ]
+        self.combinations = [*self._combine(self._axes)]
         self._check_length()
         self._constants = {
             name: plain(self._fixed[name].value if name in self._fixed else parameter.default)
@@ -90,6 +107,10 @@ class Plan:
         """Every run, in the table's order."""
         return list(product(range(len(self.combinations)), range(self.replications)))
 
+    @property
+    def varied(self) -> list[str]:
+        return [*self._axes]
+
     def column(self, name: str) -> str:
         return OWN + name if name in self.parameters else name
 
@@ -101,8 +122,7 @@ class Plan:
     def stored_cells(self) -> Iterator[dict[str, Any]]:
         """Each combination's cells as a folder holds them, with no whole paths."""
         vary, constants = self._stored_values()
-        for values in product(*vary.values()):
-            yield dict(zip(vary, values, strict=True)) | constants
+        return (cells | constants for cells in self._combine(vary))
 
     def title(self, key: Key) -> str:
         return f"{self.label(key[0])}, seed {self.seed(key[1])}".lstrip(", ")
@@ -124,7 +144,7 @@ class Plan:
             else:
                 values[name] = given
         maker = self._maker if self.first_task is None else call_kept
-        return Job(maker, values, options, self.until, self.warmup)
+        return Job(maker, values, options, self.until, self.warmup, self.statistics)
 
     @cached_property
     def first_task(self) -> bytes | None:
@@ -151,12 +171,20 @@ class Plan:
             "scenario": self.name,
             "code": code,
             "vary": vary,
+            "design": self._designed,
+            "statistics": [*self.statistics],
             "parameters": constants,
             "replications": self.replications,
             "until": float(self.until),
             "warmup": self.warmup,
+            "auto_warmup": self.auto_warmup,
             **{name: plain(value) for name, value in self.options.items() if name != "compiled"},
         }
+
+    def _combine(self, axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
+        grid = {name: values for name, values in axes.items() if name not in self._designed}
+        for row, *values in product(range(self._rows), *grid.values()):
+            yield {n: axes[n][row] for n in self._designed} | dict(zip(grid, values, strict=True))
 
     def _stored_values(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
         vary = {
@@ -174,11 +202,13 @@ class Plan:
         if isinstance(subject, Scenario):
             self._maker, self.name = Sources(subject), subject.name
             self.parameters, self.until = subject.parameters, subject.until
+            self.warmup = subject.warmup
             self.is_bundled = subject.source in bundled()
             self.folder = None if self.is_bundled else self._maker.folder
         elif callable(subject):
             self._maker, self.name = subject, getattr(subject, "__name__", "the function")
             self.parameters, self.until = parameters_of(subject), DEFAULT_UNTIL
+            self.warmup = 0.0
         else:
             kind = type(subject).__name__
             raise ModelError(
@@ -187,14 +217,12 @@ class Plan:
             )
 
     def _check_length(self) -> None:
-        axes = {
-            option: [given.value for given in self._axes[name]]
-            for name, option in self._varied_options.items()
-            if name in self._axes
-        }
-        step = min(axes.get("step", [self.options["step"]]))
-        choices = (axes.get(name, [self.options[name]]) for name in ("engine", "schedule"))
-        for engine, schedule in product(*choices):
+        names = [self.column(name) for name in ("engine", "step", "schedule")]
+        usual = [Value(self.options[name]) for name in ("engine", "step", "schedule")]
+        for engine, step, schedule in dict.fromkeys(
+            tuple(each.get(name, value).value for name, value in zip(names, usual, strict=True))
+            for each in self.combinations
+        ):
             settings = check_settings(engine, 0, None, step, self.options["every"], False, schedule)
             check_length(settings, to_ticks(self.until, "until"))
 
@@ -204,21 +232,43 @@ class Plan:
             raise ModelError(f"The scenario has no parameter {name!r}. {advice}")
         return self.parameters[name]
 
-    def _add_axis(self, name: str, given: Any) -> None:
+    def _to_vary(self, name: str) -> Parameter:
         if name in _NOT_VARIED and name not in self.parameters:
             raise ModelError(f"{name} cannot be varied. {_NOT_VARIED[name]}")
         if option := self._varied_options.get(name):
             kind, default = _OPTIONS[option]
-            also_set = self.options[option] != default
-            values = [
-                Value(_checked({**self.options, option: each.value})[option])
-                for each in values_of(Parameter(name, (kind,), default), given)
-            ]
+            also_set, parameter = self.options[option] != default, Parameter(name, (kind,), default)
         else:
-            also_set = name in self._fixed
-            values = values_of(self._parameter(name, *self._varied_options), given)
+            also_set, parameter = name in self._fixed, self._parameter(name, *self._varied_options)
         if also_set:
             raise ModelError(f"{name} is both set and varied. Choose one.")
+        return parameter
+
+    def _spelt_alike(self, name: str, values: list[Value]) -> list[Value]:
+        if option := self._varied_options.get(name):
+            return [Value(_checked({**self.options, option: v.value})[option]) for v in values]
+        return values
+
+    def _add_design(self, design: Design) -> int:
+        """Gives the number of its rows."""
+        rows = read_design(design, [*self.parameters, *self._varied_options], self._to_vary)
+        for name in dict.fromkeys(name for row in rows for name in row):
+            parameter = self._to_vary(name)
+            given = parameter.default
+            default = one_value(parameter, given) if isinstance(given, Enum) else Value(given)
+            values = [row.get(name, default) for row in rows]
+            for index, each in enumerate(values):
+                if each.value is REQUIRED:
+                    raise ModelError(
+                        f"Row {index} of the design lacks {name}, which has no default."
+                    )
+            self._axes[name] = self._spelt_alike(name, values)
+        return len(rows)
+
+    def _add_axis(self, name: str, given: Any) -> None:
+        if name in self._axes:
+            raise ModelError(f"{name} is both in the design and varied. Choose one.")
+        values = self._spelt_alike(name, values_of(self._to_vary(name), given))
         counts = Counter(repr(plain(v.value)) for v in values if _is_simple(v.value))
         if twice := [text for text, count in counts.items() if count > 1]:
             raise ModelError(f"{name} is given the value {twice[0]} more than once.")

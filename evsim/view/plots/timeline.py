@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 from numbers import Integral
@@ -63,7 +64,9 @@ def timeline_figure(
     end: float | None,
     agents: Iterable[int | Agent] | None,
     labels: Mapping[int, str] | None,
+    part: Any = None,
 ) -> Figure:
+    """It is drawn in `part`, if that is given: a part of another figure."""
     if not isinstance(labels, Mapping | None):
         raise EvsimError(f"labels must map ids to text, as in {{0: 'the desk'}}, not {labels!r}.")
     given = None if agents is None else _named(agents)
@@ -85,7 +88,8 @@ def timeline_figure(
         top = tops[bar.agent] + (heights[bar.agent, False] if bar.role == SHARED else 0)
         placed.append((bar, top + level * height, height))
 
-    with new_figure("", _WIDTH, 1.15 + _LEVEL * max(edges[-1], 1)) as figure:
+    height = 1.15 + _LEVEL * max(edges[-1], 1)
+    with nullcontext(part) if part else new_figure("", _WIDTH, height) as figure:
         axes = figure.subplots()
         _draw_bars(axes, window, placed)
         _draw_outcomes(axes, window, placed)

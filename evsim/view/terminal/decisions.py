@@ -16,32 +16,39 @@ def show_explanation(console: Console, told: Explanation, heading: str = "") -> 
     if told.rate is not None:  # There was no choice.
         console.print()
         return
-    rows: dict[tuple[float, str], dict[str, list[tuple[str, str]]]] = {}
-    for c in told.candidates:
-        rows.setdefault((c.priority, c.row), {}).setdefault(c.fate, []).append((c.name, c.detail))
-    for (priority, row), reasons in rows.items():
-        console.print(f"  {row} (priority {priority:g})", soft_wrap=True)
+    for heading, lines in candidates_by_row(told).items():
+        console.print(f"  {heading}", soft_wrap=True)
         table = Table.grid(
             Column(min_width=18, no_wrap=True), Column(overflow="fold"), padding=(0, 2)
         )
-        for reason in sorted(reasons, key=REASONS.index):
-            alike = reasons[reason]
-            if len(alike) > _MOST_ALIKE + 1:
-                alike = [*alike[:_MOST_ALIKE], (f"and {len(alike) - _MOST_ALIKE:,} more", "")]
-            for words in alike:
-                style = "bold green" if reason == CHOSEN else ""
-                table.add_row(Text(reason, style), ": ".join(filter(None, words)))
+        for reason, words in lines:
+            table.add_row(Text(reason, "bold green" if reason == CHOSEN else ""), words)
         console.print(Padding.indent(table, 4))
     console.print()
 
 
+def candidates_by_row(told: Explanation) -> dict[str, list[tuple[str, str]]]:
+    """Each candidate's fate, and its name with any detail."""
+    rows: dict[str, dict[str, list[str]]] = {}
+    for c in told.candidates:
+        reasons = rows.setdefault(f"{c.row} (priority {c.priority:g})", {})
+        reasons.setdefault(c.fate, []).append(": ".join(filter(None, (c.name, c.detail))))
+    return {
+        heading: [
+            (r, words) for r in sorted(reasons, key=REASONS.index) for words in _few(reasons[r])
+        ]
+        for heading, reasons in rows.items()
+    }
+
+
+def _few(alike: list[str]) -> list[str]:
+    if len(alike) <= _MOST_ALIKE + 1:
+        return alike
+    return [*alike[:_MOST_ALIKE], f"and {len(alike) - _MOST_ALIKE:,} more"]
+
+
 def show_divergence(console: Console, title: str, found: Divergence) -> None:
-    where = next((f", in record {record.id}" for record in found.records if record), "")
-    console.print(
-        f"{title}: {' and '.join(found.engines)} part at time {found.time:.12g}{where}.",
-        style="bold",
-        soft_wrap=True,
-    )
+    console.print(f"{title}: {found.headline}", style="bold", soft_wrap=True)
     for reason in found.why:
         console.print(reason, soft_wrap=True)
     console.print()
