@@ -16,6 +16,7 @@ from evsim.files.writing import new_files, write_text
 from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import BuiltScenario, load_scenario
 from evsim.model.errors import EvsimError
+from evsim.study.arguments import read_warmup
 from evsim.study.compare.comparison import NO_MESA_SET_UPS, judge_engines, judge_set_ups
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.convergence import against_event, judge_steps
@@ -228,10 +229,7 @@ def _by_name(texts: Sequence[str], measures: Sequence[str]) -> dict[str, str]:
 def _read_warmup(text: str | None, built: BuiltScenario) -> float | str:
     if text is None:
         return 0.0 if names_a_class(built.scenario.source) else built.scenario.warmup
-    try:
-        return float(text)
-    except ValueError:
-        return text
+    return read_warmup(text)
 
 
 def _read_steps(text: str) -> list[float]:

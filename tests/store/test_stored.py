@@ -244,7 +244,7 @@ def test_a_finished_sweep_keeps_its_rows_and_their_window(folder, tmp_path):
     found, stored = json.loads(told), read(folder / "finished/sweep.json")
     assert (found["format"], found["warmup"]) == (stored["format"], stored["warmup"])
     assert read(out / "sweep.json")["format"] == stored["format"]
-    cells = [{k: "" if v is None else str(v) for k, v in row.items()} for row in found["rows"]]
+    cells = [{k: "" if v is None else v for k, v in row.items()} for row in found["rows"]]
     assert cells == table(out)
     assert any("earlier evsim" in note for note in found["notes"]) == (stored["format"] < 4)
 

@@ -15,6 +15,8 @@ from evsim.study.compare.rung import SET_UPS, AnyRung, Ladder, NotTested, replic
 from evsim.study.compare.spelling import misspelt
 from evsim.study.compare.tolerance import Amounts, tolerances
 from evsim.study.failure import Failure, attempt, error_for_others
+from evsim.study.measuring.generators import check_independent
+from evsim.study.measuring.run import TRIES, check_known
 from evsim.study.measuring.warmup import AUTO, WarmUp, choose_warmup
 from evsim.study.pool.packing import pack
 from evsim.study.pool.workers import Workers
@@ -189,6 +191,7 @@ class Experiment:
             if not isinstance(outcome, Failure):
                 self.runs[rung][seed] = outcome
                 self._traits |= outcome.traits
+                self._refuse_mistakes(rung, outcome)
             elif rung in self.ladder.optional:
                 self._refusals[rung] = f"the run stops: {outcome.text.removesuffix('.')}"
             else:
@@ -196,6 +199,19 @@ class Experiment:
             if self._left_out() != before:
                 return False
         return True
+
+    def _refuse_mistakes(self, rung: AnyRung, run: Replication) -> None:
+        """Those that only several runs can show. The runs so far are then worth no report."""
+        try:
+            if run.own_generators:
+                check_independent(each.own_generators for each in self.runs[rung].values())
+            if run.unknown:
+                runs = [each for runs in self.runs.values() for each in runs.values()]
+                if len(runs) >= len(self.runs) * min(len(self.seeds), TRIES):
+                    check_known([each.unknown for each in runs])
+        except ModelError:
+            self.runs = {rung: {} for rung in self.runs}
+            raise
 
     def _outcomes(self, here: Workers, pool: Workers) -> Iterator[tuple[tuple[AnyRung, int], Any]]:
         # Seed by seed, so that a comparison that is cut short still covers every rung.

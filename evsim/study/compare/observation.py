@@ -8,6 +8,7 @@ from evsim.engine.kernel.state import Family, Rule
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
 from evsim.study.compare.replication import Design, Replication
+from evsim.study.measuring.generators import OwnGenerators
 from evsim.study.measuring.run import measure
 
 # The traits of a run, each named by what to say if no run has it.
@@ -22,6 +23,7 @@ def observe(simulation: Simulation, design: Design) -> Replication:
     at_start = [family for family in kernel.matrix.families if count(family)]
     traits = set(_traits(kernel))
     look, returned = _note_returns(kernel, at_start)
+    generators = OwnGenerators(design.model, simulation._evsim)
     started = time.process_time()
     result, measured = measure(simulation, design.until, design.warmup, design.statistics, look)
     seconds = time.process_time() - started
@@ -37,6 +39,7 @@ def observe(simulation: Simulation, design: Design) -> Replication:
     return Replication(
         **vars(measured),
         seconds=seconds,
+        own_generators=generators.drawn(),
         extinct=extinct,
         interactions=result.interactions,
         warnings=result.warnings,

@@ -23,6 +23,7 @@ class Design:
 @dataclass(frozen=True, kw_only=True)
 class Replication(Measured):
     seconds: float  # Of CPU time, without setting up or compiling.
+    own_generators: Sequence[str] = ()  # Where each began that is not the world's.
     extinct: Sequence[str] = ()
     interactions: int = 0
     warnings: Sequence[str] = ()

@@ -22,6 +22,7 @@ from evsim.study.compare.ladder import named_rungs
 from evsim.study.explain.explanation import kernel_of
 from evsim.study.explain.nearby import records_near, window_around
 from evsim.study.explain.states import first_other_state
+from evsim.study.failure import Failure, attempt
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -123,6 +124,11 @@ def first_divergence(
         for rung, simulation, entry in zip(rungs, fresh(), entries, strict=True)
     ]
     why = [*_other_decision(a, b, tick)] if aspect == DECISION else _other_timing(sides, records)
+    # The picture shows what the other engine does at its next steps, unless the model fails there.
+    further = min(tick + 3 * to_ticks(step, "step"), last)
+    if further > reached:
+        later = attempt(lambda: [_trace_at(simulation, further) for simulation in simulations])
+        traces, reached = (traces, reached) if isinstance(later, Failure) else (later, further)
     return Divergence(
         engines=(a.name, b.name),
         time=to_time(tick),

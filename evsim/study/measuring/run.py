@@ -14,6 +14,7 @@ from evsim.study.measuring.readings import Readings
 from evsim.study.statistics import is_number
 
 T = TypeVar("T")
+TRIES = 5  # Runs that may all lack a statistic before its name counts as misspelt.
 
 
 def with_what_it_needs(run: Callable[..., T], warmup: float, statistics: Sequence[str]) -> T:

@@ -69,6 +69,10 @@ def mser5(replications: Sequence[Sequence[float]]) -> int | None:
         best = int(np.argmin(early))
         if best == len(early) - 1 or not _is_level(series[:, BATCH * places[best] :]):
             return None
+    # A curve that bends ever more steeply has its least error at the start.
+    steps = np.diff(kept[best:])
+    if errors[best] > least and ((steps > 0).all() or (steps < 0).all()):
+        return None
     return BATCH * int(places[best]) if best else 0
 
 

@@ -133,7 +133,11 @@ class SweepResult:
         yield (
             f"'{output}' goes from {figure(means[low], digits)} with {self.label(low)} to "
             f"{figure(means[high], digits)} with {self.label(high)}. "
-            + (f"They differ by {with_interval(change)}." if told else "That may be chance.")
+            + (
+                f"They differ by {with_interval(change)}."
+                if told
+                else "Too few runs to tell these apart."
+            )
         )
 
     def _repr_html_(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from evsim.model.errors import add_context
 from evsim.study.failure import Failure
 from evsim.study.measuring.means import Measured
-from evsim.study.measuring.run import check_known
+from evsim.study.measuring.run import TRIES, check_known
 from evsim.study.measuring.warmup import WarmUp, choose_warmup, mean_curves
 from evsim.study.sweep.consistency import Answer, ConsistentPool
 from evsim.study.sweep.folder import OK, Key
@@ -15,7 +15,6 @@ from evsim.study.sweep.plan import Plan
 
 T = TypeVar("T")
 _PILOTS, _PILOT_COMBINATIONS = 10, 50  # At most, from which a warm-up is chosen.
-_TRIES = 8  # Further runs in which to look for a statistic that the first lacks.
 
 
 def pilot_warmup(plan: Plan, pool: ConsistentPool) -> tuple[WarmUp, tuple[dict[str, Any], ...]]:
@@ -38,7 +37,7 @@ def pilot_warmup(plan: Plan, pool: ConsistentPool) -> tuple[WarmUp, tuple[dict[s
 def try_statistics(pool: ConsistentPool, keys: Sequence[Key]) -> list[Answer]:
     """The first runs, which show whether a statistic's name is misspelt."""
     tried: list[Answer] = []
-    for some in (keys[:1], _spread(keys[1:], _TRIES)):
+    for some in (keys[:1], _spread(keys[1:], TRIES - 1)):
         tried += pool.map(Job.run, some)
         runs = [run for _, run, _ in tried if not isinstance(run, Failure)]
         unknown = [run.get("unknown", {}) for run in runs if run["status"] == OK]

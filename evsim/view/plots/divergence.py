@@ -39,7 +39,9 @@ def divergence_figure(found: Divergence) -> Figure:
             if trace:
                 timeline_figure(run, start, end, sorted(lanes), names, part)
             else:
-                part.subplots().set(xlim=(start, end), yticks=[], xlabel="time")
+                axes = part.subplots()
+                axes.set(xlim=(start, end), ylim=(len(lanes) - 0.5, -0.5), xlabel="time")
+                axes.set_yticks(range(len(lanes)), [names.get(a, a) for a in sorted(lanes)])
             part.axes[0].set_title(engine, loc="left", fontweight="bold")
             part.axes[0].axvline(
                 found.time, color="black", ls="--", lw=1.2, zorder=5, clip_on=False

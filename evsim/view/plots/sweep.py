@@ -68,7 +68,8 @@ def _draw_means(
 ) -> None:
     xs = [runs[0][name] if name else "" for runs in result.combinations]
     if amounts := all(map(_is_amount, xs)):
-        panel.xaxis.set_major_locator(MaxNLocator(6, integer=all(type(x) is int for x in xs)))
+        whole = all(type(x) is int for x in xs)
+        panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
     else:
         ticks = {text: place for place, text in enumerate(dict.fromkeys(map(as_text, xs)))}
         xs = [ticks[as_text(x)] for x in xs]

@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evsim.files import checksum
 from evsim.files.formats import as_text
 from evsim.files.privacy import without_folders
-from evsim.files.writing import UTF_8, replacing
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.contrast import label
 from evsim.study.compare.convergence import Convergence
@@ -18,23 +16,18 @@ from evsim.study.statistics import CONFIDENCE, FEWEST_ALIKE
 from evsim.study.words import listed
 from evsim.version import __version__
 from evsim.view.plots import comparison as plots
+from evsim.view.report.saving import save_page
 from evsim.view.report.templates import template
 from evsim.view.terminal import comparison as tables
 
-_OPENING = "<!doctype html><!-- evsim report -->"
-
 
 def write_report(path: Path, title: str, parameters: Mapping[str, Any], result: Conclusion) -> None:
-    """It replaces an earlier report that nobody has edited."""
-    checksum.check_replaceable(path, _OPENING, "a report")
     page = template("report.html").render(
         title=without_folders(title),
         parameters={name: without_folders(as_text(value)) for name, value in parameters.items()},
         **_context(result),
     )
-    with replacing(path, follow_link=True) as temporary:
-        temporary.write_text(f"{_OPENING}<!-- {checksum.BLANK} -->\n{page}", **UTF_8)
-        checksum.fill_in(temporary)
+    save_page(path, page)
 
 
 def save_comparison(path: str | os.PathLike[str], result: Conclusion) -> None:

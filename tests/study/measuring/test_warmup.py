@@ -38,6 +38,7 @@ def test_a_run_that_is_too_short_has_no_cut():
     assert mser5(noisy(TIMES)) is None
     assert mser5([[9] * 60 + [1] * 40]) is None
     assert mser5([[*range(50)]]) is None
+    assert mser5([1 / np.linspace(12, 2, 50)]) is None
     assert mser5([[1] * 49]) is None
 
 

@@ -10,6 +10,7 @@ from evsim.study.sweep import folder as journal
 from evsim.study.sweep.folder import JOURNAL, LOCK, SETUP, TABLE, SweepFolder
 
 ABOUT = {"scenario": "s", "code": {}, "vary": {}, "parameters": {}, "replications": 1}
+ABOUT |= {"auto_warmup": False}
 RUN = {"status": "ok", "measures": {"k": [1, 1.0]}}
 DEEP = "[" * 100_000 + "]" * 100_000
 
@@ -19,7 +20,7 @@ def go_on(path, cell=1):
         recalled = folder.finished_runs()
         folder.begin()
         folder.record((0, 0), RUN, {})
-        folder.finish(["k"], [[cell]], partial=False)
+        folder.finish({TABLE: [{"k": cell}]}, partial=False)
     return recalled
 
 

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evsim import EXCLUSIVE, WAIT, Agent, EvsimError, Interaction, Model, Row, sweep
+from evsim import EXCLUSIVE, WAIT, Agent, EvsimError, Interaction, Model, Row, compare, sweep
 from tests.view.report.pages import Page
+
+pytestmark = pytest.mark.slow  # Each sweep starts a process.
 
 
 class Desk(Agent):
@@ -52,7 +54,7 @@ def test_means_cover_the_whole_run_and_say_what_is_missing():
     assert found == pytest.approx([78 / 20, 0.4, 12, 30 / 20, 0.8, 12])
     assert "over times 0 to 20" in result.headline
     assert "'share' has no value for 60% of the window on average" in result.notes[0]
-    assert "'served' never fell" in result.notes[1]
+    assert "'served' and 'share' never fell" in result.notes[1]
     assert result.findings[-1] == "'served_last' averages 12 in every combination that has it."
 
 
@@ -111,7 +113,7 @@ def test_the_summary_has_at_least_students_interval(noisy):
 
 def test_one_run_each_shows_no_difference():
     result = sweep(noise, {"mean": [0, 9]}, until=1, workers=1)
-    assert result.findings[0].endswith("That may be chance.")
+    assert result.findings[0].endswith("Too few runs to tell these apart.")
     assert result.summary[0]["low"] is None
 
 
@@ -162,10 +164,11 @@ def on_the_world(world, seed=42):
 @pytest.mark.parametrize(
     "make", [lambda w: FIXED.random, lambda w: random.seed(42) or random.random, on_the_world]
 )
-@pytest.mark.slow
 def test_replications_that_repeat_one_another_are_refused(make):
     with pytest.raises(EvsimError, match=r"world\.random"):
         sweep(drawing(make), replications=2, until=2, workers=1)
+    with pytest.raises(EvsimError, match=r"world\.random"):
+        compare(drawing(make)(), 2, engines=["naive", "event"], replications=2)
 
 
 def test_a_generator_that_follows_the_seed_is_fine():
@@ -173,3 +176,26 @@ def test_a_generator_that_follows_the_seed_is_fine():
     assert (
         len({r["drawn_last"] for r in sweep(model, replications=2, until=2, workers=1).rows}) == 2
     )
+
+
+def test_a_statistic_covers_the_window(tmp_path):
+    options = {"until": 20, "warmup": 6.5, "statistics": ["Person.lifetime.mean"], "out": tmp_path}
+    result = sweep(rush, {"desks": [1, 3]}, workers=1, **options)
+    # With one desk, those who leave from the warm-up on do so at 7 to 12. With three, nobody does.
+    assert [row["Person.lifetime.mean"] for row in result.rows] == [9.5, None]
+    assert sweep(rush, {"desks": [1, 3]}, workers=1, **options).rows == result.rows
+
+
+def test_a_misspelt_statistic_is_refused_and_a_rare_one_is_not(tmp_path):
+    misspelt = {"statistics": ["Visit.wiat.mean"], "until": 3}
+    with pytest.raises(EvsimError, match=r"Did you mean 'Visit\.wait\.mean'"):
+        sweep(rush, workers=1, out=tmp_path / "out", **misspelt)
+    assert not (tmp_path / "out").exists()
+    with pytest.raises(EvsimError, match=r"Did you mean 'Visit\.wait\.mean'"):
+        compare(rush(), engines=["naive", "event"], **misspelt)
+
+    def model(seen: bool = False):
+        return Model([], lambda world: seen and world.observe("loss", 3))
+
+    rows = sweep(model, {"seen": [False, True]}, statistics="loss.max", until=1, workers=1).rows
+    assert [row["loss.max"] for row in rows] == [None, 3]
