@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from evsim.cli import shared
+from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.time.ticks import to_ticks
 from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import BuiltScenario, load_scenario
@@ -105,14 +106,19 @@ def run_options(
     names = [name for name in _DECORATORS if name in only and name not in without]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        def seeded(options: Options, /, **given: Any) -> None:
+            """So that --seed repeats a model that draws from Python's or numpy's generator."""
+            with SharedGenerators.seeded([abs(options.seed)]).in_use():
+                command(options, **given)
+
         @wraps(command)
         def gather(**given: Any) -> None:
             with shared.reporting_mistakes():
                 options = Options(**{name: given.pop(name) for name in names}).with_rung_read()
                 try:
-                    command(options, **given)
+                    seeded(options, **given)
                 except NeedsTrace:
-                    command(replace(options, needs_trace=True), **given)
+                    seeded(replace(options, needs_trace=True), **given)
 
         for name in reversed(names):
             _DECORATORS[name](gather)

@@ -129,6 +129,7 @@ def test_mistakes_are_refused_before_a_folder_is_made(evsim, words, message):
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_a_design_with_its_summary_and_report(evsim, scenario):
     Path("design.csv").write_text("Size\n1\n3\n")
     words = "sweep", scenario(), "--design", "design.csv", "--until", "4", "--replications", "5"
@@ -158,3 +159,14 @@ def test_a_model_that_asks_about_the_past_works_in_every_command(evsim, scenario
     command, *rest = words.split()
     result = evsim(command, scenario(past, f"'past': lambda world: {past}"), *rest)
     assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("words", ["run", pytest.param("sweep", marks=pytest.mark.slow)])
+def test_a_seed_repeats_a_model_that_uses_pythons_generator(evsim, scenario, words):
+    command, *rest = words.split()
+    path = scenario("source.n += __import__('random').randrange(10**9)")
+    first, again, other = (
+        evsim(command, path, *rest, "--until", "2", "--json", "--seed", seed).stdout
+        for seed in "112"
+    )
+    assert first == again != other.replace('"seed": 2', '"seed": 1')

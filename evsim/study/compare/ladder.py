@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.settings import (
     EFFECTS,
     ENGINES,
@@ -95,7 +96,8 @@ class Rung:
     def run(self, design: Design, seed: int) -> Replication:
         def replicate(**options: Any) -> Replication:
             options |= {"every": design.every, "compiled": design.compiled}
-            return observe(self.simulate(design.model, seed, design.step, **options), design)
+            with SharedGenerators.seeded([seed]).in_use():
+                return observe(self.simulate(design.model, seed, design.step, **options), design)
 
         return with_what_it_needs(replicate, design.warmup, design.statistics)
 

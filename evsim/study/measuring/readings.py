@@ -90,7 +90,7 @@ class Readings:
         except NeedsTrace:
             raise
         except Exception:
-            values = {}
+            values: dict[str, Any] = {}
             for name, measure in [*self._measures.items()]:
                 try:
                     values |= sample(self._run.world, {name: measure})

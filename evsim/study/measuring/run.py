@@ -11,7 +11,7 @@ from evsim.model.errors import ModelError, NeedsTrace, suggest
 from evsim.simulation import Simulation
 from evsim.study.measuring.means import Measured, of_samples
 from evsim.study.measuring.readings import Readings
-from evsim.study.statistics import is_number
+from evsim.study.statistics import numbers
 
 T = TypeVar("T")
 TRIES = 5  # Runs that may all lack a statistic before its name counts as misspelt.
@@ -60,7 +60,7 @@ def measure(
         curves = {name: found.get(name, values[at]) for name, values in curves.items()}
     known = result.statistics if statistics else {}
     for name in statistics:
-        value = float(known[name]) if is_number(known.get(name)) else None
+        value = next(iter(numbers([known.get(name)])), None)
         means[name], missing[name] = value, float(value is None)
     return result, Measured(
         means=means,

@@ -165,7 +165,8 @@ class SweepFolder:
             check_format(path, stored, SWEEP_FORMAT)
             self.begun_with = str(stored.get("begun_with", stored["version"]))
             self._digests = {TABLE: stored.get("table"), SUMMARY: stored.get("summary")}
-            stored = {"design": [], "statistics": [], "auto_warmup": False} | stored
+            for name, before in (("design", []), ("statistics", []), ("auto_warmup", False)):
+                stored.setdefault(name, before)
             self.stored = stored
             by_default = self.outdated and not self._names_warmup  # It was a third of the run.
             if (by_default and stored["warmup"] == stored["until"] / 3) or (

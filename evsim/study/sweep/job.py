@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from evsim.engine.output.result import Result
+from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.files.formats import to_json
 from evsim.files.privacy import without_folders
 from evsim.inspection.parts import without_addresses
@@ -79,7 +80,7 @@ class Job:
 
     def _simulate(self) -> tuple[Result, Measured, list[str]]:
         def simulate(**needed: Any) -> tuple[Result, Measured, list[str]]:
-            with self._model() as model:
+            with SharedGenerators.seeded([self.options["seed"]]).in_use(), self._model() as model:
                 simulation = Simulation(model, **self.options, **needed)
                 generators = OwnGenerators(model, simulation._evsim)
                 found = measure(simulation, self.until, self.warmup, self.statistics)

@@ -40,7 +40,7 @@ def means_figure(result: SweepResult, outputs: tuple[str, ...]) -> Figure:
     joined = len(lines) <= len(_COLOURS) and (len(lines) < len(firsts) or len(lines) == 1)
     names = across[:1] if joined else [n for n in texts if n in across[:_MOST_PARAMETERS]]
     groups = lines if joined else {"": [*range(len(firsts))]}
-    cells = [(output, name) for output in outputs[:_MOST_OUTPUTS] for name in names or [None]]
+    cells = [(output, name) for output in outputs[:_MOST_OUTPUTS] for name in names or [""]]
     columns = min(len(cells), 2) if joined else len(names)
     rows = -(-len(cells) // columns)
     title = f"Means over times {result.warmup:g} to {result.until:g}"
@@ -62,11 +62,11 @@ def _draw_means(
     panel: Any,
     result: SweepResult,
     output: str,
-    name: str | None,
+    name: str,
     groups: dict[str, list[int]],
     joined: bool,
 ) -> None:
-    xs = [runs[0][name] if name else "" for runs in result.combinations]
+    xs: list[Any] = [runs[0][name] if name else "" for runs in result.combinations]
     if amounts := all(map(_is_amount, xs)):
         whole = all(type(x) is int for x in xs)
         panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
@@ -89,7 +89,7 @@ def _draw_means(
         if len(places) <= _MOST_INTERVALS:
             low, high = as_floats(e.low for e in found), as_floats(e.high for e in found)
             panel.vlines(at, low, high, color=colour, lw=1.2, alpha=0.6)
-    panel.set(xlabel=name or "", ylabel=textwrap.fill(output, 28))
+    panel.set(xlabel=name, ylabel=textwrap.fill(output, 28))
 
 
 def _warmup_figure(result: SweepResult) -> Figure:
