@@ -54,7 +54,7 @@ def durations(duration, until=20, **options):
     return [r.end - r.start for r in trace if r.end is not None]
 
 
-@pytest.mark.parametrize(("ours", "theirs"), CONTINUOUS, ids=repr)
+@pytest.mark.parametrize(("ours", "theirs"), CONTINUOUS, ids=[repr(a) for a, _ in CONTINUOUS])
 def test_draws_and_mean_agree_with_scipy(ours, theirs):
     sample = draws(ours)
     assert stats.kstest(sample, theirs.cdf).pvalue > 1e-4
