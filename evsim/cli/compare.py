@@ -16,7 +16,6 @@ from evsim.files.writing import new_files, write_text
 from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import BuiltScenario, load_scenario
 from evsim.model.errors import EvsimError
-from evsim.study.arguments import read_warmup
 from evsim.study.compare.comparison import NO_MESA_SET_UPS, judge_engines, judge_set_ups
 from evsim.study.compare.conclusion import Conclusion
 from evsim.study.compare.convergence import against_event, judge_steps
@@ -166,7 +165,7 @@ def compare(
     if vary:
         judge = partial(judge_set_ups, better=preferred)
     method = Method(
-        warmup=_read_warmup(warmup, built),
+        warmup=_usual_warmup(built) if warmup is None else warmup,
         margin=by_measure(margin, names, "margin"),
         precision=by_measure(precision, names, "precision"),
         seed=options.seed,
@@ -198,15 +197,8 @@ def _load_set_ups(
     options: Options, vary: Sequence[str], engines: str | None, schedules: str | None
 ) -> tuple[BuiltScenario, Ladder]:
     """The scenario with the values that all set-ups share, and the first one's model."""
-    axes: dict[str, str] = {}
-    for setting in vary:
-        name, equals, text = (part.strip() for part in setting.partition("="))
-        if not equals:
-            raise EvsimError(f"--vary {name} needs values: write --vary {name}=A,B.")
-        if name in axes:
-            raise EvsimError(f"{name} is varied twice. Put its values together: {name}=A,B.")
-        axes[name] = text
-    for name in axes.keys() & {setting.partition("=")[0].strip() for setting in options.settings}:
+    axes = shared.named_values("--vary", vary)
+    for name in axes.keys() & shared.named_values("--set", options.settings):
         raise EvsimError(f"{name} is both set and varied. Choose one.")
     rung = one_rung(engines, schedules, options.effects)
     with shared.running_model_code(options.as_json):
@@ -226,10 +218,8 @@ def _by_name(texts: Sequence[str], measures: Sequence[str]) -> dict[str, str]:
     return general | {name.strip(): word.strip() for name, equals, word in parts if equals}
 
 
-def _read_warmup(text: str | None, built: BuiltScenario) -> float | str:
-    if text is None:
-        return 0.0 if names_a_class(built.scenario.source) else built.scenario.warmup
-    return read_warmup(text)
+def _usual_warmup(built: BuiltScenario) -> float:
+    return 0.0 if names_a_class(built.scenario.source) else built.scenario.warmup
 
 
 def _read_steps(text: str) -> list[float]:

@@ -3,7 +3,7 @@
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from types import FrameType
 from typing import Any
@@ -81,6 +81,20 @@ def _progress(label: str, share_done: Callable[[], float]) -> Iterator[None]:
     ) as bar:
         bar.add_task(label, total=1.0)
         yield
+
+
+def named_values(flag: str, settings: Iterable[str]) -> dict[str, str]:
+    """The text after each NAME=, as --set and --vary take it."""
+    found = {}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            wanted, form = ("values", "A,B") if flag == "--vary" else ("a value", "VALUE")
+            raise EvsimError(f"{flag} {name} needs {wanted}: write {flag} {name}={form}.")
+        if name in found and flag == "--vary":
+            raise EvsimError(f"{name} is varied twice. Put its values together: {name}=A,B.")
+        found[name] = text
+    return found
 
 
 def waiting(label: str) -> AbstractContextManager[object]:

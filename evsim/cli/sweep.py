@@ -1,7 +1,6 @@
 """`evsim sweep`."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -11,7 +10,6 @@ from evsim.cli.options import Options, run_options
 from evsim.files.formats import to_json
 from evsim.loading.scenario import load_scenario
 from evsim.model.errors import EvsimError
-from evsim.study.arguments import read_warmup
 from evsim.study.sweep.axes import read_value
 from evsim.study.sweep.folder import TABLE
 from evsim.study.sweep.plan import Plan
@@ -73,14 +71,13 @@ def sweep(
         known = scenario.parameters
         fixed = {
             name: read_value(known[name], text) if name in known else text
-            for name, text in _pairs("--set", options.settings).items()
+            for name, text in shared.named_values("--set", options.settings).items()
         }
         passed = ("engine", "schedule", "effects", "step", "seed", "every", "compiled")
         chosen = {name: getattr(options, name) for name in passed}
-        axes = _pairs("--vary", vary)
-        start = None if warmup is None else read_warmup(warmup)
+        axes = shared.named_values("--vary", vary)
         plan = Plan(
-            scenario, axes, fixed, replications, options.until, start, chosen, design, statistics
+            scenario, axes, fixed, replications, options.until, warmup, chosen, design, statistics
         )
     if options.out is None and not (options.as_json or summary or report):
         raise EvsimError("A sweep needs a folder for its results: add --out DIR, or --summary.")
@@ -97,18 +94,6 @@ def sweep(
     _report(study, options, summary, report)
     if result.failed:
         sys.exit(SOME_FAILED)
-
-
-def _pairs(flag: str, settings: Iterable[str]) -> dict[str, str]:
-    found = {}
-    for setting in settings:
-        name, equals, text = (part.strip() for part in setting.partition("="))
-        if not equals:
-            raise EvsimError(f"{flag} {name} needs a value: write {flag} {name}=VALUE.")
-        if name in found and flag == "--vary":
-            raise EvsimError(f"{name} is varied twice. Put its values together: {name}=A,B.")
-        found[name] = text
-    return found
 
 
 def _report(study: Sweep, options: Options, summary: bool, report: Path | None) -> None:

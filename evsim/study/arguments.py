@@ -1,5 +1,6 @@
 """The arguments that comparisons and sweeps share."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -27,6 +28,17 @@ def warm_up(given: float | None, until: float) -> float:
             "Give a shorter warmup (--warmup), or a later until (--until)."
         )
     return min(warmup, end)  # The last sample may fall a fraction of a tick early.
+
+
+def statistic_names(given: Any, compiled: bool) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise ModelError(
+            f'statistics must be names, as in ["Serve.wait.mean"], not {brief(given)}.'
+        )
+    if names and compiled:
+        raise ModelError("A compiled run keeps no statistics. Ask for them without compiling.")
+    return tuple(dict.fromkeys(names))
 
 
 def read_warmup(text: str) -> float | str:

@@ -50,12 +50,6 @@ def as_floats(values: Iterable[Any]) -> Any:
     return np.array([float(value) if is_number(value) else np.nan for value in values])
 
 
-def mean_from(start: float, times: Sequence[float], values: Sequence[Any]) -> float | None:
-    """The mean of the samples taken at `start` or later."""
-    kept = numbers(value for time, value in zip(times, values, strict=True) if time >= start)
-    return fmean(kept) if kept else None
-
-
 def estimate(values: Iterable[Any], comparisons: int = 1) -> Estimate:
     """The mean of independent values, with an interval that allows for skew.
 

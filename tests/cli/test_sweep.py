@@ -111,7 +111,7 @@ def test_compiled_gives_the_same_table(evsim, scenario):
         ("--vary step=1,0", "step must be more than zero"),
         ("--vary jitter=0,2", "from 0 to 1. (with jitter=2.0)"),
         ("--vary jitter=0,0.0", "more than once"),
-        ("--vary jitter", "needs a value"),
+        ("--vary jitter", "needs values"),
         ("--vary side=5 --vary side=6", "varied twice"),
         ("--vary side=5 --set side=6", "both set and varied"),
         ("--vary seed=1,2", "replications"),

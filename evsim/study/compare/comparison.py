@@ -9,20 +9,13 @@ from typing import Any
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
 from evsim.study.compare.conclusion import Conclusion, common_fields
-from evsim.study.compare.contrast import (
-    DIFFERS,
-    EQUIVALENT,
-    LITTLE_MISSING,
-    MUCH_MISSING,
-    Contrast,
-    contrasts,
-    matters,
-)
+from evsim.study.compare.contrast import DIFFERS, EQUIVALENT, Contrast, contrasts, matters
 from evsim.study.compare.experiment import MAX_REPLICATIONS, Experiment, Method
 from evsim.study.compare.ladder import choose_rungs
 from evsim.study.compare.ranking import Ranking, directions, rank, told
 from evsim.study.compare.set_ups import against_first, one_rung, varied
 from evsim.study.compare.tolerance import Amounts
+from evsim.study.measuring.means import LITTLE_MISSING, MUCH_MISSING
 from evsim.study.mesa.ladder import mesa_ladder
 from evsim.study.mesa.model import Measures, is_mesa
 from evsim.study.words import digits_for, figure, listed, quoted

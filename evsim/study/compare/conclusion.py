@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 from evsim.model import checks
 from evsim.model.frames import data_frame
 from evsim.model.provided import Provided
-from evsim.study.compare.contrast import LITTLE_MISSING, MUCH_MISSING, TOO_FEW, Contrast
+from evsim.study.compare.contrast import TOO_FEW, Contrast
 from evsim.study.compare.experiment import REPLICATIONS, Experiment
 from evsim.study.compare.rung import NotTested
+from evsim.study.measuring.means import LITTLE_MISSING, MUCH_MISSING
 from evsim.study.words import listed, quoted, ranges
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from evsim.study.compare.experiment import Experiment
 from evsim.study.compare.rung import SET_UPS, STEPS, AnyRung
+from evsim.study.measuring.means import LITTLE_MISSING
 from evsim.study.statistics import (
     differences,
     estimate,
@@ -16,8 +17,6 @@ from evsim.study.statistics import (
 from evsim.study.words import digits_for, figure, listed, signed
 
 DIFFERS, EQUIVALENT, TOO_FEW, NO_VALUES = "differs", "equivalent", "too few runs", "no values"
-# Shares of the window. The first is not worth a word, as a mean since time 0 starts with no value.
-LITTLE_MISSING, MUCH_MISSING = 0.01, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,17 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from evsim.model.errors import ModelError, brief
-from evsim.study.arguments import MOST_RUNS, warm_up, whole
+from evsim.model.errors import ModelError
+from evsim.study.arguments import MOST_RUNS, read_warmup, statistic_names, warm_up, whole
 from evsim.study.compare.removal import Removal, early_removals
 from evsim.study.compare.replication import Design, Replication
-from evsim.study.compare.rung import SET_UPS, AnyRung, Ladder, NotTested, replicate
-from evsim.study.compare.spelling import misspelt
+from evsim.study.compare.rung import AnyRung, Ladder, NotTested, replicate
 from evsim.study.compare.tolerance import Amounts, tolerances
 from evsim.study.failure import Failure, attempt, error_for_others
 from evsim.study.measuring.generators import check_independent
-from evsim.study.measuring.run import TRIES, check_known
-from evsim.study.measuring.warmup import AUTO, WarmUp, choose_warmup
+from evsim.study.measuring.spelling import check_statistics
+from evsim.study.measuring.warmup import AUTO, PILOTS, WarmUp, choose_warmup
 from evsim.study.pool.packing import pack
 from evsim.study.pool.workers import Workers
 from evsim.study.statistics import estimate, numbers, paired_difference
@@ -26,7 +25,6 @@ MARGIN = "5%"
 # Fewer would often miss what happens in one run of ten, and with it the skew of a measure.
 REPLICATIONS = 30
 MAX_REPLICATIONS = 200
-_PILOTS = 10  # The replications from which a warm-up is chosen.
 _WORTH_A_POOL = 3.0  # Seconds of work. Less is done sooner than processes can start.
 
 
@@ -61,9 +59,8 @@ class Experiment:
         statistics: Iterable[str] = (),
     ) -> None:
         replications, warmup, margin, precision, max_replications, seed, workers = method
-        self._choosing = isinstance(warmup, str)
-        if isinstance(warmup, str) and warmup.lower() != AUTO:
-            raise ModelError(f"The warm-up must be a time or {AUTO!r}, not {brief(warmup)}.")
+        warmup = read_warmup(warmup) if isinstance(warmup, str) else warmup
+        self._choosing = warmup == AUTO
         self.chosen_warmup: WarmUp | None = None
         self.design = Design(
             model=model,
@@ -72,10 +69,8 @@ class Experiment:
             step=step,
             every=every,
             compiled=compiled,
-            statistics=_statistics(statistics),
+            statistics=statistic_names(statistics, compiled),
         )
-        if compiled and self.design.statistics:
-            raise ModelError("A compiled run keeps no statistics. Compare them without compiling.")
         for rung in ladder.baselines:
             rung.check(self.design, seed)
         own = model.measures if ladder.measures is None else ladder.measures
@@ -131,7 +126,8 @@ class Experiment:
     def run(self) -> None:
         try:
             with Workers(1) as here, Workers(self.workers) as pool:
-                self._check_spelling(here)
+                if self.design.statistics:
+                    self._check_statistics(here)
                 if self._choosing:
                     self._choose_warmup(here, pool)
                 self._run_enough(here, pool)
@@ -141,22 +137,19 @@ class Experiment:
             self.stopped = error_for_others(error) if failed else "It was interrupted."
             raise
 
-    def _check_spelling(self, here: Workers) -> None:
-        rungs = [*self.runs][: None if self.ladder.kind == SET_UPS else 1]
-        tasks = [(rung, self.seeds.start) for rung in rungs if self.design.statistics]
-        found = [each for _, each in here.map(partial(misspelt, self.design), tasks)]
-        for name in self.design.statistics:
-            if all(not isinstance(each, Failure) and name in each for each in found):
-                raise ModelError(
-                    f"There is no statistic {name!r}. Did you mean {found[0][name]!r}?"
-                )
+    def _check_statistics(self, here: Workers) -> None:
+        def unknown_in(tasks: list[tuple[AnyRung, int]]) -> Iterator[dict[str, str]]:
+            outcomes = here.map(partial(replicate, self.design), tasks)
+            return (run.unknown for _, run in outcomes if not isinstance(run, Failure))
+
+        check_statistics([(rung, seed) for seed in self.seeds for rung in self.runs], unknown_in)
 
     def _choose_warmup(self, here: Workers, pool: Workers) -> None:
         """The runs are then made again, as a statistic needs its warm-up from the start."""
-        self.seeds = self._first_seeds[:_PILOTS]
+        self.seeds = self._first_seeds[:PILOTS]
         while not self._run_missing(here, pool):
             self._plan()
-            self.seeds = self._first_seeds[:_PILOTS]
+            self.seeds = self._first_seeds[:PILOTS]
         pilots = [[runs[seed] for seed in self.seeds] for runs in self.runs.values()]
         kept, self.runs = self.runs, {rung: {} for rung in self.runs}
         self.seeds, self.chosen_warmup = self._first_seeds, choose_warmup(pilots)
@@ -191,7 +184,8 @@ class Experiment:
             if not isinstance(outcome, Failure):
                 self.runs[rung][seed] = outcome
                 self._traits |= outcome.traits
-                self._refuse_mistakes(rung, outcome)
+                if outcome.own_generators:
+                    self._check_independent(rung)
             elif rung in self.ladder.optional:
                 self._refusals[rung] = f"the run stops: {outcome.text.removesuffix('.')}"
             else:
@@ -200,15 +194,10 @@ class Experiment:
                 return False
         return True
 
-    def _refuse_mistakes(self, rung: AnyRung, run: Replication) -> None:
-        """Those that only several runs can show. The runs so far are then worth no report."""
+    def _check_independent(self, rung: AnyRung) -> None:
+        """If the runs are not, those so far are worth no report."""
         try:
-            if run.own_generators:
-                check_independent(each.own_generators for each in self.runs[rung].values())
-            if run.unknown:
-                runs = [each for runs in self.runs.values() for each in runs.values()]
-                if len(runs) >= len(self.runs) * min(len(self.seeds), TRIES):
-                    check_known([each.unknown for each in runs])
+            check_independent(each.own_generators for each in self.runs[rung].values())
         except ModelError:
             self.runs = {rung: {} for rung in self.runs}
             raise
@@ -290,12 +279,3 @@ class Experiment:
         later = self.means(measure, rung)
         both = (numbers([a, later.get(seed)]) for seed, a in self.means(measure, baseline).items())
         return [(pair[0], pair[1]) for pair in both if len(pair) == 2]
-
-
-def _statistics(given: Any) -> tuple[str, ...]:
-    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-    if not all(isinstance(name, str) for name in names):
-        raise ModelError(
-            f'statistics must be names, as in ["Serve.wait.mean"], not {brief(given)}.'
-        )
-    return tuple(dict.fromkeys(names))

@@ -9,6 +9,8 @@ import numpy as np
 from evsim.study.statistics import as_floats, numeric
 
 MOST_POINTS = 600  # In one curve.
+# Shares of the window. The first is not worth a word, as a mean since time 0 starts with no value.
+LITTLE_MISSING, MUCH_MISSING = 0.01, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)

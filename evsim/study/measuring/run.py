@@ -1,20 +1,19 @@
 """Running a simulation for a study."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from evsim.engine.output.result import Result
 from evsim.engine.time.ticks import to_ticks, to_time
-from evsim.model.errors import ModelError, NeedsTrace, suggest
+from evsim.model.errors import NeedsTrace, suggest
 from evsim.simulation import Simulation
 from evsim.study.measuring.means import Measured, of_samples
 from evsim.study.measuring.readings import Readings
 from evsim.study.statistics import numbers
 
 T = TypeVar("T")
-TRIES = 5  # Runs that may all lack a statistic before its name counts as misspelt.
 
 
 def with_what_it_needs(run: Callable[..., T], warmup: float, statistics: Sequence[str]) -> T:
@@ -79,10 +78,3 @@ def measure(
             if name in means
         },
     )
-
-
-def check_known(unknown: Sequence[Mapping[str, str]]) -> None:
-    """Given `unknown` of some runs. One alone may lack a name that the model seldom observes."""
-    for name, message in unknown[0].items() if unknown else ():
-        if all(name in each for each in unknown):
-            raise ModelError(message)

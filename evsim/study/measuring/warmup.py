@@ -12,6 +12,7 @@ from evsim.study.statistics import estimate
 from evsim.study.words import quoted
 
 AUTO = "auto"
+PILOTS = 10  # The replications from which a warm-up is chosen, at most.
 BATCH = 5
 FEWEST_BATCHES = 10
 _TAIL = 5  # Batches. The rule's figure is erratic where fewer are left.

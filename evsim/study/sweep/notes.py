@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from statistics import fmean
 
+from evsim.study.measuring.means import MUCH_MISSING
 from evsim.study.sweep.folder import FAILED, OK, Key, Run
 from evsim.study.sweep.plan import Plan
 from evsim.study.words import quoted
 
 _SHOWN = 3  # Failed runs.
-_MUCH = 0.05  # Of the window.
 
 
 def troubles(plan: Plan, runs: Mapping[Key, Run]) -> Iterator[str]:
@@ -28,7 +28,7 @@ def on_measures(plan: Plan, runs: Mapping[Key, Run]) -> Iterator[str]:
     }.values()
     for name in dict.fromkeys(name for run in done for name in run.get("missing", ())):
         shares = [run.get("missing", {}).get(name, 0) for run in done]
-        if max(shares) > _MUCH:
+        if max(shares) > MUCH_MISSING:
             yield (
                 f"'{name}' has no value for {fmean(shares):.0%} of the window on average, and for "
                 f"{max(shares):.0%} in one run. Its means are of the rest: see the column "

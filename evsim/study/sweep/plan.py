@@ -25,7 +25,7 @@ from evsim.loading.scenario import DEFAULT_UNTIL, Scenario, bundled, load_scenar
 from evsim.loading.sources import Sources
 from evsim.model.errors import ModelError, suggest
 from evsim.model.model import Model
-from evsim.study.arguments import MOST_RUNS, read_warmup, warm_up, whole
+from evsim.study.arguments import MOST_RUNS, read_warmup, statistic_names, warm_up, whole
 from evsim.study.measuring.warmup import AUTO
 from evsim.study.pool.packing import call_kept, keeping
 from evsim.study.sweep.axes import Value, one_value, too_many, values_of
@@ -76,9 +76,7 @@ class Plan:
         self.auto_warmup = warmup == AUTO
         start: Any = self.warmup if warmup is None else 0 if self.auto_warmup else warmup
         self.warmup = warm_up(start, self.until)
-        self.statistics = (
-            (statistics,) if isinstance(statistics, str) else (*dict.fromkeys(statistics),)
-        )
+        self.statistics = statistic_names(statistics, options["compiled"])
         self.replications = whole(replications, "replications", 1)
         self.options = _checked(options)
         self._varied_options = {self.column(name): name for name in _OPTIONS}

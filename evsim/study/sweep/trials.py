@@ -1,20 +1,19 @@
 """The runs that a sweep makes before it claims a folder."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from evsim.model.errors import add_context
 from evsim.study.failure import Failure
 from evsim.study.measuring.means import Measured
-from evsim.study.measuring.run import TRIES, check_known
-from evsim.study.measuring.warmup import WarmUp, choose_warmup, mean_curves
+from evsim.study.measuring.spelling import check_statistics, spread
+from evsim.study.measuring.warmup import PILOTS, WarmUp, choose_warmup, mean_curves
 from evsim.study.sweep.consistency import Answer, ConsistentPool
 from evsim.study.sweep.folder import OK, Key
 from evsim.study.sweep.job import Job
 from evsim.study.sweep.plan import Plan
 
-T = TypeVar("T")
-_PILOTS, _PILOT_COMBINATIONS = 10, 50  # At most, from which a warm-up is chosen.
+_PILOT_COMBINATIONS = 50  # At most, from which a warm-up is chosen.
 
 
 def pilot_warmup(plan: Plan, pool: ConsistentPool) -> tuple[WarmUp, tuple[dict[str, Any], ...]]:
@@ -22,8 +21,8 @@ def pilot_warmup(plan: Plan, pool: ConsistentPool) -> tuple[WarmUp, tuple[dict[s
 
     The runs are then made again, as a statistic needs its warm-up from the start.
     """
-    places = _spread(range(len(plan.combinations)), _PILOT_COMBINATIONS)
-    keys = [(c, r) for c in places for r in range(min(plan.replications, _PILOTS))]
+    places = spread(range(len(plan.combinations)), _PILOT_COMBINATIONS)
+    keys = [(c, r) for c in places for r in range(min(plan.replications, PILOTS))]
     outcomes = {key: outcome for key, outcome, _ in pool.map(Job.measured, keys)}
     groups: dict[int, list[Measured]] = {}
     for key in keys:
@@ -37,18 +36,12 @@ def pilot_warmup(plan: Plan, pool: ConsistentPool) -> tuple[WarmUp, tuple[dict[s
 def try_statistics(pool: ConsistentPool, keys: Sequence[Key]) -> list[Answer]:
     """The first runs, which show whether a statistic's name is misspelt."""
     tried: list[Answer] = []
-    for some in (keys[:1], _spread(keys[1:], TRIES - 1)):
-        tried += pool.map(Job.run, some)
-        runs = [run for _, run, _ in tried if not isinstance(run, Failure)]
-        unknown = [run.get("unknown", {}) for run in runs if run["status"] == OK]
-        if unknown == [{}]:
-            break
-    check_known(unknown)
+
+    def unknown_in(some: list[Key]) -> Iterator[dict[str, str]]:
+        for answer in pool.map(Job.run, some):
+            tried.append(answer)
+            if not isinstance(run := answer[1], Failure) and run["status"] == OK:
+                yield run.get("unknown", {})
+
+    check_statistics(keys, unknown_in)
     return tried
-
-
-def _spread(items: Sequence[T], most: int) -> list[T]:
-    """The first, the last, and evenly between."""
-    if len(items) <= most:
-        return [*items]
-    return [items[place * (len(items) - 1) // (most - 1)] for place in range(most)]

@@ -17,7 +17,7 @@ from evsim.view.terminal.tables import plain_table, show_warnings
 
 COLUMNS = ("mean", "interval", "runs", "change", "interval", "verdict")
 COST_COLUMNS = ("step", "on all measures", "interactions", "CPU time")
-_SPARE = (1, 2)  # The columns that go first in a narrow terminal: the mean's interval, and runs.
+_SPARE = (2, 1)  # The columns that go first in a narrow terminal: runs, and the mean's interval.
 
 
 def show_comparison(console: Console, title: str, result: Conclusion) -> None:
@@ -42,7 +42,7 @@ def show_comparison(console: Console, title: str, result: Conclusion) -> None:
 def _table(measure: str, rows: Sequence[Contrast], width: int) -> Table:
     lines = [[measure, *COLUMNS], *([row.rung, *cells(row, rows), label(row)] for row in rows)]
     columns = dict(enumerate(zip(*lines, strict=True), start=-1))
-    for spare in _SPARE[: 1 if any(row.missing for row in rows) else None]:
+    for spare in _SPARE[any(row.missing for row in rows) :]:
         if sum(max(map(len, column)) + 2 for column in columns.values()) > width:
             del columns[spare]
     headers, *body = zip(*columns.values(), strict=True)

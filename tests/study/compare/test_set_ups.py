@@ -111,10 +111,18 @@ def test_a_statistic_is_compared_over_the_window():
 
 
 @pytest.mark.parametrize("name", ["Vist.wait.mean", "Visit.wiat.mean", "Visit.wait.men"])
-def test_a_misspelt_statistic_is_refused_before_any_run(name, monkeypatch):
-    monkeypatch.delattr(experiment, "replicate")
+def test_a_misspelt_statistic_is_refused_after_five_runs(name, monkeypatch):
+    tasks = []
+
+    def noting(workers, run, some):
+        tasks.extend(some)
+        return enumerate(map(run, some))
+
+    monkeypatch.setattr(experiment.Workers, "map", noting)
     with pytest.raises(ModelError, match=f"no statistic '{name}'. Did you mean 'Visit.wait.mean'"):
         compare(rush, 1, vary={"desks": [1, 3]}, statistics=name)
+    assert len({seed for _, seed in tasks}) == len(tasks) == 5
+    assert {str(rung) for rung, _ in tasks} == {"desks=1", "desks=3"}
 
 
 def test_a_measure_that_some_set_ups_lack_is_noted():
