@@ -60,6 +60,8 @@ nav:
       - course/rates.md
       - course/step_size.md
       - course/schedules.md
+      - course/priority.md
+      - course/replications.md
   - Coming from:
       - Mesa: from-mesa.md
       - NetLogo: from-netlogo.md

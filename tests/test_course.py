@@ -5,6 +5,7 @@ import re
 from math import comb, exp, log, sqrt
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 COURSE = Path(__file__).parents[1] / "docs" / "course"
@@ -31,6 +32,31 @@ def lost(step):
 def measured_loss(step):
     # The visits are the same on both engines, so the error is a small part of the loss itself.
     return pytest.approx(lost(step), rel=0.03, abs=0.5)
+
+
+def stays(urgent, routine):
+    """Each with its standard deviation between runs of the lesson's length."""
+    return [near(*urgent), near(*routine), near(1 / (1 - 0.6), 0.07)]
+
+
+def replications(studies=50, runs=100):
+    """The lesson's figures, from many such studies by Lindley's recursion."""
+    random = np.random.default_rng(0)
+    came = random.exponential(1 / 0.8, (320, studies, runs)).cumsum(axis=0)
+    needs = random.exponential(1, came.shape)
+
+    def present(service, start):
+        left, area = 0, 0
+        for time, need in zip(came, needs, strict=True):
+            left = np.maximum(left, time) + service * need
+            area += left.clip(start, start + 100) - time.clip(start, start + 100)
+        return area / 100
+
+    usual, fast = present(1, 200), present(0.9, 200)
+    for values in (present(1, 0), usual, usual - np.roll(fast, 1, axis=1), usual - fast):
+        sd = values.std(axis=1, ddof=1)
+        for figure in (values.mean(axis=1), 1.98 * sd / sqrt(runs), sd):
+            yield near(figure.mean(), figure.std())
 
 
 # For each lesson: what theory says of each number printed, in order; then the numbers that the
@@ -63,6 +89,16 @@ THEORY = {
     ),
     # Nowak and May's limit, about which a grid of this size wanders.
     "schedules": ([near(100 * (12 * log(2) - 8), 4), 0, 0], [100 * (12 * log(2) - 8)]),
+    # Cobham's formula, and its form for pre-emption with resumption.
+    "priority": (
+        [
+            *stays((1 / 0.4, 0.07), (1 / 0.4, 0.07)),
+            *stays((1 + 0.6 / 0.7, 0.03), (1 + 0.6 / (0.7 * 0.4), 0.12)),
+            *stays((1 / 0.7, 0.03), (1 / (0.7 * 0.4), 0.13)),
+        ],
+        [0.6, 0.7, 0.4, 1 + 0.6 / 0.7, 1 + 0.6 / (0.7 * 0.4), 1 / 0.7, 1 / (0.7 * 0.4)],
+    ),
+    "replications": ([*replications()], [0.72 / (1 - 0.72), 4 - 0.72 / (1 - 0.72)]),
 }
 
 

@@ -1,6 +1,6 @@
 """A visitor needs one signature from a clerk who is never idle."""
 
-from evsim import EXCLUSIVE, INTERRUPT, SKIP, WAIT, Agent, Interaction, Model, Row, Simulation
+from evsim import EXCLUSIVE, INTERRUPT, QUEUE, SKIP, Agent, Interaction, Model, Row, Simulation
 
 UNTIL = 100
 
@@ -39,7 +39,7 @@ def model(when_busy: str = SKIP, arrival: float = 0.5):
 
 
 if __name__ == "__main__":
-    for when_busy in (SKIP, WAIT, INTERRUPT):
+    for when_busy in (SKIP, QUEUE, INTERRUPT):
         simulation = Simulation(model(when_busy), trace=True)
         result = simulation.run(UNTIL)
         starts = [record.start for record in result.trace if record.interaction == "Sign"]

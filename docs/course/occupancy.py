@@ -1,6 +1,6 @@
 """A teacher with papers to mark, and three students who keep asking questions."""
 
-from evsim import EXCLUSIVE, PARALLEL, WAIT, Agent, Interaction, Model, Row, Simulation
+from evsim import EXCLUSIVE, PARALLEL, QUEUE, Agent, Interaction, Model, Row, Simulation
 
 UNTIL = 11
 
@@ -27,7 +27,7 @@ def model(occupancy: str = EXCLUSIVE):
         for time in (0.5, 1.0, 1.5):
             world.at(time, lambda world: world.spawn(Student))
 
-    ask = Row(Student, Ask(occupancy=occupancy), Teacher, when_busy=WAIT)
+    ask = Row(Student, Ask(occupancy=occupancy), Teacher, when_busy=QUEUE)
     return Model([Row(Teacher, Mark()), ask], setup)
 
 

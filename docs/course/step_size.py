@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Model, Row, convergence
+from evsim import EXCLUSIVE, QUEUE, Agent, Interaction, Model, Row, convergence
 
 UNTIL = 500
 STEPS = [1, 0.5, 0.1, 0.02]
@@ -33,7 +33,7 @@ def model(mean: float = 1.0):
             world.spawn(family)
 
     measures = {"served": lambda world: world.agents(Desk)[0].served}
-    return Model([Row(Client, Visit(mean=mean), Desk, when_busy=WAIT)], setup, measures=measures)
+    return Model([Row(Client, Visit(mean=mean), Desk, when_busy=QUEUE)], setup, measures=measures)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Four clients and one cash machine, in continuous time and in steps."""
 
-from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Model, Row, Simulation, audit
+from evsim import EXCLUSIVE, QUEUE, Agent, Interaction, Model, Row, Simulation, audit
 
 UNTIL = 6
 
@@ -23,7 +23,7 @@ def model():
         for family in [Machine] + [Client] * 4:
             world.spawn(family)
 
-    return Model([Row(Client, Withdraw(), Machine, when_busy=WAIT)], setup)
+    return Model([Row(Client, Withdraw(), Machine, when_busy=QUEUE)], setup)
 
 
 if __name__ == "__main__":

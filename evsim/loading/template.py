@@ -78,7 +78,8 @@ def model(bees: int = 30, flowers: int = 10, sip: float = 2.0, side: float = 20.
         # Who may do what to whom. A free bee takes the highest priority that it can.
         matrix=[
             Row(Bee, Unload(), Hive, priority=2, within=1.0),
-            # If the flowers in reach are all taken, it queues for up to 3 seconds.
+            # If the flowers in reach are all taken, it waits up to 3 seconds for one of them.
+            # For a service, which is wanted whoever gives it, use QUEUE.
             Row(Bee, Sip(mean=sip), Flower, priority=1, within=1.5, when_busy=WAIT, patience=3),
             Row(Bee, Fly(), priority=0),
         ],
