@@ -33,11 +33,10 @@ class Streams:
         self.setup = Stream(label_of("seed", seed))  # A script between two runs continues it.
         self.named: dict[int, Stream] = {}  # By label.
         self.running: Any = self.setup
-        self.has_drawn = False
 
     def draw(self) -> float:
         """Speed: this is `uniform` written out, as each operation on 64 bits is dear."""
-        stream, self.has_drawn = self.running, True
+        stream = self.running
         if type(stream) is not tuple:
             n = stream.drawn = stream.drawn + 1
             z = stream.key + n * GOLDEN

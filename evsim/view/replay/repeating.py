@@ -25,8 +25,6 @@ from evsim.view.replay import document
 
 KEYED_FORMAT = 3  # The first run folder whose seed gives the numbers that it gives today.
 FACTOR = 10  # How far from its default a number may be, in a scenario that is run unasked.
-KEYED_SINCE = 3  # The first format of a run folder whose seed gives today's numbers.
-_OTHER_NUMBERS = "it was made by an earlier evsim, in which a seed gave other numbers"
 _LIKE_A_FILE = re.compile(r"[/\\~]|\.[A-Za-z]\w*$")
 
 
@@ -107,34 +105,20 @@ def repeat(
             simulation = Simulation(model, **settings, trace=True)
     except Exception as error:
         raise failed(error) from None
-
-    def check_numbers() -> None:
-        """Positions and fields would be another run's, even if the trace were the same."""
-        if run["format"] < KEYED_SINCE and simulation._evsim.kernel.streams.has_drawn:
-            raise NotRepeatable(_OTHER_NUMBERS)
-
-    def check(sample: dict[str, Any]) -> None:
-        check_numbers()
-        check_sample(sample)
-
-    check_sample = _sample_checker(stored)
-    check_numbers()
     if region is not None:
         window = replace(window, region=document.check_region(region, model))
     made = document.heading(scenario.title(values), scenario.summary, model)
     try:
         with running(made["title"], lambda: simulation.world.now / window.until):
-            document.record(made, [simulation], window, check)
+            document.record(made, [simulation], window, _sample_checker(stored))
     except NotRepeatable:
         raise
     except document.TooLarge as error:
         raise NotRepeatable(f"it does not fit. {str(error).rstrip('.')}") from None
     except Exception as error:
-        check_numbers()
         if not (stored.partial and made["runs"] and simulation.world.now == stored.until):
             raise failed(error) from None
         document.note_early_stop(made, error_for_others(error))  # As it did the first time.
-    check_numbers()
     _check_trace(simulation, stored)
     return made
 
