@@ -166,13 +166,14 @@ def test_random_models_pass(engine, effects):
 @pytest.mark.parametrize("engine", ["event", "parallel"])
 @pytest.mark.slow
 def test_scenarios_pass(scenario, engine):
-    found = audit(Simulation(small(load_scenario(scenario).module), engine, trace=True).run(15))
+    model, until = small(load_scenario(scenario).module), 400 if scenario == "clinic" else 15
+    found = audit(Simulation(model, engine, trace=True).run(until))
     assert found.records and not found.violations
 
 
-@pytest.mark.parametrize("scenario", [sheep, atm])
-def test_naive_is_convicted_alike_in_every_form(scenario, tmp_path):
-    result = Simulation(scenario.model(), "naive", trace=True).run(20)
+@pytest.mark.parametrize("model", [sheep.model(), atm.model(rate=3.0)], ids=["sheep", "atm"])
+def test_naive_is_convicted_alike_in_every_form(model, tmp_path):
+    result = Simulation(model, "naive", trace=True).run(20)
     found = audit(result, limit=None)
     assert found.violations == len({pair[1:] for pair in forbidden_overlaps(result.trace)}) > 0
     write_run(tmp_path, {}, result)

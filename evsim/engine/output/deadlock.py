@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
+from evsim.engine.matrix import Matrix
 from evsim.engine.time.ticks import show
 from evsim.engine.tracing.fitting import would_fit
 from evsim.engine.tracing.places import overlap
@@ -35,7 +36,7 @@ class _Pool:
 def deadlocks(kernel: Any, processes: Sequence[ProcessRun]) -> Iterator[tuple[object, str]]:
     """A subject and a warning for each cycle of waiters that only the world could break."""
     ledger, rules = kernel.ledger, kernel.matrix.rules
-    if not ledger.holds and not _may_want_waiters(rules):
+    if not ledger.holds and not _may_want_waiters(kernel.matrix):
         return
     waits = [
         wait
@@ -59,11 +60,11 @@ def deadlocks(kernel: Any, processes: Sequence[ProcessRun]) -> Iterator[tuple[ob
             yield frozenset(wait.id for wait in cycle), _warning(cycle, path)
 
 
-def _may_want_waiters(rules: list[Rule]) -> bool:
+def _may_want_waiters(matrix: Matrix) -> bool:
     """With nothing kept, a cycle needs somebody to queue for an agent that waits too."""
-    waiting = [rule for rule in rules if rule.waiters]
+    waiting = [rule for rule in matrix.rules if rule.waiters]
     wanted = [family for rule in waiting if rule.queue is not None for family in rule.families]
-    return any(overlap(rule.row.source, family) for rule in waiting for family in wanted)
+    return any(overlap(r.row.source, f, matrix.families) for r in waiting for f in wanted)
 
 
 class _Demands:

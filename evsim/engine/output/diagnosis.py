@@ -98,7 +98,7 @@ def needless_preemption(kernel: Kernel) -> Iterator[tuple[object, str]]:
     for rule in rules:
         if not (rule.row.preempts and rule.holds and _has_waited(rule, kernel.clock.tick)):
             continue
-        others = [other for other in rules if _holds_targets_of(other, rule)]
+        others = [other for other in rules if _holds_targets_of(other, rule, kernel)]
         lesser = [other for other in others if _may_be_less_urgent(other.row, rule.row)]
         if any(other.interruptible for other in lesser):
             continue
@@ -123,9 +123,9 @@ def _has_waited(rule: Rule, now: int) -> bool:
     return rule.totals.waiting_area + len(rule.waiters) * now > 0
 
 
-def _holds_targets_of(other: Rule, rule: Rule) -> bool:
+def _holds_targets_of(other: Rule, rule: Rule, kernel: Kernel) -> bool:
     held = [other.row.source, *(other.families if other.holds else ())]
-    return any(overlap(a, b) for a in held for b in rule.families)
+    return any(overlap(a, b, kernel.matrix.families) for a in held for b in rule.families)
 
 
 def _may_be_less_urgent(other: Any, row: Any) -> bool:

@@ -1,11 +1,12 @@
 """A waiter's place in the one order of all who wait for the same families."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from evsim.engine.kernel.queue import rank_of
-from evsim.engine.kernel.state import AgentState, Rule
+from evsim.engine.kernel.state import AgentState, Family, Rule
+from evsim.engine.matrix import Matrix
 
 _NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
@@ -25,9 +26,9 @@ class Place(NamedTuple):
         return told + ", before triage" * self.triaged
 
 
-def overlap(a: type, b: type) -> bool:
-    """Whether one family includes the other."""
-    return issubclass(a, b) or issubclass(b, a)
+def overlap(a: type, b: type, families: Iterable[Family]) -> bool:
+    """Whether one includes the other, or one of those families is a kind of both."""
+    return issubclass(a, b) or issubclass(b, a) or any({a, b} <= f.classes for f in families)
 
 
 def lacking(rule: Rule, has: Collection[AgentState]) -> list[Any]:
@@ -36,21 +37,21 @@ def lacking(rule: Rule, has: Collection[AgentState]) -> list[Any]:
 
 
 def place_of(
-    rules: list[Rule], rule: Rule, rank: int, urgency: float, has: Collection[AgentState]
+    matrix: Matrix, rule: Rule, rank: int, urgency: float, has: Collection[AgentState]
 ) -> Place:
     """With several families, its place for the one that has the most waiters ahead of it."""
     triaged, places = rule.row.triage is not None, [(0, 0)]
     for family in lacking(rule, has):
         first_as_urgent = rank_of(urgency, 0)
-        places.append((_before(rules, family, rank), _before(rules, family, first_as_urgent)))
+        places.append((_before(matrix, family, rank), _before(matrix, family, first_as_urgent)))
     return Place(*max(places), triaged)
 
 
-def _before(rules: list[Rule], family: type, rank: int) -> int:
+def _before(matrix: Matrix, family: type, rank: int) -> int:
     """How many waiters of any row, with a lower rank, could use a member of the family."""
-    total = 0
-    for rule in rules:
-        shared = [i for i, each in enumerate(rule.families) if overlap(each, family)]
+    total, present = 0, [each for each in matrix.families if each.members]
+    for rule in matrix.rules:
+        shared = [i for i, each in enumerate(rule.families) if overlap(each, family, present)]
         if not (shared and rule.waiters):
             continue
         if rule.queue is not None:

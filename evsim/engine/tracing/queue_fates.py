@@ -35,7 +35,7 @@ class QueueFates:
     def place(self) -> Place:
         rule, request = self._rule, self._plan.request
         has = self._plan.found if self._reserves() else ()
-        return place_of(self._kernel.matrix.rules, rule, request.rank, request.urgency, has)
+        return place_of(self._kernel.matrix, rule, request.rank, request.urgency, has)
 
     def __iter__(self) -> Iterator[Fate]:
         rule, found = self._rule, self._plan.found
@@ -88,8 +88,8 @@ class QueueFates:
         rule, claim = self._rule, target.claim
         if claim is None or (target.off is None and not rule.holds):
             if self._way == WAITING or rule.row.choose is None:
-                first = "free as long, or longer" if rule.holds else "waiting for its turn as long"
-                return PASSED, f"another has been {first}"
+                longest = "another has been free as long, or longer"
+                return PASSED, longest if rule.holds else "it is another's turn"
             return PASSED, "the row's policy took another"
         state = holder(target)
         if not rule.row.preempts or self._way == FREE or claim.start is None or target.off:

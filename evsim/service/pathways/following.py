@@ -99,7 +99,7 @@ class Take(Wrapper):
         return target if isinstance(target, tuple) else (target,) * len(record.targets)
 
     def _remark(self, source: Any) -> str:
-        return "its next step" if self.trigger(source, None, None) else "not its next step"
+        return "" if self.trigger(source, None, None) else "not its next step"
 
 
 def followed(agent: Any) -> Route | None:

@@ -10,7 +10,15 @@ from evsim.engine.kernel.state import AgentState
 from evsim.engine.kernel.totals import DONE
 from evsim.engine.time.length import check_steps
 from evsim.engine.time.ticks import TICKS, show, to_ticks, to_time
-from evsim.engine.tracing.explanation import CHOSEN, LOST, LOWER, Candidate, Explanation
+from evsim.engine.tracing.explanation import (
+    CHOSEN,
+    LOST,
+    LOWER,
+    NO_TRIGGER,
+    PASSED,
+    Candidate,
+    Explanation,
+)
 from evsim.engine.tracing.holding import holder
 from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
@@ -29,6 +37,7 @@ if TYPE_CHECKING:
 
 END, START, DECISION = range(3)  # What can differ in a record, in the order within an instant.
 _MOST_REASONS = 5
+_NOT_YET = "its turn has not yet come"  # That follows from any other reason.
 _ACTS = {
     "start": "starts at once",
     "interrupt": "has to interrupt",
@@ -124,6 +133,7 @@ def first_divergence(
         for rung, simulation, entry in zip(rungs, fresh(), entries, strict=True)
     ]
     why = [*_other_decision(a, b, tick)] if aspect == DECISION else _other_timing(sides, records)
+    why = [reason for reason in why if not reason.endswith(f"{_NOT_YET}.")] or why[:1]
     # The picture shows what the other engine does at its next steps, unless the model fails there.
     further = min(tick + 3 * to_ticks(step, "step"), last)
     if further > reached:
@@ -211,6 +221,7 @@ class _Side:
         if not self.status:
             look()
         simulation._evsim.advance(max(tick, entry.decided if entry else 0) + 1)
+        self.queued = {str(rule.row) for rule in kernel.matrix.rules if rule.queue is not None}
 
     def undecided(self) -> str:
         """What opened its record, where no decision did."""
@@ -233,11 +244,8 @@ def _status(agent: AgentState | None, tick: int) -> str:
         return f"it is not asked, as it is {holder(agent)}"
     if not isinstance(agent.next_decision, tuple):
         return "it is asleep"
-    return (
-        "its turn has not yet come"
-        if agent.next_decision[0] == tick
-        else f"it is next asked at {show(agent.next_decision[0])}"
-    )
+    due = agent.next_decision[0]
+    return _NOT_YET if due == tick else f"it is next asked at {show(due)}"
 
 
 def _other_decision(a: _Side, b: _Side, tick: int) -> Iterator[str]:
@@ -260,31 +268,38 @@ def _other_decision(a: _Side, b: _Side, tick: int) -> Iterator[str]:
                 if x.action == y.action
                 else f"{_ACTS[x.action]} on {a.name}, but {_ACTS[y.action]} on {b.name}"
             )
-            yield from _other_candidates([a.name, b.name], x, y) or [f"{told.name} {same}."]
+            yield from _other_candidates([a, b], x, y) or [f"{told.name} {same}."]
         elif other.entry and other.entry.source == agent:
             yield (
                 f"{told.name} decides at {show(tick)} on {side.name}, but only at "
                 f"{show(other.entry.decided)} on {other.name}. At first, {other.status[agent]}."
             )
-        elif len(seen) == 1 or not other.status[agent].startswith("its turn"):
+        else:
             yield f"{told.name} decides on {side.name}. On {other.name} {other.status[agent]}."
 
 
-def _other_candidates(names: list[str], x: Explanation, y: Explanation) -> list[str]:
-    def reason(c: Candidate | None) -> str:
+def _other_candidates(sides: list[_Side], x: Explanation, y: Explanation) -> list[str]:
+    def reason(row: str, target: str, c: Candidate | None) -> str:
+        if row in queued and not target and (c is None or c.fate != NO_TRIGGER):
+            return "possible"
         if c is None:
             return "out of reach"
-        word = "possible" if c.fate in (CHOSEN, LOST) else c.fate
+        free = c.fate == PASSED and c.row in queued
+        word = "possible" if c.fate in (CHOSEN, LOST) or free else c.fate
         word = f"ruled out by its {word.split()[0]}" if word.endswith("false") else word
         return f"{word} ({c.detail})" if c.detail and word != "possible" else word
 
+    names, queued = [side.name for side in sides], sides[0].queued
     candidates = [{(c.row, c.name): c for c in told.candidates} for told in (x, y)]
     skipped = {c.row for told in (x, y) for c in told.candidates if c.fate == LOWER}
     differing = [
         (row, target, *words)
-        for (row, target), c in {**candidates[0], **candidates[1]}.items()
-        if row not in skipped and (target or "->" not in row)
-        for words in [[reason(side.get((row, target))) for side in candidates]]
+        for row, target in candidates[0] | candidates[1]
+        if row not in skipped and (target or "->" not in row or row in queued)
+        for pair in [[side.get((row, target)) for side in candidates]]
+        # A decision names only a few of a QUEUE row's targets, so a missing one says nothing.
+        if all(pair) or not (target and row in queued)
+        for words in [[reason(row, target, c) for c in pair]]
         if words[0].partition(" (")[0] != words[1].partition(" (")[0]
     ]
     return [
@@ -309,5 +324,5 @@ def _other_timing(sides: list[_Side], records: list[Record | None]) -> list[str]
     return [
         f"{who} decides on {first.interaction} at {first.decided:.12g} on both engines. "
         + " ".join(f"On {s.name} it {timing(r)}." for s, r in zip(sides, records, strict=True)),
-        *(_other_candidates([s.name for s in sides], told, twin) if told and twin else ()),
+        *(_other_candidates(sides, told, twin) if told and twin else ()),
     ]

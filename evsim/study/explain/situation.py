@@ -50,10 +50,11 @@ class Situation(Observer):
     def _in_queue(self, wait: OpenRecord) -> str:
         rule, request, has = wait.rule, wait.request, wait.reserved or {}
         assert request is not None
-        told = f": {place_of(self._kernel.matrix.rules, rule, wait.rank, wait.urgency, has)}"
+        told = f": {place_of(self._kernel.matrix, rule, wait.rank, wait.urgency, has)}"
         if has:
-            names = [repr(each.agent) for each in has] if len(has) <= _NAMED else [f"{len(has):,}"]
-            told += f"; it has reserved {_listed(names)}"
+            names = [repr(each.agent) for each in has]
+            whom = _listed(names) if len(has) <= _NAMED else f"{len(has):,} targets"
+            told += f"; it has reserved {whom}"
         if request.lingers_until is not None:
             told += f"; it lingers for more until {show(request.lingers_until)}"
         elif rule.least > 1 and rule.places is None:

@@ -189,3 +189,15 @@ def test_a_target_may_be_pre_empted_from_its_own_work():
 def test_the_advice_for_starvation_names_the_queue(target):
     rows = [Row(B, act("Work", 1000)), Row(A, act("Meet"), target, when_busy=SKIP)]
     assert "Use when_busy=QUEUE" in simulate(rows, B, C, later(0.5, A)).run(50).warnings[0]
+
+
+def test_a_row_may_pre_empt_work_on_another_skill_of_its_target():
+    class Both(B, C):
+        pass
+
+    rows = [
+        queue(A, serve(duration=5, interruptible=True), C),
+        queue(Urgent, serve("Rush"), B, urgency=1, preempts=True),
+    ]
+    result = simulate(rows, Both, A, come(Urgent, 1, 1)).run(20)
+    assert result.outcomes["Serve"]["interrupted"] and result.warnings == []

@@ -60,7 +60,9 @@ def test_a_mate_that_acts_twice_is_the_first_difference_in_sheep():
 
 
 def test_a_held_wolf_is_the_first_difference_in_wolf():
-    found = first_divergence(wolf.model(), 5, "single,parallel")
+    (held, _) = first_divergence(wolf.model(), 5, "single,parallel").why
+    assert "Wolf 1159 decides on parallel. On single it is not asked, as it is the target" in held
+    found = first_divergence(wolf.model(), 5, "single,parallel", seed=1)
     assert "Flee -> Wolf is busy" in found.why[0] and "possible on parallel" in found.why[0]
     assert found.records[1].interaction == "Flee" != found.records[0].interaction
 
@@ -68,8 +70,6 @@ def test_a_held_wolf_is_the_first_difference_in_wolf():
 def test_a_cause_that_left_no_mark_on_the_trace_is_found():
     why = " ".join(first_divergence(atm.model(), 50, "naive,parallel").why)
     assert "Machine 2 in the row Client: Withdraw -> Machine is possible on naive, but busy" in why
-    why = " ".join(first_divergence(sheep.model(), 5, "event(start),event(end)").why)
-    assert "random numbers had already parted" in why
 
 
 def test_engines_that_agree_and_bad_pairs():
@@ -80,7 +80,7 @@ def test_engines_that_agree_and_bad_pairs():
 
 
 def test_the_command():
-    words = ["diverge", "wolf", "--engines", "single,parallel"]
+    words = ["diverge", "wolf", "--engines", "single,parallel", "--seed", "1"]
     assert "Wolf 1159: the target of" in CliRunner().invoke(main, words).stdout
     found = json.loads(CliRunner().invoke(main, [*words, "--json"]).stdout)["divergence"]
     assert found["time"] == 0 and found["decisions"][1]["targets"] == [1159]

@@ -99,6 +99,7 @@ def test_the_command_takes_a_time_as_it_was_printed():
     def run(*words):
         return CliRunner().invoke(main, ["explain", "atm", "--agent", "4", *words]).stdout
 
-    assert "At time 4.09087006786, Client 4 starts Read" in run("--at", "4.09087006786")
-    (told,) = json.loads(run("--at", "4.5", "--json"))["decisions"]
+    # The true time is 0.2150351531746…, and a decision just after the time asked counts.
+    assert "At time 0.215035153175, Client 4 starts Read" in run("--at", "0.215035153174")
+    (told,) = json.loads(run("--at", "0.5", "--json"))["decisions"]
     assert told["targets"] == [1] and told["candidates"][1]["fate"] == "lower priority"

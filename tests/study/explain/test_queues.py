@@ -5,7 +5,18 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from evsim import QUEUE, WAIT, Box, Model, ModelError, Row, Simulation, explain, first_divergence
+from evsim import (
+    QUEUE,
+    WAIT,
+    Best,
+    Box,
+    Model,
+    ModelError,
+    Row,
+    Simulation,
+    explain,
+    first_divergence,
+)
 from evsim.cli import main
 from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.study.explain import situation
@@ -186,3 +197,25 @@ def test_engines_that_part_at_a_queue_or_at_a_spell():
     assert "B 0 in the row A: Serve -> B is possible on naive" in found.why[0]
     found = first_divergence(model(B, A, away(1, 5)), 9, effects="end")
     assert "agent 0 goes off duty at this point, but not on event" in found.why[0]
+
+
+class Both(B, C):
+    pass
+
+
+@pytest.mark.parametrize(("staff", "place"), [((Both,), "third"), ((B, C), "first")])
+def test_the_waiters_for_another_skill_count_if_somebody_has_both(staff, place):
+    rows = [queue(A, serve(duration=9), B), queue(Urgent, serve("Other", duration=9), C)]
+    start = *staff, *[come(A, 0.1)] * (len(staff) - 1), come(Urgent, 0.5, 1, 2), come(A, 3)
+    _, now = asked(2 * len(staff) + 2, 4, rows, *start)
+    assert now.startswith(f"waiting in Serve since 3: {place} in the queue;")
+
+
+def test_a_divergence_calls_no_unnamed_target_out_of_reach():
+    def setup(world):
+        for family in [B] * 30 + [A]:
+            world.spawn(family)
+        world.at(1, lambda w: w.spawn(A))
+
+    model = Model([queue(A, act("Use", 9), B, choose=Best(lambda s, t, w: t.id))], setup)
+    assert "out of reach" not in " ".join(first_divergence(model, 5, "naive,single").why)

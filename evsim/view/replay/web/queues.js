@@ -36,8 +36,10 @@ export function aheadOf(run, record, time) {
   const earlier = run.records
     .at(time)
     .filter((other) => isWaiting(other, time) && inQueueOrder(other, record) < 0);
-  const wants = (other, family) =>
-    lacking(run, other, time).some((f) => isKindOf(run, f, family) || isKindOf(run, family, f));
+  const present = new Set(run.presences.at(time).map(({ family }) => family.number));
+  const overlap = (a, b) =>
+    [a, b, ...present].some((kind) => isKindOf(run, kind, a) && isKindOf(run, kind, b));
+  const wants = (other, family) => lacking(run, other, time).some((f) => overlap(f, family));
   return lacking(run, record, time)
     .map((family) => earlier.filter((other) => wants(other, family)))
     .reduce((longest, list) => (list.length > longest.length ? list : longest), []);

@@ -25,9 +25,9 @@ QUICK = ("atm", "sheep")
     "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in bundled()]
 )
 def test_every_scenario_fits_a_projector_and_a_phone(tab, view, name):
-    until = 20 if name in ("atm", "hospital", "philosophers") else 2
+    until = {"atm": 20, "hospital": 20, "philosophers": 20, "clinic": 100}.get(name, 2)
     few = [f"--set={k}={v}" for k, v in few_agents(load_scenario(name).module).items()]
-    tab.open(view(name, "--until", until, *few)).seek(1.5)
+    tab.open(view(name, "--until", until, *few)).seek(50 if name == "clinic" else 1.5)
     tab.expect("h1").to_contain_text(name)
     size = "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
     assert tab.read(size) == [1280, 720]
@@ -142,9 +142,11 @@ def test_side_by_side_marks_what_the_audit_finds(tab, view):
 
 def test_ledger_filters_zooms_and_selects(tab, view):
     lanes = "sides[0].ledger.lanes.map((lane) => lane.id).filter((id) => id !== null)"
-    tab.open(view(*ATM) + "#t=30&from=28&span=4")
-    within = [r for r in run_atm().trace if r.decided <= 32 and (r.end or 60) > 28]
-    targets = {r.targets[0] for r in within if r.start and r.start <= 32}
+    use = next(r for r in run_atm().trace if r.targets == (3,) and r.start > 2)
+    middle = round((use.start + use.end) / 2, 2)
+    tab.open(view(*ATM) + f"#t={middle}&from={middle - 2}&span=4")
+    within = [r for r in run_atm().trace if r.decided <= middle + 2 and (r.end or 60) > middle - 2]
+    targets = {r.targets[0] for r in within if r.start and r.start <= middle + 2}
     assert set(tab.read(lanes)) == {r.source for r in within} | targets
     tab("#family").select_option("Machine")
     assert tab.settle().read(lanes) == [2, 3]
