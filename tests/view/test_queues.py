@@ -1,6 +1,7 @@
 """A run with queues and duty, in the matrix, the description, the timeline and the export."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -91,3 +92,20 @@ def test_a_folder_from_before_keyed_numbers_is_never_run_again(tmp_path, monkeyp
     assert load_run(folder) == stored
     (notice,) = json.loads(evsim("view", folder, "--out", page, "--json"))["notices"]
     assert "a seed gave other random numbers" in notice
+
+
+def test_the_description_gives_a_pathway_in_its_order():
+    def route(scenario):
+        return re.findall(r"(?m)^\d+\. .*", evsim("describe", scenario))
+
+    prepare, operate, release, recover, leave, rescue, *_ = route("theatre")
+    assert prepare.startswith("1. **Prepare**, on one Surgeon and one Theatre together.")
+    assert operate.startswith("2. **Operate**.") and release == "3. It releases the Surgeon."
+    assert "As it starts, it releases the Theatre." in recover
+    assert leave == "5. It leaves the world."
+    assert "It holds its targets, and the Theatre after its end" in rescue
+    assert route("clinic")[3] == "4. Go to 5 with a chance of 0.6, and otherwise to 6."
+    buy, again, _, later, *_ = route("callcentre")
+    assert buy.endswith("If its patience runs out, go to 2. Once it is done, go to 5.")
+    assert again == "2. Go to 4 with a chance of 0.3, and otherwise to 3."
+    assert later.startswith("4. **BuyLater**") and later.endswith("Once it is done, go to 1.")

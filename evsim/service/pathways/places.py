@@ -1,6 +1,7 @@
 """A pathway as a flat table of places, and the checks that need the whole of it."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evsim.model.agent import Agent
@@ -36,6 +37,20 @@ def places_of(parts: tuple[Part, ...]) -> dict[str, Place]:
         raise ModelError("A pathway needs a Step.")
     _check_keeping(places)
     return places
+
+
+def in_order(places: Mapping[str, Place]) -> list[str]:
+    """Each place before all that it leads to, except round a loop."""
+    first = next(iter(places))
+    seen, finished, path = {first}, [], [(first, iter(places[first].ways))]
+    while path:
+        way = next((way for way in path[-1][1] if way not in seen), None)
+        if way is None:
+            finished.append(path.pop()[0])
+        else:
+            seen.add(way)
+            path.append((way, iter(places[way].ways)))
+    return finished[::-1]
 
 
 class _Table:

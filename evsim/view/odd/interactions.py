@@ -1,6 +1,6 @@
 """The matrix, and each of its rows in prose."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from inspect import isroutine
 from typing import Any
@@ -26,7 +26,9 @@ from evsim.model.policy import (
 )
 from evsim.model.reach import Links, Reach, Shape
 from evsim.model.row import INTERRUPT, WAIT, Row
+from evsim.service.pathways.following import Route, Take
 from evsim.view.odd import words
+from evsim.view.odd.pathways import describe_route, kept
 from evsim.view.odd.queues import describe_queue, describe_rejoining, patience
 from evsim.view.odd.words import bullets, listed, name, number, text, units, value
 
@@ -63,16 +65,34 @@ def describe_choices(kernel: Kernel, rules: list[Rule]) -> Iterator[str]:
     sources = dict.fromkeys(rule.row.source for rule in chosen)
     for source in sources:
         own = sorted((r for r in chosen if r.row.source is source), key=lambda r: -r.row.priority)
+        others = [_row(kernel, rule) for rule in own if not isinstance(rule.interaction, Take)]
         if all(isinstance(rule.interaction, Step) for rule in own):
             yield f"Each {name(source)} follows an activity graph. These activities take time:"
-        else:
+        elif others:
             bases = [name(base) for base in source.__mro__[1:] if base in sources]
             also = f" and those of {listed(bases)}" if bases else ""
             yield f"Each {name(source)} chooses among these{also}, from the highest priority down:"
-        yield bullets(_row(kernel, rule) for rule in own)
+        yield bullets(others)
+        yield from _pathways(kernel, own, alone=not others)
     if behaviours := [rule for rule in rules if isinstance(rule.interaction, Perform)]:
         yield "Actors do these behaviours when the contexts that they are under call for them:"
         yield bullets(dict.fromkeys(_behaviour(kernel, rule) for rule in behaviours))
+
+
+def _pathways(kernel: Kernel, own: list[Rule], alone: bool) -> Iterator[str]:
+    routes: dict[Route, dict[Any, Rule]] = defaultdict(dict)
+    for rule in own:
+        if isinstance(take := rule.interaction, Take):
+            routes[take.route][take.step] = rule
+    for route, rules in routes.items():
+        row = next(iter(rules.values())).row
+        how = "" if alone else f", whose next step is a choice of priority {number(row.priority)}"
+        yield (
+            f"Each {name(row.source)} {'' if alone else 'also '}follows this pathway{how}. "
+            "Each item leads to the next, unless it says otherwise. A step that ends early with "
+            "no item named for that is taken again."
+        )
+        yield describe_route(route.places, {s: _row(kernel, r) for s, r in rules.items()})
 
 
 def describe_rates(kernel: Kernel, rules: list[Rule]) -> Iterator[str]:
@@ -142,9 +162,15 @@ def _row(kernel: Kernel, rule: Rule) -> str:
         each = f" and each {name(rule.target)}{_reach(row)}" if rule.target else ""
         told = f"{head} happens for each {name(row.source)}{each}, at {_rate(row)}."
     else:
-        head += "" if isinstance(rule.interaction, Step) else f" (priority {number(row.priority)})"
+        head += (
+            ""
+            if isinstance(rule.interaction, Step | Take)
+            else f" (priority {number(row.priority)})"
+        )
         told = f"{head}{_targets(row)}."
     told += f"{about(inner) if inner else ''}{conditions(inner)} {_duration(kernel, rule)}"
+    if isinstance(take := rule.interaction, Take) and take.step.releases:
+        told += f" As it starts, it releases {kept(take.step.releases)}."
     if rule.target is not None and not rule.instant:
         told += f" {_holding(rule)}"
     told += " It can be interrupted." * (rule.interruptible and not rule.instant)
@@ -226,6 +252,9 @@ def _duration(kernel: Kernel, rule: Rule) -> str:
 def _holding(rule: Rule) -> str:
     row, whom = rule.row, "targets" if rule.many else "target"
     told = f"It holds its {whom}" + ", even after its end, until a release" * rule.keeps
+    take = rule.interaction
+    if isinstance(take, Take) and rule.keeps and {*take.step.keeps} != {*row.families}:
+        told = f"It holds its {whom}, and {kept(take.step.keeps)} after its end, until a release"
     if not rule.holds:
         told = f"It does not hold its {whom}, which may be busy"
     if rule.queue is not None:

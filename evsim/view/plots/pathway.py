@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from evsim.model.distribution import adopted, describe_length
 from evsim.model.policy import describe_count
 from evsim.service.pathways.parts import Do, If, Leave, OneOf, Release, Step
-from evsim.service.pathways.places import Place
+from evsim.service.pathways.places import Place, in_order
 from evsim.view.plots.flow import (
     DECIDES,
     EXIT,
@@ -26,27 +26,13 @@ _EARLY_ENDS = ("out of patience", "interrupted", "failed")
 
 def pathway_figure(places: Mapping[str, Place], title: str = "") -> Figure:
     """A step is a box under its queue. Diamonds branch, and dashed boxes act in no time."""
-    numbers = {key: number for number, key in enumerate(_in_order(places))}
+    numbers = {key: number for number, key in enumerate(in_order(places))}
     arrows = [
         (numbers[key], numbers[way], label)
         for key in numbers
         for way, label in _arrows(key, places[key])
     ]
     return flow_figure([_node(places[key].part) for key in numbers], arrows, title, ordered=True)
-
-
-def _in_order(places: Mapping[str, Place]) -> list[str]:
-    """Each place before all that it leads to, except round a loop."""
-    first = next(iter(places))
-    seen, finished, path = {first}, [], [(first, iter(places[first].ways))]
-    while path:
-        way = next((way for way in path[-1][1] if way not in seen), None)
-        if way is None:
-            finished.append(path.pop()[0])
-        else:
-            seen.add(way)
-            path.append((way, iter(places[way].ways)))
-    return finished[::-1]
 
 
 def _arrows(key: str, place: Place) -> Iterator[tuple[str, str]]:
