@@ -59,6 +59,8 @@ class Situation(Observer):
             told += f"; it lingers for more until {show(request.lingers_until)}"
         elif rule.least > 1 and rule.places is None:
             told += f"; it needs {rule.least:,}"
+        if rule.least > 1 and rule.holds and not rule.row.reserve:
+            told += "; it takes none until enough are free at once"
         return told + ("" if wait.due is None else f"; its patience runs out at {show(wait.due)}")
 
     def _family(self, wait: OpenRecord, family: Any) -> list["_Clause"]:

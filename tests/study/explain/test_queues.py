@@ -219,3 +219,8 @@ def test_a_divergence_calls_no_unnamed_target_out_of_reach():
 
     model = Model([queue(A, act("Use", 9), B, choose=Best(lambda s, t, w: t.id))], setup)
     assert "out of reach" not in " ".join(first_divergence(model, 5, "naive,single").why)
+
+
+def test_a_waiter_beside_a_free_target_is_told_that_it_reserves_nothing():
+    _, now = asked(1, 1, [queue(A, serve(), (B, C), reserve=False)], B, A)
+    assert now.endswith("it takes none until enough are free at once; B 0 is free; there is no C.")

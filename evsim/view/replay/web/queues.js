@@ -31,7 +31,7 @@ function lacking(run, record, time) {
   });
 }
 
-/** The waiters of any row that are ahead of this one, for the family that has the most. */
+/** How many wait ahead of it, and how many of those are more urgent, for the family with most. */
 export function aheadOf(run, record, time) {
   const earlier = run.records
     .at(time)
@@ -40,9 +40,11 @@ export function aheadOf(run, record, time) {
   const overlap = (a, b) =>
     [a, b, ...present].some((kind) => isKindOf(run, kind, a) && isKindOf(run, kind, b));
   const wants = (other, family) => lacking(run, other, time).some((f) => overlap(f, family));
-  return lacking(run, record, time)
-    .map((family) => earlier.filter((other) => wants(other, family)))
-    .reduce((longest, list) => (list.length > longest.length ? list : longest), []);
+  const places = lacking(run, record, time).map((family) => {
+    const ahead = earlier.filter((other) => wants(other, family));
+    return [ahead.length, ahead.filter((other) => other.urgency > record.urgency).length];
+  });
+  return places.sort((a, b) => b[0] - a[0] || b[1] - a[1])[0] ?? [0, 0];
 }
 
 /** Each family that a waiter lacks and that has nobody on duty, with its members' spells. */

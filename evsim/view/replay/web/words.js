@@ -70,11 +70,10 @@ function inQueue(run, record, time) {
   const parts = reserved.length ? [`it has reserved ${names(run, reserved, time)}`] : [];
   // With a region, the page knows only some of the waiters and some of the staff.
   if (run.regionAt(time)) return parts.map((text) => `; ${text}`).join("");
-  const ahead = aheadOf(run, record, time);
-  const urgent = ahead.filter((other) => other.urgency > record.urgency).length;
+  const [ahead, urgent] = aheadOf(run, record, time);
   const behind = urgent ? `, behind ${count(urgent)} more urgent` : "";
   const triage = record.row.triage ? ", before triage" : "";
-  parts.unshift(`${ordinal(ahead.length + 1)} in the queue${behind}${triage}`);
+  parts.unshift(`${ordinal(ahead + 1)} in the queue${behind}${triage}`);
   for (const { family, spells } of unstaffed(run, record, time)) {
     const back = spells.reduce((first, spell) => Math.min(first, returnOf(run, spell)), Infinity);
     parts.push(`no ${family.name} is on duty${until(back)}`);
