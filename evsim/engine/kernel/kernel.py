@@ -274,10 +274,14 @@ class Kernel:
         if rule.interruptible:
             for each in (record.source, *record.targets):
                 self.rankings.note(each)
-        if self._cut_short:  # The free waits that this start has ended.
+        # The free waits that this start has ended. Their `abandon` may interrupt it, and one that
+        # then goes on must have begun.
+        if self._cut_short and not rule.rejoins:
             self._close_cut()
         if begin is not None and record.outcome is OPEN:
             self.calls.act(begin, "begin", record)
+        if self._cut_short and rule.rejoins:
+            self._close_cut()
         if self._effects_at_start and record.outcome is OPEN and not record.applied:
             record.applied = True
             if rule.effect is not None:
@@ -334,6 +338,9 @@ class Kernel:
         if (wait := agent.free_wait) is not None:
             agent.free_wait = None
             self._cut(wait, CANCELLED)
+
+    def is_wanted_ahead(self, agent: AgentState, rank: int) -> bool:
+        return self.queueing.is_wanted_ahead(agent, rank)
 
     def _prepare(self, agent: AgentState) -> bool:
         """Call the layers' `before_decision`. False if that leaves no decision to take."""

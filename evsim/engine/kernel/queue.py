@@ -45,7 +45,8 @@ class Queue:
         """It has joined, or its reservations have changed."""
         rule, rank = wait.rule, wait.request.rank
         for family, waiters in zip(rule.families, self.lacking, strict=True):
-            if wait.reserved and not rule.has_room(wait.reserved, family):
+            # A policy that narrows may prefer the next to one that is reserved.
+            if wait.reserved and not (rule.narrows or rule.has_room(wait.reserved, family)):
                 waiters.pop(rank, None)
             else:
                 waiters[rank] = wait

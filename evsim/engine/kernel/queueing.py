@@ -3,6 +3,7 @@
 from evsim.engine.kernel.activation import Activation
 from evsim.engine.kernel.calls import Calls
 from evsim.engine.kernel.ledger import Ledger
+from evsim.engine.kernel.matching import match
 from evsim.engine.kernel.queue import Request
 from evsim.engine.kernel.rankings import Rankings, interruptible
 from evsim.engine.kernel.state import FREE, WAITING, AgentState, OpenRecord, Plan, Rule
@@ -84,13 +85,14 @@ class Queueing:
         passed: set[Rule] = set()  # The rows that can do nothing more with it.
         wait = self._next(agent, None, passed)
         while wait is not None:
-            rank = wait.rank
+            rank, next_id = wait.rank, self._ledger.next_id
             if agent.waiters:
                 self._waiting.serve(agent, rank)
             if not agent.alive or agent.off is not None:
                 return
             self._offer_to(wait, agent, passed)
-            wait = self._next(agent, rank, passed)
+            # What has started may have been cut short at once, and be back at its old place.
+            wait = self._next(agent, rank if next_id == self._ledger.next_id else None, passed)
         self._waiting.serve(agent, None)
         if agent.alive and agent.claim is held and interruptible(agent) is not None:
             self._show_to_preemptors(agent)
@@ -115,8 +117,7 @@ class Queueing:
             self._hold(wait, found)
             self._lingers(wait, len(found))
         else:
-            for agent in [*(wait.reserved or ())]:
-                self._waiting.unreserve(wait, agent)
+            self._keep_only(wait, {})
 
     def _next(self, agent: AgentState, after: int | None, passed: set[Rule]) -> OpenRecord | None:
         """The first waiter after that rank that could use a member of the agent's family."""
@@ -144,6 +145,10 @@ class Queueing:
                 self._take(best, FREE, {agent: None})
         elif not self._can_take(wait, agent):
             return
+        elif rule.narrows:
+            if rule.holds and self._would_take(wait, agent):
+                self._waiting.reserve(wait, agent)
+            self._waiting.review_soon(wait)  # What the policy keeps may change with this instant.
         elif (rule.holds and rule.row.reserve) or self._supply.find(wait)[0] != WAITING:
             # Even without `reserve`, or somebody behind it could take the agent before the review.
             if rule.holds:
@@ -156,6 +161,13 @@ class Queueing:
         if wait.candidates is None or not agent.alive or not self._is_open_to(wait.rule, agent):
             return False
         return wait.rule.takes(agent.family.classes) and self._supply.fits(wait, agent)
+
+    def _would_take(self, wait: OpenRecord, agent: AgentState) -> bool:
+        rule = wait.rule
+        if not rule.many or (rule.row.reserve and not rule.narrows):
+            return self._supply.fits(wait, agent)
+        way, found = self._supply.find(wait)
+        return agent in found and (rule.row.reserve or way != WAITING)
 
     def _show_to_preemptors(self, agent: AgentState) -> None:
         """It became a target while it was at work, by coming on duty or changing its family."""
@@ -194,10 +206,16 @@ class Queueing:
 
     def _hold(self, wait: OpenRecord, found: Found) -> None:
         rule = wait.rule
+        self._keep_only(wait, found)
         for agent in found if rule.holds and rule.row.reserve else ():
             if agent.claim is not wait:
                 self._waiting.take_from_later(agent, wait)
                 self._waiting.reserve(wait, agent)
+
+    def _keep_only(self, wait: OpenRecord, found: Found) -> None:
+        for agent in [*(wait.reserved or ())]:
+            if agent not in found:
+                self._waiting.unreserve(wait, agent)
 
     def _take(self, wait: OpenRecord, way: int, found: Found) -> None:
         """Start on those targets, unless interrupting them spoils that."""
@@ -212,6 +230,9 @@ class Queueing:
             # A victim's `abandon` may have changed anything.
             if wait.outcome is not OPEN or not all(self._is_had(wait, a) for a in found):
                 return
+            if rule.places is not None and match(rule.places, found) is None:
+                return
+        self._keep_only(wait, found)
         for agent in found:
             if not rule.holds and agent.claim is None:
                 agent.since = self._clock.tick  # So that shared targets take turns.
@@ -238,11 +259,20 @@ class Queueing:
                     return True
         return False
 
+    def is_wanted_ahead(self, agent: AgentState, rank: int) -> bool:
+        """Whether a free agent is due to a waiter before that rank."""
+        wait = self._next(agent, None, set())
+        while wait is not None and wait.rank < rank:
+            if wait.rule.holds and self._would_take(wait, agent):
+                return True
+            wait = self._next(agent, wait.rank, set())
+        return False
+
     def first_to_fit(self, agent: AgentState) -> OpenRecord | None:
         """The waiter that would take a free agent, if it were offered. It changes nothing."""
         rules = agent.family.queued_for
         passed = {rule for rule in rules if not (rule.selective and rule.row.reserve)}
         wait = self._next(agent, None, passed)
-        while wait is not None and not self._supply.fits(wait, agent):
+        while wait is not None and not self._would_take(wait, agent):
             wait = self._next(agent, wait.rank, passed)
         return wait

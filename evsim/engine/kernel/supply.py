@@ -24,8 +24,12 @@ from evsim.engine.layers import DecisionNotes
 from evsim.engine.matrix import Matrix
 from evsim.engine.population import Population
 from evsim.engine.tracing.explanation import NO_PREREQUISITE, PASSED
+from evsim.space.grid import BY_ID
 
 Found = dict[AgentState, None]
+Kept = set[AgentState] | None  # What a policy leaves in. None if the row has none that narrows.
+_HELD: tuple[Key, ...] = (rankings.free, rankings.reserved)
+_SHARED: tuple[Key, ...] = (rankings.on_duty,)
 
 
 class Supply:
@@ -67,29 +71,28 @@ class Supply:
         the targets of less urgent interactions.
         """
         rule = wait.rule
-        found: Found = dict(wait.reserved or {})
-        self._add(wait, found, rankings.free if rule.holds else rankings.on_duty, rule.most)
-        if rule.holds:
-            self._add(wait, found, rankings.reserved, rule.most)
+        keys = _HELD if rule.holds else _SHARED
+        found = self._gather(wait, keys, self._kept(wait, keys))
         if len(found) >= rule.least:
             return FREE, found
         if rule.holds and rule.row.preempts:
-            more = dict(found)
-            self._add(wait, more, rankings.interruptible, rule.least)
-            if len(more) == rule.least:
-                return INTERRUPTING, self._spare_victims(wait, found, more)
+            kept = self._kept(wait, (*keys, rankings.interruptible))
+            had = found if kept is None else self._gather(wait, keys, kept)
+            more = dict(had)
+            self._add(wait, more, rankings.interruptible, rule.least, kept)
+            if len(more) >= rule.least:
+                return INTERRUPTING, self._spare_victims(wait, had, more, kept)
         return WAITING, found
 
     def fits(self, wait: OpenRecord, agent: AgentState) -> bool:
-        """For one member of the row's families, whatever it is doing."""
+        """For one member of the row's families, whatever it is doing.
+
+        A policy that narrows several targets judges them together, which only `find` does.
+        """
         rule = wait.rule
         if agent is wait.source or not self._can_undergo(wait, agent):
             return False
-        if not rule.narrows:
-            return True
-        targets = [*{**(wait.reserved or {}), agent: None}]
-        kept = self._calls.ask(wait, agent, self._policies.narrow, rule, wait.source, targets)
-        return agent in (kept or ())
+        return rule.many or not rule.narrows or bool(self._narrow(wait, [agent]))
 
     def _can_undergo(self, wait: OpenRecord, agent: AgentState) -> bool:
         rule = wait.rule
@@ -101,11 +104,44 @@ class Supply:
             )
         return False
 
-    def _add(self, wait: OpenRecord, found: Found, key: Key, most: int) -> None:
+    def _kept(self, wait: OpenRecord, keys: tuple[Key, ...]) -> Kept:
+        """A policy sees all that could be had at once, as it may test the group."""
+        if not wait.rule.narrows:
+            return None
+        pool: Found = dict(wait.reserved or {})
+        for key in keys:
+            for family in wait.rule.families:
+                pool |= dict.fromkeys(self._candidates(wait, family, key, pool))
+        kept = set(self._narrow(wait, sorted(pool, key=BY_ID)))
+        if self._notes is not None:
+            self._notes.ruled_out |= {(wait.rule, a): PASSED for a in pool if a not in kept}
+        return kept
+
+    def _narrow(self, wait: OpenRecord, agents: list[AgentState]) -> list[AgentState]:
+        narrow = self._policies.narrow
+        return self._calls.ask(wait, None, narrow, wait.rule, wait.source, agents) or []
+
+    def _gather(self, wait: OpenRecord, keys: tuple[Key, ...], kept: Kept) -> Found:
+        found: Found = {}
+        for agent in wait.reserved or ():
+            if kept is None or (agent in kept and _has_room(wait.rule, found, agent)):
+                found[agent] = None
+        for key in keys:
+            self._add(wait, found, key, wait.rule.most, kept)
+        return found
+
+    def _add(self, wait: OpenRecord, found: Found, key: Key, most: int, kept: Kept) -> None:
         rule = wait.rule
+        # A policy ranks only the free. The others are taken from whoever loses least.
+        picks = rule.row.choose is not None and key in (rankings.free, rankings.on_duty)
         for family in rule.families:
             if len(found) < most and rule.has_room(found, family):
-                for agent in self._candidates(wait, family, key, found):
+                agents = self._candidates(wait, family, key, found)
+                if kept is not None:
+                    agents = filter(kept.__contains__, agents)
+                elif picks:
+                    agents = self._by_policy(wait, [*agents])
+                for agent in agents:
                     found[agent] = None
                     if len(found) == most or not rule.has_room(found, family):
                         break
@@ -113,7 +149,7 @@ class Supply:
     def _candidates(
         self, wait: OpenRecord, family: Any, key: Key, found: Found
     ) -> Iterator[AgentState]:
-        """Those that fit, best first."""
+        """Those that fit, in the order of the key."""
         rule, source = wait.rule, wait.source
         members: Iterable[AgentState]
         if rule.row.within is None:
@@ -127,28 +163,18 @@ class Supply:
             members = takewhile(lambda agent: -key(agent)[0] > wait.rank, members)
         elif key is rankings.interruptible:
             members = takewhile(lambda agent: key(agent)[0] < wait.urgency, members)
-        left: list[AgentState] = []
         for agent in members:
             if agent is not source and agent not in found and self._can_undergo(wait, agent):
-                if rule.row.choose is None:
-                    yield agent
-                else:
-                    left.append(agent)
-        if left and rule.narrows:
-            kept = set(self._calls.ask(wait, None, self._policies.narrow, rule, source, left) or ())
-            if self._notes is not None:
-                self._notes.ruled_out |= {(rule, a): PASSED for a in left if a not in kept}
-            left = [agent for agent in left if agent in kept]
-        # A policy ranks only the free. The others are taken from whoever loses least.
-        picks = not rule.narrows and key in (rankings.free, rankings.on_duty)
+                yield agent
+
+    def _by_policy(self, wait: OpenRecord, left: list[AgentState]) -> Iterator[AgentState]:
+        pick = self._policies.pick
         while left:
-            best = left[0]
-            if picks:
-                best = self._calls.ask(wait, None, self._policies.pick, rule, source, left) or best
+            best = self._calls.ask(wait, None, pick, wait.rule, wait.source, left) or left[0]
             left.remove(best)
             yield best
 
-    def _spare_victims(self, wait: OpenRecord, had: Found, found: Found) -> Found:
+    def _spare_victims(self, wait: OpenRecord, had: Found, found: Found, kept: Kept) -> Found:
         """An interruption frees all of its targets, which may make another needless."""
         victims: list[Any] = [*{agent.claim: None for agent in found if agent not in had}]
         victims.sort(key=lambda victim: (-victim.urgency, victim.start, victim.rank))
@@ -157,6 +183,7 @@ class Supply:
             for other in victims:
                 for agent in (*other.targets, other.source) if other is not victim else ():
                     wanted = agent is not other.source or agent in found
+                    wanted = wanted and (kept is None or agent in kept)
                     if wanted and self._helps(wait, without, agent):
                         without[agent] = None
             if len(without) == wait.rule.least:
@@ -168,5 +195,8 @@ class Supply:
         rule = wait.rule
         if len(found) >= rule.least or not agent.alive or rankings.interruptible(agent) is None:
             return False
-        room = any(f in agent.family.classes and rule.has_room(found, f) for f in rule.families)
-        return room and agent not in found and self.fits(wait, agent)
+        return _has_room(rule, found, agent) and agent not in found and self.fits(wait, agent)
+
+
+def _has_room(rule: Rule, found: Found, agent: AgentState) -> bool:
+    return any(f in agent.family.classes and rule.has_room(found, f) for f in rule.families)

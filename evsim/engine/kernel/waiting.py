@@ -26,6 +26,7 @@ class Lifecycle(Protocol):
     def free(self, agent: AgentState) -> None: ...
     def interrupt(self, agent: AgentState) -> None: ...
     def end_free_wait(self, agent: AgentState) -> None: ...
+    def is_wanted_ahead(self, agent: AgentState, rank: int) -> bool: ...
 
 
 class Waiting:
@@ -135,6 +136,8 @@ class Waiting:
                 self._activation.ask(source)
         if wait.rule.queue is not None:
             wait.rule.queue.remove(wait)
+        if wait.rule.interruptible and _is_open_to_preemptors(source):
+            self._activation.offer(source)  # They could not take it while it waited.
         for candidate in wait.candidates or ():
             assert candidate.waiters is not None
             del candidate.waiters[wait]
@@ -339,8 +342,9 @@ class Waiting:
         # Others that have come free at this instant, and are due to it, fill a range.
         for agent in candidates:
             due = agent.claim is None and next(iter(agent.waiters or ())) is wait
-            room = len(reserved) < wait.rule.most
-            if due and room and self._definition.still_possible(wait, agent):
+            due = due and len(reserved) < wait.rule.most
+            due = due and not self._lifecycle.is_wanted_ahead(agent, wait.rank)
+            if due and self._definition.still_possible(wait, agent):
                 self.reserve(wait, agent)
         self.leave(wait)
         self._lifecycle.start(wait, wait.rule.as_target([*reserved]))
@@ -406,6 +410,10 @@ def _first_that_holds(waiters: Iterable[OpenRecord]) -> OpenRecord | None:
         if wait.rule.holds:
             return wait
     return None
+
+
+def _is_open_to_preemptors(agent: AgentState) -> bool:
+    return any(rule.row.preempts and rule.waiters for rule in agent.family.queued_for)
 
 
 def _waits_behind(agent: AgentState, wait: OpenRecord) -> bool:

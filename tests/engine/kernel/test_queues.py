@@ -13,6 +13,7 @@ from evsim import (
     SKIP,
     WAIT,
     Agent,
+    AllBest,
     Best,
     Box,
     Filtered,
@@ -402,3 +403,79 @@ def test_the_work_of_a_service_does_not_grow_with_the_queue(monkeypatch):
         return len(looks)
 
     assert 0 < work(300) <= work(10)
+
+
+def a_pair_that_adds_to_ten(source, targets, world):
+    pairs = ((a, b) for a in targets for b in targets if a is not b and a.n + b.n == 10)
+    return next(pairs, ())
+
+
+@pytest.mark.parametrize("reserve", [True, False])
+@pytest.mark.parametrize(("target", "count"), [(B, 2), ((B, C), 1)])
+def test_a_filter_judges_the_whole_group(target, count, reserve):
+    row = queue(
+        A, serve(), target, count=count, reserve=reserve, choose=Filtered(a_pair_that_adds_to_ten)
+    )
+    parts = come(B, 1, n=3), come(B, 2, n=4), come(B if count == 2 else C, 3, n=6)
+    result = simulate([row], A, *parts).run(9)
+    assert (starts(result), targets(result)) == ([3], [(2, 3)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_reservation_that_a_policy_no_longer_keeps_is_dropped(seed):
+    rows = [queue(A, serve(), B, count=2, choose=AllBest(lambda s, t, w: t.n))]
+    rows.append(queue(Urgent, serve("Other"), B))
+    parts = come(B, 1, n=1), come(B, 2, 4, n=2)
+    result = simulate(rows, A, come(Urgent, 0.5), *parts, seed=seed).run(9)
+    assert (starts(result), targets(result)) == ([4], [(3, 4)])
+    assert starts(result, "Other") == [2]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_range_that_waits_leaves_a_target_to_a_more_urgent_queue(seed):
+    class Special(B):
+        pass
+
+    rows = [
+        queue(C, serve("Both", 2), B, count=2),
+        Row(A, serve(), B, when_busy=WAIT, count=(1, None)),
+        queue(Urgent, serve("Rescue"), Special, urgency=1),
+    ]
+    result = simulate(rows, B, Special, C, come(A, 0.5), come(Urgent, 1), seed=seed).run(9)
+    assert (starts(result, "Rescue"), targets(result)) == ([2], [(0,)])
+
+
+def test_a_target_that_was_waiting_is_preempted_once_it_starts():
+    rows = [
+        queue(B, act("Clean", 5, interruptible=True, trigger=lambda s, t, w: not w.now), C),
+        queue(Urgent, serve(), B, urgency=1, preempts=True),
+    ]
+    assert starts(simulate(rows, B, come(Urgent, 1), come(C, 2)).run(9)) == [2]
+
+
+def test_one_that_loses_its_target_as_it_begins_keeps_its_place():
+    job = serve(after_interrupt=RESUME, begin=lambda s, t, w: w.interrupt(t))
+    result = simulate([queue(A, job, B)], come(A, 0, 1, 2), come(B, 3)).run(9)
+    assert ends(result) == [4, 5, 6]
+
+
+def test_a_preemptor_does_not_start_on_a_tuple_that_its_victim_has_spoilt():
+    def retrain(source, target, world, progress):
+        world.become(target[1], B)
+        world.remove(source)
+
+    rows = [
+        queue(A, serve("Routine", 5, interruptible=True, abandon=retrain), (B, C)),
+        queue(Urgent, serve(), (B, C), urgency=1, preempts=True),
+    ]
+    result = simulate(rows, B, C, A, come(Urgent, 1), come(C, 3)).run(9)
+    assert (starts(result), targets(result)[0][1]) == ([3], 4)
+
+
+def test_begin_is_called_even_if_the_targets_own_wait_interrupts_the_start():
+    begun = []
+    job = serve(after_interrupt=RESUME, begin=lambda s, t, w: begun.append(w.now))
+    errand = act("Errand", abandon=lambda s, t, w, progress: w.interrupt(s))
+    rows = [queue(A, job, B), Row(B, errand, C, when_busy=WAIT)]
+    assert ends(simulate(rows, B, come(A, 1.5)).run(9)) == [2.5]
+    assert begun == [1.5]
