@@ -51,6 +51,8 @@ RUNS = {
     "--schedule Sheep --until 4",
     "atm-poisson": "run atm --schedule poisson --until 10",
     "depot": "run depot.py --until 10",
+    "theatre": "run theatre --set theatres=2 --set emergencies=8 --warmup 6 --until 40",
+    "factory": "run factory --set uptime=20 --set batch=3 --every 10 --until 100",
 }
 SWEEP = "sweep desk.py --vary desks=1,2 --vary engine=event,single --replications 2 --until 20"
 COMPARISONS = {

@@ -228,6 +228,20 @@ def test_a_run_folder_equals_the_run_that_it_came_from(folder):
         assert load_run(folder / "hospital") == simulation.run(12.5)
 
 
+@pytest.mark.parametrize("run", ["run-3/theatre", "run-3/factory"])
+def test_a_run_folder_keeps_its_resumptions_its_spells_and_its_statistics(run):
+    result = load_run(STORED / run)
+    resumed = [(result.trace[r.resumes], r) for r in result.trace if r.resumes is not None]
+    assert resumed and any(record.occupancy == "off duty" for record in result.trace)
+    for before, after in resumed:
+        assert (before.outcome, before.end) == ("interrupted", after.decided)
+        assert (before.source, before.interaction) == (after.source, after.interaction)
+    assert (
+        result.statistics
+        and dict(result.statistics) == read(STORED / run / "run.json")["statistics"]
+    )
+
+
 def sweep_again(folder, name, tmp_path):
     """The copy that the stored command has been run on, and what that said."""
     shutil.copy(folder / "desk.py", tmp_path)
