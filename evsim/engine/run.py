@@ -13,7 +13,12 @@ from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.totals import OPEN, OUTCOMES
 from evsim.engine.output.agents import AgentSamples
 from evsim.engine.output.deadlock import deadlocks
-from evsim.engine.output.diagnosis import needless_preemption, overlooked, starvation
+from evsim.engine.output.diagnosis import (
+    needless_preemption,
+    overlooked,
+    priority_for_urgency,
+    starvation,
+)
 from evsim.engine.output.result import Result
 from evsim.engine.output.sampling import sample
 from evsim.engine.output.statistics import COMPILED
@@ -192,6 +197,7 @@ class Run:
         if isinstance(self.kernel, Kernel):  # A compiled run has no queues.
             found.update(overlooked(self.kernel))
             found.update(needless_preemption(self.kernel))
+            found.update(priority_for_urgency(self.kernel))
         return found
 
     def result(self, warnings: dict[object, str]) -> Result:

@@ -56,7 +56,9 @@ class Model:
         processes: Iterable[Process] = (),
     ) -> None:
         if not isinstance(matrix, Iterable):
-            raise ModelError(f"The matrix must be a list of rows, not {type(matrix).__name__}.")
+            cure = " Give its .rows(Family)." if hasattr(matrix, "rows") else ""
+            given = type(matrix).__name__
+            raise ModelError(f"The matrix must be a list of rows, not {given}.{cure}")
         if not (space is None or isinstance(space, Space)):
             raise ModelError(f"The space must be Torus(w, h), Box(w, h) or None, not {space!r}.")
         if not (measures is None or isinstance(measures, Mapping)):

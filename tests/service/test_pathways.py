@@ -430,3 +430,8 @@ def test_the_drawing_has_each_step_its_queue_and_the_chances():
     assert texts >= {"Cut", "takes Exponential(mean=2)", "queue for Saw\npatience 3", "Leave"}
     assert texts >= {"25%", "75%", "out of patience", "Cool"}
     assert pathway._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_pathway_in_place_of_its_rows_is_refused_with_the_cure():
+    with pytest.raises(ModelError, match=r"not Pathway. Give its .rows\(Family\)"):
+        Model(Pathway([Step("Rest", 1)]))

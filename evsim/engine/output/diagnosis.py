@@ -119,6 +119,30 @@ def needless_preemption(kernel: Kernel) -> Iterator[tuple[object, str]]:
         yield ("preempts", rule.index), warning
 
 
+def priority_for_urgency(kernel: Kernel) -> Iterator[tuple[object, str]]:
+    """The same for each QUEUE row that has waited, and whose priority can only mean urgency."""
+    rules = [rule for rule in kernel.matrix.rules if rule.hooks.listed and not rule.instant]
+    families = kernel.matrix.families
+    for rule in rules:
+        row = rule.row
+        if rule.queue is None or not row.priority or not _has_waited(rule, kernel.clock.tick):
+            continue
+        own = (other.row for other in rules if overlap(other.row.source, row.source, families))
+        if any(other.priority != row.priority for other in own):
+            continue
+        for other in rules:
+            level = other.queue is not None and other.row.urgency == row.urgency
+            shared = (overlap(a, b, families) for a in rule.families for b in other.families)
+            if level and other.row.priority != row.priority and any(shared):
+                warning = (
+                    f"The row {row} has priority={row.priority:g}, but queues in order of arrival "
+                    f"with {other.row}: a priority ranks only one agent's own rows. To serve one "
+                    "of them first, give it a higher urgency; otherwise leave out the priority."
+                )
+                yield ("priority", rule.index), warning
+                break
+
+
 def _has_waited(rule: Rule, now: int) -> bool:
     return rule.totals.waiting_area + len(rule.waiters) * now > 0
 

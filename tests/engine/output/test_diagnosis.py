@@ -201,3 +201,19 @@ def test_a_row_may_pre_empt_work_on_another_skill_of_its_target():
     ]
     result = simulate(rows, Both, A, come(Urgent, 1, 1)).run(20)
     assert result.outcomes["Serve"]["interrupted"] and result.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("options", "more", "warned"),
+    [
+        ({"priority": 1}, [], True),
+        ({"priority": -1}, [], True),
+        ({"priority": 1, "urgency": 1}, [], False),
+        ({"priority": 1}, [Row(Urgent, act("Rest"))], False),
+        ({}, [], False),
+    ],
+)
+def test_a_priority_that_was_meant_as_an_urgency_is_reported(options, more, warned):
+    rows = [queue(A, serve(duration=5), B), queue(Urgent, serve("Rush"), B, **options), *more]
+    found = simulate(rows, B, A, come(Urgent, 1)).run(20).warnings
+    assert ["give it a higher urgency" in warning for warning in found] == [True] * warned
