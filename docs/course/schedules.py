@@ -1,5 +1,7 @@
 """A prisoner's dilemma on a grid. Each player copies the highest scorer around it."""
 
+from statistics import fmean
+
 from matplotlib.figure import Figure
 
 from evsim import Agent, Interaction, Model, Moore, Row, Simulation, Torus
@@ -42,9 +44,9 @@ if __name__ == "__main__":
     for (schedule, engine), panels in zip(runs.items(), figure.subplots(2, 3).T, strict=True):
         simulation = Simulation(model(), engine, schedule=schedule)
         for time, panel in zip((5, UNTIL), panels, strict=True):
-            share = simulation.run(time).series["cooperators"][-1]
+            shares = simulation.run(time).series["cooperators"]
             grid = simulation.world.values(Player, "cooperates").reshape(SIZE, SIZE)
             panel.imshow(grid, cmap="RdBu", vmin=-0.25, vmax=1.25)
             panel.set(xlabel=f"{schedule}, time {time}", xticks=[], yticks=[])
-        print(f"{schedule}: {share:.0%} cooperate")
+        print(f"{schedule}: {fmean(shares[30:]):.0%} cooperate")
     figure.savefig("schedules.png")
