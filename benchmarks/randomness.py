@@ -17,6 +17,7 @@ from evsim import Agent, Interaction, Model, Row, Simulation, World
 from evsim.engine.randomness.keys import CALL, label_of, word
 
 SEED, BLOCK, SAMPLES = 1, 2**14, 20
+NEIGHBOURS = 64  # How many seeds, from 0, take turns.
 # dieharder marks 5, 6 and 7 as suspect, and 14 as not to be used.
 DIEHARD = (0, 1, 2, 3, 4, 8, 9, 10, 11, 12, 13, 15, 16)
 
@@ -30,36 +31,59 @@ def _key(value: int) -> Any:
 
 
 SETUP = _key(label_of("seed", SEED))
-PATIENTS = SETUP + _key(label_of("family", "Patient"))
-DURATION = _key(label_of("call", "Stay", "duration"))
+SEEDS = np.array([label_of("seed", seed) for seed in range(NEIGHBOURS)], np.uint64)
+FAMILY = _key(label_of("family", "Patient"))
+DURATION, BEGIN = (_key(label_of("call", "Stay", what)) for what in ("duration", "begin"))
+
+
+def _first_draw(agent: Any, call: Any = 1) -> Any:
+    return word(agent + DURATION + call * _key(CALL), 1)
+
+
+def _parent_or_child(n: Any) -> Any:
+    parent = word(SETUP + FAMILY, (n + 1) // 2)
+    child = word(parent + BEGIN + _key(CALL) + FAMILY, 1)
+    return _first_draw(np.where(n % 2, parent, child))
+
+
 # From the numbers 1, 2, 3, ... to the generator's words.
 SEQUENCES: dict[str, Callable[[Any], Any]] = {
     # Successive draws of one stream.
     "stream": lambda n: word(SETUP, n),
     # The first draw of the first duration of each agent that one stream spawns.
-    "agents": lambda n: word(word(PATIENTS, n) + DURATION + _key(CALL), 1),
+    "agents": lambda n: _first_draw(word(SETUP + FAMILY, n)),
     # The first draw of each of one agent's durations.
-    "calls": lambda n: word(word(PATIENTS, 1) + DURATION + n * _key(CALL), 1),
+    "calls": lambda n: _first_draw(word(SETUP + FAMILY, 1), n),
+    # That of each agent, and then that of the child that it spawns.
+    "children": _parent_or_child,
+    # The first draw of each seed's setup, then the second of each, and so on.
+    "seeds": lambda n: word(SEEDS[(n - 1) % NEIGHBOURS], (n - 1) // NEIGHBOURS + 1),
 }
 
 
 def simulated(name: str, size: int) -> list[float]:
     """The start of that sequence, as a model draws it."""
     drawn: list[tuple[int, float]] = []
+    parents = {"agents": size, "children": size // 2}.get(name, 1)
+    places: dict[Agent, int] = {}
 
     def duration(source: Agent, target: None, world: World) -> float:
-        drawn.append((source.id, world.random.random()))
+        drawn.append((places[source], world.random.random()))
         return 1.0
 
-    def setup(world: World) -> None:
-        for _ in range(size if name == "agents" else 1):
-            world.spawn(Patient)
+    def begin(source: Agent, target: None, world: World) -> None:
+        if name == "children" and source.id < parents:
+            places[world.spawn(Patient)] = places[source] + 1
 
-    model = Model([Row(Patient, Interaction(name="Stay", duration=duration))], setup)
-    simulation = Simulation(model, seed=SEED)
-    if name == "stream":
-        return [simulation.world.random.random() for _ in range(size)]
-    simulation.run(size if name == "calls" else 1)
+    def setup(world: World) -> None:
+        places.update({world.spawn(Patient): 2 * n for n in range(parents)})
+
+    model = Model([Row(Patient, Interaction(name="Stay", duration=duration, begin=begin))], setup)
+    if name in ("stream", "seeds"):
+        seeds = range(NEIGHBOURS) if name == "seeds" else [SEED]
+        worlds = [Simulation(model, seed=seed).world for seed in seeds]
+        return [worlds[n % len(worlds)].random.random() for n in range(size)]
+    Simulation(model, seed=SEED).run(size if name == "calls" else 1)
     return [number for _, number in sorted(drawn, key=lambda pair: pair[0])]
 
 
