@@ -71,6 +71,8 @@ def both_ways(build, until):
     assert compiled.trace[:] == plain.trace[:]
     assert compiled.series == plain.series
     assert compiled == plain
+    assert [*compiled.statistics.items()] == [*plain.statistics.items()]
+    assert compiled.statistics.notes == plain.statistics.notes
     return plain
 
 

@@ -185,7 +185,7 @@ class Reader:
         clock, rules, updates = kernel.clock, kernel.matrix.rules, kernel.updates
         run.series, run.last_sample = state["series"], state["last_sample"]
         run.partial = state["partial"]
-        run.no_statistics = run.no_statistics or state.get("no_statistics", TOO_OLD)
+        run.no_statistics = state.get("no_statistics", TOO_OLD)
         run.warned = {rules[s.index] if isinstance(s, Rule) else s for s in state["warned"]}
         if samples := state.get("agent_samples"):
             agents = run.agent_samples = AgentSamples(kernel.matrix.model._evsim_record)
@@ -215,6 +215,8 @@ class Reader:
         for record in records:  # The kernel compares by identity.
             record.outcome = sys.intern(record.outcome)
         (self._restorer.restore if self._restorer else self._restore)(state, records)
+        if "tallies" in state:
+            kernel.ledger.put_tallies(state["tallies"])
         post = self._restorer.post if self._restorer else kernel.activation.post
         for tick, phase, order, subject in state["events"]:
             event = tick, _PHASES[phase], order, subject
@@ -261,7 +263,6 @@ class Reader:
             run.settings = kernel.settings = replace(run.settings, schedule=kernel.order.named)
         kernel.updates.own_timers = state.get("own_update_timers", {})
         kernel.rounds.lost.update(state.get("lost_writes", {}))
-        ledger.tallies = state.get("tallies", ledger.tallies)
         ledger.holds = dict.fromkeys(state["holds"])
         population.take_space(kernel.matrix.model.space, state["motion"])
         population.loading = True

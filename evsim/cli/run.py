@@ -44,8 +44,8 @@ def run(
     """Run SCENARIO, a bundled name or a .py file, and summarise the run."""
     saver = Saver(checkpoint, period, _warn)
     built = options.load()
-    if warmup is None:  # A compiled run has no statistics to leave it out of.
-        warmup = 0 if options.compiled else built.scenario.warmup
+    if warmup is None:
+        warmup = built.scenario.warmup
     simulation = options.simulate(built, bool(options.out or checkpoint), warmup)
     _carry_out(scenario_run.start(built, simulation, options.step, saver), options)
 

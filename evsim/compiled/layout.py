@@ -44,9 +44,9 @@ UNIFORM, NEAREST, BEST, WEIGHTED = range(4)
 ANYWHERE, HERE = -1.0, -2.0  # Reaches that are not distances.
 
 # Why the compiled loop returns to Python.
-REACHED, PROCESS_DUE, PAUSED = range(3)
+REACHED, PROCESS_DUE, PAUSED, ALARM = range(4)
 # What compiled code asks of Python.
-RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE, EXCUSE = range(6)
+RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE, EXCUSE, OBSERVE = range(7)
 # What it refuses. Python words the message, by repeating the Python kernel's own check.
 DURATION, PATIENCE, IDLE, BAD_X, BAD_Y, BAD_REACH, NO_SPACE, READING, NO_CURRENT, CLAIM = range(10)
 BAD_KEY, BAD_WEIGHT, SECOND_DRAW = range(10, 13)
@@ -203,6 +203,18 @@ class Hook(Struct):
     label: int
 
 
+class Tallies(Struct):
+    """Of the rules that have one name. The vectors have what Python has yet to take."""
+
+    waits: Vector[int]
+    stays: Vector[int]
+    left_early: Vector[int]  # Families, by number.
+    # As in QueueLength.
+    length: int
+    since: int
+    longest: int
+
+
 class Rule(Struct):
     index: int
     name: int
@@ -234,6 +246,7 @@ class Rule(Struct):
     group: Rule  # The first of the rules that a policy draws among together.
     waiters: Node
     waiter_count: int
+    tallies: Tallies
     # As in RowTotals.
     opened: int
     started: int
@@ -331,6 +344,7 @@ class Kernel(Struct):
     step: int  # 0 in continuous time.
     depth: int
     process: int  # When the next world process fires.
+    alarm: int  # The loop returns before it reaches this tick.
     paused: bool
     reading: bool
     rechecking: bool  # A prerequisite is being asked again.
@@ -368,6 +382,7 @@ class Kernel(Struct):
     found: Vector[Any]  # A stack of search results.
     tuples: Vector[Any]
     removed: Vector[AgentState]
+    lifetimes: Vector[int]  # For Python to take: a family, an id and a lifetime for each removal.
     removals: int  # Since the last collection.
     spawned: int
     next_id: int

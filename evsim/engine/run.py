@@ -21,7 +21,6 @@ from evsim.engine.output.diagnosis import (
 )
 from evsim.engine.output.result import Result
 from evsim.engine.output.sampling import sample
-from evsim.engine.output.statistics import COMPILED
 from evsim.engine.output.summary import await_warmup, summarise
 from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.shared_generators import SharedGenerators
@@ -52,7 +51,7 @@ class Run:
         self.processes: list[ProcessRun] = []
         self.warned: set[object] = set()
         self.generators: SharedGenerators | None = None  # A loaded run's.
-        self.no_statistics = COMPILED if self.compiled else None  # Why there are none.
+        self.no_statistics: str | None = None  # Why there are none.
         self.partial = self.in_event = self.ctrl_c = False
 
     def set_up(self, model: Model) -> None:

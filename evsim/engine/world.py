@@ -310,7 +310,6 @@ class World:
 
     def observe(self, name: str, value: float) -> None:
         """Add a number to the statistics `name.mean`, `name.p95` and so on. True counts as 1."""
-        self._evsim.check_observing()
         observe(self._evsim, name, value)
 
 

@@ -30,14 +30,12 @@ def warm_up(given: float | None, until: float) -> float:
     return min(warmup, end)  # The last sample may fall a fraction of a tick early.
 
 
-def statistic_names(given: Any, compiled: bool) -> tuple[str, ...]:
+def statistic_names(given: Any) -> tuple[str, ...]:
     names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if not all(isinstance(name, str) for name in names):
         raise ModelError(
             f'statistics must be names, as in ["Serve.wait.mean"], not {brief(given)}.'
         )
-    if names and compiled:
-        raise ModelError("A compiled run keeps no statistics. Ask for them without compiling.")
     return tuple(dict.fromkeys(names))
 
 

@@ -56,14 +56,13 @@ _DIRECT = {"remove": "a", "interrupt": "a", "release": "a", "wake": "a", "move":
 _DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f"}
 _ABANDONING = ("remove", "interrupt")  # They pass on an error in an `abandon` that they set off.
 _TIMERS = ("at", "after", "every")
-_METHODS = (*_DIRECT, *_TIMERS, "spawn", "agents", "near")
+_METHODS = (*_DIRECT, *_TIMERS, "spawn", "agents", "near", "observe")
 _RECORD = {"id": Kind(int), "source": Kind(int), "applied": Kind(bool)}
 _RECORD |= dict.fromkeys(("interaction", "occupancy", "outcome"), Kind(str))
 _RECORD |= dict.fromkeys(("decided", "duration"), Kind(float))
 _RECORD |= dict.fromkeys(("start", "end"), Kind(float, optional=True))
 _NOWHERE = {
     "become": "Keep the role in a field that the triggers test.",
-    "observe": "Add the values up in a field.",
     "set_rate": "Keep the rate in a field that an Update applies.",
 }
 _WANTED = {"a": "an agent", "n": "a number", "f": "a family"}
@@ -122,6 +121,8 @@ class WorldCalls:
         kinds = [args[place] for place in order]
         if name in _DIRECT:
             plan = self._direct(name, kinds)
+        elif name == "observe":
+            plan = self._observe(kinds)
         else:
             plan = self._timer(name, kinds) if name in _TIMERS else self._gather(name, kinds)
         return Plan(plan.type, lambda e, k, *values: plan.emit(e, k, *(values[p] for p in order)))
@@ -212,6 +213,16 @@ class WorldCalls:
             return I64(0)
 
         return Plan(Handle(Static(Timer)), emit)
+
+    def _observe(self, args: Sequence[Type]) -> Plan:
+        site, send = self._planner.send_to_python(args)
+
+        def emit(e: Emitter, k: Value, *values: Value) -> Value:
+            send(e, *values)
+            self._core(e, "observe", k, I64(site))
+            return e.none()
+
+        return Plan(NONE, emit)
 
     def _core(self, e: Emitter, name: str, *args: Value) -> Value:
         return e.call(declare(self._planner.unit, EXPORTS[name], exported=True), args, linked=True)

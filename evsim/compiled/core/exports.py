@@ -11,6 +11,7 @@ from evsim.compiled.core import (
     memory,
     queue,
     streams,
+    tallies,
     waiting,
     world,
 )
@@ -22,7 +23,7 @@ EXPORTS: dict[str, Callable[..., Any]] = {
         *(world.spawn, world.tile, world.remove, world.interrupt, world.release, world.wake),
         *(world.move, world.forward, world.bearing, world.count, world.gather, world.read_field),
         *(world.draw, world.set_timer, world.current, world.ask_if_asleep),
-        *(world.admit, streams.count_at),
+        *(world.admit, world.observe, streams.count_at, tallies.add_time_in_use),
         # For checkpoints.
         *(activation.compact, queue.post, ledger.new_record, waiting.add_candidate),
         ledger.add_involvement,

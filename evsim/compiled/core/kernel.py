@@ -38,6 +38,8 @@ def advance(k: Kernel, until: int, budget: int) -> int:
         process_first = k.process < tick or (k.process == tick and not is_end)
         if process_first:
             tick = k.process
+        if tick >= k.alarm and until >= k.alarm:
+            return layout.ALARM
         if tick > until or (tick == until and (process_first or not is_end)):
             move_to(k, until)
             return layout.REACHED

@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from evsim.compiled.core import tallies
 from evsim.compiled.core.memory import (
     add_ticks,
     after,
@@ -18,6 +19,7 @@ from evsim.compiled.core.memory import (
 from evsim.compiled.layout import (
     CANCELLED,
     CLAIM,
+    DONE,
     FIRST_TARGETS,
     NULL,
     OPEN,
@@ -172,6 +174,7 @@ def start_record(k: Kernel, record: OpenRecord, target: AgentState) -> None:
     if k.now != record.decided:
         add_ticks(rule.total_wait, k.now - record.decided)
         rule.longest_wait = max(rule.longest_wait, k.now - record.decided)
+        push(k, rule.tallies.waits, k.now - record.decided)
     store(k, record)
 
 
@@ -204,6 +207,8 @@ def close_record(k: Kernel, record: OpenRecord) -> None:
         record.rule.ended[record.outcome] += 1
         if record.start != UNSET:
             add_ticks(record.rule.running_area, k.now)
+        if record.outcome == DONE:
+            push(k, record.rule.tallies.stays, k.now - record.decided)
     store(k, record)
     record.next = k.closed
     k.closed = record
@@ -237,6 +242,7 @@ def leave(k: Kernel, agent: AgentState) -> None:
     family = k.families[agent.family]
     release(k, agent)
     end_shares(k, agent, links_of(k, agent).shares)
+    tallies.removed(k, agent)
     agent.alive = agent.unannounced = False
     agent.next = cast(AgentState, k.now)
     add_ticks(family.living_area, k.now)

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from evsim.compiled.core import ledger
+from evsim.compiled.core import ledger, tallies
 from evsim.compiled.core.activation import ask, cancel_decision, note_dead, offer
 from evsim.compiled.core.calls import has_motive, still_possible
 from evsim.compiled.core.memory import (
@@ -243,6 +243,7 @@ def join(k: Kernel, wait: OpenRecord) -> None:
     wait.place = rule.waiters.previous
     rule.waiter_count += 1
     add_ticks(rule.waiting_area, -k.now)
+    tallies.change_queue(k, rule, 1)
     i = 0
     while i < k.tuples.size:
         if k.tuples[i] == rule:
@@ -270,6 +271,7 @@ def leave(k: Kernel, wait: OpenRecord) -> None:
     rule.waiters = unlink(k, rule.waiters, wait.place)
     rule.waiter_count -= 1
     add_ticks(rule.waiting_area, k.now)
+    tallies.change_queue(k, rule, -1)
     wait.place = NULL
     wait.waiting = False
     if wait.due != UNSET:

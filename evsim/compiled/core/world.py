@@ -191,6 +191,11 @@ def set_timer(k: Kernel, site: int, time: float) -> None:
     ask_host(k, layout.SET_TIMER, site, bits_of(time), 0)
 
 
+def observe(k: Kernel, site: int) -> None:
+    check_writable(k)
+    ask_host(k, layout.OBSERVE, site, 0, 0)
+
+
 def current(k: Kernel) -> Current:
     record = k.current
     if not record:

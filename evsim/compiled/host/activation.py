@@ -1,7 +1,7 @@
 """Activation for a compiled run: the core's loop, with world processes run between its calls."""
 
 from evsim.compiled import layout
-from evsim.compiled.host.ledger import HistoryView
+from evsim.compiled.host.ledger import CompiledLedger
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.runtime import Runtime
 from evsim.engine.kernel.activation import compact, first_live_tick
@@ -19,13 +19,13 @@ class CompiledActivation:
         program: Program,
         env: Environment,
         errors: Errors,
-        history: HistoryView | None,
+        ledger: CompiledLedger,
     ) -> None:
         self._runtime = runtime
         self._program = program
         self._env = env
         self._errors = errors
-        self._history = history
+        self._ledger = ledger
         self._collect_after = FEWEST_REMOVALS
         self._until_compaction = 0
 
@@ -40,15 +40,18 @@ class CompiledActivation:
                 errors.fail(error)
                 return
             k.paused, k.depth = False, runtime.clock.depth
+            alarm = runtime.clock.alarm
+            k.alarm = layout.NEVER if alarm is None else alarm[0]
             self.look_ahead()
             status = runtime.core.advance(until, BUDGET)
             runtime.follow()
             runtime.streams.clear()
-            if self._history is not None:
-                self._history.trim()
+            self._ledger.trim()
             if status == layout.REACHED:
                 return
-            if status == layout.PROCESS_DUE:
+            if status == layout.ALARM:
+                runtime.clock.ring_alarm()
+            elif status == layout.PROCESS_DUE:
                 run_process(self._env, errors.fail)
                 runtime.step_times.clear()
 

@@ -53,8 +53,6 @@ _CALL_BACK = ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 5)
 class CompiledKernel:
     def __init__(self, settings: Settings, world: Any) -> None:
         check_schedule(settings.schedule)
-        if settings.warmup:
-            raise unsupported("use a warmup, as it keeps no statistics", "Leave it at 0")
         self.world = world
         self.settings = settings
         self.observers: list[Observer] = []  # Compiled code tells them nothing.
@@ -71,7 +69,7 @@ class CompiledKernel:
         self._class_tests = ClassTests(self._compiled_functions)
         self.population = CompiledPopulation(runtime, self._class_tests)
         self.ledger = ledger = CompiledLedger(runtime)
-        self.activation = CompiledActivation(runtime, program, self.env, errors, ledger.history)
+        self.activation = CompiledActivation(runtime, program, self.env, errors, ledger)
         self.changes = CompiledChanges(Changes(self))
         self.updates = Updates(self)
         self._k = runtime.k
@@ -103,9 +101,6 @@ class CompiledKernel:
     def check_update(self, update: Update) -> None:
         check_update(update)
         self.check_function(update.action)
-
-    def check_observing(self) -> None:
-        raise unsupported("use world.observe", "Add the values up in a field")
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         runtime, shared = self.runtime, family.fields.shared
@@ -171,6 +166,8 @@ class CompiledKernel:
                 set_timer = getattr(self.world, method)
                 self.streams.using(stream, set_timer, float_of(b), function, *arguments)
                 self.activation.look_ahead()
+            elif request == layout.OBSERVE:
+                self.world.observe(*self.program.observed(a))
             else:
                 rule = self.matrix.rules[view(layout.Rule, a).index] if a else None
                 source, target = self._participant(b), self._participant(c)

@@ -9,14 +9,17 @@ import numpy as np
 from evsim.compiled import layout
 from evsim.compiled.host.memory import area_at, c_struct, set_area, view, words_at
 from evsim.compiled.host.runtime import Runtime
+from evsim.compiled.host.tallies import put_queues, take_values
 from evsim.compiled.host.views import RecordView, ring
 from evsim.compiled.layout import OUTCOMES, unless_unset
 from evsim.engine.history.history import Life
 from evsim.engine.history.records import StoredRecord, Trace
 from evsim.engine.kernel.state import Family, Rule
+from evsim.engine.kernel.tallies import Tallies
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 
 PAGE_OUT_AFTER = 200_000  # Rows written or read.
+MOST_UNTAKEN = 2**16  # Records, and words of lifetimes, that may wait for `take_tallies`.
 _BATCH = 4096
 # The totals, which have the same names in both kernels.
 _COUNTS = ("opened", "started", "longest_wait", "dropped", "starved", "served")
@@ -119,14 +122,40 @@ class CompiledLedger:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.history = HistoryView(runtime) if runtime.k.tracing else None
+        self.tallies = Tallies()  # Only its observed values are always up to date.
+        self._lifetimes = view(layout.Vector, runtime.k.lifetimes)
+        self._taken_at = 0  # How many records there were.
+        self._sum = ctypes.addressof(runtime.memory.new(layout.Area))
 
     @property
     def holds(self) -> int:
         return int(self._runtime.k.holds)
 
-    def waiters(self, rule: Rule) -> list[Any]:
+    def trim(self) -> None:
+        """Keep compiled memory from growing with the length of the run."""
+        if self.history is not None:
+            self.history.trim()
+        if self._runtime.k.next_id - self._taken_at + self._lifetimes.size > MOST_UNTAKEN:
+            self.take_tallies()
+
+    def take_tallies(self) -> Tallies:
+        self._taken_at = self._runtime.k.next_id
+        take_values(self._runtime, self.tallies)
+        return self.tallies
+
+    def put_tallies(self, tallies: Tallies) -> None:
+        self.tallies = tallies
+        put_queues(self._runtime, tallies)
+
+    def time_in_use(self, everyone: Family, tick: int) -> Iterator[tuple[Family, int, int]]:
+        for each in self._runtime.families[everyone.number].subfamilies:
+            set_area(self._sum, 0)
+            self._runtime.core.add_time_in_use(each.family.number, tick, self._sum)
+            yield each.family, area_at(self._sum), 0
+
+    def waiters(self, rule: Rule) -> Iterator[Any]:
         first = self._runtime.rules[rule.index].waiters
-        return [RecordView(self._runtime, node.record) for node in ring(first)]
+        return (RecordView(self._runtime, node.record) for node in ring(first))
 
     def row_totals(self, rule: Rule) -> RowTotals:
         raw, totals = self._runtime.rules[rule.index], RowTotals()

@@ -45,8 +45,11 @@ class CompiledMirror:
         runtime, patience = self._runtime, layout.UNSET
         if not (rule.row.patience is None or callable(rule.row.patience)):
             patience = runtime.clock.round(to_ticks(rule.row.patience, "patience"))
+        if rule.name not in runtime.tallies:
+            runtime.tallies[rule.name] = runtime.memory.new(layout.Tallies)
         raw = runtime.memory.new(
             layout.Rule,
+            tallies=addressof(runtime.tallies[rule.name]),
             index=rule.index,
             name=runtime.codec.text(rule.name),
             occupancy=runtime.codec.text(rule.occupancy),

@@ -83,6 +83,10 @@ class Program:
         labels, method, function = self._sites[site]
         return method, self._objects[function], self._unpack(labels)
 
+    def observed(self, site: int) -> list[Any]:
+        """The name and the value that compiled code gives to `world.observe`."""
+        return self._unpack(self._sites[site][0])
+
     def exception(self, address: int) -> BaseException:
         """The exception that compiled code raised."""
         description = _Exception.from_address(address)

@@ -35,6 +35,7 @@ class Runtime:
         _memories.add(self.memory)
         self.rules: list[Any] = []  # Each `layout.Rule`, by index.
         self.families: list[CompiledFamily] = []  # By number.
+        self.tallies: dict[str, Any] = {}  # Each `layout.Tallies`, by its rules' name.
         self.proxies = Proxies(self.families)
         self.codec = Codec(self.proxies.at, lambda agent: ctypes.addressof(matrix.state_of(agent)))
         self.records: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()

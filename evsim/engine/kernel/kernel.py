@@ -452,10 +452,6 @@ class Kernel:
     def check_update(self, update: Update) -> None:
         """The same for an update itself."""
 
-    def check_observing(self) -> None:
-        """How often a condition or a measure is asked is no part of the model."""
-        self.clock.check_writable("call world.observe")
-
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         if self.clock.open_round is not None:
             return self.rounds.spawn(family, x, y, values)

@@ -1,5 +1,6 @@
 """The occupancy ledger: who is held by what. Nothing else decides whether an agent is busy."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -73,6 +74,21 @@ class Ledger:
 
     def waiters(self, rule: Rule) -> Iterable[OpenRecord]:
         return rule.waiters
+
+    def take_tallies(self) -> Tallies:
+        return self.tallies
+
+    def put_tallies(self, tallies: Tallies) -> None:
+        self.tallies = tallies
+
+    def time_in_use(self, everyone: Family, tick: int) -> Iterable[tuple[Family, int, int]]:
+        """Each family that has living agents of its own, with their time in use and off duty."""
+        used, off = Counter[Family](), Counter[Family]()
+        for agent in everyone.members:
+            if agent.claim or agent.busy or agent.time_off or agent.shared_in:  # Speed.
+                used[agent.family] += busy_until(agent, tick)
+                off[agent.family] += off_until(agent, tick)
+        return [(family, used[family], off[family]) for family in used]
 
     def tell_of(self, record: OpenRecord) -> None:
         for observer in self._observers:
@@ -266,7 +282,7 @@ class Ledger:
         self.release(agent)
         if agent.sharing is not None:
             _end_sharing(agent, self.clock.tick)
-        self.tallies.removed(agent, self.clock.tick)
+        self.tallies.removed(agent.family, agent.id, self.clock.tick - agent.born)
         agent.alive, agent.died = False, self.clock.tick
         for family in agent.family.lineage:
             family.totals.living_area += self.clock.tick

@@ -51,10 +51,10 @@ class Tallies:
             if name not in self.lifetimes:  # So that a family which has emptied is still listed.
                 self.lifetimes[name] = Tally()
 
-    def removed(self, agent: AgentState, now: int) -> None:
-        family, former = agent.family, self.former.pop(agent.id, None)
+    def removed(self, family: Family, id: int, lifetime: int) -> None:
+        former = self.former.pop(id, None)
         for name in family.names if former is None else _names(family, former):
-            self.lifetimes[name].add(now - agent.born)
+            self.lifetimes[name].add(lifetime)
 
     def removed_in(self, record: OpenRecord, agent: AgentState, now: int) -> None:
         """By a method of that interaction."""

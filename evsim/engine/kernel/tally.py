@@ -38,6 +38,14 @@ class Tally:
         if len(recent) == BATCH:
             self._fold_recent(_DROPPED_BITS)
 
+    def extend(self, values: Any) -> None:
+        """The same as adding each of an array's values."""
+        values = np.concatenate([self.recent, values])
+        whole = len(values) - len(values) % BATCH
+        self.recent = array("d", values[whole:].tobytes())
+        if whole:
+            self._fold(values[:whole].reshape(-1, BATCH), _DROPPED_BITS)
+
     def snapshot(self) -> "Tally":
         made = Tally()
         made.recent, made.count = copy(self.recent), self.count
@@ -52,7 +60,8 @@ class Tally:
         if whole.recent:
             whole._fold_recent(dropped)
         if (zeros := at_least - whole.count) > 0:
-            whole._fold(np.zeros(1), np.array([float(zeros)]), dropped)
+            whole._join(zeros, 0.0, 0.0)
+            whole._merge(np.zeros(1), np.zeros(1), np.array([float(zeros)]), dropped)
         if not (count := whole.count):
             return {name: 0 if name == "count" else None for name in FIGURES}
         least, most = float(whole.lows[0]), float(whole.highs[-1])
@@ -67,26 +76,35 @@ class Tally:
         }
 
     def _fold_recent(self, dropped: int) -> None:
-        values, sizes = np.unique(np.array(self.recent) + 0.0, return_counts=True)  # No -0.0.
-        self.recent = array("d")
-        self._fold(values, sizes, dropped)
+        values, self.recent = np.array(self.recent), array("d")
+        self._fold(values.reshape(1, -1), dropped)
 
-    def _fold(self, values: Any, sizes: Any, dropped: int) -> None:
-        count, total = int(sizes.sum()), float((values * sizes).sum())
-        self.squares += float(((values - total / count) ** 2 * sizes).sum())
+    def _fold(self, batches: Any, dropped: int) -> None:
+        count, totals = batches.shape[1], batches.sum(1)
+        squares = ((batches - totals[:, None] / count) ** 2).sum(1)
+        for total, square in zip(totals.tolist(), squares.tolist(), strict=True):
+            self._join(count, total, square)
+        values = batches.ravel() + 0.0  # No -0.0.
+        values.sort()
+        starts = _bucket_starts(values, dropped)
+        sizes = np.diff(starts, append=len(values))
+        self._merge(values[starts], values[starts + sizes - 1], sizes, dropped)
+
+    def _join(self, count: int, total: float, squares: float) -> None:
+        self.squares += squares
         if self.count:  # Chan, Golub and LeVeque's rule for joining two samples.
             apart = total / count - self.total / self.count
             self.squares += apart * apart * count * self.count / (count + self.count)
         self.count += count
         self.total += total
-        lows = np.concatenate([self.lows, values])
+
+    def _merge(self, lows: Any, highs: Any, sizes: Any, dropped: int) -> None:
+        lows = np.concatenate([self.lows, lows])
         order = np.argsort(lows, kind="stable")
-        lows = lows[order]
-        buckets = lows.view(np.int64) >> dropped
-        starts = np.flatnonzero(np.concatenate([[True], buckets[1:] != buckets[:-1]]))
+        starts = _bucket_starts(lows[order], dropped)
         self.sizes = np.add.reduceat(np.concatenate([self.sizes, sizes])[order], starts)
-        self.highs = np.maximum.reduceat(np.concatenate([self.highs, values])[order], starts)
-        self.lows = lows[starts]
+        self.highs = np.maximum.reduceat(np.concatenate([self.highs, highs])[order], starts)
+        self.lows = lows[order[starts]]
 
     def _quantile(self, share: float) -> float:
         """On a line between the two nearest values, as numpy's is by default."""
@@ -94,3 +112,8 @@ class Tally:
         ranks = np.column_stack([ends - self.sizes, ends - 1]).ravel()
         values = np.column_stack([self.lows, self.highs]).ravel()
         return float(np.interp(share * (self.count - 1), ranks, values))
+
+
+def _bucket_starts(ascending: Any, dropped: int) -> Any:
+    buckets = ascending.view(np.int64) >> dropped
+    return np.flatnonzero(np.concatenate([[True], buckets[1:] != buckets[:-1]]))

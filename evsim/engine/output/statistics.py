@@ -10,8 +10,6 @@ from evsim.model.provided import Provided
 
 Values = dict[str, float | None]
 
-# Why a result has none.
-COMPILED = "A compiled run cannot keep result.statistics. Run from time 0 without compiling."
 TOO_OLD = (
     "This run has no statistics, as it was saved by a version of evsim that kept none. Run the "
     "model again from time 0."

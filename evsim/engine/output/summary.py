@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from evsim.engine.kernel.ledger import busy_until, off_until
-from evsim.engine.kernel.state import Family
 from evsim.engine.kernel.tallies import QueueLength, Tallies
 from evsim.engine.kernel.tally import Tally
 from evsim.engine.kernel.totals import DONE, EXPIRED
@@ -17,6 +16,7 @@ from evsim.engine.time.ticks import TICKS_AS_FLOAT, to_time
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, brief
+from evsim.space.grid import BY_ID
 
 MOST_NAMES, LONGEST_NAME = 1000, 200
 LARGEST_VALUE = 1e100  # Squares must stay finite.
@@ -28,12 +28,16 @@ def await_warmup(kernel: Any) -> None:
     tick = kernel.settings.warmup
 
     def end_warmup() -> None:
-        kernel.ledger.tallies.restart(tick, dict(_totals(kernel, tick)))
+        tallies = kernel.ledger.take_tallies()
+        tallies.restart(tick, dict(_totals(kernel, tick)))
+        kernel.ledger.put_tallies(tallies)
 
     kernel.clock.alarm = (tick, end_warmup) if tick > kernel.clock.tick else None
 
 
 def observe(kernel: Any, name: Any, value: Any) -> None:
+    # How often a condition or a measure is asked is no part of the model.
+    kernel.clock.check_writable("call world.observe")
     observed = kernel.ledger.tallies.observed
     if type(name) is not str or name not in observed:
         name = _checked_name(kernel, name)
@@ -49,8 +53,8 @@ def observe(kernel: Any, name: Any, value: Any) -> None:
 
 def summarise(kernel: Any) -> Statistics | str:
     """The statistics so far, or why there are none."""
-    tallies: Tallies = kernel.ledger.tallies
-    if clashes := sorted(tallies.observed.keys() & _taken(kernel)):
+    tallies: Tallies = kernel.ledger.take_tallies()
+    if tallies.observed and (clashes := sorted(tallies.observed.keys() & _taken(kernel))):
         return _clash(clashes[0])
     first, now = kernel.settings.warmup, kernel.clock.tick
     totals, span = _totals(kernel, now), max(now - first, 0)
@@ -91,9 +95,9 @@ def _still_waiting(kernel: Any, totals: Totals) -> Iterator[str]:
     """In an overloaded system, the longest waits are those that no figure has yet."""
     oldest: dict[str, Any] = {}
     for rule in kernel.matrix.rules:
-        if rule.waiters and rule.hooks.listed:
-            wait = next(iter(rule.waiters))
-            oldest[rule.name] = min(wait, oldest.get(rule.name, wait))
+        if rule.hooks.listed and totals["waiting", rule.name]:
+            for wait in islice(kernel.ledger.waiters(rule), 1):
+                oldest[rule.name] = min(wait, oldest.get(rule.name, wait), key=BY_ID)
     for name, wait in oldest.items():
         who = f"{wait.source.family.names[0]} {wait.source.id}"
         yield (
@@ -118,27 +122,22 @@ def _totals(kernel: Any, tick: int) -> Totals:
     found = Totals()
     for rule in kernel.matrix.rules:
         if rule.hooks.listed:
-            name, totals = rule.name, rule.totals
+            name, totals = rule.name, kernel.ledger.row_totals(rule)
             found["started", name] += totals.started - totals.resumed
             found["done", name] += totals.ended[DONE]
             found["expired", name] += totals.ended[EXPIRED]
             found["waiting", name] += totals.waiting
             found["queued", name] += totals.waiting_area + totals.waiting * tick
     for family in kernel.matrix.families:
-        name, totals = family.names[0], family.totals
+        name, totals = family.names[0], kernel.ledger.family_totals(family)
         if not any(base.names[0] == name for base in family.lineage[1:]):
-            found["lived", name] += totals.living_area + len(family.members) * tick
+            found["lived", name] += totals.living_area + kernel.population.count(family) * tick
             found["used", name] += totals.busy_of_removed
             found["off", name] += totals.off_of_removed
-    used, off = Counter[Family](), Counter[Family]()
-    for agent in kernel.matrix.family(Agent).members:
-        if agent.claim or agent.busy or agent.time_off or agent.shared_in:  # Speed.
-            used[agent.family] += busy_until(agent, tick)
-            off[agent.family] += off_until(agent, tick)
-    for family in used:
+    for family, used, off in kernel.ledger.time_in_use(kernel.matrix.family(Agent), tick):
         for name in family.names:
-            found["used", name] += used[family]
-            found["off", name] += off[family]
+            found["used", name] += used
+            found["off", name] += off
     return found
 
 
@@ -148,13 +147,13 @@ def _interactions(kernel: Any) -> Iterable[str]:
 
 def _families(kernel: Any) -> list[str]:
     """Those that the model declares or that have had a member, and not those only asked about."""
-    matrix, tallies = kernel.matrix, kernel.ledger.tallies
+    matrix, tallies = kernel.matrix, kernel.ledger.take_tallies()
     rows = [rule.row for rule in matrix.rules if rule.hooks.listed]
     declared = {cls for row in rows for cls in (row.source, *row.families)}
     declared |= {update.source for update in matrix.model.updates}
     declared |= {process.family for process in matrix.model.processes}
     names = {base.__name__ for cls in declared for base in cls.__mro__ if issubclass(base, Agent)}
-    names |= {family.names[0] for family in matrix.families if family.members}
+    names |= {family.names[0] for family in matrix.families if kernel.population.count(family)}
     names |= tallies.lifetimes.keys()
     return sorted(names if Agent in declared else names - {Agent.__name__})
 

@@ -116,11 +116,15 @@ class Clock:
         if self.motion is not None:
             self.motion.advance(tick)
         if self.alarm is not None and tick >= self.alarm[0]:
-            self.alarm[1]()
-            self.alarm = None
+            self.ring_alarm()
         self.tick = self.process_tick = tick
         self.soonest = tick if self._step is None else tick + -tick % self._step
         self.depth = self._deep_events = 0
+
+    def ring_alarm(self) -> None:
+        assert self.alarm is not None
+        self.alarm[1]()
+        self.alarm = None
 
     def check_writable(self, action: str) -> None:
         if self.reading is not None:

@@ -69,7 +69,7 @@ class Experiment:
             step=step,
             every=every,
             compiled=compiled,
-            statistics=statistic_names(statistics, compiled),
+            statistics=statistic_names(statistics),
         )
         for rung in ladder.baselines:
             rung.check(self.design, seed)

@@ -76,7 +76,7 @@ class Plan:
         self.auto_warmup = warmup == AUTO
         start: Any = self.warmup if warmup is None else 0 if self.auto_warmup else warmup
         self.warmup = warm_up(start, self.until)
-        self.statistics = statistic_names(statistics, options["compiled"])
+        self.statistics = statistic_names(statistics)
         self.replications = whole(replications, "replications", 1)
         self.options = _checked(options)
         self._varied_options = {self.column(name): name for name in _OPTIONS}

@@ -39,6 +39,14 @@ def test_any_distribution(kind, count):
         assert figures[f"p{p}"] == pytest.approx(np.percentile(values, p), rel=error, abs=0)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_many_at_once_give_the_same_bits(kind):
+    values, tally = KINDS[kind](np.random.default_rng(0), 5 * BATCH + 9), Tally()
+    for part in np.split(values, [3, 3, BATCH, 4 * BATCH + 1]):
+        tally.extend(part)
+    assert tally.figures(1.0, 0) == tally_of(values.tolist()).figures(1.0, 0)
+
+
 def test_no_value_one_value_and_equal_values():
     assert [*Tally().figures(1.0, 0).values()] == [0, *[None] * 7]
     assert [*tally_of([-2.5]).figures(1.0, 0).values()] == [1, -2.5, None, *[-2.5] * 5]

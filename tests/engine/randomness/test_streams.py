@@ -2,8 +2,10 @@
 
 import pickle
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import pairwise
+from math import ceil
 
 import pytest
 from scipy import stats
@@ -26,9 +28,14 @@ from evsim import (
     load_checkpoint,
     save_checkpoint,
 )
+from evsim.engine.kernel.calls import Calls
+from evsim.engine.layers import Observer
+from evsim.engine.randomness.keys import OTHER
 from evsim.engine.randomness.streams import Streams
+from evsim.engine.time.ticks import TICKS
+from evsim.scenarios import clinic
 from evsim.service import Arrivals, Breakdowns, Roster
-from tests.tiny import ENGINES, A, B, C, act, both_ways, needs_source, simulate
+from tests.tiny import ENGINES, A, B, C, act, both_ways, needs_source, simulate, small
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 needs_numba = pytest.mark.skipif(not find_spec("numba"), reason="it needs Numba")
@@ -108,6 +115,81 @@ def test_arrivals_and_durations_are_the_same_under_any_staffing_and_on_every_eng
     assert [*map(len, first)] == [5] * 8 and len({x for each in first for x in each}) == 40
     assert patients(way, 2) == patients(way, 7) == first != patients(way, 3, seed=1)
     assert all(patients(way, 4, engine) == first for engine in ENGINES)
+
+
+def visits(engine="event", **staff):
+    """Of the clinic's first patients: the steps that each takes, and their nominal lengths."""
+    found, ticks = {}, Calls.ticks
+
+    def noted(calls, record, target, length, what):
+        def drawn(source, target, world):
+            value = length(source, target, world)
+            found.setdefault(source._evsim.key, []).append((record.rule.name, value))
+            return value
+
+        return ticks(calls, record, target, drawn, what)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Calls, "ticks", noted)
+        simulation = Simulation(clinic.model(**staff), engine, every=1e4, trace=True)
+        result = simulation.run(600)
+    assert result.interactions > 200
+    lives = simulation._evsim.kernel.ledger.history.lives
+    arrivals = [life.born / TICKS for life in lives if life.family in (clinic.Minor, clinic.Trauma)]
+    return arrivals, found
+
+
+@needs_source
+def test_the_clinics_patients_need_the_same_under_any_staffing_and_on_every_engine():
+    arrivals, needs = visits(exam_rooms=20, cubicles=20, trauma_rooms=20, nurses=20)
+    assert {len(steps) for steps in needs.values()} >= {3, 4}
+    for engine, staff in [("event", {"exam_rooms": 1}), *((each, {}) for each in ENGINES)]:
+        times, found = visits(engine, **staff)
+        seen = arrivals if engine == "event" else [ceil(time) for time in arrivals if time <= 599]
+        assert times == seen and len(found) > 80
+        for key, steps in found.items():  # One of the two may have got further.
+            assert all(a == b for a, b in zip(steps, needs[key], strict=False))
+
+
+@needs_source
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("airport", {}),
+        ("ecosystem", {"engine": "parallel"}),
+        ("emergency", {"schedule": "poisson"}),
+        ("movers", {}),
+        ("theatre", {}),
+    ],
+)
+def test_no_layer_gets_a_number_twice_or_shares_a_stream(name, options, monkeypatch):
+    drawn, draw = [], Streams.draw
+    monkeypatch.setattr(Streams, "draw", lambda self: (drawn.append(draw(self)), drawn[-1])[1])
+    scenario = import_module(f"evsim.scenarios.{name}")
+    simulation = Simulation(small(scenario), **options)
+    for part in range(1, 51):
+        if len(drawn) < 5000:
+            simulation.run(scenario.UNTIL * part / 50)
+    assert len(set(drawn)) == len(drawn) > 300
+    assert simulation._evsim.kernel.streams.of(OTHER).drawn == 0
+
+
+def test_explaining_decisions_changes_no_number():
+    class Curious(Observer):
+        def wants_decision(self, agent):
+            return True
+
+    def drawn(*observers):
+        model = everything()
+        near = lambda source, world: (note(world), world.agents(Tank))[1]  # noqa: E731
+        simulation = Simulation(model)
+        simulation.world.add_row(Row(A, act("See", occupancy=PARALLEL), Tank, within=near))
+        simulation._evsim.kernel.observers += observers
+        simulation.run(6)
+        return simulation.world.drawn
+
+    assert drawn() == drawn(Curious())
 
 
 def test_a_call_that_draws_nothing_still_counts():

@@ -145,7 +145,6 @@ def test_a_measure_that_some_set_ups_lack_is_noted():
         (rush, {"vary": {"desks": [1, 2]}, "better": {"presnt": "lower"}}, "Did you mean"),
         (rush, {"vary": {"length": [1, -1]}}, "length=-1"),
         (level, {"vary": {"noise": [1, 2]}}, "mean has no default"),
-        (rush(), {"statistics": "A.count.mean", "compiled": True}, "keeps no statistics"),
         (rush(), {"better": "lower"}, "better is for set-ups"),
         ({"a": rush(), "b": 3}, {}, "must give a Model, not 3. .in the set-up b"),
         ({1: rush(), "1": rush()}, {}, "the same name"),

@@ -1,0 +1,53 @@
+"""The values that compiled code has noted for the statistics, on their way to the tallies."""
+
+from typing import Any
+
+import numpy as np
+
+from evsim.compiled import layout
+from evsim.compiled.host.memory import view, words_at
+from evsim.compiled.host.runtime import Runtime
+from evsim.engine.kernel.tallies import Tallies
+
+_QUEUE = ("length", "since", "longest")
+
+
+def take_values(runtime: Runtime, tallies: Tallies) -> None:
+    for name, raw in runtime.tallies.items():
+        for by_name, address in ((tallies.waits, raw.waits), (tallies.stays, raw.stays)):
+            if len(values := _emptied(address)):
+                by_name[name].extend(values)
+        for field in _QUEUE:
+            setattr(tallies.queues[name], field, getattr(raw, field))
+        for number in _emptied(raw.left_early).tolist():
+            tallies.left_early[runtime.families[number].family.names[0], name] = None
+    if len(removals := _emptied(runtime.k.lifetimes)):
+        _take_lifetimes(runtime, tallies, removals.reshape(-1, 3))
+
+
+def put_queues(runtime: Runtime, tallies: Tallies) -> None:
+    for name, raw in runtime.tallies.items():
+        for field in _QUEUE:
+            setattr(raw, field, getattr(tallies.queues[name], field))
+
+
+def _take_lifetimes(runtime: Runtime, tallies: Tallies, removals: Any) -> None:
+    if tallies.former:  # Some changed their family before the run was compiled.
+        for number, id, lifetime in removals.tolist():
+            tallies.removed(runtime.families[number].family, id, lifetime)
+        return
+    numbers, _, lifetimes = removals.T
+    present = np.flatnonzero(np.bincount(numbers)).tolist()
+    members: dict[str, list[int]] = {}
+    for number in present:
+        for name in runtime.families[number].family.names:
+            members.setdefault(name, []).append(number)
+    for name, own in members.items():
+        everyone = own == present  # Speed.
+        tallies.lifetimes[name].extend(lifetimes if everyone else lifetimes[np.isin(numbers, own)])
+
+
+def _emptied(address: int) -> Any:
+    vector = view(layout.Vector, address)
+    size, vector.size = vector.size, 0
+    return words_at(vector.data, size)
