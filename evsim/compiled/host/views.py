@@ -30,8 +30,8 @@ class CountsView:
     def __init__(self, agent: "AgentView") -> None:
         self._agent = agent
 
-    def __getitem__(self, label: int) -> int:
-        return self._word(label).value
+    def get(self, label: int, default: int) -> int:
+        return self._word(label).value or default
 
     def __setitem__(self, label: int, count: int) -> None:
         self._word(label).value = count

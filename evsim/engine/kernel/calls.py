@@ -62,7 +62,7 @@ class Calls:
         outer, self.current = self.current, record
         source, target, streams = record.source, record.target, self._streams
         label = record.rule.labels[what]  # Speed: `next_call`, written out.
-        number = source.counts[label] = source.counts[label] + 1
+        number = source.counts[label] = source.counts.get(label, 0) + 1
         stream, streams.running = streams.running, (source, label, number)
         try:
             if self._clock.open_round is not None:

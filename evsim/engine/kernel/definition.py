@@ -55,7 +55,7 @@ class Definition:
             for target in reached:
                 if trigger is not None:
                     label = rule.trigger_label
-                    number = counts[label] = counts[label] + 1
+                    number = counts[label] = counts.get(label, 0) + 1
                     self._streams.running = source, label, number
                     if not trigger(source.agent, target and target.agent, self._world):
                         if notes is not None:
@@ -63,7 +63,7 @@ class Definition:
                         continue
                 if prerequisite is not None:
                     label = rule.prerequisite_label
-                    number = counts[label] = counts[label] + 1
+                    number = counts[label] = counts.get(label, 0) + 1
                     self._streams.running = source, label, number
                     if not prerequisite(source.agent, target and target.agent, self._world):
                         if notes is not None:

@@ -271,7 +271,7 @@ class Kernel:
         record.due = self._last_due = due
         end: Event = (due, END, record.id, record)
         self.activation.post(end)
-        if rule.interruptible:
+        if rule.interruptible and self.rankings.made:  # Speed: only queues make any.
             for each in (record.source, *record.targets):
                 self.rankings.note(each)
         # The free waits that this start has ended. Their `abandon` may interrupt it, and one that

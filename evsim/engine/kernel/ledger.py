@@ -1,6 +1,6 @@
 """The occupancy ledger: who is held by what. Nothing else decides whether an agent is busy."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -82,12 +82,15 @@ class Ledger:
         self.tallies = tallies
 
     def time_in_use(self, everyone: Family, tick: int) -> Iterable[tuple[Family, int, int]]:
-        """Each family that has living agents of its own, with their time in use and off duty."""
-        used, off = Counter[Family](), Counter[Family]()
+        """The living agents' time in use and time off duty, by their own family."""
+        used: dict[Family, int] = defaultdict(int)
+        off: dict[Family, int] = defaultdict(int)
         for agent in everyone.members:
-            if agent.claim or agent.busy or agent.time_off or agent.shared_in:  # Speed.
+            if agent.claim is not None or agent.sharing is not None or agent.time_off:
                 used[agent.family] += busy_until(agent, tick)
                 off[agent.family] += off_until(agent, tick)
+            elif agent.busy:  # Speed: every result comes here, and most agents are free.
+                used[agent.family] += agent.busy
         return [(family, used[family], off[family]) for family in used]
 
     def tell_of(self, record: OpenRecord) -> None:

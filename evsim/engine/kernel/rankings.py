@@ -81,13 +81,13 @@ class Rankings:
 
     def __init__(self, population: Population) -> None:
         self._population = population
-        self._made: dict[tuple[Family, Key], Ranking] = {}
+        self.made: dict[tuple[Family, Key], Ranking] = {}
         self._by_family: dict[Family, list[Ranking]] = {}  # With those of its bases.
 
     def members(self, family: Family, key: Key) -> Iterator[AgentState]:
-        ranking = self._made.get((family, key))
+        ranking = self.made.get((family, key))
         if ranking is None:
-            ranking = self._made[family, key] = self._population.follow(family, Ranking(key))
+            ranking = self.made[family, key] = self._population.follow(family, Ranking(key))
             self._by_family.clear()
         return ranking.members()
 
@@ -95,7 +95,7 @@ class Rankings:
         """It may have gained a key."""
         family = agent.family
         if family not in self._by_family:
-            made = self._made.items()
+            made = self.made.items()
             self._by_family[family] = [each for (of, _), each in made if of in family.lineage]
         for ranking in self._by_family[family]:
             ranking.place(agent)

@@ -5,7 +5,7 @@ Times are in ticks. The four refer to one another, so they share a module.
 
 from __future__ import annotations
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import partial
 from itertools import groupby
@@ -234,7 +234,7 @@ class AgentState:
         self.time_off = 0  # In spells that are over.
         # Of its random streams. By label: its calls, or the draws from a continuing stream.
         self.key = key
-        self.counts: dict[int, int] = defaultdict(int)
+        self.counts: dict[int, int] = {}
         self.decisions = 0
         # Activation's.
         self.next_decision: object = None  # Its event.

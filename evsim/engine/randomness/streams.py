@@ -48,7 +48,7 @@ class Streams:
                 stream.drawn, stream.made = 1, None
                 z += GOLDEN
             else:
-                n = agent.counts[label] = agent.counts[label] + 1
+                n = agent.counts[label] = agent.counts.get(label, 0) + 1
                 z = agent.key + label + n * GOLDEN
         z &= MASK
         z = (z ^ z >> 30) * MIX_1 & MASK
@@ -66,7 +66,7 @@ class Streams:
         if type(stream) is tuple:
             agent, own, call = stream
             if not call:
-                before = agent.counts[own ^ label]
+                before = agent.counts.get(own ^ label, 0)
                 agent.counts[own ^ label] = before + count
                 return int(agent.key + own + label + before * GOLDEN) & MASK
             stream = self.running = Stream(agent.key + own + call * CALL)
@@ -105,5 +105,5 @@ class Streams:
 
 
 def next_call(agent: Any, label: int) -> tuple[Any, int, int]:
-    number = agent.counts[label] = agent.counts[label] + 1
+    number = agent.counts[label] = agent.counts.get(label, 0) + 1
     return agent, label, number
