@@ -80,7 +80,7 @@ class Situation(Observer):
             groups[_kind(each.claim)].append(each)
         whole = f"{len(fitting):,} {other}members of {name}"
         whole += " that fit it" * (len(fitting) < len(others))
-        clauses = []
+        clauses: list[_Clause] = []
         for kind, group in sorted(groups.items()):
             some = f"{len(group):,} {'is' if len(group) == 1 else 'are'}"
             if len(groups) == 1:
@@ -160,8 +160,8 @@ def _kind(claim: OpenRecord | None) -> str:
 def _joined(clauses: list[_Clause]) -> Iterator[str]:
     """Agents in the same state share a clause."""
     alike: dict[tuple[str, int | None], dict[str, None]] = defaultdict(dict)
-    for place, clause in enumerate(clauses):
-        alike[clause.words + clause.after, None if clause.subject else place][clause.subject] = None
+    for at, clause in enumerate(clauses):
+        alike[clause.words + clause.after, None if clause.subject else at][clause.subject] = None
     for (words, place), subjects in alike.items():
         verb = {1: "is", 2: "are both"}.get(len(subjects), "are all")
         yield f"{_listed([*subjects])} {verb} {words}" if place is None else words
