@@ -133,7 +133,9 @@ def judge_set_ups(experiment: Experiment, better: Mapping[str, str]) -> Comparis
         moved = [row.measure for row in pairs if matters(row) and row.measure in asked]
         if moved:
             leading, sentences = [], [f"The set-up changes {quoted(moved)} {window}."]
-    headline = " ".join(sentences) or "No measure has values in two set-ups, so none are compared."
+    headline = " ".join(sentences) or (
+        f"No two set-ups have values of {quoted(asked or experiment.names)} {window}."
+    )
     order = [each.measure for each in rankings]
     judged = sorted(
         (row for row in rows if row.sentence and row.measure in order),

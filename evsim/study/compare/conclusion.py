@@ -76,9 +76,9 @@ def common_fields(
         "spans": spans,
         "notes": (
             *_stop(experiment),
-            *_averaging(experiment),
             *_extinctions(experiment),
             *_absences(rows, experiment.window),
+            *_averaging(experiment),
             *_limits(experiment, rows),
             *_not_tested(experiment),
             *experiment.ladder.notes,

@@ -18,7 +18,7 @@ from evsim.engine.settings import (
 from evsim.engine.time.length import check_length
 from evsim.engine.time.ticks import to_ticks
 from evsim.model import checks
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, brief
 from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.compare.observation import FAMILIES, PLAIN_TIMES, TARGETS, observe
@@ -85,8 +85,9 @@ class Rung:
 
     def check(self, design: Design, seed: int) -> None:
         if not isinstance(design.model, Model):
-            slip = " Call it first: model()." if callable(design.model) else ""
-            raise ModelError(f"A comparison takes a Model, not {design.model!r}.{slip}")
+            raise ModelError(
+                f"A comparison takes a Model, not {brief(design.model)}.{_cure(design.model)}"
+            )
         step = self.step or design.step
         settings = check_settings(
             self.engine, seed, self.effects, step, design.every, False, self.schedule
@@ -107,6 +108,18 @@ class Rung:
     def simulate(self, model: Model, seed: int, step: float, **options: Any) -> Simulation:
         chosen = self.engine, seed, self.effects, self.step or step
         return Simulation(model, *chosen, schedule=self.schedule, **options)
+
+
+def _cure(given: Any) -> str:
+    if callable(given):
+        return " Call it first: model(). To compare set-ups, give vary."
+    if isinstance(given, list | tuple):
+        return ' Name each set-up, as in {"now": first, "planned": second}.'
+    if isinstance(given, str):
+        return (
+            " Import the scenario, as in `from evsim.scenarios import atm`, and give atm.model()."
+        )
+    return ""
 
 
 def _effects(when: str) -> str:

@@ -37,12 +37,12 @@ def final(model, **options):
 @pytest.mark.slow
 def test_the_population_gap_comes_from_holding_targets():
     model = sheep.model(side=16, sheep=30)
-    result = compare(model, 60, effects="start", schedules=[], replications=6)
+    result = compare(model, 60, effects="start", schedules=[], replications=10, warmup=20)
     flock = rows(result, "sheep")
     assert [row.verdict for row in flock.values()] == [None, "differs", "equivalent", "equivalent"]
     assert flock["single"].difference > 0.1 * flock["naive"].mean
     assert "on naive to" in result.findings[0] and "every target is held" in result.findings[0]
-    assert "the same value on all 6 seeds" in flock["parallel"].sentence
+    assert "the same value over times 20 to 60 on all 10 seeds" in flock["parallel"].sentence
 
 
 def test_money_in_decimals_is_compared():

@@ -92,6 +92,12 @@ class Settings:
     size = 0
 
 
+def test_the_headline_names_a_statistic_that_only_one_set_up_has():
+    result = compare(rush, 12, vary={"desks": [0, 1]}, statistics="Visit.wait.mean", replications=5)
+    assert result.headline.startswith("No two set-ups have values of 'Visit.wait.mean' over")
+    assert result.findings[0].startswith("'present' falls from 12 with desks=0 to 6.5")
+
+
 def test_a_function_that_keeps_its_parameter_outside_the_model_is_compared_rightly():
     def model(size):
         Settings.size = size
@@ -137,6 +143,9 @@ def test_a_measure_that_some_set_ups_lack_is_noted():
     ("model", "options", "message"),
     [
         (rush(), {"vary": {"desks": [1, 2]}}, "the function that builds the model"),
+        (rush, {}, "give vary"),
+        ([rush(), rush(2)], {}, "Name each set-up"),
+        ("atm", {}, "Import the scenario"),
         (rush, {"vary": ["desks"]}, "must be a mapping"),
         (rush, {"vary": {}}, "two set-ups or more"),
         (rush, {"vary": {"desk": [1, 2]}}, "Did you mean 'desks'"),
