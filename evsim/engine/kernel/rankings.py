@@ -93,6 +93,8 @@ class Rankings:
 
     def note(self, agent: AgentState) -> None:
         """It may have gained a key."""
+        if not agent.alive:  # The source of an interaction that goes on without it.
+            return
         family = agent.family
         if family not in self._by_family:
             made = self.made.items()

@@ -182,8 +182,9 @@ class Supply:
             without = dict(had)
             for other in victims:
                 for agent in (*other.targets, other.source) if other is not victim else ():
-                    wanted = agent is not other.source or agent in found
-                    wanted = wanted and (kept is None or agent in kept)
+                    # It does not free a target that it only shares.
+                    freed = agent.claim is other and (agent is not other.source or agent in found)
+                    wanted = freed and (kept is None or agent in kept)
                     if wanted and self._helps(wait, without, agent):
                         without[agent] = None
             if len(without) == wait.rule.least:

@@ -454,7 +454,7 @@ def test_a_target_that_was_waiting_is_preempted_once_it_starts():
 
 
 def test_one_that_loses_its_target_as_it_begins_keeps_its_place():
-    job = serve(after_interrupt=RESUME, begin=lambda s, t, w: w.interrupt(t))
+    job = serve(after_interrupt=RESUME, begin=lambda s, t, w: s.id or w.interrupt(t))
     result = simulate([queue(A, job, B)], come(A, 0, 1, 2), come(B, 3)).run(9)
     assert ends(result) == [4, 5, 6]
 
@@ -479,3 +479,27 @@ def test_begin_is_called_even_if_the_targets_own_wait_interrupts_the_start():
     rows = [queue(A, job, B), Row(B, errand, C, when_busy=WAIT)]
     assert ends(simulate(rows, B, come(A, 1.5)).run(9)) == [2.5]
     assert begun == [1.5]
+
+
+def test_a_removed_source_whose_work_goes_on_is_nobodys_target():
+    melt = serve("Melt", 3, after_interrupt=RESUME, interruptible=True)
+    rows = [queue(B, melt, C), queue(A, serve(), B)]
+    events = later(1, on_first(C, "interrupt")), come(A, 0.5, 2), come(B, 0.5, 5)
+    result = simulate(rows, B, C, *events, effects="start").run(9)
+    assert all(0 not in each for each in targets(result))
+    assert ends(result, "Melt")[0] == 3
+
+
+def test_a_preemptor_does_not_take_what_its_victim_only_shares():
+    def start(name, **params):
+        return act(name, 9, interruptible=True, trigger=lambda s, t, w: s.n == len(name), **params)
+
+    rows = [
+        queue(B, start("Ask", occupancy=PARALLEL), B, choose=Best(lambda s, t, w: t.n)),
+        queue(B, start("Vital"), C, urgency=5),
+        queue(B, start("Idle"), C, urgency=-1),
+        queue(Urgent, serve(), B, count=2, urgency=1, preempts=True),
+    ]
+    staff = [come(B, 0, n=n) for n in (3, 4, 5)]
+    result = simulate(rows, C, C, *staff, come(Urgent, 1)).run(5)
+    assert (targets(result), ends(result, "Vital")) == ([(2, 3)], [None])
