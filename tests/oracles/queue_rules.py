@@ -180,7 +180,7 @@ class Checker(Observer):
             self.require(not lacks, "a waiter beside a free target", wait)
         if not is_enough(row, pool):
             self.lingering.pop(wait.id, None)
-            if victims:
+            if victims and not narrows(row):  # It need not try again when others leave the pool.
                 self.require(not is_enough(row, pool + victims), "a waiter beside a victim", wait)
         elif row.linger is None or wait.resumes is not None:
             self.require(False, "a waiter beside a free target", wait)
@@ -243,11 +243,12 @@ class Checker(Observer):
         if row.when_busy is QUEUE:
             fit = all(self.fits(row, source, each) for each in targets)
             self.require(fit and narrowed(row, targets) == targets, "an unfit target", record)
+        cuts_in = row.when_busy is INTERRUPT and before and any(map(before[1].get, targets))
         for target in targets:
             if not self.holds(row):
                 if row.when_busy is QUEUE and target in self.free_since:
                     self.free_since[target] = type(target), self.world.now
-            elif not (row.when_busy is INTERRUPT and before and before[1].get(target)):
+            elif not cuts_in:
                 self.check_order(record, row, target)
         if row.when_busy is QUEUE and self.holds(row) and before and not narrows(row):
             _, self.holders, free_since, abandons = before
@@ -384,18 +385,24 @@ class Checker(Observer):
         self.require(all(isclose(*pair, abs_tol=1e-6) for pair in pairs), "totals", name, pairs)
 
     def check_no_deadlock(self, result):
-        """Once all is quiet, the first waiter lacks what nobody has."""
+        """Once all is quiet, each waiter lacks somebody, or is held up by one that does."""
         started = [r for r in self.holders.values() if r and r.start is not None]
         if any(r.occupancy != "off duty" for r in started):
             return
         warned = any(warning.startswith("Deadlock") for warning in result.warnings)
         if warned and not all(row.reserve for row in self.rows.values()):
             return
-        for wait in self.waits[:1]:
-            row, source = self.rows[wait.interaction], self.agents[wait.source]
-            there = [agent for agent in self.holders if self.fits(row, source, agent)]
-            if self.is_plain(row) and not narrows(row) and is_enough(row, there):
-                self.require(False, "a deadlock", wait)
+        stuck = self.waits
+        while (left := [wait for wait in stuck if self.lacks_only(wait, stuck)]) != stuck:
+            stuck = left
+        self.require(not stuck, "a deadlock", *stuck)
+
+    def lacks_only(self, wait, others):
+        """Whether it would have enough, if those waits ended."""
+        row, source = self.rows[wait.interaction], self.agents[wait.source]
+        there = [a for a, holder in self.holders.items() if holder is None or holder in others]
+        there = [agent for agent in there if self.fits(row, source, agent)]
+        return self.is_plain(row) and not narrows(row) and is_enough(row, there)
 
 
 def check(model, seed, engine="event", effects="end", schedule="random"):
