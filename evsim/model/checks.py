@@ -14,7 +14,8 @@ def number(value: Any, what: str) -> float:
     """`value` as a finite float."""
     # Speed: the test for Real is slow, so floats skip it.
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
-        raise ModelError(f"{what} must be a number, not {brief(value)}.")
+        slip = " To draw from it, call it with the world." * hasattr(value, "_evsim_draw")
+        raise ModelError(f"{what} must be a number, not {brief(value)}.{slip}")
     try:
         if -math.inf < float(value) < math.inf:
             return float(value)

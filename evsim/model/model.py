@@ -5,7 +5,7 @@ from typing import Any
 
 from evsim.model import checks
 from evsim.model.agent import Agent
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, brief
 from evsim.model.look import Looks, check_looks
 from evsim.model.policy import NEAREST
 from evsim.model.process import Process
@@ -56,9 +56,9 @@ class Model:
         processes: Iterable[Process] = (),
     ) -> None:
         if not isinstance(matrix, Iterable):
-            cure = " Give its .rows(Family)." if hasattr(matrix, "rows") else ""
-            given = type(matrix).__name__
-            raise ModelError(f"The matrix must be a list of rows, not {given}.{cure}")
+            raise ModelError(
+                f"The matrix must be a list of rows, not {type(matrix).__name__}.{_slip(matrix)}"
+            )
         if not (space is None or isinstance(space, Space)):
             raise ModelError(f"The space must be Torus(w, h), Box(w, h) or None, not {space!r}.")
         if not (measures is None or isinstance(measures, Mapping)):
@@ -82,9 +82,7 @@ class Model:
 
         for position, row in enumerate(self.matrix):
             if not isinstance(row, Row):
-                slip = " An update goes in updates=[...]." if isinstance(row, Update) else ""
-                slip = " It goes in processes=[...]." if isinstance(row, Process) else slip
-                raise ModelError(f"matrix[{position}] must be a Row, not {row!r}.{slip}")
+                raise ModelError(f"matrix[{position}] must be a Row, not {brief(row)}.{_slip(row)}")
             check_space(row, space)
         self.updates = tuple(updates) if isinstance(updates, Iterable) else (updates,)
         for position, update in enumerate(self.updates):
@@ -107,3 +105,14 @@ class Model:
 
     def _repr_html_(self) -> str:
         return Provided.model_html(self)
+
+
+def _slip(given: object) -> str:
+    """The cure for what was given in the place of a row."""
+    if isinstance(given, Update):
+        return " An update goes in updates=[...]."
+    if isinstance(given, Process):
+        return " It goes in processes=[...]."
+    if isinstance(given, list | tuple):
+        return " To put in a list of rows, write * before it."
+    return " Give its .rows(Family)." if hasattr(given, "rows") else ""

@@ -232,7 +232,11 @@ def test_where_an_agent_goes_when_its_patience_runs_out(route, expected):
         ({}, [(0, 3), (7, 14)]),
         ({"after_interrupt": RESTART}, [(0, 3), (7, 17)]),
         ({"after_interrupt": None}, [(0, 3), (7, 17)]),
-        ({"interruptible": False}, [(0, 10)]),
+        pytest.param(
+            {"interruptible": False},
+            [(0, 10)],
+            marks=pytest.mark.filterwarnings("ignore:.*can never pre-empt"),
+        ),
         ({"if_interrupted": Leave()}, [(0, 3)]),
     ],
 )
@@ -380,6 +384,28 @@ def test_a_test_cannot_change_the_world_or_give_a_senseless_chance():
         run([If(lambda job, world: 60.0, Step("Cut", 1))], Job)
 
 
+@pytest.mark.parametrize(
+    ("part", "cure"),
+    [
+        (If(lambda job, world: Exponential(1), Leave()), "Call it"),
+        (If(lambda job, world: world.random.random, Leave()), "Call it"),
+        (If(lambda job, world: Leave(), Leave()), "Put that in a branch"),
+        (Do(lambda job, world: GoTo("Cut")), "Write If\\(test, GoTo"),
+        (Step("Dry", lambda job, _, world: Exponential(1)), "call it with the world"),
+    ],
+)
+def test_an_answer_that_would_be_misread_is_refused(part, cure):
+    with pytest.raises(ModelError, match=cure):
+        run([Step("Cut", 1), part], Job)
+
+
+def test_a_pathway_in_the_place_of_its_rows_is_told_the_cure():
+    pathway = Pathway([Step("Cut", 1)])
+    for matrix, cure in ((pathway, "rows"), ([pathway], "rows"), ([pathway.rows(Job)], "write")):
+        with pytest.raises(ModelError, match=cure + r"(\(Family\)| \* before)"):
+            Model(matrix)
+
+
 CUT, KEEP = Step("Cut", 1, Saw), Step("Cut", 1, Saw, keeps=True)
 WANTS = Interaction(duration=1, trigger=lambda s, t, w: True)
 
@@ -408,6 +434,7 @@ WANTS = Interaction(duration=1, trigger=lambda s, t, w: True)
         (lambda: [OneOf({0.5: CUT})], "list of pairs"),
         (lambda: [CUT, GoTo("Cat")], "Did you mean 'Cut'"),
         (lambda: [CUT, "Cut"], "Write GoTo"),
+        (lambda: [CUT, Pathway([KEEP])], "keep them in a list"),
         (lambda: [CUT, Leave], "with its brackets"),
         (lambda: [CUT, CUT, GoTo("Cut")], "could mean 2 places"),
         (lambda: [CUT, Step("Cut", 2)], "Two parts"),

@@ -7,6 +7,7 @@ its places. Names, and not objects, so that it stays right in a fork.
 from bisect import bisect_right
 from copy import copy
 from dataclasses import dataclass, replace
+from inspect import isroutine
 from itertools import accumulate
 from numbers import Integral, Real
 from typing import Any, Self
@@ -17,7 +18,8 @@ from evsim.engine.randomness.keys import label_of
 from evsim.engine.read_only import read_only
 from evsim.engine.wrapper import Wrapper
 from evsim.model.agent import Agent
-from evsim.model.errors import ModelError, add_context
+from evsim.model.distribution import Distribution
+from evsim.model.errors import ModelError, add_context, brief
 from evsim.model.interaction import Interaction
 from evsim.service.pathways.parts import Do, If, Leave, OneOf, Part, Release, Step, chance
 from evsim.service.pathways.places import Place
@@ -213,7 +215,11 @@ def _pass(part: Part, agent: Any, world: Any) -> int:
         sums = [*accumulate(part.chances)]
         return bisect_right(sums, world.random.random() * sums[-1])
     if isinstance(part, Do):
-        part.action(agent, world)
+        if isinstance(given := part.action(agent, world), Part):
+            raise ModelError(
+                f"An action returned {given!r}, but only the pathway's own list says where an "
+                f"agent goes. Write If(test, {given!r})."
+            )
     elif isinstance(part, Release):
         _release(agent, world, part.families)
     return 0
@@ -222,6 +228,11 @@ def _pass(part: Part, agent: Any, world: Any) -> int:
 def _ask(test: Any, agent: Any, world: Any) -> float:
     with read_only(world, "The test of an If", may_draw=True):
         answer = test(agent, world)
+    if isinstance(answer, Part | Distribution) or isroutine(answer):  # Each would count as true.
+        cure = "Put that in a branch" if isinstance(answer, Part) else "Call it"
+        raise ModelError(
+            f"The test of an If gave {brief(answer)}. {cure}, and give True, False or a chance."
+        )
     if isinstance(answer, Real) and not isinstance(answer, Integral):
         return chance(answer, "An answer that is not True or False")
     return float(bool(answer))

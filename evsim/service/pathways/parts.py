@@ -166,9 +166,7 @@ class Step(Part):
         kept = _families(keeps, f"What {name} keeps, if not True,")
         for family in kept:
             if family not in targets:
-                raise ModelError(
-                    f"{name} cannot keep a {family.__name__}, which is not its target."
-                )
+                raise ModelError(f"{name} cannot keep {family.__name__}, which is not its target.")
         return kept
 
 
@@ -275,6 +273,8 @@ def listed(given: Any, owner: str) -> tuple[Part, ...]:
             slip = f" Write {part.__name__}(...), with its brackets."
         elif isinstance(part, list | tuple):
             slip = " To put in a list of parts, write * before it."
+        elif hasattr(part, "rows"):
+            slip = " To share parts between pathways, keep them in a list, and write * before it."
         elif callable(part):
             slip = " Put a function in Do(...)."
         raise ModelError(

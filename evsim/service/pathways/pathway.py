@@ -25,6 +25,9 @@ class Pathway:
             raise ModelError("A pathway takes one list: write Pathway([Step(...), Step(...)]).")
         self._places = places_of(listed(parts, "a pathway"))
 
+    def __repr__(self) -> str:
+        return "Pathway(...)"
+
     def rows(self, family: type[Agent], priority: float = 0) -> list[Row]:
         """The rows that make `family` follow the pathway: one for each step."""
         check_family(family, "The follower of a pathway")

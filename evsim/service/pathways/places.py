@@ -140,7 +140,7 @@ def _check_keeping(places: dict[str, Place]) -> None:
         for family in _released(part):
             if not any(issubclass(family, each) or issubclass(each, family) for each in kept):
                 raise ModelError(
-                    f"{part!r} releases a {family.__name__}, but no step before it keeps one. Add "
+                    f"{part!r} releases {family.__name__}, but no step before it keeps one. Add "
                     "keeps=True to the step that takes it."
                 )
         if not isinstance(part, Step) or "count" in part.options:
@@ -149,7 +149,7 @@ def _check_keeping(places: dict[str, Place]) -> None:
             if family in _without(kept, part.releases):
                 name = family.__name__
                 raise ModelError(
-                    f"The step {part.name} would queue for a {name} while the agent keeps one. To "
+                    f"The step {part.name} would queue for {name} while the agent keeps one. To "
                     f"use the one that it keeps, leave {name} out of the step. To change it for "
                     f"another, put Release({name}) first. To have both, write count=1."
                 )

@@ -68,7 +68,8 @@ def _node(part: Any) -> Node:
 
 
 def _details(step: Step) -> str:
-    lines = [textwrap.fill(f"takes {describe_length(step.interaction.duration)}", 44)]
+    length = describe_length(step.interaction.duration)
+    lines = ["duration varies" if length == "varies" else textwrap.fill(f"takes {length}", 44)]
     for verb, families in (("releases", step.releases), ("keeps", step.keeps)):
         lines += [f"{verb} {family_names(families)}"] if families else []
     return "\n".join(lines)
