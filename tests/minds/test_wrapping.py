@@ -138,7 +138,7 @@ def arrivals(way, engine):
         for junction in Junction.spawn_all(world):
             if len(junction.segments) == 4:
                 junction.add_lights(green=10)
-        for at in [(60, 88), (50, 88), (92, 60), (88, 120)]:
+        for at in [(60, 88), (50, 88), (92, 60), (92, 50)]:  # No two get a green together.
             enlist(world, world.spawn(family, at=at))
 
     model = Model([Junction.row(family), *rows], setup, Environment(roads=ROADS))

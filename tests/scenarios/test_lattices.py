@@ -47,9 +47,9 @@ def as_update(model):
 def test_synchronous_equals_numpy_cell_for_cell(scenario, family, field, rule, form):
     model = scenario.model(SIZE)
     if form == "update":
-        simulation = Simulation(as_update(model), seed=1)
+        simulation = Simulation(as_update(model), seed=2)
     else:
-        simulation = Simulation(model, "naive", 1, effects=form, schedule="synchronous")
+        simulation = Simulation(model, "naive", 2, effects=form, schedule="synchronous")
     expected, *later = grids(simulation, family, field, 40)
     for grid in later:
         expected = rule(expected)

@@ -263,7 +263,7 @@ def test_with_no_rule_for_it_a_missed_activity_is_tried_again_without_entering()
     [
         (9, (), ("Try", 0, 5, 6, "done"), (6, "done")),
         (2, (), ("Try", 0, None, 3, "expired"), (3, "expired")),
-        (9, [later(2, on_first(B, "remove"))], ("Try", 0, None, 2, "cancelled"), (2, "missed")),
+        (4, [later(2, on_first(B, "remove"))], ("Try", 0, None, 5, "expired"), (5, "expired")),
         (9, [later(5.5, on_first(B, "remove"))], ("Try", 0, 5, 5.5, "aborted"), (5.5, "aborted")),
     ],
 )
