@@ -46,6 +46,31 @@ def test_the_hospitals_care_wait_runs_from_when_each_patient_was_ready(night_nur
     assert result.series["care_wait"][-1] == pytest.approx(fmean(waits)) and fmean(waits) > 1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "until", "name", "expected", "sd"),
+    [
+        # From models in SimPy, or with a plain heap, that share no code with evsim.
+        (
+            hospital.model(day_nurses=2, night_nurses=1),
+            hospital.UNTIL,
+            "Care.wait.mean",
+            2.62,
+            0.09,
+        ),
+        (factory.model(), factory.UNTIL, "Paint.wait.mean", 6.99, 1.5),
+        (callcentre.model(), callcentre.UNTIL, "Ask.wait.mean", 0.133, 0.016),
+        # Little's law: 9 stays of 3 hours and 3 of 5 in a day, on 4 beds.
+        (theatre.model(), theatre.UNTIL, "Bed.utilisation", (9 * 3 + 3 * 5) / 24 / 4, 0.025),
+    ],
+    ids=["hospital", "factory", "callcentre", "theatre"],
+)
+def test_a_figure_agrees_with_an_independent_one(model, until, name, expected, sd):
+    runs = [Simulation(model, seed=seed, every=until).run(until) for seed in range(3)]
+    mean = fmean(run.statistics[name] for run in runs)
+    assert mean == pytest.approx(expected, abs=3 * sd / len(runs) ** 0.5)
+
+
 def test_a_theatre_is_held_until_a_bed_is_had_and_only_preparation_is_cut_short():
     result = Simulation(theatre.model(beds=2), trace=True, every=100).run(200)
     in_bed = {r.source: r.start for r in records(result.trace, "Recover", "Watch")}
