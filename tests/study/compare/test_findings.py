@@ -107,6 +107,12 @@ def test_a_removal_at_the_start_is_named_where_it_matters(removes):
     assert "remov" not in str(ladder(ward(removes), 20, engines="parallel,event", effects="end"))
 
 
+def test_a_removal_is_named_in_a_model_that_needs_the_trace():
+    model = ward("source")
+    model.measures["waiting"] = lambda world: world.ledger.mean_waiting("Operate", world.now / 2)
+    assert "Operate removes its A" in str(ladder(model, 9, engines="parallel", replications=2))
+
+
 def test_set_ups_with_effects_at_the_start_are_told_of_a_removal_too():
     result = compare(ward, 9, vary={"removes": "source,target"}, engines="parallel", replications=2)
     assert "With effects at the start, Operate removes its A" in result.notes[0]
