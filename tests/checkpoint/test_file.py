@@ -1,4 +1,5 @@
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -168,7 +169,7 @@ def rewrite(file, member, change):
 @pytest.mark.parametrize(
     ("member", "change", "message"),
     [
-        ("checkpoint.json", lambda text: text.replace(": 2,", ": 99,", 1), "format 99.*upgrade"),
+        ("checkpoint.json", lambda text: re.sub(r"\d+", "99", text, count=1), "format 99.*upgrade"),
         ("checkpoint.json", lambda text: "[" * 50_000, "damaged"),
         ("checkpoint.json", lambda text: text + " " * 10**7, "damaged"),
         ("checkpoint.json", lambda text: text.replace("seed", "sown"), "damaged"),

@@ -76,6 +76,8 @@ CASES = [
     _own("targets", 12.3, 22),
     _own("targets", 12.3, 22, "-parallel", engine="parallel", step=0.5),
     _own("targets", 12.3, 22, "-no-trace", trace=False, effects="start", seed=1),
+    _own("services", 10.3, 24, warmup=5),
+    _own("services", 10.3, 24, "-parallel", engine="parallel", step=0.5, warmup=15),
     _own("changes", 10.3, 22),
     _own("changes", 10.3, 22, "-single", engine="single"),
     _own("graphs", 0, 12, "-unstarted"),
@@ -128,4 +130,6 @@ def run_on(simulation, until):
     moving = [body for body in agents if isinstance(body, Body) and not body.fixed]
     summary["bodies"] = [float(v) for b in moving for v in (b.x, b.y, b.z, b.heading, b.speed)]
     summary["fields"] = [float(each.total) for each in agents if isinstance(each, Field)]
+    if not simulation._evsim.no_statistics:
+        summary["statistics"] = dict(simulation.result().statistics)
     return summary

@@ -131,7 +131,7 @@ def test_a_checkpoint_resumes_as_it_did(folder, name, expected):
         return
     with numbers_of(folder):
         found = run_on(load(folder / f"{name}.ckpt"), expected["until"])
-    assert found == near(expected, tolerance_of(folder, name))
+    assert {key: found[key] for key in expected} == near(expected, tolerance_of(folder, name))
 
 
 @pytest.mark.slow
