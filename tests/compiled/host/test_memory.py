@@ -103,7 +103,7 @@ def test_memory_is_flat_through_births_and_deaths(model, until, effects):
 def test_long_patience_leaves_nothing_behind():
     row = Row(A, act("Use"), B, when_busy=WAIT, patience=1e7)
     simulation = simulate([row], A, A, B, trace=False, every=1e6, compiled=True)
-    simulation.run(1000)
+    simulation.run(150_000)  # By then the statistics' values take all the room that they will.
     early = size_of(simulation)
     assert simulation.run(500_000).interactions == 500_000
     assert size_of(simulation) == early
