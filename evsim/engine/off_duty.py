@@ -3,7 +3,7 @@
 from evsim.engine.layers import NotCompiled, RowHooks
 from evsim.model.interaction import Interaction
 
-NOT_COMPILED = NotCompiled("duty", "Keep a field that the prerequisite tests")
+NOT_COMPILED = NotCompiled("duty", "Remove the agent and spawn another later")
 
 
 class OffDuty(Interaction):
