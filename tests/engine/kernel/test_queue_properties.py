@@ -49,7 +49,7 @@ def test_random_models_keep_the_rules(engine, seeds):
         assert {*outcomes, RESUME, RESTART, "order", "target", "victim", "lingering"} <= {*seen}
 
 
-@pytest.mark.parametrize("schedule", ["fixed", "by_family"])
+@pytest.mark.parametrize("schedule", ["fixed", "by_family", "synchronous"])
 def test_they_keep_them_on_other_schedules(schedule):
     for seed in range(15):
         assert not checked(seed, "parallel", schedule=schedule).faults, seed
