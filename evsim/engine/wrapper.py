@@ -57,10 +57,9 @@ class Wrapper(Interaction):
     def _evsim_call(self, name: str, source: Any, target: Any, world: Any, *more: Any) -> Any:
         """With the numbers that the inner one would get in a row of its own."""
         inner, bound, target = self._evsim_bind(source, target)
-        arguments = name, inner, bound, target, world, *more
         if bound is source and name != "trigger":  # The kernel's call has them.
-            return call(*arguments)
-        return call_as(self.name, *arguments)
+            return call(name, inner, bound, target, world, *more)
+        return call_as(self.name, name, inner, bound, target, world, *more)
 
     def duration(self, source: Any, target: Any, world: Any) -> Any:
         return self._evsim_call("duration", source, target, world)

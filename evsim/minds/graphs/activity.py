@@ -98,6 +98,7 @@ class Activity:
                 raise ModelError(f"The activity {name} has {option}, but no target family.")
         if isinstance(duration, Interaction | type):
             check_interaction(duration, targeted=self.target is not None)
+            assert isinstance(duration, Interaction)
             if self.target is not None and self.options.get("when_busy") is None:
                 check_when_busy_is_needless(f"The activity {name}", duration, None)
         elif self.target is not None:

@@ -143,7 +143,7 @@ def _check_keeping(places: dict[str, Place]) -> None:
                     f"{part!r} releases {family.__name__}, but no step before it keeps one. Add "
                     "keeps=True to the step that takes it."
                 )
-        if not isinstance(part, Step) or "count" in part.options:
+        if not isinstance(part, Step) or part.target is None or "count" in part.options:
             continue
         for family in part.target if isinstance(part.target, tuple) else (part.target,):
             if family in _without(kept, part.releases):
