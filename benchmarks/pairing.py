@@ -11,15 +11,17 @@ from statistics import correlation, variance
 from typing import Any
 
 from evsim import compare
-from evsim.scenarios import atm, clinic
+from evsim.scenarios.atm import model as atm
+from evsim.scenarios.clinic import UNTIL
+from evsim.scenarios.clinic import model as clinic
 
 REPLICATIONS = 100
 WAIT, STAY = "Withdraw.wait.mean", "Minor.lifetime.mean"
 CASES: list[tuple[str, Any, float, str, dict[str, Any]]] = [
-    ("clinic", clinic.model, clinic.UNTIL, STAY, {"vary": {"exam_rooms": [3, 4]}}),
-    ("atm", atm.model, 500, WAIT, {"vary": {"machines": [2, 3]}}),
-    ("atm", atm.model, 500, WAIT, {"vary": {"service": [2, 2.1]}}),
-    ("atm", atm.model(), 500, WAIT, {"engines": "parallel,event", "effects": "end", "step": 0.25}),
+    ("clinic", clinic, UNTIL, STAY, {"vary": {"exam_rooms": [3, 4]}}),
+    ("atm", atm, 500, WAIT, {"vary": {"machines": [2, 3]}}),
+    ("atm", atm, 500, WAIT, {"vary": {"service": [2, 2.1]}}),
+    ("atm", atm(), 500, WAIT, {"engines": "parallel,event", "effects": "end", "step": 0.25}),
 ]
 
 

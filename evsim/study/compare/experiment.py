@@ -132,9 +132,11 @@ class Experiment:
                     self._choose_warmup(here, pool)
                 self._run_enough(here, pool)
                 self._look_for_removals(here)
-        except BaseException as error:
-            failed = isinstance(error, Exception)
-            self.stopped = error_for_others(error) if failed else "It was interrupted."
+        except Exception as error:
+            self.stopped = error_for_others(error)
+            raise
+        except BaseException:
+            self.stopped = "It was interrupted."
             raise
 
     def _check_statistics(self, here: Workers) -> None:
