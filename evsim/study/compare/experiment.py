@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, NeedsTrace
 from evsim.study.arguments import MOST_RUNS, read_warmup, statistic_names, warm_up, whole
 from evsim.study.compare.removal import Removal, early_removals
 from evsim.study.compare.replication import Design, Replication
@@ -126,12 +126,12 @@ class Experiment:
     def run(self) -> None:
         try:
             with Workers(1) as here, Workers(self.workers) as pool:
-                if self.design.statistics:
-                    self._check_statistics(here)
-                if self._choosing:
-                    self._choose_warmup(here, pool)
-                self._run_enough(here, pool)
-                self._look_for_removals(here)
+                try:
+                    self._run_all(here, pool)
+                except NeedsTrace:
+                    # Not within the run, which has by then changed its copy of the model.
+                    self.design = replace(self.design, trace=True)
+                    self._run_all(here, pool)
         except Exception as error:
             self.stopped = error_for_others(error)
             raise
@@ -139,10 +139,25 @@ class Experiment:
             self.stopped = "It was interrupted."
             raise
 
+    def _run_all(self, here: Workers, pool: Workers) -> None:
+        if self.design.statistics:
+            self._check_statistics(here)
+        if self._choosing and not self.chosen_warmup:
+            self._choose_warmup(here, pool)
+        self._run_enough(here, pool)
+        self._look_for_removals(here)
+
+    def _stop_for_a_trace(self, failure: Failure) -> None:
+        if isinstance(failure.error, NeedsTrace) and not self.design.trace:
+            raise failure.error
+
     def _check_statistics(self, here: Workers) -> None:
         def unknown_in(tasks: list[tuple[AnyRung, int]]) -> Iterator[dict[str, str]]:
-            outcomes = here.map(partial(replicate, self.design), tasks)
-            return (run.unknown for _, run in outcomes if not isinstance(run, Failure))
+            for _, outcome in here.map(partial(replicate, self.design), tasks):
+                if isinstance(outcome, Failure):
+                    self._stop_for_a_trace(outcome)
+                else:
+                    yield outcome.unknown
 
         check_statistics([(rung, seed) for seed in self.seeds for rung in self.runs], unknown_in)
 
@@ -189,6 +204,7 @@ class Experiment:
                 if outcome.own_generators:
                     self._check_independent(rung)
             elif rung in self.ladder.optional:
+                self._stop_for_a_trace(outcome)
                 self._refusals[rung] = f"the run stops: {outcome.text.removesuffix('.')}"
             else:
                 raise outcome.error

@@ -24,7 +24,6 @@ from evsim.simulation import Simulation
 from evsim.study.compare.observation import FAMILIES, PLAIN_TIMES, TARGETS, observe
 from evsim.study.compare.replication import Design, Replication
 from evsim.study.compare.rung import AnyRung, Ladder
-from evsim.study.measuring.run import with_what_it_needs
 
 _HOLDING = {
     False: "no target is held",
@@ -95,12 +94,11 @@ class Rung:
         check_length(settings, to_ticks(design.until, "until"))
 
     def run(self, design: Design, seed: int) -> Replication:
-        def replicate(**options: Any) -> Replication:
-            options |= {"every": design.every, "compiled": design.compiled}
-            with SharedGenerators.seeded([seed]).in_use():
-                return observe(self.simulate(design.model, seed, design.step, **options), design)
-
-        return with_what_it_needs(replicate, design.warmup, design.statistics)
+        options = {"every": design.every, "compiled": design.compiled, "trace": design.trace}
+        if design.statistics:
+            options["warmup"] = design.warmup
+        with SharedGenerators.seeded([seed]).in_use():
+            return observe(self.simulate(design.model, seed, design.step, **options), design)
 
     def model(self, design: Design) -> Any:
         return design.model

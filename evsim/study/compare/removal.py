@@ -7,7 +7,6 @@ from evsim.engine.kernel.state import AgentState
 from evsim.engine.layers import Observer
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.study.compare.replication import Design
-from evsim.study.measuring.run import with_what_it_needs
 
 _MOST_EVENTS = 100_000  # The run is never compiled, so that of a large model is cut short.
 
@@ -40,15 +39,11 @@ class _Limit(Observer):
 def early_removals(design: Design, task: tuple[Any, int]) -> list[Removal]:
     """From one run of a rung that has its effects at the start."""
     rung, seed = task
-
-    def run(**needed: Any) -> list[Removal]:
-        model = rung.model(design)
-        simulation = rung.simulate(model, seed, design.step, every=design.every, **needed)
+    with SharedGenerators.seeded([seed]).in_use():
+        options = {"every": design.every, "trace": design.trace}
+        simulation = rung.simulate(rung.model(design), seed, design.step, **options)
         kernel = simulation._evsim.kernel
         kernel.observers.append(_Limit())
         with suppress(_SeenEnoughError):
             simulation.run(design.until)
-        return [Removal(*each) for each in sorted(kernel.ledger.tallies.left_early)]
-
-    with SharedGenerators.seeded([seed]).in_use():
-        return with_what_it_needs(run, 0, ())
+    return [Removal(*each) for each in sorted(kernel.ledger.tallies.left_early)]

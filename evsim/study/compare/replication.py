@@ -18,6 +18,7 @@ class Design:
     every: float
     compiled: bool
     statistics: tuple[str, ...] = ()  # Names in `result.statistics` that count as measures.
+    trace: bool = False  # Once a run has asked about the past.
 
 
 @dataclass(frozen=True, kw_only=True)

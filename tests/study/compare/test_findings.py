@@ -113,6 +113,23 @@ def test_a_removal_is_named_in_a_model_that_needs_the_trace():
     assert "Operate removes its A" in str(ladder(model, 9, engines="parallel", replications=2))
 
 
+@pytest.mark.parametrize("options", [{}, {"statistics": "A.count.mean"}, {"engines": None}])
+def test_a_run_that_starts_again_with_a_trace_has_fresh_variables(options):
+    ticks = []
+
+    def count(world):
+        return len(ticks) + (world.now > 2 and len(world.ledger.overlapping(0, 1)))
+
+    def setup(world):
+        world.spawn(A)
+        world.after(0.5, lambda world: ticks.append(1))
+
+    model = Model([], setup, measures={"ticks": count})
+    result = ladder(model, 3, warmup=3, replications=2, **options)
+    assert {row.mean for row in result.rows if row.measure == "ticks"} == {1}
+    assert not any("stops" in each.reason for each in result.not_tested)
+
+
 def test_set_ups_with_effects_at_the_start_are_told_of_a_removal_too():
     result = compare(ward, 9, vary={"removes": "source,target"}, engines="parallel", replications=2)
     assert "With effects at the start, Operate removes its A" in result.notes[0]
