@@ -569,10 +569,14 @@ class Kernel:
 
     def announce(self, agent: AgentState) -> None:
         """Show the agent to the waiters, now or when it comes free."""
-        if agent.claim is None:
+        claim = agent.claim
+        if claim is None:
             self.waiting.announce(agent)
+            return
+        agent.unannounced = True
+        if agent in (claim.reserved or ()) and self.queueing.wanted(agent):
+            self.waiting.unreserve(claim, agent)  # It may now fit an earlier waiter.
         else:
-            agent.unannounced = True
             self._show_to_queues(agent)
 
     def _show_to_queues(self, agent: AgentState) -> None:

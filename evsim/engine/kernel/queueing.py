@@ -86,13 +86,17 @@ class Queueing:
         wait = self._next(agent, None, passed)
         while wait is not None:
             rank, next_id = wait.rank, self._ledger.next_id
-            if agent.waiters:
+            known = len(agent.waiters or ())
+            if known:
                 self._waiting.serve(agent, rank)
             if not agent.alive or agent.off is not None:
                 return
-            self._offer_to(wait, agent, passed)
-            # What has started may have been cut short at once, and be back at its old place.
-            wait = self._next(agent, rank if next_id == self._ledger.next_id else None, passed)
+            changed = len(agent.waiters or ()) < known
+            if not changed:
+                self._offer_to(wait, agent, passed)
+            # A start may have changed whom it fits, or have put somebody back at its old place.
+            changed = changed or next_id != self._ledger.next_id
+            wait = self._next(agent, None if changed else rank, passed)
         self._waiting.serve(agent, None)
         if agent.alive and agent.claim is held and interruptible(agent) is not None:
             self._show_to_preemptors(agent)

@@ -503,3 +503,24 @@ def test_a_preemptor_does_not_take_what_its_victim_only_shares():
     staff = [come(B, 0, n=n) for n in (3, 4, 5)]
     result = simulate(rows, C, C, *staff, come(Urgent, 1)).run(5)
     assert (targets(result), ends(result, "Vital")) == ([(2, 3)], [None])
+
+
+def test_a_woken_target_goes_from_a_later_waiter_to_an_earlier_one_that_it_now_fits():
+    def train(world):
+        world.agents(B)[0].n = 1
+        world.wake(world.agents(B)[0])
+
+    skilled = serve(prerequisite=lambda s, t, w: t.n)
+    rows = [queue(A, skilled, B), queue(C, serve("Pair"), B, count=2)]
+    assert starts(simulate(rows, A, B, come(C, 1), later(2, train)).run(9)) == [2]
+
+
+def test_a_target_that_changes_as_it_is_shared_goes_to_the_first_waiter_that_it_then_fits():
+    class Senior(B):
+        pass
+
+    teach = serve("Teach", occupancy=PARALLEL, begin=lambda s, t, w: w.become(t, Senior))
+    rows = [Row(C, teach, B, when_busy=WAIT), queue(A, serve(), B)]
+    rows.append(queue(Urgent, serve("Rescue"), Senior, urgency=1))
+    result = simulate(rows, A, C, Urgent, come(B, 2)).run(9)
+    assert (starts(result, "Rescue"), starts(result)) == ([2], [3])
