@@ -1,5 +1,6 @@
 """The options of `evsim run`, which other commands take too."""
 
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -11,6 +12,7 @@ import click
 from evsim.cli import shared
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.time.ticks import to_ticks
+from evsim.inspection.files import is_library
 from evsim.loading.parameters import parse_settings
 from evsim.loading.scenario import BuiltScenario, load_scenario
 from evsim.model.errors import NeedsTrace
@@ -96,6 +98,14 @@ class Options:
             return Simulation(built.model, *chosen, schedule=self.schedule, warmup=warmup)
 
 
+def _forget_own_modules(names: Collection[str]) -> None:
+    """So that a second try does not see what the first left in the modeller's other files."""
+    for name in names:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file.endswith(".py") and not is_library(file):
+            del sys.modules[name]
+
+
 def run_options(
     without: Collection[str] = (), only: Collection[str] = tuple(_DECORATORS)
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -115,9 +125,11 @@ def run_options(
         def gather(**given: Any) -> None:
             with shared.reporting_mistakes():
                 options = Options(**{name: given.pop(name) for name in names}).with_rung_read()
+                imported = {*sys.modules}
                 try:
                     seeded(options, **given)
                 except NeedsTrace:
+                    _forget_own_modules(sys.modules.keys() - imported)
                     seeded(replace(options, needs_trace=True), **given)
 
         for name in reversed(names):

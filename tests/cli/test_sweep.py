@@ -161,6 +161,14 @@ def test_a_model_that_asks_about_the_past_works_in_every_command(evsim, scenario
     assert result.exit_code == 0, result.output
 
 
+def test_a_run_that_starts_again_with_a_trace_imports_its_other_files_afresh(evsim, scenario):
+    Path("tally_of_ticks.py").write_text("ticks = []")
+    ticks = "__import__('tally_of_ticks').ticks"
+    measure = f"'ticks': lambda w: (w.now > 1 and w.ledger.overlapping(0, 1), len({ticks}))[1]"
+    result = evsim("run", scenario(f"{ticks}.append(1)", measure), "--until", "2", "--json")
+    assert json.loads(result.stdout)["series"]["ticks"] == [0, 2, 4]
+
+
 @pytest.mark.parametrize("words", ["run", pytest.param("sweep", marks=pytest.mark.slow)])
 def test_a_seed_repeats_a_model_that_uses_pythons_generator(evsim, scenario, words):
     command, *rest = words.split()
