@@ -1,9 +1,14 @@
-"""Asking a QUEUE row's trigger or urgency, and explaining one that reads its target."""
+"""Asking a function that comes before any target, and explaining one that reads its target."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from evsim.model.errors import ModelError
+
+_CURES = {
+    "trigger": "Move the test of the target to the prerequisite, which says which targets fit.",
+    "urgency": "To rank the waiters for each target, use triage.",
+}
 
 
 class _TargetUsed(BaseException):
@@ -23,12 +28,10 @@ def ask_without_target(question: Callable[..., Any], source: Any, world: Any, wh
     except Exception as error:
         if not _uses_target(question, source, world):
             raise
-        cure = "Move the test of the target to the prerequisite, which says which targets fit."
-        if what != "trigger":
-            cure = "To rank the waiters for each target, use triage."
+        where = "On a QUEUE row the" if what == "trigger" else "The"
         raise ModelError(
-            f"On a QUEUE row the {what} is asked once, with target=None, but this one reads its "
-            f"target ({type(error).__name__}: {error}). {cure}"
+            f"{where} {what} is asked once, with target=None, but this one reads its target "
+            f"({type(error).__name__}: {error}). {_CURES.get(what, 'Use only the source.')}"
         ) from error
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from evsim.engine.kernel.state import OpenRecord, Rule
+from evsim.engine.missing_target import ask_without_target
 from evsim.engine.randomness.stream import Random, refuse_second_draw
 from evsim.engine.randomness.streams import Streams, next_call
 from evsim.engine.time.clock import Clock
@@ -97,7 +98,10 @@ class Calls:
         try:
             if callable(length):
                 self._streams.running = next_call(record.source, record.rule.labels[what])
-                length = length(record.source.agent, target and target.agent, self._world)
+                if what == "duration":
+                    length = length(record.source.agent, target and target.agent, self._world)
+                else:
+                    length = ask_without_target(length, record.source.agent, self._world, what)
             return clock.span(length, what)
         except BaseException as error:
             self._blame(error, record.rule, record.source, target)

@@ -100,10 +100,12 @@ def _still_waiting(kernel: Any, totals: Totals) -> Iterator[str]:
                 oldest[rule.name] = min(wait, oldest.get(rule.name, wait), key=BY_ID)
     for name, wait in oldest.items():
         who = f"{wait.source.family.names[0]} {wait.source.id}"
+        families = map(kernel.matrix.family, wait.rule.families)
+        empty = [family.names[0] for family in families if not kernel.population.count(family)]
         yield (
             f"Still waiting for {name}: {totals['waiting', name]:,}. The longest is {who}, for "
             f"{to_time(kernel.clock.tick - wait.decided):.6g}. A wait counts only once it has "
-            "led to a start."
+            "led to a start." + "".join(f" There is no {each}." for each in empty)
         )
 
 

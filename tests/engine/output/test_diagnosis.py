@@ -2,7 +2,18 @@
 
 import pytest
 
-from evsim import INTERRUPT, QUEUE, SKIP, Box, Model, ModelWarning, Row, Simulation, Update
+from evsim import (
+    INTERRUPT,
+    QUEUE,
+    SKIP,
+    Box,
+    Model,
+    ModelError,
+    ModelWarning,
+    Row,
+    Simulation,
+    Update,
+)
 from evsim.service import Arrivals, Roster
 from tests import ward
 from tests.engine.kernel.test_duty import away
@@ -217,3 +228,14 @@ def test_a_priority_that_was_meant_as_an_urgency_is_reported(options, more, warn
     rows = [queue(A, serve(duration=5), B), queue(Urgent, serve("Rush"), B, **options), *more]
     found = simulate(rows, B, A, come(Urgent, 1)).run(20).warnings
     assert ["give it a higher urgency" in warning for warning in found] == [True] * warned
+
+
+def test_the_statistics_name_a_family_that_has_nobody_to_wait_for():
+    notes = simulate([Row(A, act("Serve"), B, when_busy=QUEUE)], A).run(3).statistics.notes
+    assert notes[0].endswith("There is no B.")
+
+
+def test_a_patience_that_reads_its_target_is_told_why_there_is_none():
+    row = Row(A, act("Serve"), B, when_busy=QUEUE, patience=lambda s, t, w: t.n)
+    with pytest.raises(ModelError, match="patience is asked once, with target=None"):
+        simulate([row], A).run(3)
