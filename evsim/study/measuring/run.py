@@ -1,28 +1,16 @@
 """Running a simulation for a study."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
 
 import numpy as np
 
 from evsim.engine.output.result import Result
 from evsim.engine.time.ticks import to_ticks, to_time
-from evsim.model.errors import NeedsTrace, suggest
+from evsim.model.errors import suggest
 from evsim.simulation import Simulation
 from evsim.study.measuring.means import Measured, of_samples
 from evsim.study.measuring.readings import Readings
 from evsim.study.statistics import numbers
-
-T = TypeVar("T")
-
-
-def with_what_it_needs(run: Callable[..., T], warmup: float, statistics: Sequence[str]) -> T:
-    """Call `run` with keywords for Simulation. It gets a trace only if the model asks for one."""
-    options: dict[str, Any] = {"warmup": warmup} if statistics else {}
-    try:
-        return run(**options)
-    except NeedsTrace:
-        return run(**options, trace=True)
 
 
 def measure(

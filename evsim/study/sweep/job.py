@@ -2,10 +2,12 @@
 
 import json
 import os
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,14 @@ from evsim.files.formats import to_json
 from evsim.files.privacy import without_folders
 from evsim.inspection.parts import without_addresses
 from evsim.loading.sources import Sources
-from evsim.model.errors import ModelError
+from evsim.model.errors import ModelError, NeedsTrace
 from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.failure import Failure, attempt, place_of
 from evsim.study.measuring.generators import OwnGenerators
 from evsim.study.measuring.means import Measured
-from evsim.study.measuring.run import measure, with_what_it_needs
+from evsim.study.measuring.run import measure
+from evsim.study.pool.packing import call_kept, pack
 from evsim.study.sweep.axes import Value
 from evsim.study.sweep.folder import FAILED, OK
 
@@ -79,14 +82,22 @@ class Job:
         } | {key: value for key, value in if_any.items() if value}
 
     def _simulate(self) -> tuple[Result, Measured, list[str]]:
-        def simulate(**needed: Any) -> tuple[Result, Measured, list[str]]:
-            with SharedGenerators.seeded([self.options["seed"]]).in_use(), self._model() as model:
-                simulation = Simulation(model, **self.options, **needed)
-                generators = OwnGenerators(model, simulation._evsim)
-                found = measure(simulation, self.until, self.warmup, self.statistics)
-                return *found, generators.drawn()
+        # The others give a fresh copy of the model's variables each time, for a second try too.
+        copied = callable(self.maker) and self.maker is not call_kept
+        spare = pack(itemgetter(0), (self,)) if copied else None
+        try:
+            return self._try(trace=False)
+        except NeedsTrace:
+            job: Job = self if spare is None else pickle.loads(spare)()
+            return job._try(trace=True)
 
-        return with_what_it_needs(simulate, self.warmup, self.statistics)
+    def _try(self, trace: bool) -> tuple[Result, Measured, list[str]]:
+        warmup = self.warmup if self.statistics else 0
+        with SharedGenerators.seeded([self.options["seed"]]).in_use(), self._model() as model:
+            simulation = Simulation(model, **self.options, trace=trace, warmup=warmup)
+            generators = OwnGenerators(model, simulation._evsim)
+            found = measure(simulation, self.until, self.warmup, self.statistics)
+            return *found, generators.drawn()
 
     @contextmanager
     def _model(self) -> Iterator[Model]:

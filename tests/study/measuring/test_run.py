@@ -2,9 +2,9 @@ from statistics import fmean, stdev
 
 import pytest
 
-from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Model, Row, Simulation
+from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Model, Row, Simulation, compare
 from evsim.loading.scenario import load_scenario
-from evsim.study.measuring.run import measure, with_what_it_needs
+from evsim.study.measuring.run import measure
 
 
 class Teller(Agent):
@@ -177,10 +177,7 @@ def test_a_measure_that_exists_only_at_samples_has_their_mean():
 
 def test_a_trace_is_kept_only_for_a_model_that_asks_about_the_past():
     def traced(model):
-        def run(**options):
-            return measure(Simulation(model, **options), 5, 0)[0]
-
-        return bool(with_what_it_needs(run, 0, ()).trace)
+        return compare(model, 5, engines="naive", replications=2).experiment.design.trace
 
     assert traced(bank(waits=lambda world: len(world.ledger.waiting_times(Visit))))
     assert not traced(bank(busy=busy))

@@ -178,6 +178,22 @@ def test_a_generator_that_follows_the_seed_is_fine():
     )
 
 
+@pytest.mark.parametrize("kind", [1, Person], ids=["a number", "an object"])
+def test_a_run_that_starts_again_with_a_trace_has_fresh_variables(kind):
+    ticks = []
+
+    def model(kind):
+        def count(world):
+            return len(ticks) + (world.now > 2 and len(world.ledger.overlapping(0, 1)))
+
+        def setup(world):
+            world.after(0.5, lambda world: ticks.append(1))
+
+        return Model([], setup, measures={"ticks": count})
+
+    assert sweep(model, {"kind": [kind]}, until=3, workers=1).rows[0]["ticks_last"] == 1
+
+
 def test_a_statistic_covers_the_window(tmp_path):
     options = {"until": 20, "warmup": 6.5, "statistics": ["Person.lifetime.mean"], "out": tmp_path}
     result = sweep(rush, {"desks": [1, 3]}, workers=1, **options)
