@@ -111,10 +111,10 @@ class Checker(Observer):
     def holds(self, row):
         return row.interaction.occupancy in HELD[self.engine]
 
-    def fits(self, row, source, agent):
+    def fits(self, row, source, agent, on_duty=True):
         if agent is source or not isinstance(agent, row.families):
             return False
-        if not self.world.is_on_duty(agent) or row.interaction.name in agent.barred:
+        if (on_duty and not self.world.is_on_duty(agent)) or row.interaction.name in agent.barred:
             return False
         if row.within is not None and abs(agent.x - source.x) > row.within:
             return False
@@ -137,6 +137,18 @@ class Checker(Observer):
                 if takes_part and can_be_cut and self.place(holder)[0] > place[0]:
                     victims.append(agent)
         return own, free, later, victims
+
+    def reserves(self, row, source):
+        """Not while it needs an agent that is itself waiting."""
+        there = [a for a in self.holders if self.fits(row, source, a, on_duty=False)]
+        others = [
+            a
+            for a in there
+            if not ((r := self.holders[a]) and r.start is None and r.source == a.id)
+        ]
+        return row.reserve and (
+            bounds(row) == (1, 1) or others == there or places_filled(row, others) >= bounds(row)[0]
+        )
 
     def is_plain(self, row):
         """A WAIT row lists its candidates once, so only these are sure to have them all."""
@@ -175,7 +187,7 @@ class Checker(Observer):
         self.require(places_filled(row, own) == len(own), "a wrong reservation", wait)
         if row.patience is not None and wait.resumes is None:
             self.require(now < wait.decided + row.patience, "past its patience", wait)
-        if row.reserve and self.holds(row) and not narrows(row):
+        if self.holds(row) and not narrows(row) and self.reserves(row, source):
             lacks = any(has_room(row, own, agent) for agent in free + later)
             self.require(not lacks, "a waiter beside a free target", wait)
         if not is_enough(row, pool):
@@ -264,7 +276,10 @@ class Checker(Observer):
             its, source = self.rows[wait.interaction], self.agents[wait.source]
             if not (self.is_plain(its) and self.holds(its) and its.reserve) or narrows(its):
                 continue
-            if not self.fits(its, source, target):
+            if not (self.fits(its, source, target) and self.reserves(its, source)):
+                continue
+            starter = self.agents[record.source]  # It may have needed this one, which was waiting.
+            if bounds(its) != (1, 1) and self.fits(its, source, starter, on_duty=False):
                 continue
             ahead = self.place(wait) < place
             if row.triage and self.place(wait)[0] == place[0]:

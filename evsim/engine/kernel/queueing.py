@@ -103,7 +103,6 @@ class Queueing:
 
     def review(self, wait: OpenRecord) -> None:
         """Let a waiter look for targets, and end its wait if its patience has run out."""
-        rule = wait.rule
         for agent in [*(wait.reserved or ())]:
             if not self._supply.fits(wait, agent):
                 self._waiting.unreserve(wait, agent)
@@ -117,11 +116,9 @@ class Queueing:
                 self._waiting.review_soon(wait)
         elif impatient:
             self._waiting.expire(wait)
-        elif rule.row.reserve:
+        else:
             self._hold(wait, found)
             self._lingers(wait, len(found))
-        else:
-            self._keep_only(wait, {})
 
     def _next(self, agent: AgentState, after: int | None, passed: set[Rule]) -> OpenRecord | None:
         """The first waiter after that rank that could use a member of the agent's family."""
@@ -153,7 +150,7 @@ class Queueing:
             if rule.holds and self._would_take(wait, agent):
                 self._waiting.reserve(wait, agent)
             self._waiting.review_soon(wait)  # What the policy keeps may change with this instant.
-        elif (rule.holds and rule.row.reserve) or self._supply.find(wait)[0] != WAITING:
+        elif self._reserves(wait) or self._supply.find(wait)[0] != WAITING:
             # Even without `reserve`, or somebody behind it could take the agent before the review.
             if rule.holds:
                 self._waiting.reserve(wait, agent)
@@ -168,10 +165,16 @@ class Queueing:
 
     def _would_take(self, wait: OpenRecord, agent: AgentState) -> bool:
         rule = wait.rule
-        if not rule.many or (rule.row.reserve and not rule.narrows):
+        if not rule.many or (not rule.narrows and self._reserves(wait)):
             return self._supply.fits(wait, agent)
         way, found = self._supply.find(wait)
-        return agent in found and (rule.row.reserve or way != WAITING)
+        return agent in found and (way != WAITING or self._reserves(wait))
+
+    def _reserves(self, wait: OpenRecord) -> bool:
+        """Not while it needs another waiter, which may be waiting for what it would hold."""
+        rule = wait.rule
+        may = rule.many and rule.holds and rule.row.reserve
+        return may and not self._supply.needs_a_waiter(wait)
 
     def _show_to_preemptors(self, agent: AgentState) -> None:
         """It became a target while it was at work, by coming on duty or changing its family."""
@@ -209,9 +212,10 @@ class Queueing:
         return request.lingers_until > now
 
     def _hold(self, wait: OpenRecord, found: Found) -> None:
-        rule = wait.rule
+        if not (found and self._reserves(wait)):
+            found = {}
         self._keep_only(wait, found)
-        for agent in found if rule.holds and rule.row.reserve else ():
+        for agent in found:
             if agent.claim is not wait:
                 self._waiting.take_from_later(agent, wait)
                 self._waiting.reserve(wait, agent)

@@ -94,6 +94,28 @@ class Supply:
             return False
         return rule.many or not rule.narrows or bool(self._narrow(wait, [agent]))
 
+    def needs_a_waiter(self, wait: OpenRecord) -> bool:
+        """Whether it cannot have enough without an agent that is itself waiting."""
+        rule, passed_over = wait.rule, False
+        others: Found = {}
+        for family in rule.families:
+            members: Iterable[AgentState]
+            if rule.row.within is None:
+                # Speed: a dict is slow to read from the end at which a store loses its members.
+                members = reversed(self._matrix.family(family).members)
+            else:
+                members = self._in_reach(wait, family)
+            for agent in members:
+                if len(others) == rule.least or not rule.has_room(others, family):
+                    break
+                if agent not in others and self.fits(wait, agent):
+                    claim = agent.claim
+                    if claim is not None and claim.start is None and claim.source is agent:
+                        passed_over = True
+                    else:
+                        others[agent] = None
+        return passed_over and len(others) < rule.least
+
     def _can_undergo(self, wait: OpenRecord, agent: AgentState) -> bool:
         rule = wait.rule
         if not rule.selective or self._definition.still_possible(wait, agent):
@@ -155,10 +177,7 @@ class Supply:
         if rule.row.within is None:
             members = self._rankings.members(self._matrix.family(family), key)
         else:
-            near = self._calls.ask(wait, None, self._population.in_reach, rule, source, self._notes)
-            members = sorted(
-                [a for a in near or () if family in a.family.classes and key(a)], key=key
-            )
+            members = sorted(filter(key, self._in_reach(wait, family)), key=key)
         if key is rankings.reserved:
             members = takewhile(lambda agent: -key(agent)[0] > wait.rank, members)
         elif key is rankings.interruptible:
@@ -166,6 +185,11 @@ class Supply:
         for agent in members:
             if agent is not source and agent not in found and self._can_undergo(wait, agent):
                 yield agent
+
+    def _in_reach(self, wait: OpenRecord, family: Any) -> list[AgentState]:
+        in_reach = self._population.in_reach
+        near = self._calls.ask(wait, None, in_reach, wait.rule, wait.source, self._notes)
+        return [agent for agent in near or () if family in agent.family.classes]
 
     def _by_policy(self, wait: OpenRecord, left: list[AgentState]) -> Iterator[AgentState]:
         pick = self._policies.pick

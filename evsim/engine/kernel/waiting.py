@@ -74,6 +74,7 @@ class Waiting:
             wait.reserved = {}
         if rule.queue is not None:
             rule.queue.note(wait)
+        self._review_reservers(wait.source)
         for candidate in candidates:
             if candidate.claim is not None:
                 self.take_from_later(candidate, wait)
@@ -136,6 +137,7 @@ class Waiting:
                 self._activation.ask(source)
         if wait.rule.queue is not None:
             wait.rule.queue.remove(wait)
+        self._review_reservers(source)
         if wait.rule.interruptible and _is_open_to_preemptors(source):
             self._activation.offer(source)  # They could not take it while it waited.
         for candidate in wait.candidates or ():
@@ -254,6 +256,12 @@ class Waiting:
             self.review_soon(wait)
         self._ledger.tell_of(wait)
 
+    def _review_reservers(self, source: AgentState) -> None:
+        """Those that need it reserve nothing while it waits."""
+        for rule in source.family.queued_for:
+            for wait in rule.waiters if rule.many and rule.row.reserve else ():
+                self.review_soon(wait)
+
     def _add_candidate(self, wait: OpenRecord, candidate: AgentState) -> None:
         assert wait.candidates is not None
         if candidate.waiters is None:
@@ -292,6 +300,7 @@ class Waiting:
         source = wait.source
         source.free_wait = None
         self._ledger.claim(source, wait)
+        self._review_reservers(source)
         if source.next_decision is not None:
             self._activation.cancel_decision(source)
 

@@ -524,3 +524,16 @@ def test_a_target_that_changes_as_it_is_shared_goes_to_the_first_waiter_that_it_
     rows.append(queue(Urgent, serve("Rescue"), Senior, urgency=1))
     result = simulate(rows, A, C, Urgent, come(B, 2)).run(9)
     assert (starts(result, "Rescue"), starts(result)) == ([2], [3])
+
+
+@pytest.mark.parametrize("when_busy", [QUEUE, WAIT])
+def test_a_waiter_reserves_nothing_from_a_target_that_it_needs(when_busy):
+    """A theatre waits for the nurse to clean it, and an emergency for them both."""
+    clean = act("Clean", trigger=lambda s, t, w: not s.n, effect=lambda s, t, w: setattr(s, "n", 1))
+    rows = [
+        queue(A, serve("Dress", 3), B),
+        Row(C, clean, B, when_busy=when_busy),
+        queue(Urgent, serve(), (B, C), urgency=1),
+    ]
+    result = simulate(rows, A, B, come(C, 1), come(Urgent, 2), come(A, 2.5)).run(9)
+    assert (starts(result, "Clean"), starts(result), starts(result, "Dress")) == ([3], [4], [0, 5])
