@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from evsim.engine.interface import AnyKernel, FullKernel
 from evsim.engine.kernel.state import AgentState, Family, Rule
-from evsim.engine.matrix import is_named, no_such_row
+from evsim.engine.matrix import name_key, names_of, no_such_row
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -64,10 +64,10 @@ class Changes:
         return self._matrix.family(who) if isinstance(who, type) else self._matrix.state_of(who)
 
     def _named(self, row: Any) -> tuple[list[Rule], list[Update]]:
-        matrix, wanted = self._matrix, self._matrix.resolve(row)
+        matrix, wanted = self._matrix, name_key(self._matrix.resolve(row))
         known = [*self._kernel.updates.actions, *self._kernel.updates.removed]
-        rules = matrix.named(row)
-        updates = [u for u in known if is_named(wanted, u, u.action, u.name)]
+        rules = [*matrix.named(row)]
+        updates = [u for u in known if wanted in names_of(u, u.action, u.name)]
         if not (rules or updates):
             if not isinstance(row, Row | Update):
                 raise no_such_row(row, [r.name for r in matrix.rules] + [u.name for u in known])

@@ -16,13 +16,21 @@ from evsim.model.row import Row
 Scopes = dict[type[Agent], bool]
 
 
-def is_named(wanted: Any, row: Any, interaction: Any, name: str) -> bool:
-    """Whether `wanted`, a row, an interaction, its class or its name, means this row or update."""
-    if (inner := row_hooks(interaction).wraps) and is_named(wanted, row, inner, name):
-        return True
-    if isinstance(wanted, type):
-        return issubclass(wanted, Interaction) and isinstance(interaction, wanted)
-    return wanted is row or wanted is interaction or (isinstance(wanted, str) and wanted == name)
+def names_of(row: Any, interaction: Any, name: str) -> list[object]:
+    """The `name_key` of all that means a row or an update.
+
+    That is itself, its name, its interaction, any that this wraps, and their classes.
+    """
+    keys: list[object] = [name, id(row)]
+    while interaction is not None:
+        keys.append(id(interaction))
+        keys += [id(cls) for cls in type(interaction).__mro__ if issubclass(cls, Interaction)]
+        interaction = row_hooks(interaction).wraps
+    return keys
+
+
+def name_key(wanted: object) -> object:
+    return wanted if isinstance(wanted, str) else id(wanted)
 
 
 def no_such_row(wanted: Any, names: Iterable[str]) -> ModelError:
@@ -58,6 +66,8 @@ class Matrix:
         self._holding = holding
         self._by_class: dict[type, Family] = {}
         self._by_row: dict[Row, list[Rule]] = {}
+        self._by_name: dict[object, list[Rule]] = {}
+        self._named = 0  # How many of the rules that has.
         # By the id of the model's own. Copies, so that one that keeps a count starts afresh.
         self._copies: dict[int, Interaction] = {}
         self._parameters: list[tuple[Interaction, dict[str, Any]]] = []
@@ -76,11 +86,12 @@ class Matrix:
             self._connect(rule)
 
     def family(self, cls: Any) -> Family:
-        if not isinstance(cls, type) or cls not in self._by_class:
+        found = self._by_class.get(cls) if isinstance(cls, type) else None
+        if found is None:
             check_family(cls, "The family")
             own = self.resolve(cls)
-            self._by_class[cls] = self._new_family(own) if own is cls else self.family(own)
-        return self._by_class[cls]
+            found = self._by_class[cls] = self._new_family(own) if own is cls else self.family(own)
+        return found
 
     def state_of(self, agent: Any) -> Any:
         """The kernel's side of an agent, which must be one of this run's."""
@@ -104,10 +115,15 @@ class Matrix:
         return self._by_row[row]
 
     def named(self, wanted: Any) -> list[Rule]:
-        """The rules of a row, or of an interaction, its class or its name."""
-        wanted = self.resolve(wanted)
-        rules = [rule for rule in self.rules if not rule.off_duty]
-        return [r for r in rules if is_named(wanted, r.row, r.row.interaction, r.name)]
+        """The rules of a row, or of an interaction, its class or its name. Do not change it."""
+        while self._named < len(self.rules):
+            rule = self.rules[self._named]
+            if not rule.off_duty:
+                for key in set(names_of(rule.row, rule.row.interaction, rule.name)):
+                    self._by_name.setdefault(key, []).append(rule)
+            self._named += 1
+        key = wanted if isinstance(wanted, str) else name_key(self.resolve(wanted))
+        return self._by_name.get(key) or []
 
     def has(self, agent: Any, rule: Rule) -> bool:
         if agent.own_rules and rule in agent.own_rules:

@@ -2,6 +2,8 @@
 
 from typing import Any, NoReturn
 
+from evsim.engine.randomness.stream import Random
+from evsim.engine.time.clock import Clock
 from evsim.model.errors import ModelError
 
 
@@ -12,17 +14,26 @@ class read_only:
     def __init__(
         self, world: Any, reader: str, may_draw: bool = False, why: str = "it would change the run"
     ) -> None:
-        self._kernel, self._reader, self._may_draw, self._why = world._evsim, reader, may_draw, why
+        self._clock: Clock = world._evsim.clock
+        self._random: Random = world._evsim.random
+        self._reader, self._may_draw, self._why = reader, may_draw, why
+        self._reading: str | None = None  # This and `_draw` are as they were before.
+        self._draw: Any = None
+
+    def begin(self) -> None:
+        self._reading, self._draw = self._clock.reading, self._random.draw
+        self._clock.reading = self._reader
+        if not self._may_draw:
+            self._random.draw = self._refuse_to_draw
+
+    def end(self) -> None:
+        self._clock.reading, self._random.draw = self._reading, self._draw
 
     def __enter__(self) -> None:
-        clock, random = self._kernel.clock, self._kernel.random
-        self._before = clock.reading, random.draw
-        clock.reading = self._reader
-        if not self._may_draw:
-            random.draw = self._refuse_to_draw
+        self.begin()
 
-    def __exit__(self, *error: object) -> None:
-        self._kernel.clock.reading, self._kernel.random.draw = self._before
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.end()
 
     def _refuse_to_draw(self) -> NoReturn:
         raise ModelError(f"{self._reader} cannot draw from world.random: {self._why}.")

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, cast
 
 from evsim.engine.history.records import Trace
 from evsim.engine.history.transitions import OTHER, PROCESS, SCRIPT, SETUP, Transitions
@@ -20,7 +20,8 @@ from evsim.engine.output.diagnosis import (
     starvation,
 )
 from evsim.engine.output.result import Result
-from evsim.engine.output.sampling import sample
+from evsim.engine.output.sampling import Sampler
+from evsim.engine.output.series import Columns, Series, SeriesSoFar
 from evsim.engine.output.summary import await_warmup, summarise
 from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.shared_generators import SharedGenerators
@@ -44,7 +45,8 @@ class Run:
         self.kernel = self.world._evsim
         self.compiled = not isinstance(self.kernel, Kernel)
         self.measures: dict[str, Callable[[World], object]] = {}
-        self.series: dict[str, list[Any]] = {"time": []}
+        self._series = Series(settings.every, {})
+        self._sampler = Sampler(self.world)
         self.last_sample: dict[str, Any] = {}  # One off the grid, dropped if the run goes on.
         self.agent_samples: AgentSamples | None = None
         self.transitions: Transitions | None = None
@@ -54,9 +56,19 @@ class Run:
         self.no_statistics: str | None = None  # Why there are none.
         self.partial = self.in_event = self.ctrl_c = False
 
+    @property
+    def series(self) -> Columns:
+        """A copy of the samples on the grid, as a checkpoint holds them."""
+        return self._series.first(self._series.count)
+
+    @series.setter
+    def series(self, saved: Columns) -> None:
+        columns = {name: values for name, values in saved.items() if name != "time"}
+        self._series = Series(self.settings.every, columns, len(saved["time"]))
+
     def set_up(self, model: Model) -> None:
         self.measures = dict(model.measures)
-        self.series |= {name: [] for name in model.measures}
+        self._series.columns = {name: [] for name in model.measures}
         if model._evsim_record:
             self.agent_samples = AgentSamples(model._evsim_record)
         if model._evsim_record or self.settings.trace:
@@ -133,37 +145,62 @@ class Run:
             agents.last = []
         generators = self.generators.in_use() if self.generators else nullcontext()
         with generators, self.pausing_on_ctrl_c():
-            while (due := len(self.series["time"]) * every) <= last:
-                if before_sample:
-                    before_sample(due)
-                self.advance(due)
-                rows = agents and agents.read(self.world)  # A failed sample leaves nothing.
-                for name, value in sample(self.world, self.measures).items():
-                    self.series[name].append(value)
-                if agents and rows:
-                    agents.keep(rows)
-            if before_sample:
-                before_sample(last)
-            self.advance(last)
+            if self.measures or agents or before_sample:
+                self._run_with_samples(last, before_sample)
+            else:
+                self._run_without_samples(last)
             if last % every:
                 rows = agents and agents.read(self.world)
-                self.last_sample = sample(self.world, self.measures)
+                values = self._sampler.read([*self.measures.items()])
+                named = zip(self.measures, values, strict=True)
+                self.last_sample = {"time": self.world.now, **dict(named)}
                 if agents and rows:
                     agents.last = rows
         self.kernel.matrix.check_parameters()
         self.partial = False
 
+    def _run_with_samples(self, last: int, before_sample: Callable[[int], None] | None) -> None:
+        series, sampler, agents = self._series, self._sampler, self.agent_samples
+        measures = [*self.measures.items()]
+        columns = [series.columns[name] for name in self.measures]
+        for due in range(series.count * series.every, last + 1, series.every):
+            if before_sample is not None:
+                before_sample(due)
+            self.advance(due)
+            # A failed sample leaves nothing.
+            rows = None if agents is None else agents.read(self.world)
+            place = 0
+            for value in sampler.read(measures):
+                columns[place].append(value)
+                place += 1  # noqa: SIM113  Speed: `zip` and `enumerate` are slow to start.
+            series.count += 1
+            if agents is not None and rows:
+                agents.keep(rows)
+        if before_sample is not None:
+            before_sample(last)
+        self.advance(last)
+
+    def _run_without_samples(self, last: int) -> None:
+        """They would hold only their times."""
+        try:
+            self.advance(last)
+        finally:
+            self._series.count = self.kernel.clock.tick // self._series.every + 1
+
     def advance(self, tick: int) -> None:
         """To that tick, with no samples."""
-        errors = self.kernel.errors
+        errors, streams, transitions = self.kernel.errors, self.kernel.streams, self.transitions
         errors.paused, self.in_event = self.ctrl_c, True
-        self._set_cause(OTHER)
-        self.kernel.streams.start_run()
+        if transitions is not None:
+            transitions.otherwise = OTHER, None
+        streams.start_run()
         self.kernel.activation.advance(tick)
-        self.kernel.streams.stop_run()
-        self._set_cause(SCRIPT)
+        streams.stop_run()
+        if transitions is not None:
+            transitions.otherwise = SCRIPT, None
         self.in_event = False
-        errors.raise_first()
+        if errors.first is not None:
+            errors.raise_first()
         if self.ctrl_c:
             raise KeyboardInterrupt
 
@@ -203,21 +240,21 @@ class Run:
         ledger = self.kernel.ledger
         rules = [rule for rule in self.kernel.matrix.rules if rule.hooks.listed]
         outcomes = {rule.name: dict.fromkeys(OUTCOMES, 0) for rule in rules}
+        interactions = 0
         for rule in rules:
-            totals = ledger.row_totals(rule)
-            for outcome, count in {**totals.ended, OPEN: totals.open}.items():
-                outcomes[rule.name][outcome] += count
-        series = {name: [*values] for name, values in self.series.items()}
-        for name, value in self.last_sample.items():
-            series[name].append(value)
+            totals, counts = ledger.row_totals(rule), outcomes[rule.name]
+            interactions += totals.started - totals.resumed
+            counts[OPEN] += totals.open
+            for outcome, count in totals.ended.items():
+                counts[outcome] += count
         lost = (
             dict(self.kernel.rounds.lost.most_common()) if isinstance(self.kernel, Kernel) else {}
         )
         return Result(
             until=self.world.now,
-            series=series,
+            series=cast(Any, SeriesSoFar(self._series, self.last_sample)),
             trace=ledger.history.trace(self.kernel.clock.tick) if ledger.history else Trace(),
-            interactions=sum(t.started - t.resumed for t in map(ledger.row_totals, rules)),
+            interactions=interactions,
             outcomes=outcomes,
             warnings=list(warnings.values()),
             partial=self.partial,

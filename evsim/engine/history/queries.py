@@ -50,6 +50,8 @@ class LedgerQueries:
         self._intervals = Intervals(self._rules)
         self._trace = Trace()
         self._stamp: object = None
+        # By the first rule of each question: the totals of the last answer, and that answer.
+        self._waits: dict[Rule, tuple[object, Waits]] = {}
 
     def holder(self, agent: Agent | int, time: float | None = None) -> Record | None:
         """The record that holds the agent now, or that held it at `time`. None if it was free."""
@@ -86,7 +88,7 @@ class LedgerQueries:
         """
         now = self._clock.tick
         first, last = self._window(start, end, now)
-        if (first, last) != (0, now) or not isinstance(who, Agent | type):
+        if (first, last) != (0, now) or not isinstance(who, (Agent, type)):
             busy, lived = self._use_in_window(who, first, last)
         elif isinstance(who, Agent):
             state = self._state_of(who)
@@ -94,25 +96,40 @@ class LedgerQueries:
             busy = busy_until(state, now)
         else:
             family = self._kernel.matrix.family(who)
-            members = [*self._kernel.population.members(family)]
             totals = self._kernel.ledger.family_totals(family)
-            busy = totals.busy_of_removed + sum(busy_until(m, now) for m in members)
-            lived = self._lived(family) - totals.off_of_removed
-            lived -= sum(off_until(m, now) for m in members if m.time_off or m.off or m.sharing)
+            busy = totals.busy_of_removed
+            lived = totals.living_area - totals.off_of_removed
+            member: Any
+            for member in self._kernel.population.members(family):
+                busy += busy_until(member, now)
+                lived += now
+                if member.time_off or member.off or member.sharing:
+                    lived -= off_until(member, now)
         return busy / lived if lived else None
 
     def waits(self, row: Rows) -> Waits:
         """A summary of the time from decision to first start."""
-        totals = self._totals(row)
-        started = sum(t.started - t.resumed for t in totals)
-        return Waits(
-            started=started,
-            mean=to_time(sum(t.total_wait for t in totals)) / started if started else None,
-            longest=to_time(max(t.longest_wait for t in totals)) if started else None,
-            waiting=sum(t.waiting for t in totals),
-            expired=sum(t.ended[EXPIRED] for t in totals),
-            cancelled=sum(t.ended[CANCELLED] for t in totals),
-        )
+        rules, ledger = self._find(row), self._kernel.ledger
+        started = total = longest = waiting = expired = cancelled = 0
+        for rule in rules:
+            totals = ledger.row_totals(rule)
+            started += totals.started - totals.resumed
+            total += totals.total_wait
+            if totals.longest_wait > longest:
+                longest = totals.longest_wait
+            waiting += totals.waiting
+            expired += totals.ended[EXPIRED]
+            cancelled += totals.ended[CANCELLED]
+        # Speed: a frozen class is slow to make, and most samples find nothing new.
+        stamp: object = started, total, longest, waiting, expired, cancelled
+        last = self._waits.get(rules[0])
+        if last is not None and last[0] == stamp:
+            return last[1]
+        mean = to_time(total) / started if started else None
+        most = to_time(longest) if started else None
+        waits = Waits(started, mean, most, waiting, expired, cancelled)
+        self._waits[rules[0]] = stamp, waits
+        return waits
 
     def waiting_times(self, row: Rows) -> list[float]:
         """The time from decision to start of each interaction that started, in id order."""
@@ -235,7 +252,9 @@ class LedgerQueries:
             self._intervals.catch_up(self._trace, history.lives)
         return self._trace, history.lives
 
-    def _window(self, start: float, end: float | None, limit: int) -> tuple[int, int]:
+    def _window(self, start: Any, end: Any, limit: int) -> tuple[int, int]:
+        if end is None and type(start) is int and not start:  # Speed: the whole run is usual.
+            return 0, limit
         first = self._clock.tick_of(start, "start")
         last = max(first, limit) if end is None else self._clock.tick_of(end, "end")
         if last < first:

@@ -13,9 +13,6 @@ from functools import lru_cache
 from statistics import StatisticsError
 from types import CodeType, FrameType, TracebackType
 
-# The calls that were in progress when a family was found empty, as a code's id and an offset.
-Looks = set[tuple[int, int]]
-
 _DIVISIONS = ("/", "//", "%")
 _VARIABLES = {*dis.haslocal, *dis.hasfree}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
@@ -23,29 +20,40 @@ _NO_NEXT = ("JUMP_FORWARD", "JUMP_BACKWARD", "RETURN_VALUE", "RETURN_CONST", "RA
 _STORES = ("STORE_FAST", "STORE_DEREF")
 
 
+class Looks:
+    """The calls that were in progress when a measure found a family empty."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[int, int]] = []  # A code's id and an offset.
+        self.outer: object = None  # The frame that the measure is called from.
+
+
 def note_empty(looks: Looks) -> None:
     # Speed: `walk_stack` works out line numbers, and code is slow to hash.
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        looks.add((id(frame.f_code), frame.f_lasti))
+    calls, outer = looks.calls, looks.outer
+    while frame is not outer and frame is not None:
+        calls.append((id(frame.f_code), frame.f_lasti))
         frame = frame.f_back
 
 
 def is_missing(error: Exception, looks: Looks, world: object) -> bool:
     """Whether the error is that of a mean, a ratio or the like of a family that was empty."""
-    if not (looks and _is_about_nothing(error) and error.__traceback__):
+    if not (looks.calls and _is_about_nothing(error) and error.__traceback__):
         return False
+    calls = set(looks.calls)
     link: TracebackType | None = error.__traceback__.tb_next
     while link is not None:
         frame, last = link.tb_frame, link.tb_next is None
         flow = _flow(frame.f_code)
-        empty = {flow.place(offset) for code, offset in looks if code == id(frame.f_code)}
+        own = id(frame.f_code)
+        empty = frozenset(flow.place(offset) for code, offset in calls if code == own)
         failed = flow.place(link.tb_lasti)
         if last and empty and flow.steps[failed].opname == "RAISE_VARARGS":
             return True  # A library's function has gone through a generator that looked.
-        unaffected = {name for name, value in frame.f_locals.items() if value is world}
+        unaffected = frozenset(name for name, value in frame.f_locals.items() if value is world)
         # If the failing call is the one that looked, the next frame says more.
-        if flow.fails_on(failed, empty if last else empty - {failed}, unaffected):
+        if _fails_on(flow, failed, empty if last else empty - {failed}, unaffected):
             return True
         link = link.tb_next
     return False
@@ -86,7 +94,7 @@ class _Flow:
         index = bisect_right(self._offsets, offset) - 1
         return index + (self.steps[index].opname == "PRECALL")  # Python 3.11 calls in two steps.
 
-    def fails_on(self, failed: int, empty: set[int], unaffected: set[str]) -> bool:
+    def fails_on(self, failed: int, empty: frozenset[int], unaffected: frozenset[str]) -> bool:
         """Whether the divisor, or what else the instruction took, comes from the `empty` ones."""
         derived: set[str] = set()
 
@@ -163,4 +171,6 @@ class _Flow:
         return {name for index in range(start, end) for name in self._names(index)}
 
 
+# Speed: once a family has died out, each sample asks the same.
 _flow = lru_cache(maxsize=256)(_Flow)
+_fails_on = lru_cache(maxsize=256)(_Flow.fails_on)

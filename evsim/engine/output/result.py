@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from evsim.engine.history.records import COLUMNS, Record
 from evsim.engine.history.table import Table
 from evsim.engine.history.transitions import IDS
+from evsim.engine.output.series import Columns, SeriesSoFar
 from evsim.engine.output.statistics import TOO_OLD, Statistics
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -103,4 +104,17 @@ class Result:
         )
 
 
+def _series(result: Result) -> Columns:
+    series: Columns | SeriesSoFar = vars(result)["series"]
+    if isinstance(series, SeriesSoFar):
+        series = vars(result)["series"] = series.copy()
+    return series
+
+
+def _set_series(result: Result, series: Columns | SeriesSoFar) -> None:
+    vars(result)["series"] = series
+
+
+# Only now, or the dataclass would take it for a default.
+Result.series = property(_series, _set_series)  # type: ignore[assignment]
 Result.lost_writes = {}  # For a result in an older checkpoint, which has none of its own.

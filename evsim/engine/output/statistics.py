@@ -1,9 +1,9 @@
 """What `result.statistics` is."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from evsim.engine.kernel.tally import FIGURES
 from evsim.model.errors import ModelError, brief, suggest
 from evsim.model.frames import data_frame
 from evsim.model.provided import Provided
@@ -21,6 +21,37 @@ class UnknownStatistic(ModelError, KeyError):
         return str(self.args[0])  # A KeyError would put it in quotes.
 
 
+class Figures(Mapping[str, float | None]):
+    """Each of `parts` is a value, or a function that gives the `FIGURES` under its name.
+
+    Speed: those are slow to work out, and few of a result's are read.
+    """
+
+    def __init__(self, parts: dict[str, Any]) -> None:
+        self._parts = parts
+        self._known: dict[str, Values] = {}
+
+    def __getitem__(self, name: str) -> float | None:
+        if name in self._parts and not callable(self._parts[name]):
+            value: float | None = self._parts[name]
+            return value
+        whole, _, figure = name.rpartition(".") if isinstance(name, str) else ("", "", "")
+        if figure not in FIGURES or not callable(self._parts.get(whole)):
+            raise KeyError(name)
+        if whole not in self._known:
+            self._known[whole] = self._parts[whole]()
+        return self._known[whole][figure]
+
+    def __iter__(self) -> Iterator[str]:
+        names: list[str] = []
+        for name, part in self._parts.items():
+            names += [f"{name}.{figure}" for figure in FIGURES] if callable(part) else [name]
+        return iter(dict.fromkeys(names))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
 class Statistics(Mapping[str, float | None]):
     """Waits, stays, queues, lifetimes and utilisation by name, as in "Serve.wait.p95".
 
@@ -29,18 +60,13 @@ class Statistics(Mapping[str, float | None]):
 
     def __init__(
         self,
-        values: Values | Callable[[], Values],
+        values: Mapping[str, float | None],
         warmup: float,
         until: float,
         notes: Sequence[str] = (),
     ) -> None:
-        self._source = values
+        self._values = values
         self.warmup, self.until, self.notes = warmup, until, tuple(notes)
-
-    @cached_property
-    def _values(self) -> Values:
-        # Speed: a run in many pieces gives many results, and few of them are read.
-        return self._source() if callable(self._source) else self._source
 
     def __getitem__(self, name: str) -> float | None:
         if name not in self:
@@ -73,4 +99,4 @@ class Statistics(Mapping[str, float | None]):
         return f"<Statistics from {self.warmup:g} to {self.until:g}{lines}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Statistics, (self._values, self.warmup, self.until, self.notes)
+        return Statistics, (dict(self._values), self.warmup, self.until, self.notes)

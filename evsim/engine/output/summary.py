@@ -11,7 +11,7 @@ import numpy as np
 from evsim.engine.kernel.tallies import QueueLength, Tallies
 from evsim.engine.kernel.tally import Tally
 from evsim.engine.kernel.totals import DONE, EXPIRED
-from evsim.engine.output.statistics import Statistics, Values
+from evsim.engine.output.statistics import Figures, Statistics
 from evsim.engine.time.ticks import TICKS_AS_FLOAT, to_time
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -88,7 +88,7 @@ def summarise(kernel: Any) -> Statistics | str:
         "and removes the agent. With effects at the end, they cover it."
         for family, name in (sorted(tallies.left_early) if now >= first else ())
     ]
-    return Statistics(partial(_flatten, parts), to_time(first), to_time(now), notes)
+    return Statistics(Figures(parts), to_time(first), to_time(now), notes)
 
 
 def _still_waiting(kernel: Any, totals: Totals) -> Iterator[str]:
@@ -107,16 +107,6 @@ def _still_waiting(kernel: Any, totals: Totals) -> Iterator[str]:
             f"{to_time(kernel.clock.tick - wait.decided):.6g}. A wait counts only once it has "
             "led to a start." + "".join(f" There is no {each}." for each in empty)
         )
-
-
-def _flatten(parts: dict[str, Any]) -> Values:
-    values: Values = {}
-    for name, part in parts.items():
-        if callable(part):
-            values |= {f"{name}.{figure}": value for figure, value in part().items()}
-        else:
-            values[name] = part
-    return values
 
 
 def _totals(kernel: Any, tick: int) -> Totals:

@@ -30,7 +30,7 @@ def measure(
             run.advance(tick)
             at_each_sample()
 
-    run.run(until, before_sample)
+    run.run(until, before_sample if run.measures or at_each_sample else None)
     result = simulation.result()
     # A window of no length has only its sample.
     samples = of_samples(result.series, to_time(first))
