@@ -1,4 +1,4 @@
-"""All use of Numba's internals. They change between releases, so pyproject.toml pins a range.
+"""Numba's internals. They change between releases, so pyproject.toml pins a range.
 
 Numba's dispatcher is not used. It optimises and links each function on its own, with wrappers for
 Python; here all functions go into one LLVM module, which is optimised once.
@@ -23,7 +23,6 @@ from numba.core import (
     callconv,
     cgutils,
     compiler,
-    errors,
     funcdesc,
     imputils,
     ir,
@@ -44,9 +43,11 @@ from numba.core.typeconv import Conversion
 from numba.core.unsafe import eh
 
 from evsim.compiled.compiler.handles import Meaning
+from evsim.compiled.compiler.inlining import Inliner
+from evsim.compiled.compiler.refusal import Refusal, at_line_of
 from evsim.compiled.target import target_machine
 
-__all__ = ["types"]
+__all__ = ["Refusal", "types"]
 
 I64, F64, BIT = llvm.IntType(64), llvm.DoubleType(), llvm.IntType(1)
 Type = Any  # One of Numba's types.
@@ -195,15 +196,6 @@ class Instrumenter(Protocol):
     def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]: ...
     def at_line(self, e: Emitter, line: int) -> None: ...
     def at_loop(self, e: Emitter) -> None: ...
-
-
-class Refusal(errors.TypingError):
-    """Code that cannot be compiled. Numba passes on only an error's text, so the text is marked."""
-
-    def __init__(self, reason: str, place: tuple[str, int] | None = None) -> None:
-        self.reason, self.place = reason, place
-        file, line = place or ("", 0)
-        super().__init__(f"\x02{file}\x1f{line}\x1f{reason}\x03", highlighting=False)
 
 
 def _refusal(error: Exception, function: Function, placed: bool) -> Refusal:
@@ -357,7 +349,7 @@ class Unit:
     def _infer(self, function: Function) -> None:
         with self._blaming(function):
             instrumenter = self.planner.instrumenter(function.source)
-            code = compiler.run_frontend(function.source, inline_closures=function.result is None)
+            code = compiler.run_frontend(function.source)
             _prepare(code, function, instrumenter)
             if function.result is None:  # Without SSA, a variable keeps one type throughout.
                 code = ssa.reconstruct_ssa(code)
@@ -405,9 +397,13 @@ def compiling() -> Iterator[None]:
 
 def _prepare(code: Any, function: Function, instrumenter: Instrumenter | None) -> None:
     """Rewrite a function's IR before its types are inferred."""
-    if instrumenter:
+    if function.result is None:
+        inliner = Inliner(code)
+        inliner.inline()
         _drop_handlers(code)
         _drop_dead_branches(code, function, instrumenter)
+        inliner.finish()
+    if instrumenter:
         _refuse_unset_variables(code)
     _make_raises_static(code, instrumenter)
     for block in code.blocks.values():
@@ -415,7 +411,7 @@ def _prepare(code: Any, function: Function, instrumenter: Instrumenter | None) -
             node = statement.value
             if isinstance(node, ir.Global | ir.FreeVar | ir.Const):
                 if instrumenter and not isinstance(node, ir.Const):
-                    with _at(statement):
+                    with at_line_of(statement):
                         if node.value is ir.UNDEFINED:
                             raise Refusal(f"the name {node.name} is not defined.")
                         instrumenter.read(node.name, node.value)
@@ -434,15 +430,6 @@ def _prepare(code: Any, function: Function, instrumenter: Instrumenter | None) -
     code._definitions = ir_utils.build_definitions(code.blocks)
 
 
-@contextmanager
-def _at(statement: Any) -> Iterator[None]:
-    """Give a refusal this statement's line."""
-    try:
-        yield
-    except Refusal as refusal:
-        raise errors.TypingError(str(refusal), loc=statement.loc) from None
-
-
 def _refuse_unset_variables(code: Any) -> None:
     """Numba would read an unset variable as 0, which is no agent's address."""
     uses, sets = analysis.compute_use_defs(code.blocks)
@@ -456,7 +443,7 @@ def _refuse_unset_variables(code: Any) -> None:
         # Numba loses a temporary of its own when := is inside a condition.
         if not name.startswith("$") or not any(name in names for names in sets.values()):
             body = code.blocks[min(label for label in uses if name in uses[label])].body
-            with _at(next(s for s in body if name in [v.name for v in s.list_vars()])):
+            with at_line_of(next(s for s in body if name in [v.name for v in s.list_vars()])):
                 if name.startswith("$"):
                     raise Refusal("this expression is not supported. Assign on a line of its own.")
                 variable = name.partition(".")[0]
@@ -485,7 +472,7 @@ def _drop_handlers(code: Any) -> None:
     code._definitions = ir_utils.build_definitions(code.blocks)
 
 
-def _drop_dead_branches(code: Any, function: Function, instrumenter: Instrumenter) -> None:
+def _drop_dead_branches(code: Any, function: Function, instrumenter: Instrumenter | None) -> None:
     """Leave out what a target of None, or a constant None, True or False, rules out."""
 
     def constant(variable: Any) -> Any:
@@ -494,7 +481,8 @@ def _drop_dead_branches(code: Any, function: Function, instrumenter: Instrumente
         if isinstance(node, ir.Arg):
             return None if function.args[node.index] == types.none else ...
         if isinstance(node, ir.Global | ir.FreeVar) and type(node.value) in (bool, type(None)):
-            instrumenter.read(node.name, node.value)
+            if instrumenter:
+                instrumenter.read(node.name, node.value)
             return node.value
         if isinstance(node, ir.Const):
             return node.value if type(node.value) in (bool, type(None)) else ...
@@ -537,7 +525,7 @@ def _make_raises_static(code: Any, instrumenter: Instrumenter | None) -> None:
             fixed = all(isinstance(a, ir.Const) and type(a.value) in (str, int) for a in given)
             arguments = [a.value for a in given] if fixed else None
             node = ir_utils.guard(ir_utils.get_definition, code, node.func)
-        with _at(statement):
+        with at_line_of(statement):
             kind = getattr(node, "value", None)
             raised = (
                 instrumenter.raises(kind, arguments)
@@ -788,6 +776,10 @@ class Emitter:
         made.size = size
         cgutils.raw_memcpy(self.b, made.data, self.b.inttoptr(address, I64.as_pointer()), size, 8)
         return made.value
+
+    def text(self, text: str) -> Value:
+        """The address of a C string."""
+        return self._context.insert_const_string(self.b.module, text)
 
     def discard(self, value: Value, kind: Type) -> None:
         """Let go of a result, which may be a list."""

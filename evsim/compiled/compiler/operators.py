@@ -2,6 +2,7 @@
 
 import math
 import operator as op
+import sys
 from collections.abc import Callable, Sequence
 from inspect import signature
 from types import FunctionType
@@ -51,6 +52,7 @@ _SUMS = {
 }
 _EQUALITY = {op.eq: True, op.is_: True, op.ne: False, op.is_not: False}
 _ORDER = {op.lt: "<", op.le: "<=", op.gt: ">", op.ge: ">="}
+_PARTS_OF_SUM = (library.is_float, library.rounding_error, library.corrected)
 _UNLIKE_NUMPY = (op.add, op.iadd, op.mul, op.imul, op.invert, op.is_, op.is_not)  # On its bool.
 _ROUNDING = {
     math.floor: "floor",
@@ -87,6 +89,14 @@ class Operators:
             _check_has_identity(*args)
         if callee in _EQUALITY:
             return _equality(args[0], args[1], callee)
+        if callee in _PARTS_OF_SUM:
+            return self._part_of_sum(callee, args)
+        if callee is library.order_of:
+            return self._library(callee, args)
+        if callee is library.precedes:
+            return _ordering(op.lt, *args, sorting=True)
+        if callee in _ORDER and self._checked and not all(map(is_number, args)):
+            return _ordering(callee, *args)
         if args and all(map(is_number, args)):
             return self._arithmetic(callee, args)
         return self._on_sequence(callee, args) if args else None
@@ -123,6 +133,11 @@ class Operators:
             return self._library(library.logarithm, args)
         if callee in C_FUNCTIONS and count == 1 + (C_FUNCTIONS[callee] in _BINARY):
             return _on(FLOAT, args, FLOAT, lambda e, *x: self._c_math(e, C_FUNCTIONS[callee], x))
+        if callee is math.hypot:
+            return _on(FLOAT, args, FLOAT, lambda e, *x: _ask_python(e, "math", "hypot", x))
+        if callee is round and count == 2 and not is_integer(args[0]) and is_integer(args[1]):
+            self.unlike_numpy = "rounds to a number of digits"
+            return Plan(FLOAT, lambda e, *values: _round_to_digits(e, values, args))
         if callee in _FACTORS and count == 1:
             return _on(FLOAT, args, FLOAT, lambda e, a: e.b.fmul(a, F64(_FACTORS[callee])))
         if callee in _TESTS and count == 1:
@@ -130,6 +145,21 @@ class Operators:
         if callee is float and count == 1:
             return _on(FLOAT, args, FLOAT, lambda e, a: a)
         return None
+
+    def _part_of_sum(self, callee: Any, args: Sequence[Type]) -> Plan:
+        """From 3.12, sum adds back what is lost in adding a float; from 3.14, an integer too."""
+        floats = library.COMPENSATED and inner(args[0]) == FLOAT
+        if callee is library.is_float:
+            return Plan(BOOL, lambda e, _: BIT(floats))
+        if floats:
+            self.unlike_numpy = "takes the sum of floats"
+        if floats and (inner(args[1]) == FLOAT or sys.version_info >= (3, 14)):
+            return _on(FLOAT, args, FLOAT, self._library(callee, [FLOAT, FLOAT]).emit)
+        if callee is library.rounding_error:
+            return Plan(FLOAT, lambda e, *_: F64(0))
+        if not is_number(args[0]):
+            raise Refusal(f"sum adds numbers, not {describe(args[0])}. Use a loop.")
+        return Plan(args[0], lambda e, total, _: total)
 
     def _extreme(
         self, e: Emitter, least: bool, values: Sequence[Value], args: Sequence[Type]
@@ -154,11 +184,7 @@ class Operators:
         if not isinstance(items, types.List | types.BaseTuple | types.RangeType):
             return None
         if callee is sum:
-            kinds = [*items] if isinstance(items, types.Tuple) else [items.dtype]
-            whole = all(map(is_integer, [*kinds, *args[1:]]))
-            if library.COMPENSATED and not whole:
-                self.unlike_numpy = "takes the sum of floats"
-            return self._library(library.sum_of_integers if whole else library.sum_of_floats, args)
+            return self._library(library.sum_of, args)
         if callee in (min, max) and len(args) == 1 and _is_tuple_of_numbers(items):
 
             def emit(e: Emitter, value: Value) -> Value:
@@ -248,6 +274,36 @@ class Operators:
 
 def _is_tuple_of_numbers(kind: Type) -> bool:
     return isinstance(kind, types.BaseTuple) and len(kind) > 0 and all(map(is_number, kind))
+
+
+def _round_to_digits(e: Emitter, values: Sequence[Value], args: Sequence[Type]) -> Value:
+    return _ask_python(e, "builtins", "round", [*map(e.cast, values, args, (FLOAT, INT))])
+
+
+def _ask_python(e: Emitter, module: str, name: str, args: Sequence[Value]) -> Value:
+    """Call a C function of CPython's own, as only that has the same last bit in every version."""
+    b, word = e.b, llvm.IntType(8).as_pointer()
+
+    def api(symbol: str, result: Any, *values: Value) -> Value:
+        return b.call(c_function(e, symbol, result, *(value.type for value in values)), values)
+
+    if (kept := b.module.globals.get(f"python.{name}")) is None:
+        kept = llvm.GlobalVariable(b.module, word, f"python.{name}")
+        kept.initializer = word(None)
+    with b.if_then(b.icmp_unsigned("==", b.load(kept), word(None)), likely=False):
+        holder = api("PyImport_AddModule", word, e.text(module))
+        b.store(api("PyObject_GetAttrString", word, holder, e.text(name)), kept)
+    kind = llvm.FunctionType(word, [word, word], var_arg=True)
+    symbol = "PyObject_CallFunction"
+    call = b.module.globals.get(symbol) or llvm.Function(b.module, kind, symbol)
+    codes = "".join("d" if value.type == F64 else "L" for value in args)
+    answer = b.call(call, [b.load(kept), e.text(codes), *args])
+    with b.if_then(b.icmp_unsigned("==", answer, word(None)), likely=False):
+        api("PyErr_Clear", llvm.VoidType())
+        e.fail_if(BIT(True), OverflowError, f"The result of {name} is too large.")
+    result = api("PyFloat_AsDouble", F64, answer)
+    api("Py_DecRef", llvm.VoidType(), answer)
+    return result
 
 
 def _floor_divide(e: Emitter, callee: Any, a: Value, b: Value) -> Value:
@@ -376,6 +432,79 @@ def _equality(first: Type, second: Type, operator: Any) -> Plan | None:
     return Plan(BOOL, lambda e, a, b: e.b.xor(_equal(e, a, first, b, second), BIT(not wanted)))
 
 
+def _ordering(callee: Any, first: Type, second: Type, sorting: bool = False) -> Plan:
+    """`<` and its like. Tuples go by their first items that differ."""
+    sign = _ORDER[callee]
+    if not (_are_tuples(first, second) or (is_number(first) and is_number(second))):
+        raise _no_order(first, second)
+    _check_items_have_order(first, second)
+
+    def emit(e: Emitter, a: Value, first: Type, b: Value, second: Type) -> Value:
+        if _are_tuples(first, second):
+            result = e.variable(BOOL)
+            e.b.store(BIT(callee(len(inner(first)), len(inner(second)))), result)
+            tied = BIT(True)
+            for pair in _pairs(e, a, first, b, second):
+                same = _same(e, *pair)
+                with e.b.if_then(e.b.and_(tied, e.b.not_(same))):
+                    e.b.store(emit(e, *pair), result)
+                tied = e.b.and_(tied, same)
+            return e.b.load(result)
+        if not (is_number(first) and is_number(second)):
+            reason = f"'{sign}' not supported between {describe(first)} and {describe(second)}"
+            e.fail_if(BIT(True), TypeError, reason)
+            return BIT(False)
+        if is_integer(first) and is_integer(second):
+            return _compare(e, sign, e.cast(a, first, INT), e.cast(b, second, INT))
+        if sorting:
+            nan = e.b.fcmp_unordered("uno", e.cast(a, first, FLOAT), e.cast(b, second, FLOAT))
+            e.fail_if(nan, ValueError, "NaN has no place in a sorted list. Leave it out.")
+        return _compare_mixed(e, sign, [a, b], [first, second])
+
+    return Plan(BOOL, lambda e, a, b: emit(e, a, first, b, second))
+
+
+def _are_tuples(*kinds: Type) -> bool:
+    return all(isinstance(inner(kind), types.BaseTuple) for kind in kinds)
+
+
+def _check_items_have_order(first: Type, second: Type) -> None:
+    """Agents may be items, as in (distance, agent). Like Python, it raises if they must decide."""
+    for pair in (
+        zip(inner(first), inner(second), strict=False) if _are_tuples(first, second) else ()
+    ):
+        if _are_tuples(*pair) and not any(isinstance(kind, types.Optional) for kind in pair):
+            _check_items_have_order(*pair)
+        elif not all(
+            _is_simple(kind) and not _is_text(kind) and not isinstance(meaning(kind), Static)
+            for kind in pair
+        ):
+            raise _no_order(*pair)
+
+
+def _no_order(first: Type, second: Type) -> Refusal:
+    return Refusal(
+        f"compiled code cannot put {describe(first)} and {describe(second)} in order. Compare "
+        "numbers or tuples of numbers, as in key=lambda agent: (agent.x, agent.id)."
+    )
+
+
+def _pairs(e: Emitter, a: Value, first: Type, b: Value, second: Type) -> list[tuple[Any, ...]]:
+    """The items that two tuples have at the same places, each with its type."""
+    a, b = e.cast(a, first, inner(first)), e.cast(b, second, inner(second))
+    return [
+        (e.b.extract_value(a, place), left, e.b.extract_value(b, place), right)
+        for place, (left, right) in enumerate(zip(inner(first), inner(second), strict=False))
+    ]
+
+
+def _same(e: Emitter, a: Value, first: Type, b: Value, second: Type) -> Value:
+    if not _are_tuples(first, second):
+        return _equal(e, a, first, b, second)
+    differences = [e.b.not_(_same(e, *pair)) for pair in _pairs(e, a, first, b, second)]
+    return e.b.not_(any_of(e, [BIT(len(first) != len(second)), *differences]))
+
+
 def _check_has_identity(*kinds: Type) -> None:
     """Whether equal numbers, texts or tuples are one object depends on how Python made them."""
     first, second = map(inner, kinds)
@@ -388,10 +517,12 @@ def _check_has_identity(*kinds: Type) -> None:
         raise Refusal(f"'is' cannot compare {describe(first)} with {describe(second)}. Use ==.")
 
 
+def _is_text(kind: Type) -> bool:
+    return isinstance(what := meaning(kind), Symbol) and issubclass(what.base, str)
+
+
 def _is_value(kind: Type) -> bool:
-    what = meaning(kind)
-    is_text = isinstance(what, Symbol) and issubclass(what.base, str)
-    return is_text or is_number(kind) or isinstance(kind, types.BaseTuple)
+    return _is_text(kind) or is_number(kind) or isinstance(kind, types.BaseTuple)
 
 
 def _check_compares_by_identity(*kinds: Type) -> None:

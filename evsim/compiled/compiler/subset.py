@@ -24,9 +24,12 @@ _RANDOM = "only world.random gives the run's random stream. Write world.random.u
 _TEXT = "text can be stored and compared, but not built. Build it in a measure."
 REACHES = "a reach must be a distance, HERE or None. Test the rest for each agent."
 _BY_NAME = {
-    "hypot": "its last bit would differ from Python's. Write sqrt(dx * dx + dy * dy).",
-    "dist": "its last bit would differ from Python's. Write world.distance(a, b).",
-    "round": "it rounds differently with digits. Write round(x * 100) / 100.",
+    "dist": "write math.hypot(dx, dy), or world.distance(a, b).",
+    "round": "give it a float, and a whole number of digits without a keyword.",
+    "next": "give it a generator expression, or take an item by its index.",
+    "attrgetter": "write it out as the key, or write key=lambda agent: agent.field.",
+    "itemgetter": "write it out as the key, or write key=lambda pair: pair[0].",
+    "tuple": "its length must be known. Write (a, b), or use a list.",
     "print": "compiled code cannot print. Print from a timer or a measure.",
     "str": _TEXT,
     "format": _TEXT,
@@ -40,10 +43,12 @@ _BY_NAME = {
 
 def check_bytecode(function: FunctionType) -> None:
     outer = function.__code__
-    if outer.co_flags & (CO_VARARGS | CO_VARKEYWORDS):
-        advice = f"{function.__name__} takes *args or **keywords. Name each argument."
-        raise Refusal(advice, (outer.co_filename, outer.co_firstlineno))
     for code in nested(outer):
+        if code.co_flags & (CO_VARARGS | CO_VARKEYWORDS):
+            advice = f"{code.co_name} takes *args or **keywords. Name each argument."
+            raise Refusal(advice, (code.co_filename, code.co_firstlineno))
+        if code.co_name == "__annotate__":  # From Python 3.14, and never called.
+            continue
         line = code.co_firstlineno
         for instruction in dis.get_instructions(code):
             line = (instruction.positions and instruction.positions.lineno) or line
@@ -53,24 +58,14 @@ def check_bytecode(function: FunctionType) -> None:
 
 def _objection(instruction: dis.Instruction, code: CodeType, outer: CodeType) -> str | None:
     operation, value = instruction.opname, instruction.argval
-    if code.co_flags & CO_GENERATOR:
-        return "a generator is not supported. Write a list comprehension, in square brackets."
-    if code is not outer and code.co_name not in ("<listcomp>", "<dictcomp>", "<setcomp>"):
-        return "a function inside a method is not supported. Define it at module level."
+    if code.co_flags & CO_GENERATOR and code.co_name != "<genexpr>":
+        return "yield is not supported. Return a list."
     if operation == "LOAD_GLOBAL" and value == "super":
         return f"super() is not supported. Name the base class: Base.{outer.co_name}(self, ...)."
     if operation == "STORE_DEREF" and value in code.co_freevars and value in outer.co_freevars:
         return f"{value} belongs to an outer function and cannot be changed. Use an agent's field."
-    if operation in ("KW_NAMES", "LOAD_CONST") and instruction.arg is not None:
-        names = code.co_consts[instruction.arg]
-        if (
-            type(names) is tuple
-            and "key" in names
-            and {"min", "max", "sorted", "sort"} & {*code.co_names}
-        ):
-            return "key= is not supported. Write a loop that keeps the best so far."
-    if operation in ("BUILD_MAP", "BUILD_SET") and code is not outer:
-        return "only a list comprehension is supported."
+    if operation == "STORE_DEREF" and value in code.co_freevars and code.co_name != "<listcomp>":
+        return f"a generator or an inner function cannot set {value}. Write a for loop."
     return _OPERATIONS.get(operation)
 
 

@@ -57,14 +57,20 @@ def model_with(tmp_path):
     ("line", "advice"),
     [
         ("super().effect(s, t, w)", "Base.effect(self"),
-        ("s.n = sum(c.n for c in w.agents(Cow))", "list comprehension"),
-        ("s.friend = min(w.agents(Cow), key=lambda c: c.n)", "loop that keeps the best"),
+        ("again(c.n for c in w.agents(Cow))", "list comprehension"),
+        ("g = (n for n in PAIR); s.n = sum(g) + max(g)", "go, once, to"),
+        ("g = (n for n in PAIR); s.n = sum(next(g) for _ in PAIR)", "go, once, to"),
+        ("s.n = len(tuple(n for n in PAIR))", "list"),
+        ("n = 0; s.n = sum((n := m) for m in PAIR)", "cannot set n"),
+        ("s.friend = min(w.agents(Cow), key=lambda c: ('a', c.n))", "put str and str in order"),
+        ("s.friend = sorted(w.agents(Cow))[0]", "key=lambda"),
+        ("s.friend = min(w.agents(Cow), key=lambda c: c.m)", "no field 'm'"),
+        ("s.friend = min(w.agents(Cow), key=lambda: 0)", "do not fit"),
         ("s.n = s.n / 2", "Cow.n is declared as int, so it cannot hold float"),
         ("s.n = None", "Annotate it as int | None"),
         ("s.x2 = random.random()", "world.random"),
         ("s.x2 = np.random.normal()", "world.random"),
-        ("s.x2 = math.hypot(s.x, s.y)", "sqrt(dx * dx"),
-        ("s.x2 = round(s.x, 2)", "round(x * 100)"),
+        ("s.x2 = round(s.n, 2)", "give it a float"),
         ("s.x2 = np.sqrt(2.0)", "math module"),
         ("s.x2 = TABLE['a']", "A constant must be"),
         ("d = {1: 2}", "a dict"),
@@ -110,6 +116,7 @@ def test_a_refusal_is_short_and_gives_the_line(model_with, line, advice):
     ("line", "number", "advice"),
     [
         ("again(1)", 17, "calls itself"),
+        ("def each():\n            yield 1", LINE, "Return a list"),
         ("if s.n > 3: c = s\n        c.n = 0", LINE + 1, "c may be used before it is set"),
     ],
 )
@@ -185,6 +192,11 @@ def test_integers_do_not_wrap(model_with, line):
 def test_an_integer_is_not_rounded_where_python_keeps_it_whole(model_with, line):
     with pytest.raises(OverflowError, match="no equal float"):
         Simulation(model_with(line), compiled=True).run(5)
+
+
+def test_nan_is_not_sorted(model_with):
+    with pytest.raises(ValueError, match="NaN has no place"):
+        Simulation(model_with("s.x2 = sorted([1.0, math.nan])[0]"), compiled=True).run(5)
 
 
 def test_an_error_in_abandon_ends_the_method_that_set_it_off():
