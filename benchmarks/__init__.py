@@ -1,1 +1,1 @@
-"""Benchmarks. Run them from the top of a checkout: `python -m benchmarks.speed`."""
+"""Benchmarks. Run them from the top of a checkout: `python -m benchmarks.peers`."""

@@ -7,10 +7,14 @@ import sys
 import tempfile
 import time
 
+import click
+
 from evsim import Simulation
 from evsim.scenarios import sheep
 
 START = [sys.executable, "-m", "evsim", "run", "sheep", "--compiled", "--until", "1"]
+# A side, a first flock and the times to report at. The million grows from the paper's density.
+FLOCKS = {"long": (150, 5000, [300, 3000]), "million": (2080, 280_000, [50, 100, 130])}
 
 
 def seconds(command: list[str]) -> float:
@@ -34,18 +38,24 @@ def grow(side: int, flock: int, times: list[int]) -> None:
         )
 
 
-def main() -> None:
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(["start", *FLOCKS]))
+@click.option("--here", is_flag=True, hidden=True)
+def main(parts: tuple[str, ...], here: bool) -> None:
+    if here:
+        grow(*FLOCKS[parts[0]])
+        return
     with tempfile.TemporaryDirectory() as cache:
-        os.environ["EVSIM_CACHE_DIR"] = cache
-        print(f"Cold start: {seconds(START):.1f} s. Cached start: {seconds(START):.1f} s.")
-        for size in ("long", "large"):
-            subprocess.run([sys.executable, "-m", "benchmarks.compiled", size], check=True)
+        if not parts or "start" in parts:
+            os.environ["EVSIM_CACHE_DIR"] = cache
+            print(f"Cold start: {seconds(START):.1f} s. Cached start: {seconds(START):.1f} s.")
+        else:
+            seconds(START)  # Fills the cache, or the compiler's memory would count.
+        for name in FLOCKS:
+            if not parts or name in parts:
+                command = [sys.executable, "-m", "benchmarks.compiled", name, "--here"]
+                subprocess.run(command, check=True)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["long"]:
-        grow(150, 5000, [300, 3000])
-    elif sys.argv[1:] == ["large"]:
-        grow(2080, 280_000, [50, 100, 130])  # From the paper's starting density.
-    else:
-        main()
+    main()

@@ -35,7 +35,9 @@ def run_commands(block, briefly):
             # Installing and testing are what .ci/run does; a benchmark must at least exist.
             module = words[2]
             assert words[:2] == ["python", "-m"], command
-            assert module in ("pip", "pytest") or (ROOT / f"{module.replace('.', '/')}.py").exists()
+            path = ROOT / module.replace(".", "/")
+            files = path.with_suffix(".py"), path / "__main__.py"
+            assert module in ("pip", "pytest") or any(file.exists() for file in files), command
             continue
         if briefly and words[1] in ("run", "compare", "sweep"):
             words += ["--until", "3"]

@@ -6,6 +6,7 @@ a version with resources and one with stores.
 """
 
 import random
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from functools import cache, partial
 from math import log, sqrt
@@ -163,25 +164,38 @@ def salabim_day(seed: int) -> float:
     import salabim
 
     env, rng, stays = salabim.Environment(yieldless=False), random.Random(seed), []
-    places = [salabim.Resource(capacity=count, monitor=False) for count in COUNTS]
+    lines: list[deque[Any]] = [deque() for _ in PLACES]
+    idle: list[list[Any]] = [[] for _ in PLACES]
     lengths = services(rng)
 
-    class Patient(salabim.Component):
-        def process(self) -> Iterator[Any]:
-            came = env.now()
-            for place in route(rng):
-                yield self.request(places[place])
+    def join(place: int, patient: tuple[float, Iterator[int]]) -> None:
+        lines[place].append(patient)
+        if idle[place]:
+            idle[place].pop().activate()
+
+    class Server(salabim.Component):
+        def process(self, place: int) -> Iterator[Any]:
+            while True:
+                while not lines[place]:
+                    idle[place].append(self)
+                    yield self.passivate()
+                came, ahead = patient = lines[place].popleft()
                 yield self.hold(lengths[place]())
-                self.release()
-            if place != BAY:
-                stays.append(env.now() - came)
+                if (following := next(ahead, None)) is not None:
+                    join(following, patient)
+                elif place != BAY:
+                    stays.append(env.now() - came)
 
     class Source(salabim.Component):
         def process(self) -> Iterator[Any]:
             for gap in gaps(rng):
                 yield self.hold(gap)
-                Patient()
+                ahead = iter(route(rng))
+                join(next(ahead), (env.now(), ahead))
 
+    for place in PLACES:
+        for _ in range(COUNTS[place]):
+            Server(place=place)
     Source()
     env.run(till=UNTIL)
     return fmean(stays)

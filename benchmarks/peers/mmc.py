@@ -3,9 +3,11 @@
 
 SimPy has two versions. The usual one has a process for each customer, and a `Resource`. The faster
 one has a process for each server, and passes arrival times through a `Store`, as Cimba's does.
+salabim too has a process for each server, as making a component costs it more than a whole visit.
 """
 
 import random
+from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -102,21 +104,29 @@ def with_salabim(queue: Queue, seed: int, until: int) -> Answers:
 
     env = salabim.Environment(yieldless=False)
     draw, rate = random.Random(seed).expovariate, 1 / queue.service
-    servers, stays = salabim.Resource(capacity=queue.servers, monitor=False), []
+    line: deque[float] = deque()
+    idle, stays = [], []
 
-    class Visitor(salabim.Component):
+    class Clerk(salabim.Component):
         def process(self) -> Iterator[Any]:
-            came = env.now()
-            yield self.request(servers)
-            yield self.hold(draw(rate))
-            stays.append(env.now() - came)
+            while True:
+                while not line:
+                    idle.append(self)
+                    yield self.passivate()
+                came = line.popleft()
+                yield self.hold(draw(rate))
+                stays.append(env.now() - came)
 
     class Source(salabim.Component):
         def process(self) -> Iterator[Any]:
             while True:
                 yield self.hold(draw(1))
-                Visitor()
+                line.append(env.now())
+                if idle:
+                    idle.pop().activate()
 
+    for _ in range(queue.servers):
+        Clerk()
     Source()
     env.run(till=until)
     return {STAY: [fmean(stays)]}

@@ -119,5 +119,5 @@ def benchmark(title: str, side: int, flock: int, until: int) -> Benchmark:
     return Benchmark(title, until, partial(with_evsim, side, flock), peers)
 
 
-SHEEP = benchmark("Sheep", side=33, flock=70, until=100)
+SHEEP = benchmark("Sheep", side=33, flock=70, until=300)
 FLOCK = benchmark("50,000 sheep", side=460, flock=42_000, until=10)
