@@ -40,8 +40,8 @@ from numba.core.datamodel import models, register_default
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python
 from numba.core.typeconv import Conversion
-from numba.core.unsafe import eh
 
+from evsim.compiled.compiler.bytecode import read_function
 from evsim.compiled.compiler.handles import Meaning
 from evsim.compiled.compiler.inlining import Inliner
 from evsim.compiled.compiler.refusal import Refusal, at_line_of
@@ -349,7 +349,7 @@ class Unit:
     def _infer(self, function: Function) -> None:
         with self._blaming(function):
             instrumenter = self.planner.instrumenter(function.source)
-            code = compiler.run_frontend(function.source)
+            code = read_function(function.source)
             _prepare(code, function, instrumenter)
             if function.result is None:  # Without SSA, a variable keeps one type throughout.
                 code = ssa.reconstruct_ssa(code)
@@ -400,7 +400,6 @@ def _prepare(code: Any, function: Function, instrumenter: Instrumenter | None) -
     if function.result is None:
         inliner = Inliner(code)
         inliner.inline()
-        _drop_handlers(code)
         _drop_dead_branches(code, function, instrumenter)
         inliner.finish()
     if instrumenter:
@@ -455,21 +454,6 @@ def _as_constant(node: Any) -> Any:
     plain = value is None or type(value) in (bool, float)
     plain = plain or (type(value) is int and -(2**63) <= value < 2**63)
     return ir.Const(value if plain else _Constant(value), node.loc, use_literal_type=False)
-
-
-def _drop_handlers(code: Any) -> None:
-    """From Python 3.12, a comprehension has a handler that only raises again. `try` is refused."""
-    markers = (eh.mark_try_block, eh.end_try_block, eh.exception_check)
-    names = set()
-    for block in code.blocks.values():
-        for statement in block.find_insts(ir.Assign):
-            node = statement.value
-            if isinstance(node, ir.Global) and any(node.value is marker for marker in markers):
-                names.add(statement.target.name)
-            elif not (isinstance(node, ir.Expr) and node.op == "call" and node.func.name in names):
-                continue
-            statement.value = ir.Const(False, node.loc)
-    code._definitions = ir_utils.build_definitions(code.blocks)
 
 
 def _drop_dead_branches(code: Any, function: Function, instrumenter: Instrumenter | None) -> None:
@@ -560,6 +544,10 @@ class _TypingContext:
         plan = self._unit.plan("assignment", owner, name, value)
         return plan and typing.signature(types.none, owner, value)
 
+    def resolve_static_getitem(self, value: Type, index: Any) -> Any:
+        present = value.type if _is_tuple_or_none(value) else value
+        return self._numba.resolve_static_getitem(present, index)
+
     def resolve_setitem(self, *args: Type) -> Any:
         if self._unit.plan_call(operator.setitem, args):
             return typing.signature(types.none, *args)
@@ -649,6 +637,13 @@ class _Lower(lowering.Lower):
             if isinstance(left, types.BaseTuple):
                 self._check_exact([node.lhs], right)
                 self._check_exact([node.rhs], left)
+        elif node.op == "static_getitem" and _is_tuple_or_none(
+            kind := self.typeof(node.value.name)
+        ):
+            whole = self._emitter().cast(self.loadvar(node.value.name), kind, kind.type)
+            item = self.builder.extract_value(whole, node.index % len(kind.type))
+            self.incref(kind.type[node.index], item)
+            return self._emitter().cast(item, kind.type[node.index], result)
         plan, values = self._plan_for(node)
         return self._carry_out(plan, values(), result) if plan else super().lower_expr(result, node)
 
@@ -703,6 +698,10 @@ class _Lower(lowering.Lower):
 
     def _emitter(self) -> Emitter:
         return Emitter(self._unit, self.context, self.builder)
+
+
+def _is_tuple_or_none(kind: Type) -> bool:
+    return isinstance(kind, types.Optional) and isinstance(kind.type, types.BaseTuple)
 
 
 def _loses_digits(old: Type, new: Type) -> bool:

@@ -14,9 +14,10 @@ from itertools import count
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-from numba.core import analysis, compiler, ir, ir_utils, postproc
+from numba.core import analysis, ir, ir_utils, postproc
 
 from evsim.compiled.compiler import library
+from evsim.compiled.compiler.bytecode import read_function
 from evsim.compiled.compiler.refusal import Refusal, at_line_of
 
 Blocks = dict[int, Any]
@@ -39,8 +40,8 @@ _FUNCTION = (
     "sort. Define it at module level."
 )
 _GENERATOR = (
-    "a generator can only go, once, to a for loop, sum, any, all, min, max, sorted, list or next. "
-    "Write a list comprehension, in square brackets."
+    "a generator can only go, once, to a for loop, sum, any, all, min, max, sorted, list or next, "
+    "or be unpacked. Write a list comprehension, in square brackets."
 )
 
 
@@ -131,7 +132,7 @@ class Inliner:
         return statement if statement and self._makes_generator(statement.value) else None
 
     def _makes_generator(self, node: Any) -> bool:
-        function = self._origin(node.func) if _is(node, "call") else None
+        function: Any = self._origin(node.func) if _is(node, "call") else None
         return _is(function, "make_function") and bool(function.code.co_flags & CO_GENERATOR)
 
     def _copied(self, node: Any) -> Any:
@@ -161,6 +162,11 @@ class Inliner:
         with at_line_of(statement):
             if _is(node, "iternext") and (made := self._generator(node.value)):
                 self._join(label, statement, made)
+                return True
+            if _is(node, "exhaust_iter") and self._generator(node.value):  # As in `x, y = (...)`.
+                callee = self._before(label, statement, ir.Const(list, node.loc))
+                call = ir.Expr.call(callee, [node.value], (), node.loc)
+                node.value = self._before(label, statement, call)
                 return True
             if not _is(node, "call") or node.vararg or node.varkwarg:
                 return False
@@ -297,11 +303,13 @@ class Inliner:
         bound.apply_defaults()
         arguments, code = [*bound.arguments.values()], function.__code__
         ours, number = code.co_filename == library.__file__, next(self._numbers)
-        outer = dict(zip(code.co_freevars, closure, strict=True))
+        # Before Python 3.12, := in a comprehension sets a variable of the enclosing function.
+        shared = code.co_freevars if code.co_name == "<listcomp>" else ()
+        outer = dict(zip(shared, closure, strict=False))
         variables: dict[str, Any] = {}
 
         def rename(variable: Any, _: None) -> Any:
-            if (name := variable.name).partition(".")[0] in outer:  # Set by := in a comprehension.
+            if (name := variable.name).partition(".")[0] in outer:
                 return outer[name.partition(".")[0]]
             if name not in variables:
                 # The library's variables pass for temporary ones, which need no first value.
@@ -309,7 +317,7 @@ class Inliner:
                 variables[name] = self._scope.define(new, statement.loc if ours else variable.loc)
             return variables[name]
 
-        blocks = _relabel(self._tidy(compiler.run_frontend(function).blocks), self._numbers)
+        blocks = _relabel(self._tidy(read_function(function).blocks), self._numbers)
         ir_utils.visit_vars(blocks, rename, None)
         self._index(blocks)
         for _, each in _assignments(blocks):
@@ -394,7 +402,7 @@ def _assignments(blocks: Blocks) -> list[tuple[int, Any]]:
 
 def _copy(header: Any, item: Any) -> Iterator[Any]:
     """What a loop's header does besides asking its iterator, given an item or None at the end."""
-    absent = set()
+    absent: set[str] = set()
     for statement in header.body[:-1]:
         node = statement.value
         if _is(node, "pair_first") and item is not None:

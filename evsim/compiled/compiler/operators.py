@@ -94,7 +94,7 @@ class Operators:
         if callee is library.order_of:
             return self._library(callee, args)
         if callee is library.precedes:
-            return _ordering(op.lt, *args, sorting=True)
+            return _ordering(op.lt, args[0], args[1], sorting=True)
         if callee in _ORDER and self._checked and not all(map(is_number, args)):
             return _ordering(callee, *args)
         if args and all(map(is_number, args)):

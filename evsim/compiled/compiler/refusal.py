@@ -7,7 +7,7 @@ from typing import Any
 from numba.core import errors
 
 
-class Refusal(errors.TypingError):
+class Refusal(errors.TypingError):  # type: ignore[misc]
     """Code that cannot be compiled. Numba passes on only an error's text, so the text is marked."""
 
     def __init__(self, reason: str, place: tuple[str, int] | None = None) -> None:

@@ -50,6 +50,8 @@ def generators(self, s, t, w):
     keep(s, sum(a.n < limit for a in ants) + sum((a.id for a in ants), start=3))
     s.load = sum(w.random.random() * 10.0**a.n for a in ants for _ in range(a.n))
     s.load += sum((0.1 * a.id for a in ants), 7) + sum((a.n for a in ants), 0.1)
+    dx, dy = (w.random.normal(0, sd) for sd in (1, 0.5))
+    s.load += dx - dy
     s.mate = next((a for a in ants if w.random.random() < 0.3), None)
     keep(s, next(i for i in range(9) if i > limit) + max((a.n for a in ants), default=-1))
     keep(s, sum(any(b.n == a.n for b in ants if b is not a) for a in ants))
@@ -75,6 +77,25 @@ def loops_over_generators(self, s, t, w):
     for i in range(3):
         keep(s, min((a.gap(s) * i, -a.id, a) for a in ants)[2].id)
     keep_all(s, [max(ants, key=lambda b: b.gap(a)) for a in ants])
+
+
+def comprehensions(self, s, t, w):
+    for ant in w.near(s, Ant, 1):
+        keep(s, ant.id)
+    keep_all(s, [ant for ant in w.agents(Ant) if ant.n])
+    other = s
+
+    def gap(ant):
+        return other.gap(ant)
+
+    keep(s, sum([gap(other) for other in w.agents(Ant)]) + other.id)
+    groups = [[a for a in w.agents(Ant) if a.n == n] for n in range(4)]
+    keep_all(s, max(groups, key=len))
+    groups = [len(groups) for groups in groups]
+    keep(s, groups[s.n])
+    pair = min(((a.n, a.id, a) for a in w.near(s, Ant, 1)), default=None)
+    if pair is not None:
+        keep(s, pair[0] + pair[-1].id)
 
 
 def keys(self, s, t, w):
@@ -125,7 +146,9 @@ def build(*effects, ants=9, **options):
     return simulate(rows, *[Ant] * ants, space=Torus(6, 6), measures={"all": state}, **options)
 
 
-@pytest.mark.parametrize("effect", [generators, loops_over_generators, keys, sorting])
+@pytest.mark.parametrize(
+    "effect", [generators, loops_over_generators, comprehensions, keys, sorting]
+)
 def test_same_as_python(effect):
     result = both_ways(partial(build, effect), 40)
     assert len({repr(sample) for sample in result.series["all"]}) > 30
