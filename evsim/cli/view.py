@@ -63,9 +63,6 @@ def view(
 ) -> None:
     """Make a page that replays SCENARIO, or a run folder: space, ledger, measures and queue."""
     browse = sys.stdout.isatty() and not options.as_json if browse is None else browse
-    if options.compiled:
-        click.echo("The page watches each decision, so this run is not compiled.", err=True)
-        options = replace(options, compiled=False)
     folder = Path(options.scenario).expanduser()
     folder = folder.parent if folder.name == "run.json" else folder
     if folder.is_dir() and options.scenario.lower() not in bundled():
@@ -135,7 +132,7 @@ def _from_folder(
     try:
         with running():
             scenario, values = find_scenario(run, named, options.settings)
-        return repeat(run, stored, scenario, values, window, region, running)
+        return repeat(run, stored, scenario, values, window, region, options.compiled, running)
     except NotRepeatable as why:
         return from_trace(run, stored, window, str(why))
 
@@ -192,8 +189,10 @@ def _serve(
         every=options.every,
         until=window.until,
         region=window.region,
+        compiled=options.compiled,
     )
-    with shared.running_model_code(options.as_json, "setting up"):
+    label = "setting up and compiling" if options.compiled else "setting up"
+    with shared.running_model_code(options.as_json, label):
         live.start({})  # A mistake is reported here, and not first in the browser.
     server = Server(live, port)
     told = f"Serving {server.url} to whoever has that address on this machine. Ctrl-C stops it."

@@ -166,3 +166,20 @@ def test_the_browser_is_not_given_the_token_on_its_command_line(evsim, monkeypat
     printed = json.loads(evsim("view", "atm", "--live", "--open", "--json").stdout)["url"]
     ((url, text),) = opened.items()
     assert printed.partition("token=")[2] not in url and printed in text
+
+
+@pytest.mark.slow
+def test_compiled_is_honoured(evsim, pages):
+    options = ["sheep", "--until", "3", "--set", "side=6", "--set", "sheep=9"]
+    evsim("run", *options, "--out", "flock")
+    for subject in (options, ["flock"]):
+        assert "This run is compiled" in evsim("view", *subject, "--compiled").stdout
+    assert pages[0] == pages[1] and pages[0]["runs"][0]["compiled"]
+
+
+@pytest.mark.parametrize("mode", [[], ["--live"]])
+def test_a_model_that_does_not_compile_is_refused(evsim, mode):
+    options = ["airport", "--set", "agents=3", "--compiled"]
+    refused = evsim("view", *options, *mode)
+    assert refused.exit_code == 2 and "compiled" in refused.stderr
+    assert refused.stderr == evsim("run", *options).stderr

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evsim.engine.kernel.kernel import Kernel
-from evsim.engine.kernel.state import AgentState, Family, Rule
+from evsim.engine.interface import AnyKernel
+from evsim.engine.kernel.state import Family, Rule
 from evsim.files.privacy import LONGEST_PATH, without_folders
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError, add_context, suggest
@@ -78,12 +78,12 @@ def is_shown(field: str, rules: Sized) -> bool:
 class Catalog:
     """Numbers families and looks as they are met, and gives each to the page once."""
 
-    def __init__(self, kernel: Kernel, bodies: "Bodies | None") -> None:
+    def __init__(self, kernel: AnyKernel, bodies: "Bodies | None") -> None:
         self._kernel, self._matrix, self._bodies = kernel, kernel.matrix, bodies
         self._families: dict[Family, int] = {}
         self._looks: dict[tuple[Look, Family, float | None], int] = {}
         self._defaults: dict[Family, Look] = {}
-        self._styles: dict[Family, Look | Callable[[Any, Any], Look] | None] = {}
+        self.styles: dict[Family, Look | Callable[[Any, Any], Look] | None] = {}
         self._rows: dict[int, dict[str, Any]] = {}
         self._spans: dict[Rule, list[list[Any]]] = {}
         self._new: dict[str, list[Any]] = {"families": [], "looks": []}
@@ -99,9 +99,9 @@ class Catalog:
             style = next((looks[f.cls] for f in family.lineage if f.cls in looks), None)
             if style is None and self._bodies:
                 style = self._bodies.style(family)
-            self._styles[family], self._defaults[family] = style, self._default(family)
+            self.styles[family], self._defaults[family] = style, self._default(family)
             self._families[family] = len(self._families)
-            look = self._number(style if isinstance(style, Look) else Look(), family)
+            look = self.number(style if isinstance(style, Look) else Look(), family)
             defaults = family.fields.shared.items()
             values = {name: plain(v) for name, v in defaults if is_shown(name, family.levels)}
             self.default_looks[family], self.default_values[family] = look, values
@@ -123,24 +123,36 @@ class Catalog:
         elif present:
             spans.append([now, None])
 
-    def look(self, agent: AgentState) -> int:
+    def look(self, agent: Any) -> int:
         """Call it only while the world is read-only."""
-        style = self._styles[agent.family]
+        style = self.styles[agent.family]
         tracker = self._kernel.population.tracker
         zone = tracker.radius_of(agent.agent) if tracker else None
         if style is None or isinstance(style, Look):
             if zone is not None:
-                return self._number(style or Look(), agent.family, zone)
+                return self.number(style or Look(), agent.family, zone)
             return self.default_looks[agent.family]
         try:
             if not isinstance(look := style(agent.agent, self._kernel.world), Look):
                 raise ModelError(f"A function in looks must return a Look, not {look!r}.")
-            return self._number(look, agent.family, zone)
+            return self.number(look, agent.family, zone)
         except Exception as error:
             add_context(
                 error, f"in the look of {agent.agent!r} at time {self._kernel.world.now:.12g}"
             )
             raise
+
+    def number(self, look: Look, family: Family, zone: float | None = None) -> int:
+        if (number := self._looks.get((look, family, zone))) is None:
+            given = {name: value for name, value in asdict(look).items() if value is not None}
+            whole = asdict(self._defaults[family]) | given
+            if zone is not None:
+                whole |= {"zone": zone, "hidden": look.shape is None}
+            if self._bodies:
+                whole |= self._bodies.of_looks(family)
+            self._new["looks"].append(whole | {"colour": _hex(whole["colour"])})
+            number = self._looks[look, family, zone] = len(self._looks)
+        return number
 
     def take(self, time: Callable[[int | None], float | None]) -> dict[str, list[Any]]:
         """The families, looks and rows that the page does not have yet."""
@@ -166,9 +178,11 @@ class Catalog:
     def _default(self, family: Family) -> Look:
         space = self._matrix.model.space
         cells = space and math.ceil(space.width) * math.ceil(space.height)
-        points = (member.point() for member in family.members)
-        if not family.levels and cells == len({(point.x, point.y) for point in points}) > 1:
-            return Look(_GROUND, "cell")
+        population = self._kernel.population
+        if not family.levels and cells and 1 < cells <= population.count(family):
+            x, y = (population.values(family, axis) for axis in "xy")
+            if len(np.unique(x + 1j * y)) == cells:
+                return Look(_GROUND, "cell")
         # By its place in the matrix, so that it is the same on every engine.
         rows = self._matrix.model.matrix
         targets = [cls for row in rows for cls in row.families]
@@ -177,18 +191,6 @@ class Catalog:
         # With no space there is no heading, and an arrow has no room for an id.
         shapes = (_ACTIVE if space else ("circle",)) if family.levels else _PASSIVE
         return Look([*PALETTE][place % len(PALETTE)], shapes[place % len(shapes)])
-
-    def _number(self, look: Look, family: Family, zone: float | None = None) -> int:
-        if (number := self._looks.get((look, family, zone))) is None:
-            given = {name: value for name, value in asdict(look).items() if value is not None}
-            whole = asdict(self._defaults[family]) | given
-            if zone is not None:
-                whole |= {"zone": zone, "hidden": look.shape is None}
-            if self._bodies:
-                whole |= self._bodies.of_looks(family)
-            self._new["looks"].append(whole | {"colour": _hex(whole["colour"])})
-            number = self._looks[look, family, zone] = len(self._looks)
-        return number
 
 
 def _hex(colour: str) -> str:

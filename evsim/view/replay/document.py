@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from heapq import nsmallest
 from math import inf
 from typing import Any
+
+import numpy as np
 
 from evsim.engine.settings import Schedule, schedule_text
 from evsim.engine.time.length import check_steps
@@ -16,7 +17,9 @@ from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung
 from evsim.version import __version__
+from evsim.view.replay.poller import Poller
 from evsim.view.replay.recorder import Recorder
+from evsim.view.replay.recording import Recording
 from evsim.view.replay.shown import Region
 
 PAGE_FORMAT = 1
@@ -24,6 +27,14 @@ MOST_EVENTS = 400_000  # Records and decisions, over all the engines of a page.
 MOST_KEYS = 3_000_000  # Of bodies' tracks, likewise.
 MOST_AGENTS = 30_000
 MOST_SAMPLES = 100_000
+COMPILED = (
+    "This run is compiled, so the page has no “why?”, pending events, reservations or order of "
+    "waiters. Without --compiled it has them, and the run is the same."
+)
+COMPILED_CROWD = (
+    "This run is compiled and large, so the page has no ledger, “why?” or pending events. Without "
+    "--compiled it has them in a close view, and the run is the same."
+)
 
 
 class TooLarge(EvsimError):
@@ -81,17 +92,29 @@ def describe_engine(
 ) -> dict[str, Any]:
     rung = Rung(engine, effects, schedule=schedule_text(schedule))
     settings = {"engine": engine, "effects": effects, "step": step, "seed": seed}
-    return {"label": str(rung), **settings, "schedule": rung.schedule, "chunks": []}
+    kept = {"compiled": False, "has_events": True, "chunks": []}
+    return {"label": str(rung), **settings, "schedule": rung.schedule, **kept}
 
 
 def describe_simulation(simulation: Simulation) -> dict[str, Any]:
     chosen = simulation._evsim.settings
     step = chosen.step and to_time(chosen.step)
-    return describe_engine(chosen.engine, chosen.effects, step, chosen.seed, chosen.schedule)
+    told = describe_engine(chosen.engine, chosen.effects, step, chosen.seed, chosen.schedule)
+    return told | {"compiled": simulation._evsim.compiled, "has_events": has_events(simulation)}
 
 
-def warnings_of(simulations: Sequence[Simulation]) -> list[str]:
-    return [
+def has_events(simulation: Simulation) -> bool:
+    """A compiled run's are read from its trace."""
+    return not simulation._evsim.compiled or simulation._evsim.settings.trace
+
+
+def recorder_of(simulation: Simulation, horizon: float) -> Recording:
+    return (Poller if simulation._evsim.compiled else Recorder)(simulation, horizon)
+
+
+def notices_of(simulations: Sequence[Simulation]) -> list[str]:
+    missing = COMPILED if all(map(has_events, simulations)) else COMPILED_CROWD
+    return [missing] * simulations[0]._evsim.compiled + [
         f"On {describe_simulation(simulation)['label']}: {text}" if len(simulations) > 1 else text
         for simulation in simulations
         for text in simulation._evsim.warnings().values()
@@ -114,13 +137,13 @@ def record(
         raise TooLarge(f"That is too many samples for a page. Add --every {every:.3g}.")
     for simulation in simulations:
         check_steps(simulation._evsim.settings, last)
-    recorders: list[Recorder] = []
+    recorders: list[Recording] = []
     try:
         for simulation in simulations:
             with simulation._evsim.pausing_on_ctrl_c():
                 simulation._evsim.advance(first)
             _check_crowd(simulation, window.region)
-            recorders.append(Recorder(simulation, window.until))
+            recorders.append(recorder_of(simulation, window.until))
             recorders[-1].on_sample = on_sample
             recorders[-1].watch(window.region)
         _run(recorders, first, last)
@@ -128,7 +151,7 @@ def record(
         for simulation, recorder in zip(simulations, recorders, strict=False):
             run = describe_simulation(simulation) | {"chunks": [recorder.take()]}
             document["runs"].append(run)
-        document["notices"] += warnings_of(simulations)
+        document["notices"] += notices_of(simulations)
     for simulation in simulations:
         simulation._evsim.kernel.errors.raise_first()
 
@@ -137,7 +160,7 @@ def note_early_stop(document: dict[str, Any], why: str) -> None:
     document["notices"].insert(0, f"The run stopped early. {why}")
 
 
-def _run(recorders: list[Recorder], first: int, last: int) -> None:
+def _run(recorders: list[Recording], first: int, last: int) -> None:
     for recorder in recorders:
         recorder.limit = MOST_EVENTS // len(recorders)
         recorder.key_limit = MOST_KEYS // len(recorders)
@@ -161,15 +184,13 @@ def _run(recorders: list[Recorder], first: int, last: int) -> None:
 
 def middle(simulation: Simulation, region: Region | None, most: int) -> Region | None:
     """The region, or if it holds more than `most` agents, a part round its centre that does not."""
-    matrix = simulation._evsim.kernel.matrix
-    agents, space = matrix.family(Agent).members, matrix.model.space
-    if len(agents) <= most or space is None:
+    world, space = simulation.world, simulation._evsim.kernel.matrix.model.space
+    if world.count(Agent) <= most or space is None:
         return region
     x0, y0, x1, y1 = region or (0, 0, space.width, space.height)
     x, y, width, height = (x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2
-    points = (agent.point() for agent in agents)
-    shares = [max(abs(p.x - x) / width, abs(p.y - y) / height) for p in points]
-    share = nsmallest(most + 1, shares)[-1]
+    across, up = abs(world.values(Agent, "x") - x), abs(world.values(Agent, "y") - y)
+    share = float(np.partition(np.maximum(across / width, up / height), most)[most])
     if share > 1:
         return region
     share = max(0.95 * share, 1e-6)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from evsim.engine.settings import ENGINES
@@ -11,16 +12,19 @@ from evsim.engine.time.ticks import TICKS, to_ticks
 from evsim.files.formats import as_text
 from evsim.loading.parameters import Parameter, change_settings
 from evsim.loading.scenario import Scenario
+from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError, ModelError, suggest
+from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung, named_rungs
 from evsim.study.failure import explain_error
 from evsim.view.replay import document
-from evsim.view.replay.recorder import Recorder
-from evsim.view.replay.shown import Region
+from evsim.view.replay.frames import Frames
+from evsim.view.replay.recording import Recording
+from evsim.view.replay.shown import NOWHERE, Region
 
 SLICE = 0.25  # Seconds of running for one request.
-MOST_WATCHED = 4000  # Agents in the region, when it is chosen.
+MOST_WATCHED = 4000  # Agents whose events are recorded, when their region is chosen.
 MOST_BODIES = 10_000  # The same in an Environment, where watching is cheap beside the physics.
 _SCHEDULED = ("naive:fixed", "naive:by_family", "naive:synchronous", "event:poisson")
 _UNSET: Any = object()
@@ -39,10 +43,13 @@ class Live:
     every: float
     until: float
     region: Region | None
+    compiled: bool = False
     token: str = ""
     _session: int = field(default=0, init=False)
     _simulations: list[Simulation] = field(default_factory=list, init=False)
-    _recorders: list[Recorder] = field(default_factory=list, init=False)
+    _recorders: list[Recording] = field(default_factory=list, init=False)
+    _frames: list[Frames] = field(default_factory=list, init=False)
+    _next_frame: int | None = field(default=None, init=False)  # None while all is recorded.
     _asked: Region | None = field(default=_UNSET, init=False)
     _stride: int = field(default=1, init=False)  # Ticks between two looks at the wall clock.
 
@@ -62,6 +69,7 @@ class Live:
                 "effects": self.effects,
                 "seed": self.seed,
                 "step": self.step,
+                "every": self.every,
                 "region": self.region,
             },
         }
@@ -81,10 +89,12 @@ class Live:
         seed, step = request.get("seed", self.seed), request.get("step", self.step)
         document.check_sides(rungs)
         model = self.scenario.build(values)
-        runs = [rung.simulate(model, seed, step, every=self.every) for rung in rungs]
+        runs = [self._simulate(rung, model, seed, step) for rung in rungs]
         for run in runs:
             check_length(run._evsim.settings, to_ticks(self.until, "until"))
-        self._simulations, self._recorders = runs, [Recorder(run, self.until) for run in runs]
+        recorders = [document.recorder_of(run, self.until) for run in runs]
+        self._simulations, self._recorders = runs, recorders
+        self._frames, self._next_frame = [*map(Frames, recorders)], None
         self.values, self.rungs, self.seed, self.step = values, rungs, seed, step
         self._session, self._asked, self._stride = self._session + 1, _UNSET, TICKS // 100
         return self.describe()
@@ -100,10 +110,21 @@ class Live:
         except Exception as error:
             errors.append(explain_error(error))
         return {
-            "chunks": [recorder.take() for recorder in self._recorders],
-            "notices": [*errors, *document.warnings_of(self._simulations)],
+            "chunks": [
+                recorder.take() | {"frames": frames.take()}
+                for recorder, frames in zip(self._recorders, self._frames, strict=True)
+            ],
+            "notices": [*errors, *document.notices_of(self._simulations)],
             "stopped": bool(errors),
         }
+
+    def _simulate(self, rung: Rung, model: Model, seed: int, step: float) -> Simulation:
+        """A compiled run needs a trace for its events, but a crowd's would soon fill the disk."""
+        make = partial(rung.simulate, model, seed, step, every=self.every, compiled=self.compiled)
+        if self.compiled and model.space is None:
+            return make(trace=True)
+        run = make()
+        return make(trace=True) if self.compiled and run.world.count(Agent) <= MOST_WATCHED else run
 
     def _subscribe(self, measures: Sequence[str] | None, region: Any) -> None:
         model = self._simulations[0]._evsim.kernel.matrix.model
@@ -113,27 +134,58 @@ class Live:
         region = None if region is None else document.check_region(region, model)
         for recorder in self._recorders:
             recorder.measures = [*(model.measures if measures is None else measures)]
-        most = MOST_BODIES if self._simulations[0]._evsim.kernel.population.motion else MOST_WATCHED
-        crowded = any(len(r.shown.agents) > 2 * most for r in self._recorders)
-        if region != self._asked or (crowded and model.space):
-            self._asked = region
-            for simulation in self._simulations:
-                region = document.middle(simulation, region, most)
+        if model.space is None and region == self._asked:
+            return
+        most = MOST_WATCHED if self._frames[0].draws or not model.space else MOST_BODIES
+        crowded = any(recorder.watched > 2 * most for recorder in self._recorders)
+        thinned = self._recorders[0].region is not None and self._all_fits()
+        if region != self._asked or crowded or thinned:
+            first, self._asked = self._asked is _UNSET, region
+            region = self._recorded_part(region, most)
             for recorder in self._recorders:
-                recorder.watch(region)
+                if first or region != recorder.region:
+                    recorder.watch(region)
+            now = self._recorders[0].tick
+            self._next_frame = None if region is None else self._next_frame or now + 1
+
+    def _all_fits(self) -> bool:
+        return self._frames[0].draws and all(
+            document.has_events(run) and run.world.count(Agent) <= MOST_WATCHED
+            for run in self._simulations
+        )
+
+    def _recorded_part(self, in_view: Region | None, most: int) -> Region | None:
+        if self._all_fits():
+            return None
+        if not all(map(document.has_events, self._simulations)):
+            return NOWHERE
+        region = in_view
+        for simulation in self._simulations:
+            region = document.middle(simulation, region, most)
+        return NOWHERE if region != in_view and self._frames[0].draws else region
 
     def _run(self, until: int) -> None:
         deadline = time.monotonic() + SLICE
         tick = max(recorder.tick for recorder in self._recorders)
+        every = self._simulations[0]._evsim.settings.every
+        if self._next_frame and self._frames[0].draws:  # The page plays only up to a frame.
+            until += -until % every + 1
         while True:
-            before, goal = time.monotonic(), max(min(tick + self._stride, until), tick)
+            before, stride_end = time.monotonic(), tick + self._stride
+            goal = max(min(stride_end, until, self._next_frame or until), tick)
             for recorder in self._recorders:
                 recorder.advance(goal)
+            if goal == self._next_frame:
+                for frames in self._frames:
+                    frames.read()
+                self._next_frame = goal + -goal % every + 1
             now, tick = time.monotonic(), goal
             if tick >= until:
                 return
-            quick = now - before < SLICE / 8
-            self._stride = 2 * self._stride if quick else max(self._stride // 2, TICKS // 10**6)
+            if now - before >= SLICE / 8:
+                self._stride = max(self._stride // 2, TICKS // 10**6)
+            elif goal == stride_end:
+                self._stride *= 2
             if now > deadline:
                 return
 

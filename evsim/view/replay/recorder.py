@@ -1,9 +1,7 @@
-"""Recording a run as the chunks that FORMAT.md describes."""
+"""Recording a plain run, whose kernel tells of each event, as the chunks of FORMAT.md."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import count
-from math import floor, inf, log10
 from typing import Any
 
 from evsim.engine.history.records import Record, record_values, stored_record
@@ -12,46 +10,34 @@ from evsim.engine.kernel.queue import rank_of
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
-from evsim.engine.output.sampling import sample
 from evsim.engine.processes.linear import crossing
 from evsim.engine.processes.timers import Timer
 from evsim.engine.processes.updates import updates
-from evsim.engine.time.ticks import to_time
 from evsim.engine.tracing.explanation import ACTIONS, REASONS, Explanation
 from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
 from evsim.study.explain.explanation import kernel_of
-from evsim.view.replay.catalog import Catalog, plain
+from evsim.view.replay.catalog import Catalog
+from evsim.view.replay.recording import Recording
 from evsim.view.replay.records import overlaps, page_record
 from evsim.view.replay.shown import Region, ShownAgents
 
 _MOST_ALIKE = 12  # Candidates of one row with one reason.
 
 
-class Recorder(Observer):
-    """Drives a simulation from where it stands, and notes what happens in a region."""
-
+class Recorder(Recording, Observer):
     def __init__(self, simulation: Simulation, horizon: float) -> None:
-        self._simulation = simulation
+        super().__init__(simulation, horizon)
         self._kernel = kernel = kernel_of(simulation)
-        self._clock = kernel.clock
-        self._digits = max(6 - floor(log10(horizon or 1)), 3) + 2
-        self._from = self._clock.tick
-        self._next_sample = self._from + -self._from % simulation._evsim.settings.every
         self._bodies = None
         if kernel.population.motion is not None:
             from evsim.view.replay.bodies import Bodies
 
             self._bodies = Bodies(simulation.world, horizon, self._digits, self.time)
-        self._catalog = Catalog(kernel, self._bodies)
-        self.shown = ShownAgents(kernel, self._catalog, self.time, self._bodies)
-        self.measures = [*simulation._evsim.measures]
-        self.limit: float = inf  # Of records and decisions in a chunk.
-        self.key_limit: float = inf
-        self.on_sample: Callable[[dict[str, Any]], None] | None = None
+        self.catalog = Catalog(kernel, self._bodies)
+        self.shown = ShownAgents(kernel, self.catalog, self.time, self._bodies)
         self._tables: dict[str, list[Any]] = defaultdict(list)
-        self._series: list[dict[str, Any]] = []
         self._open: dict[OpenRecord, int | None] = {}  # With the end of their patience.
         self._sent: dict[OpenRecord, Record] = {}  # Those of them that the page has as they are.
         self._reserved: dict[OpenRecord, list[list[Any]]] = {}
@@ -64,8 +50,8 @@ class Recorder(Observer):
         self._set_before = kernel.activation.pending()
 
     @property
-    def tick(self) -> int:
-        return self._clock.tick
+    def watched(self) -> int:
+        return len(self.shown.agents)
 
     @property
     def full(self) -> bool:
@@ -75,12 +61,8 @@ class Recorder(Observer):
     def full_of_keys(self) -> bool:
         return self._bodies is not None and self._bodies.tracks.size >= self.key_limit
 
-    def time(self, tick: int | None) -> float | None:
-        return None if tick is None else self._round(to_time(tick))
-
     def watch(self, region: Region | None) -> None:
-        """From now on, follow the agents in this region, or all of them."""
-        self.shown.region = region
+        self.region = self.shown.region = region
         for agent in self._kernel.matrix.family(Agent).members:
             self.moved(agent)
         for tick, phase, _, event in self._set_before:
@@ -89,9 +71,7 @@ class Recorder(Observer):
         self._set_before = []
 
     def advance(self, until: int) -> bool:
-        """Run to the tick `until`. False if the chunk became full first."""
-        simulation = self._simulation
-        measures = {name: simulation._evsim.measures[name] for name in self.measures}
+        simulation = self.simulation
         with simulation._evsim.pausing_on_ctrl_c():
             while True:
                 goal = min(self._next_sample, until)
@@ -101,10 +81,7 @@ class Recorder(Observer):
                 if self.full:
                     return False
                 if self._clock.tick >= self._next_sample:
-                    self._series.append(sample(simulation.world, measures))
-                    if self.on_sample:
-                        self.on_sample(self._series[-1])
-                    self._next_sample += simulation._evsim.settings.every
+                    self._sample()
                     self.shown.all_changed()
                     if self._bodies:
                         self._bodies.sample_fields()
@@ -112,26 +89,16 @@ class Recorder(Observer):
                     return True
 
     def take(self) -> dict[str, Any]:
-        """The chunk since the last."""
         self.leaving_instant()
         for record in self._open:
             if record not in self._sent:
                 self._sent[record] = self._write(record)
-        chunk: dict[str, Any] = {
-            "from": self.time(self._from),
-            "to": self.time(self._clock.tick),
-            "region": self.shown.region,
-            **{name: self._tables[name] for name in ("records", "decisions", "queue")},
-            **self.shown.take(),
-            **self._catalog.take(self.time),
-            **overlaps([*self._closed, *map(self._sent.__getitem__, self._open)], self._round),
-            "series": {
-                name: [plain(row[name]) if name != "time" else row[name] for row in self._series]
-                for name in (self._series[0] if self._series else ["time"])
-            },
-        }
-        self._from, self._tables = self._clock.tick, defaultdict(list)
-        self._closed, self._series = [], []
+        chunk = self._close_chunk(
+            {name: self._tables[name] for name in ("records", "decisions", "queue")}
+            | self.shown.take()
+            | overlaps([*self._closed, *map(self._sent.__getitem__, self._open)], self._round)
+        )
+        self._tables, self._closed = defaultdict(list), []
         self._pending = {each: row for each, row in self._pending.items() if row[-1] > chunk["to"]}
         return chunk
 
@@ -197,7 +164,7 @@ class Recorder(Observer):
             del self._open[record]
 
     def rule_reassigned(self, rule: Rule) -> None:
-        self._catalog.note_row(rule)
+        self.catalog.note_row(rule)
 
     def process_scheduled(self, event: Any, tick: int) -> None:
         is_timer, fired = isinstance(event, Timer), self._clock.round(tick)
@@ -272,12 +239,6 @@ class Recorder(Observer):
         )
         self._tables["records"].append(row)
         return public
-
-    def _round(self, time: float | None) -> float | None:
-        if time is None:
-            return None
-        time = round(time, self._digits)
-        return int(time) if time.is_integer() else time
 
     def _timer_name(self, timer: Timer) -> str:
         if timer.function is crossing:

@@ -87,6 +87,7 @@ def repeat(
     values: dict[str, Any],
     window: document.Window,
     region: str | None,
+    compiled: bool,
     running: Callable[[str, Callable[[], float]], AbstractContextManager[None]],
 ) -> dict[str, Any]:
     """The document of the same run, made again and checked against the stored one.
@@ -102,8 +103,10 @@ def repeat(
     try:
         with running("setting up", lambda: 0):
             model = scenario.build(values)
-            simulation = Simulation(model, **settings, trace=True)
+            simulation = Simulation(model, **settings, trace=True, compiled=compiled)
     except Exception as error:
+        if compiled:  # Most likely it does not compile, and that is for the reader to hear.
+            raise
         raise failed(error) from None
     if region is not None:
         window = replace(window, region=document.check_region(region, model))

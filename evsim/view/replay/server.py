@@ -1,6 +1,5 @@
 """The server of live mode. It listens on this machine only, and answers only to its token."""
 
-import json
 import secrets
 import sys
 import webbrowser
@@ -19,10 +18,13 @@ from evsim.files.formats import from_json, to_json
 from evsim.files.writing import write_text
 from evsim.model.errors import EvsimError
 from evsim.study.failure import explain_error
+from evsim.view.replay.frames import pack
 from evsim.view.replay.live import Live
 from evsim.view.replay.page import render
 
 HOST = "127.0.0.1"
+_HTML, _JSON = "text/html; charset=utf-8", "application/json; charset=utf-8"
+_BINARY = "application/octet-stream"
 _MOST_BYTES = 2**20  # In a request.
 # What each field of a request is: its name for people, its type, and that of its items.
 _FIELDS: dict[str, tuple[str, Any, Any]] = {
@@ -46,7 +48,7 @@ class Server(ThreadingHTTPServer):
             raise EvsimError(f"Cannot listen on port {port}. {error.strerror}.") from None
         self.live, live.token = live, secrets.token_urlsafe()
         self.url = f"http://{HOST}:{self.server_port}/?token={live.token}"
-        self.jobs: SimpleQueue[tuple[str, Any, Future[tuple[int, str]]] | None] = SimpleQueue()
+        self.jobs: SimpleQueue[tuple[str, Any, Future[tuple[int, bytes]]] | None] = SimpleQueue()
 
     def serve(self) -> None:
         """Until `stop` or Ctrl-C."""
@@ -71,14 +73,14 @@ class Server(ThreadingHTTPServer):
             webbrowser.open(file.as_uri())
             yield
 
-    def _answer(self, path: str, request: Any) -> tuple[int, str]:
+    def _answer(self, path: str, request: Any) -> tuple[int, bytes]:
         if path == "/":
-            return 200, render(self.live.describe())
+            return 200, render(self.live.describe()).encode()
         try:
             action = self.live.start if path == "/start" else self.live.advance
-            return 200, json.dumps(action(request), separators=(",", ":"))
+            return 200, pack(action(request))
         except Exception as error:
-            return 400, to_json({"error": explain_error(error)})
+            return 400, to_json({"error": explain_error(error)}).encode()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -90,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._is_allowed(parse_qs(query).get("token", [""])[0]):
             return
         if path == "/":
-            self._pass_on("/", None, "text/html")
+            self._pass_on("/", None, _HTML)
         else:
             self._refuse(404, "There is only the page, at /.")
 
@@ -108,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, (words, kind, item) in _FIELDS.items():
             if name in request and not _is(request[name], kind, item):
                 return self._refuse(400, f"In a request, {name} is {words}.")
-        self._pass_on(self.path, request, "application/json")
+        self._pass_on(self.path, request, _JSON if self.path == "/start" else _BINARY)
 
     def log_message(self, format: str, *args: Any) -> None:
         """The terminal is for the model's own prints."""
@@ -123,17 +125,16 @@ class _Handler(BaseHTTPRequestHandler):
         return allowed
 
     def _pass_on(self, path: str, request: Any, kind: str) -> None:
-        self.server.jobs.put((path, request, reply := Future[tuple[int, str]]()))
+        self.server.jobs.put((path, request, reply := Future[tuple[int, bytes]]()))
         self._send(*reply.result(), kind)
 
     def _refuse(self, status: int, reason: str) -> None:
-        self._send(status, to_json({"error": reason}), "application/json")
+        self._send(status, to_json({"error": reason}).encode(), _JSON)
 
-    def _send(self, status: int, text: str, kind: str) -> None:
-        body = text.encode()
+    def _send(self, status: int, body: bytes, kind: str) -> None:
         with suppress(ConnectionError):  # The tab was closed.
             self.send_response(status)
-            self.send_header("Content-Type", f"{kind}; charset=utf-8")
+            self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Cache-Control", "no-store")
             self.send_header("Referrer-Policy", "no-referrer")

@@ -12,12 +12,14 @@ from evsim.engine.kernel.state import AgentState, Family, OpenRecord
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.read_only import read_only
 from evsim.model.agent import Agent
+from evsim.model.space import Space
 from evsim.view.replay.catalog import Catalog, is_shown, plain
 
 if TYPE_CHECKING:
     from evsim.view.replay.bodies import Bodies
 
 Region = tuple[float, float, float, float]  # x0, y0, x1, y1.
+NOWHERE: Region = (-2, -2, -1, -1)
 
 # Nothing tells of a change to a field, so fields are read. After an instant, those of its
 # participants are. Everybody's are at each sample, and whenever that costs at most this many reads
@@ -49,10 +51,8 @@ class ShownAgents:
         self._bodies = bodies
         self._reads_per_event = 1 if bodies else _READS_PER_EVENT
         self._kernel, self._clock, self._catalog, self._time = kernel, kernel.clock, catalog, time
-        self._space = space = kernel.matrix.model.space
-        self._digits = (
-            2 if space is None else max(2, 3 - floor(log10(min(space.width, space.height))))
-        )
+        self._space = kernel.matrix.model.space
+        self._digits = place_digits(self._space)
         self.region: Region | None = None
         self.agents: dict[AgentState, ShownAgent] = {}
         self._changed: dict[AgentState, None] = {}
@@ -181,9 +181,7 @@ class ShownAgents:
     def _note_pose(self, agent: AgentState, shown: ShownAgent) -> None:
         if self._bodies and self._bodies.follows(agent):
             return
-        heading = plain(agent.agent.heading)
-        turned = round(remainder(heading, 2 * pi), 2) if isinstance(heading, int | float) else 0
-        point = agent.point()
+        point, turned = agent.point(), shown_heading(agent.agent.heading)
         pose, now = (point.x, point.y, turned), self._clock.tick
         if pose != shown.pose and not shown.part and self._space is not None:
             span = shown.glide if shown.glide and shown.pose else (now, now)
@@ -191,6 +189,15 @@ class ShownAgents:
             self._tables["moves"].append([agent.id, *map(self._time, span), *place, turned])
             shown.since = max(shown.since, span[0])
         shown.pose, shown.glide = pose, None
+
+
+def place_digits(space: Space | None) -> int:
+    return 2 if space is None else max(2, 3 - floor(log10(min(space.width, space.height))))
+
+
+def shown_heading(heading: Any) -> float:
+    heading = plain(heading)
+    return round(remainder(heading, 2 * pi), 2) if isinstance(heading, int | float) else 0
 
 
 def _is_inside(point: Any, region: Region) -> bool:

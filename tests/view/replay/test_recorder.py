@@ -168,7 +168,7 @@ def served():
         text = body if isinstance(body, str) else json.dumps(body)
         connection.request(method, path, text, {"X-Evsim-Token": server.live.token} | headers)
         reply = connection.getresponse()
-        text = reply.read().decode()
+        text = reply.read().partition(b"\0")[0].decode()
         assert reply.status == 200 or server.live.token not in text
         return reply.status, json.loads(text)
 
@@ -189,7 +189,10 @@ def test_live_follows_what_is_subscribed(served, monkeypatch):
     expected = Simulation(sheep.model(sheep=40), seed=2).run(6).series["sheep"]
     assert [n for c in chunks for n in c["series"].get("sheep", [])] == expected
     assert not any("grass" in c["series"] for c in chunks)
-    assert 100 < len(replayed(chunks)) < 260 and chunks[0]["region"]
+    assert replayed(chunks) == {}
+    assert [frame["at"] for c in chunks for frame in c["frames"]] == [*range(7)]
+    chunks += served("/advance", request | {"until": 7, "region": [0, 0, 10, 10]})[1]["chunks"][1:]
+    assert 100 < len(replayed(chunks)) < 200
 
 
 def test_live_refuses_mistakes_and_strangers(served):

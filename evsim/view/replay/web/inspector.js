@@ -6,7 +6,7 @@ import { clamp, lastAt } from "evsim/lists.js";
 import { chip } from "evsim/matrix.js";
 import { change, chosenRun, explain, goTo, select, state } from "evsim/state.js";
 import { writeWhy } from "evsim/why.js";
-import { behaviours, count, doing, number, part, when } from "evsim/words.js";
+import { behaviours, count, doing, noEvents, number, part, when } from "evsim/words.js";
 
 const PAGE = 8; // Lines of history.
 let [listed, lines] = [null, []];
@@ -19,7 +19,8 @@ export function wireInspector() {
   find.onkeydown = ({ key }) => {
     if (key !== "Enter") return;
     const id = Number(find.value.match(/(\d+)\s*$/)?.[1]);
-    const side = [state.side, ...state.runs.keys()].find((n) => state.runs[n].agents.has(id));
+    const knows = (run) => run.agents.has(id) || run.memberAt(id, state.time);
+    const side = [state.side, ...state.runs.keys()].find((n) => knows(state.runs[n]));
     if (side === undefined) {
       find.setCustomValidity(`No agent on this page has the id “${find.value}”.`);
       find.reportValidity();
@@ -118,7 +119,10 @@ function writeHistory(run, agent) {
       },
       `${count(more)} ${label}`,
     );
-  fill(byId("history"), `${key} ${current} ${first}`, () => [
+  const partly = run.regions.some(({ region }) => region);
+  const nothing = partly ? "None is recorded." : "It takes part in nothing.";
+  const empty = run.hasEventsAt(state.time) ? nothing : noEvents(run);
+  fill(byId("history"), `${key} ${current} ${first} ${empty}`, () => [
     turn(-PAGE, first, "earlier"),
     h(
       "table.list",
@@ -126,7 +130,7 @@ function writeHistory(run, agent) {
       lines.slice(first, first + PAGE).map((item, i) => line(run, item, first + i, current)),
     ),
     turn(PAGE, lines.length - first - PAGE, "later"),
-    !lines.length && h("p.quiet", null, "It takes part in nothing."),
+    !lines.length && h("p.quiet", null, empty),
   ]);
 }
 
@@ -163,15 +167,20 @@ export function writeInspector() {
   const run = chosenRun();
   const agent = run.agents.get(state.agent);
   const presence = agent?.presenceAt(time);
-  const look = presence && run.looks[agent.lookAt(time, presence)];
+  const member = run.memberAt(state.agent, time);
+  const look = run.looks[presence ? agent.lookAt(time, presence) : member?.look];
   const name = run.name(state.agent, time);
   fill(byId("agent-name"), JSON.stringify([name, look]), () => [look && lookSwatch(look), name]);
   setText(byId("doing"), doing(run, state.agent, time));
-  const pose = presence && agent.poseAt(time);
-  const fields = [...(presence ? agent.fieldsAt(time, presence) : [])];
+  const pose = presence ? agent.poseAt(time) : member?.pose;
+  const readAt = presence ? run.readingOf(agent, time) : member && run.frameAt(time).at;
+  const unread = Number.isNaN(readAt);
+  const fields = presence && !unread ? [...agent.fieldsAt(time, presence)] : (member?.fields ?? []);
+  const note = unread ? "It lived too briefly to be read." : `As read at ${when(readAt ?? 0)}.`;
+  setText(byId("read-at"), readAt === null ? "" : note);
   // A body's own fields would drown the model's, so they are folded away. Tags are the model's.
   const isBuiltIn = ([field, value]) =>
-    presence.family.built_in?.includes(field) && (field !== "tags" || value === "()");
+    presence?.family.built_in?.includes(field) && (field !== "tags" || value === "()");
   writeFields("fields", [...fields.filter((field) => !isBuiltIn(field)), ...placeOf(run, pose)]);
   writeFields("body-fields", fields.filter(isBuiltIn));
   byId("built-in").hidden = !fields.some(isBuiltIn);

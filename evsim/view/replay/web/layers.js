@@ -1,6 +1,6 @@
 // The space's picture, as layers from the bottom up. Each is given the pen and the scene:
-// `{run, time, layout, marks}`, where `layout` is a Plane, an Environment or a Diagram and `marks`
-// are its agents.
+// `{run, time, layout, marks, crowd}`, where `layout` is a Plane, an Environment or a Diagram,
+// `marks` are its agents, and a Plane's `crowd` has those that are known only from frames.
 
 import { REASONS } from "evsim/format.js";
 import { INK, SELECTED, colourOf, font, stroke, write } from "evsim/palette.js";
@@ -10,7 +10,8 @@ import { circle, drawForbidden, drawLink, drawNumbered, drawOffDuty } from "evsi
 import { chosenRun, state } from "evsim/state.js";
 import { CHOSEN } from "evsim/words.js";
 
-function ground(pen, { layout, marks, time }) {
+function ground(pen, { layout, marks, time, crowd }) {
+  crowd?.draw(pen);
   layout.drawGround(pen, marks, time);
 }
 

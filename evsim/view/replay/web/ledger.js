@@ -19,7 +19,7 @@ import {
   usualSpan,
   zoomWindow,
 } from "evsim/state.js";
-import { awaited, count, describeOverlap, names, part, when } from "evsim/words.js";
+import { awaited, count, describeOverlap, names, noEvents, part, when } from "evsim/words.js";
 
 const { FORBIDDEN, INK, PANEL, MUTED, RULE, SELECTED, colourOf, font, shorten, write } = palette;
 const [AXIS, NAMES] = [20, 98];
@@ -96,6 +96,10 @@ export class Ledger {
 
   get #width() {
     return this.size.width - NAMES - 8;
+  }
+
+  get #whyEmpty() {
+    return this.run.hasEventsAt(state.time) ? "No lane to show here." : noEvents(this.run);
   }
 
   #xOf(time) {
@@ -176,7 +180,7 @@ export class Ledger {
       size,
     ]);
     if (laid !== this.#laid) this.#lay(selected);
-    const drawn = `${laid} ${this.#scroll}`;
+    const drawn = `${laid} ${this.#scroll} ${this.#whyEmpty}`;
     if (drawn !== this.#drawn) this.#paint(selected);
     [this.#laid, this.#drawn] = [laid, drawn];
     const x = this.#xOf(state.time);
@@ -232,8 +236,7 @@ export class Ledger {
     pen.font = font(12, 600);
     write(pen, "Ledger", 6, 10, INK);
     pen.font = font(13);
-    if (!this.lanes.length)
-      write(pen, "No lane to show here.", width / 2, height / 2, MUTED, "center");
+    if (!this.lanes.length) write(pen, this.#whyEmpty, width / 2, height / 2, MUTED, "center");
   }
 
   #ticks() {

@@ -25,6 +25,8 @@ export function groupBy(items, keyOf) {
   return groups;
 }
 
+export const total = (items, field) => (items ?? []).reduce((sum, item) => sum + item[field], 0);
+
 /** The least of 1, 2, 5, 10, 20… times a power of ten that is at least `value`. */
 export function roundUp(value) {
   const power = Math.floor(Math.log10(value));

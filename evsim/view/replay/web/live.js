@@ -1,6 +1,7 @@
 // Live mode: the settings, and pulling the run from the server a little ahead of the playhead.
 
 import { byId, h, setText } from "evsim/dom.js";
+import { unpackReply } from "evsim/frames.js";
 import { sides } from "evsim/sides.js";
 import { change, firstTime, lastTime, load, state, setDefaultSpeed } from "evsim/state.js";
 
@@ -10,6 +11,7 @@ export const memory = { rows: 150_000 };
 let busy = false;
 let shownNotices = new Set();
 
+/** Gives the reply, and the bytes of its columns. */
 async function post(path, request) {
   const headers = {
     "Content-Type": "application/json",
@@ -22,9 +24,9 @@ async function post(path, request) {
   }).catch(() => {
     throw new Error("The server has stopped. Start evsim view --live again.");
   });
-  const reply = await response.json();
+  const [reply, data] = unpackReply(await response.arrayBuffer());
   if (!response.ok) throw new Error(reply.error);
-  return reply;
+  return [reply, data];
 }
 
 function field(label, name, value, choices, hint) {
@@ -76,7 +78,8 @@ async function start(request, playing) {
   const grew = state.growing;
   change({ growing: false, playing: false });
   try {
-    load(await post("/start", request));
+    const [document] = await post("/start", request);
+    load(document);
     shownNotices = new Set();
     setText(byId("mistake"), "");
     change({
@@ -99,14 +102,14 @@ async function start(request, playing) {
 async function advance(until, region) {
   const { runs, document } = state;
   const measures = document.measures.filter((name) => !state.unwatched.has(name));
-  const reply = await post("/advance", {
+  const [reply, data] = await post("/advance", {
     session: document.session,
     until,
     measures,
     region,
-  }).catch((error) => ({ chunks: [], notices: [error.message], stopped: true, refused: true }));
+  }).catch((error) => [{ chunks: [], notices: [error.message], stopped: true, refused: true }]);
   if (runs !== state.runs || (reply.refused && !state.growing)) return;
-  for (const [side, chunk] of reply.chunks.entries()) runs[side].add(chunk);
+  for (const [side, chunk] of reply.chunks.entries()) runs[side].add(chunk, data);
   // A warning comes again with each reply, with newer figures.
   const withoutNumbers = (notice) => notice.replace(/[\d.,]+/g, "");
   const unseen = reply.notices.filter((notice) => !shownNotices.has(withoutNumbers(notice)));

@@ -1,11 +1,11 @@
 // The interaction matrix as a table of sources by targets, with how many of each are under way.
 
 import { byId, fill, h, setText } from "evsim/dom.js";
-import { groupBy } from "evsim/lists.js";
+import { groupBy, total } from "evsim/lists.js";
 import { colourOf } from "evsim/palette.js";
-import { hasWaiters, isWaiting } from "evsim/run.js";
+import { hasWaiters } from "evsim/run.js";
 import { state } from "evsim/state.js";
-import { count } from "evsim/words.js";
+import { count, when } from "evsim/words.js";
 
 export const chip = (row) => h("i.chip", { style: { background: colourOf(row) } });
 
@@ -92,18 +92,14 @@ export function writeMatrix() {
     table(entries),
     runs.length > 1 && h("p.quiet", null, `Counts are ${labels}.`),
   ]);
-  const open = runs.map((run) => {
-    const byRow = groupBy(
-      run.records.at(time).filter((record) => !record.kept),
-      (record) => record.row,
-    );
-    return groupBy(byRow, ([row]) => keyOf(run, row));
-  });
+  const frame = runs[0].frameAt(time);
+  const partly = runs[0].regionAt(time) ? "now in the region" : "now";
+  setText(byId("counted"), `under way ${frame ? `at ${when(frame.at)}` : partly}`);
+  const open = runs.map((run) => groupBy(run.countsAt(time), ({ row }) => keyOf(run, row)));
   for (const [key, counter] of counters) {
     const tallies = open.map((groups) => {
-      const records = (groups.get(key) ?? []).flatMap(([, list]) => list);
-      const waiting = records.filter((record) => isWaiting(record, time)).length;
-      return count(records.length - waiting) + (waiting ? ` +${count(waiting)}\u00a0waiting` : "");
+      const [running, waiting] = ["running", "waiting"].map((kind) => total(groups.get(key), kind));
+      return count(running) + (waiting ? ` +${count(waiting)}\u00a0waiting` : "");
     });
     setText(counter, tallies.join(" | "));
   }

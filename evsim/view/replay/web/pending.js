@@ -4,7 +4,7 @@ import { byId, fill, h } from "evsim/dom.js";
 import { lastAt } from "evsim/lists.js";
 import { isWaiting } from "evsim/run.js";
 import { chosenRun, goTo, select, state } from "evsim/state.js";
-import { count, when } from "evsim/words.js";
+import { count, noEvents, when } from "evsim/words.js";
 
 const SHOWN = 8;
 const PHASES = ["end", "world", "patience", "decision"]; // Their order at one instant.
@@ -34,7 +34,12 @@ function turn({ decisions }, time) {
 
 export function writePending() {
   const run = chosenRun();
+  if (run.compiled || !run.hasEventsAt(state.time)) {
+    const why = run.compiled ? "A compiled run does not tell of them." : noEvents(run);
+    return fill(byId("pending"), why, () => h("p.quiet", null, why));
+  }
   const events = pendingAt(run, state.time);
+  const where = run.regionAt(state.time) ? " in the region" : "";
   const first = events.slice(0, SHOWN);
   const line = ({ at, phase, agent, what }, i) =>
     h(
@@ -62,11 +67,11 @@ export function writePending() {
         agent !== null && what ? `: ${what}` : what,
       ),
     );
-  fill(byId("pending"), JSON.stringify([run.revision, first, events.length]), () => [
+  fill(byId("pending"), JSON.stringify([run.revision, first, events.length, where]), () => [
     h("table.list", null, first.map(line)),
-    events.length > SHOWN && h("p.quiet", null, `and ${count(events.length - SHOWN)} more`),
+    events.length > SHOWN && h("p.quiet", null, `and ${count(events.length - SHOWN)} more${where}`),
     run.rows.some((row) => row.rate)
       ? h("p.quiet", null, "A row with a rate may come up at any moment.")
-      : !events.length && h("p.quiet", null, "Nothing is pending."),
+      : !events.length && h("p.quiet", null, `Nothing is pending${where}.`),
   ]);
 }

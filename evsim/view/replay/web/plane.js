@@ -7,6 +7,7 @@ import { MUTED, RULE, stroke } from "evsim/palette.js";
 import { circle } from "evsim/shapes.js";
 import { onShow, state } from "evsim/state.js";
 
+export const FLOOR = "#fafbfc";
 const USUAL_SIZE = 0.62; // Of an agent, in a space some tens of cells wide.
 
 export class Plane {
@@ -61,23 +62,26 @@ export class Plane {
     for (const presence of onShow(this.run, time)) {
       const { agent } = presence;
       const pose = agent.poseAt(time);
-      if (!pose) continue;
-      const number = agent.lookAt(time, presence);
-      const look = this.run.looks[number];
-      const ground = look.shape === "cell";
-      const size = ground ? 1 : (look.size ?? this.usual);
-      marks.set(agent.id, {
-        id: agent.id,
-        x: this.left + this.scale * (ground ? Math.floor(pose.x) + 0.5 : pose.x),
-        y: this.base - this.up * this.scale * (ground ? Math.floor(pose.y) + 0.5 : pose.y),
-        radius: Math.max((size * this.scale) / 2, ground ? 0 : 2),
-        heading: this.up * pose.heading,
-        look,
-        number,
-        ground,
-      });
+      if (pose) marks.set(agent.id, this.mark(agent.id, pose, agent.lookAt(time, presence)));
     }
     return marks;
+  }
+
+  /** An agent at that pose, with the look of that number. */
+  mark(id, pose, number) {
+    const look = this.run.looks[number];
+    const ground = look.shape === "cell";
+    const size = ground ? 1 : (look.size ?? this.usual);
+    return {
+      id,
+      x: this.left + this.scale * (ground ? Math.floor(pose.x) + 0.5 : pose.x),
+      y: this.base - this.up * this.scale * (ground ? Math.floor(pose.y) + 0.5 : pose.y),
+      radius: Math.max((size * this.scale) / 2, ground ? 0 : 2),
+      heading: this.up * pose.heading,
+      look,
+      number,
+      ground,
+    };
   }
 
   /** The segments of a link: two, if the shortest way crosses the edge of a torus. */
@@ -102,8 +106,8 @@ export class Plane {
     const { width, height } = this.run.space;
     const whole = this.#rectangle([0, 0, width, height]);
     const region = this.run.regionAt(time);
-    pen.fillStyle = region ? RULE : "#fafbfc";
-    pen.fillRect(...whole);
+    pen.fillStyle = region ? RULE : FLOOR;
+    if (!this.run.crowdAt(time)) pen.fillRect(...whole);
     if (region) pen.clearRect(...this.#rectangle(region));
     this.#drawCells(
       pen,

@@ -2,6 +2,7 @@
 
 import { Agent } from "evsim/agent.js";
 import { readRecord } from "evsim/format.js";
+import { Frames, memberOf } from "evsim/frames.js";
 import { Intervals, entry, groupBy, lastAt } from "evsim/lists.js";
 import { Track } from "evsim/track.js";
 
@@ -15,7 +16,8 @@ export function targetRole({ kept, row }) {
   return row.holds || row.occupancy === "exclusive" ? "exclusive" : "parallel";
 }
 
-const [KEYS_TO_A_ROW, ROWS_TO_A_PICTURE] = [10, 30]; // By the memory that they take.
+// By the memory that they take.
+const [KEYS_TO_A_ROW, ROWS_TO_A_PICTURE, BYTES_TO_A_ROW] = [10, 30, 2000];
 let revisions = 0;
 
 export class Run {
@@ -33,6 +35,8 @@ export class Run {
   decisions = [];
   series = new Map();
   regions = [];
+  frames = new Frames();
+  unread = [];
   frustums = [];
   shut = [];
   fields = new Map();
@@ -46,9 +50,9 @@ export class Run {
     for (const chunk of chunks) this.add(chunk);
   }
 
-  add(chunk) {
+  /** `data` has the columns of the chunk's frames. */
+  add(chunk, data) {
     this.from ??= chunk.from;
-    this.to = chunk.to;
     this.unmarked += chunk.unmarked;
     for (const family of chunk.families) {
       const number = this.families.length;
@@ -62,6 +66,10 @@ export class Run {
     if (!this.regions.length || `${this.regions.at(-1).region}` !== `${chunk.region}`) {
       this.regions.push({ at: chunk.from, region: chunk.region });
     }
+    for (const frame of chunk.frames ?? []) this.frames.add(frame, data, this.families);
+    // A crowd can glide only toward a frame that has come.
+    this.to = Math.max(this.to, this.crowdAt(chunk.to)?.at ?? chunk.to);
+    for (const [at, to, read] of chunk.unread ?? []) this.unread.push({ at, to, read });
     this.#addPresences(chunk);
     this.#addStates(chunk);
     if (chunk.tracks) this.#addBodies(chunk);
@@ -77,7 +85,8 @@ export class Run {
   name(id, time) {
     const { owner, label } = this.agents.get(id) ?? {};
     if (owner) return `${label} of ${this.name(owner.id, time)}`;
-    return `${this.agents.get(id)?.familyAt(time)?.name ?? "Agent"} ${id}`;
+    const family = this.memberAt(id, time)?.family ?? this.agents.get(id)?.familyAt(time);
+    return `${family?.name ?? "Agent"} ${id}`;
   }
 
   /** As a row's "source" or "target". A rate's effect may have changed its family at that time. */
@@ -96,6 +105,49 @@ export class Run {
 
   regionAt(time) {
     return this.regions[Math.max(0, lastAt(this.regions, time))]?.region ?? null;
+  }
+
+  /** Whether any agent's events were recorded then. If not, the region lies outside the space. */
+  hasEventsAt(time) {
+    return !(this.regionAt(time)?.[2] < 0);
+  }
+
+  /** The frame that stands for the whole run then, if not all of it was recorded. */
+  frameAt(time) {
+    return (this.regionAt(time) && this.frames.at(time)) ?? null;
+  }
+
+  /** That frame, if it has the agents. */
+  crowdAt(time) {
+    const frame = this.frameAt(time);
+    return frame?.groups ? frame : null;
+  }
+
+  /** An agent that is known only from that frame, or null. */
+  memberAt(id, time) {
+    const frame = this.crowdAt(time);
+    return frame && !this.agents.get(id)?.presenceAt(time) ? memberOf(frame, id) : null;
+  }
+
+  /** When an agent's fields on show were read: null if they are up to date, NaN if never. */
+  readingOf({ born, removed }, time) {
+    const gap = this.unread[lastAt(this.unread, time)];
+    if (!(time < gap?.to)) return null;
+    if (born < gap.at) return gap.read;
+    return removed <= gap.to ? NaN : gap.to;
+  }
+
+  /** `{row, running, waiting}` for each row that has any. */
+  countsAt(time) {
+    const counted = this.frameAt(time)?.counts.map(([running, waiting], index) => {
+      return { row: this.rows[index], running, waiting };
+    });
+    if (counted) return counted.filter(({ running, waiting }) => running + waiting > 0);
+    const open = this.records.at(time).filter((record) => !record.kept);
+    return [...groupBy(open, (record) => record.row)].map(([row, records]) => {
+      const waiting = records.filter((record) => isWaiting(record, time)).length;
+      return { row, running: records.length - waiting, waiting };
+    });
   }
 
   /** The numbers of the doors that are shut. */
@@ -121,7 +173,7 @@ export class Run {
   /** Every time at which something happens, in order. */
   get instants() {
     if (!this.#instants) {
-      const times = new Set(this.decisions.map((decision) => decision.at));
+      const times = new Set([...this.decisions, ...this.frames.all].map(({ at }) => at));
       for (const { from, start, to } of this.records.all)
         times
           .add(from)
@@ -141,7 +193,7 @@ export class Run {
     let rows = this.records.size + this.decisions.length + this.queue.size + this.presences.size;
     for (const { track } of this.agents.values()) rows += (track?.size ?? 0) / KEYS_TO_A_ROW;
     for (const { pictures } of this.fields.values()) rows += ROWS_TO_A_PICTURE * pictures.length;
-    return rows + samples;
+    return rows + samples + this.frames.bytes / BYTES_TO_A_ROW;
   }
 
   dropBefore(time) {
@@ -150,7 +202,7 @@ export class Run {
       table.dropBefore(time);
     const pictures = [...this.fields.values()].map((field) => field.pictures);
     const lists = [this.decisions, this.regions, this.shut, ...pictures, ...this.series.values()];
-    for (const list of lists) {
+    for (const list of [...lists, this.frames.all, this.unread]) {
       list.splice(0, lastAt(list, time));
     }
     for (const agent of this.agents.values()) {

@@ -67,7 +67,7 @@ export function drawSides() {
     document.body.classList.toggle("environment", Boolean(scenery));
     document.body.classList.toggle("wide", Boolean(scenery) && width > 2.2 * height);
   }
-  document.body.classList.toggle("alone", state.alone);
+  document.body.classList.toggle("alone", state.alone || !state.runs.some((run) => run.has_events));
   for (const { space, ledger } of sides) {
     space.draw();
     ledger.draw();
@@ -84,7 +84,11 @@ export function writeSides() {
     side.caption.ariaLive = state.playing ? "off" : "polite";
     const { size } = side.run.overlaps;
     const more = side.run.unmarked ? `, and ${count(side.run.unmarked)} not marked` : "";
-    setText(side.overlaps, size ? count(size, "forbidden overlap") + more : "no forbidden overlap");
+    const found = size ? count(size, "forbidden overlap") + more : "no forbidden overlap";
+    const where = side.run.regions.some(({ region }) => region) ? " in what was recorded" : "";
+    const unknown = !size && !side.run.hasEventsAt(state.time);
+    setText(side.overlaps, unknown ? "overlaps are not counted" : found + where);
+    side.overlaps.classList.toggle("unknown", unknown);
     side.overlaps.classList.toggle("forbidden", size > 0);
     side.next.hidden = !size;
   }

@@ -1,5 +1,6 @@
 // The picture of the space: its camera, and picking agents in it.
 
+import { Crowd } from "evsim/crowd.js";
 import { Diagram } from "evsim/diagram.js";
 import { context, h, sizeOf } from "evsim/dom.js";
 import { gestures, wheelZoom } from "evsim/gestures.js";
@@ -21,6 +22,7 @@ export class Space {
   constructor(run, side) {
     this.run = run;
     this.layout = new (run.space?.scenery ? Environment : run.space ? Plane : Diagram)(run);
+    this.crowd = this.layout instanceof Plane ? new Crowd(run, this.layout) : null;
     this.canvas = h("canvas", {
       tabindex: 0,
       role: "img",
@@ -103,7 +105,8 @@ export class Space {
       const gap = mark.ground ? inCell : Math.hypot(dx, dy) - mark.radius;
       if (gap < least) [found, least] = [mark.id, gap];
     }
-    return found;
+    const inCrowd = found === null || !this.run.agents.get(found)?.presenceAt(state.time);
+    return inCrowd && this.run.crowdAt(state.time) ? this.crowd.pick(x, y) : found;
   }
 
   /** While a decision is explained, the camera frames the agent and its candidates. */
@@ -134,18 +137,24 @@ export class Space {
     const { time } = state;
     if (size.width < 10 || size.height < 10 || run.from === null) return;
     layout.frame(size);
-    if (!this.#aimed && run.regionAt(time) && !(layout.projection && state.camera.zoom > 1)) {
-      change({ camera: layout.cameraOn(run.regionAt(time)) });
+    const { live } = state.document;
+    const region = live && this.crowd ? live.region : run.regionAt(time);
+    if (!this.#aimed && region && !(layout.projection && state.camera.zoom > 1)) {
+      change({ camera: layout.cameraOn(region) });
       layout.frame(size);
     }
     this.#aimed = true;
     if (run.space) this.#closeIn();
     this.element.classList.toggle("zoomed", state.camera.zoom > 1 || state.in3d);
     this.marks = layout.place(time);
+    this.crowd?.place(time);
+    const unmarked = run === chosenRun() && state.agent !== null && !this.marks.has(state.agent);
+    const selected = unmarked && this.crowd?.markOf(state.agent);
+    if (selected) this.marks.set(selected.id, selected);
     const pen = context(this.canvas, size.width, size.height);
     for (const layer of layout.projection ? ENVIRONMENT_LAYERS : LAYERS) {
       pen.save();
-      layer(pen, { run, time, layout, marks: this.marks });
+      layer(pen, { run, time, layout, marks: this.marks, crowd: this.crowd });
       pen.restore();
     }
   }

@@ -80,7 +80,8 @@ export function setDefaultSpeed() {
       .map((record) => (record.kept || record.due === null ? 0 : record.due - record.start))
       .filter((length) => length > 0)
       .sort((a, b) => a - b);
-    return lengths[Math.floor(0.6 * lengths.length)] ?? 0;
+    const betweenFrames = run.crowdAt(run.to) ? state.document.live.every : 0;
+    return lengths[Math.floor(0.6 * lengths.length)] ?? betweenFrames;
   });
   let typical = Math.max(...usual) || (lastTime() - firstTime()) / 50 || 1;
   // Bodies move in seconds, however long or short their interactions are.

@@ -1,7 +1,7 @@
 // Numbers, records and moments in plain words.
 
 import { REASONS } from "evsim/format.js";
-import { clamp, groupBy } from "evsim/lists.js";
+import { clamp, groupBy, total } from "evsim/lists.js";
 import { aheadOf, isOffDuty, returnOf, unstaffed } from "evsim/queues.js";
 import { isWaiting, reservedAt, targetRole } from "evsim/run.js";
 import { state } from "evsim/state.js";
@@ -33,7 +33,7 @@ export function names(run, ids, time, row = null, side = "target") {
   );
 }
 
-export function describeEngine({ engine, step, effects, schedule }) {
+export function describeEngine({ engine, step, effects, schedule, compiled }) {
   const holding =
     {
       naive: "targets are never held",
@@ -41,7 +41,7 @@ export function describeEngine({ engine, step, effects, schedule }) {
     }[engine] ?? "exclusive targets are held";
   const time = step ? `steps of ${step}` : "continuous time";
   const order = schedule === "random" ? "" : `; schedule ${schedule}`;
-  return `${time}; ${holding}; effects at the ${effects}${order}`;
+  return `${time}; ${holding}; effects at the ${effects}${order}${compiled ? "; compiled" : ""}`;
 }
 
 /** A record as one of its agents sees it, such as "Eat on Parcel 7" or "Sheep 3's Eat". */
@@ -68,8 +68,9 @@ const until = (time) => (time === null || time === Infinity ? "" : ` until ${whe
 function inQueue(run, record, time) {
   const reserved = reservedAt(record, time);
   const parts = reserved.length ? [`it has reserved ${names(run, reserved, time)}`] : [];
-  // With a region, the page knows only some of the waiters and some of the staff.
-  if (run.regionAt(time)) return parts.map((text) => `; ${text}`).join("");
+  // With a region, the page knows only some of the waiters and some of the staff. A compiled
+  // run does not tell how urgent they are.
+  if (run.regionAt(time) || run.compiled) return parts.map((text) => `; ${text}`).join("");
   const [ahead, urgent] = aheadOf(run, record, time);
   const behind = urgent ? `, behind ${count(urgent)} more urgent` : "";
   const triage = record.row.triage ? ", before triage" : "";
@@ -98,6 +99,9 @@ export function behaviours(run, { candidates }) {
 export function doing(run, id, time) {
   const agent = run.agents.get(id);
   const name = run.name(id, time);
+  const frame = !agent?.presenceAt(time) && run.crowdAt(time);
+  if (frame && run.memberAt(id, time)) return `${name}. What it is doing is not recorded.`;
+  if (frame && !(time >= agent?.removed)) return `There is no agent ${id} at ${when(frame.at)}.`;
   if (!agent?.family) return `There is no agent ${id} in this run.`;
   if (time >= agent.removed) return `${name} was removed at ${when(agent.removed)}.`;
   if (time < agent.born) return `${name} first appears at ${when(agent.born)}.`;
@@ -175,29 +179,37 @@ function eventsAt(run, time) {
 }
 
 function underWay(run, time) {
-  const now = run.records.at(time);
-  const open = now.filter((record) => !record.kept && !isOffDuty(record.row));
-  const off = now.filter((record) => isOffDuty(record.row)).length;
-  const tally = (waiting, words) =>
-    [
-      ...groupBy(
-        open.filter((r) => isWaiting(r, time) === waiting),
-        (r) => r.row.interaction,
-      ),
-    ]
-      .sort((a, b) => b[1].length - a[1].length)
-      .map(([interaction, records]) => `${count(records.length)} ${words} ${interaction}`);
-  const parts = [...tally(false, "doing"), ...tally(true, "waiting to")];
-  if (off) parts.push(`${count(off)} off duty`);
+  const counts = run.countsAt(time);
+  const [off, open] = [true, false].map((is) => counts.filter(({ row }) => isOffDuty(row) === is));
+  const tally = (kind, words) =>
+    [...groupBy(open, ({ row }) => row.interaction)]
+      .map(([interaction, rows]) => [interaction, total(rows, kind)])
+      .filter(([, n]) => n > 0)
+      .sort((a, b) => b[1] - a[1])
+      .map(([interaction, n]) => `${count(n)} ${words} ${interaction}`);
+  const parts = [...tally("running", "doing"), ...tally("waiting", "waiting to")];
+  if (off.length) parts.push(`${count(total(off, "running"))} off duty`);
+  const frame = run.frameAt(time);
+  if (frame) return `At ${when(frame.at)}: ${parts.join(", ") || "nothing is under way"}`;
   return parts.length ? `Now ${parts.join(", ")}` : "Nothing is under way";
 }
+
+/** Why a time has no events, and how to get them. */
+export const noEvents = (run) =>
+  run.has_events
+    ? "For events, zoom in and play on."
+    : "A compiled run of this size has no events. For those of a close view, leave out --compiled.";
 
 /** One line on what is happening now, and whether that is forbidden. */
 export function caption(run) {
   const { time, agent, playing } = state;
   const overlaps = run.overlaps.at(time);
   const overlap = overlaps.find((o) => o.agent === agent) ?? overlaps[0];
-  if (!overlap) return [`${(!playing && eventsAt(run, time)) || underWay(run, time)}.`, false];
+  if (!overlap) {
+    const whole = run.frameAt(time);
+    const text = (!playing && !whole && eventsAt(run, time)) || underWay(run, time);
+    return [`${text}${run.regionAt(time) && !whole ? " (in the region)" : ""}.`, false];
+  }
   const others = new Set(overlaps.map((o) => o.agent)).size - 1;
   const more = others ? ` The same goes for ${count(others, "other agent")}.` : "";
   return [`Forbidden: ${describeOverlap(run, overlap)}.${more}`, true];

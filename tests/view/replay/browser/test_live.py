@@ -87,7 +87,7 @@ def test_it_asks_only_for_what_is_watched_and_forgets_the_past(tab, served):
     assert 0 < x0 < x1 < 12 and 0 < y0 < y1 < 12
     begins, oldest = tab.read("[state.runs[0].from, state.runs[0].records.all[0].to]")
     assert 10 < begins <= oldest
-    assert 0 < tab.read("sides[0].space.marks.size") < 144
+    assert tab.read("sides[0].space.marks.size") >= 144  # So few are all recorded.
 
 
 def test_the_page_needs_the_printed_address(tab, served):

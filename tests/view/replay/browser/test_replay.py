@@ -183,7 +183,7 @@ def test_help_and_labels(tab, view):
 def test_entering_a_region_is_no_overlap(tab, view):
     tab.open(view(*SHEEP, "--region", "3,3,9,9")).seek(3)
     assert tab.read("[...state.runs[0].agents.values()].some((a) => a.presences.length > 1)")
-    tab.expect(".overlaps").to_have_text("no forbidden overlap", timeout=1000)
+    tab.expect(".overlaps").to_have_text("no forbidden overlap in what was recorded", timeout=1000)
     assert tab.read("state.camera.zoom") > 1.5
 
 
