@@ -88,11 +88,11 @@ def note(world, bug, family, phase, label, number, maybe, flag):
 
 def arithmetic(self, s, t, w):
     x, n = w.random.uniform(-3, 3), w.random.integers(-9, 9)
-    terms = [
+    terms = [  # All floats: the sum of Python 3.12 and 3.13 rounds an int among them otherwise.
         *(math.sin(x), math.cos(x), math.tan(x), math.exp(x), math.atan2(x, n), math.tanh(x)),
         *(math.log(abs(x)), math.log(abs(x), 3), math.log10(abs(x)), math.sqrt(abs(x))),
         *(x**2, x**3, abs(x) ** 0.5, 2**x, x**-1, math.radians(x), math.degrees(x), math.erf(x)),
-        *(x % 0.7, x // 0.7, n / 7, math.fmod(x, 0.7), math.copysign(2.0, x), min(x, n, 1)),
+        *(x % 0.7, x // 0.7, n / 7, math.fmod(x, 0.7), math.copysign(2.0, x), 1.0 * min(x, n, 1)),
     ]
     whole = [n % 4, n // 4, n**3, -n, n << 3, n >> 1, round(x), round(n / 2), int(x), math.floor(x)]
     s.out = terms[int(w.now) % len(terms)]
