@@ -176,7 +176,7 @@ class Ledger:
             if record.resumes is None:
                 totals.total_wait += now - record.decided
                 totals.longest_wait = max(totals.longest_wait, now - record.decided)
-                self.tallies.waits[record.rule.name].add(now - record.decided)
+                self.tallies.waits[record.rule.name].add(float(now - record.decided))
         if self._watchers:
             self._tell_of_use(record)
         if self._observers:
@@ -220,9 +220,9 @@ class Ledger:
             if record.outcome is DONE and not rule.off_duty:
                 request = record.request
                 if request is None or request.resumes is None:
-                    self.tallies.stays[rule.name].add(now - record.decided)
+                    self.tallies.stays[rule.name].add(float(now - record.decided))
                 else:
-                    self.tallies.stays[rule.name].add(now - request.first_decided)
+                    self.tallies.stays[rule.name].add(float(now - request.first_decided))
             if not rule.holds:
                 for target in record.targets:
                     assert target.shared_in is not None

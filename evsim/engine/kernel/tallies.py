@@ -54,11 +54,12 @@ class Tallies:
     def removed(self, family: Family, id: int, lifetime: int) -> None:
         former = self.former.pop(id, None)
         for name in family.names if former is None else _names(family, former):
-            self.lifetimes[name].add(lifetime)
+            self.lifetimes[name].add(float(lifetime))
 
     def removed_in(self, record: OpenRecord, agent: AgentState, now: int) -> None:
         """By a method of that interaction."""
-        if record.applied and record.due != now and agent in (record.source, *record.targets):
+        involved = agent is record.source or agent in record.targets
+        if record.applied and record.due != now and involved:
             self.left_early[agent.family.names[0], record.rule.name] = None
 
 

@@ -5,8 +5,6 @@ bucket, so any two of them are within 0.8% of each other. A bucket keeps their n
 and the greatest. Ties, and the values on both sides of a gap, are therefore known exactly.
 """
 
-from array import array
-from copy import copy
 from math import sqrt
 from typing import Any, Final
 
@@ -23,7 +21,7 @@ class Tally:
     """Batches are cut by count alone, so the rounding does not depend on when anybody looks."""
 
     def __init__(self) -> None:
-        self.recent: Any = array("d")
+        self.recent: list[float] = []
         # Of the values before those. The arrays are replaced, and never changed.
         self.count = 0
         self.total = 0.0
@@ -32,7 +30,7 @@ class Tally:
         self.lows: Any = _NONE
         self.highs: Any = _NONE
 
-    def add(self, value: Any) -> None:
+    def add(self, value: float) -> None:
         recent = self.recent
         recent.append(value)
         if len(recent) == BATCH:
@@ -42,13 +40,13 @@ class Tally:
         """The same as adding each of an array's values."""
         values = np.concatenate([self.recent, values])
         whole = len(values) - len(values) % BATCH
-        self.recent = array("d", values[whole:].tobytes())
+        self.recent = values[whole:].tolist()
         if whole:
             self._fold(values[:whole].reshape(-1, BATCH), _DROPPED_BITS)
 
     def snapshot(self) -> "Tally":
         made = Tally()
-        made.recent, made.count = copy(self.recent), self.count
+        made.recent, made.count = self.recent.copy(), self.count
         made.total, made.squares = self.total, self.squares
         made.sizes, made.lows, made.highs = self.sizes, self.lows, self.highs
         return made
@@ -76,7 +74,7 @@ class Tally:
         }
 
     def _fold_recent(self, dropped: int) -> None:
-        values, self.recent = np.array(self.recent), array("d")
+        values, self.recent = np.array(self.recent, float), []
         self._fold(values.reshape(1, -1), dropped)
 
     def _fold(self, batches: Any, dropped: int) -> None:
