@@ -15,9 +15,9 @@ from typing import Any
 
 import simpy
 
+import evsim.scenarios.clinic as scenario
 from benchmarks.peers import Answers, Benchmark, Peer, whole
 from evsim import Model, Simulation
-from evsim.scenarios import clinic as scenario
 
 STAY = "mean stay of a minor case"
 UNTIL = scenario.UNTIL

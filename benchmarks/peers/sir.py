@@ -9,9 +9,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+import evsim.scenarios.sir as scenario
 from benchmarks.peers import Answers, Benchmark, Job, Peer, means
 from evsim import Model, Simulation
-from evsim.scenarios import sir as scenario
 
 NODES, DEGREE, CASES = 10_000, 4, 50
 
