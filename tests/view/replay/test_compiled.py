@@ -149,6 +149,28 @@ def test_frames_have_every_agent_and_the_counts_of_the_whole_run(compiled, monke
             )
 
 
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_run_becomes_a_crowd_and_a_close_view_has_events_again(compiled, monkeypatch):
+    monkeypatch.setattr(live, "SLICE", 60)
+    scenario = load_scenario("sheep")
+    values = parse_settings(scenario.parameters, ["side=9", "sheep=20"])
+    run = live.Live(scenario, values, named_rungs("event", None), None, 0, 1, 1, 9, None, compiled)
+    session, chunks = run.start({})["session"], []
+    truth = Simulation(scenario.build(values))
+    for until, most, view, shown in [
+        (2.5, 200, None, 9),
+        (4, 30, None, 0),
+        (6, 30, [0, 0, 3, 3], 3),
+        (7.5, 200, [0, 0, 3, 3], 9),
+    ]:
+        monkeypatch.setattr(live, "MOST_WATCHED", most)
+        chunks += run.advance({"session": session, "until": until, "region": view})["chunks"]
+        truth.run(until)
+        inside = [a.id for a in truth.world.agents(Agent) if max(a.x, a.y) <= shown]
+        assert sorted(replayed(chunks)) == inside
+    assert [[f["at"] for f in c["frames"]] for c in chunks] == [[], [2.5, 3, 4], [5, 6], []]
+
+
 class Mood(IntEnum):
     CALM = 0
     CROSS = 1

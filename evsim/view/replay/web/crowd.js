@@ -87,11 +87,12 @@ export class Crowd {
     if (frame !== this.#frame || next !== this.#next) this.#enter(frame, next);
     this.inView = 0;
     if (!frame) return;
-    const { width, height, wraps } = this.run.space;
+    const { width, height } = this.run.space;
     const everybody = this.#moving.reduce((sum, { xs }) => sum + xs.length, 0);
     this.#size = Math.min(this.plane.usual, 0.5 * Math.sqrt((width * height) / everybody));
     const share = next ? (time - frame.at) / (next.at - frame.at) : 0;
-    for (const moving of this.#moving) this.inView += this.#glide(moving, share, wraps);
+    const region = this.run.regionAt(time);
+    for (const moving of this.#moving) this.inView += this.#glide(moving, share, region);
   }
 
   /** As `Plane.place` gives them, or null. */
@@ -150,11 +151,11 @@ export class Crowd {
       });
   }
 
-  /** Fill in its `xs` and `ys`, and the `rows` that are in view. Gives how many those are. */
-  #glide(moving, share, wraps) {
+  /** Fill in its `xs`, `ys` and the `rows` to draw, and count those. The region draws its own. */
+  #glide(moving, share, [x0, y0, x1, y1]) {
     const { group, isDrawn, xs, ys, dx, dy } = moving;
     const { left, base, up, scale, width: right, height: bottom } = this.plane;
-    const { width, height } = this.run.space;
+    const { width, height, wraps } = this.run.space;
     const margin = group.looks.reduce((most, look) => Math.max(most, this.#radius(look)), 0);
     const rows = new Int32Array(moving.rows.buffer);
     let count = 0;
@@ -165,10 +166,11 @@ export class Crowd {
         x += x < 0 ? width : x > width ? -width : 0;
         y += y < 0 ? height : y > height ? -height : 0;
       }
+      const recorded = x >= x0 && x <= x1 && y >= y0 && y <= y1;
       xs[i] = x = left + scale * x;
       ys[i] = y = base - up * scale * y;
       const inView = x > -margin && y > -margin && x < right + margin && y < bottom + margin;
-      if (inView && isDrawn[group.look[i]]) rows[count++] = i;
+      if (inView && !recorded && isDrawn[group.look[i]]) rows[count++] = i;
     }
     moving.rows = rows.subarray(0, count);
     return count;

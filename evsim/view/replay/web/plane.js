@@ -106,9 +106,11 @@ export class Plane {
     const { width, height } = this.run.space;
     const whole = this.#rectangle([0, 0, width, height]);
     const region = this.run.regionAt(time);
-    pen.fillStyle = region ? RULE : FLOOR;
-    if (!this.run.crowdAt(time)) pen.fillRect(...whole);
-    if (region) pen.clearRect(...this.#rectangle(region));
+    if (!this.run.crowdAt(time)) {
+      pen.fillStyle = region ? RULE : FLOOR;
+      pen.fillRect(...whole);
+      if (region) pen.clearRect(...this.#rectangle(region));
+    }
     this.#drawCells(
       pen,
       [...marks.values()].filter((mark) => mark.ground),
