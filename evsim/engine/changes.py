@@ -24,6 +24,8 @@ class Changes:
         self._kernel = kernel
         self._full = cast(FullKernel, kernel)  # Another kernel refuses the changes that use it.
         self._matrix = kernel.matrix
+        # The rules whose latest change took them from everybody.
+        self._gone: set[Rule] = set()
 
     def add_row(self, row: Any, who: Any, as_target: bool) -> None:
         row, tracker = self._matrix.resolve(row), self._kernel.population.tracker
@@ -101,6 +103,8 @@ class Changes:
 
     def _remove(self, rules: Sequence[Rule], who: Who | None, as_target: bool) -> list[Rule]:
         """Gives those that `who`, or some of it, had."""
+        if not as_target:
+            rules = self._not_yet_removed(rules, who)
         parts = {
             rule: part
             for rule in rules
@@ -114,10 +118,23 @@ class Changes:
             for rule, part in parts.items():
                 self._check(rule.row, part, True)
             return [r for r in parts if self._change_targets(r, parts[r], False) and self._given(r)]
-        removed = [rule for rule in parts if self._change(rule, parts[rule], False)]
+        removed = []
+        for rule, part in parts.items():
+            if who is None and rule.hooks.reassigned is None:
+                self._gone.add(rule)  # First, as an `abandon` may give it back.
+            if self._change(rule, part, False):
+                removed.append(rule)
         for rule in rules if who is None else ():
             self._reset_targets(rule)
         return removed
+
+    def _not_yet_removed(self, rules: Sequence[Rule], who: Who | None) -> Sequence[Rule]:
+        """Speed: a class or a name may mean thousands of rows that came and went."""
+        if who is None:
+            return [rule for rule in rules if rule not in self._gone]
+        if isinstance(who, AgentState) and (own := who.own_rules):
+            return [r for r in rules if r not in own or own[r] or r.hooks.reassigned is not None]
+        return rules
 
     def _check(self, row: Row, who: Who, as_target: bool) -> None:
         if self._matrix.mirror is not None:
@@ -158,6 +175,7 @@ class Changes:
     def _change_targets(self, rule: Rule, who: Who, present: bool) -> bool:
         """Whether `who`, or some of it, could undergo the row before."""
         kernel, matrix = self._kernel, self._matrix
+        self._gone.discard(rule)
         agents = [who] if isinstance(who, AgentState) else [*self._kernel.population.members(who)]
         before = {agent: rule.can_target(agent) for agent in agents}
         given = isinstance(who, Family) and any(
@@ -184,6 +202,10 @@ class Changes:
     def _change(self, rule: Rule, who: Who, present: bool) -> bool:
         """Whether `who`, or some of it, had the row before."""
         matrix, given = self._matrix, False
+        agents: list[Any]  # A compiled kernel's are views.
+        before: dict[Any, bool]
+        if present or isinstance(who, AgentState):
+            self._gone.discard(rule)
         if isinstance(who, AgentState):
             agents, before = [who], {who: matrix.has(who, rule)}
             matrix.assign_to_agent(rule, who, present)

@@ -141,19 +141,23 @@ class Matrix:
         for agent in family.members:
             if agent.own_rules:
                 agent.own_rules.pop(rule, None)
-                self.arrange(agent)
+                self._rearrange(agent, rule)
         if self.mirror is not None:
             self.mirror.rules_changed(family)
 
     def assign_to_agent(self, rule: Rule, agent: AgentState, present: bool) -> None:
-        agent.own_rules = {**(agent.own_rules or {}), rule: present}
-        self.arrange(agent)
+        if agent.own_rules is None:
+            agent.own_rules = {}
+        agent.own_rules[rule] = present
+        self._rearrange(agent, rule)
 
     def assign_to_targets(self, rule: Rule, who: Family | AgentState, present: bool) -> None:
         assert rule.target is not None
         scopes = rule.target_scopes or {rule.target: True}
         if isinstance(who, AgentState):
-            who.own_rules_as_target = {**(who.own_rules_as_target or {}), rule: present}
+            if who.own_rules_as_target is None:
+                who.own_rules_as_target = {}
+            who.own_rules_as_target[rule] = present
         else:
             scopes = {c: on for c, on in scopes.items() if who not in self.family(c).lineage}
             scopes = {} if present and not scopes else scopes | {who.cls: present}
@@ -168,6 +172,14 @@ class Matrix:
         if agent.own_rules:
             rules = {*agent.own_rules, *[rule for level in agent.levels for rule in level]}
             agent.levels = levels_of([rule for rule in rules if self.has(agent, rule)])
+
+    def _rearrange(self, agent: AgentState, changed: Rule) -> None:
+        """Speed: `arrange` would go over every rule that the agent has ever lost."""
+        if agent.own_rules:
+            rules = [rule for level in agent.levels for rule in level if rule is not changed]
+            agent.levels = levels_of([*rules, changed] if self.has(agent, changed) else rules)
+        else:
+            agent.levels = agent.family.levels
 
     def check_parameters(self) -> None:
         """A change to the model's own interactions would not reach the copies."""

@@ -98,6 +98,7 @@ class Actor(ContextAgent):
             value = tracker_of(self).declarations.check_skills(self, value)
         super().__setattr__(name, value)
         if name == "skills":
+            tracker_of(self).tasks.forget_skills()
             ask_again(self)
 
 

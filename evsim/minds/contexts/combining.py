@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 from evsim.engine.randomness.keys import tie_order
 from evsim.engine.tracing.explanation import LACKS, NO_PREMISE
 from evsim.engine.wrapper import call
 from evsim.minds.contexts.agents import Actor, Context, Resource, tracker_of
-from evsim.minds.contexts.forces import without_chance
+from evsim.minds.contexts.forces import no_chance
 from evsim.minds.contexts.rows import Key
 from evsim.minds.contexts.rules import TARGET, Behaviour, is_function
 from evsim.model.agent import Agent
@@ -98,6 +97,7 @@ class Combiner:
             c: tracker.forces.of(c, actor) for c in (*actor._evsim_contexts, *more) if c.rules
         }
         self.assessments: list[Assessment] = []
+        self._without_chance = no_chance(self._world)
 
     def acts(self) -> list[Act]:
         """The complete behaviours, strongest first."""
@@ -123,6 +123,8 @@ class Combiner:
                     lacks = f"the modality {', '.join(missing)}: " * bool(missing)
                     self._note(offer, LACKS, f"{lacks}no context offers {{}}", rule._name)
         acts = [act for offers in named.values() for act in self._combine(offers)]
+        if len(acts) < 2:
+            return acts
         # By the strongest context of each, and then by the order of that context's rules.
         rank = {context: place for place, context in enumerate(contexts)}
         last = len(rank)
@@ -213,7 +215,11 @@ class Combiner:
         return Act(rule._name, self._key(base), bound, target, force, sources, given)
 
     def _holds(self, owner: Context | Resource, rule: Behaviour) -> bool:
-        return bool(self._ask(partial(without_chance, self._world, rule._when), owner, rule))
+        self._without_chance.begin()
+        try:
+            return bool(self._ask(rule._when, owner, rule))
+        finally:
+            self._without_chance.end()
 
     def _ask(self, function: Any, owner: Context | Resource, rule: Behaviour) -> Any:
         try:

@@ -71,10 +71,14 @@ def asking(world: Any) -> read_only:
     return read_only(world, "A force, premise, modality, trigger or prerequisite", may_draw=True)
 
 
-def without_chance(world: Any, function: Any, *arguments: Any) -> Any:
-    """Call what is asked many times, so that a chance in it would be skewed."""
+def no_chance(world: Any) -> read_only:
+    """For what is asked many times, so that a chance in it would be skewed."""
     why = "it is asked many times. Put chance in the variation's trigger, or draw it into a field"
-    with read_only(world, "A force, premise or prerequisite", why=why):
+    return read_only(world, "A force, premise or prerequisite", False, why)
+
+
+def without_chance(world: Any, function: Any, *arguments: Any) -> Any:
+    with no_chance(world):
         return function(*arguments)
 
 

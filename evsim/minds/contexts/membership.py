@@ -1,5 +1,6 @@
 """Who is under which context."""
 
+from collections.abc import Callable
 from math import frexp, ldexp
 from typing import Any
 
@@ -42,6 +43,7 @@ class Membership:
     def __init__(self, forces: Forces) -> None:
         self._forces, self._world = forces, forces.world
         self.zones = Zones(self._world._evsim.population)
+        self.on_join: Callable[[], None] = lambda: None  # Told when a group gains a member.
 
     def drop_if_no_subject(self, context: Context, actor: Actor) -> None:
         """One of the two has changed its family."""
@@ -79,6 +81,8 @@ class Membership:
     def join(self, context: Context, actor: Actor) -> None:
         if actor not in context._evsim_members:
             context._evsim_members[actor] = actor._evsim_contexts[context] = None
+            if (group := context._evsim_group) is not None and context is group._evsim_context:
+                self.on_join()
             self._forces.changed(actor)
 
     def leave(self, context: Context, actor: Actor) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
 from inspect import get_annotations, isroutine
+from types import FunctionType
 from typing import Any
 
 from evsim.minds.contexts.queues import QueueFor
@@ -13,6 +14,7 @@ from evsim.model.interaction import EXCLUSIVE, Interaction, check_interaction
 
 ARGUMENTS = "agent, context, world"
 TARGET = "target"
+_USUAL = {FunctionType, int, float, str, tuple}
 
 
 class Behaviour:
@@ -72,6 +74,8 @@ class Behaviour:
 
 def is_function(modality: Any) -> bool:
     """Not `callable`: a family, say, is a value."""
+    if type(modality) in _USUAL:  # Speed: it is asked of each modality at each decision.
+        return type(modality) is FunctionType
     return isroutine(modality) or isinstance(modality, partial)
 
 

@@ -64,6 +64,8 @@ class ContextTracker:
         """It has been born or removed, or has changed its family."""
         was = vars(agent).get("_evsim_role", "")
         role = next((r for r, base in _ROLES.items() if isinstance(agent, base)), "") * agent.alive
+        if {was, role} & {"actor", "context"}:
+            self.tasks.forget_skills()
         if was and was != role:
             agent._evsim_role = ""
             getattr(self, f"_unmake_{was}")(agent)
@@ -150,6 +152,7 @@ class ContextTracker:
         new.members = [member for member in old._evsim_members if isinstance(member, new.subjects)]
         old.members = new._evsim_members  # Those who drop out give back their tasks.
         old._evsim_group, new._evsim_group, group._evsim_context = None, group, new
+        self.tasks.forget_skills()
         self.world.remove(old)
 
     def _unmake_actor(self, actor: Any) -> None:
