@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, cast
 
+from evsim.engine.collector import collecting_for_run, collecting_for_setup
 from evsim.engine.history.records import Trace
 from evsim.engine.history.transitions import OTHER, PROCESS, SCRIPT, SETUP, Transitions
 from evsim.engine.interface import AnyKernel
@@ -79,7 +80,8 @@ class Run:
         for update in model.updates:
             self.kernel.updates.add(update)
         try:
-            model.setup(self.world)
+            with collecting_for_setup():
+                model.setup(self.world)
         except Exception as error:
             add_context(error, "in setup")
             raise
@@ -144,7 +146,7 @@ class Run:
         if (agents := self.agent_samples) is not None:
             agents.last = []
         generators = self.generators.in_use() if self.generators else nullcontext()
-        with generators, self.pausing_on_ctrl_c():
+        with generators, self.pausing_on_ctrl_c(), collecting_for_run(self._count_agents):
             if self.measures or agents or before_sample:
                 self._run_with_samples(last, before_sample)
             else:
@@ -158,6 +160,11 @@ class Run:
                     agents.last = rows
         self.kernel.matrix.check_parameters()
         self.partial = False
+
+    def _count_agents(self) -> int:
+        """Those that are Python's objects. The first family is always `Agent`."""
+        families = self.kernel.matrix.families
+        return len(families[0].members) if families else 0
 
     def _run_with_samples(self, last: int, before_sample: Callable[[int], None] | None) -> None:
         series, sampler, agents = self._series, self._sampler, self.agent_samples

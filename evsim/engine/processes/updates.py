@@ -3,21 +3,53 @@
 Under the schedule "poisson", each agent has a timer of its own for each update.
 """
 
-from collections.abc import Callable
 from copy import copy
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, Final
+
+import numpy as np
 
 from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.schedule import Order, exponential_ticks
 from evsim.engine.processes.timers import start_timer
-from evsim.engine.randomness.keys import label_of, tie_order
+from evsim.engine.randomness.keys import MASK, MIX_1, MIX_2, label_of, tie_order
 from evsim.engine.synchronous.rounds import Rounds
 from evsim.engine.time.ticks import HORIZON, period_ticks
 from evsim.model.errors import add_context
-from evsim.model.interaction import EXCLUSIVE, Interaction
+from evsim.model.interaction import EXCLUSIVE, Interaction, own_method
 from evsim.model.row import Update
+
+_WORTH_AN_ARRAY: Final = 24  # Agents.
+
+
+class Due:
+    """An update, with all that is the same for each agent worked out once."""
+
+    def __init__(self, update: Update, action: Any, family: Any) -> None:
+        self.update = update
+        self.action = action
+        self.family = family
+        self.label = label_of("update", update.name)
+        self.is_function = not isinstance(action, Interaction)
+        self.is_exclusive = not self.is_function and str(action.occupancy).lower() == EXCLUSIVE
+        self.trigger: Any = None if self.is_function else own_method(action, "trigger")
+        self.prerequisite: Any = None if self.is_function else own_method(action, "prerequisite")
+
+    def is_possible(self, agent: Any, world: Any) -> bool:
+        if self.trigger is not None and not self.trigger(agent, None, world):
+            return False
+        return self.prerequisite is None or bool(self.prerequisite(agent, None, world))
+
+    def perform(self, action: Any, agent: Any, world: Any) -> bool:
+        """True if it is the agent's last update at this time."""
+        if self.is_function:
+            action(agent, world)
+            return False
+        if not self.is_possible(agent, world):
+            return False
+        action.effect(agent, None, world)
+        return self.is_exclusive
 
 
 class Updates:
@@ -34,11 +66,13 @@ class Updates:
         self.removed: dict[Update, Any] = {}
         self.timers: dict[int, Any] = {}  # By period.
         self.own_timers: dict[Update, dict[int, Any]] = {}  # Then by the agent's id.
+        self._by_period: dict[int, list[Due]] = {}  # Emptied at each change to `actions`.
 
     def add(self, update: Update) -> None:
         self._kernel.check_update(update)
         period = period_ticks(update.every, "every")
         own = copy(update.action) if isinstance(update.action, Interaction) else update.action
+        self._by_period = {}
         self.actions.setdefault(update, self.removed.pop(update, own))
         if self._has_own_timers(update):
             for agent in self._kernel.world.agents(update.source):
@@ -55,6 +89,7 @@ class Updates:
             return False
         # Its timer stays, so that removing and adding within an instant does not repeat a round.
         self.removed[update] = self.actions.pop(update)
+        self._by_period = {}
         return True
 
     def meet(self, agent: Any) -> None:
@@ -65,67 +100,86 @@ class Updates:
 
     def run(self, period: int) -> None:
         """This and `run_own` leave the last update's stream running, for their timer to undo."""
-        due = [update for update in self._due(period) if not self._has_own_timers(update)]
+        due = [each for each in self._due(period) if not self._has_own_timers(each.update)]
         finished: set[int] = set()  # Those that have had their last update.
         everything = self._kernel.settings.schedule == "synchronous"
-        for synchronous, group in groupby(due, lambda update: everything or update.synchronous):
+        for synchronous, group in groupby(due, lambda each: everything or each.update.synchronous):
             if not synchronous:
-                self._visit([*group], finished, _perform)
+                self._visit([*group], finished, None)
                 continue
             assert self._rounds is not None
-            for update in group:
-                perform = partial(self._rounds.update, _perform)
-                self._rounds.run(partial(self._visit, [update], finished, perform))
+            for each in group:
+                self._rounds.run(partial(self._visit, [each], finished, self._rounds))
 
     def run_own(self, update: Update, agent: Any) -> None:
         del self.own_timers[update][agent.id]
         if not self._applies(update, agent):
             return
-        self._start_own_timer(update, agent)
-        due, world = self._due(period_ticks(update.every, "every")), self._kernel.world
-        streams = self._kernel.streams
+        period = self._start_own_timer(update, agent)
+        world, streams = self._kernel.world, self._kernel.streams
         try:
-            # An exclusive update still rules out those below it.
-            for other in due[: due.index(update)]:
-                action = self.actions[other]
-                streams.running = agent._evsim, _label(other), 0
-                excludes = _is_exclusive(action) and self._applies(other, agent)
-                if excludes and _is_possible(action, agent, world):
+            for each in self._due(period):
+                streams.running = agent._evsim, each.label, 0
+                if each.update is update:
+                    self._kernel.calls.caller = each.action, agent
+                    each.perform(each.action, agent, world)
                     return
-            streams.running = agent._evsim, _label(update), 0
-            _perform(self.actions[update], agent, world)
+                # An exclusive update still rules out those below it.
+                excludes = each.is_exclusive and self._applies(each.update, agent)
+                if excludes and each.is_possible(agent, world):
+                    return
         except Exception as error:
             self._fail(error, update, agent)
 
-    def _due(self, period: int) -> list[Update]:
-        due = [u for u in self.actions if period_ticks(u.every, "every") == period]
-        return sorted(due, key=lambda update: -update.priority)
+    def _due(self, period: int) -> list[Due]:
+        due = self._by_period.get(period)
+        if due is None:
+            resolve = self._kernel.matrix.resolve
+            found = [u for u in self.actions if period_ticks(u.every, "every") == period]
+            found.sort(key=lambda update: -update.priority)
+            due = self._by_period[period] = [
+                Due(u, self.actions[u], resolve(u.source)) for u in found
+            ]
+        return due
 
-    def _visit(self, due: list[Update], finished: set[int], perform: Callable[..., bool]) -> None:
-        kernel, world = self._kernel, self._kernel.world
-        families = {update: kernel.matrix.resolve(update.source) for update in due}
-        agents = {a.id: a for family in set(families.values()) for a in world.agents(family)}
-        labels = {update: _label(update) for update in due}
-        for id in finished:
-            agents.pop(id, None)
-        for id in self._in_order(agents):
-            agent = agents[id]
-            for update in due:
-                if agent.alive and isinstance(agent, families[update]) and update in self.actions:
-                    kernel.streams.running = agent._evsim, labels[update], 0
+    def _visit(self, due: list[Due], finished: set[int], rounds: Rounds | None) -> None:
+        kernel, actions = self._kernel, self.actions
+        world, streams, calls = kernel.world, kernel.streams, kernel.calls
+        families = {each.family for each in due}
+        if len(families) == 1 and not finished:
+            agents: list[Any] = world.agents(due[0].family)
+        else:
+            by_id = {a.id: a for family in families for a in world.agents(family)}
+            agents = [agent for id, agent in by_id.items() if id not in finished]
+        for agent in self._in_order(agents):
+            for each in due:
+                state: Any = agent._evsim
+                if state.alive and isinstance(agent, each.family) and each.update in actions:
+                    action = each.action
+                    streams.running = state, each.label, 0
+                    calls.caller = action, agent
                     try:
-                        if perform(self.actions[update], agent, world):
-                            finished.add(id)
-                            break
+                        if rounds is not None:
+                            last = rounds.update(each.perform, action, agent, world)
+                        elif each.is_function:  # Speed: `perform`, written out.
+                            action(agent, world)
+                            continue
+                        else:
+                            last = each.perform(action, agent, world)
                     except Exception as error:  # The others still get their updates.
-                        self._fail(error, update, agent)
+                        self._fail(error, each.update, agent)
+                        continue
+                    if last:
+                        finished.add(state.id)
+                        break
 
-    def _in_order(self, agents: dict[int, Any]) -> list[int]:
+    def _in_order(self, agents: list[Any]) -> list[Any]:
         order = self._order
         tick = ~self._kernel.clock.process_tick  # Not the order of that instant's decisions.
         if order is None or order.is_random:
-            return sorted(agents, key=lambda id: tie_order(agents[id]._evsim.key, tick))
-        return sorted(agents, key=lambda id: order.of(agents[id]._evsim, tick))
+            places = in_tie_order([agent._evsim.key for agent in agents], tick)
+            return [agents[place] for place in places]
+        return sorted(agents, key=lambda agent: order.of(agent._evsim, tick))
 
     def _has_own_timers(self, update: Update) -> bool:
         return self._poisson and not update.synchronous
@@ -134,15 +188,18 @@ class Updates:
         family = self._kernel.matrix.resolve(update.source)
         return agent.alive and isinstance(agent, family) and update in self.actions
 
-    def _start_own_timer(self, update: Update, agent: Any) -> None:
+    def _start_own_timer(self, update: Update, agent: Any) -> int:
+        """Gives the update's period."""
         kernel, timers = self._kernel, self.own_timers.setdefault(update, {})
+        mean = period_ticks(update.every, "every")
         if agent.id not in timers:  # One that is still running is as good as new.
-            label, mean = label_of("clock", update.name), period_ticks(update.every, "every")
+            label = label_of("clock", update.name)
             delay = kernel.streams.resume(
                 agent._evsim, label, exponential_ticks, kernel.random, mean
             )
             tick = min(kernel.clock.tick + delay, HORIZON + 1)
             timers[agent.id] = start_timer(kernel, tick, None, own_update, update, agent)
+        return mean
 
     def _fail(self, error: Exception, update: Update, agent: Any) -> None:
         where = f"in the update {update.name} of {agent!r} at time {self._kernel.world.now:.12g}"
@@ -159,25 +216,12 @@ def own_update(world: Any, update: Update, agent: Any) -> None:
     world._evsim.updates.run_own(update, agent)
 
 
-def _label(update: Update) -> int:
-    return label_of("update", update.name)
-
-
-def _perform(action: Any, agent: Any, world: Any) -> bool:
-    """True if it is the agent's last update at this time."""
-    world._evsim.calls.caller = action, agent
-    if not isinstance(action, Interaction):
-        action(agent, world)
-        return False
-    if not _is_possible(action, agent, world):
-        return False
-    action.effect(agent, None, world)
-    return _is_exclusive(action)
-
-
-def _is_possible(action: Interaction, agent: Any, world: Any) -> bool:
-    return bool(action.trigger(agent, None, world) and action.prerequisite(agent, None, world))
-
-
-def _is_exclusive(action: Any) -> bool:
-    return isinstance(action, Interaction) and str(action.occupancy).lower() == EXCLUSIVE
+def in_tie_order(keys: list[Any], tick: int) -> list[int]:
+    """The places of the keys, in the order of `tie_order`."""
+    if len(keys) < _WORTH_AN_ARRAY:
+        return sorted(range(len(keys)), key=lambda place: tie_order(keys[place], tick))
+    # Speed: `tie_order`, written out for all at once.
+    z: Any = np.array([key & MASK for key in keys], np.uint64)
+    z = (z ^ np.uint64(tick & MASK)) * np.uint64(MIX_1 & MASK)
+    places: list[int] = np.argsort((z ^ z >> np.uint64(32)) * np.uint64(MIX_2 & MASK)).tolist()
+    return places
