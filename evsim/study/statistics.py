@@ -13,6 +13,7 @@ import numpy as np
 CONFIDENCE = 0.95
 # A few pairs often agree by luck, and Student's interval would then have no width.
 FEWEST_ALIKE = 5
+_NUMBERS = (float, int, Real, Decimal)  # Speed: the test for Real is slow.
 _ROUNDING = 1e-12
 _NO_SKEW = 1e-6  # Below this, the transformation would only add rounding.
 
@@ -30,14 +31,14 @@ class Estimate:
 def is_number(value: Any) -> bool:
     """Whether a value is a number that a float can hold, and finite."""
     try:
-        return isinstance(value, Real | Decimal) and math.isfinite(value)
+        return isinstance(value, _NUMBERS) and math.isfinite(value)
     except (OverflowError, ValueError):
         return False
 
 
 def numeric(values: Iterable[Any]) -> bool:
     """Whether a series is made of numbers, missing values aside."""
-    return all(value is None or isinstance(value, Real | Decimal) for value in values)
+    return all(value is None or isinstance(value, _NUMBERS) for value in values)
 
 
 def numbers(values: Iterable[Any]) -> list[float]:

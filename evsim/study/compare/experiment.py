@@ -26,6 +26,8 @@ MARGIN = "5%"
 REPLICATIONS = 30
 MAX_REPLICATIONS = 200
 _WORTH_A_POOL = 3.0  # Seconds of work. Less is done sooner than processes can start.
+# A rung that nobody asked for may have this many times the first run's agents, or else this many.
+_MOST_GROWTH, _FEW_AGENTS = 10, 5000
 
 
 class Method(NamedTuple):
@@ -223,6 +225,12 @@ class Experiment:
     def _outcomes(self, here: Workers, pool: Workers) -> Iterator[tuple[tuple[AnyRung, int], Any]]:
         # Seed by seed, so that a comparison that is cut short still covers every rung.
         tasks = [(r, seed) for seed in self.seeds for r in self.runs if seed not in self.runs[r]]
+        if self.ladder.optional and self.design.most_agents is None and tasks:
+            [(_, first)] = here.map(partial(replicate, self.design), tasks[:1])
+            if not isinstance(first, Failure):
+                most = max(_MOST_GROWTH * first.most_agents, _FEW_AGENTS)
+                self.design = replace(self.design, most_agents=most)
+            yield tasks.pop(0), first
         function = partial(replicate, self.design)
         # A model that cannot be sent to a process, such as one with an open file, stays here.
         movable = self.workers > 1 and isinstance(attempt(partial(pack, function, None)), bytes)

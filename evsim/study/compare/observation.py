@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable, Iterator
 
 from evsim.engine.interface import AnyKernel
+from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import Family, Rule
 from evsim.model.agent import Agent
+from evsim.model.errors import ModelError
 from evsim.simulation import Simulation
 from evsim.study.compare.replication import Design, Replication
 from evsim.study.measuring.generators import OwnGenerators
@@ -22,7 +24,16 @@ def observe(simulation: Simulation, design: Design) -> Replication:
     count = kernel.population.count
     at_start = [family for family in kernel.matrix.families if count(family)]
     traits = set(_traits(kernel))
-    look, returned = _note_returns(kernel, at_start)
+    note_returns, returned = _note_returns(kernel, at_start)
+    everyone, most_agents = kernel.matrix.family(Agent), 0
+
+    def look() -> None:
+        nonlocal most_agents
+        note_returns()
+        if (agents := count(everyone)) > most_agents:
+            most_agents = agents
+            _check_growth(kernel, agents, design.most_agents)
+
     generators = OwnGenerators(design.model, simulation._evsim)
     started = time.process_time()
     result, measured = measure(simulation, design.until, design.warmup, design.statistics, look)
@@ -33,7 +44,6 @@ def observe(simulation: Simulation, design: Design) -> Replication:
         for family in at_start
         if not count(family) and family.cls is not Agent and family not in returned
     ]
-    everyone = kernel.matrix.family(Agent)
     if not extinct and not count(everyone) and kernel.ledger.family_totals(everyone).living_area:
         extinct = [Agent.__name__]
     return Replication(
@@ -42,10 +52,23 @@ def observe(simulation: Simulation, design: Design) -> Replication:
         own_generators=generators.drawn(),
         extinct=extinct,
         interactions=result.interactions,
+        most_agents=most_agents,
         warnings=result.warnings,
         lost_writes=result.lost_writes,
         traits=frozenset(traits.union(_traits(kernel))),
     )
+
+
+def _check_growth(kernel: AnyKernel, agents: int, most: int | None) -> None:
+    """Lost writes can make food from nothing, and a population that lives on it never stops."""
+    if most is None or agents <= most or kernel.settings.schedule != "synchronous":
+        return
+    if isinstance(kernel, Kernel) and (lost := kernel.rounds.lost.most_common(1)):
+        raise ModelError(
+            f"By time {kernel.world.now:.12g} there are {agents:,} agents, far more than on the "
+            f"first rung, and writes to {lost[0][0]} have been lost in conflicts. To run it all "
+            "the same, name it in --schedules."
+        )
 
 
 def _traits(kernel: AnyKernel) -> Iterator[str]:

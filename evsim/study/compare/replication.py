@@ -19,6 +19,7 @@ class Design:
     compiled: bool
     statistics: tuple[str, ...] = ()  # Names in `result.statistics` that count as measures.
     trace: bool = False  # Once a run has asked about the past.
+    most_agents: int | None = None  # Beyond which a synchronous rung that loses writes is stopped.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class Replication(Measured):
     own_generators: Sequence[str] = ()  # Where each began that is not the world's.
     extinct: Sequence[str] = ()
     interactions: int = 0
+    most_agents: int = 0  # At any sample.
     warnings: Sequence[str] = ()
     lost_writes: Mapping[str, int] = field(default_factory=dict)  # In synchronous rounds.
     untested: Sequence[str] = ()  # What it did that no rung changes, as noun phrases.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
-from evsim.engine.output.sampling import sample
+from evsim.engine.output.sampling import Sampler
 from evsim.engine.run import Run
 from evsim.engine.time.ticks import to_time
 from evsim.model.agent import Agent
@@ -30,6 +30,7 @@ class Readings:
 
     def __init__(self, run: Run, first: int, last: int) -> None:
         self._run, self._first, self._last = run, first, last
+        self._sampler = Sampler(run.world)
         self._every = every = run.settings.every
         self._parts = min(-(-FEWEST_CELLS * every // max(last, 1)), every)
         cells = -(-last * self._parts // every)
@@ -78,7 +79,7 @@ class Readings:
                     self._spare -= 1
             run.advance(start + 1 + int(share * (end - start - 1)))
             for name, value in self._read().items():
-                if name != "time" and is_number(value):
+                if is_number(value):
                     self._points[-1][name].add(value := float(value), end - start)
                     if start >= self._first:
                         self.window[name].add(value, end - start)
@@ -86,14 +87,15 @@ class Readings:
 
     def _read(self) -> dict[str, Any]:
         try:
-            return sample(self._run.world, self._measures)
+            found = self._sampler.read([*self._measures.items()])
+            return dict(zip(self._measures, found, strict=True))
         except NeedsTrace:
             raise
         except Exception:
             values: dict[str, Any] = {}
             for name, measure in [*self._measures.items()]:
                 try:
-                    values |= sample(self._run.world, {name: measure})
+                    (values[name],) = self._sampler.read([(name, measure)])
                 except Exception as error:  # Such as a look-up in a table of whole times.
                     self.sampled[name] = f"it fails between them: {Failure.of(error).text}"
                     del self._measures[name]
