@@ -87,7 +87,7 @@ class Poller(Recording):
             page_record(
                 record,
                 entry.rule,
-                due=None if entry.start is None or entry.kept else self.time(ends[id]),
+                due=self.time(ends[id]) if self._is_timed(entry) else None,
                 newborns=self._records[id],
                 rounded=self._round,
             )
@@ -216,6 +216,11 @@ class Poller(Recording):
             if self._history.lives[id].died is None:
                 self._appear(id, self.tick)
                 self._tables["gone"].append([id, self.time(self.tick), 0])
+
+    def _is_timed(self, entry: StoredRecord) -> bool:
+        """Waits, kept holds and spells off duty have no planned end."""
+        rule = self._kernel.matrix.rules[entry.rule]
+        return not (entry.start is None or entry.kept or rule.off_duty)
 
     def _note_newborns(self, ids: Iterable[int]) -> None:
         for id in sorted(ids):
