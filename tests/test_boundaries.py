@@ -15,7 +15,7 @@ import evsim
 PACKAGE = Path(evsim.__file__).parent
 # Each may import only those after it.
 ORDER = ["__main__", "cli", "__init__", "view", "study", "auditing", "results", "checkpoint"]
-ORDER += ["loading", "ioda", "service", "minds", "bodies", "library", "simulation", "compiled"]
+ORDER += ["loading", "ioda", "minds", "bodies", "library", "simulation", "compiled", "service"]
 ORDER += ["engine", "pickling", "space", "files", "model", "inspection", "scenarios", "version"]
 # What mypyc compiles.
 NATIVE = re.compile(r"engine\.(kernel\.|matrix$|population$|time\.clock$)|space\.(grid|indexes)$")

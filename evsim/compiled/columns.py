@@ -35,7 +35,7 @@ def lay_out(family: type[Agent], decides: bool) -> tuple[dict[str, Column], int]
     declared = checks.annotated(family)
     for name in dict.fromkeys([*declared, *dir(family)]):
         value = getattr_static(family, name, ...)
-        if name in columns or name.startswith("__") or isinstance(value, property):
+        if name in columns or name.startswith(("__", "_evsim")) or isinstance(value, property):
             continue
         plain = value is None or kind_of_value(value)
         if (name in declared or plain) and (kind := kind_of(family, name, value)):

@@ -6,7 +6,7 @@ it, and the run watches each entry that the compiler used.
 """
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from inspect import getattr_static
@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, cast
 
 from evsim.compiled.columns import Column
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value, literal
+from evsim.compiled.methods import ROLES, functions_on, has_target, method_for, performed, take_of
 from evsim.engine.kernel.state import Family, Rule
-from evsim.engine.layers import method_of
 from evsim.inspection.usage import ABSENT, enclosed, nested, usage_of
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -24,7 +24,6 @@ from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
 from evsim.pickling.classes import metaclass_of
 
-ROLES = ("trigger", "prerequisite", "duration", "patience", "begin", "effect", "abandon", "key")
 MOST_ITEMS = 1000  # In a constant tuple or list.
 METHODS = (FunctionType, staticmethod, classmethod, property)
 TRUTH_METHODS = ("__bool__", "__len__")
@@ -47,9 +46,35 @@ class EntryPoint(NamedTuple):
     function: int  # An index into `objects`, as are the others.
     # If it is a method: the interaction that stands for all those like it.
     representative: int | None
-    source: int
-    target: int | None
-    many: bool  # Whether the target arrives as a tuple.
+    source: int | None = None
+    targets: tuple[int, ...] = ()  # The families that a target may be of.
+    many: bool = False  # Whether the target arrives as a tuple.
+    arguments: tuple[str, ...] = ()  # Those of a timer, as the description has them.
+
+
+class Use(NamedTuple):
+    """A function of the modeller's, as a row or its pathway calls it."""
+
+    rule: Rule
+    role: str
+    function: Any
+    place: str | None = None  # Its key, if it is a pathway's test or action.
+
+
+class TimerFunction(NamedTuple):
+    role: str  # "timer", or "gap" for that of arrivals.
+    function: FunctionType
+    kinds: tuple[Kind | None, ...]  # Of its arguments after the world. None is for a family.
+
+
+def uses_of(rules: Sequence[Rule]) -> list[Use]:
+    uses, routes = [], set()
+    for rule in rules:
+        uses += [Use(rule, role, found) for role in ROLES if (found := method_for(rule, role))]
+        if (take := take_of(rule)) and take.route not in routes:
+            routes.add(take.route)
+            uses += [Use(rule, role, found, key) for key, role, found in functions_on(take.route)]
+    return uses
 
 
 def read(holder: Any, name: str) -> Any:
@@ -95,16 +120,17 @@ class Dependencies:
 
     def __init__(
         self,
-        rules: list[Rule],
+        uses: Sequence[Use],
         layouts: Mapping[type[Agent], FamilyLayout],
         register: Callable[[type[Agent]], Family],
+        timer: TimerFunction | None = None,
     ) -> None:
         self.layouts = layouts
+        self.timer = timer
         self.objects: list[Any] = []
         self.families: list[type[Agent]] = []  # Those that compiled code may meet.
         self.parameters: dict[int | None, dict[str, Kind]] = {}  # By interaction.
-        # By rule and role, each with its interaction.
-        self.hooks: dict[tuple[int, str], tuple[EntryPoint, int | None]] = {}
+        self.hooks: list[tuple[Use, EntryPoint, int | None]] = []  # Each with its interaction.
         self._register = register
         self._indexes: dict[int, int] = {}
         self._names: dict[str, bool] = {}  # And whether it may be an interaction's.
@@ -113,33 +139,30 @@ class Dependencies:
         self._holders: dict[int, None] = {}  # Those whose attributes the code may read.
         self._ordered: set[Any] = set()  # The names that are used other than after `in`.
 
-        calls = {
-            (rule.index, role): self._callable(rule, role, method)
-            for rule in rules
-            for role in ROLES
-            if (method := method_for(rule, role))
-        }
-        for rule in rules:
-            self._token(register(rule.row.source).cls)
-            self._token(rule.target)
+        calls = [self._callable(use) for use in uses]
+        for rule in dict.fromkeys(use.rule for use in uses):
+            for family in (register(rule.row.source).cls, *rule.families):
+                self._token(family)
+        self.entry_points = [] if timer is None else [self._timer(timer)]
         while self._look_into_objects():
             pass
         firsts: dict[str, int] = {}
-        for (number, role), (function, owner) in calls.items():
-            source, sought = register(rules[number].row.source).cls, rules[number].target
+        for use, (function, owner) in zip(uses, calls, strict=True):
+            rule, role = use.rule, use.role
             like = None if owner is None else firsts.setdefault(self._describe(owner), owner)
-            target = None if sought is None or role == "patience" else self.index(sought)
-            many = rules[number].many and role not in ("patience", "key")
-            entry = EntryPoint(role, function, like, self.index(source), target, many)
-            self.hooks[number, role] = entry, owner
-        self.entry_points = list(dict.fromkeys(entry for entry, _ in self.hooks.values()))
+            targeted = use.place is None and has_target(rule, role)
+            targets = tuple(map(self.index, rule.families)) if targeted else ()
+            many = rule.many and targeted and role != "key"
+            source = self.index(register(rule.row.source).cls)
+            self.hooks.append((use, EntryPoint(role, function, like, source, targets, many), owner))
+        self.entry_points += dict.fromkeys(entry for _, entry, _ in self.hooks)
         self.description = "\n".join(
             [*self._lines, *map(self._describe, self._constants), *map(str, self.entry_points)]
         )
 
     def call(self, entry: EntryPoint) -> Hashable:
         """What an entry stands for, in terms that the same run's later dependencies share."""
-        indexes = entry.function, entry.representative, entry.source, entry.target
+        indexes = entry.function, entry.representative, entry.source, *entry.targets
         ids = [None if index is None else id(self.objects[index]) for index in indexes]
         return entry.role, entry.many, *ids
 
@@ -167,10 +190,21 @@ class Dependencies:
         """False for a family that compiled code may meet, but was not compiled for."""
         return family in self.families or not issubclass(family, tuple(self.families))
 
-    def _callable(self, rule: Rule, role: str, method: Any) -> tuple[int, int | None]:
+    def _timer(self, timer: TimerFunction) -> EntryPoint:
+        self._token(timer.function)
+        kinds = tuple(self._kind(kind) if kind else self._token(Agent) for kind in timer.kinds)
+        return EntryPoint(timer.role, self.index(timer.function), None, arguments=kinds)
+
+    def reads(self, name: str) -> bool:
+        """Whether any of the code may read an attribute of that name."""
+        return name in self._names
+
+    def _callable(self, use: Use) -> tuple[int, int | None]:
+        rule, role, method, _ = use
         owner = None
         if isinstance(method, MethodType) and isinstance(method.__self__, Interaction):
-            owner = rule.interaction if method.__self__ is rule.row.interaction else method.__self__
+            is_rows = method.__self__ is performed(rule.row.interaction)
+            owner = performed(rule.interaction) if is_rows else method.__self__
             method = method.__func__
         if not isinstance(method, FunctionType) or package_of(method) in _LIBRARIES:
             raise ModelError(
@@ -338,19 +372,6 @@ def is_evsim_object(value: Any) -> bool:
     """Such as a world that a timer's function happens to see. All else can be reached from it."""
     module = type(value).__module__
     return module.startswith("evsim.") and not module.startswith(_MODEL_CODE)
-
-
-def method_for(rule: Rule, role: str) -> Any:
-    if role == "key":
-        return getattr(rule.row.choose, "key", None)
-    if role not in ("duration", "patience"):
-        return method_of(rule.interaction, role)
-    method = rule.row.patience if role == "patience" else rule.duration
-    if role == "duration" and not callable(method):
-        # Compiled even though a constant overrides it, so that a sweep compiles only once.
-        inherited = getattr_static(type(rule.interaction), "duration")
-        return inherited.__get__(rule.interaction) if isinstance(inherited, FunctionType) else None
-    return method if callable(method) else None
 
 
 def _parameter(interaction: Interaction, name: str, value: Any) -> Kind | None:

@@ -39,17 +39,28 @@ MISSING = 0x7FF8_DEAD_0000_0001  # None in a field of numbers: a NaN that arithm
 OPEN, DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED = range(7)
 # The Python kernel's own strings, which it compares by identity.
 OUTCOMES = (totals.OPEN, *totals.OUTCOMES[:-1])
-SKIP, WAIT, INTERRUPT = range(3)
+SKIP, WAIT, INTERRUPT, QUEUE = range(4)
 UNIFORM, NEAREST, BEST, WEIGHTED = range(4)
 ANYWHERE, HERE = -1.0, -2.0  # Reaches that are not distances.
+
+MOST_PLACES = 62  # In a tuple of target families.
+MOST_PASSES = 100_000  # Through parts of a pathway that take no time.
+
+# The kinds of distribution, of place on a pathway, and of timer.
+EXPONENTIAL, FLAT, TRIANGULAR, NORMAL, LOGNORMAL, GAMMA, WEIBULL, BETA, DISCRETE, EMPIRICAL = range(
+    10
+)
+LOST, STEP, IF, ONE_OF, DO, RELEASE, LEAVE = range(7)
+CALL, ARRIVAL, CLOCK_REVIEW, FAILURE = range(4)
 
 # Why the compiled loop returns to Python.
 REACHED, PROCESS_DUE, PAUSED, ALARM = range(4)
 # What compiled code asks of Python.
 RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE, EXCUSE, OBSERVE = range(7)
+NEW_REASON, TELL, LOOK_AT, HAND_BACK, DEEP_TIMER, BLAME_TIMER, BLAME_PLACE = range(7, 14)
 # What it refuses. Python words the message, by repeating the Python kernel's own check.
 DURATION, PATIENCE, IDLE, BAD_X, BAD_Y, BAD_REACH, NO_SPACE, READING, NO_CURRENT, CLAIM = range(10)
-BAD_KEY, BAD_WEIGHT, SECOND_DRAW = range(10, 13)
+BAD_KEY, BAD_WEIGHT, SECOND_DRAW, LINGER, BAD_URGENCY, BAD_CHANCE = range(10, 16)
 
 
 def unless_unset(value: int) -> int | None:
@@ -114,6 +125,31 @@ class Node(Struct):
     released: bool  # Among several targets: as a record's own `released`.
 
 
+class Entry(Struct):
+    """A place in a tree. Its key is (a, b, c, d)."""
+
+    a: int
+    b: int
+    c: int
+    d: int
+    subject: Any
+    tree: Tree
+    sibling: Entry  # The subject's entry in another tree.
+    left: Entry
+    right: Entry
+    parent: Entry
+    next: Entry
+    previous: Entry
+    listed: bool
+
+
+class Tree(Struct):
+    root: Entry
+    first: Entry
+    last: Entry
+    kind: int  # Of a ranking.
+
+
 class Links(Struct):
     """The rings that start at an agent. Most agents never have any, so they are kept apart."""
 
@@ -123,8 +159,15 @@ class Links(Struct):
     expired: Node  # The rules, in place of records, that its patience ran out on at `expired_at`.
     expired_at: int
     free_wait: OpenRecord  # Its own wait, while that has no candidates and does not hold it.
-    shares: int  # How many records it is an unheld target of, while that counts as use.
-    unused: int  # Meanwhile: the time, less its time in use.
+    shares: int  # How many records it is an unheld target of.
+    sharing: bool  # While that counts as use, two figures stand still:
+    unused: int  # the time less its time in use,
+    off_so_far: int  # and its time off.
+    off: Node  # The rules, in place of records, of its reasons for being off duty.
+    time_off: int
+    reservation: Node  # Its place among those that a wait has reserved.
+    entries: Entry  # In rankings.
+    uptimes: Uptime
 
 
 class Counts(Struct):
@@ -151,7 +194,9 @@ class AgentState(Struct):
     key: int
     counts: Counts
     born: int
-    busy: int  # Kept as a total's area is: less the tick when held, plus the tick when released.
+    busy: int
+    since: int  # When it was last claimed or freed.
+    place: Place  # On a pathway.
     # Only families that can have rows in the matrix have these.
     next_decision: int  # A tick, UNSET, or INHERITED less the tick if it came from a checkpoint.
     decisions: int
@@ -171,14 +216,30 @@ class OpenRecord(Struct):
     due: int
     place: Node  # In its rule's waiters, or the `involved_in` of its shared target or its keeper.
     nodes: Node  # Its candidates while it waits, then its newborns.
-    targets: Node  # With a count, in place of `target`: those it reserved or chose, in id order.
+    targets: Node  # With a count or a tuple, in place of `target`. Chosen before it starts.
+    reservations: Node
     candidates: Int32  # How many it has, while it waits.
-    reserved: Int32  # How many of those it holds.
+    reserved: Int32  # How many reservations.
     outcome: Int8
     applied: bool
     kept: bool
     released: bool
     waiting: bool
+    rejoins: bool
+    passed_on: bool  # To a record that resumes it.
+    # Its rank is (level, line). The level falls as the urgency rises, and is 0 where that is.
+    level: int
+    line: int
+    resumes: int
+    earlier: OpenRecord  # That which it resumes. The row is kept, so that no review mistakes it.
+    # The rest is as in a Request, and is set only where it is needed.
+    entries: Entry  # In its rule's queue.
+    lingers_until: int
+    first_decided: int
+    first_start: int
+    duration: int
+    left: int
+    triage: float
 
 
 class Current(Struct):
@@ -195,12 +256,130 @@ class Current(Struct):
     outcome: int
     applied: int
     duration: float
+    resumes: int
 
 
 class Hook(Struct):
+    """With no code, `parameters` is a Distribution, or else none for a call that does nothing."""
+
     code: int
     parameters: int
     label: int
+    unit: Unit
+
+
+class Unit(Struct):
+    """One object file of the modeller's code, in one run."""
+
+    number: int
+    arguments: int  # Where it leaves those of a timer.
+    calls: Vector[Call]  # By site: the timer's function, once that is compiled.
+
+
+class Distribution(Struct):
+    kind: int
+    a: float
+    b: float
+    c: float
+    d: float
+    values: Vector[int]  # As a field holds them.
+    sums: Vector[int]  # The bits of floats, which sort as those do.
+
+
+class Stream(Struct):
+    """One that lasts from one firing of a timer to the next."""
+
+    key: int
+    drawn: int
+    made: Vector[int]
+
+
+class Call(Struct):
+    """A timer's function, for some kinds of argument."""
+
+    hook: Hook
+    number: int
+    count: int
+    agents: int  # A bit for each argument that is one.
+
+
+class Timer(Struct):
+    """`MOST_ARGUMENTS` words follow."""
+
+    entry: Entry  # Its key is its nominal tick and its order.
+    kind: int
+    subject: Any  # By its kind: a Call, an Arrivals, a Watch or an Uptime.
+    depth: int
+    key: int  # Of its stream, if it has no lasting one.
+    stream: Stream
+    period: int
+
+
+class DrawnField(Struct):
+    offset: int
+    word: int
+    distribution: Distribution  # In place of the word.
+
+
+class Arrivals(Struct):
+    family: int
+    last: int
+    place: int
+    has_fields: bool
+    fields: Table[DrawnField]
+    rates: Vector[int]  # The bits of each. With none, it has a gap or else recorded times.
+    ticks: Vector[int]  # From which each rate holds, or the recorded times.
+    period: int
+    per_period: float  # How many arrivals are expected in one.
+    fixed_gap: int
+    gap: Hook
+
+
+class Watch(Struct):
+    """A watcher of one family."""
+
+    number: int
+    wants_use: bool
+    keeps_clocks: bool  # It is of breakdowns by time in use, whose clocks the core keeps.
+    changed: Vector[Uptime]
+    review: Timer
+
+
+class Uptime(Struct):
+    """As a `Member` of breakdowns. Its figures are Python's unless it is `adopted`."""
+
+    agent: AgentState
+    watch: Watch
+    sibling: Uptime
+    up: int
+    age: int
+    since: int
+    timer: Timer
+    adopted: bool
+    changed: bool
+
+
+class Step(Struct):
+    keeps: int  # A bit for each target that it keeps. The last bit is for all the rest too.
+    releases: Vector[Family]
+
+
+class Place(Struct):
+    number: int
+    owner: int
+    kind: int
+    label: int
+    step: Step
+    hook: Hook  # A test or an action.
+    chance: float
+    sums: Vector[int]
+    releases: Vector[Family]
+    ways: Vector[Place]
+
+
+class Observed(Struct):
+    name: int
+    values: Vector[int]  # The bits of those that Python has yet to take.
 
 
 class Tallies(Struct):
@@ -240,6 +419,26 @@ class Rule(Struct):
     effect: Hook
     abandon: Hook
     key: Hook
+    triage: Hook
+    urgency: Hook
+    linger: Hook
+    fixed_level: int
+    fixed_linger: int
+    queues: bool
+    preempts: bool
+    reserves: bool
+    rejoins: bool
+    restarts: bool
+    selective: bool
+    chooses: bool
+    off_duty: bool
+    passed: bool  # In the offer under way, it can do nothing more.
+    families: Vector[Family]  # Of its targets, each once.
+    places: Vector[Family]  # As they were written, if in a tuple.
+    lacking: Vector[Tree]  # For each of its families, the waiters that could use one more.
+    triaged: Vector[OpenRecord]  # The waiters that have a triage's value,
+    triaged_in: int  # from this call of `serve`.
+    step: Step
     policy: int
     least: int
     most: int
@@ -250,6 +449,8 @@ class Rule(Struct):
     # As in RowTotals.
     opened: int
     started: int
+    resumed: int
+    overlooked: int
     ended: Vector[int]
     running_area: Area
     waiting_area: Area
@@ -286,12 +487,19 @@ class Family(Struct):
     active: bool  # It has options now.
     options: Table[Option]
     subfamilies: Vector[Family]  # Itself and its subclasses.
+    lineage: Vector[Family]  # Itself and its bases.
     target_of: Vector[Rule]
+    queued_for: Vector[Rule]
+    rankings: Vector[Tree]  # Of its members and its subclasses'.
+    watches: Vector[Watch]  # The same.
+    route: Place  # The start of the pathway that it follows.
+    cursor: int  # In `members`, during a pass over several classes.
     references: Vector[int]  # Where its fields that hold agents are.
     members: Vector[AgentState]  # In id order, with some removed ones still among them.
     count: int
     living_area: Area
     busy_of_removed: Area
+    off_of_removed: Area
     # Its grid, once it has been searched. The space's cells fold onto a smaller table if they
     # are many, so that a vast empty space costs nothing.
     cell_size: float
@@ -307,7 +515,7 @@ class Family(Struct):
 
 class Event(Struct):
     tick: int
-    rank: int  # The phase, and for a decision how often the agent has been asked.
+    rank: int  # The phase, with a wait's level, or how often a deciding agent has been asked.
     order: int
     subject: Any
 
@@ -324,6 +532,7 @@ class StoredRecord(Struct):
     decided: int
     start: int
     end: int
+    resumes: int
     rule: Int32
     outcome: Int8
     applied: bool
@@ -343,7 +552,18 @@ class Kernel(Struct):
     soonest: int
     step: int  # 0 in continuous time.
     depth: int
-    process: int  # When the next world process fires.
+    process: int  # When the next of Python's world processes fires,
+    process_tick: int  # and its nominal tick and its order.
+    process_order: int
+    posted: int  # How many world processes' events there have been.
+    lag: int  # By how much the world process in hand is late.
+    timers: Tree
+    firing: Timer
+    hook: Hook  # That which is running.
+    reserving: bool  # Some row takes several targets.
+    preempting: bool  # Some row pre-empts.
+    watched: bool
+    use_is_watched: bool
     alarm: int  # The loop returns before it reaches this tick.
     paused: bool
     reading: bool
@@ -371,6 +591,10 @@ class Kernel(Struct):
     nodes: Pool
     currents: Pool
     counts: Pool
+    tree_entries: Pool
+    trees: Pool
+    timer_rows: Pool
+    uptimes: Pool
     links: Table[Links]
     unused_links: int
     current: OpenRecord
@@ -391,6 +615,18 @@ class Kernel(Struct):
     lives: Table[Life]
     target_ids: Vector[int]  # Of each record with several: how many, and then their ids.
     items: Table[Item]
+    plans: Vector[Any]  # For each QUEUE row of a decision: a level, a count, and so many targets.
+    probe: OpenRecord  # Stands for the record of a source that is still deciding.
+    key: Entry  # Where an agent's key in a ranking is worked out.
+    nearby: Tree  # A ranking of those in one source's reach.
+    left: Vector[AgentState]  # For a policy to pick from.
+    victims: Vector[OpenRecord]
+    matched: Vector[AgentState]
+    tried: int  # A bit for each place of a matching.
+    serves: int
+    reasons: Vector[Rule]  # For being off duty.
+    observed: Vector[Observed]
+    observations: int  # That Python has yet to take.
     passed_targets: Vector[AgentState]  # On their way to a model's method, which copies them.
 
 

@@ -43,6 +43,8 @@ class Loaded:
     def __init__(self, code: Code) -> None:
         binding = llvm()
         self.notes = code.notes
+        if not code.binary:  # It only records a refusal.
+            return
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
         # LLVM ends the process over a symbol that it cannot find, so look first.
         if not all(map(binding.address_of_symbol, code.needs)):
@@ -93,7 +95,7 @@ def _platform(numba: str) -> str:
     binding = llvm()
     digest = sha256(Path(numba).read_bytes())
     sources = [Path(numba).with_name("_version.py")]
-    for layer in ("compiled", "engine", "space", "model", "inspection"):
+    for layer in ("compiled", "engine", "service", "space", "model", "inspection"):
         sources += sorted((_PACKAGE / layer).rglob("*.py"))
     for source in sources:
         digest.update(source.read_bytes() if source.exists() else b"")

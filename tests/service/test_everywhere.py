@@ -163,16 +163,12 @@ def test_a_fingerprint_follows_the_processes():
 
 
 @pytest.mark.slow
-def test_a_compiled_run_takes_arrivals_and_refuses_the_rest_by_name():
+def test_a_compiled_run_takes_processes_and_refuses_scipy_by_name():
     pytest.importorskip("numba")
     row = Row(Job, Work(), Machine, when_busy=WAIT)
-    model = Model([row], lambda world: world.spawn(Machine), processes=everything()[:3])
+    model = Model([row], lambda world: world.spawn(Machine), processes=everything())
     assert both_ways(lambda compiled: Simulation(model, trace=True, compiled=compiled), 20).trace
-    drawn = Row(Job, Work(duration=Exponential(2)), Machine, when_busy=WAIT)
-    for refused, message in [
-        (Model([row], processes=[Roster(Machine, 1)]), "a Roster, for Machine"),
-        (Model([row], processes=[Breakdowns(Machine, 1, 1)]), "Breakdowns, for Machine"),
-        (Model([drawn]), r"the distribution Exponential\(mean=2\) as the duration"),
-    ]:
-        with pytest.raises(ModelError, match=f"A compiled run cannot use {message}"):
-            Simulation(refused, compiled=True)
+    stats = pytest.importorskip("scipy.stats")
+    drawn = Row(Job, Work(duration=stats.expon()), Machine, when_busy=WAIT)
+    with pytest.raises(ModelError, match=r"cannot use the distribution expon\(\) as the duration"):
+        Simulation(Model([drawn]), compiled=True)

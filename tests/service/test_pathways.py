@@ -369,8 +369,6 @@ def test_explain_says_which_step_is_next():
 
 
 def test_runs_that_cannot_follow_a_pathway_say_so():
-    with pytest.raises(ModelError, match="cannot use a pathway"):
-        run([Step("Cut", 1)], Job, compiled=True)
     with pytest.raises(ModelError, match="pathway cannot be followed in synchronous"):
         run([Step("Cut", 1)], Job, engine="parallel", schedule="synchronous")
     with pytest.raises(ModelError, match="Job has two pathways"):

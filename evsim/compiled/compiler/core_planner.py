@@ -35,7 +35,7 @@ from evsim.compiled.compiler.emitting import (
 )
 from evsim.compiled.compiler.handles import Address, Static
 from evsim.compiled.compiler.operators import Operators
-from evsim.compiled.core import primitives
+from evsim.compiled.core import pathways, primitives
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.machine import Code
 
@@ -92,7 +92,8 @@ class CorePlanner(Planner):
         if not isinstance(what.value, FunctionType):
             plan = self._operators.plan(what.value, args)
             return plan and Plan(plan.type, lambda e, _, *values: plan.emit(e, *values))
-        function = declare(self._unit, what.value, exported=what.value in EXPORTS.values())
+        source = pathways.ended if what.value is primitives.step_ended else what.value
+        function = declare(self._unit, source, exported=source in EXPORTS.values())
         primitive = _PRIMITIVES.get(what.value)
 
         def emit(e: Emitter, _: Value, *values: Value) -> Value:

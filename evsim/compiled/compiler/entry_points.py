@@ -2,6 +2,7 @@
 
 import linecache
 from math import nan
+from typing import Any
 
 from evsim.compiled import layout
 from evsim.compiled.compiler.bridge import (
@@ -9,6 +10,7 @@ from evsim.compiled.compiler.bridge import (
     I64,
     Emitter,
     Handle,
+    Plan,
     Refusal,
     Targets,
     Type,
@@ -26,46 +28,65 @@ from evsim.compiled.compiler.emitting import (
     inner,
     is_number,
     load,
+    meaning,
     pointer,
 )
-from evsim.compiled.compiler.handles import WORLD, Agents, Parameters
+from evsim.compiled.compiler.handles import WORLD, Agents, Families, Parameters, Static
 from evsim.compiled.compiler.model_planner import ModelPlanner
 from evsim.compiled.dependencies import Dependencies, EntryPoint
+from evsim.compiled.kinds import Kind
 from evsim.compiled.machine import Code
+from evsim.engine.processes.timers import Timer
+from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 
 _CONDITIONS = ("trigger", "prerequisite")
+_LENGTHS = ("duration", "patience", "linger", "gap")
+_NUMBERS = (*_LENGTHS, "key", "triage", "urgency", "test")
 
 
 def compile_model(dependencies: Dependencies) -> Code:
+    """It raises one error, with the first refusal of each function."""
     with compiling():
         unit = Unit()
         planner = unit.planner = ModelPlanner(unit, dependencies)
         entries = dependencies.entry_points
         symbols = [layout.HOOK_PREFIX + str(number) for number in range(len(entries))]
-        function = None
-        try:
-            for symbol, entry in zip(symbols, entries, strict=True):
-                function = dependencies.objects[entry.function]
+        refusals = []
+        for symbol, entry in zip(symbols, entries, strict=True):
+            function = dependencies.objects[entry.function]
+            try:
                 with unit.c_function(symbol, F64, I64, I64, I64, I64, F64) as e:
                     _write_entry(e, planner, entry)
+            except Refusal as refusal:
+                refusals.append(_message(refusal, function))
+        if refusals:
+            raise ModelError("\n".join(dict.fromkeys(refusals)))
+        try:
             binary, needs = unit.finish({*symbols, layout.LINE_SYMBOL, layout.ARGUMENTS_SYMBOL})
         except Refusal as refusal:
-            assert function is not None
-            code = function.__code__
-            file, line = refusal.place or (code.co_filename, code.co_firstlineno)
-            source = linecache.getline(file, line).strip()
-            message = f"Cannot compile {file}, line {line}: {refusal.reason}"
-            raise ModelError(f"{message}\n    {source}" if source else message) from None
+            raise ModelError(_message(refusal, function)) from None
         return Code(binary, needs, planner.notes())
 
 
+def _message(refusal: Refusal, function: Any) -> str:
+    code = function.__code__
+    file, line = refusal.place or (code.co_filename, code.co_firstlineno)
+    source = linecache.getline(file, line).strip()
+    message = f"Cannot compile {file}, line {line}: {refusal.reason}"
+    return f"{message}\n    {source}" if source else message
+
+
 def _write_entry(e: Emitter, planner: ModelPlanner, entry: EntryPoint) -> None:
-    """(parameters, source, target, kernel, progress) to a truth value or a number."""
+    """(parameters, source, target, kernel, progress) to a truth value or a number.
+
+    A timer has the address of its arguments in place of a source.
+    """
     objects = planner.dependencies.objects
 
-    def agents(index: int) -> Type:
-        return Handle(Agents(planner.values.under(objects[index])))
+    def agents(*indexes: int) -> Type:
+        families = (planner.values.under(objects[index]) for index in indexes)
+        return Handle(Agents(frozenset().union(*families)))
 
     parameters, source, target, k, progress = e.b.function.args
 
@@ -74,38 +95,65 @@ def _write_entry(e: Emitter, planner: ModelPlanner, entry: EntryPoint) -> None:
         e.b.ret(F64(0))
 
     e.on_error = on_error
-    operands = [(agents(entry.source), source)]
-    if entry.representative is not None:
-        operands.insert(0, (Handle(Parameters(entry.representative)), parameters))
-    kind, given = (NONE, e.none()) if entry.target is None else (agents(entry.target), target)
+    kind, given = (agents(*entry.targets), target) if entry.targets else (NONE, e.none())
     present = e.b.icmp_signed("!=", target, I64(0))
     if entry.many:
         kind = Targets(kind)
         given = e.list(kind, *_targets(e, entry, k, target, present))
+    operands = [(Handle(WORLD), k)]
+    if entry.source is None:
+        operands += [(each.type, each.emit(e, source)) for each in _arguments(planner)]
+    elif entry.role in ("test", "action"):
+        operands.insert(0, (agents(entry.source), source))
     # A wait has no target until it starts, and may begin while there is none to ask about.
-    if entry.role in ("abandon", "trigger") and kind != NONE:
-        operands.append((types.Optional(kind), e.wrap(kind, present, given)))
+    elif entry.role in ("abandon", "trigger") and kind != NONE:
+        maybe = types.Optional(kind), e.wrap(kind, present, given)
+        operands[:0] = (agents(entry.source), source), maybe
     else:
-        operands.append((kind, given))
-    operands += [(Handle(WORLD), k), *([(FLOAT, progress)] if entry.role == "abandon" else [])]
+        operands[:0] = (agents(entry.source), source), (kind, given)
+    if entry.representative is not None:
+        operands.insert(0, (Handle(Parameters(entry.representative)), parameters))
+    if entry.role == "abandon":
+        operands.append((FLOAT, progress))
     plan = planner.function(objects[entry.function], [kind for kind, _ in operands])
     result = plan.emit(e, *(value for _, value in operands))
     e.discard(given, kind)
-    if entry.role in _CONDITIONS:
-        test = planner.unit.plan_call(bool, [plan.type])
-        assert test is not None
-        answer = e.b.uitofp(test.emit(e, result), F64)
-    elif entry.role in ("duration", "patience", "key"):
-        if entry.role == "key" and isinstance(plan.type, types.BaseTuple):
-            raise Refusal("a key must be one number, not a tuple. Write 1000 * first + second.")
-        if not is_number(plan.type) or (inner(plan.type) == BOOL and entry.role != "key"):
-            raise Refusal(f"a {entry.role} must be a number, not {describe(plan.type)}.")
-        present, length = e.unwrap(result, plan.type)
-        answer = e.b.select(present, e.widen(length, inner(plan.type), FLOAT, present), F64(nan))
-    else:
-        answer = F64(0)
+    answer = _answer(e, planner, entry.role, plan.type, result)
     e.discard(result, plan.type)
     e.b.ret(answer)
+
+
+def _arguments(planner: ModelPlanner) -> list[Plan]:
+    """How to read each of a timer's. An agent may be of any family."""
+    timer, values = planner.dependencies.timer, planner.values
+    assert timer is not None
+    return [
+        values.stored(kind, 8 * place)
+        if kind
+        else Plan(Handle(Families(values.under(Agent))), values.stored(Kind(int), 8 * place).emit)
+        for place, kind in enumerate(timer.kinds)
+    ]
+
+
+def _answer(e: Emitter, planner: ModelPlanner, role: str, kind: Type, result: Value) -> Value:
+    what = meaning(kind)
+    if role in ("test", "action") and isinstance(what, Static) and what.value is not Timer:
+        raise Refusal(f"a pathway's {role} cannot give {what}. Only its list says where agents go.")
+    if role in _CONDITIONS or (role == "test" and inner(kind) != FLOAT):
+        test = planner.unit.plan_call(bool, [kind])
+        assert test is not None
+        return e.b.uitofp(test.emit(e, result), F64)
+    if role not in _NUMBERS:
+        return F64(0)
+    if role in ("key", "triage") and isinstance(kind, types.BaseTuple):
+        raise Refusal("a key must be one number, not a tuple. Write 1000 * first + second.")
+    if not is_number(kind) or (inner(kind) == BOOL and role in _LENGTHS):
+        raise Refusal(
+            f"{'an' if role == 'urgency' else 'a'} {role} must be a number, not {describe(kind)}."
+        )
+    present, number = e.unwrap(result, kind)
+    absent = F64(0 if role == "test" else nan)
+    return e.b.select(present, e.widen(number, inner(kind), FLOAT, present), absent)
 
 
 def _targets(e: Emitter, entry: EntryPoint, k: Value, target: Value, present: Value) -> list[Value]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from inspect import signature
+from math import nan
 from types import FunctionType
 from typing import Any
 
@@ -20,6 +21,7 @@ from evsim.compiled.compiler.bridge import (
     types,
 )
 from evsim.compiled.compiler.emitting import (
+    BOOL,
     FLOAT,
     NONE,
     declare,
@@ -53,11 +55,12 @@ from evsim.model.reach import Reach
 
 # The methods that pass straight to the core, and their arguments: an agent, a number or a family.
 _DIRECT = {"remove": "a", "interrupt": "a", "release": "a", "wake": "a", "move": "ann"}
-_DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f"}
-_ABANDONING = ("remove", "interrupt")  # They pass on an error in an `abandon` that they set off.
+_DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f", "is_on_duty": "a"}
+_ABANDONING = ("remove", "interrupt", "off_duty")  # They pass on an error in an `abandon`.
 _TIMERS = ("at", "after", "every")
-_METHODS = (*_DIRECT, *_TIMERS, "spawn", "agents", "near", "observe")
-_RECORD = {"id": Kind(int), "source": Kind(int), "applied": Kind(bool)}
+_DUTY = ("off_duty", "on_duty")
+_METHODS = (*_DIRECT, *_TIMERS, *_DUTY, "spawn", "agents", "near", "observe")
+_RECORD = {"id": Kind(int), "source": Kind(int), "applied": Kind(bool), "resumes": Kind(int, True)}
 _RECORD |= dict.fromkeys(("interaction", "occupancy", "outcome"), Kind(str))
 _RECORD |= dict.fromkeys(("decided", "duration"), Kind(float))
 _RECORD |= dict.fromkeys(("start", "end"), Kind(float, optional=True))
@@ -117,6 +120,8 @@ class WorldCalls:
         places = dict(list(bound.arguments.items())[1:])
         if name == "spawn":
             return self._spawn(args, places.get("at"), places.get("fields", {}))
+        if name in _DUTY:
+            return self._duty(name, args, places)
         order = [*(p for p in places.values() if isinstance(p, int)), *places.get("args", ())]
         kinds = [args[place] for place in order]
         if name in _DIRECT:
@@ -131,16 +136,39 @@ class WorldCalls:
         casts = [_operand(name, *each) for each in zip(_DIRECT[name], args, strict=True)]
 
         def emit(e: Emitter, k: Value, *values: Value) -> Value:
-            operands = [*map(e.cast, values, args, casts)]
-            if name not in _ABANDONING:
-                return self._core(e, name, k, *operands)
-            earlier = load(e, k, layout.Kernel, "paused")
-            result = self._core(e, name, k, *operands)
-            failed = e.b.and_(load(e, k, layout.Kernel, "paused"), e.b.not_(earlier))
-            e.fail_if(failed, SystemError, self._planner.site([], "abandon"))
-            return result
+            return self._act(e, name, k, *map(e.cast, values, args, casts))
 
         return Plan(declare(self._planner.unit, EXPORTS[name], exported=True).result, emit)
+
+    def _act(self, e: Emitter, name: str, k: Value, *operands: Value) -> Value:
+        if name not in _ABANDONING:
+            return self._core(e, name, k, *operands)
+        earlier = load(e, k, layout.Kernel, "paused")
+        result = self._core(e, name, k, *operands)
+        failed = e.b.and_(load(e, k, layout.Kernel, "paused"), e.b.not_(earlier))
+        e.fail_if(failed, SystemError, self._planner.site([], "abandon"))
+        return result
+
+    def _duty(self, name: str, args: Sequence[Type], places: dict[str, int]) -> Plan:
+        def given(parameter: str) -> Plan:
+            if parameter not in places:
+                default = signature(getattr(World, name)).parameters[parameter].default
+                return self._planner.constant(default)
+            return Plan(args[places[parameter]], lambda e, *values: values[places[parameter]])
+
+        plans = [given(each) for each in list(signature(getattr(World, name)).parameters)[1:]]
+        agent, reason, *interrupt = (plan.type for plan in plans)
+        if not _is_text(reason):
+            raise Refusal(f"the reason for being off duty must be text, not {describe(reason)}.")
+        if interrupt not in ([], [BOOL]):
+            raise Refusal(f"interrupt must be True or False, not {describe(interrupt[0])}.")
+        casts = [_operand(name, "a", agent), inner(reason), *interrupt]
+
+        def emit(e: Emitter, k: Value, *values: Value) -> Value:
+            pairs = zip(plans, casts, strict=True)
+            return self._act(e, name, k, *(e.cast(p.emit(e, *values), p.type, c) for p, c in pairs))
+
+        return Plan(NONE, emit)
 
     def _gather(self, name: str, args: Sequence[Type]) -> Plan:
         centre, family, reach = args if name == "near" else (NONE, *args, NONE)
@@ -205,11 +233,14 @@ class WorldCalls:
         function, index = meaning(args[1]), self._planner.dependencies.index
         if not (isinstance(function, Static) and isinstance(function.value, FunctionType)):
             raise Refusal(f"world.{name} takes a module-level function, not {describe(args[1])}.")
-        site, send = self._planner.send_to_python(args[2:], name, index(function.value))
+        optional = [kind == NONE or isinstance(kind, types.Optional) for kind in args[2:]]
+        site, send = self._planner.send_to_python(args[2:], name, index(function.value), optional)
 
         def emit(e: Emitter, k: Value, time: Value, _: Value, *values: Value) -> Value:
             send(e, *values)
-            self._core(e, "set_timer", k, I64(site), e.cast(time, args[0], FLOAT))
+            self._core(
+                e, "set_timer", k, I64(site), e.cast(time, args[0], FLOAT), BIT(name == "after")
+            )
             return I64(0)
 
         return Plan(Handle(Static(Timer)), emit)
@@ -219,7 +250,12 @@ class WorldCalls:
 
         def emit(e: Emitter, k: Value, *values: Value) -> Value:
             send(e, *values)
-            self._core(e, "observe", k, I64(site))
+            name, number = I64(0), F64(nan)  # Python words the refusal of anything else.
+            if _is_text(args[0]) and is_number(args[1]):
+                (named, name), (present, value) = map(e.unwrap, values, args)
+                value = e.cast(value, inner(args[1]), FLOAT)
+                number = e.b.select(e.b.and_(named, present), value, number)
+            self._core(e, "observe", k, I64(site), name, number)
             return e.none()
 
         return Plan(NONE, emit)
@@ -234,6 +270,11 @@ def _operand(method: str, wanted: str, given: Type) -> Any:
     if not (isinstance(meaning(given), expected) if expected else is_number(given)):
         raise Refusal(f"world.{method} takes {_WANTED[wanted]} here, not {describe(given)}.")
     return inner(given) if expected else FLOAT
+
+
+def _is_text(kind: Type) -> bool:
+    what = meaning(kind)
+    return isinstance(what, Symbol) and issubclass(what.base, str)
 
 
 def _now(e: Emitter, k: Value) -> Value:

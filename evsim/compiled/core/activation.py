@@ -50,9 +50,11 @@ def is_live(k: Kernel, event: Event) -> bool:
                 return False
         return agent.next_decision == event.tick and rank_of(agent, event.tick) == event.rank
     record = cast(OpenRecord, event.subject)
-    if record.id != event.order or record.outcome != OPEN:
+    if record.outcome != OPEN:
         return False
-    return event.rank == END or record.waiting
+    if event.rank == END:
+        return record.id == event.order
+    return record.waiting and record.line == event.order
 
 
 def compact_queue(k: Kernel, queue: SortedQueue) -> int:
@@ -106,3 +108,7 @@ def ask(k: Kernel, agent: AgentState, delay: int) -> None:
 
 def offer(k: Kernel, agent: AgentState) -> None:
     post(k, k.soonest, OFFER, tie_order(agent, k.soonest), agent)
+
+
+def review(k: Kernel, wait: OpenRecord, tick: int) -> None:
+    post(k, tick, wait.level, wait.line, wait)

@@ -4,12 +4,54 @@ from typing import cast
 
 from evsim.compiled import layout
 from evsim.compiled.core.activation import round_up
+from evsim.compiled.core.distributions import draw_word
 from evsim.compiled.core.memory import after, ask_host, push
-from evsim.compiled.core.primitives import bits_of, call_host
+from evsim.compiled.core.primitives import bits_of, call_hook, call_host, float_of
 from evsim.compiled.core.space import in_reach
-from evsim.compiled.core.streams import call_keyed
-from evsim.compiled.layout import NULL, UNSET, AgentState, Hook, Kernel, OpenRecord, Rule
+from evsim.compiled.core.streams import next_call
+from evsim.compiled.layout import (
+    NULL,
+    UNSET,
+    AgentState,
+    Distribution,
+    Hook,
+    Kernel,
+    OpenRecord,
+    Rule,
+)
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick
+
+
+def run_hook(
+    k: Kernel, hook: Hook, source: AgentState, target: AgentState, progress: float
+) -> float:
+    """With the stream that is running."""
+    if not hook.code:
+        of = cast(Distribution, hook.parameters)
+        return float_of(draw_word(k, of)) if of else 0.0
+    outer = k.hook
+    k.hook = hook
+    result = call_hook(hook, source, target, k, progress)
+    k.hook = outer
+    return result
+
+
+def call_keyed(
+    k: Kernel, hook: Hook, source: AgentState, target: AgentState, progress: float
+) -> float:
+    """Call a model's method with its stream. A second check is no call, and cannot draw."""
+    stream = k.stream
+    drawn = k.drawn
+    made_from = k.made_from
+    k.made_from = k.made.size
+    if not k.rechecking:
+        next_call(k, source, hook.label)
+    result = run_hook(k, hook, source, target, progress)
+    k.made.size = k.made_from
+    k.made_from = made_from
+    k.stream = stream
+    k.drawn = drawn
+    return result
 
 
 def blamed(k: Kernel, rule: Rule, source: AgentState, target: AgentState) -> bool:
@@ -97,10 +139,14 @@ def still_possible(k: Kernel, wait: OpenRecord, target: AgentState, with_trigger
     return recheck(k, wait, target)
 
 
+def ticks_in(span: float, least: int) -> int:
+    return max(nearest_tick(span), least)
+
+
 def to_ticks(k: Kernel, span: float, what: int) -> int:
     """A length of time as this engine counts it. UNSET, with an error ready, if it is bad."""
     if 0.0 <= span <= LAST_TIME:
-        ticks = max(nearest_tick(span), int(span > 0 or (what == layout.DURATION and k.step != 0)))
+        ticks = ticks_in(span, int(span > 0 or (what == layout.DURATION and k.step != 0)))
         if ticks <= HORIZON - k.now:
             return round_up(k, ticks)
     reject(k, what, span, NULL)
@@ -114,6 +160,15 @@ def draw_span(k: Kernel, hook: Hook, record: OpenRecord, target: AgentState, wha
     ticks = UNSET if k.fault else to_ticks(k, span, what)
     blamed(k, record.rule, record.source, target)
     return ticks
+
+
+def triage(k: Kernel, wait: OpenRecord, target: AgentState) -> None:
+    """Give the wait its value for that target. If that fails, an error is ready for `blamed`."""
+    k.reading = True
+    wait.triage = call_keyed(k, wait.rule.triage, wait.source, target, 0.0)
+    k.reading = False
+    if wait.triage != wait.triage:
+        reject(k, layout.BAD_KEY, wait.triage, target)
 
 
 def call(k: Kernel, hook: Hook, record: OpenRecord, progress: float) -> None:

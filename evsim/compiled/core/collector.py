@@ -11,7 +11,22 @@ from evsim.compiled.core.primitives import peek
 from evsim.compiled.core.queue import END
 from evsim.compiled.core.space import prune
 from evsim.compiled.core.streams import free_counts
-from evsim.compiled.layout import AgentState, Event, Kernel, Node, OpenRecord, Table
+from evsim.compiled.core.timers import ARGUMENTS_AT
+from evsim.compiled.layout import (
+    CALL,
+    CLOCK_REVIEW,
+    AgentState,
+    Call,
+    Event,
+    Kernel,
+    Node,
+    OpenRecord,
+    Rule,
+    Table,
+    Timer,
+    Vector,
+    Watch,
+)
 
 FREED = -1  # In place of a family's index.
 
@@ -55,7 +70,38 @@ def mark_families(k: Kernel) -> int:
         while family.references.size and i < family.count:
             mark_fields(k, family.members[i])
             i += 1
+        if k.effects_at_start:
+            mark_resumers(k, family.queued_for)
         index += 1
+    return work
+
+
+def mark_resumers(k: Kernel, rules: Vector[Rule]) -> None:
+    """An interaction whose effect has run waits to go on, even without its source."""
+    i = 0
+    while i < rules.size:
+        node = rules[i].waiters
+        while node and rules[i].rejoins:
+            mark(k, node.record.source)
+            node = after(rules[i].waiters, node)
+        i += 1
+
+
+def mark_timers(k: Kernel) -> int:
+    work = 0
+    entry = k.timers.first
+    while entry:
+        timer = cast(Timer, entry.subject)
+        i = 0
+        while timer.kind == CALL and i < cast(Call, timer.subject).count:
+            if cast(Call, timer.subject).agents >> i & 1:
+                mark(k, peek(timer, ARGUMENTS_AT + 8 * i))
+            i += 1
+        while timer.kind == CLOCK_REVIEW and i < cast(Watch, timer.subject).changed.size:
+            mark(k, cast(Watch, timer.subject).changed[i].agent)
+            i += 1
+        work += 1
+        entry = entry.next
     return work
 
 
@@ -74,7 +120,7 @@ def mark_running(k: Kernel, events: Table[Event]) -> None:
 
 def collect(k: Kernel) -> int:
     """Gives a measure of the work that it took."""
-    work = compact(k) + mark_families(k)
+    work = compact(k) + mark_families(k) + mark_timers(k)
     mark_running(k, k.heap)
     mark_running(k, k.ends.events)
     while k.found.size:

@@ -1,289 +1,101 @@
-"""The life of an interaction, and the loop that drives it."""
+"""The life of an interaction, from its start to its outcome."""
 
 from typing import cast
 
 from evsim.compiled import layout
-from evsim.compiled.core import activation, ledger, policies, waiting
-from evsim.compiled.core.activation import ask, is_live, move_to
-from evsim.compiled.core.calls import (
-    blamed,
-    call,
-    draw_span,
-    pass_targets,
-    still_holds,
-    still_possible,
-    to_ticks,
-)
-from evsim.compiled.core.memory import after, ask_host, give_back, links_of, own_links, push, unlink
-from evsim.compiled.core.primitives import bits_of
-from evsim.compiled.core.queue import END, OFFER, REVIEW, drop_first, first_event, post
-from evsim.compiled.core.selection import choose
-from evsim.compiled.core.streams import start_call
+from evsim.compiled.core import activation, ledger, rankings, waiting
+from evsim.compiled.core.calls import blamed, call, draw_span, pass_targets, still_holds, to_ticks
+from evsim.compiled.core.matching import is_a
+from evsim.compiled.core.memory import after, links_of, node_of, push, push_records, sort_by_id
+from evsim.compiled.core.primitives import step_ended
+from evsim.compiled.core.queue import END, post
+from evsim.compiled.core.space import leave_cell
+from evsim.compiled.core.tallies import is_target
 from evsim.compiled.core.waiting import free
-from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Kernel, OpenRecord, Rule
-from evsim.engine.kernel.state import FREE, WAITING
-from evsim.engine.randomness.keys import CHOICE
-from evsim.engine.time.clock import DEEP
+from evsim.compiled.layout import (
+    NULL,
+    OPEN,
+    UNSET,
+    AgentState,
+    Family,
+    Hook,
+    Kernel,
+    OpenRecord,
+    Rule,
+    Vector,
+)
 from evsim.engine.time.ticks import HORIZON, to_time
-
-
-def advance(k: Kernel, until: int, budget: int) -> int:
-    """Go on towards the sample at `until`, for at most `budget` events."""
-    while budget and not k.paused:
-        budget -= 1
-        free_closed(k)
-        event = first_event(k)
-        tick = event.tick if event else layout.NEVER
-        is_end = tick != layout.NEVER and event.rank == END
-        process_first = k.process < tick or (k.process == tick and not is_end)
-        if process_first:
-            tick = k.process
-        if tick >= k.alarm and until >= k.alarm:
-            return layout.ALARM
-        if tick > until or (tick == until and (process_first or not is_end)):
-            move_to(k, until)
-            return layout.REACHED
-        move_to(k, tick)
-        if process_first:
-            return layout.PROCESS_DUE
-        live = is_live(k, event)
-        rank = event.rank
-        subject = event.subject
-        drop_first(k, event)
-        if not live:
-            continue
-        if rank == END:
-            finish(k, subject)
-        elif rank == OFFER:
-            offer(k, subject)
-        elif rank == REVIEW:
-            review(k, subject)
-        else:
-            decide(k, subject)
-    return layout.PAUSED
-
-
-def next_due(k: Kernel) -> int:
-    """The tick of the first live event."""
-    event = first_event(k)
-    while event and not is_live(k, event):
-        drop_first(k, event)
-        event = first_event(k)
-    return event.tick if event else layout.NEVER
-
-
-def free_closed(k: Kernel) -> None:
-    """Between events nobody holds what the last one closed."""
-    while k.closed:
-        record = k.closed
-        k.closed = record.next
-        give_back(k.records, record)
-    while k.used_currents:
-        current = k.used_currents
-        k.used_currents = current.next
-        give_back(k.currents, current)
-    if k.until_compaction < 0:
-        activation.compact(k)
-
-
-def decide(k: Kernel, agent: AgentState) -> None:
-    agent.next_decision = UNSET
-    agent.asked = agent.asked + 1 if agent.asked_at == k.now else 1
-    agent.asked_at = k.now
-    k.depth = agent.depth
-    k.reading = True
-    agent.decisions += 1
-    start_call(k, agent, CHOICE, agent.decisions)
-    way = choose(k, agent)
-    if k.uses_policy:
-        pick = policies.draw(k, agent, way)
-    else:
-        pick = 2 * policies.one_of(k, k.tuples.size >> 1)
-    k.reading = False
-    rule = cast(Rule, k.tuples[pick] if k.tuples.size else NULL)
-    if k.depth > DEEP and (agent.asked > 1 or agent.born == k.now):
-        ask_host(k, layout.DEEP_EVENT, rule, agent, 0)
-    if not rule:
-        rest(k, agent)
-        return
-    free_wait = links_of(k, agent).free_wait
-    if free_wait and free_wait.rule == rule:
-        go_on(k, free_wait)
-        return
-    waiting.end_free_wait(k, agent)
-    begin(k, ledger.open_record(k, rule, agent), way, k.tuples[pick + 1])
-    close_cut(k)
-
-
-def go_on(k: Kernel, record: OpenRecord) -> None:
-    k.found.size = i = 0
-    while i < k.tuples.size:
-        if k.tuples[i] == record.rule:
-            push(k, k.found, k.tuples[i + 1])
-        i += 2
-    if not waiting.go_on(k, record, 0):
-        rest(k, record.source)
-
-
-def begin(k: Kernel, record: OpenRecord, way: int, target: AgentState) -> None:
-    rule = record.rule
-    if way == WAITING:
-        wait(k, record)
-        return
-    if rule.many:
-        ledger.take_targets(k, record, 0)
-        target = cast(AgentState, NULL)
-    if way == FREE:
-        start(k, record, target)
-    elif rule.many:
-        preempt_many(k, record)
-    else:
-        preempt(k, record, target)
-
-
-def join_if_nobody(k: Kernel, agent: AgentState) -> None:
-    options = k.families[agent.family].options
-    i = 0
-    while i < options.size:
-        rule = options[i].rule
-        if rule.keeps_place and waiting.lacks_members(k, rule, agent):
-            record = ledger.open_record(k, rule, agent)
-            wait(k, record)
-            if record.outcome == OPEN:
-                ledger.release(k, agent)
-                own_links(k, agent).free_wait = record
-            return
-        i += 1
-
-
-def rest(k: Kernel, agent: AgentState) -> None:
-    if not links_of(k, agent).free_wait:
-        join_if_nobody(k, agent)
-    if bits_of(agent.idle) != layout.MISSING and agent.alive and k.families[agent.family].active:
-        delay = to_ticks(k, agent.idle, layout.IDLE)
-        if not blamed(k, NULL, agent, NULL) and delay != UNSET:
-            ask(k, agent, delay)
-
-
-def preempt(k: Kernel, record: OpenRecord, target: AgentState) -> None:
-    cut_claim(k, target)
-    if record.outcome == OPEN:
-        if target.alive and still_possible(k, record, target, False):
-            start(k, record, target)
-        else:
-            close(k, record, layout.CANCELLED)
-
-
-def preempt_many(k: Kernel, record: OpenRecord) -> None:
-    node = record.targets
-    while node:
-        cut_claim(k, node.agent)
-        if record.outcome != OPEN:  # Its targets are gone too.
-            return
-        node = after(record.targets, node)
-    node = record.targets
-    while node and node.agent.alive and still_possible(k, record, node.agent, False):
-        node = after(record.targets, node)
-    if node:
-        close(k, record, layout.CANCELLED)
-    else:
-        start(k, record, NULL)
 
 
 def wait(k: Kernel, record: OpenRecord) -> None:
     waiting.join(k, record)
     rule = record.rule
     if rule.patience or rule.fixed_patience != UNSET:
-        patience = span_of(k, record, NULL, layout.PATIENCE)
-        if patience != UNSET:
+        patience = span_of(k, record, NULL, rule.fixed_patience, rule.patience, layout.PATIENCE)
+        if patience == UNSET:
+            close(k, record, layout.CANCELLED)
+        else:
             record.due = k.now + patience
-            post(k, record.due, REVIEW, record.id, record)
+            activation.review(k, record, record.due)
 
 
-def span_of(k: Kernel, record: OpenRecord, target: AgentState, what: int) -> int:
-    """A duration or a patience. If that fails, the record is cancelled."""
-    rule = record.rule
-    span = rule.fixed_duration if what == layout.DURATION else rule.fixed_patience
-    if span == UNSET:
-        hook = rule.duration if what == layout.DURATION else rule.patience
-        span = draw_span(k, hook, record, target, what)
-    elif span > HORIZON - k.now:
-        span = to_ticks(k, to_time(span), what)
-        blamed(k, rule, record.source, target)
-    if span == UNSET:
-        close(k, record, layout.CANCELLED)
-    return span
+def expire(k: Kernel, record: OpenRecord) -> None:
+    waiting.note_expired(k, record)
+    close(k, record, layout.EXPIRED)
 
 
-def offer(k: Kernel, agent: AgentState) -> None:
-    if agent.unannounced and not (agent.claim and agent.claim.start == UNSET):
-        agent.unannounced = False
-        waiting.show_to_waiters(k, agent)
-    share(k, agent)
-    while links_of(k, agent).waiters and not agent.claim:
-        record = links_of(k, agent).waiters.record
-        if not still_possible(k, record, agent, False):
-            waiting.drop_candidate(k, links_of(k, agent).waiters)
-        elif not record.rule.many:
-            waiting.leave(k, record)
-            start(k, record, agent)
-        else:
-            waiting.reserve(k, record, agent)
-            if waiting.stop_if_enough(k, record):
-                start(k, record, NULL)
-    close_cut(k)
+def span_of(
+    k: Kernel, record: OpenRecord, target: AgentState, fixed: int, hook: Hook, what: int
+) -> int:
+    """A duration, a patience or a time to linger. UNSET if that fails."""
+    if fixed == UNSET:
+        return draw_span(k, hook, record, target, what)
+    if fixed > HORIZON - k.now:
+        fixed = to_ticks(k, to_time(fixed), what)
+        blamed(k, record.rule, record.source, target)
+    return fixed
 
 
-def share(k: Kernel, agent: AgentState) -> None:
-    place = waiting.first_that_shares(k, agent)
-    while place:
-        record = place.record
-        if record.rule.many:
-            if waiting.stop_to_share(k, record):
-                start(k, record, NULL)
-        elif still_possible(k, record, agent, False):
-            waiting.leave(k, record)
-            start(k, record, agent)
-        else:
-            waiting.drop_candidate(k, place)
-        place = waiting.first_that_shares(k, agent)
-
-
-def review(k: Kernel, record: OpenRecord) -> None:
-    too_few = record.candidates < record.rule.least
-    if too_few and not record.rule.keeps_place:
-        close(k, record, layout.CANCELLED)
-    elif record.reserved and waiting.stop_if_enough(k, record):
-        start(k, record, NULL)
-    elif record.due != UNSET and record.due <= k.now:
-        waiting.note_expired(k, record)
-        close(k, record, layout.EXPIRED)
-    elif too_few and record.source.claim == record:
-        waiting.set_free(k, record)
-    close_cut(k)
+def take_target(k: Kernel, rule: Rule, target: AgentState) -> None:
+    if rule.holds:
+        activation.cancel_decision(k, target)
+        waiting.end_free_wait(k, target)
+    if rule.interruptible and k.preempting:
+        rankings.note(k, target)
 
 
 def start(k: Kernel, record: OpenRecord, target: AgentState) -> None:
     rule = record.rule
-    span = span_of(k, record, pass_targets(k, record) if rule.many else target, layout.DURATION)
+    resumes = record.resumes != UNSET
+    rule.resumed += resumes
+    given = pass_targets(k, record) if rule.many else target
+    fixed = record.left if resumes else rule.fixed_duration
+    span = span_of(k, record, given, fixed, rule.duration, layout.DURATION)
     if span == UNSET:
+        close(k, record, layout.CANCELLED)
         close_cut(k)
         return
     ledger.start_record(k, record, target)
-    if target and rule.holds:
-        activation.cancel_decision(k, target)
-        waiting.end_free_wait(k, target)
+    if target:
+        take_target(k, rule, target)
     node = record.targets
-    while node and rule.holds:
-        activation.cancel_decision(k, node.agent)
-        waiting.end_free_wait(k, node.agent)
+    while node:
+        take_target(k, rule, node.agent)
         node = after(record.targets, node)
+    if rule.interruptible and k.preempting:
+        rankings.note(k, record.source)
     record.due = k.now + span
     post(k, record.due, END, record.id, record)
-    close_cut(k)
-    if record.outcome == OPEN:
+    # The `abandon` of a wait that this has cut may interrupt it. To go on, it must have begun.
+    if not rule.rejoins:
+        close_cut(k)
+    if rule.begin and record.outcome == OPEN and not resumes:
+        if rule.step and rule.step.releases.size:
+            release_kept(k, record.source, rule.step.releases)
         call(k, rule.begin, record, 0.0)
-    if k.effects_at_start and record.outcome == OPEN:
+    if rule.rejoins:
+        close_cut(k)
+    if k.effects_at_start and record.outcome == OPEN and not record.applied:
         record.applied = True
         ledger.store(k, record)
         call(k, rule.effect, record, 0.0)
@@ -291,7 +103,7 @@ def start(k: Kernel, record: OpenRecord, target: AgentState) -> None:
 
 def finish(k: Kernel, record: OpenRecord) -> None:
     if not record.applied:
-        if not still_holds(k, record):
+        if record.rule.prerequisite and not still_holds(k, record):
             close(k, record, layout.FAILED)
             return
         record.outcome = layout.DONE
@@ -301,21 +113,28 @@ def finish(k: Kernel, record: OpenRecord) -> None:
 
 
 def close(k: Kernel, record: OpenRecord, outcome: int) -> None:
-    source = record.source
-    target = record.target
+    """Its rings of targets and newborns last until the event is over."""
     record.outcome = outcome
     if outcome != layout.DONE:
         abandon(k, record)
     ledger.close_record(k, record)
-    free(k, source, record)
-    while record.nodes:
-        free(k, record.nodes.agent, record)
-        record.nodes = unlink(k, record.nodes, record.nodes)
-    if target:
-        let_go(k, record, target, record.released)
-    while record.targets:
-        let_go(k, record, record.targets.agent, record.targets.released)
-        record.targets = unlink(k, record.targets, record.targets)
+    free(k, record.source, record)
+    node = record.nodes
+    while node:
+        free(k, node.agent, record)
+        node = after(record.nodes, node)
+    while record.reservations:
+        agent = record.reservations.agent
+        ledger.drop_reservation(k, agent)
+        free(k, agent, record)
+    if record.target:
+        let_go(k, record, record.target, record.released)
+    node = record.targets
+    while node:
+        let_go(k, record, node.agent, node.released)
+        node = after(record.targets, node)
+    if record.rule.step and not (record.kept or record.rejoins):
+        step_ended(k, record)
 
 
 def let_go(k: Kernel, record: OpenRecord, target: AgentState, released: bool) -> None:
@@ -328,16 +147,41 @@ def let_go(k: Kernel, record: OpenRecord, target: AgentState, released: bool) ->
         free(k, target, record)
 
 
+def progress(k: Kernel, record: OpenRecord) -> float:
+    """The share of its duration that is done."""
+    done = 0 if record.start == UNSET else k.now - record.start
+    if record.resumes != UNSET:
+        whole = record.duration
+        done += whole - record.left
+    elif record.start != UNSET:
+        whole = record.due - record.start
+    else:
+        return 0.0
+    return done / whole if whole else 1.0
+
+
 def abandon(k: Kernel, record: OpenRecord) -> None:
-    progress = 0.0
     if record.waiting:
         waiting.leave(k, record)
     elif record.start != UNSET:
-        length = record.due - record.start
-        progress = (k.now - record.start) / length if length else 1.0
         activation.note_dead(k)
-    if not record.applied:
-        call(k, record.rule.abandon, record, progress)
+    if record.rejoins and (record.source.alive or record.applied):
+        rejoin(k, record)
+    elif not record.applied:
+        call(k, record.rule.abandon, record, progress(k, record))
+
+
+def rejoin(k: Kernel, before: OpenRecord) -> None:
+    """Open the record in which an interrupted interaction goes on."""
+    record = ledger.reopen(k, before)
+    first = before.resumes == UNSET
+    record.first_decided = before.decided if first else before.first_decided
+    record.first_start = before.start if first else before.first_start
+    record.duration = before.due - before.start if first else before.duration
+    record.left = record.duration if record.rule.restarts else before.due - k.now
+    record.lingers_until = UNSET
+    waiting.join(k, record)
+    waiting.review_soon(k, record)
 
 
 def close_cut(k: Kernel) -> None:
@@ -352,6 +196,71 @@ def close_cut(k: Kernel) -> None:
 
 def cut_claim(k: Kernel, agent: AgentState) -> None:
     claim = agent.claim if agent.claim else links_of(k, agent).free_wait
-    if claim and claim.outcome == OPEN and not claim.kept:
+    if not claim or claim.kept or claim.rule.off_duty:
+        return
+    if claim.rule.queues and links_of(k, agent).reservation:
+        waiting.unreserve(k, agent)
+    elif claim.outcome == OPEN:
+        claim.rejoins = claim.rule.rejoins and is_target(claim, agent)
         ledger.cut(k, claim, layout.INTERRUPTED)
         close_cut(k)
+    elif agent == claim.source:
+        claim.rejoins = False  # It has lost a target, and has yet to be closed.
+
+
+def remove_agent(k: Kernel, agent: AgentState) -> None:
+    first = k.found.size
+    links = links_of(k, agent)
+    push_records(k, links.involved_in)
+    if agent.claim and not links.reservation:
+        push(k, k.found, agent.claim)
+    if links.free_wait:
+        push(k, k.found, links.free_wait)
+    sort_by_id(k.found, first)
+    family = k.families[agent.family]
+    leave_cell(family, agent)
+    family.count -= 1
+    k.removals += 1
+    ledger.leave(k, agent)
+    activation.cancel_decision(k, agent)
+    while links_of(k, agent).waiters:
+        waiting.drop_candidate(k, links_of(k, agent).waiters)
+    if links_of(k, agent).reservation:
+        waiting.unreserve(k, agent)
+    i = first
+    while i < k.found.size:
+        record = cast(OpenRecord, k.found[i])
+        if record.outcome == OPEN and not record.applied:
+            is_over = record.kept or record.rule.off_duty
+            ledger.cut(k, record, layout.DONE if is_over else layout.ABORTED)
+        i += 1
+    k.found.size = first
+    close_cut(k)
+
+
+def release_hold(k: Kernel, agent: AgentState) -> None:
+    claim = agent.claim
+    if claim and claim.target == agent:
+        claim.released = True
+        if claim.kept and claim.outcome == OPEN:
+            close(k, claim, layout.DONE)
+    elif claim:
+        node = node_of(claim.targets, agent)
+        if node:
+            node.released = True
+
+
+def release_kept(k: Kernel, agent: AgentState, families: Vector[Family]) -> None:
+    """What its pathway's steps have kept of those families, or with none of any."""
+    i = first = k.found.size
+    push_records(k, links_of(k, agent).involved_in)
+    while i < k.found.size:
+        hold = cast(OpenRecord, k.found[i])
+        if hold.kept and hold.rule.step:
+            j = 0
+            while families and j < families.size and not is_a(k, hold.target, families[j]):
+                j += 1
+            if not families or j < families.size:
+                release_hold(k, hold.target)
+        i += 1
+    k.found.size = first

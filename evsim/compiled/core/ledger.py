@@ -2,11 +2,12 @@
 
 from typing import cast
 
-from evsim.compiled.core import tallies
+from evsim.compiled.core import matching, tallies, trees, watchers
 from evsim.compiled.core.memory import (
     add_ticks,
     after,
     append,
+    clear,
     grow,
     links_of,
     own_links,
@@ -41,14 +42,14 @@ def claim(k: Kernel, agent: AgentState, record: OpenRecord) -> None:
     if agent.claim or not agent.alive:
         refuse(k, CLAIM, agent.id)
     agent.claim = record
-    if record.start != UNSET:
-        agent.busy -= k.now
+    agent.since = k.now
 
 
 def release(k: Kernel, agent: AgentState) -> None:
     if agent.claim and agent.claim.start != UNSET:
-        agent.busy += k.now
+        agent.busy += k.now - agent.since
     agent.claim = NULL
+    agent.since = k.now
 
 
 def store(k: Kernel, record: OpenRecord) -> None:
@@ -67,17 +68,21 @@ def store(k: Kernel, record: OpenRecord) -> None:
         entry.end = UNSET if record.outcome == OPEN else k.now
         entry.outcome = record.outcome
         entry.applied = record.applied
+        entry.resumes = record.resumes
 
 
 def new_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
     record = cast(OpenRecord, take(k, k.records))
-    record.id = k.next_id
+    record.id = record.line = k.next_id
     k.next_id += 1
     record.rule = rule
     record.source = source
     record.target = record.place = record.nodes = record.targets = record.next = NULL
     record.decided = k.now
-    record.start = record.due = UNSET
+    record.start = record.due = record.resumes = UNSET
+    record.reservations = record.earlier = NULL
+    record.level = record.candidates = record.reserved = 0
+    record.rejoins = record.passed_on = False
     record.outcome = OPEN
     record.applied = record.kept = record.released = record.waiting = False
     return record
@@ -91,6 +96,39 @@ def open_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
     return record
 
 
+def reopen(k: Kernel, ended: OpenRecord) -> OpenRecord:
+    """Pass an interrupted interaction to a new record. Its source may have been removed."""
+    source = ended.source
+    record = new_record(k, ended.rule, source)
+    record.resumes = ended.id
+    record.earlier = ended
+    record.level = ended.level
+    record.line = ended.line
+    record.applied = ended.applied
+    record.released = ended.released
+    ended.passed_on = True
+    if source.claim == ended:
+        release(k, source)
+        claim(k, source, record)
+    ended.rule.opened += 1
+    store(k, record)
+    return record
+
+
+def add_reservation(k: Kernel, wait: OpenRecord, agent: AgentState) -> None:
+    wait.reservations = append(k, wait.reservations, wait, agent)
+    wait.reserved += 1
+    own_links(k, agent).reservation = wait.reservations.previous
+
+
+def drop_reservation(k: Kernel, agent: AgentState) -> None:
+    links = links_of(k, agent)
+    wait = links.reservation.record
+    wait.reservations = unlink(k, wait.reservations, links.reservation)
+    wait.reserved -= 1
+    links.reservation = NULL
+
+
 def add_involvement(k: Kernel, record: OpenRecord, agent: AgentState) -> Node:
     links = own_links(k, agent)
     links.involved_in = append(k, links.involved_in, record, agent)
@@ -102,36 +140,46 @@ def drop_involvement(k: Kernel, node: Node) -> None:
     links.involved_in = unlink(k, links.involved_in, node)
 
 
-def unused(k: Kernel, agent: AgentState) -> int:
-    """The time, less what the agent's own total says of its time in use."""
-    if agent.claim and agent.claim.start != UNSET:
-        return -agent.busy
-    return k.now - agent.busy
-
-
 def share(k: Kernel, record: OpenRecord, agent: AgentState) -> Node:
     links = own_links(k, agent)
-    if k.shared_is_use:
-        if not links.shares:
-            links.unused = unused(k, agent)
-        links.shares += 1
+    if k.shared_is_use and not links.shares:
+        links.unused = k.now - tallies.busy_until(k, agent, k.now)
+        links.off_so_far = tallies.off_until(k, agent, k.now)
+        links.sharing = True
+    links.shares += 1
     return add_involvement(k, record, agent)
 
 
-def end_shares(k: Kernel, agent: AgentState, count: int) -> None:
+def end_sharing(k: Kernel, agent: AgentState) -> None:
     links = links_of(k, agent)
-    if links.shares:
-        links.shares -= count
-        if not links.shares:
-            agent.busy += unused(k, agent) - links.unused
+    if links.sharing:
+        links.sharing = False
+        agent.busy += k.now - links.unused - tallies.busy_until(k, agent, k.now)
+        links.time_off += links.off_so_far - tallies.off_until(k, agent, k.now)
+
+
+def unshare(k: Kernel, node: Node) -> None:
+    links = links_of(k, node.agent)
+    links.shares -= 1
+    if not links.shares:
+        end_sharing(k, node.agent)
+    drop_involvement(k, node)
+
+
+def end_spell(k: Kernel, agent: AgentState) -> None:
+    """Before its record closes, so that none of it counts as use."""
+    own_links(k, agent).time_off += k.now - agent.since
+    agent.since = k.now
 
 
 def take_targets(k: Kernel, record: OpenRecord, first: int) -> None:
     """Take the targets from `k.found`, from `first` on."""
     sort_by_id(k.found, first)
+    is_matched = bool(record.rule.places.size) and matching.match(k, record.rule, first, 0)
     i = first
     while i < k.found.size:
-        record.targets = append(k, record.targets, record, k.found[i])
+        agent = k.matched[i - first] if is_matched else cast(AgentState, k.found[i])
+        record.targets = append(k, record.targets, record, agent)
         record.targets.previous.counterpart = NULL
         record.targets.previous.released = False
         i += 1
@@ -146,7 +194,8 @@ def start_targets(k: Kernel, record: OpenRecord) -> None:
     node = record.targets
     while node:
         if node.agent.claim == record:  # Reserved, which was no use of it.
-            node.agent.busy -= k.now
+            node.agent.since = k.now
+            drop_reservation(k, node.agent)
         elif record.rule.holds:
             claim(k, node.agent, record)
         else:
@@ -160,7 +209,6 @@ def start_targets(k: Kernel, record: OpenRecord) -> None:
 def start_record(k: Kernel, record: OpenRecord, target: AgentState) -> None:
     rule = record.rule
     record.start = k.now
-    record.source.busy -= k.now
     if target:
         record.target = target
         if rule.holds:
@@ -172,10 +220,14 @@ def start_record(k: Kernel, record: OpenRecord, target: AgentState) -> None:
     rule.started += 1
     add_ticks(rule.running_area, -k.now)
     if k.now != record.decided:
+        record.source.since = k.now
+    if k.now != record.decided and record.resumes == UNSET:
         add_ticks(rule.total_wait, k.now - record.decided)
         rule.longest_wait = max(rule.longest_wait, k.now - record.decided)
         push(k, rule.tallies.waits, k.now - record.decided)
     store(k, record)
+    if k.use_is_watched:
+        watchers.tell_of_use(k, record)
 
 
 def keep(k: Kernel, ended: OpenRecord, target: AgentState) -> OpenRecord:
@@ -192,14 +244,13 @@ def keep(k: Kernel, ended: OpenRecord, target: AgentState) -> OpenRecord:
 
 
 def close_record(k: Kernel, record: OpenRecord) -> None:
-    if record.place:
-        if not record.kept:
-            end_shares(k, record.target, 1)
+    if record.kept:
         drop_involvement(k, record.place)
+    elif record.place:
+        unshare(k, record.place)
     node = record.targets
     while node and node.counterpart:
-        end_shares(k, node.agent, 1)
-        drop_involvement(k, node.counterpart)
+        unshare(k, node.counterpart)
         node = after(record.targets, node)
     if record.kept:
         k.holds -= 1
@@ -207,11 +258,14 @@ def close_record(k: Kernel, record: OpenRecord) -> None:
         record.rule.ended[record.outcome] += 1
         if record.start != UNSET:
             add_ticks(record.rule.running_area, k.now)
-        if record.outcome == DONE:
-            push(k, record.rule.tallies.stays, k.now - record.decided)
+        if record.outcome == DONE and not record.rule.off_duty:
+            decided = record.decided if record.resumes == UNSET else record.first_decided
+            push(k, record.rule.tallies.stays, k.now - decided)
     store(k, record)
     record.next = k.closed
     k.closed = record
+    if k.use_is_watched:
+        watchers.tell_of_use(k, record)
 
 
 def cut(k: Kernel, record: OpenRecord, outcome: int) -> None:
@@ -236,12 +290,22 @@ def enter(k: Kernel, agent: AgentState, parent: OpenRecord) -> None:
         life.born = k.now
         life.died = UNSET
         life.parent = parent.id if parent else UNSET
+    if k.watched:
+        watchers.tell(k, agent, False)
 
 
 def leave(k: Kernel, agent: AgentState) -> None:
     family = k.families[agent.family]
+    if agent.claim and agent.claim.rule.off_duty:
+        end_spell(k, agent)
     release(k, agent)
-    end_shares(k, agent, links_of(k, agent).shares)
+    if agent.links:
+        end_sharing(k, agent)
+        links = links_of(k, agent)
+        add_ticks(family.off_of_removed, links.time_off)
+        trees.free_entries(k, links.entries)
+        clear(k, links.off)
+        links.entries = links.off = NULL
     tallies.removed(k, agent)
     agent.alive = agent.unannounced = False
     agent.next = cast(AgentState, k.now)
@@ -249,3 +313,5 @@ def leave(k: Kernel, agent: AgentState) -> None:
     add_ticks(family.busy_of_removed, agent.busy)
     if k.tracing:
         k.lives[agent.id].died = k.now
+    if k.watched:
+        watchers.tell(k, agent, False)

@@ -134,9 +134,15 @@ def own_links(k: Kernel, agent: AgentState) -> Links:
 
 def free_links(k: Kernel, agent: AgentState) -> None:
     if agent.links:
-        clear(k, links_of(k, agent).expired)
-        links_of(k, agent).expired = NULL
-        links_of(k, agent).waiter_count = k.unused_links
+        links = links_of(k, agent)
+        clear(k, links.expired)
+        while links.uptimes:
+            uptime = links.uptimes
+            links.uptimes = uptime.sibling
+            give_back(k.uptimes, uptime)
+        links.expired = NULL
+        links.time_off = 0
+        links.waiter_count = k.unused_links
         k.unused_links = agent.links
 
 
@@ -145,6 +151,47 @@ def after(first: Node, node: Node) -> Node:
     if node.next == first:
         return cast(Node, NULL)
     return node.next
+
+
+def node_of(first: Node, agent: AgentState) -> Node:
+    """The agent's node in a ring, if it has one."""
+    node = first
+    while node and node.agent != agent:
+        node = after(first, node)
+    return node
+
+
+def push_agents(k: Kernel, first: Node) -> None:
+    """Put a ring's agents on `k.found`."""
+    node = first
+    while node:
+        push(k, k.found, node.agent)
+        node = after(first, node)
+
+
+def push_records(k: Kernel, first: Node) -> None:
+    node = first
+    while node:
+        push(k, k.found, node.record)
+        node = after(first, node)
+
+
+def contains(items: Vector[Any], start: int, item: Any) -> bool:
+    while start < items.size and items[start] != item:
+        start += 1
+    return start < items.size
+
+
+def bisect_right(ascending: Vector[int], value: int) -> int:
+    low = 0
+    high = ascending.size
+    while low < high:
+        middle = low + high >> 1
+        if value < ascending[middle]:
+            high = middle
+        else:
+            low = middle + 1
+    return low
 
 
 def sort_by_id(found: Vector[Any], start: int) -> None:

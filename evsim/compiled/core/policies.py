@@ -7,12 +7,15 @@ from math import floor, inf
 from typing import cast
 
 from evsim.compiled import layout
-from evsim.compiled.core.calls import blamed, reject
-from evsim.compiled.core.memory import grow, push
+from evsim.compiled.core.calls import blamed, call_keyed, reject
+from evsim.compiled.core.matching import has_room, is_a
+from evsim.compiled.core.memory import contains, grow, push
+from evsim.compiled.core.primitives import peek, poke
 from evsim.compiled.core.space import separation
-from evsim.compiled.core.streams import call_keyed, next_double
+from evsim.compiled.core.streams import count_at, next_double
 from evsim.compiled.layout import NULL, AgentState, Item, Kernel, Rule, Table, sizeof
 from evsim.engine.kernel.state import INTERRUPTING, WAITING
+from evsim.engine.randomness.keys import PICK
 
 ITEM_BYTES = sizeof(Item)
 
@@ -39,17 +42,74 @@ def draw(k: Kernel, agent: AgentState, way: int) -> int:
         return 2 * one_of(k, k.tuples.size >> 1)
     rule = draw_group(k, way)
     items = k.items
-    if way == WAITING or not rule.targets:
+    if way == WAITING or rule.queues or not rule.targets:
         return items[one_of(k, items.size)].place
+    place = items[0].place
+    if rule.places.size:
+        fill(k, rule, agent)
+        return failed(k, agent) if k.fault else place
     wanted = rule.least - k.found.size if way == INTERRUPTING and not rule.takes_all else rule.most
     count = pick(k, rule, agent, min(wanted, items.size))
-    if blamed(k, first_with_policy(k), agent, NULL):
-        k.tuples.size = k.found.size = 0
-        return 0
+    if k.fault:
+        return failed(k, agent)
     while rule.many and count:
         count -= 1
         push(k, k.found, k.tuples[items[count].place + 1])
     return items[0].place
+
+
+def failed(k: Kernel, agent: AgentState) -> int:
+    blamed(k, first_with_policy(k), agent, NULL)
+    k.tuples.size = k.found.size = 0
+    return 0
+
+
+def fill(k: Kernel, rule: Rule, agent: AgentState) -> None:
+    """The row's tuple, a family at a time."""
+    index = 0
+    while index < rule.families.size:
+        family = rule.families[index]
+        k.left.size = i = 0
+        while i < k.tuples.size:
+            target = cast(AgentState, k.tuples[i + 1])
+            if k.tuples[i] == rule and is_a(k, target, family) and not contains(k.found, 0, target):
+                push(k, k.left, target)
+            i += 2
+        while k.left.size and not k.fault and has_room(k, rule, 0, family):
+            push(k, k.found, pick_one(k, rule, agent))
+        index += 1
+
+
+def pick_one(k: Kernel, rule: Rule, source: AgentState) -> AgentState:
+    """Take one from `k.left`, by the row's policy. After an error, it is the first."""
+    left = k.left
+    index = 0
+    if left.size > 1:
+        first = k.tuples.size
+        k.items.size = 0
+        while k.items.size < left.size:
+            i = grow(k, k.items, ITEM_BYTES)
+            k.items[i].place = k.tuples.size
+            push(k, k.tuples, rule)
+            push(k, k.tuples, left[i])
+        stream = k.stream
+        drawn = k.drawn
+        count = count_at(k, source, PICK)
+        k.stream = source.key + PICK
+        k.drawn = peek(count, 0)
+        pick(k, rule, source, 1)
+        poke(count, 0, k.drawn)
+        k.stream = stream
+        k.drawn = drawn
+        k.tuples.size = first
+        if not k.fault:
+            index = k.items[0].place - first >> 1
+    picked = left[index]
+    left.size -= 1
+    while index < left.size:
+        left[index] = left[index + 1]
+        index += 1
+    return picked
 
 
 def draw_group(k: Kernel, way: int) -> Rule:
@@ -65,7 +125,7 @@ def draw_group(k: Kernel, way: int) -> Rule:
             push(k, groups, group)
         i += 2
     rule = cast(Rule, groups[one_of(k, groups.size)])
-    free_first = way == INTERRUPTING and rule.many and not rule.takes_all
+    free_first = way == INTERRUPTING and rule.many and not (rule.takes_all or rule.queues)
     k.items.size = groups.size = i = 0
     while i < k.tuples.size:
         if cast(Rule, k.tuples[i]).group == rule:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evsim.compiled.layout import AgentState, Hook, Kernel
+from evsim.compiled.layout import AgentState, Hook, Kernel, OpenRecord
 
 
 def peek(base: Any, offset: int) -> Any:
@@ -44,3 +44,7 @@ def call_host(k: Kernel, request: int, a: Any, b: Any, c: Any) -> int:
 def unwind() -> None:
     """Leave every function, out to a model's method or to Python."""
     raise NotImplementedError
+
+
+def step_ended(k: Kernel, record: OpenRecord) -> None:
+    """`pathways.ended`, which cannot be imported where it is called: it ends records in turn."""

@@ -13,7 +13,9 @@ from evsim.compiled.core.primitives import copy_bytes, prefetch
 from evsim.compiled.layout import NULL, Event, Kernel, OpenRecord, SortedQueue, Table, sizeof
 
 # Ranks. World processes come after the ends, and a decision adds the times that it was asked.
-END, OFFER, REVIEW, DECISION = range(4)
+# That of a review is its wait's level, which lies between these: DECISION is the bits of infinity.
+DECISION = 0x7FF0 << 48
+END, OFFER = -DECISION - 1, -DECISION
 EVENT_BYTES = sizeof(Event)
 SIGN = -(2**63)
 

@@ -201,12 +201,17 @@ def search(k: Kernel, family: Family, centre: AgentState, within: float) -> int:
         i += 1
     if found.size > start + 1 and (groups > 1 or within != layout.ANYWHERE):
         sort_by_id(found, start)
-        # Two cells that fold onto one slot give its members twice.
-        size = found.size
-        found.size = i = start + 1
-        while i < size:
-            if found[i] != found[i - 1]:
-                found[found.size] = found[i]
-                found.size += 1
-            i += 1
+        drop_repeats(k, start)  # Two cells that fold onto one slot give its members twice.
     return start
+
+
+def drop_repeats(k: Kernel, start: int) -> None:
+    """From what is sorted in `k.found`."""
+    found = k.found
+    size = found.size
+    found.size = i = min(start + 1, size)
+    while i < size:
+        if found[i] != found[i - 1]:
+            found[found.size] = found[i]
+            found.size += 1
+        i += 1

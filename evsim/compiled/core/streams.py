@@ -3,8 +3,8 @@
 from typing import cast
 
 from evsim.compiled.core.memory import give_back, push, take
-from evsim.compiled.core.primitives import call_hook, peek, poke
-from evsim.compiled.layout import COUNTS, AgentState, Counts, Hook, Kernel
+from evsim.compiled.core.primitives import peek, poke
+from evsim.compiled.layout import COUNTS, AgentState, Counts, Kernel
 from evsim.engine.randomness import keys
 
 
@@ -53,24 +53,10 @@ def start_call(k: Kernel, agent: AgentState, label: int, number: int) -> None:
     k.drawn = 0
 
 
-def call_keyed(
-    k: Kernel, hook: Hook, source: AgentState, target: AgentState, progress: float
-) -> float:
-    """Call a model's method with its stream. A second check is no call, and cannot draw."""
-    stream = k.stream
-    drawn = k.drawn
-    made_from = k.made_from
-    k.made_from = k.made.size
-    if not k.rechecking:
-        count = count_at(k, source, hook.label)
-        poke(count, 0, peek(count, 0) + 1)
-        start_call(k, source, hook.label, peek(count, 0))
-    result = call_hook(hook, source, target, k, progress)
-    k.made.size = k.made_from
-    k.made_from = made_from
-    k.stream = stream
-    k.drawn = drawn
-    return result
+def next_call(k: Kernel, agent: AgentState, label: int) -> None:
+    count = count_at(k, agent, label)
+    poke(count, 0, peek(count, 0) + 1)
+    start_call(k, agent, label, peek(count, 0))
 
 
 def new_key(k: Kernel, label: int) -> int:

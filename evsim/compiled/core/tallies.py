@@ -1,7 +1,7 @@
 """What a run's statistics need beyond the totals. Python takes the values from time to time."""
 
-from evsim.compiled.core.memory import add_ticks, after, links_of, push
-from evsim.compiled.layout import UNSET, AgentState, Area, Kernel, Rule
+from evsim.compiled.core.memory import add_ticks, contains, links_of, node_of, push
+from evsim.compiled.layout import UNSET, AgentState, Area, Kernel, OpenRecord, Rule
 
 
 def change_queue(k: Kernel, rule: Rule, by: int) -> None:
@@ -12,36 +12,47 @@ def change_queue(k: Kernel, rule: Rule, by: int) -> None:
     tallies.length += by
 
 
+def is_target(record: OpenRecord, agent: AgentState) -> bool:
+    is_among = record.target == agent or bool(node_of(record.targets, agent))
+    return is_among and record.start != UNSET
+
+
 def removed(k: Kernel, agent: AgentState) -> None:
     push(k, k.lifetimes, agent.family)
     push(k, k.lifetimes, agent.id)
     push(k, k.lifetimes, k.now - agent.born)
     record = k.current
     if k.effects_at_start and record and record.applied and record.due != k.now:
-        node = record.targets
-        while node and node.agent != agent:
-            node = after(record.targets, node)
-        if node or record.source == agent or record.target == agent:
-            families = record.rule.tallies.left_early
-            i = 0
-            while i < families.size and families[i] != agent.family:
-                i += 1
-            if i == families.size:
-                push(k, families, agent.family)
+        families = record.rule.tallies.left_early
+        takes_part = record.source == agent or is_target(record, agent)
+        if takes_part and not contains(families, 0, agent.family):
+            push(k, families, agent.family)
 
 
-def add_time_in_use(k: Kernel, index: int, tick: int, total: Area) -> None:
+def busy_until(k: Kernel, agent: AgentState, tick: int) -> int:
+    if links_of(k, agent).sharing:
+        return tick - links_of(k, agent).unused
+    claim = agent.claim
+    if claim and claim.start != UNSET and not claim.rule.off_duty:
+        return agent.busy + tick - agent.since
+    return agent.busy
+
+
+def off_until(k: Kernel, agent: AgentState, tick: int) -> int:
+    links = links_of(k, agent)
+    if links.sharing:
+        return links.off_so_far
+    if agent.claim and agent.claim.rule.off_duty:
+        return links.time_off + tick - agent.since
+    return links.time_off
+
+
+def add_time_in_use(k: Kernel, index: int, tick: int, used: Area, off: Area) -> None:
     """That of a class's own living members."""
     members = k.families[index].members
     i = 0
     while i < members.size:
-        agent = members[i]
+        if members[i].alive:
+            add_ticks(used, busy_until(k, members[i], tick))
+            add_ticks(off, off_until(k, members[i], tick))
         i += 1
-        if not agent.alive:
-            continue
-        if links_of(k, agent).shares:
-            add_ticks(total, tick - links_of(k, agent).unused)
-        elif agent.claim and agent.claim.start != UNSET:
-            add_ticks(total, agent.busy + tick)
-        else:
-            add_ticks(total, agent.busy)

@@ -1,9 +1,9 @@
-"""Who waits for whom. `kernel` starts and ends the waits."""
+"""Who waits for whom. `serving` and `queueing` start and end the waits."""
 
 from typing import cast
 
-from evsim.compiled.core import ledger, tallies
-from evsim.compiled.core.activation import ask, cancel_decision, note_dead, offer
+from evsim.compiled.core import ledger, matching, rankings, tallies, trees
+from evsim.compiled.core.activation import ask, cancel_decision, note_dead, offer, review
 from evsim.compiled.core.calls import has_motive, still_possible
 from evsim.compiled.core.memory import (
     add_ticks,
@@ -14,14 +14,16 @@ from evsim.compiled.core.memory import (
     links_of,
     own_links,
     push,
+    push_agents,
+    push_records,
     sort_by_id,
     unlink,
 )
-from evsim.compiled.core.queue import REVIEW, post
 from evsim.compiled.core.space import search
 from evsim.compiled.layout import (
     ANYWHERE,
     CANCELLED,
+    NEVER,
     NULL,
     UNSET,
     AgentState,
@@ -54,12 +56,101 @@ def unlink_candidate(k: Kernel, place: Node) -> None:
     links_of(k, agent).waiter_count -= 1
 
 
+def is_ahead(a: OpenRecord, level: int, line: int) -> bool:
+    """Whether its rank is lower than that."""
+    return a.level < level or (a.level == level and a.line < line)
+
+
+def review_soon(k: Kernel, wait: OpenRecord) -> None:
+    review(k, wait, k.soonest)
+
+
+def wanted(k: Kernel, agent: AgentState) -> bool:
+    """Whether anybody queues for its family."""
+    rules = k.families[agent.family].queued_for
+    i = 0
+    while i < rules.size and not rules[i].waiters:
+        i += 1
+    return i < rules.size
+
+
+def begin_spell(k: Kernel, agent: AgentState) -> None:
+    cancel_decision(k, agent)
+    rule = cast(Rule, links_of(k, agent).off.record)
+    ledger.start_record(k, ledger.open_record(k, rule, agent), NULL)
+
+
 def free(k: Kernel, agent: AgentState, record: OpenRecord) -> None:
-    if agent.claim == record:
-        ledger.release(k, agent)
-        if links_of(k, agent).waiters or agent.unannounced:
-            offer(k, agent)
-        ask(k, agent, 0)
+    if agent.claim != record:
+        return
+    ledger.release(k, agent)
+    if links_of(k, agent).off:
+        begin_spell(k, agent)
+        return
+    queued = False
+    if k.families[agent.family].queued_for.size:
+        rankings.note(k, agent)
+        queued = wanted(k, agent)
+    if queued or links_of(k, agent).waiters or agent.unannounced:
+        offer(k, agent)
+    ask(k, agent, 0)
+
+
+def note_in_queue(k: Kernel, wait: OpenRecord) -> None:
+    """It has joined, or its reservations have changed."""
+    rule = wait.rule
+    first = k.found.size
+    if rule.places.size:
+        push_agents(k, wait.reservations)
+    entry = wait.entries
+    i = rule.families.size
+    while entry:
+        i -= 1
+        if wait.reserved == rule.most or not matching.has_room(k, rule, first, rule.families[i]):
+            trees.discard(entry)
+        elif not entry.listed:
+            trees.insert(entry, wait.level, wait.line, 0, 0)
+        entry = entry.sibling
+    k.found.size = first
+
+
+def reserver(k: Kernel, agent: AgentState) -> OpenRecord:
+    node = links_of(k, agent).reservation
+    return node.record if node else cast(OpenRecord, NULL)
+
+
+def unreserve(k: Kernel, agent: AgentState) -> None:
+    wait = reserver(k, agent)
+    ledger.drop_reservation(k, agent)
+    free(k, agent, wait)
+    if wait.rule.queues and wait.waiting:
+        note_in_queue(k, wait)
+        review_soon(k, wait)
+
+
+def take_from_later(k: Kernel, agent: AgentState, wait: OpenRecord) -> None:
+    other = reserver(k, agent)
+    if other and is_ahead(wait, other.level, other.line):
+        unreserve(k, agent)
+
+
+def review_all(k: Kernel, rule: Rule, below: int) -> None:
+    """Those of its waiters whose level is below that."""
+    node = rule.waiters
+    while node:
+        if node.record.level < below:
+            review_soon(k, node.record)
+        node = after(rule.waiters, node)
+
+
+def review_reservers(k: Kernel, source: AgentState) -> None:
+    """Those that need it reserve nothing while it waits."""
+    rules = k.families[source.family].queued_for
+    i = 0
+    while i < rules.size:
+        if rules[i].many and rules[i].reserves:
+            review_all(k, rules[i], NEVER)
+        i += 1
 
 
 def drop_candidate(k: Kernel, place: Node) -> None:
@@ -67,10 +158,10 @@ def drop_candidate(k: Kernel, place: Node) -> None:
     wait = place.record
     agent = place.agent
     unlink_candidate(k, place)
-    wait.reserved -= agent.claim == wait
-    free(k, agent, wait)
+    if reserver(k, agent) == wait:
+        unreserve(k, agent)
     if wait.candidates < wait.rule.least or wait.rule.takes_all:
-        post(k, k.soonest, REVIEW, wait.id, wait)
+        review_soon(k, wait)
 
 
 def drop_candidates(k: Kernel, wait: OpenRecord) -> None:
@@ -79,12 +170,12 @@ def drop_candidates(k: Kernel, wait: OpenRecord) -> None:
 
 
 def drop_unfit(k: Kernel, wait: OpenRecord) -> None:
-    """Of those that it has reserved, or of all if it holds none."""
+    """Of those that it has reserved, or if it holds none, of all that are on duty."""
     node = wait.nodes
     left = wait.candidates
     while left:
         following = node.next
-        at_hand = node.agent.claim == wait or not wait.rule.holds
+        at_hand = node.agent.claim == wait if wait.rule.holds else not links_of(k, node.agent).off
         if at_hand and not still_possible(k, wait, node.agent, False):
             drop_candidate(k, node.counterpart)
         node = following
@@ -116,13 +207,13 @@ def set_free(k: Kernel, wait: OpenRecord) -> None:
 def hold_again(k: Kernel, wait: OpenRecord) -> None:
     links_of(k, wait.source).free_wait = NULL
     ledger.claim(k, wait.source, wait)
+    review_reservers(k, wait.source)
     cancel_decision(k, wait.source)
 
 
 def waits_behind(agent: AgentState, wait: OpenRecord) -> bool:
-    """Whether a younger wait holds the agent, as its source or in reserve."""
     claim = agent.claim
-    return bool(claim) and claim.start == UNSET and claim.id > wait.id
+    return bool(claim) and claim.start == UNSET and claim.source == agent and claim.id > wait.id
 
 
 def go_on(k: Kernel, wait: OpenRecord, first: int) -> bool:
@@ -137,7 +228,7 @@ def go_on(k: Kernel, wait: OpenRecord, first: int) -> bool:
     k.found.size = i = first
     while i < last:
         agent = cast(AgentState, k.found[i])
-        if not (rule.holds and waits_behind(agent, wait) and agent.claim.source == agent):
+        if not (rule.holds and waits_behind(agent, wait)):
             push(k, k.found, agent)
         i += 1
     enough = k.found.size - first >= rule.least
@@ -147,9 +238,8 @@ def go_on(k: Kernel, wait: OpenRecord, first: int) -> bool:
     while enough and i < k.found.size:
         agent = cast(AgentState, k.found[i])
         add_candidate(k, wait, agent, first_younger(k, agent, wait))
-        if rule.holds and waits_behind(agent, wait):
-            agent.claim.reserved -= 1
-            free(k, agent, agent.claim)
+        if rule.holds:
+            take_from_later(k, agent, wait)
         if not agent.claim or not rule.holds:
             announce(k, agent)
         i += 1
@@ -178,96 +268,72 @@ def try_again(k: Kernel, wait: OpenRecord) -> None:
     go_on(k, wait, first)
 
 
-def first_that_shares(k: Kernel, agent: AgentState) -> Node:
-    """The place of the agent's oldest waiter that need not hold it."""
-    rules = k.families[agent.family].target_of
-    i = 0
-    while i < rules.size and (rules[i].holds or not rules[i].waiters):
-        i += 1
-    node = links_of(k, agent).waiters if i < rules.size else cast(Node, NULL)
-    while node and node.record.rule.holds:
-        node = after(links_of(k, agent).waiters, node)
-    return node
-
-
-def stop_to_share(k: Kernel, wait: OpenRecord) -> bool:
-    """For several targets that it need not hold: stop waiting if enough of them still fit."""
-    drop_unfit(k, wait)
-    if wait.candidates < wait.rule.least:
-        drop_candidates(k, wait)
-        return False
-    first = k.found.size
-    node = wait.nodes
-    while node and k.found.size - first < wait.rule.most:
-        push(k, k.found, node.agent)
-        node = after(wait.nodes, node)
-    ledger.take_targets(k, wait, first)
-    leave(k, wait)
-    return True
-
-
 def reserve(k: Kernel, wait: OpenRecord, agent: AgentState) -> None:
     ledger.claim(k, agent, wait)
     end_free_wait(k, agent)
-    wait.reserved += 1
+    ledger.add_reservation(k, wait, agent)
+    rankings.note(k, agent)
+    if wait.rule.queues:
+        note_in_queue(k, wait)
     cancel_decision(k, agent)
 
 
-def has_enough(wait: OpenRecord) -> bool:
-    return wait.reserved >= (max(wait.candidates, 1) if wait.rule.takes_all else wait.rule.least)
-
-
-def stop_if_enough(k: Kernel, wait: OpenRecord) -> bool:
-    """If enough of those reserved still fit, fill the range and stop waiting."""
-    if not has_enough(wait):
-        return False
-    drop_unfit(k, wait)
-    if not has_enough(wait):
-        return False
-    node = wait.nodes
-    while node and wait.reserved < wait.rule.most:
-        due = not node.agent.claim and links_of(k, node.agent).waiters == node.counterpart
-        if due and still_possible(k, wait, node.agent, False):
-            reserve(k, wait, node.agent)
-        node = after(wait.nodes, node)
-    leave(k, wait)
-    return True
-
-
-def join(k: Kernel, wait: OpenRecord) -> None:
-    """The candidates are this rule's targets in `k.tuples`."""
+def enlist(k: Kernel, wait: OpenRecord) -> None:
+    """Make it one of its rule's waiters."""
     rule = wait.rule
     wait.waiting = True
-    wait.candidates = wait.reserved = 0
     rule.waiters = append(k, rule.waiters, wait, NULL)
     wait.place = rule.waiters.previous
     rule.waiter_count += 1
+    if rule.queues:
+        wait.entries = NULL
+        i = 0
+        while i < rule.lacking.size:
+            wait.entries = trees.new_entry(k, rule.lacking[i], wait, wait.entries)
+            i += 1
+        note_in_queue(k, wait)
+
+
+def join(k: Kernel, wait: OpenRecord) -> None:
+    """Unless it queues, the candidates are this rule's targets in `k.tuples`."""
+    rule = wait.rule
+    enlist(k, wait)
     add_ticks(rule.waiting_area, -k.now)
     tallies.change_queue(k, rule, 1)
+    review_reservers(k, wait.source)
     i = 0
-    while i < k.tuples.size:
+    while i < k.tuples.size and not rule.queues:
         if k.tuples[i] == rule:
             agent = cast(AgentState, k.tuples[i + 1])
             add_candidate(k, wait, agent, NULL)
-            if rule.many and not agent.claim:
+            if agent.claim:
+                take_from_later(k, agent, wait)
+            elif rule.many and rule.holds:
                 reserve(k, wait, agent)
         i += 2
 
 
+def is_open_to_preemptors(k: Kernel, agent: AgentState) -> bool:
+    rules = k.families[agent.family].queued_for
+    i = 0
+    while i < rules.size and not (rules[i].preempts and rules[i].waiters):
+        i += 1
+    return i < rules.size
+
+
 def leave(k: Kernel, wait: OpenRecord) -> None:
-    """Those that it reserved become its targets, whether it is to start or to end."""
     rule = wait.rule
     if links_of(k, wait.source).free_wait == wait:
         links_of(k, wait.source).free_wait = NULL
         if wait.source.alive:
             ask(k, wait.source, 0)
-    first = k.found.size
+    if rule.queues:
+        trees.free_entries(k, wait.entries)
+    review_reservers(k, wait.source)
+    if rule.interruptible and is_open_to_preemptors(k, wait.source):
+        offer(k, wait.source)
     while wait.nodes:
-        if wait.reserved and wait.nodes.agent.claim == wait:
-            push(k, k.found, wait.nodes.agent)
         unlink_candidate(k, wait.nodes.counterpart)
-    if wait.reserved:
-        ledger.take_targets(k, wait, first)
     rule.waiters = unlink(k, rule.waiters, wait.place)
     rule.waiter_count -= 1
     add_ticks(rule.waiting_area, k.now)
@@ -289,6 +355,12 @@ def note_expired(k: Kernel, wait: OpenRecord) -> None:
     links.expired = append(k, links.expired, cast(OpenRecord, wait.rule), NULL)
 
 
+def forget_expired(k: Kernel, agent: AgentState) -> None:
+    """For a wait that has just expired, and so is the last."""
+    links = links_of(k, agent)
+    links.expired = unlink(k, links.expired, links.expired.previous)
+
+
 def has_expired(k: Kernel, agent: AgentState, rule: Rule) -> bool:
     links = links_of(k, agent)
     if links.expired_at != k.now:
@@ -300,17 +372,17 @@ def has_expired(k: Kernel, agent: AgentState, rule: Rule) -> bool:
 
 
 def count_waiters(k: Kernel, agent: AgentState) -> int:
-    """How many wait on rules that could have this agent as a target."""
+    """How many could have this agent as a candidate."""
     rules = k.families[agent.family].target_of
     count = i = 0
     while i < rules.size:
-        count += rules[i].waiter_count
+        count += 0 if rules[i].queues else rules[i].waiter_count
         i += 1
     return count
 
 
 def announce(k: Kernel, agent: AgentState) -> None:
-    if count_waiters(k, agent):
+    if count_waiters(k, agent) or wanted(k, agent):
         agent.unannounced = True
         offer(k, agent)
 
@@ -318,10 +390,7 @@ def announce(k: Kernel, agent: AgentState) -> None:
 def find_waits(k: Kernel, rule: Rule, agent: AgentState) -> None:
     """Add the rule's waits that have the agent in reach to `k.found`."""
     if rule.within == ANYWHERE:
-        node = rule.waiters
-        while node:
-            push(k, k.found, node.record)
-            node = after(rule.waiters, node)
+        push_records(k, rule.waiters)
     elif rule.waiters:
         i = search(k, rule.sources, agent, rule.within)
         last = k.found.size
@@ -334,13 +403,18 @@ def find_waits(k: Kernel, rule: Rule, agent: AgentState) -> None:
 
 
 def show_to_waiters(k: Kernel, agent: AgentState) -> None:
+    """If it is new or woken. Not while a wait holds it, or an older could wait for a younger."""
+    if not agent.unannounced or (agent.claim and agent.claim.start == UNSET):
+        return
+    agent.unannounced = False
     if links_of(k, agent).waiter_count == count_waiters(k, agent):
         return
     rules = k.families[agent.family].target_of
     first = k.found.size
     i = 0
     while i < rules.size:
-        find_waits(k, rules[i], agent)
+        if not rules[i].queues:
+            find_waits(k, rules[i], agent)
         i += 1
     sort_by_id(k.found, first)
     last = k.found.size

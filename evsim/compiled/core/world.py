@@ -4,14 +4,19 @@ from math import atan2, cos, inf, sin
 from typing import cast
 
 from evsim.compiled import layout
-from evsim.compiled.core import activation, kernel, ledger, space, waiting
-from evsim.compiled.core.memory import after, ask_host, links_of, push, refuse, sort_by_id, take
+from evsim.compiled.core import activation, duty, kernel, ledger, rankings, space, timers, waiting
+from evsim.compiled.core.calls import still_possible, ticks_in
+from evsim.compiled.core.memory import ask_host, links_of, push, refuse, take
 from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, peek, poke
 from evsim.compiled.core.streams import new_key, next_double
+from evsim.compiled.kinds import code_of
 from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Current, Kernel, OpenRecord
 from evsim.engine.randomness.keys import word
-from evsim.engine.time.ticks import to_time
+from evsim.engine.time.ticks import HORIZON, LAST_TIME, to_time
 from evsim.space.geometry import centre
+
+NO_TEXT = code_of("")
+LARGEST_VALUE = 1e100  # That can be observed.
 
 
 def check_writable(k: Kernel) -> None:
@@ -41,10 +46,11 @@ def admit(k: Kernel, index: int, x: float, y: float, key: int) -> AgentState:
     agent.x = x
     agent.y = y
     agent.key = key
-    agent.born = k.now
+    agent.born = agent.since = k.now
     push(k, family.members, agent)
     family.count += 1
     space.enter_cell(family, agent)
+    rankings.note(k, agent)
     parent = k.current
     if parent and not (parent.applied and parent.outcome == OPEN):
         parent = cast(OpenRecord, NULL)
@@ -68,66 +74,62 @@ def tile(k: Kernel, index: int, keys: int) -> None:
 
 def remove(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
-    if not agent.alive:
-        return
-    first = k.found.size
-    node = links_of(k, agent).involved_in
-    while node:
-        push(k, k.found, node.record)
-        node = after(links_of(k, agent).involved_in, node)
-    claim = agent.claim
-    if claim and claim.start == UNSET and claim.source != agent:
-        claim.reserved -= 1
-    elif claim:
-        push(k, k.found, claim)
-    if links_of(k, agent).free_wait:
-        push(k, k.found, links_of(k, agent).free_wait)
-    sort_by_id(k.found, first)
-    family = k.families[agent.family]
-    space.leave_cell(family, agent)
-    family.count -= 1
-    k.removals += 1
-    ledger.leave(k, agent)
-    activation.cancel_decision(k, agent)
-    while links_of(k, agent).waiters:
-        waiting.drop_candidate(k, links_of(k, agent).waiters)
-    i = first
-    while i < k.found.size:
-        record = cast(OpenRecord, k.found[i])
-        if record.outcome == OPEN and not record.applied:
-            ledger.cut(k, record, layout.DONE if record.kept else layout.ABORTED)
-        i += 1
-    k.found.size = first
-    kernel.close_cut(k)
+    if agent.alive:
+        kernel.remove_agent(k, agent)
 
 
 def interrupt(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
-    kernel.cut_claim(k, agent)
+    if agent.alive:
+        kernel.cut_claim(k, agent)
 
 
 def release(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
-    claim = agent.claim
-    if claim and claim.target == agent:
-        claim.released = True
-        if claim.kept and claim.outcome == OPEN:
-            kernel.close(k, claim, layout.DONE)
-    elif claim:
-        node = claim.targets
-        while node and node.agent != agent:
-            node = after(claim.targets, node)
-        if node:
-            node.released = True
+    kernel.release_hold(k, agent)
 
 
 def wake(k: Kernel, agent: AgentState) -> None:
     check_writable(k)
-    if agent.claim:
+    claim = agent.claim
+    if claim:
         agent.unannounced = True
+        if links_of(k, agent).reservation and waiting.wanted(k, agent):
+            waiting.unreserve(k, agent)  # It may now fit an earlier waiter.
+        else:
+            duty.show_to_queues(k, agent)
     elif agent.alive:
         waiting.announce(k, agent)
+    claim = agent.claim
+    if claim and claim.rule.queues and claim.waiting:
+        waiting.review_soon(k, claim)
+    elif not claim and agent.alive:
         activation.ask(k, agent, 0)
+
+
+def check_reason(k: Kernel, reason: int) -> None:
+    if reason == NO_TEXT:
+        ask_host(k, layout.NEW_REASON, reason, 0, 0)
+    check_writable(k)
+
+
+def off_duty(k: Kernel, agent: AgentState, reason: int, interrupt: bool) -> None:
+    check_reason(k, reason)
+    if agent.alive:
+        duty.go_off(k, agent, reason, interrupt)
+
+
+def on_duty(k: Kernel, agent: AgentState, reason: int) -> None:
+    check_reason(k, reason)
+    duty.come_on(k, agent, reason)
+
+
+def is_on_duty(k: Kernel, agent: AgentState) -> bool:
+    return agent.alive and not links_of(k, agent).off
+
+
+def would_fit(k: Kernel, wait: OpenRecord, target: AgentState) -> bool:
+    return still_possible(k, wait, target, False)
 
 
 def ask_if_asleep(k: Kernel, agent: AgentState) -> None:
@@ -186,14 +188,48 @@ def read_field(k: Kernel, index: int, offset: int, out: int) -> None:
         i += 1
 
 
-def set_timer(k: Kernel, site: int, time: float) -> None:
-    check_writable(k)
-    ask_host(k, layout.SET_TIMER, site, bits_of(time), 0)
+def tick_for(k: Kernel, time: float, is_delay: bool) -> int:
+    """When a timer is due. UNSET for a time that is to be refused."""
+    nominal = k.now - k.lag
+    if not 0.0 <= time <= LAST_TIME:
+        return UNSET
+    ticks = ticks_in(time, int(time > 0))
+    if is_delay:
+        return nominal + ticks if ticks <= HORIZON - nominal else UNSET
+    # Late in a long run a float is coarser than a tick, and now may not survive the trip.
+    if time == to_time(nominal):
+        return nominal
+    if time == to_time(k.now):
+        return k.now
+    return ticks if ticks >= nominal else UNSET
 
 
-def observe(k: Kernel, site: int) -> None:
+def set_timer(k: Kernel, site: int, time: float, is_delay: bool) -> None:
+    """Python sets it, unless its function has been compiled."""
     check_writable(k)
-    ask_host(k, layout.OBSERVE, site, 0, 0)
+    unit = k.hook.unit
+    call = unit.calls[site]
+    tick = tick_for(k, time, is_delay) if call else UNSET
+    if tick == UNSET:
+        ask_host(k, layout.SET_TIMER, site, bits_of(time), unit.number)
+        return
+    timer = timers.new_timer(k, layout.CALL, call)
+    timer.key = new_key(k, call.hook.label)
+    copy_bytes(cast(int, timer) + timers.ARGUMENTS_AT, unit.arguments, 8 * call.count)
+    timers.set_at(k, timer, tick)
+
+
+def observe(k: Kernel, site: int, name: int, value: float) -> None:
+    """Python takes the first value of each name, and any that is to be refused."""
+    check_writable(k)
+    i = 0
+    while i < k.observed.size and -LARGEST_VALUE <= value <= LARGEST_VALUE:
+        if k.observed[i].name == name:
+            push(k, k.observed[i].values, bits_of(value))
+            k.observations += 1
+            return
+        i += 1
+    ask_host(k, layout.OBSERVE, site, 0, k.hook.unit.number)
 
 
 def current(k: Kernel) -> Current:
@@ -214,4 +250,10 @@ def current(k: Kernel) -> Current:
     shown.outcome = k.outcome_names[record.outcome]
     shown.applied = record.applied
     shown.duration = to_time(record.due - record.start) if started else 0.0
+    shown.resumes = layout.MISSING
+    if record.resumes != UNSET:
+        shown.resumes = record.resumes
+        shown.decided = to_time(record.first_decided)
+        shown.start = to_time(record.first_start)
+        shown.duration = to_time(record.duration)
     return shown

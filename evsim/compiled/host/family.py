@@ -1,5 +1,7 @@
 """A family as compiled memory holds it."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from evsim.compiled.columns import lay_out
@@ -13,8 +15,7 @@ class CompiledFamily:
     """`decides` says whether its agents can ever be sources, which takes a longer row."""
 
     raw: Any  # Its `layout.Family`.
-    view: Any  # Its subclass of `AgentView`.
-    proxy: Any  # The hidden subclass of the modeller's class that its agents have.
+    make_classes: Callable[[], tuple[Any, Any]]
 
     def __init__(self, family: Family, decides: bool, codec: Codec) -> None:
         self.family = family
@@ -25,6 +26,18 @@ class CompiledFamily:
         self.columns, self.row_bytes = lay_out(family.cls, decides)
         self.fixed: set[str] = set()  # What compiled code takes from the class.
         self.subfamilies: list[CompiledFamily] = []  # Itself first.
+
+    @cached_property
+    def classes(self) -> tuple[Any, Any]:
+        """Its subclass of `AgentView`, and the hidden subclass of the modeller's class.
+
+        Speed: they are slow to make, and Python never sees the members of many families.
+        """
+        return self.make_classes()
+
+    @property
+    def proxy(self) -> Any:
+        return self.classes[1]
 
     def encode(self, name: str, value: Any) -> int:
         kind, value = self.columns[name].kind, plain(value)

@@ -7,24 +7,35 @@ from typing import Any
 import numpy as np
 
 from evsim.compiled import layout
-from evsim.compiled.host.memory import area_at, c_struct, set_area, view, words_at
+from evsim.compiled.host.memory import area_at, c_struct, set_area, view, words_at, words_in
 from evsim.compiled.host.runtime import Runtime
-from evsim.compiled.host.tallies import put_queues, take_values
+from evsim.compiled.host.tallies import put_queues, take_observed, take_values
 from evsim.compiled.host.views import RecordView, ring
+from evsim.compiled.host.watchers import Watchers
 from evsim.compiled.layout import OUTCOMES, unless_unset
 from evsim.engine.history.history import Life
 from evsim.engine.history.records import StoredRecord, Trace
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.kernel.tallies import Tallies
 from evsim.engine.kernel.totals import FamilyTotals, RowTotals
+from evsim.engine.layers import Watcher
 
 PAGE_OUT_AFTER = 200_000  # Rows written or read.
 MOST_UNTAKEN = 2**16  # Records, and words of lifetimes, that may wait for `take_tallies`.
 _BATCH = 4096
 # The totals, which have the same names in both kernels.
-_COUNTS = ("opened", "started", "longest_wait", "dropped", "starved", "served")
+_COUNTS = (
+    "opened",
+    "started",
+    "longest_wait",
+    "dropped",
+    "starved",
+    "served",
+    "resumed",
+    "overlooked",
+)
 _AREAS = ("running_area", "waiting_area", "total_wait")
-_FAMILY_AREAS = ("living_area", "busy_of_removed")
+_FAMILY_AREAS = ("living_area", "busy_of_removed", "off_of_removed")
 
 
 class TableView(Sequence[Any]):
@@ -108,7 +119,16 @@ class HistoryView:
         start, end = unless_unset(raw.start), unless_unset(raw.end)
         target, outcome = self.target(raw.target), OUTCOMES[raw.outcome]
         return StoredRecord(
-            raw.rule, raw.kept, raw.source, target, raw.decided, start, end, outcome, raw.applied
+            raw.rule,
+            raw.kept,
+            raw.source,
+            target,
+            raw.decided,
+            start,
+            end,
+            outcome,
+            raw.applied,
+            unless_unset(raw.resumes),
         )
 
     def target(self, code: int) -> int | tuple[int, ...] | None:
@@ -119,13 +139,33 @@ class HistoryView:
 
 
 class CompiledLedger:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, watchers: Watchers) -> None:
         self._runtime = runtime
+        self._watchers = watchers
         self.history = HistoryView(runtime) if runtime.k.tracing else None
-        self.tallies = Tallies()  # Only its observed values are always up to date.
+        self._tallies = Tallies()
+        self._observed: dict[str, Any] = {}  # Each `layout.Observed`, by name.
         self._lifetimes = view(layout.Vector, runtime.k.lifetimes)
         self._taken_at = 0  # How many records there were.
-        self._sum = ctypes.addressof(runtime.memory.new(layout.Area))
+        self._sums = [ctypes.addressof(runtime.memory.new(layout.Area)) for _ in range(2)]
+
+    @property
+    def tallies(self) -> Tallies:
+        """Only its observed values are up to date."""
+        if self._runtime.k.observations:
+            self._runtime.k.observations = 0
+            take_observed(self._observed, self._tallies)
+        return self._tallies
+
+    def let_core_observe(self, name: str) -> None:
+        """Python has accepted that name."""
+        if name not in self._observed:
+            memory, code = self._runtime.memory, self._runtime.codec.text(name)
+            raw = self._observed[name] = memory.new(layout.Observed, name=code)
+            memory.append(self._runtime.k.observed, ctypes.addressof(raw))
+
+    def watch(self, family: Family, watcher: Watcher) -> None:
+        self._watchers.add(family, watcher)
 
     @property
     def holds(self) -> int:
@@ -135,7 +175,8 @@ class CompiledLedger:
         """Keep compiled memory from growing with the length of the run."""
         if self.history is not None:
             self.history.trim()
-        if self._runtime.k.next_id - self._taken_at + self._lifetimes.size > MOST_UNTAKEN:
+        k = self._runtime.k
+        if k.next_id - self._taken_at + self._lifetimes.size + k.observations > MOST_UNTAKEN:
             self.take_tallies()
 
     def take_tallies(self) -> Tallies:
@@ -144,14 +185,17 @@ class CompiledLedger:
         return self.tallies
 
     def put_tallies(self, tallies: Tallies) -> None:
-        self.tallies = tallies
+        self._tallies = tallies
         put_queues(self._runtime, tallies)
 
     def time_in_use(self, everyone: Family, tick: int) -> Iterator[tuple[Family, int, int]]:
         for each in self._runtime.families[everyone.number].subfamilies:
-            set_area(self._sum, 0)
-            self._runtime.core.add_time_in_use(each.family.number, tick, self._sum)
-            yield each.family, area_at(self._sum), 0
+            if each.raw.count:
+                used, off = self._sums
+                set_area(used, 0)
+                set_area(off, 0)
+                self._runtime.core.add_time_in_use(each.family.number, tick, used, off)
+                yield each.family, area_at(used), area_at(off)
 
     def waiters(self, rule: Rule) -> Iterator[Any]:
         first = self._runtime.rules[rule.index].waiters
@@ -163,7 +207,7 @@ class CompiledLedger:
             setattr(totals, name, getattr(raw, name))
         for name in _AREAS:
             setattr(totals, name, area_at(getattr(raw, name)))
-        ended = words_at(view(layout.Vector, raw.ended).data, len(OUTCOMES)).tolist()
+        ended = words_in(raw.ended)
         totals.ended = dict(zip(OUTCOMES[1:], ended[1:], strict=True))
         return totals
 

@@ -1,12 +1,15 @@
 """What only the Python kernel does. Each is refused by name."""
 
+from collections.abc import Iterable, Iterator
 from numbers import Real
 from typing import Any
 
 from evsim.compiled import layout
+from evsim.compiled.host.distributions import draws_numbers
+from evsim.compiled.methods import DRAWN_ROLES, given_for, performed, take_of
 from evsim.engine.changes import Changes
 from evsim.engine.kernel.state import Family, Rule
-from evsim.engine.layers import NotCompiled
+from evsim.engine.layers import NotCompiled, row_hooks
 from evsim.engine.settings import Schedule, schedule_name
 from evsim.model.agent import Agent
 from evsim.model.distribution import Distribution
@@ -16,6 +19,9 @@ from evsim.model.process import Process
 from evsim.model.reach import Reach
 from evsim.model.row import Row, Update
 from evsim.model.space import Space, has_own_geometry
+from evsim.service.breakdowns import Breakdowns
+from evsim.service.pathways.parts import Leave
+from evsim.service.roster import Roster
 
 
 def unsupported(what: str, instead: str) -> ModelError:
@@ -36,75 +42,104 @@ def one_agent(what: str, agent: Agent) -> ModelError:
     )
 
 
-def _check_layer(declared: NotCompiled | None, where: str = "") -> None:
+def refuse(objections: Iterable[ModelError]) -> None:
+    """Raise one error that has them all, if there are any."""
+    if messages := dict.fromkeys(map(str, objections)):
+        raise ModelError("\n".join(messages))
+
+
+def _to_layer(declared: NotCompiled | None, where: str = "") -> Iterator[ModelError]:
     if declared is not None:
-        raise unsupported(f"use {declared.what}{where}", declared.instead)
+        yield unsupported(f"use {declared.what}{where}", declared.instead)
 
 
-def check_schedule(schedule: Schedule) -> None:
+def objections_to_schedule(schedule: Schedule) -> Iterator[ModelError]:
     if schedule != "random":
-        raise unsupported(
+        yield unsupported(
             f"use the schedule {schedule_name(schedule)!r}", "Use the schedule 'random'"
         )
 
 
-def check_update(update: Update) -> None:
+def objections_to_update(update: Update) -> Iterator[ModelError]:
     if update.synchronous:
-        raise unsupported(
+        yield unsupported(
             f"use synchronous=True, in the update {update}",
             "Write the next value to a second field, and copy it in another update",
         )
 
 
-def check_process(process: Process) -> None:
-    _check_layer(process._evsim_not_compiled, f", for {process.family.__name__}")
+def objections_to_process(process: Process) -> Iterator[ModelError]:
+    if not isinstance(process, Roster | Breakdowns):
+        yield from _to_layer(process._evsim_not_compiled, f", for {process.family.__name__}")
 
 
-def check_space(space: Space) -> None:
-    _check_layer(space._evsim_not_compiled)
-    if has_own_geometry(space):
-        raise unsupported(
+def objections_to_space(space: Space | None) -> Iterator[ModelError]:
+    if space is None or space._evsim_not_compiled:
+        yield from _to_layer(space and space._evsim_not_compiled)
+    elif has_own_geometry(space):
+        yield unsupported(
             f"use {type(space).__name__}, a space with its own geometry", "Use a Box or a Torus"
         )
 
 
-def check_family(family: Family) -> None:
+def objections_to_family(family: Family) -> Iterator[ModelError]:
     name = family.cls.__name__
     for hooks in family.hooks:
-        _check_layer(hooks.not_compiled)
+        yield from _to_layer(hooks.not_compiled)
     for field in family.fields.linear:
-        raise unsupported(
+        yield unsupported(
             f"use {name}.{field}, which is a Linear field", "Make it a float that an Update changes"
         )
     if not family.classes <= {*family.cls.__mro__}:
-        raise unsupported(
+        yield unsupported(
             f"use {name}, as the checkpoint has its own copy of a base", "Declare it in the model"
         )
 
 
-def check_rule(rule: Rule) -> None:
-    row, where = rule.row, f"in the row {rule.row}"
-    _check_layer(rule.hooks.not_compiled, f", {where}")
-    for role, length in (("duration", rule.duration), ("patience", row.patience)):
-        if isinstance(length, Distribution):
-            raise unsupported(
-                f"use the distribution {length!r} as the {role}, {where}",
-                "Write a function of (source, target, world) that draws from world.random",
+def layer_of(rule: Rule) -> NotCompiled | None:
+    """That which the row is from, if it does not compile."""
+    return None if rule.off_duty else row_hooks(performed(rule.interaction)).not_compiled
+
+
+def objections_to_rule(rule: Rule, earlier: Iterable[Rule]) -> Iterator[ModelError]:
+    row = rule.row
+
+    def use(what: str, instead: str) -> ModelError:
+        return unsupported(f"use {what}, in the row {row}", instead)
+
+    if layer := layer_of(rule):
+        yield use(layer.what, layer.instead)
+        return
+    for role in DRAWN_ROLES:
+        given = given_for(rule, role)
+        if isinstance(given, Distribution) and not draws_numbers(given):
+            yield use(
+                f"the distribution {given!r} as the {role}",
+                "Use one of evsim.service, or a function that draws from world.random",
             )
     if row.rate is not None:
-        raise unsupported(f"use a rate, {where}", "Set a timer with an exponential delay")
-    if rule.queue is not None:
-        raise unsupported(f"use when_busy=QUEUE, {where}", "Use WAIT")
-    if rule.places is not None:
-        raise unsupported(f"use a tuple of target families, {where}", "Use one family")
-    if row.triage is not None:
-        raise unsupported(f"use triage, {where}", "Leave the waiters in order of age")
+        yield use("a rate", "Set a timer with an exponential delay")
+    if len(rule.places or ()) > layout.MOST_PLACES:
+        yield use(f"a tuple of more than {layout.MOST_PLACES} families", "Use a count")
     if isinstance(row.choose, AllBest | Filtered):
-        raise unsupported(
-            f"use {type(row.choose).__name__}, {where}",
-            "Test each target in the trigger, or use Best or Weighted",
-        )
-    reach_code(row.within, where)
+        instead = "Test each target in the prerequisite, or use Best or Weighted"
+        yield use(type(row.choose).__name__, instead)
+    try:
+        reach_code(row.within, f"in the row {row}" if row.within else "")
+    except ModelError as error:
+        yield error
+    if take := take_of(rule):
+        route = take.route
+        for place in route.places.values():
+            if isinstance(place.part, Leave) and place.part.become is not None:
+                what = f"use {place.part!r}, in the pathway of {route.owner}"
+                yield unsupported(what, "Spawn the other in a Do, and then Leave()")
+        others = (other.route for other in map(take_of, earlier) if other)
+        if any(other.owner == route.owner and other is not route for other in others):
+            yield ModelError(
+                f"{route.owner} has two pathways, or shares its name with a family that has one. "
+                "A compiled run takes one for each name. Give each to a family of its own name."
+            )
 
 
 def reach_code(within: Any, where: str = "in world.near") -> float:

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import tempfile
 import weakref
+from array import array
 from collections.abc import Sequence
 from functools import cache
 from typing import IO, Any, get_origin
@@ -13,6 +14,8 @@ import numpy as np
 from evsim.compiled import layout
 
 _INTEGERS = {1: ctypes.c_int8, 2: ctypes.c_int16, 4: ctypes.c_int32, 8: ctypes.c_int64}
+_LARGE = 2**16  # Bytes, from which a block's pages are left untouched until they are used.
+_PARTS = (layout.Vector, layout.Pool, layout.Area, layout.SortedQueue)
 
 
 def c_type(kind: Any, size: int = 8) -> Any:
@@ -46,23 +49,44 @@ def set_area(address: int, ticks: int) -> None:
     area.high, area.low = divmod(ticks, 2**32)
 
 
+def words_in(vector_at: int) -> list[int]:
+    vector = view(layout.Vector, vector_at)
+    return array("q", ctypes.string_at(vector.data, 8 * vector.size)).tolist()
+
+
+@cache
+def _with_parts(struct: type) -> tuple[int, list[tuple[int, int]]]:
+    """The words that it takes with its parts behind it, and where each is pointed to and lies."""
+    words, links = layout.sizeof(struct) // 8, []
+    for field in layout.fields(struct).values():
+        if (part := layout.Vector if get_origin(field.kind) else field.kind) in _PARTS:
+            size, inner = _with_parts(part)
+            links += [(field.offset // 8, words), *((words + a, words + b) for a, b in inner)]
+            words += size
+    return words, links
+
+
+def _bytes_in(block: Any) -> int:
+    return int(len(block) * block.itemsize)
+
+
 class Memory:
     def __init__(self) -> None:
         self._blocks: dict[int, Any] = {}
         self._files: dict[int, tuple[IO[bytes], mmap.mmap]] = {}  # Behind the blocks on disk.
-
-    @property
-    def size(self) -> int:
-        return sum(block.size for block in self._blocks.values())
+        self.size = 0
 
     def resize(self, address: int, size: int, clear: bool = False) -> int:
         """A block of zeros, in place of the one at `address`, with its contents unless `clear`."""
-        block = np.zeros(max(size, 8), np.uint8)
-        old = self._blocks.pop(address, None)
-        if old is not None and not clear:
-            block[: old.size] = old
-        self._blocks[block.ctypes.data] = block
-        return int(block.ctypes.data)
+        if size < _LARGE:
+            new = self.store(bytes(size + -size % 8))
+        else:
+            block = np.zeros(size, np.uint8)
+            new = self._keep(block.ctypes.data, block)
+        if address in self._blocks and not clear:
+            ctypes.memmove(new, address, _bytes_in(self._blocks[address]))
+        self._drop(address)
+        return new
 
     def extend_on_disk(self, address: int, size: int) -> int:
         """As `resize`, to a block that is backed by a temporary file."""
@@ -71,17 +95,17 @@ class Memory:
         else:
             file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, file.close)
-            file.write(self._blocks[address].data)
+            file.write(memoryview(self._blocks[address]))
         # Written out, as a full disk under a sparse file would kill the process.
         while (missing := size - file.seek(0, 2)) > 0:
             file.write(bytes(min(missing, 2**22)))
         file.flush()
         mapped = mmap.mmap(file.fileno(), size)
         block = np.frombuffer(mapped, np.uint8)
-        del self._blocks[address]
+        self._drop(address)
         self._files.pop(address, None)
-        self._blocks[block.ctypes.data], self._files[block.ctypes.data] = block, (file, mapped)
-        return int(block.ctypes.data)
+        self._files[block.ctypes.data] = file, mapped
+        return self._keep(block.ctypes.data, block)
 
     def page_out(self) -> None:
         """Give back the memory that the blocks on disk have touched. Their contents stay."""
@@ -91,22 +115,35 @@ class Memory:
 
     def new(self, struct: type, **values: Any) -> Any:
         """A struct whose vectors, pools, areas and sorted queues exist and are empty."""
-        made = view(struct, self.resize(0, layout.sizeof(struct)))
-        for name, field in layout.fields(struct).items():
-            part = layout.Vector if get_origin(field.kind) else field.kind
-            if part in (layout.Vector, layout.Pool, layout.Area, layout.SortedQueue):
-                setattr(made, name, ctypes.addressof(self.new(part)))
+        words, links = _with_parts(struct)
+        address = self.store(bytes(8 * words))
+        block = self._blocks[address]
+        for pointer, part in links:
+            block[pointer] = address + 8 * part
+        made = view(struct, address)
         for name, value in values.items():
             setattr(made, name, value)
         return made
 
     def store(self, words: Sequence[int]) -> int:
-        address = self.resize(0, 8 * len(words))
-        self._blocks[address].view(np.int64)[: len(words)] = words
-        return address
+        block = array("q", words or [0])
+        return self._keep(block.buffer_info()[0], block)
 
     def fill(self, vector_at: int, words: Sequence[int], words_per_item: int = 1) -> None:
         vector = view(layout.Vector, vector_at)
-        self._blocks.pop(vector.data, None)
-        vector.data = self.store(words)
-        vector.size = vector.capacity = len(words) // words_per_item
+        if words or vector.size:
+            self._drop(vector.data)
+            vector.data = self.store(words)
+            vector.size = vector.capacity = len(words) // words_per_item
+
+    def append(self, vector_at: int, word: int) -> None:
+        self.fill(vector_at, [*words_in(vector_at), word])
+
+    def _keep(self, address: int, block: Any) -> int:
+        self._blocks[address] = block
+        self.size += _bytes_in(block)
+        return address
+
+    def _drop(self, address: int) -> None:
+        if address in self._blocks:
+            self.size -= _bytes_in(self._blocks.pop(address))

@@ -1,26 +1,33 @@
 """The matrix's rules and families, mirrored in compiled memory."""
 
 from ctypes import addressof
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from evsim.compiled import layout
 from evsim.compiled.dependencies import FamilyLayout
+from evsim.compiled.host.distributions import drawing_hook
 from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.limits import (
-    check_family,
-    check_rule,
+    objections_to_family,
+    objections_to_rule,
     reach_code,
+    refuse,
     same_targets,
     unsupported,
 )
 from evsim.compiled.host.memory import view
+from evsim.compiled.host.pathways import route_of
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.proxies import make_classes
 from evsim.compiled.host.runtime import Runtime
+from evsim.compiled.methods import DRAWN_ROLES, given_for, take_of
 from evsim.engine.kernel.policies import pick_together
+from evsim.engine.kernel.queue import rank_of
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.time.ticks import to_ticks
+from evsim.model.distribution import Distribution
 from evsim.model.errors import ModelError
 from evsim.model.policy import ALL, NEAREST, Best, Weighted
 from evsim.model.row import Row, WhenBusy
@@ -39,12 +46,11 @@ class CompiledMirror:
         self._runtime = runtime
         self._program = program
         self._groups: dict[str, list[Rule]] = {}  # The first rule of each, by name.
+        self._is_installed = False
 
     def rule_made(self, rule: Rule) -> None:
-        check_rule(rule)
-        runtime, patience = self._runtime, layout.UNSET
-        if not (rule.row.patience is None or callable(rule.row.patience)):
-            patience = runtime.clock.round(to_ticks(rule.row.patience, "patience"))
+        runtime, row = self._runtime, rule.row
+        refuse(objections_to_rule(rule, runtime.matrix.rules))
         if rule.name not in runtime.tallies:
             runtime.tallies[rule.name] = runtime.memory.new(layout.Tallies)
         raw = runtime.memory.new(
@@ -66,8 +72,25 @@ class CompiledMirror:
             least=min(rule.least, layout.NEVER),
             most=min(rule.most, layout.NEVER),
             fixed_duration=layout.or_unset(rule.fixed_duration),
-            fixed_patience=patience,
+            fixed_patience=self._fixed(row.patience, "patience"),
+            fixed_linger=self._fixed(row.linger, "linger"),
+            fixed_level=0 if callable(row.urgency) else rank_of(float(row.urgency), 0) >> 64,
+            queues=rule.queue is not None,
+            preempts=bool(row.preempts),
+            reserves=bool(row.reserve),
+            rejoins=rule.rejoins,
+            restarts=rule.restarts,
+            selective=rule.selective,
+            chooses=row.choose is not None,
+            off_duty=rule.off_duty,
         )
+        for role in DRAWN_ROLES:
+            if isinstance(given := given_for(rule, role), Distribution):
+                setattr(raw, role, drawing_hook(runtime.memory, given, rule.labels[role]))
+        if rule.begin is not None:  # A step that only releases counts a call too.
+            raw.begin = addressof(runtime.memory.new(layout.Hook, label=rule.labels["begin"]))
+        runtime.k.reserving |= rule.many
+        runtime.k.preempting |= bool(row.preempts)
         runtime.memory.fill(raw.ended, [0] * len(layout.OUTCOMES))
         runtime.rules.append(raw)
 
@@ -78,18 +101,34 @@ class CompiledMirror:
         if first is rule:
             groups.append(rule)
         raw.group = self._address(first)
-        if rule.target is not None:
-            raw.sources = addressof(runtime.family(rule.row.source).raw)
-            raw.targets = addressof(runtime.family(rule.target).raw)
-            self.rules_changed(runtime.matrix.family(rule.target))
+        memory = runtime.memory
+        if rule.off_duty:
+            memory.append(runtime.k.reasons, addressof(raw))
+            return
+        raw.sources = self._family_at(rule.row.source)
+        if rule.families:
+            raw.targets = self._family_at(rule.families[0])
+            memory.fill(raw.families, [*map(self._family_at, rule.families)])
+            memory.fill(raw.places, [*map(self._family_at, rule.places or ())])
+        if rule.queue is not None:
+            memory.fill(raw.lacking, [addressof(memory.new(layout.Tree)) for _ in rule.families])
+        if take := take_of(rule):
+            raw.step = runtime.places.step_for(take, self._family_at)
+        for family in rule.families if self._is_installed else ():
+            self.rules_changed(runtime.matrix.family(family))
         self._program.note_rule()
 
+    def installed(self) -> None:
+        """Until now each family was made with all the rules at hand, and so was up to date."""
+        self._is_installed = True
+
     def family_made(self, family: Family) -> None:
-        check_family(family)
+        refuse(objections_to_family(family))
+        route_of(family)  # It refuses two.
         if family.number == MOST_FAMILIES:
             raise ModelError(f"A compiled model can have at most {MOST_FAMILIES:,} families.")
         runtime, memory, matrix = self._runtime, self._runtime.memory, self._runtime.matrix
-        sources = {matrix.resolve(rule.row.source) for rule in matrix.rules}
+        sources = {matrix.resolve(rule.row.source) for rule in matrix.rules if not rule.off_duty}
         decides = bool(family.levels or sources & family.classes)
         made = CompiledFamily(family, decides, runtime.codec)
         reaches = [reach_code(rule.row.within) for rule in family.target_of]
@@ -103,12 +142,15 @@ class CompiledMirror:
         )
         view(layout.Pool, raw.pool).row_bytes = made.row_bytes
         memory.fill(raw.references, [c.offset for c in made.columns.values() if c.kind.is_agent])
-        make_classes(made, runtime.step_times if runtime.k.step else None)
+        made.make_classes = partial(
+            make_classes, made, runtime.step_times if runtime.k.step else None
+        )
         runtime.families.append(made)
         for base in (runtime.families[each.number] for each in family.lineage):
             base.subfamilies.append(made)
-            memory.fill(base.raw.subfamilies, [addressof(each.raw) for each in base.subfamilies])
-        memory.fill(runtime.k.families, [addressof(each.raw) for each in runtime.families])
+            memory.append(base.raw.subfamilies, addressof(raw))
+            memory.append(raw.lineage, addressof(base.raw))
+        memory.append(runtime.k.families, addressof(raw))
         self.rules_changed(family)
         self._program.note_family(FamilyLayout(family, made.columns))
 
@@ -131,6 +173,16 @@ class CompiledMirror:
             each.raw.active = bool(options)
             memory.fill(each.raw.options, [*chain(*options)], words_per_item=2)
             memory.fill(each.raw.target_of, [*map(self._address, each.family.target_of)])
+            memory.fill(each.raw.queued_for, [*map(self._address, each.family.queued_for)])
+            each.raw.route = self._runtime.places.start_of(each.family)
+
+    def _fixed(self, length: Any, what: str) -> int:
+        if length is None or callable(length):
+            return layout.UNSET
+        return self._runtime.clock.round(to_ticks(length, what))
+
+    def _family_at(self, cls: type) -> int:
+        return addressof(self._runtime.family(cls).raw)
 
     def _address(self, rule: Rule) -> int:
         return addressof(self._runtime.rules[rule.index])

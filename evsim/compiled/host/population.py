@@ -69,9 +69,11 @@ class CompiledPopulation:
         runtime, space = self._runtime, self.space
         family.fields.values({})  # Each field needs a default.
         members = view(layout.Vector, runtime.families[family.number].raw.members)
-        before, runtime.k.depth = members.size, runtime.clock.depth
+        before = members.size
+        runtime.lead()
         cells = ceil(space.width) * ceil(space.height)
         runtime.core.tile(family.number, family.kernel.streams.new_keys(family.label, cells))
+        runtime.follow()
         born = words_at(members.data + 8 * before, members.size - before)
         return AgentSequence(runtime.proxies, born)
 

@@ -27,8 +27,8 @@ from evsim.model.errors import ModelError
 _FAMILY_AT = layout.fields(layout.AgentState)["family"].offset
 
 
-def make_classes(family: CompiledFamily, step_times: dict[Any, float] | None) -> None:
-    """Give it its `view`, and its `proxy`, which keeps the modeller's fields in the row."""
+def make_classes(family: CompiledFamily, step_times: dict[Any, float] | None) -> tuple[Any, Any]:
+    """Its view, and its proxy, which keeps the modeller's fields in the row."""
     cls = family.cls
     kinds = {column.offset: column.kind for column in family.columns.values()}
     slots = [
@@ -36,17 +36,28 @@ def make_classes(family: CompiledFamily, step_times: dict[Any, float] | None) ->
         for offset in range(HEADER_BYTES, family.row_bytes, 8)
     ]
     body = {"_fields_": slots, "family": family.family, "compiled": family}
-    family.view = type(cls.__name__, (AgentView,), body)
     members = {
         **_hidden(cls),
         "__class__": property(lambda agent: cls),
         "__dict__": property(AgentVars, _replace_fields),
         "__dir__": lambda agent: [*{*dir(cls), *vars(agent)}],
         "__reduce_ex__": _refuse_to_copy,
+        "_evsim_place": property(_read_place, _set_place),
         **{name: _PythonField(name, default) for name, default in family.fields.copied.items()},
         **{name: _field(family, name, step_times) for name in family.columns},
     }
-    family.proxy = metaclass_for(cls)(cls.__name__, (SkipInitSubclass, cls), members)
+    proxy = metaclass_for(cls)(cls.__name__, (SkipInitSubclass, cls), members)
+    return type(cls.__name__, (AgentView,), body), proxy
+
+
+def _read_place(agent: Any) -> tuple[str, str] | None:
+    state = agent._evsim
+    return state.family.kernel.runtime.places.name_of(state.place) if state.place else None
+
+
+def _set_place(agent: Any, place: tuple[str, str] | None) -> None:
+    places = agent._evsim.family.kernel.runtime.places
+    agent._evsim.place = 0 if place is None else ctypes.addressof(places.at(*place))
 
 
 def placeholder(cls: type) -> type:
@@ -147,14 +158,15 @@ class Proxies:
             if len(self._by_address) > self._most:
                 self._forget_unused()
             family = self._families[ctypes.c_int16.from_address(address + _FAMILY_AT).value]
-            agent = self._by_address[address] = object.__new__(family.proxy)
-            agent._evsim = family.view.from_address(address)
+            view, proxy = family.classes
+            agent = self._by_address[address] = object.__new__(proxy)
+            agent._evsim = view.from_address(address)
         return agent
 
     def adopt(self, agent: Any, family: CompiledFamily, address: int) -> None:
         """Make a `placeholder`'s instance the object for this row, as others already hold it."""
         agent.__class__ = family.proxy
-        agent._evsim = family.view.from_address(address)
+        agent._evsim = family.classes[0].from_address(address)
         self._by_address[address] = agent
 
     def forbid_override(self, name: str) -> None:
@@ -191,11 +203,17 @@ class Proxies:
         agents[0] = Proxies(())  # Nobody else holds this one, so its count is the base line.
         counts = {address: sys.getrefcount(agent) for address, agent in agents.items()}
         del agents[0]
+        # The engine's queries compare views by identity, so one that is held keeps its agent.
+        self._unheld = Proxies(())
+        unheld = sys.getrefcount(self._unheld)
         held = [address for address, count in counts.items() if count > counts[0]]
         self._by_address = {
             address: agent
             for address, agent in agents.items()
-            if counts[address] > counts[0] or python_fields(agent) or agent.__weakref__
+            if counts[address] > counts[0]
+            or python_fields(agent)
+            or agent.__weakref__
+            or sys.getrefcount(agent._evsim) > unheld
         }
         self._most = 2 * len(self._by_address) + 16384
         return held

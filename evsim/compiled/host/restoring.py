@@ -14,16 +14,14 @@ from evsim.compiled.host.kernel import CompiledKernel
 from evsim.compiled.host.limits import one_agent, same_targets
 from evsim.compiled.host.memory import c_struct, view
 from evsim.compiled.host.proxies import placeholder
-from evsim.compiled.host.saving import PHASES
 from evsim.compiled.layout import OUTCOMES, or_unset
 from evsim.engine.history.records import stored_record
-from evsim.engine.kernel.activation import DECISION, OFFER, Event
+from evsim.engine.kernel.activation import DECISION, END, OFFER, Event
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.matrix import Matrix
 from evsim.engine.randomness.keys import MASK
 from evsim.model.agent import Agent
 
-_RANKS = {phase: rank for rank, phase in PHASES.items()}
 _CODES = {outcome: code for code, outcome in enumerate(OUTCOMES)}
 _BATCH = 4096  # Rows of the trace.
 
@@ -72,6 +70,9 @@ class Restorer:
             self._place_record(record)
         for each in states:
             self._link(each)
+        for waiters in state["waiters"]:
+            for wait in waiters:
+                self._runtime.core.enlist(self._places[wait.id])
         k.spawned, k.next_id, k.holds = state["spawned"], state["next_record"], len(state["holds"])
         for rule, totals in zip(kernel.matrix.rules, state["row_totals"], strict=True):
             kernel.ledger.set_row_totals(rule, totals)
@@ -87,7 +88,8 @@ class Restorer:
             runtime.k.inherited_until = max(runtime.k.inherited_until, tick)
             runtime.core.post(tick, rank, (order & MASK) + queue.SIGN, address)
         elif phase != OFFER:
-            runtime.core.post(tick, _RANKS[phase], order, self._places[subject.id])
+            rank = queue.END if phase == END else order >> 64
+            runtime.core.post(tick, rank, order & MASK, self._places[subject.id])
         elif subject.alive:
             runtime.core.post(tick, queue.OFFER, order + queue.SIGN, self._rows[subject.id])
 
@@ -133,6 +135,9 @@ class Restorer:
         raw = view(layout.AgentState, address)
         raw.id, raw.x, raw.y = state.id, state.x, state.y
         raw.born, raw.busy, raw.key = state.born, state.busy, state.key
+        raw.since = state.since
+        if state.time_off:
+            self._links(address).time_off = state.time_off
         if not state.alive:
             raw.alive, raw.next = False, state.died
             return address
@@ -149,15 +154,20 @@ class Restorer:
         address = core.new_record(addressof(rule), rows[record.source.id])
         self._places[record.id], raw = address, view(layout.OpenRecord, address)
         raw.id, raw.decided = record.id, record.decided
+        raw.level, raw.line = record.rank >> 64, record.rank & MASK
+        if (request := record.request) is not None:
+            raw.lingers_until, raw.resumes = (
+                or_unset(request.lingers_until),
+                or_unset(request.resumes),
+            )
+            raw.first_decided, raw.first_start = request.first_decided, request.first_start
+            raw.duration, raw.left = request.duration, request.left
         raw.start, raw.due = or_unset(record.start), or_unset(record.due)
         raw.applied, raw.kept, raw.released = record.applied, record.kept, record.released
-        if record.candidates is not None:
-            raw.waiting, raw.candidates, raw.reserved = True, 0, len(record.reserved or ())
-            rule.waiters = core.append(rule.waiters, address, 0)
-            rule.waiter_count += 1
-            raw.place = view(layout.Node, rule.waiters).previous
-            for candidate in record.candidates:
-                core.add_candidate(address, rows[candidate.id], 0)
+        for candidate in record.candidates or ():
+            core.add_candidate(address, rows[candidate.id], 0)
+        for reserved in record.reserved or ():
+            core.add_reservation(address, rows[reserved.id])
         for newborn in record.newborns or ():
             raw.nodes = core.append(raw.nodes, address, rows[newborn.id])
         if isinstance(target, Targets):
@@ -165,28 +175,36 @@ class Restorer:
                 raw.targets = core.append(raw.targets, address, rows[member.id])
                 node = view(layout.Node, view(layout.Node, raw.targets).previous)
                 node.released = member in target.released
-                node.counterpart = 0 if rule.holds else core.add_involvement(address, node.agent)
+                node.counterpart = 0 if rule.holds else self._share(address, node.agent)
         elif target is not None:
             raw.target = rows[target.id]
-            if record.kept or not rule.holds:
-                raw.place = core.add_involvement(address, raw.source if record.kept else raw.target)
+            if record.kept:
+                raw.place = core.add_involvement(address, raw.source)
+            elif not rule.holds:
+                raw.place = self._share(address, raw.target)
+
+    def _share(self, record: int, agent: int) -> int:
+        self._links(agent).shares += 1
+        return int(self._runtime.core.add_involvement(record, agent))
+
+    def _links(self, agent: int) -> Any:
+        return view(layout.Links, self._runtime.core.own_links(agent))
 
     def _link(self, state: AgentState) -> None:
         runtime, address = self._runtime, self._rows[state.id]
         if state.claim is not None:
-            raw = view(layout.AgentState, address)
-            raw.claim = self._places[state.claim.id]
-            if state.claim.start is not None:
-                raw.busy -= state.since
+            view(layout.AgentState, address).claim = self._places[state.claim.id]
         if state.free_wait is not None:
-            links = view(layout.Links, runtime.core.own_links(address))
-            links.free_wait = self._places[state.free_wait.id]
+            self._links(address).free_wait = self._places[state.free_wait.id]
         if state.sharing is not None:
-            links = view(layout.Links, runtime.core.own_links(address))
-            links.shares, links.unused = len(state.shared_in or ()), state.sharing[0]
+            links = self._links(address)
+            links.sharing, (links.unused, links.off_so_far) = True, state.sharing
+        for reason in state.off or ():
+            links = self._links(address)
+            links.off = runtime.core.append(links.off, self._kernel.rule_for_reason(reason), 0)
         expired_at, rules = state.expired
         if expired_at == runtime.k.now:
-            links = view(layout.Links, runtime.core.own_links(address))
+            links = self._links(address)
             links.expired_at = expired_at
             for rule in rules:
                 own = runtime.rules[rule.index]
@@ -195,13 +213,13 @@ class Restorer:
     def _stored(self, numbered: tuple[int, Any]) -> tuple[Any, ...]:
         id, row = numbered
         row = row or stored_record(self._open[id], self._kernel.clock.tick)
-        rule, kept, source, target, decided, start, end, outcome, applied, *_ = row
+        rule, kept, source, target, decided, start, end, outcome, applied, *more = row
         if isinstance(target, list | tuple):
             target_ids = self._runtime.k.target_ids
             ids, target = target, layout.FIRST_TARGETS - view(layout.Vector, target_ids).size
             for word in (len(ids), *ids):
                 self._runtime.core.push(target_ids, word)
-        times = decided, or_unset(start), or_unset(end)
+        times = decided, or_unset(start), or_unset(end), or_unset(more[0] if more else None)
         return source, or_unset(target), *times, rule, _CODES[outcome], applied, kept
 
     def _extend(self, address: int, struct: type, rows: Iterator[tuple[Any, ...]]) -> None:
@@ -222,7 +240,7 @@ def _move_fields(agent: Any) -> None:
     python_fields(agent).clear()
     for name, value in held.items():
         default = family.fields.shared.get(name, ...)
-        if name in family.columns:
+        if name in family.columns or name == "_evsim_place":
             if value is not default:
                 setattr(agent, name, value)
         elif type(value) is not type(default) or value != default:

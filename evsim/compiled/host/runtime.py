@@ -6,16 +6,17 @@ import weakref
 from typing import Any
 
 from evsim.compiled import layout
+from evsim.compiled.core.timers import ARGUMENTS_AT
 from evsim.compiled.host.core import Core
 from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.memory import Memory, view, words_at
+from evsim.compiled.host.pathways import Places
 from evsim.compiled.host.proxies import Proxies
 from evsim.compiled.kinds import Codec
 from evsim.engine.kernel.state import Family
 from evsim.engine.matrix import Matrix
-from evsim.engine.randomness.streams import Stream
 from evsim.engine.settings import Settings
-from evsim.engine.time.clock import Clock
+from evsim.engine.time.clock import LAST_PROCESS, Clock
 
 _memories: weakref.WeakSet[Memory] = weakref.WeakSet()
 
@@ -40,8 +41,8 @@ class Runtime:
         self.codec = Codec(self.proxies.at, lambda agent: ctypes.addressof(matrix.state_of(agent)))
         self.records: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.step_times: dict[Any, float] = {}  # Those put in fields by the process in hand.
-        # By key, those of the compiled calls that have set timers since Python last had a turn.
-        self.streams: dict[int, Stream] = {}
+        self.units: list[Any] = []  # Each `ModelCode`, by number.
+        self.places = Places(self.memory)
         self._host = host
         self.k = k = self.memory.new(
             layout.Kernel,
@@ -52,9 +53,17 @@ class Runtime:
             host=ctypes.cast(host, ctypes.c_void_p).value,
         )
         pools = {k.records: layout.OpenRecord, k.nodes: layout.Node, k.currents: layout.Current}
+        pools |= {k.tree_entries: layout.Entry, k.trees: layout.Tree, k.uptimes: layout.Uptime}
         for pool, struct in pools.items():
             view(layout.Pool, pool).row_bytes = layout.sizeof(struct)
         view(layout.Pool, k.counts).row_bytes = 8 + 8 * layout.COUNTS
+        view(layout.Pool, k.timer_rows).row_bytes = ARGUMENTS_AT + 8 * layout.MOST_ARGUMENTS
+        new = self.memory.new
+        k.timers, k.nearby = ctypes.addressof(new(layout.Tree)), ctypes.addressof(new(layout.Tree))
+        k.key, k.probe = (
+            ctypes.addressof(new(layout.Entry)),
+            ctypes.addressof(new(layout.OpenRecord)),
+        )
         words = layout.sizeof(layout.Links) // 8
         self.memory.fill(k.links, [0] * words, words_per_item=words)
         self.memory.fill(k.outcome_names, [*map(self.codec.text, layout.OUTCOMES)])
@@ -74,6 +83,21 @@ class Runtime:
 
     def follow(self) -> None:
         """Bring Python's clock up to the core's."""
-        if self.clock.tick != self.k.now:
-            self.clock.move_to(self.k.now)
-        self.clock.depth = self.k.depth
+        clock, k = self.clock, self.k
+        if clock.tick != k.now:
+            clock.move_to(k.now)
+        clock.depth = k.depth
+        if k.posted > clock.posted:
+            clock.posted = k.posted
+
+    def lead(self) -> None:
+        """Tell the core of Python's clock, and of when its next world process fires."""
+        clock, k = self.clock, self.k
+        k.depth, k.posted, k.lag = clock.depth, clock.posted, clock.tick - clock.process_tick
+        if not clock.queue:
+            k.process = k.process_tick = k.process_order = layout.NEVER
+            return
+        tick, priority, order, _ = clock.queue[0]
+        k.process = min(max(clock.round(tick), clock.soonest), layout.NEVER)
+        k.process_tick = min(tick, layout.NEVER)
+        k.process_order = min(order, layout.NEVER) if priority == LAST_PROCESS else -1

@@ -7,25 +7,24 @@ from ctypes import addressof
 from typing import Any
 
 from evsim.compiled import layout
-from evsim.compiled.core import queue
 from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.kernel import CompiledKernel
-from evsim.compiled.host.memory import view, words_at
-from evsim.compiled.host.views import links_at, ring
+from evsim.compiled.host.memory import view
+from evsim.compiled.host.views import events_of, links_at, rank_at, ring, urgency_at
 from evsim.compiled.layout import OUTCOMES, unless_unset
 from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event, is_live
+from evsim.engine.kernel.queue import Request
 from evsim.engine.kernel.state import AgentState, OpenRecord, Targets
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.randomness.keys import MASK
 from evsim.model.agent import Agent
-
-PHASES = {queue.END: END, queue.OFFER: OFFER, queue.REVIEW: PATIENCE}  # By rank.
 
 
 class CompiledSnapshot:
     """It is true until the run goes on. Its states point to the run's own agents."""
 
     def __init__(self, kernel: CompiledKernel) -> None:
+        kernel.activation.hand_back_timers()
         self._kernel = kernel
         self._runtime = runtime = kernel.runtime
         self._rules = dict(zip(map(addressof, runtime.rules), kernel.matrix.rules, strict=True))
@@ -41,14 +40,17 @@ class CompiledSnapshot:
         events = [*self._events()]
         for state in living:
             self._add_links(state)
+        waiters = [self._waits(raw.waiters) for raw in runtime.rules]
         records = sorted(self._records.values(), key=lambda record: record.id)
+        for record in records:
+            _note_involvement(record)
         return {
             "events": [*filter(is_live, runtime.clock.queue), *events],
             "living": living,
             "spawned": runtime.k.spawned,
             "next_record": runtime.k.next_id,
             "holds": [record for record in records if record.kept],
-            "waiters": [self._waits(raw.waiters) for raw in runtime.rules],
+            "waiters": waiters,
         }
 
     def state_of(self, agent: Any) -> AgentState:
@@ -66,6 +68,8 @@ class CompiledSnapshot:
             # A class attribute stays the class's, unless this agent has overridden it.
             if name in family.fields.names or value != getattr(family.cls, name):
                 fields[name] = value
+        if agent._evsim_place is not None:
+            fields["_evsim_place"] = agent._evsim_place
         fields["_evsim"] = self.state_of(agent)
         return fields
 
@@ -73,12 +77,14 @@ class CompiledSnapshot:
         """The trace's rows, with None for each that is open."""
         history = self._kernel.ledger.history
         assert history is not None
-        for source, target, decided, start, end, rule, code, applied, kept in history.entries.raw():
+        for source, target, decided, start, end, resumes, *rest in history.entries.raw():
+            rule, code, applied, kept = rest
             if (outcome := OUTCOMES[code]) is OPEN:
                 yield None
             else:
                 target, start = history.target(target), unless_unset(start)
-                yield rule, kept, source, target, decided, start, end, outcome, applied
+                times = decided, start, end
+                yield rule, kept, source, target, *times, outcome, applied, unless_unset(resumes)
 
     def lives(self) -> Iterator[Any]:
         history = self._kernel.ledger.history
@@ -95,7 +101,7 @@ class CompiledSnapshot:
             agent, family.family, raw.id, raw.x, raw.y, raw.born, raw.key & MASK
         )
         state.counts.update(agent._evsim.counts.items())
-        state.busy = raw.busy
+        state.busy, state.since, state.time_off = raw.busy, raw.since, agent._evsim.time_off
         if not raw.alive:
             state.alive, state.died = False, agent._evsim.died
             return state
@@ -110,14 +116,11 @@ class CompiledSnapshot:
         row, k = state.agent._evsim, self._runtime.k
         if row.claim_at:
             state.claim = self._record(row.claim_at)
-            if state.claim.start is not None:
-                state.since = k.now
-                state.busy += k.now
         if row.links:
             links = links_at(k, row.links)
             if links.free_wait:
                 state.free_wait = self._record(links.free_wait)
-            state.sharing = row.sharing
+            state.sharing, state.off = row.sharing, row.off
             if links.waiters:
                 state.waiters = OrderedDict.fromkeys(self._waits(links.waiters))
             if links.expired:
@@ -141,8 +144,7 @@ class CompiledSnapshot:
         if raw.waiting:
             made.candidates = dict.fromkeys(self._agents(raw.nodes))
             if rule.many:
-                held = (c for c in made.candidates if c.agent._evsim.claim_at == address)
-                made.reserved = dict.fromkeys(held)
+                made.reserved = dict.fromkeys(self._agents(raw.reservations))
         elif raw.nodes:
             made.newborns = self._agents(raw.nodes)
         if raw.targets:
@@ -152,28 +154,38 @@ class CompiledSnapshot:
             }
         elif raw.target:
             made.target = self._state(raw.target)
-        if made.kept:
-            source.keeping = source.keeping or {}
-            source.keeping[made] = None
-        elif not rule.holds:
-            for target in made.targets:
-                target.shared_in = target.shared_in or {}
-                target.shared_in[made] = None
+        if rule.queue is not None and not raw.kept:
+            made.request = _request(raw)
         return made
 
     def _events(self) -> Iterator[Event]:
-        k = self._runtime.k
-        self._runtime.core.compact()  # Only live events are left, and the sorted queues start at 0.
-        queues = [view(layout.SortedQueue, each).events for each in (k.ends, k.decisions)]
-        for address in (k.heap, *queues):
-            table = view(layout.Vector, address)
-            events = words_at(table.data, 4 * table.size).reshape(-1, 4).tolist()
-            for tick, rank, order, subject in events:
-                if rank in (queue.END, queue.REVIEW):
-                    yield tick, PHASES[rank], order, self._record(subject)
-                elif rank == queue.OFFER:
-                    yield tick, OFFER, order - queue.SIGN, self._state(subject)
-                elif (state := self._state(subject)).next_decision is None:  # It may be in twice.
-                    order += ((rank - queue.DECISION) << 64) - queue.SIGN
-                    state.next_decision = event = (tick, DECISION, order, state)
-                    yield event
+        for tick, phase, order, subject in events_of(self._runtime):
+            if phase in (END, PATIENCE):
+                yield tick, phase, order, self._record(subject)
+            elif phase == OFFER:
+                yield tick, phase, order, self._state(subject)
+            elif (state := self._state(subject)).next_decision is None:  # It may be in twice.
+                state.next_decision = event = (tick, DECISION, order, state)
+                yield event
+
+
+def _request(raw: Any) -> Request:
+    request = Request(urgency_at(raw.level), rank_at(raw.level, raw.line))
+    request.lingers_until, request.resumes = (
+        unless_unset(raw.lingers_until),
+        unless_unset(raw.resumes),
+    )
+    if request.resumes is not None:
+        request.first_decided, request.first_start = raw.first_decided, raw.first_start
+        request.duration, request.left = raw.duration, raw.left
+    return request
+
+
+def _note_involvement(record: OpenRecord) -> None:
+    if record.kept:
+        record.source.keeping = record.source.keeping or {}
+        record.source.keeping[record] = None
+    elif not record.rule.holds:
+        for target in record.targets:
+            target.shared_in = target.shared_in or {}
+            target.shared_in[record] = None

@@ -25,6 +25,12 @@ def take_values(runtime: Runtime, tallies: Tallies) -> None:
         _take_lifetimes(runtime, tallies, removals.reshape(-1, 3))
 
 
+def take_observed(named: dict[str, Any], tallies: Tallies) -> None:
+    for name, raw in named.items():
+        if len(values := _emptied(raw.values)):
+            tallies.observed[name].extend(values.view(np.float64))
+
+
 def put_queues(runtime: Runtime, tallies: Tallies) -> None:
     for name, raw in runtime.tallies.items():
         for field in _QUEUE:

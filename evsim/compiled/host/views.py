@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from evsim.compiled import layout
+from evsim.compiled.core import queue
 from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.memory import c_struct, view, words_at
+from evsim.compiled.kinds import float_of
+from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event
 from evsim.engine.kernel.state import Family, Targets
 
 HEADER_BYTES = layout.fields(layout.AgentState)["next_decision"].offset  # What every row has.
@@ -22,6 +25,33 @@ def ring(first: int) -> Iterator[Any]:
         node = view(layout.Node, address)
         yield node
         address = 0 if node.next == first else node.next
+
+
+def rank_at(level: int, line: int) -> int:
+    return (level << 64) + line
+
+
+def urgency_at(level: int) -> float:
+    return float_of(-level) if level <= 0 else -float_of(level)
+
+
+def events_of(runtime: Any) -> Iterator[Event]:
+    """The core's live events as the Python kernel has them, but with addresses for subjects."""
+    k = runtime.k
+    runtime.core.compact()  # Only live events are left, and the sorted queues start at 0.
+    queues = [view(layout.SortedQueue, each).events for each in (k.ends, k.decisions)]
+    for address in (k.heap, *queues):
+        table = view(layout.Vector, address)
+        events = words_at(table.data, 4 * table.size).reshape(-1, 4).tolist()
+        for tick, rank, order, subject in events:
+            if rank == queue.END:
+                yield tick, END, order, subject
+            elif rank == queue.OFFER:
+                yield tick, OFFER, order - queue.SIGN, subject
+            elif rank < queue.DECISION:
+                yield tick, PATIENCE, rank_at(rank, order), subject
+            else:
+                yield tick, DECISION, rank_at(rank - queue.DECISION, order - queue.SIGN), subject
 
 
 class CountsView:
@@ -65,9 +95,7 @@ class AgentView(ctypes.Structure):
     ]
     family: Family
     compiled: CompiledFamily
-    since = 0  # It is already part of `busy`.
-    own_rules = off = None
-    time_off = 0
+    own_rules = None
     moving = False
 
     def __hash__(self) -> int:
@@ -102,8 +130,34 @@ class AgentView(ctypes.Structure):
     def sharing(self) -> tuple[int, int] | None:
         if not self.links:  # Speed: most have none.
             return None
-        links = links_at(self.family.kernel.runtime.k, self.links)
-        return (links.unused, 0) if links.shares else None
+        links = self._links()
+        return (links.unused, links.off_so_far) if links.sharing else None
+
+    @property
+    def time_off(self) -> int:
+        return int(self._links().time_off) if self.links else 0
+
+    @property
+    def off(self) -> dict[str, None] | None:
+        if not (self.links and (first := self._links().off)):
+            return None
+        rules = self.family.kernel.matrix.rules
+        return {rules[view(layout.Rule, node.record).index].name: None for node in ring(first)}
+
+    @property
+    def keeping(self) -> list[Any]:
+        return [record for record in self._involvements() if record.kept]
+
+    @property
+    def shared_in(self) -> list[Any]:
+        return [record for record in self._involvements() if not record.kept]
+
+    def _involvements(self) -> list[Any]:
+        runtime = self.family.kernel.runtime
+        return [RecordView(runtime, node.record) for node in ring(self._links().involved_in)]
+
+    def _links(self) -> Any:
+        return links_at(self.family.kernel.runtime.k, self.links)
 
     @property
     def died(self) -> int | None:
@@ -112,8 +166,6 @@ class AgentView(ctypes.Structure):
 
 class RecordView:
     """As an `OpenRecord`. It is valid until compiled code next runs."""
-
-    request = resumes = None
 
     def __new__(cls, runtime: Any, address: int) -> Any:
         # One view of each record, brought up to date, as the engine compares them by identity.
@@ -125,6 +177,8 @@ class RecordView:
         self.id, self.decided, self.applied, self.kept = raw.id, raw.decided, raw.applied, raw.kept
         self.start, self.due = layout.unless_unset(raw.start), layout.unless_unset(raw.due)
         self.rule = runtime.matrix.rules[view(layout.Rule, raw.rule).index]
+        self.resumes = layout.unless_unset(raw.resumes)
+        self.rank, self.urgency = rank_at(raw.level, raw.line), urgency_at(raw.level)
         self.outcome = layout.OUTCOMES[raw.outcome]
         self.source = self._state_at(raw.source)
 
@@ -141,7 +195,11 @@ class RecordView:
 
     @property
     def reserved(self) -> list[Any]:
-        return [each for each in self.candidates if each.claim_at == ctypes.addressof(self._raw)]
+        return self._agents(self._raw.reservations)
+
+    @property
+    def address(self) -> int:
+        return ctypes.addressof(self._raw)
 
     def _agents(self, first: int) -> list[Any]:
         return [self._state_at(node.agent) for node in ring(first)]

@@ -113,7 +113,7 @@ def test_totals_outgrow_64_bits():
 
 
 def test_a_trace_that_moves_to_disk_is_the_same(monkeypatch):
-    monkeypatch.setattr("evsim.compiled.host.kernel.TRACE_IN_MEMORY", 2000)
+    monkeypatch.setattr("evsim.compiled.host.answers.TRACE_IN_MEMORY", 2000)
     monkeypatch.setattr("evsim.compiled.host.ledger.PAGE_OUT_AFTER", 100)
     made = []
 

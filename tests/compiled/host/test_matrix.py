@@ -173,7 +173,6 @@ REST, MEET = Row(A, act("Rest")), Row(A, act("Meet"), B, when_busy=SKIP)
 @pytest.mark.parametrize(
     ("options", "name"),
     [
-        ({"triage": worth}, "triage"),
         ({"choose": AllBest(worth), "count": ALL}, "AllBest"),
         ({"choose": Filtered(ioda_chaos.even)}, "Filtered"),
         ({"within": Cone(1, 1)}, "Cone"),

@@ -1,0 +1,193 @@
+"""Queues, duty, distributions, processes and pathways give the Python kernel's results."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from evsim import QUEUE, Agent, Model, ModelError, Row, Simulation, load_checkpoint, save_checkpoint
+from evsim.compiled import machine
+from evsim.compiled.host.answers import Answers
+from evsim.scenarios import callcentre, clinic, factory, theatre
+from evsim.service import (
+    Arrivals,
+    Beta,
+    Breakdowns,
+    Discrete,
+    Do,
+    Empirical,
+    Exponential,
+    Gamma,
+    GoTo,
+    If,
+    Lognormal,
+    Normal,
+    Pathway,
+    Pert,
+    Roster,
+    Step,
+    Triangular,
+    Uniform,
+    Weibull,
+)
+from tests.compiled.samples import slow_except
+from tests.compiled.service_chaos import random_model
+from tests.tiny import ENGINES, A, B, act, both_ways
+
+pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
+
+
+def assert_same(compiled, plain):
+    assert compiled.trace[:] == plain.trace[:]
+    assert replace(compiled, warnings=[]) == replace(plain, warnings=[])
+    assert dict(compiled.statistics) == dict(plain.statistics)
+    assert compiled.statistics.notes == plain.statistics.notes
+
+
+@pytest.fixture
+def eager_timers(monkeypatch):
+    monkeypatch.setattr("evsim.compiled.host.timer_code.OFTEN", 1)
+
+
+def chaos(seed, engine, compiled):
+    effects, step = ["end", "start", "end"][seed % 3], [0.5, 0.7][seed % 2]
+    options = {"every": 3, "trace": True, "compiled": compiled, "warmup": 2 * (seed % 2)}
+    return Simulation(random_model(seed), engine, seed, effects, step, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ENGINES)
+def test_random_models(eager_collector, eager_timers, engine):
+    seen, loaded = Counter(), []
+    for seed in range(50 if engine == "event" else 10):
+        plain = chaos(seed, engine, compiled=False).run(30)
+        assert_same(chaos(seed, engine, compiled=True).run(30), plain)
+        seen.update(each for r in plain.trace for each in (r.outcome, r.occupancy))
+        seen["resumed"] += sum(record.resumes is not None for record in plain.trace)
+        loaded.append(len(machine._loaded))
+    assert min(seen[each] for each in ("interrupted", "expired", "off duty", "resumed")) > 0
+    assert loaded[-1] - loaded[0] <= 4  # Only timers are left to compile.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["event", "parallel"])
+def test_checkpoints_pass_between_the_kernels(eager_collector, eager_timers, engine, tmp_path):
+    for seed in range(8):
+        simulation = chaos(seed, engine, compiled=True)
+        for time, compiled in ((3.5, True), (6, False), (8.25, True)):
+            simulation.run(time)
+            save_checkpoint(simulation, tmp_path / "run")
+            simulation = load_checkpoint(tmp_path / "run", compiled=compiled)
+        assert_same(simulation.run(30), chaos(seed, engine, compiled=False).run(30))
+
+
+@pytest.mark.parametrize("engine", slow_except(ENGINES, "event"))
+@pytest.mark.parametrize(
+    ("scenario", "until", "params"),
+    [(clinic, 1140, {}), (theatre, 24 * 14, {}), (callcentre, 180, {"agents": 40})],
+)
+def test_scenarios(scenario, until, params, engine):
+    build = partial(Simulation, scenario.model(**params), engine, 2, every=10, trace=True)
+    assert both_ways(build, until).interactions > 300
+
+
+class Customer(Agent):
+    size: float = 0.0
+    kind: str = ""
+
+
+DISTRIBUTIONS = [Exponential(2), Uniform(1, 2), Triangular(0, 1, 4), Normal(1, 1, floor=0.2)]
+DISTRIBUTIONS += [Lognormal(2, sd=1), Gamma(0.5, 2), Gamma(3, 1), Weibull(1.5, 2), Pert(0, 1, 5)]
+DISTRIBUTIONS += [Beta(0.5, 2, high=4), Discrete({1: 0.3, 2.5: 0.7}), Empirical([0, 1, 3])]
+
+
+@pytest.mark.parametrize("of", DISTRIBUTIONS, ids=repr)
+def test_each_distribution_draws_the_same_bits(of):
+    rows = Pathway([Step("Serve", of, B, patience=of, urgency=of)]).rows(Customer)
+    fields = {"size": of, "kind": Discrete({"new": 0.5, "known": 0.5})}
+    measures = {"fields": lambda world: [(c.size, c.kind) for c in world.agents(Customer)]}
+    processes = [Arrivals(Customer, gap=of, fields=fields), Roster(B, 1)]
+    model = Model(rows, measures=measures, processes=processes)
+    assert both_ways(partial(Simulation, model, trace=True), 150).interactions > 20
+
+
+@pytest.mark.parametrize(
+    ("options", "until"),
+    [
+        ({"rate": [(0, 0), (1, 3), (2.5, 0.5)], "repeat": 4}, 99),
+        ({"rate": [(0, 0.01), (0.1, 0)], "repeat": 0.3}, 9999),
+        ({"rate": [(0, 2), (9, 0)]}, 99),
+        ({"rate": 1e-8}, 3.6e9),
+        ({"gap": 0.3}, 20),
+        ({"times": [0, 0, 1, 1, 2.2, 7]}, 20),
+    ],
+)
+@pytest.mark.parametrize("engine", ["event", "parallel"])
+def test_arrivals(options, until, engine):
+    model = Model(Pathway([Step("Stay", 0.5)]).rows(A), processes=[Arrivals(A, **options)])
+    scale = {"step": max(until / 1e3, 1), "every": until / 10}
+    assert both_ways(partial(Simulation, model, engine, trace=True, **scale), until).trace
+
+
+def test_a_service_does_not_return_to_python(monkeypatch):
+    rows = Pathway([Step("Serve", Exponential(2), B)]).rows(A)
+    down = Breakdowns(B, up=Exponential(2000), repair=5, clock="busy")
+    model = Model(rows, processes=[Arrivals(A, rate=1), Roster(B, 3), down])
+    calls, answer = [], Answers.__call__
+    monkeypatch.setattr(Answers, "__call__", lambda *given: calls.append(1) or answer(*given))
+    simulation = Simulation(model, every=1e6, compiled=True)
+    result = simulation.run(10_000)
+    assert result.interactions > 9000 and len(calls) < 300
+    assert result == Simulation(model, every=1e6).run(10_000)
+
+
+def divide(agent, world):
+    agent.n = 1 // agent.n
+
+
+def too_likely(agent, world):
+    return 1.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [Step("Wait", 1), Do(divide)],
+        [Step("Wait", 1), If(too_likely, Step("More", 1))],
+        [Step("Wait", 1), If(1, GoTo("Loop"), name="Loop")],
+    ],
+)
+def test_errors_on_a_pathway_are_those_of_python(parts):
+    model, told = Model(Pathway(parts).rows(A), lambda world: world.spawn(A)), []
+    for compiled in (False, True):
+        with pytest.raises((ModelError, ZeroDivisionError)) as caught:
+            Simulation(model, compiled=compiled).run(5)
+        words = str(caught.value) if caught.type is ModelError else ""
+        told.append((caught.type, words, getattr(caught.value, "__notes__", ())))
+    assert told[0] == told[1]
+
+
+def keeps_a_log(source, target, world):
+    print(source)
+
+
+def uses_a_dict(source, target, world):
+    source.n = {1: 2}[1]
+
+
+@pytest.mark.slow
+def test_all_refusals_come_at_once():
+    first = Row(A, act("Log", effect=keeps_a_log), B, when_busy=QUEUE)
+    rows = [first, Row(A, act("Look", effect=uses_a_dict))]
+    for more, wanted in (([], []), ([Row(A, act("Tick"), rate=1)], ["a rate"])):
+        with pytest.raises(ModelError) as caught:
+            Simulation(Model(rows + more), compiled=True)
+        for words in ("cannot print", "a dict", *wanted):
+            assert words in str(caught.value)
+
+
+def test_leaving_for_another_family_is_refused():
+    with pytest.raises(ModelError, match=r"cannot use Leave\(become=Painted\), in the pathway of"):
+        Simulation(factory.model(), compiled=True)
