@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value
 from evsim.compiled.layout import AgentState, fields, sizeof
 from evsim.model import checks
-from evsim.model.agent import Agent
+from evsim.model.agent import READ_ONLY, Agent
 from evsim.model.errors import ModelError
 
 _BUILT_IN = {"heading": Kind(float), "idle": Kind(float, optional=True)}
@@ -34,8 +34,9 @@ def lay_out(family: type[Agent], decides: bool) -> tuple[dict[str, Column], int]
     size = sizeof(AgentState) if decides else header["next_decision"].offset
     declared = checks.annotated(family)
     for name in dict.fromkeys([*declared, *dir(family)]):
-        value = getattr_static(family, name, ...)
-        if name in columns or name.startswith(("__", "_evsim")) or isinstance(value, property):
+        if name in columns or name.startswith(("__", "_evsim")) or name in READ_ONLY:
+            continue
+        if isinstance(value := getattr_static(family, name, ...), property):
             continue
         plain = value is None or kind_of_value(value)
         if (name in declared or plain) and (kind := kind_of(family, name, value)):

@@ -61,10 +61,13 @@ class Use(NamedTuple):
     place: str | None = None  # Its key, if it is a pathway's test or action.
 
 
+ArgumentKind = Kind | tuple[type[Agent], ...]  # For a family: those that it may be.
+
+
 class TimerFunction(NamedTuple):
     role: str  # "timer", or "gap" for that of arrivals.
     function: FunctionType
-    kinds: tuple[Kind | None, ...]  # Of its arguments after the world. None is for a family.
+    kinds: tuple[ArgumentKind, ...]  # Of its arguments after the world.
 
 
 def uses_of(rules: Sequence[Rule]) -> list[Use]:
@@ -192,7 +195,7 @@ class Dependencies:
 
     def _timer(self, timer: TimerFunction) -> EntryPoint:
         self._token(timer.function)
-        kinds = tuple(self._kind(kind) if kind else self._token(Agent) for kind in timer.kinds)
+        kinds = tuple(self._kind(k) if isinstance(k, Kind) else self._token(k) for k in timer.kinds)
         return EntryPoint(timer.role, self.index(timer.function), None, arguments=kinds)
 
     def reads(self, name: str) -> bool:

@@ -577,6 +577,8 @@ class Kernel(Struct):
     width: float  # 0 if there is no space.
     height: float
     host: int
+    spare: int  # Zeros from which small blocks are cut,
+    spare_bytes: int  # and how many are left.
     stream: int  # The key of the one that is running.
     drawn: int
     made: Vector[int]  # A stack: the label of each agent that the calls under way have spawned,

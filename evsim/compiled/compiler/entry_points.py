@@ -1,6 +1,7 @@
 """The only code generated for a model: a C function for each way that the kernel calls it."""
 
 import linecache
+from collections.abc import Iterator
 from math import nan
 from typing import Any
 
@@ -37,7 +38,6 @@ from evsim.compiled.dependencies import Dependencies, EntryPoint
 from evsim.compiled.kinds import Kind
 from evsim.compiled.machine import Code
 from evsim.engine.processes.timers import Timer
-from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 
 _CONDITIONS = ("trigger", "prerequisite")
@@ -123,16 +123,16 @@ def _write_entry(e: Emitter, planner: ModelPlanner, entry: EntryPoint) -> None:
     e.b.ret(answer)
 
 
-def _arguments(planner: ModelPlanner) -> list[Plan]:
+def _arguments(planner: ModelPlanner) -> Iterator[Plan]:
     """How to read each of a timer's. An agent may be of any family."""
-    timer, values = planner.dependencies.timer, planner.values
-    assert timer is not None
-    return [
-        values.stored(kind, 8 * place)
-        if kind
-        else Plan(Handle(Families(values.under(Agent))), values.stored(Kind(int), 8 * place).emit)
-        for place, kind in enumerate(timer.kinds)
-    ]
+    dependencies, stored = planner.dependencies, planner.values.stored
+    assert dependencies.timer is not None
+    for place, kind in enumerate(dependencies.timer.kinds):
+        if isinstance(kind, Kind):
+            yield stored(kind, 8 * place)
+        else:
+            numbers = frozenset(dependencies.layouts[cls].family.number for cls in kind)
+            yield Plan(Handle(Families(numbers)), stored(Kind(int), 8 * place).emit)
 
 
 def _answer(e: Emitter, planner: ModelPlanner, role: str, kind: Type, result: Value) -> Value:

@@ -233,8 +233,8 @@ class WorldCalls:
         function, index = meaning(args[1]), self._planner.dependencies.index
         if not (isinstance(function, Static) and isinstance(function.value, FunctionType)):
             raise Refusal(f"world.{name} takes a module-level function, not {describe(args[1])}.")
-        optional = [kind == NONE or isinstance(kind, types.Optional) for kind in args[2:]]
-        site, send = self._planner.send_to_python(args[2:], name, index(function.value), optional)
+        details = [*map(_detail, args[2:])]
+        site, send = self._planner.send_to_python(args[2:], name, index(function.value), details)
 
         def emit(e: Emitter, k: Value, time: Value, _: Value, *values: Value) -> Value:
             send(e, *values)
@@ -270,6 +270,13 @@ def _operand(method: str, wanted: str, given: Type) -> Any:
     if not (isinstance(meaning(given), expected) if expected else is_number(given)):
         raise Refusal(f"world.{method} takes {_WANTED[wanted]} here, not {describe(given)}.")
     return inner(given) if expected else FLOAT
+
+
+def _detail(kind: Type) -> bool | list[int]:
+    """Of a timer's argument: the families that it may be, or else whether it may be None."""
+    if isinstance(what := meaning(kind), Families):
+        return sorted(what.families)
+    return bool(kind == NONE or isinstance(kind, types.Optional))
 
 
 def _is_text(kind: Type) -> bool:

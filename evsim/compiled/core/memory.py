@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from evsim.compiled.core.primitives import bits_of, call_host, peek, unwind
+from evsim.compiled.core.primitives import bits_of, call_host, copy_bytes, peek, unwind
 from evsim.compiled.layout import (
     NULL,
     REFUSE,
@@ -20,6 +20,8 @@ from evsim.compiled.layout import (
 )
 
 LINKS_BYTES = sizeof(Links)
+# Speed: asking Python for each small block would be most of the cost of a short run.
+SMALL, SPARE = 2**12, 2**16  # Bytes.
 
 
 def ask_host(k: Kernel, request: int, a: Any, b: Any, c: Any) -> int:
@@ -33,11 +35,31 @@ def refuse(k: Kernel, reason: int, value: float) -> None:
     ask_host(k, REFUSE, reason, bits_of(value), 0)
 
 
+def allocate(k: Kernel, size: int) -> int:
+    """A block of zeros. A small one lasts as long as the run."""
+    if size > SMALL:
+        return ask_host(k, RESIZE, 0, size, 0)
+    if size > k.spare_bytes:
+        k.spare = ask_host(k, RESIZE, 0, SPARE, 0)
+        k.spare_bytes = SPARE
+    k.spare_bytes -= size
+    return k.spare + k.spare_bytes
+
+
+def enlarge(k: Kernel, vector: Vector[Any], items: int, item_bytes: int) -> None:
+    capacity = items + (items >> 1) + 32
+    if vector.capacity * item_bytes > SMALL:
+        vector.data = ask_host(k, RESIZE, vector.data, capacity * item_bytes, 0)
+    else:
+        data = allocate(k, capacity * item_bytes)
+        copy_bytes(data, vector.data, vector.capacity * item_bytes)
+        vector.data = data
+    vector.capacity = capacity
+
+
 def reserve(k: Kernel, vector: Vector[Any], items: int, item_bytes: int) -> None:
     if items > vector.capacity:
-        capacity = items + (items >> 1) + 16
-        vector.data = ask_host(k, RESIZE, vector.data, capacity * item_bytes, 0)
-        vector.capacity = capacity
+        enlarge(k, vector, items, item_bytes)
 
 
 def grow(k: Kernel, vector: Vector[Any], item_bytes: int) -> int:
@@ -53,6 +75,13 @@ def push(k: Kernel, vector: Vector[Any], item: Any) -> None:
     vector[index] = item
 
 
+def add_slab(k: Kernel, pool: Pool) -> None:
+    rows = min(pool.rows + 16, 65536)
+    pool.cursor = allocate(k, rows * pool.row_bytes)
+    pool.limit = pool.cursor + rows * pool.row_bytes
+    pool.rows += rows
+
+
 def take(k: Kernel, pool: Pool) -> Any:
     """A row, with whatever it held before."""
     row = pool.free
@@ -60,10 +89,7 @@ def take(k: Kernel, pool: Pool) -> Any:
         pool.free = row.next
         return row
     if pool.cursor == pool.limit:
-        rows = min(pool.rows + 64, 65536)
-        pool.cursor = ask_host(k, RESIZE, 0, rows * pool.row_bytes, 0)
-        pool.limit = pool.cursor + rows * pool.row_bytes
-        pool.rows += rows
+        add_slab(k, pool)
     pool.cursor += pool.row_bytes
     return pool.cursor - pool.row_bytes
 

@@ -92,7 +92,8 @@ def take_first(queue: SortedQueue) -> None:
         prefetch(events[taken + 8].subject + 64)
     if 2 * taken >= events.size:
         events.size -= taken
-        copy_bytes(events[0], events[taken], events.size * EVENT_BYTES)
+        if events.size:
+            copy_bytes(events[0], events[taken], events.size * EVENT_BYTES)
         queue.taken = 0
         queue.is_sorted &= events.size > 0
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from evsim.compiled import layout, machine
-from evsim.compiled.dependencies import Dependencies
+from evsim.compiled.dependencies import ArgumentKind, Dependencies
 from evsim.compiled.host.constants import Constants
 from evsim.compiled.host.memory import view
 from evsim.compiled.host.runtime import Runtime
@@ -39,10 +39,10 @@ def compile_model(dependencies: Dependencies) -> machine.Code:
     return entry_points.compile_model(dependencies)
 
 
-def decode(runtime: Runtime, kinds: Sequence[Kind | None], words: Sequence[int]) -> list[Any]:
-    """A timer's arguments. The kind of a family is None."""
+def decode(runtime: Runtime, kinds: Sequence[ArgumentKind], words: Sequence[int]) -> list[Any]:
+    """A timer's arguments."""
     return [
-        runtime.codec.decode(kind, word) if kind else runtime.families[word].cls
+        runtime.codec.decode(kind, word) if isinstance(kind, Kind) else runtime.families[word].cls
         for kind, word in zip(kinds, words, strict=False)
     ]
 
@@ -95,10 +95,10 @@ class ModelCode:
     def sets_timers(self) -> bool:
         return any(len(site) == 4 and site[1] in ("at", "after", "every") for site in self._sites)
 
-    def timer(self, site: int) -> tuple[str, Any, tuple[Kind | None, ...], list[Any]]:
+    def timer(self, site: int) -> tuple[str, Any, tuple[ArgumentKind, ...], list[Any]]:
         """Of a timer that it sets: the world's method, the function, the kinds, the arguments."""
-        labels, method, function, optional = self._sites[site]
-        kinds = tuple(map(self._kind, labels, optional))
+        labels, method, function, details = self._sites[site]
+        kinds = tuple(map(self._kind, labels, details))
         return method, self._objects[function], kinds, decode(self._runtime, kinds, self._arguments)
 
     def set_call(self, site: int, call: int) -> None:
@@ -143,7 +143,8 @@ class ModelCode:
             exec(stand_in, {"error": error.with_traceback(None)})
         return error
 
-    def _kind(self, label: Any, optional: bool) -> Kind | None:
-        if label == "family":
-            return None
-        return Kind(_BASES.get(label) or self._objects[label], optional)
+    def _kind(self, label: Any, detail: Any) -> ArgumentKind:
+        """`detail` is whether it may be None, or the numbers of the families that it may be."""
+        if label != "family":
+            return Kind(_BASES.get(label) or self._objects[label], detail)
+        return () if detail is True else tuple(self._runtime.families[n].cls for n in detail)

@@ -21,7 +21,7 @@ from evsim.engine.kernel.totals import FamilyTotals, RowTotals
 from evsim.engine.layers import Watcher
 
 PAGE_OUT_AFTER = 200_000  # Rows written or read.
-MOST_UNTAKEN = 2**16  # Records, and words of lifetimes, that may wait for `take_tallies`.
+MOST_UNTAKEN = 2**17  # Records, and words of lifetimes, that may wait for `take_tallies`.
 _BATCH = 4096
 # The totals, which have the same names in both kernels.
 _COUNTS = (

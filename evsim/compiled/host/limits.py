@@ -74,8 +74,10 @@ def objections_to_process(process: Process) -> Iterator[ModelError]:
 
 
 def objections_to_space(space: Space | None) -> Iterator[ModelError]:
-    if space is None or space._evsim_not_compiled:
-        yield from _to_layer(space and space._evsim_not_compiled)
+    if space is None:
+        return
+    if space._evsim_not_compiled:
+        yield from _to_layer(space._evsim_not_compiled)
     elif has_own_geometry(space):
         yield unsupported(
             f"use {type(space).__name__}, a space with its own geometry", "Use a Box or a Torus"

@@ -127,7 +127,10 @@ class Memory:
 
     def store(self, words: Sequence[int]) -> int:
         block = array("q", words or [0])
-        return self._keep(block.buffer_info()[0], block)
+        address, count = block.buffer_info()
+        self._blocks[address] = block
+        self.size += 8 * count
+        return address
 
     def fill(self, vector_at: int, words: Sequence[int], words_per_item: int = 1) -> None:
         vector = view(layout.Vector, vector_at)

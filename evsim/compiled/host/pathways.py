@@ -55,7 +55,7 @@ class Places:
         return self._by_name[owner, key]
 
     def name_of(self, address: int) -> tuple[str, str]:
-        return self._names[view(layout.Place, address).number]
+        return self._names[int(view(layout.Place, address).number)]
 
     def start_of(self, family: Family) -> int:
         route = route_of(family)

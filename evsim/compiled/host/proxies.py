@@ -56,8 +56,8 @@ def _read_place(agent: Any) -> tuple[str, str] | None:
 
 
 def _set_place(agent: Any, place: tuple[str, str] | None) -> None:
-    places = agent._evsim.family.kernel.runtime.places
-    agent._evsim.place = 0 if place is None else ctypes.addressof(places.at(*place))
+    row, places = agent._evsim, agent._evsim.family.kernel.runtime.places
+    row.place = 0 if place is None else ctypes.addressof(places.at(*place))
 
 
 def placeholder(cls: type) -> type:

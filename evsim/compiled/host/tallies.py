@@ -10,6 +10,7 @@ from evsim.compiled.host.runtime import Runtime
 from evsim.engine.kernel.tallies import Tallies
 
 _QUEUE = ("length", "since", "longest")
+_NOTHING = np.empty(0, np.int64)
 
 
 def take_values(runtime: Runtime, tallies: Tallies) -> None:
@@ -56,4 +57,4 @@ def _take_lifetimes(runtime: Runtime, tallies: Tallies, removals: Any) -> None:
 def _emptied(address: int) -> Any:
     vector = view(layout.Vector, address)
     size, vector.size = vector.size, 0
-    return words_at(vector.data, size)
+    return words_at(vector.data, size) if size else _NOTHING

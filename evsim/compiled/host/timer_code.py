@@ -16,6 +16,7 @@ from evsim.compiled.host.code import ModelCode, compile_model
 from evsim.compiled.host.constants import Constants
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.runtime import Runtime
+from evsim.compiled.kinds import Kind
 from evsim.engine.processes.timers import function_name
 from evsim.engine.randomness.keys import label_of
 from evsim.model.errors import ModelError
@@ -102,7 +103,9 @@ class TimerCode:
             hook=code.hook(0, (), label_for(timer.function)),
             number=len(self.calls),
             count=len(timer.kinds),
-            agents=sum(1 << i for i, kind in enumerate(timer.kinds) if kind and kind.is_agent),
+            agents=sum(
+                1 << i for i, k in enumerate(timer.kinds) if isinstance(k, Kind) and k.is_agent
+            ),
         )
         call = CompiledCall(timer, code, constants, addressof(raw), raw.hook, code.sets_timers())
         self.calls.append(call)

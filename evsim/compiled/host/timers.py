@@ -14,7 +14,7 @@ import numpy as np
 
 from evsim.compiled import layout
 from evsim.compiled.core.timers import ARGUMENTS_AT
-from evsim.compiled.dependencies import TimerFunction
+from evsim.compiled.dependencies import ArgumentKind, TimerFunction
 from evsim.compiled.host.arrivals import place_arrivals
 from evsim.compiled.host.code import ModelCode, decode
 from evsim.compiled.host.memory import view, words_in
@@ -183,9 +183,9 @@ class Timers(Observer):
         view(layout.Timer, address).stream, self._handles[address] = addressof(stream), timer
         return address
 
-    def _encode(self, value: Any) -> tuple[Kind | None, int]:
+    def _encode(self, value: Any) -> tuple[ArgumentKind, int]:
         if isinstance(value, type) and issubclass(value, Agent):
-            return None, self._runtime.family(value).family.number
+            return (value,), self._runtime.family(value).family.number
         is_agent = value is None or isinstance(value, Agent)
         kind = Kind(Agent, value is None) if is_agent else kind_of_value(value)
         is_plain = kind is not None and not isinstance(value, np.generic)

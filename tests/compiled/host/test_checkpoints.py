@@ -251,7 +251,7 @@ class Tank(Agent):
 @pytest.mark.parametrize(
     ("matrix", "start", "message"),
     [
-        ([Row(A, act("Go"), B, when_busy="wait", triage=lambda s, t, w: 1)], A, "use triage"),
+        ([Row(A, act("Go"), rate=1)], A, "use a rate"),
         ([], Tank, "Tank.fuel, which is a Linear"),
         ([], lambda w: w.add_row(Row(A, act("Go")), w.spawn(A)), "a row for one agent, A 0"),
         (
@@ -268,7 +268,7 @@ def test_what_cannot_compile_is_refused_by_name(reload, matrix, start, message):
 
 
 def test_a_trace_on_disk_is_saved_and_loaded(reload, monkeypatch):
-    monkeypatch.setattr("evsim.compiled.host.kernel.TRACE_IN_MEMORY", 2000)
+    monkeypatch.setattr("evsim.compiled.host.answers.TRACE_IN_MEMORY", 2000)
     for name in ("ledger.PAGE_OUT_AFTER", "ledger._BATCH", "restoring._BATCH"):
         monkeypatch.setattr(f"evsim.compiled.host.{name}", 16)
     build, _ = random_run(8)

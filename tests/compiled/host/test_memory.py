@@ -59,7 +59,7 @@ def test_removed_agents_stay_whole_while_anything_refers_to_them():
     world.agents(Keeper)[0].first.twin.twin = noted  # Now only a removed agent leads to it.
     world.remove(held), world.remove(noted)
     del noted
-    simulation.run(60_000)
+    simulation.run(250_000)  # By now the timer has been compiled.
     before = size_of(simulation)
     simulation.run(400_000)
     assert size_of(simulation) == before
