@@ -6,7 +6,7 @@ HEADER = "interaction,occupancy,source,targets,start,end\n"
 
 def test_exit_statuses(evsim):
     for engine, status, words in [("event", 0, "no violations"), ("naive", 1, "--limit lists")]:
-        evsim("run", "atm", "--until", "20", "--engine", engine, "--out", engine)
+        evsim("run", "atm", "--until", "60", "--engine", engine, "--out", engine)
         for trace in (engine, f"{engine}/trace.csv"):
             result = evsim("audit", trace, "--limit", "1")
             assert result.exit_code == status and words in result.stdout

@@ -144,7 +144,7 @@ def test_an_older_checkpoint_keeps_its_past_and_goes_on_with_keys(folder, name, 
     if name != "script":  # Its classes are a main program's.
         pieces = pickle.loads(pickle.dumps(pieces))
     assert summarise(pieces.run(until)).items() <= found.items()
-    result, times = whole.result(), len(past.series["time"]) - 1
+    result, times = whole.result(), max(len(past.series["time"]) - 1, 0)
     assert all(result.trace[record.id] == record for record in past.trace if record.end is not None)
     assert near({m: v[:times] for m, v in expected["series"].items()}, 1e-4) == {
         measure: values[:times] for measure, values in found["series"].items()

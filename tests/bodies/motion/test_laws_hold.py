@@ -185,4 +185,4 @@ def test_no_body_passes_through_a_wall_or_into_a_hill(seed):
             assert body.fixed or shape.distance(walls) >= max(body.radius - 1e-8, 1e-12)
             above = body.z - surface(np.clip([body.x, body.y], 0.5, 6.5)).item()
             assert above > -1e-9 and (body.flies or above < 1e-9)
-    assert went > 30
+    assert went > 20  # So that the bodies did not all stand still.

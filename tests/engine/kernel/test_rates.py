@@ -105,7 +105,7 @@ def test_in_steps_it_has_its_closed_form_which_tends_to_a_half(step, rate):
 
 @pytest.mark.slow
 def test_a_well_mixed_outbreak_has_the_exact_distribution_of_final_sizes():
-    exact, runs = final_sizes(7, 1, 2 / 8, 1), 1500
+    exact, runs = final_sizes(7, 1, 2 / 8, 1), 4000
     found = Counter(left(sir.model(8, 1, 2.0, 1.0), 100, runs))
     assert chisquare([found[s] for s in exact], [runs * p for p in exact.values()]).pvalue > 0.001
 

@@ -164,7 +164,7 @@ def test_rates_and_rounds_keep_the_cause_of_each_change(engine, schedule):
     catch = act("Catch", 0, effect=lambda s, t, w: w.become(s, Ill, by=t))
     model = Model([Row(Well, catch, Ill, rate=0.4)], setup, updates=[Update(A, divide)])
     simulation = Simulation(model, engine, trace=True, schedule=schedule)
-    table, world = simulation.run(4).to_pandas("transitions"), simulation.world
+    table, world = simulation.run(12).to_pandas("transitions"), simulation.world
     born = table.query("name == 'divide'")[["agent", "source"]].values.tolist()
     caught = table.query("name == 'Catch'")[["agent", "target"]].values.tolist()
     assert born == [[b.id, b.n] for b in world.agents(B)] and {n for _, n in born} == {0, 1}
