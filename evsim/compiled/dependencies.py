@@ -25,6 +25,11 @@ from evsim.model.interaction import Interaction
 from evsim.pickling.classes import metaclass_of
 
 MOST_ITEMS = 1000  # In a constant tuple or list.
+_MOST_PASSES, _MOST_OBJECTS = 100, 50_000
+_TOO_MANY = (
+    "Cannot compile code that can reach so many Python objects through its globals and their "
+    "attributes. Copy the values that it needs to plain constants or to agents' fields."
+)
 METHODS = (FunctionType, staticmethod, classmethod, property)
 TRUTH_METHODS = ("__bool__", "__len__")
 FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")
@@ -147,8 +152,11 @@ class Dependencies:
             for family in (register(rule.row.source).cls, *rule.families):
                 self._token(family)
         self.entry_points = [] if timer is None else [self._timer(timer)]
-        while self._look_into_objects():
-            pass
+        for _ in range(_MOST_PASSES):
+            if not self._look_into_objects():
+                break
+        else:  # As an array's `T` does, an attribute may give a new object each time.
+            raise ModelError(_TOO_MANY)
         firsts: dict[str, int] = {}
         for use, (function, owner) in zip(uses, calls, strict=True):
             rule, role = use.rule, use.role
@@ -239,6 +247,8 @@ class Dependencies:
         if isinstance(value, Agent):  # The compiler refuses it.
             return "agent"
         if not self.knows(value):
+            if self.timer and len(self.objects) == _MOST_OBJECTS:  # It can stay in Python.
+                raise ModelError(_TOO_MANY)
             self._indexes[id(value)] = len(self.objects)
             self.objects.append(value)
             self._visit(value)

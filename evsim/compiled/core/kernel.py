@@ -118,6 +118,8 @@ def close(k: Kernel, record: OpenRecord, outcome: int) -> None:
     if outcome != layout.DONE:
         abandon(k, record)
     ledger.close_record(k, record)
+    if is_about_to_leave(k, record):  # Speed: the decision that it would be given is not needed.
+        ledger.release(k, record.source)
     free(k, record.source, record)
     node = record.nodes
     while node:
@@ -135,6 +137,17 @@ def close(k: Kernel, record: OpenRecord, outcome: int) -> None:
         node = after(record.targets, node)
     if record.rule.step and not (record.kept or record.rejoins):
         step_ended(k, record)
+
+
+def is_about_to_leave(k: Kernel, record: OpenRecord) -> bool:
+    """Whether its source has done its pathway's last step, and nobody else can want it."""
+    source = record.source
+    place = source.place
+    if not place or record.outcome != layout.DONE or source.claim != record or source.links:
+        return False
+    is_last = place.kind == layout.STEP and place.ways[0].kind == layout.LEAVE
+    is_wanted = source.unannounced or k.families[source.family].target_of.size > 0
+    return is_last and place.step == record.rule.step and not is_wanted
 
 
 def let_go(k: Kernel, record: OpenRecord, target: AgentState, released: bool) -> None:

@@ -180,6 +180,10 @@ class Proxies:
             if name in python_fields(agent):
                 setattr(agent, name, python_fields(agent)[name])
 
+    def own_names(self) -> set[str]:
+        """Of what agents hold for Python only."""
+        return {name for agent in self._by_address.values() for name in python_fields(agent)}
+
     def in_use(self) -> list[Any]:
         """Arrays of the addresses that Python can still reach."""
         return [

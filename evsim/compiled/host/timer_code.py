@@ -64,7 +64,7 @@ class TimerCode:
         if timer not in self._in_use:
             try:
                 self._in_use[timer] = self._compile(timer)
-            except ModelError as error:
+            except Exception as error:  # It may reach any object, which may raise anything.
                 self.refusals[timer.function] = str(error)
         return self._in_use.get(timer)
 
@@ -96,6 +96,8 @@ class TimerCode:
         loaded = machine.obtain(dependencies.description, partial(_compile_or_note, dependencies))
         if "refused" in loaded.notes:
             raise ModelError(loaded.notes["refused"])
+        if own := runtime.proxies.own_names() & {name for _, name in loaded.notes["reads"]}:
+            raise ModelError(f"an agent has a {min(own)} of its own, in place of its family's")
         code = ModelCode(runtime, dependencies, loaded, constants := Constants())
         code.check_numpy()
         raw = runtime.memory.new(

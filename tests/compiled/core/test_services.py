@@ -6,7 +6,18 @@ from functools import partial
 
 import pytest
 
-from evsim import QUEUE, Agent, Model, ModelError, Row, Simulation, load_checkpoint, save_checkpoint
+from evsim import (
+    EXCLUSIVE,
+    QUEUE,
+    Agent,
+    Interaction,
+    Model,
+    ModelError,
+    Row,
+    Simulation,
+    load_checkpoint,
+    save_checkpoint,
+)
 from evsim.compiled import machine
 from evsim.compiled.host.answers import Answers
 from evsim.scenarios import callcentre, clinic, factory, theatre
@@ -25,6 +36,7 @@ from evsim.service import (
     Normal,
     Pathway,
     Pert,
+    Release,
     Roster,
     Step,
     Triangular,
@@ -33,6 +45,7 @@ from evsim.service import (
 )
 from tests.compiled.samples import slow_except
 from tests.compiled.service_chaos import random_model
+from tests.store.stored_models import services
 from tests.tiny import ENGINES, A, B, act, both_ways
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
@@ -90,6 +103,38 @@ def test_checkpoints_pass_between_the_kernels(eager_collector, eager_timers, eng
 def test_scenarios(scenario, until, params, engine):
     build = partial(Simulation, scenario.model(**params), engine, 2, every=10, trace=True)
     assert both_ways(build, until).interactions > 300
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["event", "single"])
+def test_queues_in_every_state_that_they_have(engine, tmp_path):
+    build = partial(Simulation, services.model(), engine, step=0.25, trace=True)
+    simulation = build(compiled=True)
+    for time in range(3, 40, 3):
+        simulation.run(time)
+        save_checkpoint(simulation, tmp_path / "run")
+        simulation = load_checkpoint(tmp_path / "run", compiled=time % 9 > 0)
+    assert_same(simulation.run(60), build().run(60))
+
+
+class Charge(Interaction):
+    occupancy = EXCLUSIVE
+    fee: int = 1
+
+    def duration(self, source, target, world):
+        return world.random.exponential(self.fee)
+
+    def begin(self, source, target, world):
+        target.n += self.fee * world.random.integers(1, 9)
+
+
+@pytest.mark.slow
+def test_a_step_performs_an_interaction_with_its_own_parameters():
+    steps = [Step("Book", Charge(), B, keeps=True), Release(B), Step("Pay", Charge(fee=2), B)]
+    processes = [Arrivals(A, rate=0.5), Roster(B, 2)]
+    measures = {"fees": lambda world: world.values(B, "n").tolist()}
+    model = Model(Pathway(steps).rows(A), measures=measures, processes=processes)
+    assert min(both_ways(partial(Simulation, model, trace=True), 99).series["fees"][-1]) > 99
 
 
 class Customer(Agent):

@@ -5,6 +5,7 @@ import warnings
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from evsim import Model, ModelError, Simulation
@@ -128,3 +129,29 @@ def test_one_that_does_not_compile_runs_in_python_and_is_named(monkeypatch):
     with pytest.warns(RuntimeWarning, match="% in the timer note: Cannot compile .*line"):
         Simulation(model, compiled=True).run(500)
     assert len(log) == 500
+
+
+class Lamp(A):
+    def brightness(self):
+        return 1
+
+
+def shine(world, lamp):
+    lamp.n += lamp.brightness()
+
+
+TABLE = np.ones((2, 2))
+
+
+def look_up(world, agent):
+    agent.n += int(TABLE.T[0, 1])
+
+
+def test_trying_to_compile_one_changes_nothing():
+    def setup(world):
+        lamp = world.spawn(Lamp)
+        lamp.brightness = lambda: 5
+        world.every(1, shine, lamp)
+        world.every(1, look_up, world.spawn(A))
+
+    assert both_ways(partial(simulation, setup), 10).series["n"][-1] == [50, 10]
