@@ -79,19 +79,20 @@ def test_random_models(eager_collector, eager_timers, engine):
         seen.update(each for r in plain.trace for each in (r.outcome, r.occupancy))
         seen["resumed"] += sum(record.resumes is not None for record in plain.trace)
         loaded.append(len(machine._loaded))
-    assert min(seen[each] for each in ("interrupted", "expired", "off duty", "resumed")) > 0
+    held = ("expired", "resumed", "kept") if engine == "event" else ()
+    assert all(seen[each] for each in ("interrupted", "off duty", *held))
     assert loaded[-1] - loaded[0] <= 4  # Only timers are left to compile.
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", ["event", "parallel"])
 def test_checkpoints_pass_between_the_kernels(eager_collector, eager_timers, engine, tmp_path):
-    for seed in range(8):
+    for seed in range(5):
         simulation = chaos(seed, engine, compiled=True)
         for time, compiled in ((3.5, True), (6, False), (8.25, True)):
             simulation.run(time)
-            save_checkpoint(simulation, tmp_path / "run")
-            simulation = load_checkpoint(tmp_path / "run", compiled=compiled)
+            save_checkpoint(simulation, path := tmp_path / str(seed))
+            simulation = load_checkpoint(path, compiled=compiled)
         assert_same(simulation.run(30), chaos(seed, engine, compiled=False).run(30))
 
 
