@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evsim.compiled import layout
-from evsim.compiled.host.memory import area_at, c_struct, set_area, view, words_at, words_in
+from evsim.compiled.host.memory import area_at, c_struct, set_area, view, words_at
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.host.tallies import put_queues, take_observed, take_values
 from evsim.compiled.host.views import RecordView, ring
@@ -35,6 +35,7 @@ _COUNTS = (
     "overlooked",
 )
 _AREAS = ("running_area", "waiting_area", "total_wait")
+_ENDS = OUTCOMES[1:]
 _FAMILY_AREAS = ("living_area", "busy_of_removed", "off_of_removed")
 
 
@@ -144,6 +145,7 @@ class CompiledLedger:
         self._watchers = watchers
         self.history = HistoryView(runtime) if runtime.k.tracing else None
         self._tallies = Tallies()
+        self._totals: dict[Rule, tuple[Any, ...]] = {}  # Views of where they lie.
         self._observed: dict[str, Any] = {}  # Each `layout.Observed`, by name.
         self._lifetimes = view(layout.Vector, runtime.k.lifetimes)
         self._taken_at = 0  # How many records there were.
@@ -202,13 +204,21 @@ class CompiledLedger:
         return (RecordView(self._runtime, node.record) for node in ring(first))
 
     def row_totals(self, rule: Rule) -> RowTotals:
-        raw, totals = self._runtime.rules[rule.index], RowTotals()
-        for name in _COUNTS:
-            setattr(totals, name, getattr(raw, name))
-        for name in _AREAS:
-            setattr(totals, name, area_at(getattr(raw, name)))
-        ended = words_in(raw.ended)
-        totals.ended = dict(zip(OUTCOMES[1:], ended[1:], strict=True))
+        if rule not in self._totals:  # Speed: measures ask at each sample.
+            raw = self._runtime.rules[rule.index]
+            ended = (ctypes.c_int64 * len(OUTCOMES)).from_address(
+                view(layout.Vector, raw.ended).data
+            )
+            self._totals[rule] = raw, ended, *(view(layout.Area, getattr(raw, n)) for n in _AREAS)
+        raw, ended, running, waiting, waits = self._totals[rule]
+        totals = RowTotals()
+        totals.opened, totals.started, totals.resumed = raw.opened, raw.started, raw.resumed
+        totals.dropped, totals.starved, totals.served = raw.dropped, raw.starved, raw.served
+        totals.longest_wait, totals.overlooked = raw.longest_wait, raw.overlooked
+        totals.running_area = (running.high << 32) + running.low
+        totals.waiting_area = (waiting.high << 32) + waiting.low
+        totals.total_wait = (waits.high << 32) + waits.low
+        totals.ended = dict(zip(_ENDS, ended[1:], strict=True))
         return totals
 
     def family_totals(self, family: Family) -> FamilyTotals:
@@ -223,6 +233,7 @@ class CompiledLedger:
             setattr(raw, name, getattr(totals, name))
         for name in _AREAS:
             set_area(getattr(raw, name), getattr(totals, name))
+        self._totals.pop(rule, None)
         self._runtime.memory.fill(raw.ended, [totals.ended.get(each, 0) for each in OUTCOMES])
 
     def set_family_totals(self, family: Family, totals: FamilyTotals) -> None:

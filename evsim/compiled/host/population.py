@@ -52,7 +52,10 @@ class CompiledPopulation:
         return self._runtime.gather(family)
 
     def count(self, family: Family) -> int:
-        return int(self._runtime.core.count(family.number))
+        count = 0
+        for each in self._runtime.families[family.number].subfamilies:
+            count += each.raw.count
+        return count
 
     def values(self, family: Family, field: str) -> Any:
         present = [f for f in self._runtime.families[family.number].subfamilies if f.raw.count]

@@ -18,8 +18,8 @@ def take_values(runtime: Runtime, tallies: Tallies) -> None:
         for by_name, address in ((tallies.waits, raw.waits), (tallies.stays, raw.stays)):
             if len(values := _emptied(address)):
                 by_name[name].extend(values)
-        for field in _QUEUE:
-            setattr(tallies.queues[name], field, getattr(raw, field))
+        queue = tallies.queues[name]
+        queue.length, queue.since, queue.longest = raw.length, raw.since, raw.longest
         for number in _emptied(raw.left_early).tolist():
             tallies.left_early[runtime.families[number].family.names[0], name] = None
     if len(removals := _emptied(runtime.k.lifetimes)):

@@ -55,7 +55,7 @@ class TimeSpent:
         longest = sorted(self.in_python.items(), key=lambda item: -item[1])[:_MOST_NAMED]
         parts = [f"{s / total:.0%} in {self._name(what)}" for what, s in longest if s > total / 20]
         lines = [f"This compiled run spent {python / total:.0%} of its time in Python:", *parts]
-        warnings.warn("\n  ".join(lines), RuntimeWarning, stacklevel=1)
+        warnings.warn("\n  ".join(lines), RuntimeWarning, stacklevel=5)  # The call of `run`.
 
     def _name(self, subject: Any) -> str:
         if isinstance(subject, str):

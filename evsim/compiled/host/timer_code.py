@@ -70,6 +70,8 @@ class TimerCode:
 
     def is_out_of_date(self) -> bool:
         """If so, the core must hand back its timers. They are compiled again as they come up."""
+        if not self._in_use:
+            return False
         layouts, stale = self._program.layouts, False
         for call in self._in_use.values():
             if len(layouts) != self._families:
