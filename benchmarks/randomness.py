@@ -14,8 +14,11 @@ from typing import Any
 import numpy as np
 
 from evsim import Agent, Interaction, Model, Row, Simulation, World
-from evsim.engine.randomness.keys import CALL, label_of, word
+from evsim.engine.randomness import keys
+from evsim.engine.randomness.keys import label_of
+from evsim.native import with_bytecode
 
+word, CALL = with_bytecode(keys.word), keys.CALL % 2**64  # These take arrays.
 SEED, BLOCK, SAMPLES = 1, 2**14, 20
 NEIGHBOURS = 64  # How many seeds, from 0, take turns.
 # dieharder marks 5, 6 and 7 as suspect, and 14 as not to be used.

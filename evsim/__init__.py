@@ -4,6 +4,7 @@ The names below are the public interface. Subpackages are internal, except `evsi
 `evsim.minds`, `evsim.service` and `evsim.scenarios`.
 """
 
+from evsim import native as _native  # First, as it says how the kernel is loaded.  # noqa: F401
 from evsim.auditing.overlaps import audit
 from evsim.checkpoint.file import load_checkpoint, save_checkpoint
 from evsim.engine.history.records import Record

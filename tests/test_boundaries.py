@@ -11,14 +11,16 @@ import networkx as nx
 import pytest
 
 import evsim
+from evsim.native import sources
 
 PACKAGE = Path(evsim.__file__).parent
 # Each may import only those after it.
 ORDER = ["__main__", "cli", "__init__", "view", "study", "auditing", "results", "checkpoint"]
 ORDER += ["loading", "ioda", "minds", "bodies", "library", "simulation", "compiled", "service"]
-ORDER += ["engine", "pickling", "space", "files", "model", "inspection", "scenarios", "version"]
+ORDER += ["engine", "pickling", "space", "files", "model", "inspection", "scenarios", "native"]
+ORDER += ["version"]
 # What mypyc compiles.
-NATIVE = re.compile(r"engine\.(kernel\.|matrix$|population$|time\.clock$)|space\.(grid|indexes)$")
+NATIVE = {name.removeprefix("evsim.") for name in sources()}
 # The names by which source holds those objects.
 KERNEL_PARTS = {"kernel", "_kernel", "_evsim", "clock", "ledger", "activation", "selection"}
 KERNEL_PARTS |= {"definition", "waiting", "matrix", "population", "member"}
@@ -119,7 +121,7 @@ def private_uses(modules):
     for module in modules:
         for name in module.defined:
             owners[name].add(module.package)
-    kernels = set().union(*(module.defined for module in modules if NATIVE.match(module.name)))
+    kernels = set().union(*(m.defined for m in modules if m.name.startswith("engine.kernel.")))
     found = set()
     for module in modules:
         used = [(n.attr, is_on_self(n)) for n in module.nodes if isinstance(n, ast.Attribute)]
@@ -154,7 +156,7 @@ def changes_to_the_kernel(modules):
         f"evsim.{module.name}.{node.name}": node
         for module in modules
         for node in module.nodes
-        if NATIVE.match(module.name) and isinstance(node, ast.ClassDef)
+        if module.name in NATIVE and isinstance(node, ast.ClassDef)
         if "Protocol" not in ast.unparse(ast.Tuple(node.bases))
     }
     methods = {n.name for cls in classes.values() for n in cls.body if type(n) is ast.FunctionDef}
@@ -167,7 +169,7 @@ def changes_to_the_kernel(modules):
     }
     found = set()
     for module in modules:
-        if NATIVE.match(module.name):
+        if module.name in NATIVE:
             continue
         imported = {name.rpartition(".")[2] for name in module.imports if name in classes}
         for node in module.nodes:
@@ -237,9 +239,14 @@ def test_a_circle_is_found():
     assert circles(pair) == [["view.a", "view.b"]]
 
 
-def test_only_the_bridge_touches_numba(source):
+def test_few_files_touch_numba(source):
     users = [m.name for m in source if any(n.startswith("numba") for n in m.imports)]
-    assert [name.rpartition(".")[2] for name in users] == ["bridge"]
+    assert [name.rpartition(".")[2] for name in users] == [
+        "bridge",
+        "bytecode",
+        "inlining",
+        "refusal",
+    ]
 
 
 def test_scenarios_use_only_the_public_interface():

@@ -5,13 +5,11 @@ from inspect import signature
 import pytest
 
 from evsim import EXCLUSIVE, Agent, Interaction, Model, Simulation
-from evsim.engine.kernel import kernel
+from evsim.native import is_native
 
 ENGINES = ["event", "naive", "single", "parallel"]
 HOLDING = ["event", "single", "parallel"]
-needs_source = pytest.mark.skipif(
-    not kernel.__file__.endswith(".py"), reason="a kernel built by mypyc cannot be patched"
-)
+needs_source = pytest.mark.skipif(is_native(), reason="a kernel built by mypyc cannot be patched")
 
 
 class A(Agent):

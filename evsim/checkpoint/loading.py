@@ -19,7 +19,7 @@ from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule, Targ
 from evsim.engine.output.agents import AgentSamples
 from evsim.engine.output.statistics import TOO_OLD
 from evsim.engine.processes.timers import Timer
-from evsim.engine.randomness.keys import label_of, word
+from evsim.engine.randomness.keys import bits, label_of, word
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.randomness.streams import Stream
 from evsim.model.agent import Agent
@@ -229,6 +229,9 @@ class Reader:
 
     def _take_streams(self, state: Mapping[str, Any]) -> None:
         streams = self._kernel.streams
+        for thing in self._things.values():
+            if type(thing) in (Stream, AgentState):
+                thing.key = bits(thing.key)
         if "streams" in state:
             streams.setup, streams.named = state["streams"]
             streams.stop_run()
@@ -249,7 +252,7 @@ class Reader:
         # Those of an older format's timers were not in the file.
         keyed |= {timer.stream for timer in things if type(timer) is Timer and timer.stream}
         for thing in keyed | {self._kernel.streams.setup}:
-            thing.key = word(thing.key + label_of("fork", seed, tick), 1)
+            thing.key = word(bits(thing.key + label_of("fork", seed, tick)), 1)
         for clock in state.get("rate_clocks", {}).values():
             clock.left = None  # It is drawn again as the run goes on.
 
@@ -277,7 +280,7 @@ class Reader:
         for rule, totals, waiters in parts:
             rule.totals, rule.waiters = totals, dict.fromkeys(waiters)
             for wait in waiters if rule.queue else ():
-                rule.queue.note(wait)
+                rule.queue.note(wait, wait.rank)
         if ledger.history is not None:
             ledger.history.open = {record.id: record for record in records}
 

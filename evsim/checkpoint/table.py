@@ -61,9 +61,7 @@ _KERNEL = [
     ),
     Stored("stream", "engine.randomness.streams:Stream", "key drawn made"),
     Stored("named stream", "engine.randomness.stream:NamedRandom", "world=_world label=_label"),
-    Stored(
-        "rate clock", "engine.kernel.rates:RateClock", "stream left since total due", blank=(None,)
-    ),
+    Stored("rate clock", "engine.kernel.rates:RateClock", "stream left since total due", blank=()),
     Stored("fire timer", "engine.processes.timers:Timer._fire"),
     Stored("run own update", "engine.processes.updates:own_update"),
     Stored("run updates", "engine.processes.updates:updates"),

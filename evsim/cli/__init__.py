@@ -19,7 +19,10 @@ from evsim.cli.new import new
 from evsim.cli.run import resume, run
 from evsim.cli.sweep import sweep
 from evsim.cli.view import view
+from evsim.native import is_native
 from evsim.version import __version__
+
+_KERNEL = "native kernel" if is_native() else "source kernel"
 
 
 class _Group(click.Group):
@@ -50,7 +53,7 @@ class _Group(click.Group):
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(__version__)
+@click.version_option(__version__, message=f"%(prog)s, version %(version)s ({_KERNEL})")
 def main() -> None:
     """Agent-based models in continuous time, and what time steps do to them.
 

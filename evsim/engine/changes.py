@@ -57,7 +57,7 @@ class Changes:
         updates = [update for update in updates if self._kernel.updates.remove(update)]
         alive = not isinstance(who, Agent) or who.alive
         removed = self._remove(rules, scope, as_target) if alive else []
-        return [*dict.fromkeys(rule.row for rule in removed), *updates]
+        return [*dict.fromkeys([rule.row for rule in removed]), *updates]
 
     def scope(self, who: Any) -> Any:
         """The family of a class, the state of an agent, or None."""
@@ -73,7 +73,7 @@ class Changes:
         if not (rules or updates):
             if not isinstance(row, Row | Update):
                 raise no_such_row(row, [r.name for r in matrix.rules] + [u.name for u in known])
-            if str(row) in map(str, [*(rule.row for rule in matrix.rules), *known]):
+            if str(row) in map(str, [*[rule.row for rule in matrix.rules], *known]):
                 raise ModelError(
                     f"This run has {row}, but as another object. Pass that one, which world.rows "
                     "gives, or the interaction's class or name."
@@ -97,7 +97,7 @@ class Changes:
             assert who is not None
             name = repr(who.agent) if isinstance(who, AgentState) else who.cls.__name__
             sides = row.families if as_target else (row.source, *row.families)
-            families = " or ".join(dict.fromkeys(side.__name__ for side in sides))
+            families = " or ".join(dict.fromkeys([side.__name__ for side in sides]))
             reason = f"which is no {families}" if families else "as the row has no target"
             raise ModelError(f"The row {row} cannot be added for {name}, {reason}.")
 
@@ -232,7 +232,10 @@ class Changes:
         self, agent: AgentState, family: Family, given: dict[str, Any]
     ) -> dict[str, Any]:
         """Those that a change of family sets."""
-        instance = agent.agent
+        instance, fields = agent.agent, family.fields
+        if not (given or fields.required or fields.copied or fields.linear):  # Speed.
+            had = agent.family.fields.names
+            return {k: v for k, v in fields.shared.items() if k == "idle" or k not in had}
         kept = {name for name in agent.family.fields.names if name != "idle"}
         values = family.fields.values(given, kept)
         values = {name: v for name, v in values.items() if name in given or name not in kept}
@@ -262,7 +265,7 @@ class Changes:
         kernel.ask_if_asleep(agent)
         if was.before_decision or family.before_decision:
             rules = [rule for level in (*levels, *agent.levels) for rule in level]
-            for tell in dict.fromkeys(rule.hooks.reassigned for rule in rules):
+            for tell in dict.fromkeys([rule.hooks.reassigned for rule in rules]):
                 if tell is not None:
                     tell(instance)
         self._end_lost_wait(agent)

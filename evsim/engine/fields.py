@@ -16,6 +16,7 @@ _IMMUTABLE = (int, float, str, bytes, Enum, type(None))
 class Fields:
     def __init__(self, cls: type[Agent]) -> None:
         self._cls = cls
+        self._name = cls.__name__
         self.linear = linear_fields(cls)
         self.names = [*dict.fromkeys([*checks.annotated(cls), *self.linear])]
         defaults = {name: getattr(cls, name) for name in self.names if hasattr(cls, name)}
@@ -28,7 +29,7 @@ class Fields:
 
     def values(self, given: dict[str, Any], kept: Collection[str] = ()) -> dict[str, Any]:
         """The fields of a new member: its own copy of the defaults, overridden by `given`."""
-        family = self._cls.__name__
+        family = self._name
         for name in given:
             if name not in self.names:
                 advice = suggest(name, self.names)
@@ -41,4 +42,8 @@ class Fields:
             if name not in given and name not in kept:
                 verb = "become" if kept else "spawn"
                 raise ModelError(f"{family}.{name} has no default: pass {name}=... to {verb}.")
-        return {**self.shared, **(deepcopy(self.copied) if self.copied else {}), **given}
+        values = self.shared.copy()
+        if self.copied:
+            values.update(deepcopy(self.copied))
+        values.update(given)
+        return values

@@ -97,7 +97,8 @@ class Matrix:
         """The kernel's side of an agent, which must be one of this run's."""
         try:
             state = agent._evsim
-            if state.family.kernel is self._kernel:
+            family: Family = state.family
+            if family.kernel is self._kernel:
                 return state
         except AttributeError:
             raise ModelError(f"Expected an agent, not {agent!r}.") from None

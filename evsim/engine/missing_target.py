@@ -1,4 +1,4 @@
-"""Asking a function that comes before any target, and explaining one that reads its target."""
+"""Explaining a function that is asked before there is a target, and reads it."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -22,12 +22,11 @@ class _Target:
     __getattribute__ = __getitem__ = __iter__ = __len__ = __hash__ = _used
 
 
-def ask_without_target(question: Callable[..., Any], source: Any, world: Any, what: str) -> Any:
-    try:
-        return question(source, None, world)
-    except Exception as error:
-        if not _uses_target(question, source, world):
-            raise
+def refuse_if_it_reads_target(
+    question: Callable[..., Any], source: Any, world: Any, what: str, error: Exception
+) -> None:
+    """It has raised that error."""
+    if _uses_target(question, source, world):
         where = "On a QUEUE row the" if what == "trigger" else "The"
         raise ModelError(
             f"{where} {what} is asked once, with target=None, but this one reads its target "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from math import ceil
+from math import ceil, cos, inf, sin, sqrt
 from numbers import Real
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -16,10 +16,10 @@ from evsim.engine.randomness.streams import Streams
 from evsim.engine.time.clock import Clock
 from evsim.model import checks
 from evsim.model.errors import ModelError
-from evsim.model.reach import Links, Reach, Shape
+from evsim.model.reach import Links, Moore, Reach, Shape, VonNeumann
 from evsim.model.space import Space, has_own_geometry, no_space
 from evsim.space.geometry import centre
-from evsim.space.grid import BY_ID, Grid, SpatialIndex
+from evsim.space.grid import BY_ID, Grid, SpatialIndex, along
 from evsim.space.indexes import IdIndex, reach_of_grid
 
 Search = Callable[[AgentState], list[AgentState]]
@@ -39,6 +39,8 @@ class Population:
         self._space: Space | None = None
         self._usual_space = True  # A subclass's own geometry rules out grids and short cuts.
         self._width = self._height = 0.0  # Of the part in which a move arrives where it aims.
+        self._half_x = self._half_y = inf  # As `along` takes them.
+        self._latest: dict[Family, tuple[Any, Search]] = {}  # An area, and its search.
         self._searches: dict[Rule, Search] = {}
         self._by_id: dict[Family, IdIndex[AgentState]] = {}
         self._followers: list[tuple[Family, Index]] = []
@@ -60,6 +62,8 @@ class Population:
         self._space, self._usual_space = space, space is None or not has_own_geometry(space)
         if space is not None and self._usual_space:
             self._width, self._height = float(space.width), float(space.height)
+            if space.wraps:
+                self._half_x, self._half_y = self._width / 2, self._height / 2
         if motion is not None:
             self.motion = self._clock.motion = motion
             for family in self._matrix.families:
@@ -130,12 +134,14 @@ class Population:
             agent.own_rules_as_target = {
                 r: on for r, on in agent.own_rules_as_target.items() if r.takes(family.classes)
             }
-        restarted = {
-            name: vars(instance)[name]
-            for name, linear in is_linear.items()
-            if name in vars(instance) and was_linear.get(name) is not linear
-        }
-        for name, value in (restarted | values).items():
+        if is_linear:
+            restarted = {
+                name: vars(instance)[name]
+                for name, linear in is_linear.items()
+                if name in vars(instance) and was_linear.get(name) is not linear
+            }
+            values = restarted | values
+        for name, value in values.items():
             setattr(instance, name, value)
         self.add(agent)
 
@@ -162,11 +168,19 @@ class Population:
     # Places.
 
     def move(self, agent: AgentState, x: Any, y: Any) -> None:
+        if type(x) is float and type(y) is float:
+            self._move(agent, x, y)
+        else:
+            self._move(agent, checks.number(x, "x"), checks.number(y, "y"))
+
+    def forward(self, agent: AgentState, distance: float, heading: float) -> None:
+        """Speed: for one that is not moving, and for plain floats."""
+        self._move(agent, agent.x + distance * cos(heading), agent.y + distance * sin(heading))
+
+    def _move(self, agent: AgentState, x: float, y: float) -> None:
         # Speed: most moves end inside the space, and need neither checking nor wrapping.
-        inside = type(x) is type(y) is float and 0.0 < x < self._width and 0.0 < y < self._height
-        if not inside:
-            space = self.space
-            x, y = space.place(checks.number(x, "x"), checks.number(y, "y"))
+        if not (0.0 < x < self._width and 0.0 < y < self._height):
+            x, y = self.space.place(checks.number(x, "x"), checks.number(y, "y"))
         if self.motion is None or not self.motion.put(agent, x, y):
             agent.x, agent.y = x, y
         if agent.alive:
@@ -177,6 +191,9 @@ class Population:
                 observer.moved(agent)
 
     def distance(self, a: AgentState, b: AgentState) -> float:
+        if self._width and self.motion is None:
+            dx, dy = along(b.x - a.x, self._half_x), along(b.y - a.y, self._half_y)
+            return sqrt(dx * dx + dy * dy)
         return self.space.distance(a.point(), b.point())
 
     # Reach.
@@ -232,10 +249,14 @@ class Population:
         """A function from an agent to the other members of `family` in reach of it, in id order."""
         if within is None:
             return partial(_others, family)
+        if family in self._latest and self._latest[family][0] is within:  # Speed, for `near`.
+            return self._latest[family][1]
         if isinstance(within, Reach):
-            return self._from_point(self._grid(family, None).here)
+            self._latest[family] = within, self._from_point(self._grid(family, None).here)
+            return self._latest[family][1]
         if isinstance(within, Shape):
-            return self._in_shape(family, within)
+            self._latest[family] = within, self._in_shape(family, within)
+            return self._latest[family][1]
         if isinstance(within, Links):
             return self._linked(family, within)
         if callable(within):
@@ -255,9 +276,30 @@ class Population:
 
         def search(source: AgentState) -> list[AgentState]:
             heading, here = source.agent.heading, source.point()
+            if self._width and self.motion is None:
+                return self._covered(shape, source, heading, circle(source))
             return [b for b in circle(source) if shape.covers(*offset(here, b.point()), heading)]
 
         return search
+
+    def _covered(
+        self, shape: Shape, source: AgentState, heading: Any, near: list[AgentState]
+    ) -> list[AgentState]:
+        """Speed: in a Box or a Torus, with `covers` written out for the shapes of a lattice."""
+        is_square, is_diamond = type(shape) is Moore, type(shape) is VonNeumann
+        distance, found = float(shape.distance), []
+        for other in near:
+            dx = along(other.x - source.x, self._half_x)
+            dy = along(other.y - source.y, self._half_y)
+            if is_square:
+                covered = abs(dx) <= distance and abs(dy) <= distance
+            elif is_diamond:
+                covered = abs(dx) + abs(dy) <= distance
+            else:
+                covered = bool(shape.covers(dx, dy, heading))
+            if covered:
+                found.append(other)
+        return found
 
     def _linked(self, family: Family, links: Links) -> Search:
         members = self.by_id(family) if links.node == "id" else None

@@ -7,10 +7,10 @@ about, which is why a checkpoint need not hold it.
 
 from collections import Counter
 from collections.abc import Callable
+from operator import length_hint
 from typing import Any
 
-from sortedcontainers import SortedList
-
+from evsim.engine.kernel.ordered import Ordered
 from evsim.engine.kernel.state import AgentState, Family, Rule
 from evsim.engine.population import Population, linked_nodes
 from evsim.model.errors import ModelError
@@ -25,22 +25,21 @@ class Members:
     """A family's, by their rank in id order."""
 
     def __init__(self, changed: Changed) -> None:
-        self.by_id: dict[int, AgentState] = {}
-        self._ids: SortedList[int] = SortedList()
+        self.by_id = Ordered()
         self._changed = changed
 
     def at(self, rank: int) -> AgentState:
-        return self.by_id[self._ids[rank]]
+        member: AgentState = self.by_id.at(rank)
+        return member
 
     def place(self, member: AgentState) -> None:
-        if member.id not in self.by_id:
-            self.by_id[member.id] = member
-            self._ids.add(member.id)
+        before = self.by_id.size
+        self.by_id.put(member.id, member)
+        if self.by_id.size != before:
             self._changed()
 
     def discard(self, member: AgentState) -> None:
-        del self.by_id[member.id]
-        self._ids.remove(member.id)
+        self.by_id.discard(member.id)
         self._changed()
 
 
@@ -94,7 +93,7 @@ class Sources(Slots):
         self._sources = sources
 
     def count(self) -> int:
-        return len(self._sources.by_id)
+        return self._sources.by_id.size
 
     def tuple_at(self, slot: int) -> Pair | None:
         return self._sources.at(slot), None
@@ -110,10 +109,10 @@ class AllPairs(Slots):
         self._sources, self._targets = sources, targets
 
     def count(self) -> int:
-        return len(self._sources.by_id) * len(self._targets.by_id)
+        return self._sources.by_id.size * self._targets.by_id.size
 
     def tuple_at(self, slot: int) -> Pair | None:
-        i, j = divmod(slot, len(self._targets.by_id))
+        i, j = divmod(slot, self._targets.by_id.size)
         source, target = self._sources.at(i), self._targets.at(j)
         fits = source is not target and self._population.is_in_reach(self._rule, source, target)
         return (source, target) if fits else None
@@ -130,7 +129,7 @@ class Nearby(Slots):
         self._cells = 1 if isinstance(rule.row.within, Reach) else 9
 
     def count(self) -> int:
-        return len(self._sources.by_id) * self._cells * self._crowding.most
+        return self._sources.by_id.size * self._cells * self._crowding.most
 
     def tuple_at(self, slot: int) -> Pair | None:
         i, j = divmod(slot, self._cells * self._crowding.most)
@@ -156,7 +155,7 @@ class Linked(Slots):
     ) -> None:
         self._rule, self._links, self._targets = rule, links, targets
         self._changed, self._fail = changed, fail
-        self._slots: SortedList[int] = SortedList()  # A source's id, above a place among its nodes.
+        self._slots = Ordered()  # A source's id, above a place among its nodes.
         self._sources: dict[int, tuple[AgentState, list[Any]]] = {}
         self._new: dict[int, AgentState] = {}  # Looked up late, as setup may add their links last.
 
@@ -171,7 +170,7 @@ class Linked(Slots):
             if nodes != self._nodes(member.id):
                 self._fail(self._graph_changed())
             for slot in _numbers(member.id, nodes):
-                self._slots.remove(slot)
+                self._slots.discard(slot)
             self._changed()
 
     def count(self) -> int:
@@ -180,11 +179,12 @@ class Linked(Slots):
             nodes = self._nodes(id)
             self._sources[id] = member, nodes
             for slot in _numbers(id, nodes):
-                self._slots.add(slot)
-        return len(self._slots)
+                self._slots.put(slot, slot)
+        return self._slots.size
 
     def tuple_at(self, slot: int) -> Pair | None:
-        id, place = divmod(self._slots[slot], 1 << 32)
+        number: int = self._slots.at(slot)
+        id, place = number >> 32, number & 0xFFFF_FFFF
         source, nodes = self._sources[id]
         if not self._is_unchanged(id, nodes, place):
             raise self._graph_changed()
@@ -197,10 +197,12 @@ class Linked(Slots):
 
     def _is_unchanged(self, id: int, nodes: list[Any], place: int) -> bool:
         graph = self._links.graph
-        if self._links.hops > 1 or not nodes or id not in graph:
-            return nodes == self._nodes(id)
-        linked = graph[id]  # Speed: a hub's links are too many to list at each try.
-        return len(linked) - (id in linked) == len(nodes) and nodes[place] in linked
+        # Speed: a hub's links are too many to list at each try.
+        if self._links.hops == 1 and nodes and graph.has_edge(id, nodes[place]):
+            count: int = length_hint(graph.neighbors(id))
+            if count - graph.has_edge(id, id) == len(nodes):
+                return True
+        return nodes == self._nodes(id)
 
     def _nodes(self, id: int) -> list[Any]:
         return [n for n in linked_nodes(self._links.graph, id, self._links.hops) if n != id]

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from math import cos, inf, sin
-from typing import Any, NoReturn, TypeVar
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import simpy
 
+from evsim.engine import actions
 from evsim.engine.history.queries import LedgerQueries, Rows
 from evsim.engine.history.records import Current, record_values, stored_record
 from evsim.engine.interface import AnyKernel
@@ -16,15 +17,13 @@ from evsim.engine.output.summary import observe
 from evsim.engine.processes.timers import Timer, start_timer
 from evsim.engine.randomness.stream import NamedRandom, Random
 from evsim.engine.time.step_time import plain
-from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks, to_time
-from evsim.model import checks
+from evsim.engine.time.ticks import period_ticks, to_time
 from evsim.model.agent import READ_ONLY, Agent
 from evsim.model.errors import ModelError, brief, cannot_copy, suggest
-from evsim.model.reach import Within, check_reach
+from evsim.model.reach import Within
 from evsim.model.row import Row, Update
 
 A = TypeVar("A", bound=Agent)
-T = TypeVar("T")
 Whom = Agent | type[Agent] | None
 
 
@@ -41,12 +40,15 @@ class World:
     def __reduce__(self) -> NoReturn:
         raise cannot_copy("A world")
 
-    @property
-    def now(self) -> float:
-        """The time."""
-        clock = self._evsim.clock
-        now: float = clock.late or clock.tick / TICKS_AS_FLOAT  # Speed: to_time, inlined.
-        return now
+    if TYPE_CHECKING:
+
+        @property
+        def now(self) -> float:
+            """The time."""
+            return 0.0
+
+    else:  # Speed: attrgetter reads without a Python call.
+        now = property(attrgetter("_evsim.clock.now"), doc="The time.")
 
     @property
     def current(self) -> Current:
@@ -76,18 +78,7 @@ class World:
         self, family: type[A], /, at: Agent | tuple[float, ...] | None = None, **fields: Any
     ) -> A:
         """Make an agent at a point, at another agent's position, or at (0, 0)."""
-        kernel = self._evsim
-        kernel.clock.check_writable("spawn an agent")
-        kind, population = kernel.matrix.family(family), kernel.population
-        if (motion := population.motion) is None:
-            x, y = point_of(kernel, at, kernel.matrix.model.space)
-            agent: A = kernel.spawn(kind, x, y, kind.fields.values(fields))
-        else:
-            x, y = point_of(kernel, motion.flatten(kind.cls, at, fields), None)
-            values = kind.fields.values(fields)
-            agent = kernel.spawn(kind, *motion.admit(kind.cls, x, y, values), values)
-        if population.tracker is not None:
-            population.tracker.changed(agent)
+        agent: A = actions.spawn(self._evsim, family, at, fields)
         return agent
 
     def tile(self, family: type[A], /) -> Sequence[A]:
@@ -98,17 +89,7 @@ class World:
 
     def remove(self, a: Agent) -> None:
         """Take an agent out of the world. Removing it again does nothing."""
-        kernel = self._evsim
-        if kernel.clock.open_round is not None:
-            kernel.clock.check_writable("remove an agent")
-            if kernel.matrix.state_of(a).alive:
-                kernel.clock.open_round.draft.remove(a)
-            return
-        try:
-            _act(kernel, kernel.remove, a, "remove an agent")
-        finally:  # Its `abandon` may have failed.
-            if kernel.population.tracker is not None and isinstance(a, Agent) and not a.alive:
-                kernel.population.tracker.changed(a)
+        actions.remove(self._evsim, a)
 
     def agents(self, family: type[A]) -> list[A]:
         """The living members of a family and of its subclasses, as a new list in id order."""
@@ -132,15 +113,7 @@ class World:
         An interaction under way is aborted if the agent leaves the row's family before the effect.
         The fields that it lacks take the new family's defaults, and `fields` sets any.
         """
-        kernel = self._evsim
-        kernel.clock.check_writable("change an agent's family")
-        state, kind = kernel.matrix.state_of(a), kernel.matrix.family(family)
-        if state.alive and kernel.clock.open_round is not None:
-            kernel.clock.open_round.draft.become(a, kind, fields)
-        elif state.alive:
-            _change(kernel, kernel.changes.become, state, kind, fields)
-            if kernel.population.tracker is not None:
-                kernel.population.tracker.changed(a)
+        actions.become(self._evsim, a, family, fields)
 
     def set_rate(self, a: Agent, field: str, rate: float) -> None:
         """From now on, let one of the agent's `Linear` fields change by `rate` per unit of time."""
@@ -162,8 +135,10 @@ class World:
         asleep are asked now. Adding a row again changes nothing.
         """
         kernel = self._evsim
-        _check_matrix_can_change(kernel, "add_row")
-        _change(kernel, kernel.changes.add_row, row, _one_side(who, target), target is not None)
+        actions.check_matrix_can_change(kernel, "add_row")
+        actions.change(
+            kernel, kernel.changes.add_row, row, actions.one_side(who, target), target is not None
+        )
 
     def remove_row(
         self, row: Rows | Update, who: Whom = None, *, target: Whom = None
@@ -175,9 +150,9 @@ class World:
         waits that have lost their row or their candidates are cancelled.
         """
         kernel = self._evsim
-        _check_matrix_can_change(kernel, "remove_row")
-        side = _one_side(who, target)
-        return _change(kernel, kernel.changes.remove_row, row, side, target is not None)
+        actions.check_matrix_can_change(kernel, "remove_row")
+        side = actions.one_side(who, target)
+        return actions.change(kernel, kernel.changes.remove_row, row, side, target is not None)
 
     def rows(self, who: Agent | type[Agent]) -> list[Row]:
         """The rows that an agent or a family has now, by falling priority, then rates."""
@@ -201,15 +176,12 @@ class World:
 
     def near(self, a: Agent, family: type[A], within: Within) -> list[A]:
         """The other members of a family in reach of `a`, in id order. `within` is as in a row."""
-        if not (type(within) is float and 0 <= within < inf):
-            within = check_reach(within, "within")
-        search = self._evsim.population.search(_looked_at(self, family), within, varying=True)
-        return [other.agent for other in search(self._evsim.matrix.state_of(a))]
+        return actions.near(self._evsim, a, _looked_at(self, family), within)
 
     def distance(self, a: Agent, b: Agent) -> float:
         """The length of the shortest way from `a` to `b`."""
-        state_of = self._evsim.matrix.state_of
-        return self._evsim.population.space.distance(state_of(a).point(), state_of(b).point())
+        length: float = actions.distance(self._evsim, a, b)
+        return length
 
     def bearing(self, a: Agent, b: Agent) -> float:
         """The heading of the shortest way from `a` to `b`, from -pi to pi."""
@@ -218,26 +190,11 @@ class World:
 
     def move(self, a: Agent, x: float, y: float) -> None:
         """Put an agent at (x, y), wrapped on a torus and clamped in a box."""
-        kernel = self._evsim
-        kernel.clock.check_writable("move an agent")
-        state = kernel.matrix.state_of(a)
-        if kernel.clock.open_round is None:
-            kernel.population.move(state, x, y)
-        else:
-            kernel.clock.open_round.draft.move(a, x, y)
+        actions.move(self._evsim, a, x, y)
 
     def forward(self, a: Agent, d: float) -> None:
         """Move an agent a distance `d` along its heading."""
-        kernel = self._evsim
-        if kernel.clock.reading:  # Speed: the commonest action spares itself two calls.
-            kernel.clock.check_writable("move an agent")
-        state, heading = kernel.matrix.state_of(a), a.heading
-        here = a if state.moving else state
-        x, y = here.x + d * cos(heading), here.y + d * sin(heading)
-        if kernel.clock.open_round is None:
-            kernel.population.move(state, x, y)
-        else:
-            kernel.clock.open_round.draft.move(a, x, y)
+        actions.forward(self._evsim, a, d)
 
     # Time.
 
@@ -247,7 +204,9 @@ class World:
         # Only a timer that sets itself again makes up for its lag. Any other may be a deadline,
         # which `fn` must find to have passed.
         time = (
-            _as_given(kernel, time) if isinstance(late, Timer) and late.calls(fn) else plain(time)
+            actions.as_given(kernel, time)
+            if isinstance(late, Timer) and late.calls(fn)
+            else plain(time)
         )
         tick = kernel.clock.coming(time, "The time given to world.at")
         return start_timer(kernel, tick, None, fn, *args)._evsim_take_stream()
@@ -255,7 +214,7 @@ class World:
     def after(self, delay: float, fn: Callable[..., object], *args: Any) -> Timer:
         """Call `fn(world, *args)` after a delay. The handle has `cancel()`."""
         kernel = self._evsim
-        tick = kernel.clock.after(_as_given(kernel, delay), "The delay given to world.after")
+        tick = kernel.clock.after(actions.as_given(kernel, delay), "The delay given to world.after")
         return start_timer(kernel, tick, None, fn, *args)._evsim_take_stream()
 
     def every(self, period: float, fn: Callable[..., object], *args: Any) -> Timer:
@@ -268,15 +227,15 @@ class World:
 
     def wake(self, a: Agent) -> None:
         """As soon as the agent is free, show it to the waiters and then ask it to decide."""
-        _act(self._evsim, self._evsim.wake, a, "wake an agent")
+        actions.act(self._evsim, self._evsim.wake, a, "wake an agent")
 
     def interrupt(self, a: Agent) -> None:
         """Cut short the interaction or wait that holds the agent, interruptible or not."""
-        _act(self._evsim, self._evsim.interrupt, a, "interrupt an agent")
+        actions.act(self._evsim, self._evsim.interrupt, a, "interrupt an agent")
 
     def release(self, a: Agent) -> None:
         """End the hold on an agent that an interaction with `keeps` left behind."""
-        _act(self._evsim, self._evsim.release, a, "release an agent")
+        actions.act(self._evsim, self._evsim.release, a, "release an agent")
 
     # Duty.
 
@@ -288,7 +247,7 @@ class World:
         if interrupt not in (True, False):
             raise ModelError(f"interrupt must be True or False, not {brief(interrupt)}.")
         kernel = self._evsim
-        _change_duty(
+        actions.change_duty(
             kernel, partial(kernel.off_duty, interrupt=bool(interrupt)), a, reason, interrupt
         )
         if kernel.clock.open_round is not None and a.alive and a._evsim.off is None:
@@ -299,7 +258,7 @@ class World:
 
     def on_duty(self, a: Agent, reason: str = "off") -> None:
         """End one reason for being off duty. The agent is on duty when none is left."""
-        _change_duty(self._evsim, self._evsim.on_duty, a, reason)
+        actions.change_duty(self._evsim, self._evsim.on_duty, a, reason)
 
     def is_on_duty(self, a: Agent) -> bool:
         """False from `off_duty` on, though it may still be finishing, and once it is removed."""
@@ -313,80 +272,9 @@ class World:
         observe(self._evsim, name, value)
 
 
-# These are not methods, as a model may keep what it likes on the world, under any name.
-
-
-def _act(kernel: AnyKernel, action: Callable[[Any], None], a: Agent, what: str) -> None:
-    kernel.clock.check_writable(what)
-    state = kernel.matrix.state_of(a)
-    if state.alive and kernel.clock.open_round is not None:
-        _change(kernel, kernel.clock.open_round.claim, action, state)
-    elif state.alive:
-        _change(kernel, action, state)
-
-
-def _change_duty(
-    kernel: AnyKernel, action: Callable[..., None], a: Agent, reason: str, interrupt: bool = False
-) -> None:
-    if not (isinstance(reason, str) and reason):
-        raise ModelError(f"The reason for being off duty must be text, not {brief(reason)}.")
-    _act(kernel, partial(_with_reason, action, str.__str__(reason)), a, "change an agent's duty")
-    if kernel.population.tracker is not None:
-        kernel.population.tracker.duty_changed(a, interrupt)
-
-
-def _with_reason(action: Callable[..., None], reason: str, state: Any) -> None:
-    action(state, reason)
-
-
-def _check_matrix_can_change(kernel: AnyKernel, method: str) -> None:
-    kernel.clock.check_writable("change the matrix")
-    if kernel.clock.open_round is not None:
-        raise ModelError(
-            f"A synchronous round cannot hold back world.{method}. Test a field in the row's "
-            "trigger, or change the matrix once the round is over, with world.after(0, ...)."
-        )
-
-
-def _change(kernel: AnyKernel, action: Callable[..., T], *arguments: Any) -> T:
-    earlier = kernel.errors.first
-    result = action(*arguments)
-    if earlier is None:  # An error in an `abandon` that this set off.
-        kernel.errors.raise_first()
-    return result
-
-
-def _one_side(who: Whom, target: Whom) -> Whom:
-    if who is not None and target is not None:
-        raise ModelError(
-            "A row is changed for who or for target, not both. To keep one source from one "
-            "target, test the pair in the trigger."
-        )
-    return target if who is None else who
-
-
-def _as_given(kernel: AnyKernel, time: float) -> Any:
-    """An `abandon` that a late process sets off has plain numbers, as compiled code does."""
-    return time if kernel.calls.current is None else plain(time)
-
-
+# This is not a method, as a model may keep what it likes on the world, under any name.
 def _looked_at(world: World, family: type[Agent]) -> Family:
     found = world._evsim.matrix.family(family)
     if world._evsim_empty_looks is not None and not world._evsim.population.count(found):
         note_empty(world._evsim_empty_looks)
     return found
-
-
-def point_of(kernel: AnyKernel, at: Any, space: Any) -> tuple[float, float]:
-    """Within the space, if one is given."""
-    if at is None:
-        return 0.0, 0.0
-    if isinstance(at, Agent):
-        point = kernel.matrix.state_of(at).point()
-        return point.x, point.y
-    try:
-        x, y = at
-    except (TypeError, ValueError):
-        raise ModelError(f"at must be a point (x, y) or an agent, not {at!r}.") from None
-    x, y = checks.number(x, "The x of at"), checks.number(y, "The y of at")
-    return (x, y) if space is None else space.place(x, y)

@@ -116,7 +116,7 @@ Within = float | Reach | Shape | Links | Perception | None
 
 
 def check_reach(within: Any, what: str) -> Within:
-    if within is None or isinstance(within, Reach | Shape | Links):
+    if within is None or isinstance(within, (Reach, Shape, Links)):
         return within
     if callable(within):
         checks.function(within, "source, world", f"{what}, as a function,")

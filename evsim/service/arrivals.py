@@ -4,11 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from math import fsum
 from typing import Any
 
+from evsim.engine import actions
 from evsim.engine.processes.timers import Timer
-from evsim.engine.time.ticks import HORIZON, nearest_tick, show, to_ticks, to_time
+from evsim.engine.time.ticks import show, to_ticks
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
 from evsim.model.distribution import adopted, describe_length
@@ -21,7 +21,7 @@ from evsim.service.inputs import (
     draw_fields,
     listed,
 )
-from evsim.service.timers import NEVER, Length, draw_ticks, nominal_tick, set_timer
+from evsim.service.timers import NEVER, Length, draw_ticks, nominal_tick, set_timer, when_expected
 from evsim.service.timetable import Table, Timetable, read_timetable
 
 
@@ -135,7 +135,7 @@ class ArrivalsRun(ProcessRun):
         """Set the next arrival. Only this draws its time."""
         process = self.process
         if process.rate is not None:
-            due = _when_expected(process.rate, now, world.random.exponential(1.0))
+            due = when_expected(process.rate, now, world.random.exponential(1.0))
         elif process.gap is not None:
             what = f"The gap of {process}"
             due = self.last + draw_ticks(process.gap, world, what, now - self.last)
@@ -147,7 +147,11 @@ class ArrivalsRun(ProcessRun):
     def spawn(self, world: Any) -> None:
         """Only this draws a newcomer's fields."""
         process = self.process
-        world.spawn(process.family, **draw_fields(process.fields, world, f"fields of {process}"))
+        if process.fields is None:
+            actions.spawn(world._evsim, process.family, None, {})
+        else:
+            fields = draw_fields(process.fields, world, f"fields of {process}")
+            world.spawn(process.family, **fields)
 
 
 def arrive(world: Any, run: ArrivalsRun) -> None:
@@ -157,23 +161,3 @@ def arrive(world: Any, run: ArrivalsRun) -> None:
         run.spawn(world)
     finally:  # A run can go on after an error in the model.
         run.plan(world, run.last)
-
-
-def _when_expected(rates: Timetable, tick: int, amount: float) -> int:
-    """The tick at which the integral of the rate from `tick` reaches `amount`."""
-    began = tick
-    while tick <= HORIZON:
-        rate, end = rates.at(tick)
-        expected = rate * to_time(end - tick)
-        if amount < expected:
-            # Rounding must not carry an arrival into a period whose rate may be zero.
-            return min(tick + nearest_tick(amount / rate), end - 1)
-        amount, tick = amount - expected, end
-        if rates.period and tick - began > rates.period:  # Speed: whole cycles go at once.
-            lengths = (to_time(b - a) for a, b in pairwise((*rates.starts, rates.period)))
-            each = fsum(r * length for r, length in zip(rates.values, lengths, strict=True))
-            if amount * rates.period >= each * HORIZON:
-                break
-            cycles, amount = divmod(amount, each)
-            began = tick = tick + int(cycles) * rates.period
-    return NEVER

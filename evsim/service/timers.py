@@ -1,19 +1,21 @@
 """A process's timers and draws of time, in ticks. On a stepped engine they are nominal."""
 
 from collections.abc import Callable
-from math import inf
-from typing import Any
+from itertools import pairwise
+from math import fsum, inf
+from operator import mul
+from typing import Any, Final
 
 from evsim.engine.processes.timers import Timer, start_timer
 from evsim.engine.time.step_time import share_of_now
-from evsim.engine.time.ticks import HORIZON, LAST_TIME, to_ticks
+from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick, to_ticks, to_time
 from evsim.model import checks
 from evsim.model.process import ProcessRun
 from evsim.service.distributions import Exponential
 
 Length = float | Callable[[Any], float]
 
-NEVER = 2**64  # It is past the horizon.
+NEVER: Final = 2**64  # It is past the horizon.
 _MOST_DRAWS = 1000
 
 
@@ -32,7 +34,7 @@ def set_timer(
     return timer
 
 
-def draw_ticks(length: Length, world: Any, what: str, at_least: int = 0) -> int:
+def draw_ticks(length: Any, world: Any, what: str, at_least: int = 0) -> int:
     """One value of a length of time. With `at_least`, given that it has already lasted so long."""
     if at_least and isinstance(length, Exponential):  # It has no memory, however long that was.
         return at_least + draw_ticks(length, world, what)
@@ -46,3 +48,24 @@ def draw_ticks(length: Length, world: Any, what: str, at_least: int = 0) -> int:
         if ticks >= at_least:
             return ticks
     return at_least
+
+
+def when_expected(rates: Any, tick: int, amount: float) -> int:
+    """The tick at which the integral of the rate from `tick` reaches `amount`."""
+    began = tick
+    while tick <= HORIZON:
+        entry: tuple[float, int] = rates.at(tick)
+        rate, end = entry
+        expected = rate * to_time(end - tick)
+        if amount < expected:
+            # Rounding must not carry an arrival into a period whose rate may be zero.
+            return min(tick + nearest_tick(amount / rate), end - 1)
+        amount, tick = amount - expected, end
+        if rates.period and tick - began > rates.period:  # Speed: whole cycles go at once.
+            lengths = [to_time(b - a) for a, b in pairwise((*rates.starts, rates.period))]
+            each = fsum(map(mul, rates.values, lengths))
+            if amount * rates.period >= each * HORIZON:
+                break
+            cycles, amount = divmod(amount, each)
+            began = tick = tick + int(cycles) * rates.period
+    return NEVER

@@ -1,21 +1,29 @@
 """Neighbour search: a sparse grid over one family."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from math import ceil, floor, inf, sqrt
 from operator import attrgetter
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Final, Generic, Protocol, TypeVar
 
 from evsim.model.space import Point, Space
 
 
-class Located(Point, Protocol):
-    id: int
+class Located:
+    """What a grid holds."""
+
+    __slots__ = ("id", "x", "y")
+
+    def __init__(self, id: int, x: float, y: float) -> None:
+        self.id = id
+        self.x = x
+        self.y = y
 
 
 T = TypeVar("T", bound=Located)
 
-BY_ID = attrgetter("id")
-_MOST_REMEMBERED = 4096
+BY_ID: Final = attrgetter("id")
+_MOST_KEPT: Final = 2**15
 
 
 def layout(size: float, reach: float | None) -> tuple[int, float]:
@@ -42,114 +50,142 @@ class SpatialIndex(Protocol[T]):
     def within(self, radius: float) -> Callable[[Any], list[T]]: ...
 
 
+def along(delta: float, half: float) -> float:
+    """The shortest way along a side, of which `half` is half, or infinite if it does not wrap.
+
+    Speed: this is `Space.offset` without its calls. It must give the same bits.
+    """
+    if delta > half:
+        return delta - 2.0 * half
+    return delta + 2.0 * half if delta < -half else delta
+
+
+class Cell(Generic[T]):
+    __slots__ = ("around", "key", "members")
+
+    def __init__(self, key: int) -> None:
+        self.key = key
+        self.members: dict[T, None] = {}
+        self.around: list[Cell[T]] | None = None  # Itself and its neighbours.
+
+
 class Grid(Generic[T]):
     """Cells at least `reach` wide, or the space's unit cells if `reach` is None.
 
-    Only occupied cells are stored, so empty space costs nothing. A search starts from a member,
-    or from any point.
+    A large grid stores only the occupied cells, so empty space costs nothing. A small one keeps
+    each cell that it has met. A search starts from a member, or from any point.
     """
 
     def __init__(self, space: Space, reach: float | None, members: Collection[T]) -> None:
         self.reach = reach
         self._column_count, self._scale_x = layout(space.width, reach)
         self._row_count, self._scale_y = layout(space.height, reach)
-        self._around: dict[int, list[int]] = {}
-        self._half_x = space.width / 2 if space.wraps else inf
-        self._half_y = space.height / 2 if space.wraps else inf
-        self._cells: dict[int, dict[T, None]] = {}
-        self._keys: dict[T, int] = {}
+        self._keeps_cells = self._column_count * self._row_count <= _MOST_KEPT
+        self._half_x: float = space.width / 2 if space.wraps else inf
+        self._half_y: float = space.height / 2 if space.wraps else inf
+        self._cells: dict[int, Cell[T]] = {}
+        self._cell_of: dict[T, Cell[T]] = {}
+        self._occupied = 0
         for member in members:
             self.place(member)
 
     @property
     def sparse(self) -> bool:
         """Whether most members are alone in their cells."""
-        return len(self._keys) <= 1.5 * len(self._cells)
+        return len(self._cell_of) <= 1.5 * self._occupied
 
     def key(self, point: Point) -> int:
         """The cell of a point. The far walls of a box belong to its last cells."""
-        column, row = floor(point.x * self._scale_x), floor(point.y * self._scale_y)
-        rows = self._row_count
-        if column == self._column_count:
-            column -= 1
-        return column * rows + (row - 1 if row == rows else row)
+        return self._key(point.x, point.y)
 
     def place(self, member: T) -> None:
         """Take in a new member, or one that has moved."""
-        column, row = floor(member.x * self._scale_x), floor(member.y * self._scale_y)
-        # Speed: away from the far walls, this is the key.
-        inside = column < self._column_count and row < self._row_count
-        key = column * self._row_count + row if inside else self.key(member)
-        cells, old = self._cells, self._keys.get(member)
+        key, old = self._key(member.x, member.y), self._cell_of.get(member)
         if old is not None:
-            if key == old:
+            if key == old.key:
                 return
-            cell = cells[old]
-            del cell[member]
-            if not cell:
-                del cells[old]
-        self._keys[member] = key
-        if key in cells:
-            cells[key][member] = None
-        else:
-            cells[key] = {member: None}
+            self._leave(member, old)
+        cell = self._cell_of[member] = self._cells.get(key) or self._new_cell(key)
+        if not cell.members:
+            self._occupied += 1
+        cell.members[member] = None
 
     def discard(self, member: T) -> None:
-        key = self._keys.pop(member)
-        del self._cells[key][member]
-        if not self._cells[key]:
-            del self._cells[key]
+        self._leave(member, self._cell_of.pop(member))
 
     def here(self, centre: Any) -> list[T]:
         """The members in the same cell as `centre`."""
-        cell = self._cells.get(self.key(centre), ())
-        found = [*cell]
-        if centre in cell:
-            found.remove(centre)
+        found = []
+        if (cell := self._cells.get(self._key(centre.x, centre.y))) is not None:
+            for other in cell.members:
+                if other is not centre:
+                    found.append(other)
         if len(found) > 1:
             found.sort(key=BY_ID)
         return found
 
     def within(self, radius: float) -> Callable[[Any], list[T]]:
         """A search for the members at most `radius`, no more than the reach, from a centre."""
-        cells, keys, around = self._cells, self._keys, self._around
-        half_x, half_y = self._half_x, self._half_y
+        return partial(self._within, radius)
 
-        def search(centre: Any) -> list[T]:
-            x, y = centre.x, centre.y
-            key = keys.get(centre) or self.key(centre)
-            found = []
-            for near in around.get(key) or self._keys_around(key):
-                if near in cells:
-                    for other in cells[near]:
-                        if other is centre:
-                            continue
-                        # Speed: Space.distance, inlined. It must give the same bits.
-                        dx, dy = other.x - x, other.y - y
-                        if dx > half_x or -dx > half_x:
-                            dx = 2.0 * half_x - abs(dx)
-                        if dy > half_y or -dy > half_y:
-                            dy = 2.0 * half_y - abs(dy)
-                        if sqrt(dx * dx + dy * dy) <= radius:
-                            found.append(other)
-            if len(found) > 1:
-                found.sort(key=BY_ID)
-            return found
+    def _within(self, radius: float, centre: Any) -> list[T]:
+        x: float = centre.x
+        y: float = centre.y
+        half_x, half_y, own = self._half_x, self._half_y, self._cell_of.get(centre)
+        cells = None if own is None else own.around
+        found = []
+        for cell in cells or self._around(self._key(x, y)):
+            if cell.members:
+                for other in cell.members:
+                    if other is centre:
+                        continue
+                    dx, dy = other.x - x, other.y - y
+                    if dx > half_x or -dx > half_x:
+                        dx = along(dx, half_x)
+                    if dy > half_y or -dy > half_y:
+                        dy = along(dy, half_y)
+                    if sqrt(dx * dx + dy * dy) <= radius:
+                        found.append(other)
+        if len(found) > 1:
+            found.sort(key=BY_ID)
+        return found
 
-        return search
+    def _key(self, x: float, y: float) -> int:
+        column, row, rows = floor(x * self._scale_x), floor(y * self._scale_y), self._row_count
+        if column == self._column_count:
+            column -= 1
+        return column * rows + (row - 1 if row == rows else row)
+
+    def _new_cell(self, key: int) -> Cell[T]:
+        cell = self._cells[key] = Cell(key)
+        return cell
+
+    def _leave(self, member: T, cell: Cell[T]) -> None:
+        del cell.members[member]
+        if not cell.members:
+            self._occupied -= 1
+            if not self._keeps_cells:
+                del self._cells[cell.key]
+
+    def _around(self, key: int) -> list[Cell[T]]:
+        """A cell and its neighbours. Those that are empty may be left out."""
+        cells = self._cells
+        if not self._keeps_cells:
+            return [cells[near] for near in self._keys_around(key) if near in cells]
+        cell = cells.get(key) or self._new_cell(key)
+        if cell.around is None:
+            cell.around = [
+                cells.get(near) or self._new_cell(near) for near in self._keys_around(key)
+            ]
+        return cell.around
 
     def _keys_around(self, key: int) -> list[int]:
-        """Those of a cell and its neighbours."""
         rows, columns = self._row_count, self._column_count
-        column, row = divmod(key, rows)
+        column, row = key // rows, key % rows
         if 0 < column < columns - 1 and 0 < row < rows - 1:
             left, right = key - rows, key + rows
-            found = [left - 1, left, left + 1, key - 1, key, key + 1, right - 1, right, right + 1]
-        else:
-            # In a box the cells across the seam hold nobody in reach, so looking is harmless.
-            across = {(column + i) % columns for i in (-1, 0, 1)}
-            down = {(row + j) % rows for j in (-1, 0, 1)}
-            found = [i * rows + j for i in across for j in down]
-        if len(self._around) < _MOST_REMEMBERED:
-            self._around[key] = found
-        return found
+            return [left - 1, left, left + 1, key - 1, key, key + 1, right - 1, right, right + 1]
+        # In a box the cells across the seam hold nobody in reach, so looking is harmless.
+        across = {(column + i) % columns for i in (-1, 0, 1)}
+        down = {(row + j) % rows for j in (-1, 0, 1)}
+        return [i * rows + j for i in across for j in down]

@@ -11,7 +11,7 @@ import pytest
 
 from evsim import Model, Row, Simulation, Update
 from evsim.engine.processes.updates import in_tie_order
-from evsim.engine.randomness.keys import tie_order
+from evsim.engine.randomness.keys import bits, tie_order
 from tests.counting import calls_made
 from tests.tiny import ENGINES, A, B, act, simulate
 
@@ -97,7 +97,7 @@ def test_an_update_is_one_call_for_each_agent():
 @pytest.mark.parametrize("count", [0, 5, 300])
 def test_updates_go_in_the_order_of_ties(count):
     draw = random.Random(count)
-    keys = [draw.getrandbits(64) for _ in range(count)]
+    keys = [bits(draw.getrandbits(64)) for _ in range(count)]
     for tick in (~0, ~draw.getrandbits(63)):
         found = [keys[place] for place in in_tie_order(keys, tick)]
         assert found == sorted(keys, key=lambda key: tie_order(key, tick))

@@ -13,6 +13,7 @@ from evsim.checkpoint.loading import Reader
 from evsim.engine.randomness.keys import word
 from evsim.engine.randomness.streams import Streams
 from evsim.engine.run import Run
+from evsim.native import is_native
 
 
 def seed_with(streams, entropy):
@@ -23,6 +24,8 @@ def seed_with(streams, entropy):
 
 @contextmanager
 def one_stream():
+    if is_native():
+        pytest.skip("a kernel built by mypyc cannot be patched")
     init, take_streams, reseed = Run.__init__, Reader._take_streams, Reader._reseed
 
     def new_init(run, settings, new_kernel):

@@ -15,8 +15,8 @@ from evsim.bodies.motion.reaction import Reaction
 from evsim.bodies.processes.diffusion import Diffusion, terms_for
 from evsim.bodies.processes.lattice import Lattice
 from evsim.bodies.processes.process import Process
+from evsim.engine.actions import point_of
 from evsim.engine.time.ticks import to_time
-from evsim.engine.world import point_of
 from evsim.model import checks
 from evsim.model.errors import ModelError
 

@@ -38,6 +38,7 @@ from evsim.compiled.compiler.operators import Operators
 from evsim.compiled.core import pathways, primitives
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.machine import Code
+from evsim.native import with_bytecode
 
 
 def compile_core() -> Code:
@@ -59,7 +60,7 @@ class CorePlanner(Planner):
         if type(value) in (int, float):
             word = I64(value) if type(value) is int else F64(value)
             return Plan(INT if type(value) is int else FLOAT, lambda e, *_: word)
-        return Plan(Handle(Static(value)), lambda e, *_: I64(0))
+        return Plan(Handle(Static(with_bytecode(value))), lambda e, *_: I64(0))
 
     def attribute(self, owner: Type, name: str) -> Plan | None:
         what = meaning(owner)

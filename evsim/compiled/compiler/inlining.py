@@ -124,11 +124,11 @@ class Inliner:
             return getattr(module, node.attr, ...)
         return node.value if isinstance(node, ir.Const | ir.Global | ir.FreeVar) else ...
 
-    def _generator(self, variable: Any) -> Any:
+    def _generator_of(self, variable: Any) -> Any:
         """The statement that makes the generator which a variable holds, or None."""
         statement = self._definition(variable)
         if statement and _is(statement.value, "getiter"):
-            return self._generator(statement.value.value)
+            return self._generator_of(statement.value.value)
         return statement if statement and self._makes_generator(statement.value) else None
 
     def _makes_generator(self, node: Any) -> bool:
@@ -137,7 +137,7 @@ class Inliner:
 
     def _copied(self, node: Any) -> Any:
         """The variable that this only copies, or None. A generator is its own iterator."""
-        if _is(node, "getiter") and self._generator(node.value):
+        if _is(node, "getiter") and self._generator_of(node.value):
             return node.value
         return node if isinstance(node, ir.Var) else None
 
@@ -160,10 +160,12 @@ class Inliner:
     def _rewrite(self, label: int, statement: Any) -> bool:
         node = statement.value
         with at_line_of(statement):
-            if _is(node, "iternext") and (made := self._generator(node.value)):
+            if _is(node, "iternext") and (made := self._generator_of(node.value)):
                 self._join(label, statement, made)
                 return True
-            if _is(node, "exhaust_iter") and self._generator(node.value):  # As in `x, y = (...)`.
+            if _is(node, "exhaust_iter") and self._generator_of(
+                node.value
+            ):  # As in `x, y = (...)`.
                 callee = self._before(label, statement, ir.Const(list, node.loc))
                 call = ir.Expr.call(callee, [node.value], (), node.loc)
                 node.value = self._before(label, statement, call)
@@ -196,7 +198,9 @@ class Inliner:
             return callee, args, keywords
         if not (args and _among(callee, _LOOPS)):
             return None
-        if not (callee is sorted or self._generator(args[0]) or (keywords and callee is not sum)):
+        if not (
+            callee is sorted or self._generator_of(args[0]) or (keywords and callee is not sum)
+        ):
             return None
         if callee in (min, max):
             if len(args) > 1 and "default" in keywords:

@@ -12,7 +12,8 @@ from evsim.compiled.host.views import events_of
 from evsim.compiled.host.watchers import Watchers
 from evsim.engine.kernel.activation import Event, compact, first_live_tick, is_live
 from evsim.engine.kernel.calls import Errors
-from evsim.engine.processes.environment import Environment, run_process
+from evsim.engine.processes.environment import Environment
+from evsim.engine.processes.firing import run_process
 
 BUDGET = 20_000  # Events between two looks at Ctrl-C, progress and the collector.
 FEWEST_REMOVALS = 4096  # That are worth a collection.
@@ -73,7 +74,7 @@ class CompiledActivation:
                 runtime.clock.ring_alarm()
             elif status == layout.PROCESS_DUE and not self._timers.adopt_first():
                 subject, began = subject_of(runtime.clock.queue[0][3]), perf_counter()
-                run_process(self._env, errors.fail)
+                run_process(self._env, runtime.clock, errors)
                 runtime.step_times.clear()
                 spent.in_python[subject] += perf_counter() - began
 

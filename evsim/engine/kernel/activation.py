@@ -12,6 +12,7 @@ from evsim.engine.layers import Observer
 from evsim.engine.randomness.keys import tie_order
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import HORIZON
+from evsim.native import interpret
 
 # The order within one instant. After the ends come the sample, and then world processes with
 # SimPy's own priorities of -1, 0 and 1.
@@ -98,6 +99,7 @@ class Activation:
         self._errors = errors
         self._observers = observers
         self._until_compaction = 0
+        self._until_signals = 0
 
     def advance(self, until: int) -> None:
         """Do all that comes before the sample at `until`, unless the run pauses first."""
@@ -157,8 +159,15 @@ class Activation:
         if self._until_compaction < 0:
             self._until_compaction = self._compact() + 64
 
+    def _let_python_run(self) -> None:
+        """An extension module sees no Ctrl-C, and gives no other thread a turn, until it does."""
+        self._until_signals = 1000
+        interpret()
+
     def _handle(self, event: Event) -> None:
-        tick, phase, _, subject = event
+        tick: int = event[0]
+        phase: int = event[1]
+        subject = event[3]
         if phase == DECISION:
             agent: AgentState = subject
             if agent.next_decision is event:

@@ -7,10 +7,10 @@ the run can go on.
 from collections.abc import Callable
 from typing import Any, Final
 
-from evsim.engine.kernel.state import OpenRecord, Rule
-from evsim.engine.missing_target import ask_without_target
+from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
+from evsim.engine.missing_target import refuse_if_it_reads_target
 from evsim.engine.randomness.stream import Random, refuse_second_draw
-from evsim.engine.randomness.streams import Streams, next_call
+from evsim.engine.randomness.streams import Streams
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import show
 from evsim.model.errors import add_context
@@ -22,6 +22,14 @@ def context(rule: Rule | None, source: Any, target: Any, tick: int) -> str:
     """The place of an error, for its message."""
     on = "" if target is None else f" on {target.agent!r}"
     return f"{f'in {rule.name} by' if rule else 'for'} {source.agent!r}{on} at time {show(tick)}"
+
+
+def ask_without_target(question: Callable[..., Any], source: Any, world: Any, what: str) -> Any:
+    try:
+        return question(source, None, world)
+    except Exception as error:
+        refuse_if_it_reads_target(question, source, world, what, error)
+        raise
 
 
 class Errors:
@@ -97,7 +105,7 @@ class Calls:
         stream = self._streams.running
         try:
             if callable(length):
-                self._streams.running = next_call(record.source, record.rule.labels[what])
+                self._streams.running = record.source.next_call(record.rule.labels[what])
                 if what == "duration":
                     length = length(record.source.agent, target and target.agent, self._world)
                 else:
@@ -110,11 +118,11 @@ class Calls:
             clock.reading, self._streams.running = None, stream
 
     def test(
-        self, condition: Callable[..., Any], what: str, rule: Rule, source: Any, target: Any
+        self, condition: Callable[..., Any], what: str, rule: Rule, source: AgentState, target: Any
     ) -> bool:
         """Ask a trigger or a prerequisite outside a decision. False if that fails."""
         self._clock.reading, streams = CONDITION, self._streams
-        stream, streams.running = streams.running, next_call(source, rule.labels[what])
+        stream, streams.running = streams.running, source.next_call(rule.labels[what])
         try:
             return bool(condition(source.agent, target and target.agent, self._world))
         except BaseException as error:

@@ -2,15 +2,17 @@
 
 from functools import partial
 from heapq import heappop, heappush
+from typing import Final
 
 from evsim.engine.kernel.activation import END, RATE, Activation, Event, Handler, first_live_tick
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.kernel.schedule import Order
+from evsim.engine.kernel.state import OpenRecord
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.layers import Observer
 from evsim.engine.time.clock import Clock
 
-_NOTHING: Event = (2**64, END, 0, None)  # Later than any time.
+_NOTHING: Final[Event] = (2**64, END, 0, None)  # Later than any time.
 
 
 class ContinuousActivation(Activation):
@@ -31,7 +33,12 @@ class ContinuousActivation(Activation):
     def advance(self, until: int) -> None:
         errors, clock, queue = self._errors, self._clock, self._clock.queue
         while not errors.paused:
-            tick, phase, _, subject = queue[0] if queue else _NOTHING
+            self._until_signals -= 1
+            if self._until_signals < 0:
+                self._let_python_run()
+            event: Event = queue[0] if queue else _NOTHING
+            tick: int = event[0]
+            phase: int = event[1]
             if tick != clock.tick:
                 if tick > until:
                     if clock.tick != until:
@@ -40,8 +47,9 @@ class ContinuousActivation(Activation):
                 clock.move_to(tick)
             if phase == END:  # Speed: half of all events, which spare themselves `_handle`.
                 heappop(queue)
-                if subject.outcome is OPEN:
-                    self._handler.finish(subject)
+                record: OpenRecord = event[3]
+                if record.outcome is OPEN:
+                    self._handler.finish(record)
             elif tick == until:
                 return
             elif phase < RATE:

@@ -5,12 +5,11 @@ hold. Whether the target is busy is Selection's question.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
-from evsim.engine.kernel.calls import CONDITION, Calls, context
+from evsim.engine.kernel.calls import CONDITION, Calls, ask_without_target, context
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.layers import DecisionNotes
-from evsim.engine.missing_target import ask_without_target
 from evsim.engine.population import Population
 from evsim.engine.randomness.streams import Streams
 from evsim.engine.time.clock import Clock
@@ -18,7 +17,7 @@ from evsim.engine.tracing.explanation import NO_PREREQUISITE, NO_TRIGGER
 from evsim.model import checks
 from evsim.model.errors import add_context
 
-_NO_TARGET: list[Any] = [None]
+_NO_TARGET: Final[list[Any]] = [None]
 
 
 class Definition:
@@ -51,13 +50,16 @@ class Definition:
             trigger, prerequisite = rule.trigger, rule.prerequisite
             if trigger is None and prerequisite is None:
                 return reached
-            found, counts = [], source.counts
+            found: list[Any] = []
+            counts = source.counts
             for target in reached:
                 if trigger is not None:
                     label = rule.trigger_label
                     number = counts[label] = counts.get(label, 0) + 1
                     self._streams.running = source, label, number
-                    if not trigger(source.agent, target and target.agent, self._world):
+                    if not trigger(
+                        source.agent, None if target is None else target.agent, self._world
+                    ):
                         if notes is not None:
                             notes.ruled_out[rule, target] = NO_TRIGGER
                         continue
@@ -65,7 +67,9 @@ class Definition:
                     label = rule.prerequisite_label
                     number = counts[label] = counts.get(label, 0) + 1
                     self._streams.running = source, label, number
-                    if not prerequisite(source.agent, target and target.agent, self._world):
+                    if not prerequisite(
+                        source.agent, None if target is None else target.agent, self._world
+                    ):
                         if notes is not None:
                             notes.ruled_out[rule, target] = NO_PREREQUISITE
                         continue
@@ -106,8 +110,9 @@ class Definition:
             self._clock.reading = None
 
     def _ask(self, question: Callable[..., Any], rule: Rule, source: AgentState, what: str) -> Any:
-        given = question, source.agent, self._world, what
-        return self._streams.call(source, rule.labels[what], ask_without_target, *given)
+        """It leaves the call's stream running, as `targets` does."""
+        self._streams.running = source.next_call(rule.labels[what])
+        return ask_without_target(question, source.agent, self._world, what)
 
     def conditions_hold(self, rule: Rule, source: AgentState, target: AgentState | None) -> bool:
         """For a tuple that has come up."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from evsim.engine.changes import Changes
 from evsim.engine.history.history import History
-from evsim.engine.kernel.activation import END, Activation, Event, Try
+from evsim.engine.kernel.activation import END, Activation, Event, Handler, Try
 from evsim.engine.kernel.calls import CONDITION, Calls, Errors, context
 from evsim.engine.kernel.continuous import ContinuousActivation
 from evsim.engine.kernel.definition import Definition
@@ -31,11 +31,12 @@ from evsim.engine.kernel.state import (
 from evsim.engine.kernel.stepped import SteppedActivation
 from evsim.engine.kernel.supply import Supply
 from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, FAILED, INTERRUPTED, OPEN
-from evsim.engine.kernel.waiting import Waiting
+from evsim.engine.kernel.waiting import Lifecycle, Waiting
 from evsim.engine.layers import DecisionNotes, Observer
 from evsim.engine.matrix import Matrix
 from evsim.engine.population import Population
-from evsim.engine.processes.environment import Environment, run_process
+from evsim.engine.processes.environment import Environment
+from evsim.engine.processes.firing import run_process
 from evsim.engine.processes.updates import Updates
 from evsim.engine.randomness.keys import IDLE, PREPARATION
 from evsim.engine.randomness.stream import Random
@@ -70,7 +71,7 @@ def _still_fits(record: OpenRecord, left: set[type]) -> bool:
     return all(each in a.family.classes for each, a in zip(places, record.targets, strict=True))
 
 
-class Kernel:
+class Kernel(Handler, Lifecycle):
     """Joins the three units and the ledger."""
 
     def __init__(self, settings: Settings, world: Any) -> None:
@@ -211,7 +212,7 @@ class Kernel:
 
     def run_process(self) -> None:
         self.calls.caller = self.clock.queue[0][3]
-        run_process(self.env, self.errors.fail)
+        run_process(self.env, self.clock, self.errors)
         self.calls.caller = None
 
     # The steps of that life.
@@ -263,16 +264,17 @@ class Kernel:
             due = self._last_due
         self.ledger.start(record, target)
         if target is not None and rule.holds:
-            for held in target.members if rule.many else (target,):
-                if held.next_decision is not None:
-                    self.activation.cancel_decision(held)
-                if held.free_wait is not None:
-                    self.end_free_wait(held)
+            if rule.many:
+                for held in target.members:
+                    self._stop(held)
+            else:
+                self._stop(target)
         record.due = self._last_due = due
         end: Event = (due, END, record.id, record)
         self.activation.post(end)
         if rule.interruptible and self.rankings.made:  # Speed: only queues make any.
-            for each in (record.source, *record.targets):
+            self.rankings.note(record.source)
+            for each in record.targets:
                 self.rankings.note(each)
         # The free waits that this start has ended. Their `abandon` may interrupt it, and one that
         # then goes on must have begun.
@@ -342,16 +344,23 @@ class Kernel:
     def is_wanted_ahead(self, agent: AgentState, rank: int) -> bool:
         return self.queueing.is_wanted_ahead(agent, rank)
 
+    def _stop(self, held: AgentState) -> None:
+        if held.next_decision is not None:
+            self.activation.cancel_decision(held)
+        if held.free_wait is not None:
+            self.end_free_wait(held)
+
     def _prepare(self, agent: AgentState) -> bool:
         """Call the layers' `before_decision`. False if that leaves no decision to take."""
-        family, clock = agent.family, self.clock
+        family, clock, streams = agent.family, self.clock, self.streams
         for prepare in family.before_decision:
             self.calls.caller = agent
+            stream, streams.running = streams.running, agent.next_call(PREPARATION)
             try:
-                self.streams.call(agent, PREPARATION, prepare, agent.agent, self.world)
+                prepare(agent.agent, self.world)
             except BaseException as error:
                 self.errors.fail(add_context(error, context(None, agent, None, clock.tick)))
-            self.calls.caller = None
+            self.calls.caller, streams.running = None, stream
             if not agent.alive:
                 return False
             if agent.family is not family:  # It has been asked again, as what it has become.
@@ -501,9 +510,10 @@ class Kernel:
         agent.agent._evsim = agent.after_removal()
         if agent.next_decision is not None:
             self.activation.cancel_decision(agent)
-        for wait in [*(agent.waiters or ())]:
-            self.waiting.drop_candidate(wait, agent)
-        if claim is not None and agent in (claim.reserved or ()):
+        if agent.waiters:
+            for wait in [*agent.waiters]:
+                self.waiting.drop_candidate(wait, agent)
+        if claim is not None and claim.reserved and agent in claim.reserved:
             self.waiting.unreserve(claim, agent)
         for record in involved:
             if record.outcome is OPEN and not record.applied:

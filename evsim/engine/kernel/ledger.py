@@ -45,6 +45,18 @@ def _end_sharing(agent: AgentState, now: int) -> None:
     agent.time_off += off - off_until(agent, now)
 
 
+def _tell_of_use(agent: AgentState) -> None:
+    for family in agent.family.lineage:
+        for watcher in family.watchers:
+            watcher.use_changed(agent)
+
+
+def _tell_of_member(agent: AgentState, lineage: list[Family]) -> None:
+    for family in lineage:
+        for watcher in family.watchers:
+            watcher.member_changed(agent)
+
+
 class Ledger:
     """Each agent has at most one claim on it, held from the instant it is taken to its release.
 
@@ -61,10 +73,11 @@ class Ledger:
         self.shared_is_use = True
         self.next_id = 0
         self._observers = observers
-        self._watchers: dict[Family, list[Watcher]] = {}
+        self._watched = False
 
     def watch(self, family: Family, watcher: Watcher) -> None:
-        self._watchers.setdefault(family, []).append(watcher)
+        family.watchers.append(watcher)
+        self._watched = True
 
     def row_totals(self, rule: Rule) -> RowTotals:
         return rule.totals
@@ -98,15 +111,11 @@ class Ledger:
             observer.record_changed(record)
 
     def _tell_of_use(self, record: OpenRecord) -> None:
-        for agent in (record.source, *record.targets, *(record.newborns or ())):
-            for family in agent.family.lineage:
-                for watcher in self._watchers.get(family, ()):
-                    watcher.use_changed(agent)
-
-    def _tell_of_member(self, agent: AgentState, lineage: list[Family]) -> None:
-        for family in lineage:
-            for watcher in self._watchers.get(family, ()):
-                watcher.member_changed(agent)
+        _tell_of_use(record.source)
+        for agent in record.targets:
+            _tell_of_use(agent)
+        for agent in record.newborns or ():
+            _tell_of_use(agent)
 
     def claim(self, agent: AgentState, record: OpenRecord) -> None:
         if agent.claim is not None or not agent.alive:
@@ -156,17 +165,11 @@ class Ledger:
         """Record a start. It holds its targets too, unless they can be shared."""
         now, totals = self.clock.tick, record.rule.totals
         if target is not None:
-            for agent in target.members if record.rule.many else (target,):
-                if agent.claim is record:  # Reserved, which was no use of it.
-                    agent.since = now
-                elif record.rule.holds:
-                    self.claim(agent, record)
-                elif agent.shared_in:
-                    agent.shared_in[record] = None
-                else:
-                    agent.shared_in = {record: None}
-                    if self.shared_is_use:
-                        agent.sharing = now - busy_until(agent, now), off_until(agent, now)
+            if record.rule.many:
+                for agent in target.members:
+                    self._take(agent, record)
+            else:
+                self._take(target, record)
             record.target, record.reserved = target, None
         record.start = now
         totals.started += 1
@@ -177,10 +180,23 @@ class Ledger:
                 totals.total_wait += now - record.decided
                 totals.longest_wait = max(totals.longest_wait, now - record.decided)
                 self.tallies.waits[record.rule.name].add(float(now - record.decided))
-        if self._watchers:
+        if self._watched:
             self._tell_of_use(record)
         if self._observers:
             self.tell_of(record)
+
+    def _take(self, agent: AgentState, record: OpenRecord) -> None:
+        now = self.clock.tick
+        if agent.claim is record:  # Reserved, which was no use of it.
+            agent.since = now
+        elif record.rule.holds:
+            self.claim(agent, record)
+        elif agent.shared_in:
+            agent.shared_in[record] = None
+        else:
+            agent.shared_in = {record: None}
+            if self.shared_is_use:
+                agent.sharing = now - busy_until(agent, now), off_until(agent, now)
 
     def keep(self, ended: OpenRecord, target: AgentState) -> OpenRecord:
         """Pass the target of an interaction that has just ended to a hold of its own."""
@@ -223,7 +239,7 @@ class Ledger:
                     self.tallies.stays[rule.name].add(float(now - record.decided))
                 else:
                     self.tallies.stays[rule.name].add(float(now - request.first_decided))
-            if not rule.holds:
+            if not rule.holds and record.target is not None:
                 for target in record.targets:
                     assert target.shared_in is not None
                     del target.shared_in[record]
@@ -231,7 +247,7 @@ class Ledger:
                         _end_sharing(target, now)
         if self.history is not None:
             self.history.closed(record, self.clock.tick)
-        if self._watchers:
+        if self._watched:
             self._tell_of_use(record)
         if self._observers:
             self.tell_of(record)
@@ -249,8 +265,8 @@ class Ledger:
             self.history.born(agent, parent)
         if self.transitions is not None:
             self.transitions.note(agent.id, None, agent.family.cls)
-        if self._watchers:
-            self._tell_of_member(agent, agent.family.lineage)
+        if self._watched:
+            _tell_of_member(agent, agent.family.lineage)
         for observer in self._observers:
             observer.born(agent)
 
@@ -259,23 +275,24 @@ class Ledger:
         now = self.clock.tick
         busy, off = busy_until(agent, now), off_until(agent, now)
         self.tallies.changed_family(agent)
-        for sign, lineage in ((1, agent.family.lineage), (-1, family.lineage)):
-            for each in lineage:
-                each.totals.living_area += sign * now
-                each.totals.busy_of_removed += sign * busy
-                each.totals.off_of_removed += sign * off
+        for each in agent.family.lineage:
+            each.totals.add_leaver(now, busy, off)
+        for each in family.lineage:
+            each.totals.add_leaver(-now, -busy, -off)
         if agent.claim is None:
             agent.since = now  # So that a store, which is a family, goes first in, first out.
         if self.history is not None:
             self.history.roles.setdefault(agent.id, []).append((now, family.cls))
         if self.transitions is not None:
             self.transitions.note(agent.id, agent.family.cls, family.cls)
-        if self._watchers:
-            self._tell_of_member(agent, [*agent.family.lineage, *family.lineage])
+        if self._watched:
+            _tell_of_member(agent, [*agent.family.lineage, *family.lineage])
 
     def leave(self, agent: AgentState) -> list[OpenRecord]:
         """Record a removal. Gives every open record that the agent is part of, oldest first."""
-        involved = [*(agent.shared_in or ()), *(agent.keeping or ())]
+        involved = [] if agent.shared_in is None else [*agent.shared_in]
+        if agent.keeping is not None:
+            involved += agent.keeping
         if agent.claim is not None and agent not in (agent.claim.reserved or ()):
             involved.append(agent.claim)
             if agent.claim.rule.off_duty:
@@ -288,15 +305,13 @@ class Ledger:
         self.tallies.removed(agent.family, agent.id, self.clock.tick - agent.born)
         agent.alive, agent.died = False, self.clock.tick
         for family in agent.family.lineage:
-            family.totals.living_area += self.clock.tick
-            family.totals.busy_of_removed += agent.busy
-            family.totals.off_of_removed += agent.time_off
+            family.totals.add_leaver(self.clock.tick, agent.busy, agent.time_off)
         if self.history is not None:
             self.history.died(agent)
         if self.transitions is not None:
             self.transitions.note(agent.id, agent.family.cls, None)
-        if self._watchers:
-            self._tell_of_member(agent, agent.family.lineage)
+        if self._watched:
+            _tell_of_member(agent, agent.family.lineage)
         for observer in self._observers:
             observer.removed(agent)
-        return sorted(involved, key=BY_ID)
+        return sorted(involved, key=BY_ID) if len(involved) > 1 else involved

@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 def checked_key(value: Any, target: Any) -> Any:
     """A key's value: a number, or a tuple of them that is compared from the left."""
+    if type(value) is int or (type(value) is float and value == value):  # Speed.
+        return value
     for part in value if type(value) is tuple else (value,):
         if not (isinstance(part, Real) or hasattr(part, "dtype")) or part != part:
             raise ModelError(f"A key must be a number, but for {target!r} it is {value!r}.")
@@ -146,7 +148,7 @@ class Policies:
             return group
         if policy is NEAREST:
             return self._highest(group, [-self._distance(source, t) for _, t in group], count)
-        if not isinstance(policy, Best | Weighted):
+        if not isinstance(policy, (Best, Weighted)):
             return self._sample(group, count)
         values = [self.value(policy.key, label, source, target) for _, target in group]
         if isinstance(policy, Best):
@@ -163,8 +165,8 @@ class Policies:
 
     def _highest(self, items: list[T], values: list[Any], count: int) -> list[T]:
         edge = max(values) if count == 1 else sorted(values)[-count]
-        above = [item for item, value in zip(items, values, strict=True) if value > edge]
-        level = [item for item, value in zip(items, values, strict=True) if value == edge]
+        above = [item for place, item in enumerate(items) if values[place] > edge]
+        level = [item for place, item in enumerate(items) if values[place] == edge]
         return above + self._sample(level, count - len(above))
 
     def _weighted(self, items: list[T], weights: list[Any], count: int) -> list[T]:

@@ -3,7 +3,7 @@
 from struct import pack
 from typing import Any
 
-from sortedcontainers import SortedDict
+from evsim.engine.kernel.ordered import Ordered
 
 
 def rank_of(urgency: float, place: int) -> int:
@@ -39,18 +39,20 @@ class Queue:
     """For each of the row's target families, the waiters that could use one more, by rank."""
 
     def __init__(self, families: int) -> None:
-        self.lacking: list[Any] = [SortedDict() for _ in range(families)]
+        self.lacking = [Ordered() for _ in range(families)]
 
-    def note(self, wait: Any) -> None:
+    def note(self, wait: Any, rank: int) -> None:
         """It has joined, or its reservations have changed."""
-        rule, rank = wait.rule, wait.request.rank
-        for family, waiters in zip(rule.families, self.lacking, strict=True):
+        reserved = wait.reserved
+        for place, waiters in enumerate(self.lacking):
             # A policy that narrows may prefer the next to one that is reserved.
-            if wait.reserved and not (rule.narrows or rule.has_room(wait.reserved, family)):
-                waiters.pop(rank, None)
+            if reserved and not (
+                (rule := wait.rule).narrows or rule.has_room(reserved, rule.families[place])
+            ):
+                waiters.discard(rank)
             else:
-                waiters[rank] = wait
+                waiters.put(rank, wait)
 
-    def remove(self, wait: Any) -> None:
+    def remove(self, rank: int) -> None:
         for waiters in self.lacking:
-            waiters.pop(wait.request.rank, None)
+            waiters.discard(rank)

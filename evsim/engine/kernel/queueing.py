@@ -86,12 +86,12 @@ class Queueing:
         wait = self._next(agent, None, passed)
         while wait is not None:
             rank, next_id = wait.rank, self._ledger.next_id
-            known = len(agent.waiters or ())
+            known = len(agent.waiters) if agent.waiters else 0
             if known:
                 self._waiting.serve(agent, rank)
             if not agent.alive or agent.off is not None:
                 return
-            changed = len(agent.waiters or ()) < known
+            changed = known > 0 and len(agent.waiters or ()) < known
             if not changed:
                 self._offer_to(wait, agent, passed)
             # A start may have changed whom it fits, or have put somebody back at its old place.
@@ -126,13 +126,11 @@ class Queueing:
         for rule in agent.family.queued_for:
             if rule.queue is None or rule in passed or not self._is_open_to(rule, agent):
                 continue
-            for family, waiters in zip(rule.families, rule.queue.lacking, strict=True):
-                if waiters and family in agent.family.classes:
-                    at = 0 if after is None else waiters.bisect_right(after)
-                    if at < len(waiters):
-                        wait: OpenRecord = waiters.peekitem(at)[1]
-                        if first is None or wait.rank < first.rank:
-                            first = wait
+            for place, waiters in enumerate(rule.queue.lacking):
+                if waiters.size and rule.families[place] in agent.family.classes:
+                    wait: OpenRecord | None = waiters.after(after)
+                    if wait is not None and (first is None or wait.rank < first.rank):
+                        first = wait
         return first
 
     def _is_open_to(self, rule: Rule, agent: AgentState) -> bool:
@@ -189,11 +187,11 @@ class Queueing:
         rule = first.rule
         assert rule.queue is not None
         waiters, equals = rule.queue.lacking[0], [first]
-        for rank in waiters.irange(first.rank + 1):
-            if waiters[rank].urgency != first.urgency:
-                break
-            if self._supply.fits(waiters[rank], agent):
-                equals.append(waiters[rank])
+        wait: OpenRecord | None = waiters.after(first.rank)
+        while wait is not None and wait.urgency == first.urgency:
+            if self._supply.fits(wait, agent):
+                equals.append(wait)
+            wait = waiters.after(wait.rank)
         return self._waiting.by_triage(equals, agent)[-1]
 
     def _lingers(self, wait: OpenRecord, has: int) -> bool:
@@ -221,9 +219,10 @@ class Queueing:
                 self._waiting.reserve(wait, agent)
 
     def _keep_only(self, wait: OpenRecord, found: Found) -> None:
-        for agent in [*(wait.reserved or ())]:
-            if agent not in found:
-                self._waiting.unreserve(wait, agent)
+        if wait.reserved:
+            for agent in [*wait.reserved]:
+                if agent not in found:
+                    self._waiting.unreserve(wait, agent)
 
     def _take(self, wait: OpenRecord, way: int, found: Found) -> None:
         """Start on those targets, unless interrupting them spoils that."""

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sortedcontainers import SortedList
-
+from evsim.engine.kernel.ordered import Ordered
 from evsim.engine.kernel.state import AgentState, Family
 from evsim.engine.kernel.totals import OPEN
 from evsim.engine.population import Population
@@ -26,7 +25,9 @@ def on_duty(agent: AgentState) -> Any:
 def reserved(agent: AgentState) -> Any:
     """That of the last waiter."""
     claim = agent.claim
-    if claim is None or claim.outcome is not OPEN or agent not in (claim.reserved or ()):
+    if claim is None or not claim.reserved or claim.outcome is not OPEN:
+        return None
+    if agent not in claim.reserved:
         return None
     return -claim.rank, agent.id
 
@@ -46,34 +47,40 @@ def interruptible(agent: AgentState) -> Any:
 class Ranking:
     """It must be told when a member gains a key. One that has lost its key is found when met."""
 
-    def __init__(self, key: Key) -> None:
-        self._key_of = key
-        self._order: Any = SortedList()
-        self._entries: dict[AgentState, tuple[Any, ...]] = {}
+    def __init__(self, family: Family, key: Key) -> None:
+        self.family = family
+        self.key_of = key
+        self._order = Ordered()
+        self._keys: dict[AgentState, Any] = {}
 
     def place(self, member: AgentState) -> None:
-        key, entry = self._key_of(member), self._entries.get(member)
-        if entry is not None:
-            if entry[0] == key:
+        key, before = self.key_of(member), self._keys.get(member)
+        if before is not None:
+            if before == key:
                 return
             self.discard(member)
         if key is not None:
-            entry = self._entries[member] = (key, member)
-            self._order.add(entry)
+            self._keys[member] = key
+            self._order.put(key, member)
 
     def discard(self, member: AgentState) -> None:
-        if member in self._entries:
-            self._order.remove(self._entries.pop(member))
+        if member in self._keys:
+            self._order.discard(self._keys[member])
+            del self._keys[member]
+
+    def after(self, key: Any) -> AgentState | None:
+        """The member with the next higher key. For None, the first."""
+        member: AgentState | None = self._order.after(key)
+        while member is not None and self.key_of(member) != self._keys[member]:
+            self.place(member)
+            member = self._order.after(key)
+        return member
 
     def members(self) -> Iterator[AgentState]:
-        order, i = self._order, 0
-        while i < len(order):
-            key, member = order[i]
-            if self._key_of(member) == key:
-                yield member
-                i += 1
-            else:
-                self.place(member)
+        key = None
+        while (member := self.after(key)) is not None:
+            key = self._keys[member]
+            yield member
 
 
 class Rankings:
@@ -81,23 +88,25 @@ class Rankings:
 
     def __init__(self, population: Population) -> None:
         self._population = population
-        self.made: dict[tuple[Family, Key], Ranking] = {}
+        self.made: list[Ranking] = []
         self._by_family: dict[Family, list[Ranking]] = {}  # With those of its bases.
 
-    def members(self, family: Family, key: Key) -> Iterator[AgentState]:
-        ranking = self.made.get((family, key))
-        if ranking is None:
-            ranking = self.made[family, key] = self._population.follow(family, Ranking(key))
-            self._by_family.clear()
-        return ranking.members()
+    def of(self, family: Family, key: Key) -> Ranking:
+        for ranking in self._all_of(family):
+            if ranking.family is family and ranking.key_of is key:
+                return ranking
+        self.made.append(self._population.follow(family, Ranking(family, key)))
+        self._by_family.clear()
+        return self.made[-1]
 
     def note(self, agent: AgentState) -> None:
         """It may have gained a key."""
-        if not agent.alive:  # The source of an interaction that goes on without it.
-            return
-        family = agent.family
-        if family not in self._by_family:
-            made = self.made.items()
-            self._by_family[family] = [each for (of, _), each in made if of in family.lineage]
-        for ranking in self._by_family[family]:
-            ranking.place(agent)
+        if agent.alive:  # Or it is the source of an interaction that goes on without it.
+            for ranking in self._all_of(agent.family):
+                ranking.place(agent)
+
+    def _all_of(self, family: Family) -> list[Ranking]:
+        found = self._by_family.get(family)
+        if found is None:
+            found = self._by_family[family] = [r for r in self.made if r.family in family.lineage]
+        return found

@@ -8,7 +8,7 @@ thinning (Lewis and Shedler 1979). In steps, each slot has its chance at every s
 from collections.abc import Iterator
 from math import expm1, inf
 from numbers import Real
-from typing import Any
+from typing import Any, Final
 
 from evsim.engine.kernel.activation import RATE, Activation, Try
 from evsim.engine.kernel.calls import CONDITION, Errors, context
@@ -23,9 +23,9 @@ from evsim.engine.time.ticks import HORIZON, LAST_TIME, TICKS, nearest_tick, sho
 from evsim.model.errors import ModelError, add_context
 
 # A gap is a whole number of ticks and at least one, which would slow a faster clock noticeably.
-MOST_TRIES = TICKS / 25
-_NEVER = HORIZON + 1
-_ROUNDING = 1 + 1e-9  # So that 3 * 0.1 is not above a bound of 0.3.
+MOST_TRIES: Final = TICKS / 25
+_NEVER: Final = HORIZON + 1
+_ROUNDING: Final = 1 + 1e-9  # So that 3 * 0.1 is not above a bound of 0.3.
 
 Arrival = tuple[Rule, AgentState, AgentState | None, float]  # A tuple that came up, and its rate.
 
@@ -33,8 +33,8 @@ Arrival = tuple[Rule, AgentState, AgentState | None, float]  # A tuple that came
 class RateClock:
     """A row's next try comes when the sum of its rates has added up to `left`, from `since` on."""
 
-    def __init__(self, stream: Stream) -> None:
-        self.stream = stream
+    def __init__(self, stream: Stream | None = None) -> None:
+        self.stream = stream  # None only while a checkpoint is being read.
         self.left: float | None = None  # None until it is drawn.
         self.since = 0
         self.total = 0.0  # That sum.
@@ -125,7 +125,7 @@ class Rates:
                 clock.left, count = None, slots.count()
                 self._streams.running = clock.stream
                 # Both are always drawn, so that the row's nth try has the same numbers in any run.
-                place, chance = self._random.random(), self._random.random()
+                place, chance = self._streams.draw(), self._streams.draw()
                 found = self._tuple_at(rule, bound, slots, int(count * place)) if count else None
                 if found and (found[3] == bound or chance * bound < found[3]):
                     self._kernel.come_up(*found)

@@ -144,7 +144,8 @@ class Selection:
             raise
         way, found = enough_of(rule, ways, kept)
         # With too few targets even counting the busy ones, those are not to blame.
-        dropped = [*ways.values()].count(DROPPED) if len(targets) >= rule.least else 0
+        enough = len(targets) >= rule.least
+        dropped = len([way for way in ways.values() if way == DROPPED]) if enough else 0
         _count(rule, bool(found), dropped)
         if notes is not None:
             for target in set(usable).difference(kept):

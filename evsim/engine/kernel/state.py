@@ -17,7 +17,7 @@ from evsim.engine.fields import Fields
 from evsim.engine.kernel.matching import match
 from evsim.engine.kernel.queue import Queue, Request
 from evsim.engine.kernel.totals import OPEN, FamilyTotals, RowTotals
-from evsim.engine.layers import Index, RowHooks, family_hooks, method_of, row_hooks
+from evsim.engine.layers import Index, RowHooks, Watcher, family_hooks, row_hooks
 from evsim.engine.randomness.keys import label_of
 from evsim.model.agent import Agent
 from evsim.model.errors import cannot_copy
@@ -28,10 +28,11 @@ from evsim.model.interaction import (
     Interaction,
     is_instant,
     occupancy_of,
+    own_method,
 )
 from evsim.model.policy import AllBest, Filtered, bounds
 from evsim.model.row import QUEUE, WAIT, Row
-from evsim.space.grid import BY_ID, SpatialIndex
+from evsim.space.grid import BY_ID, Located, SpatialIndex
 
 # How a target can be had, best first. The last two mean that it cannot.
 FREE: Final = 0
@@ -88,20 +89,24 @@ class Rule:
         self.most: int = maxsize if most is None else most
         self.duration: Any = 0 if self.instant else interaction.duration
         self.fixed_duration: int | None = None  # In ticks, if it is a number.
-        self.motive = method_of(interaction, "trigger")  # To be asked with no target.
+        self.motive = self._method("trigger")  # To be asked with no target.
         self.trigger = self._condition("trigger")
         self.prerequisite = self._condition("prerequisite")
-        self.begin = method_of(interaction, "begin")
-        self.effect = method_of(interaction, "effect")
-        self.abandon = method_of(interaction, "abandon")
+        tested = self.prerequisite is not None or row.within is not None
+        self._tests_targets: bool = tested or self.narrows
+        # Whether it wants one target, and the first in a queue's order will do.
+        self.takes_first: bool = not (tested or self.many or row.choose is not None)
+        self.begin = self._method("begin")
+        self.effect = self._method("effect")
+        self.abandon = self._method("abandon")
         self.ended = self.hooks.ended
-        self.labels: dict[str, int] = {what: label_of("call", self.name, what) for what in CALLS}
+        self.labels: dict[str, Any] = {what: label_of("call", self.name, what) for what in CALLS}
         if self.ended is not None:
             self.labels["ended"] = label_of("call", self.name, "ended")
         if self.hooks.wraps is not None:  # It counts only the calls that it passes on.
             self.labels["trigger"] = label_of("wrapper")
-        self.trigger_label: int = self.labels["trigger"]  # Speed: these two are read the most.
-        self.prerequisite_label: int = self.labels["prerequisite"]
+        self.trigger_label: Any = self.labels["trigger"]  # Speed: these two are read the most.
+        self.prerequisite_label: Any = self.labels["prerequisite"]
         # The families that were given the row (True) or lost it, the latest last.
         self.scopes: dict[type[Agent], bool] = {}
         # The same for its targets. Empty while every member of the target family can undergo it.
@@ -114,8 +119,7 @@ class Rule:
     @property
     def selective(self) -> bool:
         """Whether some members of the target families may not fit a source."""
-        tested = self.prerequisite is not None or self.row.within is not None
-        return tested or self.narrows or bool(self.target_scopes)
+        return self._tests_targets or bool(self.target_scopes)
 
     def takes(self, classes: set[type]) -> bool:
         """Whether an agent of those classes is in one of the target families."""
@@ -145,8 +149,12 @@ class Rule:
     def can_target_family(self, classes: Container[type]) -> bool:
         return _latest(self.target_scopes, classes, True)
 
+    def _method(self, name: str) -> Callable[..., Any] | None:
+        """Speed: `method_of` would make the hooks again."""
+        return self.hooks.methods.get(name, own_method(self.interaction, name))
+
     def _condition(self, name: str) -> Callable[..., Any] | None:
-        test = method_of(self.interaction, name)
+        test = self._method(name)
         return partial(_one_by_one, test) if test is not None and self.many else test
 
 
@@ -175,6 +183,7 @@ class Family:
         self.grids: list[SpatialIndex[AgentState]] = []  # Over this family.
         self.indexes: list[Index] = []  # All that a member is in, its bases' included.
         self.totals = FamilyTotals()
+        self.watchers: list[Watcher] = []  # Its own, without its bases'.
 
     def add_target_of(self, rule: Rule) -> None:
         """Note a rule, if its members can undergo it."""
@@ -193,11 +202,11 @@ class Family:
         return self.members
 
 
-class AgentState:
+class AgentState(Located):
     """All that the kernel knows of one agent."""
 
     __slots__ = (  # noqa: RUF023
-        "agent", "family", "id", "alive", "x", "y", "moving",
+        "agent", "family", "alive", "moving",
         "levels", "own_rules", "own_rules_as_target",
         "claim", "since", "busy", "born", "died", "shared_in", "keeping", "off", "time_off",
         "sharing",
@@ -210,10 +219,8 @@ class AgentState:
     ) -> None:
         self.agent = agent
         self.family = family
-        self.id = id
+        self.id, self.x, self.y = id, x, y  # Speed: Located's own, without its call.
         self.alive = True
-        self.x = x
-        self.y = y
         self.moving = False
         # The matrix's. Its levels are its family's very list, unless it has rules of its own.
         self.levels: list[list[Rule]] = []
@@ -234,7 +241,7 @@ class AgentState:
         self.time_off = 0  # In spells that are over.
         # Of its random streams. By label: its calls, or the draws from a continuing stream.
         self.key = key
-        self.counts: dict[int, int] = {}
+        self.counts: dict[Any, int] = {}
         self.decisions = 0
         # Activation's.
         self.next_decision: object = None  # Its event.
@@ -251,6 +258,11 @@ class AgentState:
 
     def __reduce__(self) -> NoReturn:
         raise cannot_copy(f"An agent ({self.family.cls.__name__} {self.id})")
+
+    def next_call(self, label: Any) -> Any:
+        """Count a call, and give what stands for its stream. Speed: `streams.next_call`, typed."""
+        number = self.counts[label] = self.counts.get(label, 0) + 1
+        return self, label, number
 
     def has_expired(self, rule: Rule, now: int) -> bool:
         """Whether its patience for that row has run out at this instant."""
@@ -356,6 +368,8 @@ class OpenRecord:
 
 class Plan:
     """What a decision for a QUEUE row has in place of a target."""
+
+    __slots__ = ("found", "request")
 
     def __init__(self, request: Request, found: dict[AgentState, None]) -> None:
         self.request = request

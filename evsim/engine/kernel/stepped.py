@@ -47,6 +47,9 @@ class SteppedActivation(Activation):
         clock, processes = self._clock, self._clock.queue
         take: Callable[[Event], None] = self._handle if self.rounds is None else self._open_round
         while not self._errors.paused:
+            self._until_signals -= 1
+            if self._until_signals < 0:
+                self._let_python_run()
             agenda, now = self._agenda, clock.tick
             if agenda and agenda[0][1] == END:
                 take(heappop(agenda))
@@ -102,7 +105,7 @@ class SteppedActivation(Activation):
         step = event[0]
         if step == self._clock.tick:
             heappush(self._agenda, event)
-        elif later := self._calendar.get(step):
+        elif (later := self._calendar.get(step)) is not None:
             later.append(event)
         else:
             self._calendar[step] = [event]

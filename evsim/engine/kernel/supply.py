@@ -72,6 +72,14 @@ class Supply:
         """
         rule = wait.rule
         keys = _HELD if rule.holds else _SHARED
+        if rule.takes_first and not rule.target_scopes:  # Speed: most rows need no search.
+            family = self._matrix.family(rule.target)
+            first = self._rankings.of(family, keys[0]).after(None)
+            if first is not None and first is not wait.source:
+                return FREE, {first: None}
+            may_take = rule.row.preempts or self._rankings.of(family, keys[-1]).after(None)
+            if first is None and not may_take:
+                return WAITING, {}
         found = self._gather(wait, keys, self._kept(wait, keys))
         if len(found) >= rule.least:
             return FREE, found
@@ -175,7 +183,7 @@ class Supply:
         rule, source = wait.rule, wait.source
         members: Iterable[AgentState]
         if rule.row.within is None:
-            members = self._rankings.members(self._matrix.family(family), key)
+            members = self._rankings.of(self._matrix.family(family), key).members()
         else:
             members = sorted(filter(key, self._in_reach(wait, family)), key=key)
         if key is rankings.reserved:

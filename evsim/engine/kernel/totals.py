@@ -54,3 +54,8 @@ class FamilyTotals:
         self.living_area = 0
         self.busy_of_removed = 0
         self.off_of_removed = 0
+
+    def add_leaver(self, now: int, busy: int, off: int) -> None:
+        self.living_area += now
+        self.busy_of_removed += busy
+        self.off_of_removed += off

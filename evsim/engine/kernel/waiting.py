@@ -73,7 +73,7 @@ class Waiting:
         if rule.many:
             wait.reserved = {}
         if rule.queue is not None:
-            rule.queue.note(wait)
+            rule.queue.note(wait, wait.rank)
         self._review_reservers(wait.source)
         for candidate in candidates:
             if candidate.claim is not None:
@@ -136,13 +136,14 @@ class Waiting:
             if source.alive and source.levels:
                 self._activation.ask(source)
         if wait.rule.queue is not None:
-            wait.rule.queue.remove(wait)
+            wait.rule.queue.remove(wait.rank)
         self._review_reservers(source)
         if wait.rule.interruptible and _is_open_to_preemptors(source):
             self._activation.offer(source)  # They could not take it while it waited.
-        for candidate in wait.candidates or ():
-            assert candidate.waiters is not None
-            del candidate.waiters[wait]
+        if wait.candidates:
+            for candidate in wait.candidates:
+                assert candidate.waiters is not None
+                del candidate.waiters[wait]
         del wait.rule.waiters[wait]
         wait.rule.totals.waiting_area += self._clock.tick
         self._ledger.tallies.queues[wait.rule.name].change(-1, self._clock.tick)
@@ -169,6 +170,8 @@ class Waiting:
 
     def serve(self, agent: AgentState, before: int | None) -> None:
         """Give the agent, if it is free, to its oldest waiter that can use it, up to a rank."""
+        if not agent.waiters:
+            return
         ranked: dict[Rule, list[OpenRecord]] = {}
         self._share(agent)
         while agent.waiters and agent.claim is None:
@@ -216,7 +219,7 @@ class Waiting:
         wait.reserved[agent] = None
         self._rankings.note(agent)
         if wait.rule.queue is not None:
-            wait.rule.queue.note(wait)
+            wait.rule.queue.note(wait, wait.rank)
         if agent.next_decision is not None:
             self._activation.cancel_decision(agent)
         self._ledger.tell_of(wait)
@@ -227,7 +230,7 @@ class Waiting:
         if agent.alive:
             self._lifecycle.free(agent)
         if wait.rule.queue is not None and wait.candidates is not None:
-            wait.rule.queue.note(wait)
+            wait.rule.queue.note(wait, wait.rank)
             self.review_soon(wait)
         self._ledger.tell_of(wait)
 

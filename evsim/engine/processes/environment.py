@@ -1,6 +1,5 @@
 """`world.env`: a SimPy environment whose time and queue are the clock's."""
 
-from collections.abc import Callable
 from math import inf
 from numbers import Integral, Real
 from typing import Any, NoReturn
@@ -8,13 +7,12 @@ from typing import Any, NoReturn
 import simpy
 from simpy.events import NORMAL, EventPriority, Initialize
 
-from evsim.engine.processes.timers import Timer, function_name
+from evsim.engine.processes.timers import function_name
 from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.streams import Stream, Streams
-from evsim.engine.time.clock import DEEP, FIRST_PROCESS, LAST_PROCESS, Clock
-from evsim.engine.time.step_time import Firing, step_time
-from evsim.engine.time.ticks import HORIZON, show, to_time
-from evsim.model.errors import ModelError, add_context
+from evsim.engine.time.clock import FIRST_PROCESS, LAST_PROCESS, Clock
+from evsim.engine.time.ticks import HORIZON, to_time
+from evsim.model.errors import ModelError
 
 
 class Environment(simpy.Environment):
@@ -84,23 +82,3 @@ class Environment(simpy.Environment):
 
     def run(self, until: object = None) -> NoReturn:
         raise ModelError("The simulation drives world.env: call Simulation.run(until) instead.")
-
-
-def run_process(env: Environment, fail: Callable[[BaseException], None]) -> None:
-    """Let SimPy carry out the event at the head of the queue, and put aside its error."""
-    clock, firing = env._evsim, None
-    tick, _, _, event = clock.queue[0]
-    name = repr(event) if isinstance(event, Timer) else "a SimPy process"
-    clock.depth = event._evsim_depth
-    if clock.depth > DEEP and (stuck := clock.count_deep(name)):
-        fail(stuck)
-    if tick != clock.tick:
-        clock.late, clock.late_event = step_time(to_time(clock.tick), firing := Firing(), 1), event
-    try:
-        simpy.Environment.step(env)
-    except BaseException as error:
-        env._active_proc = None  # SimPy leaves it set after an invalid yield.
-        fail(add_context(error, f"in {name} at time {show(clock.tick)}"))
-    clock.process_tick, clock.late, clock.late_event = clock.tick, None, None
-    if firing is not None:
-        firing.over = True

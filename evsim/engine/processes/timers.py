@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from inspect import CO_VARARGS, isgenerator
-from types import FunctionType
+from inspect import CO_VARARGS
+from types import FunctionType, GeneratorType
 from typing import Any, Protocol
 
 from evsim.engine.randomness.keys import label_of
@@ -43,18 +43,14 @@ def function_name(function: object) -> str:
 
 
 class Timer:
-    """A call that is due later. It sits in SimPy's queue as an event of its own kind."""
-
-    # What SimPy reads of every event that it processes.
-    _ok = True
-    callbacks: tuple[Callable[["Timer"], None], ...]
+    """A call that is due later. It is in SimPy's queue, and has `callbacks` until it is over."""
 
     def __init__(
         self,
         kernel: TimerKernel,
         period: int | None,
-        function: Callable[..., object],
-        arguments: tuple[Any, ...],
+        function: Any,
+        arguments: Any,
     ) -> None:
         if not callable(function):
             raise ModelError(
@@ -75,7 +71,8 @@ class Timer:
         self._period = period
         self.function = function
         self.arguments = arguments
-        self.callbacks = ()
+        self.callbacks: Any = ()
+        self._evsim_depth = 0
         self.stream: Stream | None = None  # evsim's own timers need none.
 
     def cancel(self) -> None:
@@ -122,9 +119,13 @@ class Timer:
         if self._period is not None:
             self._set(self._kernel.clock.process_tick + self._period)
         streams = self._kernel.streams
-        if isgenerator(
-            streams.using(self.stream or streams.running, self.function, *self.arguments)
-        ):
+        outer = streams.running
+        streams.running = self.stream or outer
+        try:
+            result = self.function(*self.arguments)
+        finally:
+            streams.running = outer
+        if type(result) is GeneratorType:
             raise ModelError(
                 "A timer cannot run a generator. Start it with world.env.process(...)."
             )

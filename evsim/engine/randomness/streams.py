@@ -7,10 +7,10 @@ one name take turns, and never get the same numbers.
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from evsim.engine.randomness.keys import CALL, GOLDEN, MASK, MIX_1, MIX_2, OTHER, label_of, word
+from evsim.engine.randomness.keys import CALL, GOLDEN, OTHER, label_of, uniform, word
+from evsim.native import i64
 
 T = TypeVar("T")
-_new = object.__new__
 
 
 class Stream:
@@ -35,50 +35,41 @@ class Streams:
         self.running: Any = self.setup
 
     def draw(self) -> float:
-        """Speed: this is `uniform` written out, as each operation on 64 bits is dear."""
         stream = self.running
-        if type(stream) is not tuple:
-            n = stream.drawn = stream.drawn + 1
-            z = stream.key + n * GOLDEN
-        else:
+        if not isinstance(stream, Stream):
             agent, label, call = stream
-            if call:
-                stream = self.running = _new(Stream)
-                z = stream.key = agent.key + label + call * CALL
-                stream.drawn, stream.made = 1, None
-                z += GOLDEN
-            else:
-                n = agent.counts[label] = agent.counts.get(label, 0) + 1
-                z = agent.key + label + n * GOLDEN
-        z &= MASK
-        z = (z ^ z >> 30) * MIX_1 & MASK
-        z = (z ^ z >> 27) * MIX_2 & MASK
-        number: float = ((z ^ z >> 31) >> 11) * 2.0**-53
-        return number
+            if not call:
+                return uniform(_key_of(agent, label, 0), _count(agent.counts, label, 1) + 1)
+            stream = self.running = Stream(_key_of(agent, label, call))
+        own: Stream = stream
+        own.drawn += 1
+        return uniform(own.key, own.drawn)
 
     def new_key(self, label: int) -> int:
         """For an agent, a timer or a process that the running stream makes."""
         return word(self.new_keys(label, 1), 1)
 
-    def new_keys(self, label: int, count: int) -> int:
+    def new_keys(self, label: int, count: int) -> i64:
         """The same for several, which get the words of this key from 1 on."""
         stream = self.running
-        if type(stream) is tuple:
+        if not isinstance(stream, Stream):
             agent, own, call = stream
             if not call:
-                before = agent.counts.get(own ^ label, 0)
-                agent.counts[own ^ label] = before + count
-                return int(agent.key + own + label + before * GOLDEN) & MASK
-            stream = self.running = Stream(agent.key + own + call * CALL)
-        made = stream.made = stream.made or {}
-        before = made.get(label, 0)
-        made[label] = before + count
-        return int(stream.key + label + before * GOLDEN) & MASK
+                before: i64 = _count(agent.counts, own ^ label, count)
+                return _key_of(agent, own, 0) + label + before * GOLDEN
+            stream = self.running = Stream(_key_of(agent, own, call))
+        maker: Stream = stream
+        if maker.made is None:
+            maker.made = {}
+        key: i64 = maker.key
+        before = _count(maker.made, label, count)
+        return key + label + before * GOLDEN
 
     def of(self, label: int) -> Stream:
         """The run's one stream with this label."""
         if label not in self.named:
-            self.named[label] = Stream(word(self.setup.key + label, 1))
+            key: i64 = self.setup.key
+            self.named[label] = Stream(word(key + label, 1))
         return self.named[label]
 
     def start_run(self) -> None:
@@ -88,11 +79,15 @@ class Streams:
     def stop_run(self) -> None:
         self.running = self.setup
 
-    def call(self, agent: Any, label: int, function: Callable[..., T], *arguments: Any) -> T:
+    def call(self, agent: Any, label: Any, function: Callable[..., T], *arguments: Any) -> T:
         """Make the agent's next call with this label."""
-        return self.using(next_call(agent, label), function, *arguments)
+        outer, self.running = self.running, next_call(agent, label)
+        try:
+            return function(*arguments)
+        finally:
+            self.running = outer
 
-    def resume(self, agent: Any, label: int, function: Callable[..., T], *arguments: Any) -> T:
+    def resume(self, agent: Any, label: Any, function: Callable[..., T], *arguments: Any) -> T:
         """Call it with the agent's continuing stream of this label."""
         return self.using((agent, label, 0), function, *arguments)
 
@@ -104,6 +99,20 @@ class Streams:
             self.running = outer
 
 
-def next_call(agent: Any, label: int) -> tuple[Any, int, int]:
-    number = agent.counts[label] = agent.counts.get(label, 0) + 1
+def next_call(agent: Any, label: Any) -> Any:
+    """Speed: mypyc would make a new object of a label or a tuple with a type at each use."""
+    counts = agent.counts
+    number = counts[label] = counts.get(label, 0) + 1
     return agent, label, number
+
+
+def _count(counts: Any, label: Any, more: int) -> int:
+    """Add to a count, and give what it was."""
+    before: int = counts.get(label, 0)
+    counts[label] = before + more
+    return before
+
+
+def _key_of(agent: Any, label: i64, call: i64) -> i64:
+    key: i64 = agent.key
+    return key + label + call * CALL

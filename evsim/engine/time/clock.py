@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from evsim.engine.layers import Motion, Observer
 from evsim.engine.time.step_time import share_of_now
-from evsim.engine.time.ticks import HORIZON, beyond_horizon, show, to_ticks, to_time
+from evsim.engine.time.ticks import HORIZON, TICKS_AS_FLOAT, beyond_horizon, show, to_ticks, to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
@@ -14,7 +14,9 @@ from evsim.model.errors import ModelError
 # makes an instant wide; only a loop makes it both deep and long.
 DEEP: Final = 20
 MOST_DEEP_EVENTS = 250_000
-FIRST_PROCESS, LAST_PROCESS = -1, 1  # The phases of an instant that belong to world processes.
+# The phases of an instant that belong to world processes.
+FIRST_PROCESS: Final = -1
+LAST_PROCESS: Final = 1
 
 
 def cannot_change(who: str, action: str) -> ModelError:
@@ -52,6 +54,11 @@ class Clock:
         self._step = step
         self._deep_events = 0
         self._suspects: dict[str, None] = {}
+
+    @property
+    def now(self) -> Any:
+        """What `world.now` gives."""
+        return self.late or float(self.tick) / TICKS_AS_FLOAT
 
     def post(self, event: Any, tick: int, priority: int = LAST_PROCESS) -> None:
         """Queue a world process's event."""

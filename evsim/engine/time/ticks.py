@@ -1,35 +1,36 @@
 """Time as whole ticks, so that sums of durations are exact and ties are real."""
 
 from math import floor
-from typing import Any
+from typing import Any, Final
 
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
 # 2520 is divisible by 1 to 10, so thirds and sevenths are whole, as are millionths.
-TICKS = 2520 * 10**6
-LAST_TIME = 3.6e9
-HORIZON = int(LAST_TIME) * TICKS  # Just under 2**63.
-TICKS_AS_FLOAT = float(TICKS)
+TICKS: Final = 2520 * 10**6
+LAST_TIME: Final = 3.6e9
+HORIZON: Final = int(LAST_TIME) * TICKS  # Just under 2**63.
+TICKS_AS_FLOAT: Final = float(TICKS)
 
 
 def to_time(ticks: int) -> float:
-    return ticks / TICKS_AS_FLOAT
+    return float(ticks) / TICKS_AS_FLOAT
 
 
 def nearest_tick(time: float) -> int:
     # The whole part goes apart: its product may be too large for a float to hold exactly.
     whole = floor(time)
-    return whole * TICKS + floor((time - whole) * TICKS_AS_FLOAT + 0.5)
+    return whole * TICKS + floor((time - float(whole)) * TICKS_AS_FLOAT + 0.5)
 
 
 def to_ticks(span: Any, what: str) -> int:
     """A length of time in ticks. One above zero is at least a tick."""
-    if type(span) is not float or not 0.0 <= span <= LAST_TIME:
-        span = checks.non_negative(span, what)
-        if span > LAST_TIME:
-            raise beyond_horizon(what, span)
-    return nearest_tick(span) or int(span > 0)
+    time: float = span if type(span) is float else -1.0
+    if not 0.0 <= time <= LAST_TIME:
+        time = checks.non_negative(span, what)
+        if time > LAST_TIME:
+            raise beyond_horizon(what, time)
+    return nearest_tick(time) or (1 if time > 0 else 0)
 
 
 def period_ticks(period: Any, what: str) -> int:

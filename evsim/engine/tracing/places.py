@@ -55,7 +55,7 @@ def _before(matrix: Matrix, family: type, rank: int) -> int:
         if not (shared and rule.waiters):
             continue
         if rule.queue is not None:
-            total += max(rule.queue.lacking[i].bisect_left(rank) for i in shared)
+            total += max(rule.queue.lacking[i].count_before(rank) for i in shared)
         elif rank > 0:  # Such a row's waiters are in order. A newcomer need not pass over them.
             later = takewhile(lambda wait: wait.rank >= rank, reversed(rule.waiters))
             total += len(rule.waiters) - sum(1 for _ in later)

@@ -8,7 +8,7 @@ from evsim.engine.population import Population
 from evsim.minds.contexts.agents import Actor, Context, ask_again
 from evsim.minds.contexts.forces import Forces
 from evsim.model.errors import ModelError
-from evsim.space.grid import BY_ID, Grid
+from evsim.space.grid import BY_ID, Grid, Located
 
 
 class Zones:
@@ -16,26 +16,32 @@ class Zones:
 
     def __init__(self, population: Population) -> None:
         self._population = population
-        self._grids: dict[float, Grid[Any]] = {}
-        self._reaches: dict[Context, float] = {}
+        self._grids: dict[float, Grid[Located]] = {}
+        self._places: dict[Context, tuple[float, Located]] = {}  # With the reach of its grid.
+        self._zones: dict[int, Any] = {}  # By id.
 
     def place(self, zone: Any) -> None:
+        self.discard(zone)
         reach = ldexp(1.0, min(frexp(zone.radius)[1], 1023))
-        if self._reaches.get(zone, reach) != reach:
-            self.discard(zone)
         if reach not in self._grids:
             self._grids[reach] = Grid(self._population.space, reach, ())
-        self._grids[reach].place(zone)
-        self._reaches[zone] = reach
+        centre = Located(zone.id, zone.x, zone.y)
+        self._grids[reach].place(centre)
+        self._places[zone], self._zones[zone.id] = (reach, centre), zone
 
     def discard(self, zone: Any) -> None:
-        if zone in self._reaches:
-            self._grids[self._reaches.pop(zone)].discard(zone)
+        if zone in self._places:
+            reach, centre = self._places.pop(zone)
+            self._grids[reach].discard(centre)
+            del self._zones[centre.id]
 
     def over(self, agent: Any) -> list[Context]:
         """The zones that cover the agent's place, in id order."""
-        near = [zone for reach, grid in self._grids.items() for zone in grid.within(reach)(agent)]
-        found = [z for z in near if self._population.space.distance(z, agent) <= z.radius]
+        grids, population = self._grids.items(), self._population
+        near = [self._zones[c.id] for reach, grid in grids for c in grid.within(reach)(agent)]
+        found = [
+            z for z in near if z is not agent and population.space.distance(z, agent) <= z.radius
+        ]
         return sorted(found, key=BY_ID)
 
 

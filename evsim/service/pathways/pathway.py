@@ -6,9 +6,10 @@ from evsim.model.agent import Agent, check_family
 from evsim.model.errors import ModelError
 from evsim.model.provided import Provided
 from evsim.model.row import QUEUE, Row
-from evsim.service.pathways.following import Route, Take, step_name
+from evsim.service.pathways.following import Route, Take
 from evsim.service.pathways.parts import Parts, Step, listed
 from evsim.service.pathways.places import places_of
+from evsim.service.pathways.walking import step_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

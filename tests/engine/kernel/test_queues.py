@@ -22,7 +22,7 @@ from evsim import (
     load_checkpoint,
     save_checkpoint,
 )
-from tests.tiny import ENGINES, HOLDING, A, B, C, act, later, on_first, simulate
+from tests.tiny import ENGINES, HOLDING, A, B, C, act, later, needs_source, on_first, simulate
 
 
 class Urgent(Agent):
@@ -386,6 +386,7 @@ def test_any_other_error_of_a_trigger_stays_as_it_is():
         simulate([queue(A, serve(trigger=lambda s, t, w: s.bed), B)], A, B).run(1)
 
 
+@needs_source
 def test_the_work_of_a_service_does_not_grow_with_the_queue(monkeypatch):
     from sortedcontainers import SortedDict, SortedList
 

@@ -1,0 +1,173 @@
+"""What the methods of `World` do, for either kernel.
+
+They are apart so that mypyc can compile them, while `World` keeps its signatures and takes any
+attribute. What a modeller passes is typed Any, or mypyc's own check would come before ours.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from math import cos, inf, sin
+from typing import Any, Final, TypeVar
+
+from evsim.engine.interface import AnyKernel
+from evsim.engine.kernel.state import AgentState, Family
+from evsim.engine.population import Population
+from evsim.engine.time.step_time import plain
+from evsim.model import checks
+from evsim.model.agent import Agent
+from evsim.model.errors import ModelError, brief
+from evsim.model.reach import Moore, Reach, VonNeumann, check_reach
+
+T = TypeVar("T")
+_ALWAYS_VALID: Final = {Reach, Moore, VonNeumann}  # Speed: the commonest reaches need no check.
+
+
+def spawn(kernel: AnyKernel, family: Any, at: Any, fields: dict[str, Any]) -> Any:
+    kernel.clock.check_writable("spawn an agent")
+    matrix, population = kernel.matrix, kernel.population
+    kind = matrix.family(family)
+    if (motion := population.motion) is None:
+        x, y = point_of(kernel, at, matrix.model.space)
+        agent = kernel.spawn(kind, x, y, kind.fields.values(fields))
+    else:
+        x, y = point_of(kernel, motion.flatten(kind.cls, at, fields), None)
+        values = kind.fields.values(fields)
+        agent = kernel.spawn(kind, *motion.admit(kind.cls, x, y, values), values)
+    if population.tracker is not None:
+        population.tracker.changed(agent)
+    return agent
+
+
+def remove(kernel: AnyKernel, a: Any) -> None:
+    if kernel.clock.open_round is not None:
+        kernel.clock.check_writable("remove an agent")
+        if kernel.matrix.state_of(a).alive:
+            kernel.clock.open_round.draft.remove(a)
+        return
+    try:
+        act(kernel, kernel.remove, a, "remove an agent")
+    finally:  # Its `abandon` may have failed.
+        if kernel.population.tracker is not None and isinstance(a, Agent) and not a.alive:
+            kernel.population.tracker.changed(a)
+
+
+def become(kernel: AnyKernel, a: Any, family: Any, fields: dict[str, Any]) -> None:
+    kernel.clock.check_writable("change an agent's family")
+    state, kind = kernel.matrix.state_of(a), kernel.matrix.family(family)
+    if state.alive and kernel.clock.open_round is not None:
+        kernel.clock.open_round.draft.become(a, kind, fields)
+    elif state.alive:
+        change(kernel, kernel.changes.become, state, kind, fields)
+        if kernel.population.tracker is not None:
+            kernel.population.tracker.changed(a)
+
+
+def near(kernel: AnyKernel, a: Any, family: Family, within: Any) -> list[Any]:
+    if type(within) not in _ALWAYS_VALID and not (type(within) is float and 0 <= within < inf):
+        within = check_reach(within, "within")
+    search = kernel.population.search(family, within, varying=True)
+    return [other.agent for other in search(kernel.matrix.state_of(a))]
+
+
+def distance(kernel: AnyKernel, a: Any, b: Any) -> Any:
+    matrix, population = kernel.matrix, kernel.population
+    if isinstance(population, Population):
+        return population.distance(matrix.state_of(a), matrix.state_of(b))
+    return population.space.distance(matrix.state_of(a).point(), matrix.state_of(b).point())
+
+
+def move(kernel: AnyKernel, a: Any, x: Any, y: Any) -> None:
+    kernel.clock.check_writable("move an agent")
+    state = kernel.matrix.state_of(a)
+    if kernel.clock.open_round is None:
+        kernel.population.move(state, x, y)
+    else:
+        kernel.clock.open_round.draft.move(a, x, y)
+
+
+def forward(kernel: AnyKernel, a: Any, d: Any) -> None:
+    clock = kernel.clock
+    if clock.reading is not None:  # Speed: the commonest action spares itself a call.
+        clock.check_writable("move an agent")
+    state, heading = kernel.matrix.state_of(a), a.heading
+    population, are_plain = kernel.population, type(d) is float and type(heading) is float
+    if are_plain and isinstance(population, Population) and clock.open_round is None:
+        own: AgentState = state
+        if not own.moving:
+            population.forward(own, d, heading)
+            return
+    here = a if state.moving else state
+    x, y = here.x + d * cos(heading), here.y + d * sin(heading)
+    if kernel.clock.open_round is None:
+        kernel.population.move(state, x, y)
+    else:
+        kernel.clock.open_round.draft.move(a, x, y)
+
+
+def act(kernel: AnyKernel, action: Callable[[Any], None], a: Any, what: str) -> None:
+    kernel.clock.check_writable(what)
+    state = kernel.matrix.state_of(a)
+    if state.alive and kernel.clock.open_round is not None:
+        change(kernel, kernel.clock.open_round.claim, action, state)
+    elif state.alive:
+        change(kernel, action, state)
+
+
+def change_duty(
+    kernel: AnyKernel, action: Callable[..., None], a: Any, reason: Any, interrupt: Any = False
+) -> None:
+    if not (isinstance(reason, str) and reason):
+        raise ModelError(f"The reason for being off duty must be text, not {brief(reason)}.")
+    act(kernel, partial(_with_reason, action, str.__str__(reason)), a, "change an agent's duty")
+    if kernel.population.tracker is not None:
+        kernel.population.tracker.duty_changed(a, interrupt)
+
+
+def _with_reason(action: Callable[..., None], reason: str, state: Any) -> None:
+    action(state, reason)
+
+
+def check_matrix_can_change(kernel: AnyKernel, method: str) -> None:
+    kernel.clock.check_writable("change the matrix")
+    if kernel.clock.open_round is not None:
+        raise ModelError(
+            f"A synchronous round cannot hold back world.{method}. Test a field in the row's "
+            "trigger, or change the matrix once the round is over, with world.after(0, ...)."
+        )
+
+
+def change(kernel: AnyKernel, action: Callable[..., T], *arguments: Any) -> T:
+    earlier = kernel.errors.first
+    result = action(*arguments)
+    if earlier is None:  # An error in an `abandon` that this set off.
+        kernel.errors.raise_first()
+    return result
+
+
+def one_side(who: Any, target: Any) -> Any:
+    if who is not None and target is not None:
+        raise ModelError(
+            "A row is changed for who or for target, not both. To keep one source from one "
+            "target, test the pair in the trigger."
+        )
+    return target if who is None else who
+
+
+def as_given(kernel: AnyKernel, time: Any) -> Any:
+    """An `abandon` that a late process sets off has plain numbers, as compiled code does."""
+    return time if kernel.calls.current is None else plain(time)
+
+
+def point_of(kernel: AnyKernel, at: Any, space: Any) -> tuple[float, float]:
+    """Within the space, if one is given."""
+    if at is None:
+        return 0.0, 0.0
+    if isinstance(at, Agent):
+        point = kernel.matrix.state_of(at).point()
+        return point.x, point.y
+    try:
+        x, y = at
+    except (TypeError, ValueError):
+        raise ModelError(f"at must be a point (x, y) or an agent, not {at!r}.") from None
+    x, y = checks.number(x, "The x of at"), checks.number(y, "The y of at")
+    return (x, y) if space is None else space.place(x, y)

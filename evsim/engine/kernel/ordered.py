@@ -1,0 +1,96 @@
+"""Values in the order of their keys."""
+
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+from typing import Any, Final
+
+_LONGEST: Final = 512
+
+
+class Ordered:
+    """Sorted lists of limited length, so that a change moves only a few items.
+
+    Speed: sortedcontainers is built the same way, but mypyc cannot compile calls into it, and they
+    took a third of the time of a service.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._keys: list[list[Any]] = [[]]
+        self._values: list[list[Any]] = [[]]
+        self._starts: list[Any] = []  # From the second list on, a key that none of its is below.
+        self._sums: list[int] = []  # A Fenwick tree of the lists' lengths, once `at` needs it.
+
+    def put(self, key: Any, value: Any) -> None:
+        part = self._part(key)
+        keys, values = self._keys[part], self._values[part]
+        if not keys or key > keys[-1]:
+            keys.append(key)
+            values.append(value)
+        elif keys[at := bisect_left(keys, key)] == key:
+            values[at] = value
+            return
+        else:
+            keys.insert(at, key)
+            values.insert(at, value)
+        self._count(part, 1)
+        if len(keys) > _LONGEST:
+            self._sums = []
+            half = len(keys) // 2
+            self._starts.insert(part, keys[half])
+            self._keys[part : part + 1] = keys[:half], keys[half:]
+            self._values[part : part + 1] = values[:half], values[half:]
+
+    def discard(self, key: Any) -> None:
+        part = self._part(key)
+        keys = self._keys[part]
+        at = 0 if not keys or keys[0] == key else bisect_left(keys, key)
+        if at < len(keys) and keys[at] == key:
+            del keys[at], self._values[part][at]
+            self._count(part, -1)
+            if not keys and self._starts:
+                self._sums = []
+                del self._keys[part], self._values[part], self._starts[max(part - 1, 0)]
+
+    def after(self, key: Any) -> Any:
+        """The value with the next higher key, or None. For the key None, the first."""
+        part = at = 0
+        if key is not None:
+            part = self._part(key)
+            at = bisect_right(self._keys[part], key)
+        if at < len(self._values[part]):
+            return self._values[part][at]
+        return self._values[part + 1][0] if part < len(self._starts) else None
+
+    def at(self, rank: int) -> Any:
+        """The value with so many before it."""
+        if not self._sums:
+            self._add_up()
+        sums, part, step = self._sums, 0, len(self._sums) >> 1
+        while step:
+            if sums[part + step] <= rank:
+                part += step
+                rank -= sums[part]
+            step >>= 1
+        return self._values[part][rank]
+
+    def count_before(self, key: Any) -> int:
+        part = self._part(key)
+        return sum(map(len, self._keys[:part])) + bisect_left(self._keys[part], key)
+
+    def _count(self, part: int, change: int) -> None:
+        self.size += change
+        sums, node = self._sums, part + 1
+        while node < len(sums):
+            sums[node] += change
+            node += node & -node
+
+    def _add_up(self) -> None:
+        """Node n has the lengths of the `n & -n` lists before list n."""
+        before = [0, *accumulate(map(len, self._keys))]
+        nodes = 1 << len(self._starts).bit_length()
+        before += [self.size] * nodes
+        self._sums = [before[n] - before[n - (n & -n)] for n in range(nodes)]
+
+    def _part(self, key: Any) -> int:
+        return bisect_right(self._starts, key) if self._starts else 0

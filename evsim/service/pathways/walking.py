@@ -1,0 +1,210 @@
+"""An agent's way along its pathway.
+
+The agent's `_evsim_place` is the name of the family that the pathway was given to, and a key of
+its places. Names, and not objects, so that it stays right in a fork.
+"""
+
+from bisect import bisect_right
+from inspect import isroutine
+from itertools import accumulate
+from numbers import Integral, Real
+from typing import Any, Final
+
+from evsim.engine import actions
+from evsim.engine.kernel.state import Rule
+from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
+from evsim.engine.randomness.keys import label_of
+from evsim.engine.read_only import read_only
+from evsim.model.agent import Agent
+from evsim.model.distribution import Distribution
+from evsim.model.errors import ModelError, add_context, brief
+from evsim.service.pathways.parts import Do, If, Leave, OneOf, Part, Release, Step, chance
+
+MOST_PASSES: Final = 100_000  # Through parts that take no time, between two steps.
+_WATCHED: Final = 1000  # The last of those, from which the loop is named.
+_WAYS: Final = {DONE: 0, EXPIRED: 1, INTERRUPTED: 2, CANCELLED: 2, FAILED: 3, ABORTED: 3}
+_LEFT: Final = ""  # The key of an agent that has left, for a family that still has the rows.
+
+
+def ended(take: Any, source: Any, target: Any, world: Any) -> None:
+    state, record = source._evsim, world._evsim.calls.current
+    if not state.alive:
+        return
+    stays = source._evsim_place in take.at
+    if take.keeps and record.outcome == DONE:
+        for held, family in zip(record.targets, _families(take, record), strict=False):
+            is_kept = held.claim in (state.keeping or ())
+            if is_kept and not (stays and family in take.step.keeps):
+                world.release(held.agent)
+    if not stays:
+        return
+    if record.outcome == EXPIRED:  # Or, to join this queue again, it would first be idle.
+        when, rules = state.expired
+        state.expired = when, tuple(rule for rule in rules if rule is not record.rule)
+    key = take.route.places[source._evsim_place[1]].ways[_WAYS[record.outcome]]
+    source._evsim_place = take.route.owner, key
+    _walk(source, world, take.route, deciding=False)
+
+
+def _families(take: Any, record: Any) -> tuple[Any, ...]:
+    """As the step gives them, for each of the record's targets."""
+    target = take.step.target
+    return target if isinstance(target, tuple) else (target,) * len(record.targets)
+
+
+def followed(agent: Any) -> Any:
+    """The pathway that the agent follows: that of its most specific family."""
+    found: Rule | None = None
+    route, rival = None, False
+    levels: list[list[Rule]] = agent._evsim.levels
+    for level in levels:
+        for rule in level:
+            step: Any = rule.interaction
+            if not _is_step(rule) or step.route is route:
+                continue
+            if found is None or _ancestors(rule) > _ancestors(found):
+                found, route, rival = rule, step.route, False
+            elif _ancestors(rule) == _ancestors(found):
+                rival = True
+    if rival:
+        raise ModelError(
+            f"{type(agent).__name__} has two pathways, and an agent follows one. Join their steps "
+            "in one list, or give each pathway to a subfamily."
+        )
+    return route
+
+
+def _is_step(rule: Rule) -> bool:
+    return rule.hooks.before_decision is go_on
+
+
+def _ancestors(rule: Rule) -> int:
+    return len(rule.row.source.__mro__)
+
+
+def go_on(agent: Any, world: Any) -> None:
+    """Before each decision: enter the pathway, or ask the condition at which the agent stands."""
+    if (route := followed(agent)) is None:
+        return
+    if world._evsim.clock.open_round is not None:
+        raise ModelError(
+            "A pathway cannot be followed in synchronous rounds. Use another schedule."
+        )
+    place = agent._evsim_place
+    if place is None or place[0] != route.owner:
+        release(agent, world)
+        agent._evsim_place = route.owner, next(iter(route.places))
+    _walk(agent, world, route, deciding=True)
+
+
+def step_name(agent: Any) -> str | None:
+    route, place = followed(agent) if agent.alive else None, agent._evsim_place
+    if route is None or place is None or place[0] != route.owner or place[1] not in route.places:
+        return None
+    part = route.places[place[1]].part
+    return part.name if isinstance(part, Step) else None
+
+
+def reassigned(agent: Any) -> None:
+    """Its family or its rows have changed, which may be a way out or a way in."""
+    state, place, route = agent._evsim, agent._evsim_place, followed(agent)
+    world, wait = state.family.kernel.world, state.claim
+    if place is not None and (route is None or route.owner != place[0] or place[1] == _LEFT):
+        agent._evsim_place = None
+        release(agent, world)
+        # A subfamily with a pathway of its own still has the row, so the kernel lets it wait on.
+        waits = wait and wait.source is state and wait.start is None and wait.resumes is None
+        if waits and _is_step(wait.rule):
+            world.interrupt(agent)
+    if route is not None and state.claim is None:  # It may be in the middle of an idle time.
+        world.wake(agent)
+
+
+def _walk(agent: Any, world: Any, route: Any, deciding: bool) -> None:
+    """Go to the next step, or out.
+
+    A condition waits for the agent's decision, at the same instant. So of two agents that look at
+    a queue, the second sees the first in it.
+    """
+    loop: dict[str, None] = {}
+    for passes in range(MOST_PASSES):
+        at = agent._evsim_place
+        if at[1] == _LEFT:
+            return
+        if (place := route.places.get(at[1])) is None:
+            raise ModelError(f"The agent is at {at[1]}, which its pathway no longer has.")
+        part = place.part
+        if isinstance(part, Step) or (
+            not deciding and isinstance(part, If) and callable(part.test)
+        ):
+            return
+        if isinstance(part, Leave):
+            _leave(agent, world, route, part.become)
+            return
+        try:
+            # Its own stream, so that no wait and no other row changes what it draws.
+            label = label_of("pathway", at[1])
+            way = world._evsim.streams.call(agent._evsim, label, _pass, part, agent, world)
+        except BaseException as error:
+            add_context(error, f"in {part!r} of its pathway")
+            raise
+        if not agent.alive or agent._evsim_place != at:
+            return
+        agent._evsim_place = route.owner, place.ways[way]
+        if passes >= MOST_PASSES - _WATCHED:
+            loop[repr(part)] = None
+    raise ModelError(
+        f"A pathway has passed {MOST_PASSES:,} parts that take no time, and still goes round "
+        f"{', '.join(loop)}. Put a Step in that loop, or a way out."
+    )
+
+
+def _pass(part: Part, agent: Any, world: Any) -> int:
+    """Gives the number of the way on."""
+    if isinstance(part, If):
+        test = part.test
+        return int(world.random.random() >= (_ask(test, agent, world) if callable(test) else test))
+    if isinstance(part, OneOf):
+        sums = [*accumulate(part.chances)]
+        return bisect_right(sums, world.random.random() * sums[-1])
+    if isinstance(part, Do):
+        if isinstance(given := part.action(agent, world), Part):
+            raise ModelError(
+                f"An action returned {given!r}, but only the pathway's own list says where an "
+                f"agent goes. Write If(test, {given!r})."
+            )
+    elif isinstance(part, Release):
+        release(agent, world, part.families)
+    return 0
+
+
+def _ask(test: Any, agent: Any, world: Any) -> float:
+    with read_only(world, "The test of an If", may_draw=True):
+        answer = test(agent, world)
+    if isinstance(answer, Part | Distribution) or isroutine(answer):  # Each would count as true.
+        cure = "Put that in a branch" if isinstance(answer, Part) else "Call it"
+        raise ModelError(
+            f"The test of an If gave {brief(answer)}. {cure}, and give True, False or a chance."
+        )
+    if isinstance(answer, Real) and not isinstance(answer, Integral):
+        return chance(answer, "An answer that is not True or False")
+    return float(bool(answer))
+
+
+def _leave(agent: Any, world: Any, route: Any, family: type[Agent] | None) -> None:
+    if family is None:
+        actions.remove(world._evsim, agent)
+        return
+    release(agent, world)
+    world.become(agent, family)
+    if agent._evsim_place is not None:
+        agent._evsim_place = route.owner, _LEFT
+
+
+def release(agent: Any, world: Any, families: Any = (Agent,)) -> None:
+    """Of what its pathway's steps have kept."""
+    keeping = agent._evsim.keeping
+    for hold in [*keeping] if keeping else []:
+        wanted = hold.target.family.classes.intersection(map(world._evsim.matrix.resolve, families))
+        if wanted and _is_step(hold.rule):
+            world.release(hold.target.agent)
