@@ -1,9 +1,7 @@
 """What the trace shows for a spell off duty."""
 
-from evsim.engine.layers import NotCompiled, RowHooks
+from evsim.engine.layers import RowHooks
 from evsim.model.interaction import Interaction
-
-NOT_COMPILED = NotCompiled("duty", "Remove the agent and spawn another later")
 
 
 class OffDuty(Interaction):
@@ -12,4 +10,4 @@ class OffDuty(Interaction):
     duration = 0
 
     def _evsim_hooks(self) -> RowHooks:
-        return RowHooks(NOT_COMPILED, listed=False, off_duty=True)
+        return RowHooks(None, listed=False, off_duty=True)

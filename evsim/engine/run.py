@@ -237,10 +237,9 @@ class Run:
         ledger, rules = self.kernel.ledger, self.kernel.matrix.rules
         found = dict(starvation({rule: ledger.row_totals(rule) for rule in rules}))
         found.update(deadlocks(self.kernel, self.processes))
-        if isinstance(self.kernel, Kernel):  # A compiled run has no queues.
-            found.update(overlooked(self.kernel))
-            found.update(needless_preemption(self.kernel))
-            found.update(priority_for_urgency(self.kernel))
+        found.update(overlooked(self.kernel))
+        found.update(needless_preemption(self.kernel))
+        found.update(priority_for_urgency(self.kernel))
         return found
 
     def result(self, warnings: dict[object, str]) -> Result:

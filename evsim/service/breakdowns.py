@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from evsim.engine.layers import NotCompiled
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.streams import Streams
 from evsim.model import checks
@@ -31,8 +30,6 @@ class Breakdowns(Process):
     up: Length
     repair: Length
     clock: str
-
-    _evsim_not_compiled = NotCompiled("Breakdowns", "Write the repair as an interaction")
 
     def __init__(
         self, family: type[Agent], up: Length, repair: Length, clock: str = CALENDAR

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from evsim.engine.layers import NotCompiled
 from evsim.engine.processes.timers import Timer
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
@@ -38,8 +37,6 @@ class Roster(Process):
     count: Timetable
     interrupt: bool
     fields: Fields
-
-    _evsim_not_compiled = NotCompiled("a Roster", "Spawn a fixed staff in setup")
 
     def __init__(
         self,

@@ -19,9 +19,7 @@ from evsim.model.process import Process
 from evsim.model.reach import Reach
 from evsim.model.row import Row, Update
 from evsim.model.space import Space, has_own_geometry
-from evsim.service.breakdowns import Breakdowns
 from evsim.service.pathways.parts import Leave
-from evsim.service.roster import Roster
 
 
 def unsupported(what: str, instead: str) -> ModelError:
@@ -69,8 +67,7 @@ def objections_to_update(update: Update) -> Iterator[ModelError]:
 
 
 def objections_to_process(process: Process) -> Iterator[ModelError]:
-    if not isinstance(process, Roster | Breakdowns):
-        yield from _to_layer(process._evsim_not_compiled, f", for {process.family.__name__}")
+    yield from _to_layer(process._evsim_not_compiled, f", for {process.family.__name__}")
 
 
 def objections_to_space(space: Space | None) -> Iterator[ModelError]:
@@ -100,7 +97,7 @@ def objections_to_family(family: Family) -> Iterator[ModelError]:
 
 def layer_of(rule: Rule) -> NotCompiled | None:
     """That which the row is from, if it does not compile."""
-    return None if rule.off_duty else row_hooks(performed(rule.interaction)).not_compiled
+    return row_hooks(performed(rule.interaction)).not_compiled
 
 
 def objections_to_rule(rule: Rule, earlier: Iterable[Rule]) -> Iterator[ModelError]:

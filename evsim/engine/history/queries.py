@@ -98,13 +98,9 @@ class LedgerQueries:
             family = self._kernel.matrix.family(who)
             totals = self._kernel.ledger.family_totals(family)
             busy = totals.busy_of_removed
-            lived = totals.living_area - totals.off_of_removed
-            member: Any
-            for member in self._kernel.population.members(family):
-                busy += busy_until(member, now)
-                lived += now
-                if member.time_off or member.off or member.sharing:
-                    lived -= off_until(member, now)
+            lived = self._lived(family) - totals.off_of_removed
+            for _, used, off in self._kernel.ledger.time_in_use(family, now):
+                busy, lived = busy + used, lived - off
         return busy / lived if lived else None
 
     def waits(self, row: Rows) -> Waits:

@@ -36,7 +36,7 @@ class _Pool:
 def deadlocks(kernel: Any, processes: Sequence[ProcessRun]) -> Iterator[tuple[object, str]]:
     """A subject and a warning for each cycle of waiters that only the world could break."""
     ledger, rules = kernel.ledger, kernel.matrix.rules
-    if not ledger.holds and not _may_want_waiters(kernel.matrix):
+    if not ledger.holds and not _may_want_waiters(ledger, kernel.matrix):
         return
     waits = [
         wait
@@ -60,9 +60,9 @@ def deadlocks(kernel: Any, processes: Sequence[ProcessRun]) -> Iterator[tuple[ob
             yield frozenset(wait.id for wait in cycle), _warning(cycle, path)
 
 
-def _may_want_waiters(matrix: Matrix) -> bool:
+def _may_want_waiters(ledger: Any, matrix: Matrix) -> bool:
     """With nothing kept, a cycle needs somebody to queue for an agent that waits too."""
-    waiting = [rule for rule in matrix.rules if rule.waiters]
+    waiting = [rule for rule in matrix.rules if any(True for _ in ledger.waiters(rule))]
     wanted = [family for rule in waiting if rule.queue is not None for family in rule.families]
     return any(overlap(r.row.source, f, matrix.families) for r in waiting for f in wanted)
 
@@ -97,18 +97,19 @@ class _Demands:
             pool.needs[need].append(wait)
 
     def _pool_of(self, wait: OpenRecord, rule: Rule, family: type) -> _Pool | None:
-        members = self._kernel.matrix.family(family).members
         if family not in self._families:
+            members = [*self._kernel.population.members(self._kernel.matrix.family(family))]
             self._families[family] = self._new_pool(members)
             self._held_up[family] = any(_blocker(agent) in self._waits for agent in members)
         if not self._held_up[family]:
             return None
         if not rule.selective:
             return self._families[family]
-        self._tests -= len(members)
+        agents = self._families[family].agents
+        self._tests -= len(agents)
         if self._tests < 0:
             return None
-        return self._new_pool(a for a in members if would_fit(self._kernel, wait, a) is not False)
+        return self._new_pool(a for a in agents if would_fit(self._kernel, wait, a) is not False)
 
     def _new_pool(self, agents: Iterable[AgentState]) -> _Pool:
         self.pools.append(_Pool(agents))

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 from evsim.engine.kernel.activation import OFFER, PATIENCE, RATE
-from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import RowTotals
 from evsim.engine.processes.updates import updates
@@ -43,12 +42,12 @@ def starvation(rules: Mapping[Rule, RowTotals]) -> Iterator[tuple[object, str]]:
         yield rule, warning
 
 
-def overlooked(kernel: Kernel) -> Iterator[tuple[object, str]]:
+def overlooked(kernel: Any) -> Iterator[tuple[object, str]]:
     """The same for each QUEUE row whose waiters have stood beside a free target that fitted."""
     for rule in kernel.matrix.rules:
         if rule.queue is None or not rule.selective:
             continue
-        count, pair = rule.totals.overlooked, _overlooked_now(kernel, rule)
+        count, pair = kernel.ledger.row_totals(rule).overlooked, _overlooked_now(kernel, rule)
         if count or pair:
             when = [f"a newcomer found that {count:,} time{'s' * (count > 1)}"] if count else []
             if pair:
@@ -62,17 +61,19 @@ def overlooked(kernel: Kernel) -> Iterator[tuple[object, str]]:
             yield ("overlooked", rule.index), warning
 
 
-def _overlooked_now(kernel: Kernel, rule: Rule) -> tuple[OpenRecord, AgentState] | None:
+def _overlooked_now(kernel: Any, rule: Rule) -> tuple[OpenRecord, AgentState] | None:
     # A policy cannot be asked, and some rows leave targets free until they have enough.
-    if rule.narrows or not rule.waiters or (rule.many and not (rule.holds and rule.row.reserve)):
+    if rule.narrows or (rule.many and not (rule.holds and rule.row.reserve)):
+        return None
+    if not kernel.ledger.row_totals(rule).waiting:
         return None
     for family in rule.families:
-        members = kernel.matrix.family(family).members
+        members = kernel.population.members(kernel.matrix.family(family))
         free = (a for a in members if (a.claim if rule.holds else a.off) is None)
         pairs = (
             (wait, agent)
             for agent in free
-            for wait in rule.waiters
+            for wait in kernel.ledger.waiters(rule)
             if wait.decided < kernel.clock.tick
         )
         for wait, agent in islice(pairs, MOST_PAIRS):
@@ -81,7 +82,7 @@ def _overlooked_now(kernel: Kernel, rule: Rule) -> tuple[OpenRecord, AgentState]
     return None
 
 
-def _may_be_seen_to(kernel: Kernel) -> bool:
+def _may_be_seen_to(kernel: Any) -> bool:
     """A run stops before the timers and the offers of its last instant."""
     now, soonest = kernel.clock.tick, kernel.clock.soonest
     for tick, phase, _, subject in kernel.activation.pending():
@@ -92,11 +93,11 @@ def _may_be_seen_to(kernel: Kernel) -> bool:
     return False
 
 
-def needless_preemption(kernel: Kernel) -> Iterator[tuple[object, str]]:
+def needless_preemption(kernel: Any) -> Iterator[tuple[object, str]]:
     """The same for each row that is to pre-empt, has waited, and never can."""
     rules = [rule for rule in kernel.matrix.rules if rule.hooks.listed and not rule.instant]
     for rule in rules:
-        if not (rule.row.preempts and rule.holds and _has_waited(rule, kernel.clock.tick)):
+        if not (rule.row.preempts and rule.holds and _has_waited(kernel, rule)):
             continue
         others = [other for other in rules if _holds_targets_of(other, rule, kernel)]
         lesser = [other for other in others if _may_be_less_urgent(other.row, rule.row)]
@@ -119,13 +120,13 @@ def needless_preemption(kernel: Kernel) -> Iterator[tuple[object, str]]:
         yield ("preempts", rule.index), warning
 
 
-def priority_for_urgency(kernel: Kernel) -> Iterator[tuple[object, str]]:
+def priority_for_urgency(kernel: Any) -> Iterator[tuple[object, str]]:
     """The same for each QUEUE row that has waited, and whose priority can only mean urgency."""
     rules = [rule for rule in kernel.matrix.rules if rule.hooks.listed and not rule.instant]
     families = kernel.matrix.families
     for rule in rules:
         row = rule.row
-        if rule.queue is None or not row.priority or not _has_waited(rule, kernel.clock.tick):
+        if rule.queue is None or not row.priority or not _has_waited(kernel, rule):
             continue
         own = (other.row for other in rules if overlap(other.row.source, row.source, families))
         if any(other.priority != row.priority for other in own):
@@ -143,11 +144,12 @@ def priority_for_urgency(kernel: Kernel) -> Iterator[tuple[object, str]]:
                 break
 
 
-def _has_waited(rule: Rule, now: int) -> bool:
-    return rule.totals.waiting_area + len(rule.waiters) * now > 0
+def _has_waited(kernel: Any, rule: Rule) -> bool:
+    totals = kernel.ledger.row_totals(rule)
+    return bool(totals.waiting_area + totals.waiting * kernel.clock.tick > 0)
 
 
-def _holds_targets_of(other: Rule, rule: Rule, kernel: Kernel) -> bool:
+def _holds_targets_of(other: Rule, rule: Rule, kernel: Any) -> bool:
     held = [other.row.source, *(other.families if other.holds else ())]
     return any(overlap(a, b, kernel.matrix.families) for a in held for b in rule.families)
 

@@ -1,10 +1,11 @@
 """Asking whether a target fits a waiter, between two events, with no effect on the run."""
 
-from evsim.engine.kernel.kernel import Kernel
+from typing import Any
+
 from evsim.engine.kernel.state import AgentState, OpenRecord
 
 
-def would_fit(kernel: Kernel, wait: OpenRecord, target: AgentState) -> bool | None:
+def would_fit(kernel: Any, wait: OpenRecord, target: AgentState) -> bool | None:
     """By the reach and the prerequisite, which cannot draw here. None if either raises.
 
     A policy is not asked, as that would count as a call and change its later draws.

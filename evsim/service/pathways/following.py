@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
+<<<<<<< ours
 from evsim.engine.layers import NotCompiled, RowHooks
+=======
+from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
+from evsim.engine.layers import RowHooks
+from evsim.engine.randomness.keys import label_of
+from evsim.engine.read_only import read_only
+>>>>>>> theirs
 from evsim.engine.wrapper import Wrapper
 from evsim.model.interaction import Interaction
 from evsim.service.pathways import walking
@@ -23,8 +30,6 @@ class Route:
 
 class Take(Wrapper):
     """Possible only for an agent that has come to this step."""
-
-    _evsim_not_compiled = NotCompiled("a pathway", "Write each step as a row")
 
     def __init__(self, route: Route, step: Step) -> None:
         self.route, self.step, self.inner = route, step, step.interaction

@@ -1,7 +1,6 @@
 """Queues, duty, distributions, processes and pathways give the Python kernel's results."""
 
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -46,14 +45,16 @@ from evsim.service import (
 from tests.compiled.samples import slow_except
 from tests.compiled.service_chaos import random_model
 from tests.store.stored_models import services
-from tests.tiny import ENGINES, A, B, act, both_ways
+from tests.tiny import ENGINES, A, B, C, act, both_ways
 
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
+
+WARNINGS = ("beside a free target", "can never pre-empt")
 
 
 def assert_same(compiled, plain):
     assert compiled.trace[:] == plain.trace[:]
-    assert replace(compiled, warnings=[]) == replace(plain, warnings=[])
+    assert compiled == plain
     assert dict(compiled.statistics) == dict(plain.statistics)
     assert compiled.statistics.notes == plain.statistics.notes
 
@@ -78,8 +79,9 @@ def test_random_models(eager_collector, eager_timers, engine):
         assert_same(chaos(seed, engine, compiled=True).run(30), plain)
         seen.update(each for r in plain.trace for each in (r.outcome, r.occupancy))
         seen["resumed"] += sum(record.resumes is not None for record in plain.trace)
+        seen.update(words for words in WARNINGS for each in plain.warnings if words in each)
         loaded.append(len(machine._loaded))
-    held = ("expired", "resumed", "kept") if engine == "event" else ()
+    held = ("expired", "resumed", "kept", *WARNINGS) if engine == "event" else ()
     assert all(seen[each] for each in ("interrupted", "off duty", *held))
     assert loaded[-1] - loaded[0] <= 4  # Only timers are left to compile.
 
@@ -186,6 +188,16 @@ def test_a_service_does_not_return_to_python(monkeypatch):
     result = simulation.run(10_000)
     assert result.interactions > 9000 and len(calls) < 300
     assert result == Simulation(model, every=1e6).run(10_000)
+
+
+def test_a_deadlock_in_queues_is_reported():
+    def route(first, second):
+        return Pathway([Step(first.__name__, 1, first, keeps=True), Step("More", 1, second)])
+
+    rows = route(A, B).rows(Customer) + route(B, A).rows(C)
+    model = Model(rows, lambda world: [world.spawn(each) for each in (A, B, C, Customer)])
+    (warning,) = both_ways(partial(Simulation, model), 5).warnings
+    assert warning.startswith("Deadlock since time 1")
 
 
 def divide(agent, world):
