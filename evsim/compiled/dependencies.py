@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from inspect import getattr_static
+from operator import attrgetter, itemgetter
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, cast
 
@@ -20,6 +21,7 @@ from evsim.engine.kernel.state import Family, Rule
 from evsim.inspection.usage import ABSENT, enclosed, nested, usage_of
 from evsim.model import checks
 from evsim.model.agent import Agent
+from evsim.model.distribution import Distribution, FromScipy
 from evsim.model.errors import ModelError
 from evsim.model.interaction import Interaction
 from evsim.pickling.classes import metaclass_of
@@ -263,6 +265,9 @@ class Dependencies:
         if isinstance(value, FunctionType):
             if package not in _LIBRARIES:
                 self._visit_function(value)
+        elif isinstance(value, attrgetter | itemgetter):
+            self._lines.append(repr(value))
+            self._follow(value.__reduce__()[1])
         elif isinstance(value, Enum):
             self._take(value, "name")
             self._take(value, "value")
@@ -270,6 +275,8 @@ class Dependencies:
             self._constants[index], self._holders[index] = {}, None
             if isinstance(value, type) and issubclass(value, Agent):
                 self._visit_family(value)
+            if isinstance(value, Distribution):
+                self._take(value, "__call__")
         if isinstance(value, type) and issubclass(value, Enum):
             self._constants[index], self._holders[index] = {}, None
             members = {name: self._token(member) for name, member in value.__members__.items()}
@@ -293,6 +300,8 @@ class Dependencies:
             # world.current.duration must not make a parameter of every constant duration.
             of_record = (owner, name) == ("current", "duration")
             self._names[name] = self._names.get(name, False) or not of_record
+        if "attrgetter" in usage.names:
+            self._follow(sorted(usage.texts))
         self._ordered |= usage.not_only_searched
         line: list[Any] = []
         for code in nested(function.__code__):
@@ -306,6 +315,11 @@ class Dependencies:
                 if not isinstance(c, CodeType)
             ]
         self._lines.append(f"#{self.index(function)} {line}")
+
+    def _follow(self, paths: Any) -> None:
+        """Attributes that `attrgetter` names in text."""
+        for name in (name for path in paths if type(path) is str for name in path.split(".")):
+            self._names[name] = True
 
     def _visit_family(self, family: type[Agent]) -> None:
         if self._register(family).cls is not family:
@@ -378,6 +392,8 @@ def _plain(name: str, value: Any) -> Any:
 
 
 def _is_opaque(value: Any) -> bool:
+    if isinstance(value, Distribution):
+        return isinstance(value, FromScipy)
     return is_evsim_object(value) or isinstance(value, dict | set) or is_sequence(value)
 
 

@@ -42,7 +42,7 @@ from numba.core.runtime import _nrt_python
 from numba.core.typeconv import Conversion
 
 from evsim.compiled.compiler.bytecode import read_function
-from evsim.compiled.compiler.handles import Meaning
+from evsim.compiled.compiler.handles import Meaning, Static
 from evsim.compiled.compiler.inlining import Inliner
 from evsim.compiled.compiler.refusal import Refusal, at_line_of
 from evsim.compiled.target import target_machine
@@ -193,6 +193,7 @@ class Instrumenter(Protocol):
     """Is told what a modeller's function does, as it is compiled."""
 
     def read(self, name: str, value: Any) -> None: ...
+    def is_none(self, holder: Any, name: str) -> bool: ...
     def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]: ...
     def at_line(self, e: Emitter, line: int) -> None: ...
     def at_loop(self, e: Emitter) -> None: ...
@@ -476,6 +477,11 @@ def _drop_dead_branches(code: Any, function: Function, instrumenter: Instrumente
             callee = ir_utils.guard(ir_utils.get_definition, code, node.func)
             tested = constant(node.args[0]) if getattr(callee, "value", None) is bool else ...
             return tested if tested is ... else bool(tested)
+        if node.op == "getattr":  # Of a constant that is an argument, such as `self`.
+            owner = ir_utils.guard(ir_utils.get_definition, code, node.value)
+            kind = function.args[owner.index] if isinstance(owner, ir.Arg) else None
+            if instrumenter and isinstance(kind, Handle) and isinstance(kind.meaning, Static):
+                return None if instrumenter.is_none(kind.meaning.value, node.attr) else ...
         if node.op == "unary" and node.fn is operator.not_:
             return ... if (tested := constant(node.value)) is ... else not tested
         if node.op == "binop" and constant(node.lhs) is constant(node.rhs) is None:

@@ -176,7 +176,8 @@ class Inliner:
             if _is(callee, "make_function") and not self._makes_generator(node):
                 self._replace(label, statement, self._load_nested(callee, node, statement))
                 return True
-            if (getter := self._getter(callee)) and len(node.args) == 1 and not node.kws:
+            getter = self._getter(callee) or _parts(self._constant(node.func))
+            if getter and len(node.args) == 1 and not node.kws:
                 self._get(label, statement, *getter)
                 return True
             if loop := self._loop_for(node, statement, label):
@@ -385,6 +386,11 @@ class Inliner:
 
 def _is(node: Any, operation: str) -> bool:
     return isinstance(node, ir.Expr) and node.op == operation
+
+
+def _parts(value: Any) -> tuple[Any, Sequence[Any]] | None:
+    """As `Inliner._getter`, for one that was made outside the function."""
+    return value.__reduce__() if type(value) in _GETTERS else None
 
 
 def _yields(statement: Any) -> bool:

@@ -25,6 +25,10 @@ class Instrumentation:
         self._planner.constant(value, name)  # If it is refused, now is when its line is known.
         self._planner.read(self._function, name)
 
+    def is_none(self, holder: Any, name: str) -> bool:
+        known = self._planner.dependencies.has_attributes(holder)
+        return known and self._planner.read(holder, name) is None
+
     def raises(self, exception: Any, arguments: Sequence[Any] | None) -> tuple[Any, Any]:
         if not (isinstance(exception, type) and issubclass(exception, BaseException)):
             raise Refusal(

@@ -165,6 +165,18 @@ def greatest(items: Any) -> Any:
     return best
 
 
+def place_after(items: Any, value: Any) -> int:
+    """`bisect_right`."""
+    low, high = 0, len(items)
+    while low < high:
+        middle = (low + high) // 2
+        if value < items[middle]:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
 def whole_power(base: int, exponent: int) -> int:
     result = 1
     while exponent > 0:

@@ -25,6 +25,7 @@ from evsim.compiled.compiler.bridge import (
 from evsim.compiled.compiler.emitting import NONE, describe, inner, meaning
 from evsim.compiled.compiler.functions import FunctionPlanner
 from evsim.compiled.compiler.handles import (
+    WORLD,
     Agents,
     Families,
     Meaning,
@@ -36,10 +37,11 @@ from evsim.compiled.compiler.handles import (
 )
 from evsim.compiled.compiler.subset import refuse_call
 from evsim.compiled.compiler.world_calls import WorldCalls
-from evsim.compiled.dependencies import Dependencies
+from evsim.compiled.dependencies import MOST_ITEMS, Dependencies
 from evsim.compiled.kinds import code_of
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness import stream
+from evsim.model.distribution import Distribution
 
 _STATE = "Keep what changes in agents' fields."
 _CONSTANTS = "A constant must be a number, a tuple, or text or an enum member to test with ==."
@@ -169,6 +171,8 @@ class ModelPlanner(FunctionPlanner):
             return Plan(NONE, lambda e, *v: (send(e, *v), e.fail_if(BIT(True), SystemError, site)))
         if isinstance(value, FunctionType) and self.dependencies.has_code(value):
             return self.function(value, args, names)
+        if isinstance(value, Distribution) and type(value).__call__ is Distribution.__call__:
+            return self._draw(value, args, names)
         plan = None
         if value is isinstance and len(args) == 2:
             plan = self.agents.isinstance(*args)
@@ -179,6 +183,20 @@ class ModelPlanner(FunctionPlanner):
         if plan is None:
             raise refuse_call(value)
         return plan
+
+    def _draw(self, distribution: Distribution, args: Sequence[Type], names: Sequence[str]) -> Plan:
+        if names or not args or meaning(args[-1]) != WORLD:
+            raise Refusal(f"to draw from {distribution!r}, call it with the world.")
+        too_long = len(getattr(distribution, "values", ())) > MOST_ITEMS
+        if too_long or not self.dependencies.has_attributes(distribution):
+            raise Refusal(
+                f"a method cannot draw from {distribution!r}. Use a distribution of evsim.service, "
+                f"with at most {MOST_ITEMS:,} values."
+            )
+        random = self._world_calls.attribute(WORLD, "random")
+        method = self.read(distribution, "_evsim_draw")
+        draw = self.function(method, [Handle(Static(distribution)), random.type])
+        return Plan(draw.type, lambda e, *values: draw.emit(e, I64(0), random.emit(e, values[-1])))
 
 
 def _compared(callee: Any, args: Sequence[Type]) -> Sequence[Type]:

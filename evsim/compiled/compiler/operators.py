@@ -3,6 +3,7 @@
 import math
 import operator as op
 import sys
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from inspect import signature
 from types import FunctionType
@@ -194,6 +195,8 @@ class Operators:
             return Plan(INT if all(map(is_integer, items)) else FLOAT, emit)
         if callee in (min, max) and len(args) == 1 and not isinstance(items, types.BaseTuple):
             return self._library(library.least if callee is min else library.greatest, args)
+        if callee is bisect_right and len(args) == 2:
+            return self._library(library.place_after, args)
         if callee in (any, all):
             return self._library(library.any_of if callee is any else library.all_of, args)
         return None

@@ -25,6 +25,10 @@ class Ant(Agent):
     mate: "Ant | None" = None
     digest: int = 0
 
+    @property
+    def odd(self):
+        return self.n % 2
+
     def gap(self, other):
         return abs(self.n - other.n)
 
@@ -187,7 +191,17 @@ def test_a_failure_is_pythons_own(case):
     assert outcomes[0] == outcomes[1]
 
 
-SHIFT = 0
+def by_getters(self, s, t, w):
+    keep(s, max(w.agents(Ant), key=KEY).id + 10 * max(w.agents(Ant), key=attrgetter("odd")).id)
+
+
+KEY, SHIFT = None, 0
+
+
+def test_the_cache_key_covers_a_getter(monkeypatch):
+    for name in ("n", "x"):
+        monkeypatch.setitem(globals(), "KEY", attrgetter(name))
+        both_ways(partial(build, by_getters), 5)
 
 
 def test_the_cache_key_covers_nested_code(monkeypatch):
