@@ -11,11 +11,12 @@ from types import ModuleType
 from typing import Any
 
 from evsim import scenarios
+from evsim.native import PACKAGE, sources
 
 SCENARIOS = "evsim.scenarios."  # Bundled, but a modeller's code in every other way.
 FILE_PREFIX = "evsim_scenario_"  # Of the module that a scenario file becomes.
 COPY = "__evsim_module__"  # In a module or a class that a pickle brought: the module's copy.
-_LIBRARIES = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), *scenarios.__path__)
+_LIBRARIES = (str(PACKAGE), sysconfig.get_path("stdlib"), *scenarios.__path__)
 
 _texts: dict[str, list[str]] = {}  # By file, the latest last.
 _seen: dict[str, ModuleType] = {}
@@ -27,6 +28,8 @@ def is_library(file: str) -> bool:
     path = Path(file)
     if file.startswith("<frozen") or {"site-packages", "dist-packages"} & set(path.parts):
         return True
+    if path.parts[:1] == ("evsim",) and PACKAGE.parent / path in sources().values():
+        return True  # An extension module's tracebacks give the path from which it was built.
     return any(map(path.is_relative_to, _LIBRARIES)) or _installed_with_target(path.parent)
 
 

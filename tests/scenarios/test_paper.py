@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from evsim import Model, ModelWarning, Simulation
-from evsim.engine.randomness.keys import CALL, CHOICE, label_of, tie_order, uniform, word
+from evsim.engine.randomness.keys import CALL, CHOICE, bits, label_of, tie_order, uniform, word
 from evsim.engine.time.ticks import TICKS
 from evsim.scenarios import sheep, wolf
 from tests.oracles import paper
@@ -27,11 +27,13 @@ class Chance:
         return uniform(self.key, self.next(self.key))
 
     def born(self, id, family):
-        self.keys[id] = word(self.key + label_of("family", family), self.next(self.key, family))
+        self.keys[id] = word(
+            bits(self.key + label_of("family", family)), self.next(self.key, family)
+        )
 
     def begin(self, id, name):
         label = CHOICE if name == "decision" else label_of("call", name, "effect")
-        self.key = self.keys[id] + label + self.next(id, name) * CALL
+        self.key = bits(self.keys[id] + label + self.next(id, name) * CALL)
 
     def order(self, step, id):
         return tie_order(self.keys[id], step * TICKS)

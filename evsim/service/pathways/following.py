@@ -5,14 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-<<<<<<< ours
-from evsim.engine.layers import NotCompiled, RowHooks
-=======
-from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
 from evsim.engine.layers import RowHooks
-from evsim.engine.randomness.keys import label_of
-from evsim.engine.read_only import read_only
->>>>>>> theirs
 from evsim.engine.wrapper import Wrapper
 from evsim.model.interaction import Interaction
 from evsim.service.pathways import walking
