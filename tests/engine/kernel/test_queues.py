@@ -22,6 +22,7 @@ from evsim import (
     load_checkpoint,
     save_checkpoint,
 )
+from evsim.engine.kernel.ordered import Ordered
 from tests.tiny import ENGINES, HOLDING, A, B, C, act, later, needs_source, on_first, simulate
 
 
@@ -388,12 +389,8 @@ def test_any_other_error_of_a_trigger_stays_as_it_is():
 
 @needs_source
 def test_the_work_of_a_service_does_not_grow_with_the_queue(monkeypatch):
-    from sortedcontainers import SortedDict, SortedList
-
-    looks = []
-    for cls, name in [(SortedDict, "peekitem"), (SortedList, "__getitem__")]:
-        method = getattr(cls, name)
-        monkeypatch.setattr(cls, name, lambda *a, method=method: (looks.append(1), method(*a))[1])
+    looks, after = [], Ordered.after
+    monkeypatch.setattr(Ordered, "after", lambda *given: (looks.append(1), after(*given))[1])
 
     def work(size):
         rows = [queue(A, act("Serve", 1), (B, C))]
