@@ -166,6 +166,11 @@ def judge_engines(experiment: Experiment) -> Comparison:
     beyond = sorted({what for run in runs for what in run.untested})
     untested = listed([*(each.rung for each in experiment.not_tested), *beyond])
     headline = _headline(rows, drifts, untested, window)
+    if experiment.runaway is not None:  # It may be the largest change of all, so it goes first.
+        headline = (
+            f"On {experiment.runaway}, writes were lost and the population grew so large that the "
+            f"run was stopped. On the other rungs: {headline}"
+        )
     return Comparison(findings=tuple(findings), **common_fields(experiment, headline, rows, spans))
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from evsim.model.errors import ModelError, NeedsTrace
 from evsim.study.arguments import MOST_RUNS, read_warmup, statistic_names, warm_up, whole
 from evsim.study.compare.removal import Removal, early_removals
-from evsim.study.compare.replication import Design, Replication
+from evsim.study.compare.replication import Design, Replication, Runaway
 from evsim.study.compare.rung import AnyRung, Ladder, NotTested, replicate
 from evsim.study.compare.tolerance import Amounts, tolerances
 from evsim.study.failure import Failure, attempt, error_for_others
@@ -97,6 +97,7 @@ class Experiment:
         self.stopped: str | None = None  # Why it ended early, as a sentence.
         self._traits: set[str] = set()
         self._refusals: dict[AnyRung, str] = {}
+        self.runaway: AnyRung | None = None  # One of those, that was stopped for its growth.
         self.runs: dict[AnyRung, dict[int, Replication]] = {}
         self._plan()
 
@@ -208,6 +209,8 @@ class Experiment:
             elif rung in self.ladder.optional:
                 self._stop_for_a_trace(outcome)
                 self._refusals[rung] = f"the run stops: {outcome.text.removesuffix('.')}"
+                if isinstance(outcome.error, Runaway):
+                    self.runaway = rung
             else:
                 raise outcome.error
             if self._left_out() != before:

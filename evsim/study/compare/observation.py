@@ -7,9 +7,8 @@ from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.kernel import Kernel
 from evsim.engine.kernel.state import Family, Rule
 from evsim.model.agent import Agent
-from evsim.model.errors import ModelError
 from evsim.simulation import Simulation
-from evsim.study.compare.replication import Design, Replication
+from evsim.study.compare.replication import Design, Replication, Runaway
 from evsim.study.measuring.generators import OwnGenerators
 from evsim.study.measuring.run import measure
 
@@ -64,9 +63,9 @@ def _check_growth(kernel: AnyKernel, agents: int, most: int | None) -> None:
     if most is None or agents <= most or kernel.settings.schedule != "synchronous":
         return
     if isinstance(kernel, Kernel) and (lost := kernel.rounds.lost.most_common(1)):
-        raise ModelError(
-            f"By time {kernel.world.now:.12g} there are {agents:,} agents, far more than on the "
-            f"first rung, and writes to {lost[0][0]} have been lost in conflicts. To run it all "
+        raise Runaway(
+            f"By time {kernel.world.now:.12g} there are {agents:,} agents, far more than in the "
+            f"first run, and writes to {lost[0][0]} have been lost in conflicts. To run it all "
             "the same, name it in --schedules."
         )
 

@@ -4,7 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from evsim.model.errors import ModelError
 from evsim.study.measuring.means import Measured
+
+
+class Runaway(ModelError):
+    """A run has passed its design's `most_agents`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,9 @@ MICE = Model([Row(Mouse, Breed(), Larder)], setup, measures={"mice": lambda w: w
 
 def test_a_synchronous_rung_that_runs_away_is_left_out_unless_it_is_named(monkeypatch):
     monkeypatch.setattr(experiment, "_FEW_AGENTS", 50)
-    (left_out,) = compare(MICE, 9, replications=2).not_tested
+    found = compare(MICE, 9, replications=2)
+    assert found.headline.startswith("On naive:synchronous, writes were lost and the population")
+    (left_out,) = found.not_tested
     assert left_out.rung == "naive:synchronous"
     assert "129 agents" in left_out.reason and "Larder.food" in left_out.reason
     named = compare(MICE, 9, engines="naive", schedules="synchronous", replications=2)
