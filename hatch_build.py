@@ -26,6 +26,8 @@ modules = mypycify(paths, opt_level="2", debug_level="0", group_name="evsim.kern
 for module in modules if sys.platform != "win32" else ():
     # The generator's integers must wrap, and floats must round as Python's do.
     module.extra_compile_args += ["-fwrapv", "-ffp-contract=off", "-Wno-error"]
+    if sys.platform == "linux":  # Speed: direct calls.
+        module.extra_compile_args += ["-fno-semantic-interposition", "-fno-plt"]
 setup(name="kernel", packages=[], ext_modules=modules, script_args=["-q", "build_ext", "--inplace"])
 """
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from evsim.engine import actions
 from evsim.engine.processes.timers import Timer
-from evsim.engine.time.ticks import show, to_ticks
+from evsim.engine.time.ticks import HORIZON, show, to_ticks
 from evsim.model import checks
 from evsim.model.agent import Agent, check_family
 from evsim.model.distribution import adopted, describe_length
@@ -131,7 +131,7 @@ class ArrivalsRun(ProcessRun):
         self.place = bisect_left(process.ticks or (), now)
         self.plan(world, now)
 
-    def plan(self, world: Any, now: int) -> None:
+    def plan(self, world: Any, now: int, fired: Timer | None = None) -> None:
         """Set the next arrival. Only this draws its time."""
         process = self.process
         if process.rate is not None:
@@ -142,7 +142,11 @@ class ArrivalsRun(ProcessRun):
         else:
             ticks = process.ticks or ()
             due = ticks[self.place] if self.place < len(ticks) else NEVER
-        self.timer, self.due = set_timer(world, due, arrive, self), due
+        self.due = due
+        if fired is not None and due <= HORIZON:  # Speed: a timer is dear to make.
+            fired._evsim_set(due)
+        else:
+            self.timer = set_timer(world, due, arrive, self)
 
     def spawn(self, world: Any) -> None:
         """Only this draws a newcomer's fields."""
@@ -160,4 +164,4 @@ def arrive(world: Any, run: ArrivalsRun) -> None:
     try:
         run.spawn(world)
     finally:  # A run can go on after an error in the model.
-        run.plan(world, run.last)
+        run.plan(world, run.last, run.timer)

@@ -100,6 +100,8 @@ class Activation:
         self._observers = observers
         self._until_compaction = 0
         self._until_signals = 0
+        self._last_tick = 0
+        self._last_tick_object: object = 0
 
     def advance(self, until: int) -> None:
         """Do all that comes before the sample at `until`, unless the run pauses first."""
@@ -117,9 +119,9 @@ class Activation:
         """Schedule the agent's next decision, in place of any that it had."""
         if agent.next_decision is not None:
             self.cancel_decision(agent)
-        tick = self._clock.soonest
-        if delay:  # Speed: one object for the instant, which the queue then compares by identity.
-            tick += delay
+        tick = self._clock.soonest + delay
+        if tick != self._last_tick:  # Speed: the queue compares one object by identity.
+            self._last_tick = self._last_tick_object = tick
         # Speed: the usual schedule spares itself a call.
         order = tie_order(agent.key, tick) if self._order.is_random else self.order_of(agent, tick)
         if agent.asked_at == tick:
@@ -127,7 +129,7 @@ class Activation:
         if agent.family.decides_first:
             order -= 1 << 128
         agent.depth = 0 if delay else self._clock.depth + 1
-        event: Event = (tick, DECISION, order, agent)
+        event: Event = (self._last_tick_object, DECISION, order, agent)
         agent.next_decision = event
         self.post(event)
 

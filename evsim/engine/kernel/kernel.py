@@ -117,6 +117,7 @@ class Kernel(Handler, Lifecycle):
         self.spawned = 0
         self._effects_at_start = settings.effects == "start"
         self._last_due = 0
+        self._last_due_object: object = 0
         self._cut_short: deque[OpenRecord] = deque()
         self._closing = False
 
@@ -259,9 +260,7 @@ class Kernel(Handler, Lifecycle):
                 self.close(record, CANCELLED)
                 self._close_cut()
                 return
-        # Speed: ends that tie share one object, which the queue then compares by identity.
-        if (due := self.clock.tick + ticks) == self._last_due:
-            due = self._last_due
+        due = self.clock.tick + ticks
         self.ledger.start(record, target)
         if target is not None and rule.holds:
             if rule.many:
@@ -269,8 +268,11 @@ class Kernel(Handler, Lifecycle):
                     self._stop(held)
             else:
                 self._stop(target)
-        record.due = self._last_due = due
-        end: Event = (due, END, record.id, record)
+        record.due = due
+        # Speed: ends that tie share one object, which the queue then compares by identity.
+        if due != self._last_due:
+            self._last_due = self._last_due_object = due
+        end: Event = (self._last_due_object, END, record.id, record)
         self.activation.post(end)
         if rule.interruptible and self.rankings.made:  # Speed: only queues make any.
             self.rankings.note(record.source)

@@ -110,14 +110,14 @@ class Timer:
         self.stream = Stream(self._kernel.streams.new_key(label))
         return self
 
-    def _set(self, tick: int) -> None:
+    def _evsim_set(self, tick: int) -> None:
         self.callbacks = (Timer._fire,)
         self._kernel.clock.post(self, tick)
 
     def _fire(self) -> None:
         # Set first, so that the function can cancel the next call, and an error does not.
         if self._period is not None:
-            self._set(self._kernel.clock.process_tick + self._period)
+            self._evsim_set(self._kernel.clock.process_tick + self._period)
         streams = self._kernel.streams
         outer = streams.running
         streams.running = self.stream or outer
@@ -141,5 +141,5 @@ def start_timer(
     """Call `function(world, *arguments)` at that tick, and then at each `period`, if any."""
     kernel.check_function(function)
     timer = Timer(kernel, period, function, (kernel.world, *arguments))
-    timer._set(tick)
+    timer._evsim_set(tick)
     return timer
