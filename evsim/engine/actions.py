@@ -92,9 +92,11 @@ def forward(kernel: AnyKernel, a: Any, d: Any) -> None:
     state, heading = kernel.matrix.state_of(a), a.heading
     population, are_plain = kernel.population, type(d) is float and type(heading) is float
     if are_plain and isinstance(population, Population) and clock.open_round is None:
-        own: AgentState = state
+        own: AgentState = state  # Speed: the same as below, with types.
+        length: float = d
+        angle: float = heading
         if not own.moving:
-            population.forward(own, d, heading)
+            population.move_to(own, own.x + length * cos(angle), own.y + length * sin(angle))
             return
     here = a if state.moving else state
     x, y = here.x + d * cos(heading), here.y + d * sin(heading)

@@ -169,15 +169,11 @@ class Population:
 
     def move(self, agent: AgentState, x: Any, y: Any) -> None:
         if type(x) is float and type(y) is float:
-            self._move(agent, x, y)
+            self.move_to(agent, x, y)
         else:
-            self._move(agent, checks.number(x, "x"), checks.number(y, "y"))
+            self.move_to(agent, checks.number(x, "x"), checks.number(y, "y"))
 
-    def forward(self, agent: AgentState, distance: float, heading: float) -> None:
-        """Speed: for one that is not moving, and for plain floats."""
-        self._move(agent, agent.x + distance * cos(heading), agent.y + distance * sin(heading))
-
-    def _move(self, agent: AgentState, x: float, y: float) -> None:
+    def move_to(self, agent: AgentState, x: float, y: float) -> None:
         # Speed: most moves end inside the space, and need neither checking nor wrapping.
         if not (0.0 < x < self._width and 0.0 < y < self._height):
             x, y = self.space.place(checks.number(x, "x"), checks.number(y, "y"))

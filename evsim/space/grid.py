@@ -100,7 +100,11 @@ class Grid(Generic[T]):
 
     def place(self, member: T) -> None:
         """Take in a new member, or one that has moved."""
-        key, old = self._key(member.x, member.y), self._cell_of.get(member)
+        column, row = floor(member.x * self._scale_x), floor(member.y * self._scale_y)
+        # Speed: away from the far walls, this is the key.
+        inside = column < self._column_count and row < self._row_count
+        key = column * self._row_count + row if inside else self._key(member.x, member.y)
+        old = self._cell_of.get(member)
         if old is not None:
             if key == old.key:
                 return

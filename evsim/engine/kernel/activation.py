@@ -161,12 +161,12 @@ class Activation:
         if self._until_compaction < 0:
             self._until_compaction = self._compact() + 64
 
-    def _let_python_run(self) -> None:
-        """An extension module sees no Ctrl-C, and gives no other thread a turn, until it does."""
-        self._until_signals = 1000
-        interpret()
-
     def _handle(self, event: Event) -> None:
+        # An extension module sees no Ctrl-C, and gives no other thread a turn, until Python runs.
+        self._until_signals -= 1
+        if self._until_signals < 0:
+            self._until_signals = 1000
+            interpret()
         tick: int = event[0]
         phase: int = event[1]
         subject = event[3]

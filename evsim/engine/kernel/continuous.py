@@ -33,9 +33,6 @@ class ContinuousActivation(Activation):
     def advance(self, until: int) -> None:
         errors, clock, queue = self._errors, self._clock, self._clock.queue
         while not errors.paused:
-            self._until_signals -= 1
-            if self._until_signals < 0:
-                self._let_python_run()
             event: Event = queue[0] if queue else _NOTHING
             tick: int = event[0]
             phase: int = event[1]

@@ -47,9 +47,6 @@ class SteppedActivation(Activation):
         clock, processes = self._clock, self._clock.queue
         take: Callable[[Event], None] = self._handle if self.rounds is None else self._open_round
         while not self._errors.paused:
-            self._until_signals -= 1
-            if self._until_signals < 0:
-                self._let_python_run()
             agenda, now = self._agenda, clock.tick
             if agenda and agenda[0][1] == END:
                 take(heappop(agenda))
