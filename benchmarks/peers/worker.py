@@ -6,7 +6,6 @@ import sys
 import time
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 
 from benchmarks.peers import Answers, load
@@ -31,15 +30,16 @@ def choose_kernel(source: bool, checkout: str | None) -> None:
     """Must come before evsim is imported."""
     if source:
         os.environ["EVSIM_SOURCE"] = "1"
+    sys.path.append(sys.path.pop(0))  # An installed evsim, which is built, goes before this clone.
     if checkout:
         sys.path.insert(0, checkout)
 
 
 def is_built() -> bool:
     """Whether this process has the kernel that is compiled ahead of time."""
-    modules = [module for name, module in sys.modules.items() if name.startswith("evsim.")]
-    files = [getattr(module, "__file__", None) or "" for module in modules]
-    return any(file.endswith(tuple(EXTENSION_SUFFIXES)) for file in files)
+    from evsim.native import is_native
+
+    return is_native()
 
 
 def take_turn(name: str, version: str, round_: int) -> Turn:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from math import ceil, cos, inf, sin, sqrt
+from math import ceil, inf, sqrt
 from numbers import Real
 from operator import attrgetter
 from typing import Any, TypeVar
