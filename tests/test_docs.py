@@ -29,8 +29,8 @@ def run_commands(block, briefly):
     output = ""
     for command in re.split(r"\n|&&", block.strip()):
         words = shlex.split(command, comments=True)
-        if words[:3] == ["python", "-m", "evsim"]:
-            words = words[2:]
+        if words[:4] == ["python", "-P", "-m", "evsim"]:
+            words = words[3:]
         if words[0] != "evsim":
             # Installing and testing are what .ci/run does; a benchmark must at least exist.
             module = words[2]
