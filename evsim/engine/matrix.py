@@ -52,7 +52,7 @@ class Matrix:
     """
 
     def __init__(self, kernel: Any, clock: Clock, holding: bool | None) -> None:
-        self.model = Model([], _itself)
+        self.model = Model([])
         self.rules: list[Rule] = []
         self.families: list[Family] = []  # By number.
         # What a class or a row stands for: itself, unless a checkpoint brought a copy of it.
