@@ -11,7 +11,7 @@ from typing import Any, Final, TypeVar
 
 from evsim.engine.interface import AnyKernel
 from evsim.engine.kernel.state import AgentState, Family
-from evsim.engine.population import Population
+from evsim.engine.population import Population, place_in
 from evsim.engine.time.step_time import plain
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -172,4 +172,4 @@ def point_of(kernel: AnyKernel, at: Any, space: Any) -> tuple[float, float]:
     except (TypeError, ValueError):
         raise ModelError(f"at must be a point (x, y) or an agent, not {at!r}.") from None
     x, y = checks.number(x, "The x of at"), checks.number(y, "The y of at")
-    return (x, y) if space is None else space.place(x, y)
+    return (x, y) if space is None else place_in(space, x, y)

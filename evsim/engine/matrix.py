@@ -80,6 +80,7 @@ class Matrix:
         for row in model.matrix if saved is None else ():
             self._new_rule(row, None).scopes = {row.source: True}
         for row, interaction, scopes, target_scopes in saved or ():
+            row._evsim_make_plain()  # Version 0.2.0 saved numbers as they were given.
             rule = self._new_rule(row, interaction)
             rule.scopes, rule.target_scopes = scopes, target_scopes
         for rule in self.rules:

@@ -176,7 +176,7 @@ class Population:
     def move_to(self, agent: AgentState, x: float, y: float) -> None:
         # Speed: most moves end inside the space, and need neither checking nor wrapping.
         if not (0.0 < x < self._width and 0.0 < y < self._height):
-            x, y = self.space.place(checks.number(x, "x"), checks.number(y, "y"))
+            x, y = place_in(self.space, checks.number(x, "x"), checks.number(y, "y"))
         if self.motion is None or not self.motion.put(agent, x, y):
             agent.x, agent.y = x, y
         if agent.alive:
@@ -190,7 +190,8 @@ class Population:
         if self._width and self.motion is None:
             dx, dy = along(b.x - a.x, self._half_x), along(b.y - a.y, self._half_y)
             return sqrt(dx * dx + dy * dy)
-        return self.space.distance(a.point(), b.point())
+        space: Any = self.space
+        return float(space.distance(a.point(), b.point()))
 
     # Reach.
 
@@ -265,10 +266,11 @@ class Population:
     def _from_point(self, search: Search) -> Search:
         return search if self.motion is None else lambda source: search(source.point())
 
-    def _in_shape(self, family: Family, shape: Shape) -> Search:
+    def _in_shape(self, family: Family, shape: Any) -> Search:
+        """What a modeller's shape or space gives is typed Any, as mypyc would refuse numpy's."""
         # By a space's own distance, the enclosing circle might cut the shape's corners.
         circle = self.search(family, shape.radius if self._usual_space else None)
-        offset = self.space.offset
+        offset: Any = self.space.offset
 
         def search(source: AgentState) -> list[AgentState]:
             heading, here = source.agent.heading, source.point()
@@ -279,7 +281,7 @@ class Population:
         return search
 
     def _covered(
-        self, shape: Shape, source: AgentState, heading: Any, near: list[AgentState]
+        self, shape: Any, source: AgentState, heading: Any, near: list[AgentState]
     ) -> list[AgentState]:
         """Speed: in a Box or a Torus, with `covers` written out for the shapes of a lattice."""
         is_square, is_diamond = type(shape) is Moore, type(shape) is VonNeumann
@@ -380,6 +382,12 @@ def _others(family: Family, agent: AgentState) -> list[AgentState]:
     if agent in family.members:
         found.remove(agent)
     return found
+
+
+def place_in(space: Any, x: float, y: float) -> tuple[float, float]:
+    """A modeller's own `place` may give any pair of numbers, such as an array."""
+    point = space.place(x, y)
+    return float(point[0]), float(point[1])
 
 
 def linked_nodes(graph: Any, node: Any, hops: int) -> Collection[Any]:

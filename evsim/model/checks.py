@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from evsim.model.errors import ModelError, brief, suggest
@@ -36,6 +36,17 @@ def positive(value: Any, what: str) -> float:
     if (result := number(value, what)) <= 0:
         raise ModelError(f"{what} must be more than zero, not {value}.")
     return result
+
+
+def make_plain(owner: Any, *names: str) -> None:
+    """Turn the numbers in those checked fields of a frozen object into Python's own.
+
+    The native kernel takes no others, and numpy's wrap round or lose digits in sums.
+    """
+    for name in names:
+        if isinstance(value := getattr(owner, name), Real):
+            plain = int(value) if isinstance(value, Integral) else float(value)
+            object.__setattr__(owner, name, plain)
 
 
 def one_of(value: Any, choices: Iterable[str], what: str) -> str:

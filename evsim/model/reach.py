@@ -31,6 +31,7 @@ class Shape(ABC):
 
     def __post_init__(self) -> None:
         checks.non_negative(self.distance, f"The distance of a {type(self).__name__}")
+        checks.make_plain(self, "distance")
 
     @property
     def radius(self) -> float:
@@ -54,6 +55,7 @@ class Cone(Shape):
                 f"The angle of a Cone is in radians, up to 2π, not {self.angle}. "
                 f"Write math.radians({self.angle})."
             )
+        checks.make_plain(self, "angle")
 
     def covers(self, dx: float, dy: float, heading: float) -> bool:
         ahead = abs(remainder(atan2(dy, dx) - heading, 2 * pi)) <= self.angle / 2 + _SLACK

@@ -22,7 +22,7 @@ from evsim.model.interaction import (
 from evsim.model.policy import AllBest, HowMany, Key, Policy, bounds
 from evsim.model.queue_checks import check_queue
 from evsim.model.reach import HERE as HERE
-from evsim.model.reach import Within, check_reach
+from evsim.model.reach import Links, Within, check_reach
 
 
 class WhenBusy(StrEnum):
@@ -105,6 +105,7 @@ class Row:
         if self.rate is not None or self.max_rate is not None:
             self._check_rate(where)
         check_queue(self, where)
+        self._evsim_make_plain()
         check_targets(self.interaction, self.target is not None, self.takes_several)
         if unstated and self.target is not None:
             check_when_busy_is_needless(f"The row {self}", self.interaction, self.rate)
@@ -119,6 +120,13 @@ class Row:
     def takes_several(self) -> bool:
         """Whether the interaction's methods get a tuple of targets."""
         return self.count != 1 or isinstance(self.target, tuple)
+
+    def _evsim_make_plain(self) -> None:
+        checks.make_plain(self, "priority", "within", "count", "rate", "max_rate", "urgency")
+        if isinstance(self.within, Links):
+            checks.make_plain(self.within, "hops")
+        for flag in ("preempts", "reserve"):
+            object.__setattr__(self, flag, bool(getattr(self, flag)))
 
     def _check_choice(self, where: str) -> None:
         if self.count != 1:
@@ -218,6 +226,7 @@ class Update:
             )
         checks.positive(self.every, f"In the update {self}, every")
         checks.number(self.priority, f"In the update {self}, priority")
+        checks.make_plain(self, "every", "priority")
 
     @property
     def name(self) -> str:

@@ -74,8 +74,9 @@ class Rule:
         self.holds: bool = not self.instant and (
             self.occupancy == EXCLUSIVE if holding is None else holding
         )
-        self.keeps: bool = bool(interaction.keeps and self.holds)
-        self.interruptible = bool(interaction.interruptible)
+        flags: Any = interaction  # They may be 1 or numpy's, which mypyc would refuse as bools.
+        self.keeps: bool = bool(flags.keeps) and self.holds
+        self.interruptible = bool(flags.interruptible)
         self.when_busy: Any = row.when_busy
         self.queue = Queue(len(self.families)) if row.when_busy is QUEUE else None
         self.keeps_place = bool(row.when_busy is WAIT and families and row.within is None)
