@@ -7,6 +7,7 @@ from operator import mul
 from typing import Any, Final
 
 from evsim.engine.processes.timers import Timer, start_timer
+from evsim.engine.time.clock import Clock
 from evsim.engine.time.step_time import share_of_now
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, nearest_tick, to_ticks, to_time
 from evsim.model import checks
@@ -20,7 +21,8 @@ _MOST_DRAWS = 1000
 
 
 def nominal_tick(world: Any) -> int:
-    return int(world._evsim.clock.process_tick)
+    clock: Clock = world._evsim.clock
+    return clock.process_tick
 
 
 def set_timer(
