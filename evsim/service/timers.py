@@ -54,6 +54,9 @@ def draw_ticks(length: Any, world: Any, what: str, at_least: int = 0) -> int:
 
 def when_expected(rates: Any, tick: int, amount: float) -> int:
     """The tick at which the integral of the rate from `tick` reaches `amount`."""
+    values: tuple[float, ...] = rates.values
+    if len(values) == 1 and amount < LAST_TIME * values[0]:  # Speed: most rates never change.
+        return tick + nearest_tick(amount / values[0])
     began = tick
     while tick <= HORIZON:
         entry: tuple[float, int] = rates.at(tick)
