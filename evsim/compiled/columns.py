@@ -18,7 +18,32 @@ class Column(NamedTuple):
     offset: int
 
 
-def lay_out(family: type[Agent], decides: bool) -> tuple[dict[str, Column], int]:
+class SharedColumns:
+    """Where agents can change their family, a field has one place in the rows of all families."""
+
+    def __init__(self, words: int) -> None:
+        self.by_name: dict[str, list[Column]] = {}  # One for each kind that the name has.
+        self.row_bytes = sizeof(AgentState) + 8 * words
+        self._used = sizeof(AgentState)
+
+    def offset_of(self, family: type[Agent], name: str, kind: Kind) -> int:
+        kind = Kind(Agent, True) if kind.is_agent else kind
+        for column in self.by_name.get(name, ()):
+            if column.kind == kind:
+                return column.offset
+        if self._used == self.row_bytes:
+            raise ModelError(
+                f"A compiled run whose agents change their family has no room left for "
+                f"{family.__name__}.{name}. Name {family.__name__} in the model's rows or setup."
+            )
+        self.by_name.setdefault(name, []).append(Column(kind, self._used))
+        self._used += 8
+        return self._used - 8
+
+
+def lay_out(
+    family: type[Agent], decides: bool, shared: SharedColumns | None = None
+) -> tuple[dict[str, Column], int]:
     """The fields that compiled code can hold, and the size of a row. Others stay in Python.
 
     A plain class attribute gets a column too, because Python lets one agent override it.
@@ -31,7 +56,7 @@ def lay_out(family: type[Agent], decides: bool) -> tuple[dict[str, Column], int]
             )
     header = fields(AgentState)
     columns = {name: Column(kind, header[name].offset) for name, kind in _BUILT_IN.items()}
-    size = sizeof(AgentState) if decides else header["next_decision"].offset
+    size = header["role" if decides else "next_decision"].offset
     declared = checks.annotated(family)
     for name in dict.fromkeys([*declared, *dir(family)]):
         if name in columns or name.startswith(("__", "_evsim")) or name in READ_ONLY:
@@ -40,6 +65,6 @@ def lay_out(family: type[Agent], decides: bool) -> tuple[dict[str, Column], int]
             continue
         plain = value is None or kind_of_value(value)
         if (name in declared or plain) and (kind := kind_of(family, name, value)):
-            columns[name] = Column(kind, size)
+            columns[name] = Column(kind, shared.offset_of(family, name, kind) if shared else size)
             size += 8
-    return columns, size
+    return columns, shared.row_bytes if shared else size

@@ -15,7 +15,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, Modul
 from typing import Any, NamedTuple, cast
 
 from evsim.compiled.columns import Column
-from evsim.compiled.kinds import Kind, kind_of, kind_of_value, literal
+from evsim.compiled.kinds import SHAPES, Kind, kind_of, kind_of_value, literal
 from evsim.compiled.methods import ROLES, functions_on, has_target, method_for, performed, take_of
 from evsim.engine.kernel.state import Family, Rule
 from evsim.inspection.usage import ABSENT, enclosed, nested, usage_of
@@ -35,8 +35,8 @@ _TOO_MANY = (
 METHODS = (FunctionType, staticmethod, classmethod, property)
 TRUTH_METHODS = ("__bool__", "__len__")
 FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")
-_MODEL_CODE = ("evsim.scenarios", "evsim.model", "evsim.library")
-_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "simpy", "pandas"} - {"__main__"}
+MODEL_CODE = ("evsim.scenarios", "evsim.model", "evsim.library")
+LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "simpy", "pandas"} - {"__main__"}
 
 
 class FamilyLayout(NamedTuple):
@@ -44,6 +44,7 @@ class FamilyLayout(NamedTuple):
 
     family: Family
     columns: dict[str, Column]
+    is_shared: bool  # Its agents can change their family.
 
 
 class EntryPoint(NamedTuple):
@@ -72,9 +73,11 @@ ArgumentKind = Kind | tuple[type[Agent], ...]  # For a family: those that it may
 
 
 class TimerFunction(NamedTuple):
-    role: str  # "timer", or "gap" for that of arrivals.
+    role: str  # "timer", "gap" for that of arrivals, or one of an update's.
     function: FunctionType
     kinds: tuple[ArgumentKind, ...]  # Of its arguments after the world.
+    source: type[Agent] | None = None  # Of an update,
+    owner: Interaction | None = None  # and the interaction whose method this is.
 
 
 def uses_of(rules: Sequence[Rule]) -> list[Use]:
@@ -194,17 +197,30 @@ class Dependencies:
         return self._constants.get(self.index(holder), {}).get(name, ABSENT)
 
     def has_code(self, function: FunctionType) -> bool:
-        return self.knows(function) and package_of(function) not in _LIBRARIES
+        return self.knows(function) and package_of(function) not in LIBRARIES
 
     def index(self, value: Any) -> int:
         return self._indexes[id(value)]
 
+    @property
+    def is_changing(self) -> bool:
+        """Whether an agent may turn out to be of any family."""
+        return any(layout.is_shared for layout in self.layouts.values())
+
     def covers(self, family: type[Agent]) -> bool:
         """False for a family that compiled code may meet, but was not compiled for."""
-        return family in self.families or not issubclass(family, tuple(self.families))
+        return family in self.families or not (
+            self.is_changing or issubclass(family, tuple(self.families))
+        )
 
     def _timer(self, timer: TimerFunction) -> EntryPoint:
         self._token(timer.function)
+        if timer.source is not None:
+            self._token((timer.source, timer.owner))
+            owner = None if timer.owner is None else self.index(timer.owner)
+            return EntryPoint(
+                timer.role, self.index(timer.function), owner, self.index(timer.source)
+            )
         kinds = tuple(self._kind(k) if isinstance(k, Kind) else self._token(k) for k in timer.kinds)
         return EntryPoint(timer.role, self.index(timer.function), None, arguments=kinds)
 
@@ -219,7 +235,7 @@ class Dependencies:
             is_rows = method.__self__ is performed(rule.row.interaction)
             owner = performed(rule.interaction) if is_rows else method.__self__
             method = method.__func__
-        if not isinstance(method, FunctionType) or package_of(method) in _LIBRARIES:
+        if not isinstance(method, FunctionType) or package_of(method) in LIBRARIES:
             raise ModelError(
                 f"Cannot compile {rule.name}.{role}, which is {method!r}. "
                 "Write it as a method of the interaction, or as a plain function."
@@ -261,9 +277,9 @@ class Dependencies:
         title = getattr(value, "__name__", "") if callable(value) else type(value).__name__
         # Whether the compiler may take it as true, and compare it by identity.
         plain = [hasattr(type(value), n) for n in TRUTH_METHODS], compares_by_identity(value)
-        self._lines.append(f"#{index} {title} {package if package in _LIBRARIES else ''} {plain}")
+        self._lines.append(f"#{index} {title} {package if package in LIBRARIES else ''} {plain}")
         if isinstance(value, FunctionType):
-            if package not in _LIBRARIES:
+            if package not in LIBRARIES:
                 self._visit_function(value)
         elif isinstance(value, attrgetter | itemgetter):
             self._lines.append(repr(value))
@@ -271,12 +287,16 @@ class Dependencies:
         elif isinstance(value, Enum):
             self._take(value, "name")
             self._take(value, "value")
-        elif not (package in _LIBRARIES and callable(value)) and not _is_opaque(value):
+        elif not (package in LIBRARIES and callable(value)) and not _is_opaque(value):
             self._constants[index], self._holders[index] = {}, None
             if isinstance(value, type) and issubclass(value, Agent):
                 self._visit_family(value)
             if isinstance(value, Distribution):
                 self._take(value, "__call__")
+            if type(value) in SHAPES:
+                self._lines.append(f"shape {SHAPES[type(value)]}")
+                for name in vars(value):
+                    self._take(value, name)
         if isinstance(value, type) and issubclass(value, Enum):
             self._constants[index], self._holders[index] = {}, None
             members = {name: self._token(member) for name, member in value.__members__.items()}
@@ -335,7 +355,7 @@ class Dependencies:
         ]
         bases = [base.number for base in layout.family.lineage]
         declared = {name: hasattr(family, name) for name in checks.annotated(family)}
-        self._lines.append(f"#{self.index(family)} {bases} {columns} {declared}")
+        self._lines.append(f"#{self.index(family)} {bases} {columns} {declared} {layout.is_shared}")
         # Subclasses may turn up later in the run. Meeting them now saves a second compilation.
         # By name, as a checkpoint's copies are made in another order.
         subclasses = family.__subclasses__() if family is not Agent else []
@@ -400,7 +420,7 @@ def _is_opaque(value: Any) -> bool:
 def is_evsim_object(value: Any) -> bool:
     """Such as a world that a timer's function happens to see. All else can be reached from it."""
     module = type(value).__module__
-    return module.startswith("evsim.") and not module.startswith(_MODEL_CODE)
+    return module.startswith("evsim.") and not module.startswith(MODEL_CODE)
 
 
 def _parameter(interaction: Interaction, name: str, value: Any) -> Kind | None:

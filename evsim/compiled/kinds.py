@@ -14,10 +14,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evsim.compiled.layout import MISSING
+from evsim.compiled.layout import CONE, MISSING, MOORE, VON_NEUMANN
 from evsim.inspection.classes import variables_of
 from evsim.model.agent import Agent
+from evsim.model.reach import Cone, Moore, VonNeumann
 
+# By exact class, as a subclass may cover another area.
+SHAPES: dict[type, int] = {Moore: MOORE, VonNeumann: VON_NEUMANN, Cone: CONE}
 _FLOAT, _INT = struct.Struct("d"), struct.Struct("q")
 # Exact types, as a subclass, a Fraction or a float32 has an arithmetic of its own.
 _PLAIN: dict[type, type] = {bool: bool, int: int, float: float, str: str}
@@ -139,6 +142,7 @@ class Codec:
         self._agent_at = agent_at
         self._address_of = address_of
         self.from_numpy: Any = None  # One of numpy's numbers, if any was taken in.
+        self.changing = False  # Then an agent in a field may have left the field's family.
         self._texts: dict[int, str] = {}
         self._members: dict[type, dict[int, Enum]] = {}
 
@@ -152,7 +156,8 @@ class Codec:
         if value is None:
             return 0 if kind.is_agent else MISSING if kind.optional else None
         if kind.is_agent:
-            return self._address_of(value) if isinstance(value, base) else None  # type: ignore[arg-type]
+            fits = isinstance(value, Agent if self.changing else base)
+            return self._address_of(value) if fits else None
         if (given := _PLAIN.get(type(value))) is None and not _is_plain_enum(type(value)):
             return None
         if base in (bool, int, float):

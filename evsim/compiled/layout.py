@@ -35,6 +35,7 @@ UNSET = -1  # A tick that has not come.
 FIRST_TARGETS = INHERITED = -2
 NEVER = 2**63 - 1
 MISSING = 0x7FF8_DEAD_0000_0001  # None in a field of numbers: a NaN that arithmetic never makes.
+ABSENT = MISSING + 1  # In a shared column: the agent has no such field of its own.
 
 OPEN, DONE, FAILED, ABORTED, INTERRUPTED, EXPIRED, CANCELLED = range(7)
 # The Python kernel's own strings, which it compares by identity.
@@ -42,6 +43,10 @@ OUTCOMES = (totals.OPEN, *totals.OUTCOMES[:-1])
 SKIP, WAIT, INTERRUPT, QUEUE = range(4)
 UNIFORM, NEAREST, BEST, WEIGHTED = range(4)
 ANYWHERE, HERE = -1.0, -2.0  # Reaches that are not distances.
+FIRST_REGION = -3.0  # Any other reach is this less its place in the kernel's regions.
+MOORE, VON_NEUMANN, CONE, LINKS = range(4)  # The kinds of region.
+BY_ID, BY_LINKS, BY_CELL = range(3)  # The kinds of index.
+BRANCH_BYTES = 256  # In an index: 16 weights, and then 16 children.
 
 MOST_PLACES = 62  # In a tuple of target families.
 MOST_PASSES = 100_000  # Through parts of a pathway that take no time.
@@ -50,7 +55,7 @@ MOST_PASSES = 100_000  # Through parts of a pathway that take no time.
 EXPONENTIAL, FLAT, TRIANGULAR, NORMAL, LOGNORMAL, GAMMA, WEIBULL, BETA, DISCRETE, EMPIRICAL = range(
     10
 )
-LOST, STEP, IF, ONE_OF, DO, RELEASE, LEAVE = range(7)
+LOST, STEP, IF, ONE_OF, DO, RELEASE, LEAVE, BECOME, LEFT = range(9)
 CALL, ARRIVAL, CLOCK_REVIEW, FAILURE = range(4)
 
 # Why the compiled loop returns to Python.
@@ -58,9 +63,12 @@ REACHED, PROCESS_DUE, PAUSED, ALARM = range(4)
 # What compiled code asks of Python.
 RESIZE, BLAME, DEEP_EVENT, SET_TIMER, REFUSE, EXCUSE, OBSERVE = range(7)
 NEW_REASON, TELL, LOOK_AT, HAND_BACK, DEEP_TIMER, BLAME_TIMER, BLAME_PLACE = range(7, 14)
+MEET, NEW_CHANGE, LACKS_FIELD, PYTHON_FIELDS, DEEP_CHANGE = range(14, 19)
+READ_GRAPH, READ_LINKS, TOO_FAST, BLAME_UPDATE = range(19, 23)
 # What it refuses. Python words the message, by repeating the Python kernel's own check.
 DURATION, PATIENCE, IDLE, BAD_X, BAD_Y, BAD_REACH, NO_SPACE, READING, NO_CURRENT, CLAIM = range(10)
 BAD_KEY, BAD_WEIGHT, SECOND_DRAW, LINGER, BAD_URGENCY, BAD_CHANCE = range(10, 16)
+BAD_RATE, TUPLE_WEIGHT = range(16, 18)
 
 
 def unless_unset(value: int) -> int | None:
@@ -203,6 +211,86 @@ class AgentState(Struct):
     asked_at: int
     asked: Int32
     depth: Int32
+    role: Role  # Only in a run whose agents can change their family.
+
+
+class Role(Struct):
+    """A family, with those that an agent has had before it."""
+
+    number: int
+    defaults: int  # A row of the class's own values, for the columns that are ABSENT.
+    changes: Vector[Change]
+
+
+class Change(Struct):
+    """From one role to another."""
+
+    family: Family
+    role: Role
+    resets: Vector[int]  # An offset and a word for each field that takes its default.
+    required: Vector[int]  # The offsets of those that must be given. UNSET is for Python's.
+    has_python_fields: bool
+
+
+class Graph(Struct):
+    """The ids in reach of each id, as Python has read them."""
+
+    number: int
+    starts: Vector[int]  # By id, a place in `nodes`. UNSET until it is read.
+    nodes: Vector[int]  # A count, and so many ids. It starts with an empty list.
+    is_whole: bool  # Ids beyond `starts` have no links.
+
+
+class Region(Struct):
+    kind: int
+    distance: float
+    angle: float
+    graph: Graph
+
+
+class Index(Struct):
+    """A weight for each member of a family and its subclasses, or for each cell."""
+
+    kind: int
+    family: Family  # None until it is kept up.
+    root: int
+    shift: int  # Of a key, for the root's digit.
+    total: int
+    graph: Graph
+    pending: Vector[AgentState]  # Their links are looked up late, as setup may add them last.
+    columns: int
+    rows: int
+    scale_x: float
+    scale_y: float
+    most: int  # In any one cell.
+    at_least: Vector[int]  # By count, the cells that have so many.
+
+
+class Rate(Struct):
+    rule: Rule
+    bound: float
+    own: Index  # Of its sources' links or its targets' cells, if it needs one.
+    cells: int  # In which a source's targets may be.
+    key: int  # Of its stream.
+    drawn: int
+    # As in RateClock. `left` is below zero until it is drawn.
+    left: float
+    since: int
+    total: float
+    due: int
+
+
+class Visit(Struct):
+    """An update that is due."""
+
+    number: int
+    family: Family
+    label: int
+    trigger: Hook
+    prerequisite: Hook
+    action: Hook
+    called: Hook  # The last of those.
+    is_exclusive: bool
 
 
 class OpenRecord(Struct):
@@ -240,6 +328,7 @@ class OpenRecord(Struct):
     duration: int
     left: int
     triage: float
+    parts: int  # Where those of a triage that is a tuple start, in its rule's.
 
 
 class Current(Struct):
@@ -273,7 +362,7 @@ class Unit(Struct):
 
     number: int
     arguments: int  # Where it leaves those of a timer.
-    calls: Vector[Call]  # By site: the timer's function, once that is compiled.
+    calls: Vector[Call]  # By site: a timer's function, once it is compiled, or a region's place.
 
 
 class Distribution(Struct):
@@ -338,6 +427,8 @@ class Arrivals(Struct):
 class Watch(Struct):
     """A watcher of one family."""
 
+    family: Family
+
     number: int
     wants_use: bool
     keeps_clocks: bool  # It is of breakdowns by time in use, whose clocks the core keeps.
@@ -375,6 +466,7 @@ class Place(Struct):
     sums: Vector[int]
     releases: Vector[Family]
     ways: Vector[Place]
+    becomes: Family
 
 
 class Observed(Struct):
@@ -422,6 +514,9 @@ class Rule(Struct):
     triage: Hook
     urgency: Hook
     linger: Hook
+    rate: Hook
+    instant: bool
+    duration_label: int
     fixed_level: int
     fixed_linger: int
     queues: bool
@@ -432,12 +527,14 @@ class Rule(Struct):
     selective: bool
     chooses: bool
     off_duty: bool
-    passed: bool  # In the offer under way, it can do nothing more.
+    passed: int  # The last offer in which it could do nothing more.
     families: Vector[Family]  # Of its targets, each once.
     places: Vector[Family]  # As they were written, if in a tuple.
     lacking: Vector[Tree]  # For each of its families, the waiters that could use one more.
     triaged: Vector[OpenRecord]  # The waiters that have a triage's value,
     triaged_in: int  # from this call of `serve`.
+    parts: Vector[int]  # The bits of those values, if they are tuples,
+    width: int  # and how many each has.
     step: Step
     policy: int
     least: int
@@ -474,6 +571,7 @@ class Item(Struct):
     place: int  # In the kernel's tuples.
     value: float
     copy: float  # A copy that may be reordered.
+    parts: int  # Where those of a key that is a tuple start, in the kernel's.
 
 
 class Family(Struct):
@@ -481,11 +579,17 @@ class Family(Struct):
 
     pool: Pool
     template: AgentState
+    number: int
+    rank: int  # In the schedule's order,
+    is_ranked: bool  # which it gets with its first member.
     label: int
     labels: Vector[int]  # Those that any of its agents has a count for.
     decides: bool  # Its agents' rows have the whole of AgentState.
     active: bool  # It has options now.
     options: Table[Option]
+    rated: Vector[Rule]  # Those of its rules that have a rate.
+    by_id: Index
+    indexes: Vector[Index]  # Of its members and its subclasses'.
     subfamilies: Vector[Family]  # Itself and its subclasses.
     lineage: Vector[Family]  # Itself and its bases.
     target_of: Vector[Rule]
@@ -496,6 +600,8 @@ class Family(Struct):
     cursor: int  # In `members`, during a pass over several classes.
     references: Vector[int]  # Where its fields that hold agents are.
     members: Vector[AgentState]  # In id order, with some removed ones still among them.
+    is_shuffled: bool  # Changes of family have left others there too, and some twice,
+    in_order: int  # and only so many are in order.
     count: int
     living_area: Area
     busy_of_removed: Area
@@ -564,6 +670,16 @@ class Kernel(Struct):
     preempting: bool  # Some row pre-empts.
     watched: bool
     use_is_watched: bool
+    changing: bool  # Agents can change their family.
+    indexed: bool  # Some family has an index,
+    crowded: bool  # and some index is by cell.
+    by_id: bool  # The schedule.
+    by_family: bool
+    poisson: bool
+    has_own_timers: bool  # Python sets one for each agent's updates.
+    has_clocks: bool  # Some row has a rate in continuous time,
+    stale: bool  # and the sum of the rates may have changed.
+    next_try: int
     alarm: int  # The loop returns before it reaches this tick.
     paused: bool
     reading: bool
@@ -597,6 +713,7 @@ class Kernel(Struct):
     trees: Pool
     timer_rows: Pool
     uptimes: Pool
+    branches: Pool
     links: Table[Links]
     unused_links: int
     current: OpenRecord
@@ -608,7 +725,7 @@ class Kernel(Struct):
     found: Vector[Any]  # A stack of search results.
     tuples: Vector[Any]
     removed: Vector[AgentState]
-    lifetimes: Vector[int]  # For Python to take: a family, an id and a lifetime for each removal.
+    lifetimes: Vector[int]  # For Python: a family or a role, an id and a lifetime for each removal.
     removals: int  # Since the last collection.
     spawned: int
     next_id: int
@@ -630,6 +747,21 @@ class Kernel(Struct):
     observed: Vector[Observed]
     observations: int  # That Python has yet to take.
     passed_targets: Vector[AgentState]  # On their way to a model's method, which copies them.
+    offers: int  # How many there have been to a queue.
+    regions: Vector[Region]  # The first is for the `world.near` in hand.
+    rates: Vector[Rate]
+    rest: int  # What the last look into an index by rank left over.
+    tries: Vector[Any]  # In a step: a rule, a source and a target for each that came up,
+    try_order: Tree  # and their order.
+    given: Vector[int]  # For the next change of family: an offset and a word for each field.
+    changed: Vector[AgentState]  # For Python to take: those that have changed their family.
+    roles: Vector[int]  # The same for the trace: an id, a tick and a family for each change.
+    key_parts: Vector[int]
+    parts: Vector[int]  # Where a key that is a tuple leaves its bits.
+    visits: Vector[Visit]
+    visited: Table[Event]  # The agents that they are for, in order.
+    updated: AgentState  # Whose update is running,
+    update_label: int  # and its label.
 
 
 class Field(NamedTuple):

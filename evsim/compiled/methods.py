@@ -14,7 +14,7 @@ from evsim.service.pathways.parts import Do, If
 
 METHOD_ROLES = ("trigger", "prerequisite", "begin", "effect", "abandon")
 DRAWN_ROLES = ("duration", "patience", "urgency", "linger")  # Each may be a distribution.
-ROLES = (*METHOD_ROLES, *DRAWN_ROLES, "key", "triage")
+ROLES = (*METHOD_ROLES, *DRAWN_ROLES, "key", "triage", "rate")
 
 
 def take_of(rule: Rule) -> Take | None:

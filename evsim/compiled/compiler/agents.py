@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
+from evsim.compiled.columns import Column
 from evsim.compiled.compiler.bridge import BIT, Emitter, Handle, Plan, Refusal, Type, Value, types
 from evsim.compiled.compiler.emitting import (
     BOOL,
@@ -15,14 +17,20 @@ from evsim.compiled.compiler.emitting import (
     pointer,
 )
 from evsim.compiled.compiler.functions import FunctionPlanner
-from evsim.compiled.compiler.handles import Agents, Families
+from evsim.compiled.compiler.handles import Agents, Families, Method
 from evsim.compiled.compiler.values import is_among
 from evsim.compiled.dependencies import read
+from evsim.compiled.kinds import Kind
 from evsim.compiled.layout import AgentState, fields
 from evsim.inspection.usage import ABSENT
 from evsim.model import checks
-from evsim.model.agent import READ_ONLY
+from evsim.model.agent import READ_ONLY, Agent
 from evsim.model.errors import suggest
+
+_UNUSABLE = (
+    "This agent has changed its family, and compiled code cannot use {0!r} of the new one. Give "
+    "{0!r} one type in both, within the compiled subset."
+)
 
 
 class AgentPlans:
@@ -35,6 +43,8 @@ class AgentPlans:
         if name in READ_ONLY:
             kind = declared_type(fields(AgentState)[name].kind)
             return Plan(kind, lambda e, agent: load(e, agent, AgentState, name))
+        if shared := self.shared_column(what, name):
+            return self._values.field(shared, name)
 
         def plan(cls: Any, agents: Agents) -> Plan:
             column = self._layouts[cls].columns.get(name)
@@ -43,7 +53,7 @@ class AgentPlans:
                 for number in sorted(agents.families):  # Any of them could change on its own.
                     self._planner.read(self._values.classes[number], name)
                 return self._planner.member(cls, name, agents)
-            return self._values.stored(*column)
+            return self._values.field(column, name)
 
         return self._by_family(what, name, plan)
 
@@ -61,7 +71,19 @@ class AgentPlans:
                 NONE, lambda e, a, new: e.b.store(encode(e, new), pointer(e, a, column.offset))
             )
 
+        if self.shared_column(what, name):  # An agent keeps it, whatever it becomes.
+            return plan(self._values.classes[min(self._known_groups(what, name)[0])], what)
         return self._by_family(what, name, plan)
+
+    def shared_column(self, what: Agents, name: str) -> Column | None:
+        """In a run whose agents change their family: the one place of a field, if it has one."""
+        groups = self._known_groups(what, name) if self._values.is_changing else []
+        found: list[Any] = [
+            self._layouts[self._values.classes[min(group)]].columns.get(name) for group in groups
+        ]
+        if not all(found) or len({column.offset for column in found}) != 1:
+            return None
+        return Column(found[0].kind if len(found) == 1 else Kind(Agent, True), found[0].offset)
 
     def method(self, what: Agents, name: str, args: Sequence[Type], names: Sequence[str]) -> Plan:
         def plan(cls: Any, agents: Agents) -> Plan:
@@ -114,22 +136,27 @@ class AgentPlans:
 
     def _by_family(self, what: Agents, name: str, plan: Callable[[Any, Agents], Plan]) -> Plan:
         """One plan for each group of families that treat `name` alike, chosen by the agent's."""
-        # A branch that isinstance guards may name a field of a family that this row never meets.
-        groups = self._groups(what.families, name) or self._groups(self._values.classes, name)
+        groups = self._known_groups(what, name)
         classes = [self._values.classes[number] for number in sorted(what.families)]
         if not groups:
             known = [name for cls in classes for name in dir(cls) if not name.startswith("_")]
             raise Refusal(f"{classes[0].__name__} has no field {name!r}. {suggest(name, known)}")
         plans = {group: plan(self._values.classes[min(group)], Agents(group)) for group in groups}
-        if groups == [what.families]:
+        if groups == [what.families] and not self._values.is_changing:
             return plans[what.families]
         result = self._planner.unit.unify([each.type for each in plans.values()])
         if result is None:
             kinds = " and ".join(describe(each.type) for each in plans.values())
             raise Refusal(f"{name} is {kinds} in different families. Give it one type.")
 
+        unusable = frozenset[int]()
+        if self._values.is_changing:
+            plans, unusable = self._with_later_families(plans, result, name, plan)
+
         def emit(e: Emitter, agent: Value, *operands: Value) -> Value:
-            missing = e.b.not_(is_among(e, agent, frozenset().union(*groups)))
+            if unusable:
+                e.fail_if(is_among(e, agent, unusable), TypeError, _UNUSABLE.format(name))
+            missing = e.b.not_(is_among(e, agent, frozenset().union(*plans)))
             e.fail_if(missing, AttributeError, f"This agent's family has no attribute {name!r}")
             answer = e.variable(result)
             for group, each in plans.items():
@@ -140,6 +167,36 @@ class AgentPlans:
             return e.b.load(answer)
 
         return Plan(result, emit)
+
+    def _with_later_families(
+        self,
+        plans: dict[frozenset[int], Plan],
+        result: Type,
+        name: str,
+        plan: Callable[[Any, Agents], Plan],
+    ) -> tuple[dict[frozenset[int], Plan], frozenset[int]]:
+        """The plans for whatever the agent may have become, and the families that have none.
+
+        Those are not refused, as an unrelated family may well use the name for something else.
+        """
+        found, unusable = {}, frozenset[int]()
+        for group in self._groups(self._values.classes, name):
+            chosen = next((plans[each] for each in plans if each <= group), None)
+            if chosen is None:
+                with suppress(Refusal, TypeError, AttributeError):
+                    other = plan(self._values.classes[min(group)], Agents(group))
+                    are_methods = all(isinstance(meaning(t), Method) for t in (result, other.type))
+                    if are_methods or self._planner.unit.unify([result, other.type]) == result:
+                        chosen = other
+            if chosen is None:
+                unusable |= group
+            else:
+                found[group] = chosen
+        return found, unusable
+
+    def _known_groups(self, what: Agents, name: str) -> list[frozenset[int]]:
+        # A branch that isinstance guards may name a field of a family that this row never meets.
+        return self._groups(what.families, name) or self._groups(self._values.classes, name)
 
     def _groups(self, numbers: Any, name: str) -> list[frozenset[int]]:
         groups: dict[Hashable, set[int]] = defaultdict(set)

@@ -25,6 +25,7 @@ from evsim.compiled.compiler.emitting import (
     FLOAT,
     INT,
     NONE,
+    declare,
     describe,
     inner,
     is_number,
@@ -34,6 +35,7 @@ from evsim.compiled.compiler.emitting import (
 )
 from evsim.compiled.compiler.handles import WORLD, Agents, Families, Parameters, Static
 from evsim.compiled.compiler.model_planner import ModelPlanner
+from evsim.compiled.core.calls import add_part
 from evsim.compiled.dependencies import Dependencies, EntryPoint
 from evsim.compiled.kinds import Kind
 from evsim.compiled.machine import Code
@@ -42,7 +44,7 @@ from evsim.model.errors import ModelError
 
 _CONDITIONS = ("trigger", "prerequisite")
 _LENGTHS = ("duration", "patience", "linger", "gap")
-_NUMBERS = (*_LENGTHS, "key", "triage", "urgency", "test")
+_NUMBERS = (*_LENGTHS, "key", "triage", "urgency", "test", "rate")
 
 
 def compile_model(dependencies: Dependencies) -> Code:
@@ -146,7 +148,7 @@ def _answer(e: Emitter, planner: ModelPlanner, role: str, kind: Type, result: Va
     if role not in _NUMBERS:
         return F64(0)
     if role in ("key", "triage") and isinstance(kind, types.BaseTuple):
-        raise Refusal("a key must be one number, not a tuple. Write 1000 * first + second.")
+        return _pass_parts(e, planner, role, kind, result)
     if not is_number(kind) or (inner(kind) == BOOL and role in _LENGTHS):
         raise Refusal(
             f"{'an' if role == 'urgency' else 'a'} {role} must be a number, not {describe(kind)}."
@@ -154,6 +156,21 @@ def _answer(e: Emitter, planner: ModelPlanner, role: str, kind: Type, result: Va
     present, number = e.unwrap(result, kind)
     absent = F64(0 if role == "test" else nan)
     return e.b.select(present, e.widen(number, inner(kind), FLOAT, present), absent)
+
+
+def _pass_parts(e: Emitter, planner: ModelPlanner, role: str, kind: Type, result: Value) -> Value:
+    """A key that is a tuple goes to the core. Gives its first part, or NaN if any is."""
+    if not len(kind) or not all(map(is_number, kind)):
+        raise Refusal(f"a {role} that is a tuple must hold one or more numbers, and nothing else.")
+    parts = [
+        _answer(e, planner, role, part, e.b.extract_value(result, place))
+        for place, part in enumerate(kind)
+    ]
+    first, k = parts[0], e.b.function.args[3]
+    for part in parts:
+        e.call(declare(planner.unit, add_part, exported=True), [k, part], linked=True)
+        first = e.b.select(e.b.fcmp_unordered("uno", part, part), part, first)
+    return first
 
 
 def _targets(e: Emitter, entry: EntryPoint, k: Value, target: Value, present: Value) -> list[Value]:

@@ -91,6 +91,16 @@ class Static(Meaning):
 
 
 @dataclass(frozen=True)
+class Lattice(Meaning):
+    """A Moore or a VonNeumann that is made in a method. The word is the bits of its distance."""
+
+    shape: type
+
+    def __str__(self) -> str:
+        return f"a {self.shape.__name__}"
+
+
+@dataclass(frozen=True)
 class Parameters(Meaning):
     """`self`: the address of an interaction's parameters."""
 

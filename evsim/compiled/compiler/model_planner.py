@@ -22,12 +22,13 @@ from evsim.compiled.compiler.bridge import (
     has_constant_list,
     types,
 )
-from evsim.compiled.compiler.emitting import NONE, describe, inner, meaning
+from evsim.compiled.compiler.emitting import FLOAT, NONE, describe, inner, is_number, meaning
 from evsim.compiled.compiler.functions import FunctionPlanner
 from evsim.compiled.compiler.handles import (
     WORLD,
     Agents,
     Families,
+    Lattice,
     Meaning,
     Method,
     Parameters,
@@ -42,6 +43,7 @@ from evsim.compiled.kinds import code_of
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness import stream
 from evsim.model.distribution import Distribution
+from evsim.model.reach import Moore, VonNeumann
 
 _STATE = "Keep what changes in agents' fields."
 _CONSTANTS = "A constant must be a number, a tuple, or text or an enum member to test with ==."
@@ -140,7 +142,17 @@ class ModelPlanner(FunctionPlanner):
             )
         if not self.dependencies.has_attributes(holder):
             raise Refusal(f"compiled code cannot use {name} of {what}. {_CONSTANTS}")
-        return self.member(holder, name, None if isinstance(holder, type | ModuleType) else what)
+        plan = self.member(holder, name, None if isinstance(holder, type | ModuleType) else what)
+        if not (isinstance(what, Families) and self.values.is_changing):
+            return plan
+
+        def emit(e: Emitter, family: Value) -> Value:
+            changed = e.b.icmp_signed("!=", family, I64(min(what.families)))
+            message = f"This agent has changed its family. Write agent.{name}, not its type's."
+            e.fail_if(changed, TypeError, message)
+            return plan.emit(e, family)
+
+        return Plan(plan.type, emit)
 
     def _holder(self, what: Meaning) -> Any:
         if isinstance(what, Families) and len(what.families) == 1:
@@ -178,6 +190,11 @@ class ModelPlanner(FunctionPlanner):
             plan = self.agents.isinstance(*args)
         elif value is type and len(args) == 1:
             plan = self.agents.type(*args)
+        elif (value is Moore or value is VonNeumann) and len(args) == 1 and is_number(args[0]):
+            shape = Handle(Lattice(value))
+            plan = Plan(
+                shape, lambda e, distance: e.b.bitcast(e.cast(distance, args[0], FLOAT), I64)
+            )
         elif not names and isinstance(value, Hashable):
             plan = self.operators.plan(value, args)
         if plan is None:

@@ -22,7 +22,7 @@ _BY_OPERATION = {
 _OPERATIONS = {name: text for names, text in _BY_OPERATION.items() for name in names.split()}
 _RANDOM = "only world.random gives the run's random stream. Write world.random.uniform(a, b), etc."
 _TEXT = "text can be stored and compared, but not built. Build it in a measure."
-REACHES = "a reach must be a distance, HERE or None. Test the rest for each agent."
+REACHES = "a reach must be a distance, HERE, None, or one of evsim's shapes or Links."
 _BY_NAME = {
     "dist": "write math.hypot(dx, dy), or world.distance(a, b).",
     "round": "give it a float, and a whole number of digits without a keyword.",
@@ -34,7 +34,7 @@ _BY_NAME = {
     "str": _TEXT,
     "format": _TEXT,
     "repr": _TEXT,
-    **dict.fromkeys(("Cone", "Moore", "VonNeumann", "Links"), REACHES),
+    **dict.fromkeys(("Cone", "Links"), "make it once, outside the method."),
     "getattr": "write agent.field.",
     "setattr": "write agent.field = value.",
     "hasattr": "write isinstance(agent, Family).",

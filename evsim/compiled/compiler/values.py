@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from evsim.compiled.columns import Column
 from evsim.compiled.compiler.bridge import (
     BIT,
     F64,
@@ -32,7 +33,7 @@ from evsim.compiled.compiler.emitting import (
 from evsim.compiled.compiler.handles import Agents, Families, Symbol
 from evsim.compiled.dependencies import Dependencies
 from evsim.compiled.kinds import Kind
-from evsim.compiled.layout import MISSING, AgentState
+from evsim.compiled.layout import ABSENT, MISSING, AgentState, Role, sizeof
 from evsim.model.agent import Agent
 
 _PLAIN = {bool: BOOL, int: INT, float: FLOAT}
@@ -41,6 +42,7 @@ _PLAIN = {bool: BOOL, int: INT, float: FLOAT}
 class Values:
     def __init__(self, dependencies: Dependencies) -> None:
         self._dependencies = dependencies
+        self.is_changing = dependencies.is_changing
         self.classes: Mapping[int, Any] = {
             dependencies.layouts[f].family.number: f for f in dependencies.families
         }
@@ -59,6 +61,26 @@ class Values:
     def stored(self, kind: Kind, offset: int) -> Plan:
         """Reading a field, given the address of what holds it."""
         return Plan(self.type_of(kind), lambda e, at: self._load(e, kind, pointer(e, at, offset)))
+
+    def field(self, column: Column, name: str) -> Plan:
+        """Reading an agent's. As in Python, one that it has not got is looked for in its class."""
+        kind, offset = column
+        if not self.is_changing or offset < sizeof(AgentState):
+            return self.stored(kind, offset)
+
+        def is_absent(e: Emitter, row: Value) -> Value:
+            return e.b.icmp_signed("==", e.b.load(pointer(e, row, offset)), I64(ABSENT))
+
+        def emit(e: Emitter, agent: Value) -> Value:
+            e.b.store(agent, row := e.variable(INT))
+            with e.b.if_then(is_absent(e, agent), likely=False):
+                defaults = load(e, load(e, agent, AgentState, "role"), Role, "defaults")
+                message = f"This agent's family has no attribute {name!r}"
+                e.fail_if(is_absent(e, defaults), AttributeError, message)
+                e.b.store(defaults, row)
+            return self._load(e, kind, pointer(e, e.b.load(row), offset))
+
+        return Plan(self.type_of(kind), emit)
 
     def _load(self, e: Emitter, kind: Kind, place: Value) -> Value:
         value = word = e.b.load(place)
@@ -94,8 +116,10 @@ class Values:
                 word = e.b.bitcast(e.widen(word, inner(given), FLOAT, present), I64)
             elif kind.base in (int, bool):
                 word = e.cast(word, inner(given), INT)
-            elif isinstance(what := meaning(given), Agents) and what.families - self.under(
-                kind.base
+            elif (
+                not self.is_changing
+                and isinstance(what := meaning(given), Agents)
+                and what.families - self.under(kind.base)
             ):
                 with e.b.if_then(present):
                     wrong = e.b.not_(is_among(e, word, self.under(kind.base)))
@@ -132,7 +156,9 @@ class Values:
         if given == NONE:
             return kind.optional
         if kind.is_agent:
-            return isinstance(what, Agents) and bool(what.families & self.under(kind.base))
+            return isinstance(what, Agents) and (
+                self.is_changing or bool(what.families & self.under(kind.base))
+            )
         if kind.base is bool:
             return bool(inner(given) == BOOL)
         if kind.base in _PLAIN:

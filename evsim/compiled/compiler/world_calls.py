@@ -1,6 +1,6 @@
 """The world in compiled code: calls into the core."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from inspect import signature
 from math import nan
 from types import FunctionType
@@ -38,6 +38,7 @@ from evsim.compiled.compiler.handles import (
     WORLD,
     Agents,
     Families,
+    Lattice,
     Meaning,
     Method,
     Static,
@@ -45,29 +46,26 @@ from evsim.compiled.compiler.handles import (
 )
 from evsim.compiled.compiler.subset import REACHES
 from evsim.compiled.core.exports import EXPORTS
-from evsim.compiled.kinds import Kind
+from evsim.compiled.forecast import UNFORESEEN
+from evsim.compiled.kinds import SHAPES, Kind
 from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.stream import Random
 from evsim.engine.time.ticks import TICKS
 from evsim.engine.world import World
 from evsim.model.errors import ModelError, suggest
-from evsim.model.reach import Reach
+from evsim.model.reach import Cone, Links, Reach
 
 # The methods that pass straight to the core, and their arguments: an agent, a number or a family.
 _DIRECT = {"remove": "a", "interrupt": "a", "release": "a", "wake": "a", "move": "ann"}
 _DIRECT |= {"forward": "an", "distance": "aa", "bearing": "aa", "count": "f", "is_on_duty": "a"}
-_ABANDONING = ("remove", "interrupt", "off_duty")  # They pass on an error in an `abandon`.
+_ABANDONING = ("remove", "interrupt", "off_duty", "become")  # They pass on an `abandon`'s error.
 _TIMERS = ("at", "after", "every")
 _DUTY = ("off_duty", "on_duty")
-_METHODS = (*_DIRECT, *_TIMERS, *_DUTY, "spawn", "agents", "near", "observe")
+_METHODS = (*_DIRECT, *_TIMERS, *_DUTY, "spawn", "become", "agents", "near", "observe")
 _RECORD = {"id": Kind(int), "source": Kind(int), "applied": Kind(bool), "resumes": Kind(int, True)}
 _RECORD |= dict.fromkeys(("interaction", "occupancy", "outcome"), Kind(str))
 _RECORD |= dict.fromkeys(("decided", "duration"), Kind(float))
 _RECORD |= dict.fromkeys(("start", "end"), Kind(float, optional=True))
-_NOWHERE = {
-    "become": "Keep the role in a field that the triggers test.",
-    "set_rate": "Keep the rate in a field that an Update applies.",
-}
 _WANTED = {"a": "an agent", "n": "a number", "f": "a family"}
 
 
@@ -93,8 +91,11 @@ class WorldCalls:
         known = _METHODS if what == WORLD else [n for n in vars(Random) if not n.startswith("_")]
         if name in known or (what, name) == (RANDOM, "draw"):
             return Plan(Handle(Method(what, name)), lambda e, k: k)
-        if name in _NOWHERE:
-            raise Refusal(f"a compiled run cannot use world.{name}. {_NOWHERE[name]}")
+        if name == "set_rate":
+            raise Refusal(
+                "a compiled run cannot use world.set_rate. Keep the rate in a field that an Update "
+                "applies."
+            )
         if what == WORLD and name in ("width", "height"):
             raise Refusal(
                 f"only setup, measures and timers can use world.{name}. Give it to the "
@@ -120,6 +121,8 @@ class WorldCalls:
         places = dict(list(bound.arguments.items())[1:])
         if name == "spawn":
             return self._spawn(args, places.get("at"), places.get("fields", {}))
+        if name == "become":
+            return self._become(args, places.get("fields", {}))
         if name in _DUTY:
             return self._duty(name, args, places)
         order = [*(p for p in places.values() if isinstance(p, int)), *places.get("args", ())]
@@ -176,9 +179,7 @@ class WorldCalls:
             _operand(name, "f", family),
             *([_operand(name, "a", centre)] if name == "near" else []),
         ]
-        here = meaning(reach) == Symbol(Reach)
-        if not (here or reach == NONE or is_number(reach)):
-            raise Refusal(f"world.near cannot take {describe(reach)}: {REACHES}")
+        search = self._search(reach)
         bases = [self._values.classes[number] for number in kinds[0].meaning.families]
         result = types.List(Handle(Agents(frozenset().union(*map(self._values.under, bases)))))
 
@@ -186,20 +187,70 @@ class WorldCalls:
             if name == "agents":
                 values = (I64(0), *values, e.none())
             agent = e.cast(values[0], centre, kinds[1]) if name == "near" else values[0]
-            present, within = e.unwrap(values[2], reach)
-            if here or reach == NONE:
-                distance, within = BIT(False), F64(layout.HERE)
-            else:
-                distance, within = present, e.cast(within, inner(reach), FLOAT)
-            within = e.b.select(present, within, F64(layout.ANYWHERE))
-            size = self._core(
-                e, "gather", k, e.cast(values[1], family, kinds[0]), agent, within, distance
-            )
+            size = search(e, values[2], k, e.cast(values[1], family, kinds[0]), agent)
             found = load(e, k, layout.Kernel, "found")
             first = e.b.mul(load(e, found, layout.Vector, "size"), I64(8))
             return e.list(result, e.b.add(load(e, found, layout.Vector, "data"), first), size)
 
         return Plan(result, emit)
+
+    def _search(self, reach: Type) -> Callable[..., Value]:
+        """It takes the reach's value, the kernel, the family and the centre, and gives a count."""
+        what = None if isinstance(reach, types.Optional) else meaning(reach)
+        if isinstance(what, Lattice):
+            shape = I64(SHAPES[what.shape])
+            return lambda e, word, *first: self._core(
+                e, "gather_in", *first, shape, e.b.bitcast(word, F64), F64(0)
+            )
+        if isinstance(what, Static) and type(what.value) in SHAPES:
+            angle = self._planner.read(what.value, "angle") if type(what.value) is Cone else 0
+            sizes = F64(float(self._planner.read(what.value, "distance"))), F64(float(angle))
+            shape = I64(SHAPES[type(what.value)])
+            return lambda e, _, *first: self._core(e, "gather_in", *first, shape, *sizes)
+        if isinstance(what, Static) and isinstance(what.value, Links):
+            site = self._planner.site([], "links", self._planner.dependencies.index(what.value))
+            return lambda e, _, *first: self._core(e, "gather_linked", *first, I64(site))
+        here = meaning(reach) == Symbol(Reach)
+        if not (here or reach == NONE or is_number(reach)):
+            raise Refusal(f"world.near cannot take {describe(reach)}: {REACHES}")
+
+        def search(e: Emitter, value: Value, *first: Value) -> Value:
+            present, within = e.unwrap(value, reach)
+            if here or reach == NONE:
+                distance, within = BIT(False), F64(layout.HERE)
+            else:
+                distance, within = present, e.cast(within, inner(reach), FLOAT)
+            within = e.b.select(present, within, F64(layout.ANYWHERE))
+            return self._core(e, "gather", *first, within, distance)
+
+        return search
+
+    def _become(self, args: Sequence[Type], given: dict[str, int]) -> Plan:
+        if not self._values.is_changing:
+            raise Refusal(f"world.become cannot be used here, as {UNFORESEEN}")
+        kinds = [_operand("become", *each) for each in zip("af", args, strict=False)]
+        agents, stores = Agents(kinds[1].meaning.families), []
+        for number in agents.families:
+            fields = self._planner.dependencies.layouts[self._values.classes[number]].family.fields
+            try:
+                fields.values(dict.fromkeys(given), fields.names)
+            except ModelError as error:
+                raise Refusal(str(error)) from None
+        for name, place in given.items():
+            self._agents.assignment(agents, name, args[place])  # It words most refusals.
+            if (column := self._agents.shared_column(agents, name)) is None:
+                raise Refusal(f"{name} has different types in these families. Give it one.")
+            stores.append(
+                (column.offset, self._values.encoder(column.kind, args[place], name), place)
+            )
+
+        def emit(e: Emitter, k: Value, *values: Value) -> Value:
+            operands = [*map(e.cast, values, args, kinds)]
+            for offset, word in [(at, encode(e, values[place])) for at, encode, place in stores]:
+                self._core(e, "give", k, I64(offset), word)
+            return self._act(e, "become", k, *operands)
+
+        return Plan(NONE, emit)
 
     def _spawn(self, args: Sequence[Type], at: int | None, fields: dict[str, int]) -> Plan:
         family = _operand("spawn", "f", args[0])

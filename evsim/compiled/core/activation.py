@@ -2,7 +2,17 @@
 
 from typing import cast
 
-from evsim.compiled.core.queue import DECISION, END, OFFER, SIGN, post, put, sift_up
+from evsim.compiled.core.queue import (
+    ASKED,
+    DECISION,
+    END,
+    OFFER,
+    SIGN,
+    is_offer,
+    post,
+    put,
+    sift_up,
+)
 from evsim.compiled.layout import (
     INHERITED,
     OPEN,
@@ -16,9 +26,14 @@ from evsim.compiled.layout import (
 from evsim.engine.randomness import keys
 
 
-def tie_order(agent: AgentState, tick: int) -> int:
+def order_of(k: Kernel, agent: AgentState, tick: int) -> int:
+    """Its place among those of its family's rank."""
     # With the top bit flipped, signed order is the Python kernel's unsigned order.
-    return keys.tie_order(agent.key, tick) ^ SIGN
+    return (agent.id if k.by_id else keys.tie_order(agent.key, tick)) ^ SIGN
+
+
+def family_rank(k: Kernel, agent: AgentState) -> int:
+    return k.families[agent.family].rank if k.by_family else 0
 
 
 def round_up(k: Kernel, ticks: int) -> int:
@@ -32,13 +47,14 @@ def move_to(k: Kernel, tick: int) -> None:
         k.depth = 0
 
 
-def rank_of(agent: AgentState, tick: int) -> int:
-    return DECISION + agent.asked if agent.asked_at == tick else DECISION
+def rank_of(k: Kernel, agent: AgentState, tick: int) -> int:
+    asked = agent.asked if agent.asked_at == tick else 0
+    return DECISION + ASKED * asked + family_rank(k, agent)
 
 
 def is_live(k: Kernel, event: Event) -> bool:
     """The subject's row may have been reused, but only for another of its kind."""
-    if event.rank == OFFER:
+    if is_offer(event.rank):
         return cast(AgentState, event.subject).alive
     if event.rank >= DECISION:
         agent = cast(AgentState, event.subject)
@@ -46,9 +62,9 @@ def is_live(k: Kernel, event: Event) -> bool:
             # A fork has another key, so an inherited decision must not pass for a later one.
             if agent.next_decision == INHERITED - event.tick:
                 return True
-            if event.order != tie_order(agent, event.tick):
+            if event.order != order_of(k, agent, event.tick):
                 return False
-        return agent.next_decision == event.tick and rank_of(agent, event.tick) == event.rank
+        return agent.next_decision == event.tick and rank_of(k, agent, event.tick) == event.rank
     record = cast(OpenRecord, event.subject)
     if record.outcome != OPEN:
         return False
@@ -98,16 +114,27 @@ def cancel_decision(k: Kernel, agent: AgentState) -> None:
         note_dead(k)
 
 
+def post_decision(k: Kernel, agent: AgentState, delay: int) -> None:
+    cancel_decision(k, agent)
+    tick = agent.next_decision = k.soonest + delay
+    agent.depth = 0 if delay else k.depth + 1
+    post(k, tick, rank_of(k, agent, tick), order_of(k, agent, tick), agent)
+
+
 def ask(k: Kernel, agent: AgentState, delay: int) -> None:
     if k.families[agent.family].active:
-        cancel_decision(k, agent)
-        tick = agent.next_decision = k.soonest + delay
-        agent.depth = 0 if delay else k.depth + 1
-        post(k, tick, rank_of(agent, tick), tie_order(agent, tick), agent)
+        post_decision(k, agent, delay)
+
+
+def reorder(k: Kernel, agent: AgentState) -> None:
+    """Its place in the order has changed, but not the time of its next decision."""
+    tick = agent.next_decision
+    if tick != UNSET:
+        post_decision(k, agent, (tick if tick >= 0 else INHERITED - tick) - k.soonest)
 
 
 def offer(k: Kernel, agent: AgentState) -> None:
-    post(k, k.soonest, OFFER, tie_order(agent, k.soonest), agent)
+    post(k, k.soonest, OFFER + family_rank(k, agent), order_of(k, agent, k.soonest), agent)
 
 
 def review(k: Kernel, wait: OpenRecord, tick: int) -> None:

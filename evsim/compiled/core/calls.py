@@ -5,6 +5,7 @@ from typing import cast
 from evsim.compiled import layout
 from evsim.compiled.core.activation import round_up
 from evsim.compiled.core.distributions import draw_word
+from evsim.compiled.core.matching import can_undergo
 from evsim.compiled.core.memory import after, ask_host, push
 from evsim.compiled.core.primitives import bits_of, call_hook, call_host, float_of
 from evsim.compiled.core.space import in_reach
@@ -132,6 +133,8 @@ def still_holds(k: Kernel, record: OpenRecord) -> bool:
 
 def still_possible(k: Kernel, wait: OpenRecord, target: AgentState, with_trigger: bool) -> bool:
     rule = wait.rule
+    if k.changing and not can_undergo(k, target, rule):
+        return False
     if not in_reach(k, rule.within, wait.source, target):
         return False
     if with_trigger and not passes(k, rule.trigger, wait, target):
@@ -162,9 +165,15 @@ def draw_span(k: Kernel, hook: Hook, record: OpenRecord, target: AgentState, wha
     return ticks
 
 
+def add_part(k: Kernel, value: float) -> None:
+    """Of a key that is a tuple."""
+    push(k, k.parts, bits_of(value))
+
+
 def triage(k: Kernel, wait: OpenRecord, target: AgentState) -> None:
     """Give the wait its value for that target. If that fails, an error is ready for `blamed`."""
     k.reading = True
+    wait.parts = k.parts.size
     wait.triage = call_keyed(k, wait.rule.triage, wait.source, target, 0.0)
     k.reading = False
     if wait.triage != wait.triage:

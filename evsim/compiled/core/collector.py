@@ -6,13 +6,14 @@ It runs between events, so no model's method holds an agent in a local variable.
 from typing import cast
 
 from evsim.compiled.core.activation import compact
+from evsim.compiled.core.members import prune
 from evsim.compiled.core.memory import after, free_links, give_back, push
 from evsim.compiled.core.primitives import peek
 from evsim.compiled.core.queue import END
-from evsim.compiled.core.space import prune
 from evsim.compiled.core.streams import free_counts
 from evsim.compiled.core.timers import ARGUMENTS_AT
 from evsim.compiled.layout import (
+    ABSENT,
     CALL,
     CLOCK_REVIEW,
     AgentState,
@@ -41,7 +42,8 @@ def mark_fields(k: Kernel, agent: AgentState) -> None:
     references = k.families[agent.family].references
     i = 0
     while i < references.size:
-        mark(k, peek(agent, references[i]))
+        if peek(agent, references[i]) != ABSENT:
+            mark(k, peek(agent, references[i]))
         i += 1
 
 

@@ -5,14 +5,19 @@ from typing import Any
 
 from evsim.compiled.core import (
     activation,
+    becoming,
+    calls,
     collector,
+    indexes,
     ledger,
     loop,
     memory,
     queue,
+    rates,
     streams,
     tallies,
     timers,
+    updates,
     waiting,
     world,
 )
@@ -27,6 +32,9 @@ EXPORTS: dict[str, Callable[..., Any]] = {
         *(world.admit, world.observe, streams.count_at, tallies.add_time_in_use),
         *(world.off_duty, world.on_duty, world.is_on_duty, world.would_fit, streams.new_key),
         *(timers.new_timer, timers.place_timer, timers.free_timer),
+        *(becoming.give, becoming.become, world.gather_in, world.gather_linked, calls.add_part),
+        *(indexes.member_with, indexes.is_counted, indexes.links_from, rates.add_rate),
+        *(updates.list_visited, updates.run_updates),
         # For checkpoints.
         *(activation.compact, queue.post, ledger.new_record, waiting.add_candidate),
         *(ledger.add_involvement, ledger.add_reservation, waiting.enlist),

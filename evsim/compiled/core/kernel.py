@@ -3,13 +3,22 @@
 from typing import cast
 
 from evsim.compiled import layout
-from evsim.compiled.core import activation, ledger, rankings, waiting
-from evsim.compiled.core.calls import blamed, call, draw_span, pass_targets, still_holds, to_ticks
-from evsim.compiled.core.matching import is_a
+from evsim.compiled.core import activation, indexes, ledger, rankings, waiting
+from evsim.compiled.core.calls import (
+    blamed,
+    call,
+    draw_span,
+    pass_targets,
+    still_holds,
+    still_possible,
+    to_ticks,
+)
+from evsim.compiled.core.matching import has_rule, is_a
 from evsim.compiled.core.memory import after, links_of, node_of, push, push_records, sort_by_id
 from evsim.compiled.core.primitives import step_ended
 from evsim.compiled.core.queue import END, post
 from evsim.compiled.core.space import leave_cell
+from evsim.compiled.core.streams import count_one, exponential_ticks
 from evsim.compiled.core.tallies import is_target
 from evsim.compiled.core.waiting import free
 from evsim.compiled.layout import (
@@ -24,6 +33,7 @@ from evsim.compiled.layout import (
     Rule,
     Vector,
 )
+from evsim.engine.randomness import keys
 from evsim.engine.time.ticks import HORIZON, to_time
 
 
@@ -64,12 +74,21 @@ def take_target(k: Kernel, rule: Rule, target: AgentState) -> None:
         rankings.note(k, target)
 
 
+def poisson_duration(k: Kernel, rule: Rule, source: AgentState) -> int:
+    label = rule.duration_label
+    stream = source.key + label + count_one(k, source, label) * keys.CALL
+    ticks = exponential_ticks(keys.uniform(stream, 1), rule.fixed_duration)
+    return ticks if ticks <= HORIZON - k.now else rule.fixed_duration
+
+
 def start(k: Kernel, record: OpenRecord, target: AgentState) -> None:
     rule = record.rule
     resumes = record.resumes != UNSET
     rule.resumed += resumes
     given = pass_targets(k, record) if rule.many else target
     fixed = record.left if resumes else rule.fixed_duration
+    if k.poisson and fixed != UNSET and not resumes:
+        fixed = poisson_duration(k, rule, record.source)
     span = span_of(k, record, given, fixed, rule.duration, layout.DURATION)
     if span == UNSET:
         close(k, record, layout.CANCELLED)
@@ -221,6 +240,30 @@ def cut_claim(k: Kernel, agent: AgentState) -> None:
         claim.rejoins = False  # It has lost a target, and has yet to be closed.
 
 
+def can_start_on(k: Kernel, record: OpenRecord, victim: AgentState) -> bool:
+    on_duty = victim.alive and not links_of(k, victim).off
+    return on_duty and still_possible(k, record, victim, False)
+
+
+def interrupt_for(k: Kernel, record: OpenRecord, target: AgentState) -> None:
+    if target:
+        cut_claim(k, target)
+    node = record.targets
+    while node and record.outcome == OPEN:
+        cut_claim(k, node.agent)
+        node = after(record.targets, node)
+    if record.outcome != OPEN:
+        return
+    has_row = has_rule(k, record.source, record.rule)
+    node = record.targets
+    while has_row and node and can_start_on(k, record, node.agent):
+        node = after(record.targets, node)
+    if node or not has_row or (target and not can_start_on(k, record, target)):
+        close(k, record, layout.CANCELLED)
+    else:
+        start(k, record, target)
+
+
 def remove_agent(k: Kernel, agent: AgentState) -> None:
     first = k.found.size
     links = links_of(k, agent)
@@ -232,6 +275,8 @@ def remove_agent(k: Kernel, agent: AgentState) -> None:
     sort_by_id(k.found, first)
     family = k.families[agent.family]
     leave_cell(family, agent)
+    if k.indexed:
+        indexes.note(k, agent, -1, False)
     family.count -= 1
     k.removals += 1
     ledger.leave(k, agent)

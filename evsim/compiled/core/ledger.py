@@ -26,6 +26,7 @@ from evsim.compiled.layout import (
     OPEN,
     UNSET,
     AgentState,
+    Family,
     Kernel,
     Life,
     Node,
@@ -90,7 +91,8 @@ def new_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
 
 def open_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
     record = new_record(k, rule, source)
-    claim(k, source, record)
+    if not rule.instant:
+        claim(k, source, record)
     rule.opened += 1
     store(k, record)
     return record
@@ -213,7 +215,7 @@ def start_record(k: Kernel, record: OpenRecord, target: AgentState) -> None:
         record.target = target
         if rule.holds:
             claim(k, target, record)
-        else:
+        elif rule.begin or not rule.instant:  # Speed: otherwise nothing can cut it short.
             record.place = share(k, record, target)
     elif record.targets:
         start_targets(k, record)
@@ -292,6 +294,30 @@ def enter(k: Kernel, agent: AgentState, parent: OpenRecord) -> None:
         life.parent = parent.id if parent else UNSET
     if k.watched:
         watchers.tell(k, agent, False)
+
+
+def change_family(k: Kernel, agent: AgentState, was: Family) -> None:
+    """What the agent has done so far stays with the old one."""
+    family = k.families[agent.family]
+    busy = tallies.busy_until(k, agent, k.now)
+    off = tallies.off_until(k, agent, k.now)
+    add_leaver(was, k.now, busy, off)
+    add_leaver(family, -k.now, -busy, -off)
+    if not agent.claim:
+        agent.since = k.now  # So that a store, which is a family, goes first in, first out.
+    if k.tracing:
+        push(k, k.roles, agent.id)
+        push(k, k.roles, k.now)
+        push(k, k.roles, agent.family)
+    if k.watched:
+        watchers.tell_those_of(k, was, agent, False)
+        watchers.tell(k, agent, False)
+
+
+def add_leaver(family: Family, now: int, busy: int, off: int) -> None:
+    add_ticks(family.living_area, now)
+    add_ticks(family.busy_of_removed, busy)
+    add_ticks(family.off_of_removed, off)
 
 
 def leave(k: Kernel, agent: AgentState) -> None:

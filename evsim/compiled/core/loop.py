@@ -10,6 +10,7 @@ from evsim.compiled.core import (
     pathways,
     policies,
     queueing,
+    rates,
     serving,
     trees,
     waiting,
@@ -17,12 +18,12 @@ from evsim.compiled.core import (
 )
 from evsim.compiled.core.activation import ask, is_live, move_to, round_up
 from evsim.compiled.core.arrivals import arrive, later
-from evsim.compiled.core.calls import blamed, run_hook, still_possible, to_ticks
-from evsim.compiled.core.memory import after, ask_host, clear, give_back, links_of, own_links, push
+from evsim.compiled.core.calls import blamed, run_hook, to_ticks
+from evsim.compiled.core.memory import ask_host, clear, give_back, links_of, own_links, push
 from evsim.compiled.core.primitives import bits_of
-from evsim.compiled.core.queue import DECISION, END, OFFER, drop_first, first_event
+from evsim.compiled.core.queue import DECISION, END, drop_first, first_event, is_offer
 from evsim.compiled.core.selection import choose
-from evsim.compiled.core.streams import start_call
+from evsim.compiled.core.streams import count_one, exponential_ticks, start_call
 from evsim.compiled.core.timers import ARGUMENTS_AT, free_timer, set_at
 from evsim.compiled.layout import (
     NEVER,
@@ -37,8 +38,9 @@ from evsim.compiled.layout import (
     Timer,
 )
 from evsim.engine.kernel.state import FREE, WAITING
-from evsim.engine.randomness.keys import CHOICE
+from evsim.engine.randomness.keys import CHOICE, IDLE, uniform
 from evsim.engine.time.clock import DEEP
+from evsim.engine.time.ticks import HORIZON
 
 
 def advance(k: Kernel, until: int, budget: int) -> int:
@@ -49,6 +51,11 @@ def advance(k: Kernel, until: int, budget: int) -> int:
         event = first_event(k)
         tick = event.tick if event else NEVER
         is_end = tick != NEVER and event.rank == END
+        next_try = k.now if k.stale else k.next_try
+        is_try = next_try < tick or (next_try == tick and not is_end)
+        if is_try:
+            tick = next_try
+            is_end = False
         timer = k.timers.first
         is_ours = bool(timer) and trees.is_before(timer, k.process_tick, k.process_order, 0, 0)
         process = max(round_up(k, timer.a), k.soonest) if is_ours else k.process
@@ -66,6 +73,9 @@ def advance(k: Kernel, until: int, budget: int) -> int:
                 return layout.PROCESS_DUE
             fire(k, timer.subject)
             continue
+        if is_try:
+            rates.run(k)
+            continue
         live = is_live(k, event)
         rank = event.rank
         subject = event.subject
@@ -76,7 +86,7 @@ def advance(k: Kernel, until: int, budget: int) -> int:
             kernel.finish(k, subject)
         elif rank >= DECISION:
             decide(k, subject)
-        elif rank == OFFER:
+        elif is_offer(rank):
             offer(k, subject)
         else:
             review(k, subject)
@@ -84,12 +94,13 @@ def advance(k: Kernel, until: int, budget: int) -> int:
 
 
 def next_due(k: Kernel) -> int:
-    """The tick of the first live event or timer."""
+    """The tick of the first live event, try or timer."""
     event = first_event(k)
     while event and not is_live(k, event):
         drop_first(k, event)
         event = first_event(k)
-    return min(event.tick if event else NEVER, k.timers.first.a if k.timers.first else NEVER)
+    tick = min(event.tick if event else NEVER, k.now if k.stale else k.next_try)
+    return min(tick, k.timers.first.a if k.timers.first else NEVER)
 
 
 def free_closed(k: Kernel) -> None:
@@ -174,8 +185,13 @@ def decide(k: Kernel, agent: AgentState) -> None:
     agent.asked = agent.asked + 1 if agent.asked_at == k.now else 1
     agent.asked_at = k.now
     k.depth = agent.depth
-    if k.families[agent.family].route:
+    family = agent.family
+    if k.families[family].route:
         pathways.go_on(k, agent)
+        if agent.alive and agent.family != family:  # It has been asked again, as what it now is.
+            if k.depth > DEEP:
+                ask_host(k, layout.DEEP_CHANGE, family, agent.family, 0)
+            return
         activation.cancel_decision(k, agent)  # If it was woken, this is that decision.
         if agent.claim or not agent.alive:
             return
@@ -227,7 +243,7 @@ def begin(k: Kernel, record: OpenRecord, way: int, target: AgentState) -> None:
     if way == FREE:
         kernel.start(k, record, target)
     else:
-        interrupt_for(k, record, target)
+        kernel.interrupt_for(k, record, target)
 
 
 def join_if_nobody(k: Kernel, agent: AgentState) -> None:
@@ -251,27 +267,7 @@ def rest(k: Kernel, agent: AgentState) -> None:
     if bits_of(agent.idle) != layout.MISSING and agent.alive and k.families[agent.family].active:
         delay = to_ticks(k, agent.idle, layout.IDLE)
         if not blamed(k, NULL, agent, NULL) and delay != UNSET:
+            if k.poisson and delay:
+                draw = uniform(agent.key + IDLE, count_one(k, agent, IDLE))
+                delay = min(exponential_ticks(draw, delay), HORIZON + 1 - k.now)
             ask(k, agent, delay)
-
-
-def can_start_on(k: Kernel, record: OpenRecord, victim: AgentState) -> bool:
-    on_duty = victim.alive and not links_of(k, victim).off
-    return on_duty and still_possible(k, record, victim, False)
-
-
-def interrupt_for(k: Kernel, record: OpenRecord, target: AgentState) -> None:
-    if target:
-        kernel.cut_claim(k, target)
-    node = record.targets
-    while node and record.outcome == OPEN:
-        kernel.cut_claim(k, node.agent)
-        node = after(record.targets, node)
-    if record.outcome != OPEN:
-        return
-    node = record.targets
-    while node and can_start_on(k, record, node.agent):
-        node = after(record.targets, node)
-    if node or (target and not can_start_on(k, record, target)):
-        kernel.close(k, record, layout.CANCELLED)
-    else:
-        kernel.start(k, record, target)

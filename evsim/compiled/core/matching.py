@@ -1,6 +1,6 @@
 """Fitting agents to a tuple of families. The agents are on `k.found`, from `first` on."""
 
-from evsim.compiled.core.memory import push
+from evsim.compiled.core.memory import contains, push
 from evsim.compiled.layout import NULL, AgentState, Family, Kernel, Rule
 
 
@@ -10,6 +10,18 @@ def is_a(k: Kernel, agent: AgentState, family: Family) -> bool:
     while i < lineage.size and lineage[i] != family:
         i += 1
     return i < lineage.size
+
+
+def can_undergo(k: Kernel, agent: AgentState, rule: Rule) -> bool:
+    return contains(k.families[agent.family].target_of, 0, rule)
+
+
+def has_rule(k: Kernel, agent: AgentState, rule: Rule) -> bool:
+    family = k.families[agent.family]
+    i = 0
+    while i < family.options.size and family.options[i].rule != rule:
+        i += 1
+    return i < family.options.size or contains(family.rated, 0, rule)
 
 
 def match(k: Kernel, rule: Rule, first: int, left_out: int) -> bool:

@@ -1,7 +1,7 @@
 """An agent's way along its pathway."""
 
 from evsim.compiled import layout
-from evsim.compiled.core import kernel, waiting
+from evsim.compiled.core import becoming, kernel, waiting
 from evsim.compiled.core.calls import reject, run_hook
 from evsim.compiled.core.distributions import by_chance
 from evsim.compiled.core.memory import after, ask_host, push
@@ -68,6 +68,10 @@ def walk(k: Kernel, agent: AgentState, deciding: bool) -> None:
         kind = place.kind
         if kind == layout.STEP or (kind == layout.IF and place.hook and not deciding):
             break
+        if kind == layout.BECOME:
+            leave_for_family(k, place, agent)
+        if kind == layout.BECOME or kind == layout.LEFT:
+            break
         if kind == layout.LEAVE:
             kernel.remove_agent(k, agent)
             break
@@ -85,6 +89,16 @@ def walk(k: Kernel, agent: AgentState, deciding: bool) -> None:
         if passes > layout.MOST_PASSES - WATCHED:
             push(k, k.found, place.number)
     k.found.size = first
+
+
+def leave_for_family(k: Kernel, place: Place, agent: AgentState) -> None:
+    kernel.release_kept(k, agent, NULL)
+    if agent.alive and not becoming.change_to(k, agent, place.becomes):
+        k.fault = 1
+        ask_host(k, layout.BLAME_PLACE, place, agent, 0)
+        k.fault = 0
+    elif agent.place:  # Its new family still has the rows.
+        agent.place = place.ways[0]
 
 
 def pass_through(k: Kernel, place: Place, agent: AgentState) -> int:

@@ -10,7 +10,7 @@ from evsim.compiled import layout
 from evsim.compiled.core.calls import blamed, call_keyed, reject
 from evsim.compiled.core.matching import has_room, is_a
 from evsim.compiled.core.memory import contains, grow, push
-from evsim.compiled.core.primitives import peek, poke
+from evsim.compiled.core.primitives import float_of, peek, poke
 from evsim.compiled.core.space import separation
 from evsim.compiled.core.streams import count_at, next_double
 from evsim.compiled.layout import NULL, AgentState, Item, Kernel, Rule, Table, sizeof
@@ -143,9 +143,11 @@ def pick(k: Kernel, rule: Rule, agent: AgentState, count: int) -> int:
     if count == k.items.size or rule.policy == layout.UNIFORM:
         sample(k, 0, count)
         return count
-    i = 0
+    k.parts = k.key_parts
+    k.parts.size = i = 0
     while i < k.items.size and not k.fault:
         item = k.items[i]
+        item.parts = k.parts.size
         target = cast(AgentState, k.tuples[item.place + 1])
         if rule.policy == layout.NEAREST:
             value = -separation(k, agent, target)
@@ -159,6 +161,9 @@ def pick(k: Kernel, rule: Rule, agent: AgentState, count: int) -> int:
         return 0
     if rule.policy != layout.WEIGHTED:
         return highest(k, count)
+    if k.parts.size:
+        reject(k, layout.TUPLE_WEIGHT, k.parts.size // k.items.size, NULL)
+        return 0
     weighted(k, count)
     return count
 
@@ -201,6 +206,24 @@ def ranked(items: Table[Item], rank: int) -> float:
 
 
 def highest(k: Kernel, count: int) -> int:
+    """Keys that are tuples are gone through from the left."""
+    width = k.parts.size // k.items.size
+    count = keep_level(k, count)
+    part = 1
+    while part < width:
+        i = 0
+        while i < k.items.size:
+            item = k.items[i]
+            item.value = item.copy = float_of(k.parts[item.parts + part])
+            i += 1
+        count = keep_level(k, count)
+        part += 1
+    sample(k, 0, count)
+    return count
+
+
+def keep_level(k: Kernel, count: int) -> int:
+    """Keep the items that tie for the last place. Gives how many of those are wanted."""
     items = k.items
     size = items.size
     edge = ranked(items, size - count)
@@ -211,9 +234,9 @@ def highest(k: Kernel, count: int) -> int:
             count -= 1
         elif items[i].value == edge:
             items[items.size].place = items[i].place
+            items[items.size].parts = items[i].parts
             items.size += 1
         i += 1
-    sample(k, 0, count)
     return count
 
 

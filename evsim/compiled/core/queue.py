@@ -2,7 +2,7 @@
 
 When durations are equal, ends are posted in the order in which they fall due, so they need no
 sorting. The decisions of one instant are posted before the first is taken, so they can be sorted
-once, and by counting, since their order is a uniform hash. A sorted queue also shows what comes
+once, and by counting, since their order is evenly spread. A sorted queue also shows what comes
 next, which lets a large run fetch its agents from memory early.
 """
 
@@ -12,10 +12,12 @@ from evsim.compiled.core.memory import grow, reserve
 from evsim.compiled.core.primitives import copy_bytes, prefetch
 from evsim.compiled.layout import NULL, Event, Kernel, OpenRecord, SortedQueue, Table, sizeof
 
-# Ranks. World processes come after the ends, and a decision adds the times that it was asked.
-# That of a review is its wait's level, which lies between these: DECISION is the bits of infinity.
-DECISION = 0x7FF0 << 48
-END, OFFER = -DECISION - 1, -DECISION
+# Ranks. World processes and rates come after the ends. An offer or a decision adds its family's
+# rank, and a decision ASKED for each time that it has been asked. That of a review is its wait's
+# level, which lies between -DECISION and DECISION, the bits of infinity.
+DECISION, ASKED = 0x7FF0 << 48, 1 << 20
+OFFER = -DECISION - ASKED
+END = OFFER - 1
 EVENT_BYTES = sizeof(Event)
 SIGN = -(2**63)
 
@@ -48,7 +50,7 @@ def post(k: Kernel, tick: int, rank: int, order: int, subject: Any) -> None:
     if rank == END and (not ends.size or precedes(ends[ends.size - 1], tick, rank, order)):
         index = grow(k, ends, EVENT_BYTES)
         put(ends[index], tick, rank, order, subject)
-    elif rank == DECISION and tick == k.soonest and not k.decisions.is_sorted:
+    elif DECISION <= rank < DECISION + ASKED and tick == k.soonest and not k.decisions.is_sorted:
         index = grow(k, k.decisions.events, EVENT_BYTES)
         put(k.decisions.events[index], tick, rank, order, subject)
     else:
@@ -69,7 +71,8 @@ def first_event(k: Kernel) -> Event:
     if k.decisions.events.size and not k.decisions.is_sorted:
         if first and precedes(first, k.decisions.events[0].tick, DECISION, SIGN):
             return first
-        sort_decisions(k)
+        k.decisions.is_sorted = True
+        sort_turns(k, k.decisions.events)
     return earlier(first, k.decisions)
 
 
@@ -113,54 +116,85 @@ def pop(heap: Table[Event]) -> None:
     sift_up(heap, hole, last.tick, last.rank, last.order, last.subject)
 
 
-def sort_decisions(k: Kernel) -> None:
-    decisions = k.decisions.events
-    k.decisions.is_sorted = True
-    if decisions.size > 8:
-        bucket_sort(k, decisions)
-    i = 1
-    while i < decisions.size:
-        order = decisions[i].order
-        subject = decisions[i].subject
-        j = i
-        while j and decisions[j - 1].order > order:
-            decisions[j].order = decisions[j - 1].order
-            decisions[j].subject = decisions[j - 1].subject
-            j -= 1
-        decisions[j].order = order
-        decisions[j].subject = subject
-        i += 1
+def is_offer(rank: int) -> bool:
+    return OFFER <= rank < OFFER + ASKED
 
 
-def bucket_sort(k: Kernel, decisions: Table[Event]) -> None:
-    """Nearly sort by the top bits of the order, with about one bucket to an event."""
-    size = decisions.size
+def follows(turn: Event, rank: int, order: int) -> bool:
+    return (turn.rank > rank) | (turn.rank == rank) & (turn.order > order)
+
+
+def sort_turns(k: Kernel, turns: Table[Event]) -> None:
+    """Events of one tick. Shell's sort does what the buckets leave."""
+    fullest = bucket_sort(k, turns) if turns.size > 8 else 0
+    gap = 1
+    while gap * 27 < fullest:
+        gap = 3 * gap + 1
+    while gap:
+        i = gap
+        while i < turns.size:
+            rank = turns[i].rank
+            order = turns[i].order
+            subject = turns[i].subject
+            j = i
+            while j >= gap and follows(turns[j - gap], rank, order):
+                copy_bytes(turns[j], turns[j - gap], EVENT_BYTES)
+                j -= gap
+            put(turns[j], turns[j].tick, rank, order, subject)
+            i += 1
+        gap //= 3
+
+
+def bucket_sort(k: Kernel, turns: Table[Event]) -> int:
+    """Nearly sort, with about one bucket to an event of each rank. Gives the fullest's size."""
+    size = turns.size
     bits = 3
     while 1 << bits < size:
         bits += 1
+    first = last = turns[0].rank
+    low = SIGN
+    high = ~SIGN
+    if k.by_id or k.by_family:
+        low = high = turns[0].order
+        i = 1
+        while i < size:
+            first = min(first, turns[i].rank)
+            last = max(last, turns[i].rank)
+            low = min(low, turns[i].order)
+            high = max(high, turns[i].order)
+            i += 1
+    shift = 64 - bits
+    while shift and not high - low >> shift - 1 + bits:
+        shift -= 1
     # The stack of search results is empty between events. It holds the counts, then a copy.
     scratch = k.found
-    buckets = 1 << bits
-    reserve(k, scratch, buckets + 1 + 2 * size, 8)
+    buckets = last - first + 1 << bits
+    reserve(k, scratch, buckets + 1 + 3 * size, 8)
     i = 0
     while i <= buckets:
         scratch[i] = 0
         i += 1
     i = 0
     while i < size:
-        scratch[buckets + 1 + 2 * i] = decisions[i].order
-        scratch[buckets + 2 + 2 * i] = decisions[i].subject
-        scratch[((decisions[i].order ^ SIGN) >> 64 - bits) + 1] += 1
+        turn = turns[i]
+        bucket = turn.rank - first << bits | turn.order - low >> shift
+        scratch[buckets + 1 + 3 * i] = bucket
+        scratch[buckets + 2 + 3 * i] = turn.order
+        scratch[buckets + 3 + 3 * i] = turn.subject
+        scratch[bucket + 1] += 1
         i += 1
-    i = 0
+    fullest = i = 0
     while i < buckets:
+        fullest = max(fullest, scratch[i + 1])
         scratch[i + 1] += scratch[i]
         i += 1
     i = 0
     while i < size:
-        order = scratch[buckets + 1 + 2 * i]
-        bucket = (order ^ SIGN) >> 64 - bits
-        decisions[scratch[bucket]].order = order
-        decisions[scratch[bucket]].subject = scratch[buckets + 2 + 2 * i]
+        bucket = scratch[buckets + 1 + 3 * i]
+        turn = turns[scratch[bucket]]
+        turn.rank = first + (bucket >> bits)
+        turn.order = scratch[buckets + 2 + 3 * i]
+        turn.subject = scratch[buckets + 3 + 3 * i]
         scratch[bucket] += 1
         i += 1
+    return fullest

@@ -7,6 +7,7 @@ from typing import cast
 
 from evsim.compiled import layout
 from evsim.compiled.core import activation, kernel, ledger, serving, supply, trees, waiting, wants
+from evsim.compiled.core.matching import can_undergo, match
 from evsim.compiled.core.memory import links_of, push, push_agents
 from evsim.compiled.core.rankings import is_interruptible
 from evsim.compiled.core.waiting import review_soon
@@ -42,11 +43,7 @@ def offer(k: Kernel, agent: AgentState) -> None:
     held = agent.claim
     if not held or agent.born == k.now:
         waiting.show_to_waiters(k, agent)
-    rules = k.families[agent.family].queued_for
-    i = 0
-    while i < rules.size:
-        rules[i].passed = False
-        i += 1
+    k.offers += 1
     wait = wants.next_waiter(k, agent, wants.FRONT, 0, wants.NOT_PASSED)
     while wait:
         next_id = k.next_id
@@ -63,6 +60,7 @@ def offer(k: Kernel, agent: AgentState) -> None:
         wait = wants.next_waiter(k, agent, level, wait.line, wants.NOT_PASSED)
     serving.serve(k, agent, NEVER, 0)
     if held and agent.claim == held and is_interruptible(k, agent):
+        rules = k.families[agent.family].queued_for
         i = 0
         while i < rules.size:
             if rules[i].preempts:
@@ -112,12 +110,17 @@ def offer_to(k: Kernel, wait: OpenRecord, agent: AgentState) -> None:
                 waiting.reserve(k, wait, agent)
             review_soon(k, wait)
         elif not rule.selective:
-            rule.passed = True
+            rule.passed = k.offers
+
+
+def still_fits(k: Kernel, wait: OpenRecord, agent: AgentState) -> bool:
+    """For one that may have changed its family since it was found."""
+    return (not k.changing or can_undergo(k, agent, wait.rule)) and supply.fits(k, wait, agent)
 
 
 def can_take(k: Kernel, wait: OpenRecord, agent: AgentState) -> bool:
     is_open = wait.waiting and agent.alive and wants.is_open_to(k, wait.rule, agent)
-    return is_open and supply.fits(k, wait, agent)
+    return is_open and still_fits(k, wait, agent)
 
 
 def by_triage(k: Kernel, first: OpenRecord, agent: AgentState) -> OpenRecord:
@@ -183,14 +186,15 @@ def clear_the_way(k: Kernel, wait: OpenRecord, first: int) -> bool:
             kernel.cut_claim(k, agent)
         i += 1
     k.found.size = last
-    while wait.outcome == OPEN and first < last and is_had(k, wait, k.found[first]):
-        first += 1
-    return first == last
+    i = first
+    while wait.outcome == OPEN and i < last and is_had(k, wait, k.found[i]):
+        i += 1
+    return i == last and (not wait.rule.places.size or match(k, wait.rule, first, 0))
 
 
 def is_had(k: Kernel, wait: OpenRecord, agent: AgentState) -> bool:
     is_free = not agent.claim or bool(links_of(k, agent).reservation)
-    return agent.alive and is_free and supply.fits(k, wait, agent)
+    return agent.alive and is_free and still_fits(k, wait, agent)
 
 
 def take(k: Kernel, wait: OpenRecord, way: int, first: int) -> None:

@@ -3,6 +3,7 @@
 from typing import cast
 
 from evsim.compiled.core import trees
+from evsim.compiled.core.members import tidy
 from evsim.compiled.core.memory import links_of, node_of, own_links, push, take
 from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Entry, Family, Kernel, Tree
 
@@ -75,6 +76,12 @@ def note(k: Kernel, agent: AgentState) -> None:
         i += 1
 
 
+def leave_all(k: Kernel, agent: AgentState) -> None:
+    if agent.links:
+        trees.free_entries(k, links_of(k, agent).entries)
+        links_of(k, agent).entries = NULL
+
+
 def ranking(k: Kernel, family: Family, kind: int) -> Tree:
     """Each is made when it is first needed."""
     i = 0
@@ -88,6 +95,7 @@ def ranking(k: Kernel, family: Family, kind: int) -> Tree:
     push(k, family.rankings, tree)
     i = 0
     while i < family.subfamilies.size:
+        tidy(k, family.subfamilies[i])
         members = family.subfamilies[i].members
         j = 0
         while j < members.size:

@@ -6,6 +6,7 @@ from evsim.compiled.core import ledger, waiting
 from evsim.compiled.core.calls import blamed, still_possible, triage
 from evsim.compiled.core.kernel import close, expire, start
 from evsim.compiled.core.memory import after, links_of, node_of, push, push_agents, push_records
+from evsim.compiled.core.primitives import float_of
 from evsim.compiled.core.wants import is_wanted_ahead
 from evsim.compiled.layout import CANCELLED, NULL, UNSET, AgentState, Kernel, Node, OpenRecord, Rule
 
@@ -56,25 +57,36 @@ def most_urgent(k: Kernel, rule: Rule, agent: AgentState) -> Node:
 def evaluate(k: Kernel, rule: Rule, agent: AgentState) -> None:
     """The triage of each in `rule.triaged`. After an error, all are equal."""
     triaged = rule.triaged
-    i = 0
+    k.parts = rule.parts
+    k.parts.size = i = 0
     while i < triaged.size and not k.fault:
         triage(k, triaged[i], agent)
         i += 1
+    rule.width = rule.parts.size // triaged.size
     if blamed(k, rule, triaged[0].source, agent):
-        i = 0
+        rule.width = i = 0
         while i < triaged.size:
             triaged[i].triage = 0.0
             i += 1
 
 
+def is_higher(rule: Rule, a: OpenRecord, b: OpenRecord) -> bool:
+    """Of equals, the first in line is."""
+    ours = a.triage
+    theirs = b.triage
+    i = 1
+    while ours == theirs and i < rule.width:
+        ours = float_of(rule.parts[a.parts + i])
+        theirs = float_of(rule.parts[b.parts + i])
+        i += 1
+    return a.line < b.line if ours == theirs else ours > theirs
+
+
 def take_highest(rule: Rule) -> OpenRecord:
-    """Of equals, the first in line."""
     triaged = rule.triaged
     best = i = 0
     while i < triaged.size:
-        a = triaged[i]
-        b = triaged[best]
-        if a.triage > b.triage or (a.triage == b.triage and a.line < b.line):
+        if is_higher(rule, triaged[i], triaged[best]):
             best = i
         i += 1
     wait = triaged[best]

@@ -3,8 +3,10 @@
 from math import floor, inf, sqrt
 
 from evsim.compiled import layout
+from evsim.compiled.core import indexes, regions
+from evsim.compiled.core.members import tidy
 from evsim.compiled.core.memory import ask_host, push, refuse, sort_by_id
-from evsim.compiled.layout import AgentState, Family, Kernel
+from evsim.compiled.layout import AgentState, Family, Kernel, Region
 from evsim.space.geometry import shortest, wrap
 
 
@@ -38,11 +40,20 @@ def unit_cell(value: float, size: float) -> int:
     return floor(value) - (value == size and floor(value) == size)
 
 
+def in_region(k: Kernel, region: Region, a: AgentState, b: AgentState) -> bool:
+    if region.kind == layout.LINKS:
+        return regions.are_linked(k, region.graph, a, b)
+    dx = offset(k, a.x, b.x, k.width)
+    return regions.covers(region, dx, offset(k, a.y, b.y, k.height), a.heading)
+
+
 def in_reach(k: Kernel, within: float, a: AgentState, b: AgentState) -> bool:
     if within == layout.HERE:
         if unit_cell(a.x, k.width) != unit_cell(b.x, k.width):
             return False
         return unit_cell(a.y, k.height) == unit_cell(b.y, k.height)
+    if within <= layout.FIRST_REGION:
+        return in_region(k, regions.region_of(k, within), a, b)
     return within == layout.ANYWHERE or separation(k, a, b) <= within
 
 
@@ -88,10 +99,14 @@ def relocate(k: Kernel, agent: AgentState, x: float, y: float) -> None:
     family = k.families[agent.family]
     if agent.alive:
         leave_cell(family, agent)
+        if k.crowded:
+            indexes.note(k, agent, -1, True)
     agent.x = x
     agent.y = y
     if agent.alive:
         enter_cell(family, agent)
+        if k.crowded:
+            indexes.note(k, agent, 1, True)
 
 
 def regrid(k: Kernel, family: Family, within: float) -> None:
@@ -110,6 +125,7 @@ def regrid(k: Kernel, family: Family, within: float) -> None:
     family.table_rows = rows
     family.regrid_at = 2 * family.count + 256
     family.cells.data = ask_host(k, layout.RESIZE, family.cells.data, 8 * columns * rows, 1)
+    tidy(k, family)
     i = 0
     while i < family.members.size:
         if family.members[i].alive:
@@ -117,24 +133,8 @@ def regrid(k: Kernel, family: Family, within: float) -> None:
         i += 1
 
 
-def prune(k: Kernel, family: Family) -> None:
-    """Pass the removed members on to the collector."""
-    members = family.members
-    size = members.size
-    members.size = i = 0
-    while i < size and size > family.count:
-        agent = members[i]
-        if agent.alive:
-            push(k, members, agent)
-        else:
-            push(k, k.removed, agent)
-        i += 1
-    members.size = family.count
-
-
 def scan(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
-    if family.members.size > 2 * family.count + 8:
-        prune(k, family)
+    tidy(k, family)
     i = 0
     while i < family.members.size:
         other = family.members[i]
@@ -151,16 +151,17 @@ def edge(value: float, within: float, size: float, scale: float, side: int) -> i
 
 
 def search_grid(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
+    span = regions.region_of(k, within).distance if within <= layout.FIRST_REGION else within
     if not family.columns or family.count > family.regrid_at:
-        regrid(k, family, within)
-    across = 2 * within + 2 if within == layout.HERE else 2 * within
+        regrid(k, family, span)
+    across = 2 * span + 2 if span == layout.HERE else 2 * span
     if (abs(across) * family.scale_x + 1) * (abs(across) * family.scale_y + 1) > family.count:
         scan(k, family, centre, within)
         return
-    left = edge(centre.x, within, k.width, family.scale_x, -1)
-    right = edge(centre.x, within, k.width, family.scale_x, 1)
-    row = edge(centre.y, within, k.height, family.scale_y, -1)
-    top = edge(centre.y, within, k.height, family.scale_y, 1)
+    left = edge(centre.x, span, k.width, family.scale_x, -1)
+    right = edge(centre.x, span, k.width, family.scale_x, 1)
+    row = edge(centre.y, span, k.height, family.scale_y, -1)
+    top = edge(centre.y, span, k.height, family.scale_y, 1)
     if right - left >= family.columns:
         left = 0
         right = family.columns - 1
@@ -189,6 +190,9 @@ def search(k: Kernel, family: Family, centre: AgentState, within: float) -> int:
     """Add the members in reach of `centre` to `k.found`, in id order. Gives where they start."""
     found = k.found
     start = found.size
+    if within <= layout.FIRST_REGION and regions.region_of(k, within).kind == layout.LINKS:
+        regions.search_links(k, regions.region_of(k, within).graph, family, centre)
+        return start
     groups = i = 0
     while i < family.subfamilies.size:
         kind = family.subfamilies[i]

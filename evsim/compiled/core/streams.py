@@ -1,11 +1,13 @@
 """The stream that is running, and the counts of an agent's calls."""
 
+from math import log
 from typing import cast
 
 from evsim.compiled.core.memory import give_back, push, take
 from evsim.compiled.core.primitives import peek, poke
 from evsim.compiled.layout import COUNTS, AgentState, Counts, Kernel
 from evsim.engine.randomness import keys
+from evsim.engine.time.ticks import HORIZON
 
 
 def next_double(k: Kernel) -> float:
@@ -53,13 +55,26 @@ def start_call(k: Kernel, agent: AgentState, label: int, number: int) -> None:
     k.drawn = 0
 
 
-def next_call(k: Kernel, agent: AgentState, label: int) -> None:
+def count_one(k: Kernel, agent: AgentState, label: int) -> int:
+    """Gives the count afterwards."""
     count = count_at(k, agent, label)
     poke(count, 0, peek(count, 0) + 1)
-    start_call(k, agent, label, peek(count, 0))
+    return cast(int, peek(count, 0))
+
+
+def next_call(k: Kernel, agent: AgentState, label: int) -> None:
+    start_call(k, agent, label, count_one(k, agent, label))
+
+
+def exponential_ticks(draw: float, mean: int) -> int:
+    """For the schedule "poisson". Any length past the horizon is just past it."""
+    ticks = float(mean) * (0.0 - log(1.0 - draw))
+    return HORIZON + 1 if ticks > HORIZON else max(round(ticks), int(mean > 0))
 
 
 def new_key(k: Kernel, label: int) -> int:
+    if k.updated and k.stream == k.updated.key + k.update_label:  # A continuing stream.
+        return keys.word(k.stream + label, count_one(k, k.updated, k.update_label ^ label))
     i = k.made_from
     while i < k.made.size and k.made[i] != label:
         i += 2

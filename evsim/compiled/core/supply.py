@@ -5,9 +5,10 @@ from typing import cast
 from evsim.compiled.core import rankings, trees
 from evsim.compiled.core.calls import blamed, still_possible
 from evsim.compiled.core.matching import has_room, is_a
+from evsim.compiled.core.members import tidy
 from evsim.compiled.core.memory import after, contains, push, push_agents
 from evsim.compiled.core.policies import pick_one
-from evsim.compiled.core.space import prune, search
+from evsim.compiled.core.space import search
 from evsim.compiled.core.waiting import is_ahead
 from evsim.compiled.layout import (
     ANYWHERE,
@@ -123,8 +124,7 @@ def start_from_last(k: Kernel, family: Family) -> None:
     i = 0
     while i < family.subfamilies.size:
         kind = family.subfamilies[i]
-        if kind.members.size > 2 * kind.count + 8:
-            prune(k, kind)
+        tidy(k, kind)
         kind.cursor = kind.members.size
         i += 1
 

@@ -1,5 +1,6 @@
 """What a run's statistics need beyond the totals. Python takes the values from time to time."""
 
+from evsim.compiled.core.members import tidy
 from evsim.compiled.core.memory import add_ticks, contains, links_of, node_of, push
 from evsim.compiled.layout import UNSET, AgentState, Area, Kernel, OpenRecord, Rule
 
@@ -18,7 +19,7 @@ def is_target(record: OpenRecord, agent: AgentState) -> bool:
 
 
 def removed(k: Kernel, agent: AgentState) -> None:
-    push(k, k.lifetimes, agent.family)
+    push(k, k.lifetimes, agent.role.number if k.changing else agent.family)
     push(k, k.lifetimes, agent.id)
     push(k, k.lifetimes, k.now - agent.born)
     record = k.current
@@ -49,6 +50,7 @@ def off_until(k: Kernel, agent: AgentState, tick: int) -> int:
 
 def add_time_in_use(k: Kernel, index: int, tick: int, used: Area, off: Area) -> None:
     """That of a class's own living members."""
+    tidy(k, k.families[index])
     members = k.families[index].members
     i = 0
     while i < members.size:

@@ -23,6 +23,7 @@ from evsim.compiled.core.space import search
 from evsim.compiled.layout import (
     ANYWHERE,
     CANCELLED,
+    FIRST_REGION,
     NEVER,
     NULL,
     UNSET,
@@ -388,8 +389,8 @@ def announce(k: Kernel, agent: AgentState) -> None:
 
 
 def find_waits(k: Kernel, rule: Rule, agent: AgentState) -> None:
-    """Add the rule's waits that have the agent in reach to `k.found`."""
-    if rule.within == ANYWHERE:
+    """Add the rule's waits that may have the agent in reach to `k.found`."""
+    if rule.within == ANYWHERE or rule.within <= FIRST_REGION:  # A region need not be mutual.
         push_records(k, rule.waiters)
     elif rule.waiters:
         i = search(k, rule.sources, agent, rule.within)

@@ -26,7 +26,7 @@ def next_waiter(k: Kernel, agent: AgentState, level: int, line: int, rows: int) 
     while index < rules.size:
         rule = rules[index]
         index += 1
-        if not rule.waiters or (rows == NOT_PASSED and rule.passed):
+        if not rule.waiters or (rows == NOT_PASSED and rule.passed == k.offers):
             continue
         if rows == SELECTIVE and not (rule.selective and rule.reserves):
             continue

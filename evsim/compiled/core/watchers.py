@@ -7,16 +7,31 @@ core keeps it, from a member's first use to its failure.
 from typing import cast
 
 from evsim.compiled import layout
+from evsim.compiled.core.matching import is_a
 from evsim.compiled.core.memory import after, ask_host, links_of, own_links, push, take
 from evsim.compiled.core.timers import free_timer, new_timer, set_at
-from evsim.compiled.layout import NULL, UNSET, AgentState, Kernel, Node, OpenRecord, Uptime, Watch
+from evsim.compiled.layout import (
+    NULL,
+    UNSET,
+    AgentState,
+    Family,
+    Kernel,
+    Node,
+    OpenRecord,
+    Uptime,
+    Watch,
+)
 from evsim.engine.time.ticks import HORIZON
 
 FAILED = 2  # Python's answer to LOOK_AT, after an error in the model.
 
 
 def tell(k: Kernel, agent: AgentState, of_use: bool) -> None:
-    lineage = k.families[agent.family].lineage
+    tell_those_of(k, k.families[agent.family], agent, of_use)
+
+
+def tell_those_of(k: Kernel, family: Family, agent: AgentState, of_use: bool) -> None:
+    lineage = family.lineage
     i = 0
     while i < lineage.size:
         watches = lineage[i].watches
@@ -75,7 +90,7 @@ def review_clocks(k: Kernel, watch: Watch) -> None:
     i = 0
     while i < watch.changed.size:
         uptime = watch.changed[i]
-        is_ours = uptime.adopted and uptime.agent.alive
+        is_ours = uptime.adopted and uptime.agent.alive and is_a(k, uptime.agent, watch.family)
         if not is_ours and ask_host(k, layout.LOOK_AT, uptime, 0, 0) == FAILED:
             review_soon(k, watch)
             return

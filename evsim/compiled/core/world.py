@@ -4,8 +4,19 @@ from math import atan2, cos, inf, sin
 from typing import cast
 
 from evsim.compiled import layout
-from evsim.compiled.core import activation, duty, kernel, ledger, rankings, space, timers, waiting
+from evsim.compiled.core import (
+    activation,
+    duty,
+    indexes,
+    kernel,
+    ledger,
+    rankings,
+    space,
+    timers,
+    waiting,
+)
 from evsim.compiled.core.calls import still_possible, ticks_in
+from evsim.compiled.core.members import tidy
 from evsim.compiled.core.memory import ask_host, links_of, push, refuse, take
 from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, peek, poke
 from evsim.compiled.core.streams import new_key, next_double
@@ -37,6 +48,12 @@ def spawn(k: Kernel, index: int, x: float, y: float) -> AgentState:
     return admit(k, index, x, y, new_key(k, k.families[index].label))
 
 
+def meet(k: Kernel, agent: AgentState) -> None:
+    """Tell the schedule of a new member of a family."""
+    if k.has_own_timers or (k.by_family and not k.families[agent.family].is_ranked):
+        ask_host(k, layout.MEET, agent, agent.family, 0)
+
+
 def admit(k: Kernel, index: int, x: float, y: float, key: int) -> AgentState:
     family = k.families[index]
     agent = cast(AgentState, take(k, family.pool))
@@ -50,7 +67,10 @@ def admit(k: Kernel, index: int, x: float, y: float, key: int) -> AgentState:
     push(k, family.members, agent)
     family.count += 1
     space.enter_cell(family, agent)
+    if k.indexed:
+        indexes.note(k, agent, 1, False)
     rankings.note(k, agent)
+    meet(k, agent)
     parent = k.current
     if parent and not (parent.applied and parent.outcome == OPEN):
         parent = cast(OpenRecord, NULL)
@@ -89,10 +109,9 @@ def release(k: Kernel, agent: AgentState) -> None:
     kernel.release_hold(k, agent)
 
 
-def wake(k: Kernel, agent: AgentState) -> None:
-    check_writable(k)
-    claim = agent.claim
-    if claim:
+def announce(k: Kernel, agent: AgentState) -> None:
+    """Show the agent to the waiters, now or when it comes free."""
+    if agent.claim:
         agent.unannounced = True
         if links_of(k, agent).reservation and waiting.wanted(k, agent):
             waiting.unreserve(k, agent)  # It may now fit an earlier waiter.
@@ -100,6 +119,11 @@ def wake(k: Kernel, agent: AgentState) -> None:
             duty.show_to_queues(k, agent)
     elif agent.alive:
         waiting.announce(k, agent)
+
+
+def wake(k: Kernel, agent: AgentState) -> None:
+    check_writable(k)
+    announce(k, agent)
     claim = agent.claim
     if claim and claim.rule.queues and claim.waiting:
         waiting.review_soon(k, claim)
@@ -171,6 +195,29 @@ def gather(k: Kernel, index: int, centre: AgentState, within: float, is_distance
         refuse(k, layout.BAD_REACH, within)
     if within != layout.ANYWHERE:
         space.need_space(k)
+    return find(k, index, centre, within)
+
+
+def gather_in(
+    k: Kernel, index: int, centre: AgentState, kind: int, distance: float, angle: float
+) -> int:
+    """The same for a shape."""
+    if not 0.0 <= distance < inf:
+        refuse(k, layout.BAD_REACH, distance)
+    space.need_space(k)
+    shape = k.regions[0]
+    shape.kind = kind
+    shape.distance = distance
+    shape.angle = angle
+    return find(k, index, centre, layout.FIRST_REGION)
+
+
+def gather_linked(k: Kernel, index: int, centre: AgentState, site: int) -> int:
+    """The same for the `Links` that compiled code names at a site."""
+    return find(k, index, centre, layout.FIRST_REGION - cast(int, k.hook.unit.calls[site]))
+
+
+def find(k: Kernel, index: int, centre: AgentState, within: float) -> int:
     first = space.search(k, k.families[index], centre, within)
     size = k.found.size - first
     k.found.size = first
@@ -179,11 +226,14 @@ def gather(k: Kernel, index: int, centre: AgentState, within: float, is_distance
 
 def read_field(k: Kernel, index: int, offset: int, out: int) -> None:
     """Copy one word from each of a class's own living members."""
+    tidy(k, k.families[index])
     members = k.families[index].members
     i = 0
     while i < members.size:
         if members[i].alive:
             poke(out, 0, peek(members[i], offset))
+            if k.changing and peek(out, 0) == layout.ABSENT:
+                poke(out, 0, peek(members[i].role.defaults, offset))
             out += 8
         i += 1
 

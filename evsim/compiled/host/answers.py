@@ -7,6 +7,8 @@ from evsim.compiled import layout
 from evsim.compiled.core.watchers import FAILED
 from evsim.compiled.host.code import ModelCode, exception_at
 from evsim.compiled.host.memory import view, words_in
+from evsim.compiled.host.rates import bad_rate, too_fast
+from evsim.compiled.host.roles import change_python_fields
 from evsim.compiled.host.views import RecordView
 from evsim.compiled.kinds import Kind, float_of
 from evsim.engine.kernel.calls import CONDITION, context
@@ -14,6 +16,7 @@ from evsim.engine.kernel.kernel import note_deep_decision
 from evsim.engine.kernel.ledger import LedgerError
 from evsim.engine.kernel.policies import check_weight, checked_key
 from evsim.engine.kernel.state import Targets
+from evsim.engine.kernel.tally import Tally
 from evsim.engine.randomness.stream import refuse_second_draw
 from evsim.engine.time.clock import cannot_change
 from evsim.engine.time.ticks import show
@@ -30,6 +33,9 @@ _SPANS = {
     layout.LINGER: "linger",
 }
 _NUMBERS = {layout.BAD_X: "x", layout.BAD_Y: "y", layout.BAD_URGENCY: "The urgency"}
+
+
+_OF_CHANGES = (layout.NEW_CHANGE, layout.LACKS_FIELD, layout.PYTHON_FIELDS, layout.DEEP_CHANGE)
 
 
 class Answers:
@@ -87,6 +93,21 @@ class Answers:
             return int(kernel.rule_for_reason(runtime.codec.decode(Kind(str), a)))
         elif request == layout.LOOK_AT:
             return self._look_at(a)
+        elif request == layout.MEET and runtime.order.by_family:
+            runtime.rank(runtime.families[b].family)
+        elif request == layout.MEET:
+            kernel.updates.plain.meet(runtime.proxies.at(a))
+        elif request in _OF_CHANGES:
+            self._about_change(request, a, runtime.families[b])
+        elif request == layout.READ_GRAPH:
+            runtime.regions.graphs[a].read(runtime.core)
+        elif request == layout.READ_LINKS:
+            return int(runtime.regions.graphs[a].read_from(runtime.core, b))
+        elif request == layout.TOO_FAST:
+            self._fail(too_fast(float_of(b), kernel.clock.tick))
+        elif request == layout.BLAME_UPDATE:
+            error = self._error(runtime.units[c])
+            self._fail(kernel.updates.with_place(error, a, runtime.proxies.at(b)))
         elif request == layout.REFUSE:
             self._refuse(a, float_of(b), self._participant(c))
         elif request == layout.BLAME_PLACE:
@@ -110,6 +131,23 @@ class Answers:
             self._fail_in(watchers.run_of(view(layout.Uptime, uptime).watch).process, error)
             return FAILED
         return None
+
+    def _about_change(self, request: int, subject: int, new: Any) -> None:
+        kernel, runtime = self._kernel, self._kernel.runtime
+        if request == layout.NEW_CHANGE:
+            for name in runtime.roles.add_change(subject, new).family.names:
+                # So that a family which has emptied is still listed.
+                kernel.ledger.tallies.lifetimes.setdefault(name, Tally())
+        elif request == layout.PYTHON_FIELDS:
+            change_python_fields(runtime.proxies.at(subject), new)
+        elif request == layout.LACKS_FIELD:
+            offsets = words_in(runtime.k.given)[::2]
+            given = [name for name, column in new.columns.items() if column.offset in offsets]
+            new.fields.values(dict.fromkeys(given), runtime.families[subject].fields.names)
+        else:
+            culprit = f"{runtime.families[subject].cls.__name__} becoming {new.cls.__name__}"
+            if stuck := kernel.clock.count_deep(culprit):
+                self._fail(stuck)
 
     def _about_row(self, request: int, address: int, source: Any, target: Any) -> None:
         kernel = self._kernel
@@ -165,7 +203,7 @@ class Answers:
 
     def _refuse(self, reason: int, value: float, target: Any) -> NoReturn:
         """Raise what the Python kernel would, by running its check."""
-        clock = self._kernel.clock
+        clock, k = self._kernel.clock, self._kernel.runtime.k
         if reason in _SPANS:
             clock.span(value, _SPANS[reason])
         elif reason in _NUMBERS:
@@ -176,6 +214,11 @@ class Answers:
             checked_key(value, target.agent)
         elif reason == layout.BAD_WEIGHT:
             check_weight(value)
+        elif reason == layout.TUPLE_WEIGHT:
+            check_weight(tuple(map(float_of, words_in(k.parts)[: int(value)])))
+        elif reason == layout.BAD_RATE:
+            rule = view(layout.Rule, view(layout.OpenRecord, k.probe).rule)
+            raise bad_rate(value, self._kernel.matrix.rules[rule.index])
         elif reason == layout.BAD_CHANCE:
             chance(value, "An answer that is not True or False")
         elif reason == layout.NO_SPACE:

@@ -9,6 +9,7 @@ from typing import Any
 from evsim.compiled import layout, machine
 from evsim.compiled.dependencies import ArgumentKind, Dependencies
 from evsim.compiled.host.constants import Constants
+from evsim.compiled.host.limits import objections_to_reach, refuse
 from evsim.compiled.host.memory import view
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import Kind
@@ -67,8 +68,8 @@ class ModelCode:
         self._raw = runtime.memory.new(
             layout.Unit, number=len(runtime.units), arguments=ctypes.addressof(self._arguments)
         )
-        runtime.units.append(self)
         self.forget_calls()
+        runtime.units.append(self)
         for text in loaded.notes["texts"]:
             runtime.codec.text(text)
         for index, name in loaded.notes["reads"]:
@@ -82,6 +83,20 @@ class ModelCode:
         memory = self._runtime.memory
         code = self._loaded.address(layout.HOOK_PREFIX + str(entry))
         return memory.store([code, memory.store(parameters), label, ctypes.addressof(self._raw)])
+
+    def parameters(self, entry: int, interaction: Any, constants: Constants) -> list[int]:
+        """The words with which an entry is called for that interaction."""
+        representative, words = self.dependencies.entry_points[entry].representative, []
+        for holder, name in self.notes["reads"]:
+            if holder == representative:  # The code took it from that one.
+                constants.watch(interaction, name)
+        for name, kind in self.dependencies.parameters.get(representative, {}).items():
+            value = getattr(interaction, name)
+            if (word := self._runtime.codec.encode(kind, value)) is None:
+                raise ModelError(f"{interaction.name}.{name} is {value}, too large to compile.")
+            words.append(word)
+            constants.watch(interaction, name)
+        return words
 
     def check_numpy(self) -> None:
         number, unlike = self._runtime.codec.from_numpy, self.notes["unlike_numpy"]
@@ -107,7 +122,7 @@ class ModelCode:
         ctypes.c_int64.from_address(calls + 8 * site).value = call
 
     def forget_calls(self) -> None:
-        self._runtime.memory.fill(self._raw.calls, [0] * len(self._sites))
+        self._runtime.memory.fill(self._raw.calls, [*map(self._region_at, self._sites)])
 
     def sent(self, site: int) -> list[Any]:
         """The values that it has left for Python, as for `world.observe`."""
@@ -142,6 +157,12 @@ class ModelCode:
         with suppress(BaseException):
             exec(stand_in, {"error": error.with_traceback(None)})
         return error
+
+    def _region_at(self, site: list[Any]) -> int:
+        if site[1:2] != ["links"]:
+            return 0
+        refuse(objections_to_reach(links := self._objects[site[2]]))
+        return self._runtime.regions.place_of(links)
 
     def _kind(self, label: Any, detail: Any) -> ArgumentKind:
         """`detail` is whether it may be None, or the numbers of the families that it may be."""

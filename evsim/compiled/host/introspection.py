@@ -59,11 +59,15 @@ class AgentVars(MutableMapping[str, Any]):
 
     def __init__(self, agent: Any) -> None:
         self._agent = agent
-        self._family = agent._evsim.compiled
+
+    @property
+    def _family(self) -> Any:
+        return self._agent._evsim.compiled
 
     def __iter__(self) -> Iterator[str]:
         fields, columns = self._family.fields, self._family.columns
         names = ["_evsim", *fields.shared, *fields.copied, *fields.required, *columns]
+        names += self._family.optional_fields(self._agent._evsim)
         return filter(self.__contains__, dict.fromkeys([*names, *python_fields(self._agent)]))
 
     def __len__(self) -> int:
@@ -71,6 +75,8 @@ class AgentVars(MutableMapping[str, Any]):
 
     def __contains__(self, name: Any) -> bool:
         family = self._family
+        if family.is_optional(name):
+            return name in family.optional_fields(self._agent._evsim) | python_fields(self._agent)
         if name in family.columns:
             # A class attribute stays the class's, unless this agent has overridden it.
             is_field = name in family.fields.names
@@ -89,7 +95,8 @@ class AgentVars(MutableMapping[str, Any]):
             raise ModelError(
                 f"{self._agent!r} cannot take another's _evsim, which is evsim's own. Leave it out."
             )
-        if name in self._family.columns or name in self._family.fixed:
+        family = self._family
+        if name in family.columns or name in family.fixed or family.is_optional(name):
             setattr(self._agent, name, value)
         else:
             python_fields(self._agent)[name] = value

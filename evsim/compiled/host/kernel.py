@@ -1,22 +1,27 @@
 """The compiled kernel as the world sees it."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from evsim.compiled import layout
+from evsim.compiled.forecast import UNFORESEEN, shared_columns
 from evsim.compiled.host.activation import CompiledActivation
 from evsim.compiled.host.answers import Answers
 from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.core import Core
 from evsim.compiled.host.ledger import CompiledLedger
-from evsim.compiled.host.limits import CompiledChanges, objections_to_update, refuse
+from evsim.compiled.host.limits import CompiledChanges, objections_to_update, refuse, unsupported
 from evsim.compiled.host.mirror import CompiledMirror
 from evsim.compiled.host.population import CompiledPopulation
 from evsim.compiled.host.program import Program
+from evsim.compiled.host.rates import Rates
 from evsim.compiled.host.refusals import all_objections, objections_beside_rows
+from evsim.compiled.host.roles import Roles
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.host.timer_code import TimerCode
 from evsim.compiled.host.timers import Timers
+from evsim.compiled.host.updates import CompiledUpdates
 from evsim.compiled.host.watchers import Watchers
 from evsim.engine.changes import Changes
 from evsim.engine.kernel.calls import Calls, Errors
@@ -26,11 +31,11 @@ from evsim.engine.layers import Observer
 from evsim.engine.matrix import Matrix
 from evsim.engine.off_duty import OffDuty
 from evsim.engine.processes.environment import Environment
-from evsim.engine.processes.updates import Updates
 from evsim.engine.randomness.stream import Random
 from evsim.engine.randomness.streams import Streams
 from evsim.engine.settings import Settings
 from evsim.engine.time.clock import Clock
+from evsim.engine.time.step_time import share_of_now
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
@@ -85,13 +90,18 @@ class CompiledKernel:
         self.env._evsim_hand_back_timers = self.activation.hand_back_timers
         self.matrix.final_checks.append(self.activation.time_spent.check)
         self.definition = _Definition(self)
-        self.changes = CompiledChanges(Changes(self))
-        self.updates = Updates(self)
+        self.changes = CompiledChanges(Changes(self), self._become)
+        self.updates = CompiledUpdates(self)
+        self.rates = Rates(runtime, streams)
         self._k = runtime.k
         self._reasons: dict[str, int] = {}  # The address of each one's rule.
 
-    def install(self, model: Model, saved: Any = None) -> None:
-        """Take up the model's space and its rows, or a saved run's rows."""
+    def install(self, model: Model, saved: Any = None, families: Sequence[type] = ()) -> None:
+        """Take up the model's space and its rows, or a saved run's rows and families."""
+        runtime = self.runtime
+        if shared := shared_columns(model, [*families, *(row for row, *_ in saved or ())]):
+            runtime.roles = Roles(runtime.memory, shared, runtime.families)
+            runtime.k.changing = runtime.codec.changing = True
         try:
             refuse(objections_beside_rows(model, self.settings))
             self.matrix.install(model, saved)
@@ -110,6 +120,8 @@ class CompiledKernel:
         if uses := self.program.uses():
             self.program.dependencies(uses)  # It numbers families in an order that setup leaves.
         self.runtime.core = Core(ctypes.addressof(self._k), self._answers.raise_ready)
+        if saved is None:
+            self.rates.follow({})
 
     def get_ready(self) -> None:
         self.program.make_ready()
@@ -137,6 +149,7 @@ class CompiledKernel:
     def check_update(self, update: Update) -> None:
         refuse(objections_to_update(update))
         self.check_function(update.action)
+        self._k.has_own_timers = self._k.poisson
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         runtime, shared = self.runtime, family.fields.shared
@@ -145,7 +158,7 @@ class CompiledKernel:
         key = self.streams.new_key(family.label)
         for name in given.keys() & compiled.columns:
             compiled.encode(name, given[name])  # A bad value must leave no agent behind.
-        if self._k.watched:
+        if self._k.watched or self._k.has_own_timers:
             runtime.lead()
             address = runtime.core.admit(family.number, x, y, key)
             runtime.follow()
@@ -180,14 +193,41 @@ class CompiledKernel:
         self._k.depth = self.clock.depth
         self.runtime.core.ask_if_asleep(ctypes.addressof(agent))
 
-    def _act(self, method: Callable[..., None], agent: Any, *more: Any) -> None:
-        if self._k.next_id:  # Before the first record there is no `abandon` to call.
-            self.get_ready()
+    def call_core(self, method: Callable[..., None], *arguments: Any) -> None:
+        """For one that may call the model, which must be ready."""
         self._k.paused = self.errors.first is not None  # How compiled code learns of a new error.
         self.watchers.refresh()
         self.runtime.lead()
-        method(ctypes.addressof(agent), *more)
+        method(*arguments)
         self.runtime.follow()
+
+    def _act(self, method: Callable[..., None], agent: Any, *more: Any) -> None:
+        if self._k.next_id:  # Before the first record there is no `abandon` to call.
+            self.get_ready()
+        self.call_core(method, ctypes.addressof(agent), *more)
+
+    def _become(self, state: Any, family: Family, given: dict[str, Any]) -> None:
+        runtime, agent = self.runtime, state.agent
+        if runtime.roles is None:
+            raise unsupported(f"make {agent!r} a {family.cls.__name__}", f"Here {UNFORESEEN}")
+        new = runtime.families[family.number]
+        family.fields.values(given, state.family.fields.names)  # It refuses a wrong name.
+        words = [
+            (new.columns[name].offset, new.encode(name, value))
+            if name in new.columns
+            else (layout.UNSET, 0)
+            for name, value in given.items()
+        ]
+
+        def become(address: int) -> None:
+            for offset, word in words:
+                runtime.core.give(offset, word)
+            runtime.core.become(address, family.number)
+
+        self._act(become, state)
+        for name, value in given.items():
+            if name not in new.columns or (share_of_now(value) and getattr(agent, name) == value):
+                setattr(agent, name, value)
 
     def _compiled_functions(self) -> Iterator[Any]:
         return (getattr(use.function, "__func__", use.function) for use in self.program.uses())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evsim.compiled import layout
-from evsim.compiled.host.memory import area_at, c_struct, set_area, view, words_at
+from evsim.compiled.host.memory import area_at, c_struct, emptied, set_area, view, words_at
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.host.tallies import put_queues, take_observed, take_values
 from evsim.compiled.host.views import RecordView, ring
@@ -83,9 +83,20 @@ class HistoryView:
         self.entries = TableView(runtime, runtime.k.entries, layout.StoredRecord, self._stored)
         self.lives = TableView(runtime, runtime.k.lives, layout.Life, self._life)
         self._target_ids = view(layout.Vector, runtime.k.target_ids)
-        self.roles: dict[int, Any] = {}
+        self._roles: dict[int, Any] = {}
         self._open = np.empty(0, np.int64)
         self._seen = self._paged_out = 0
+
+    @property
+    def roles(self) -> dict[int, Any]:
+        runtime = self._runtime
+        for id, tick, family in emptied(runtime.k.roles).reshape(-1, 3).tolist():
+            self._roles.setdefault(id, []).append((tick, runtime.families[family].cls))
+        return self._roles
+
+    @roles.setter
+    def roles(self, saved: dict[int, Any]) -> None:
+        self._roles = saved
 
     def owns(self, address: int) -> bool:
         tables = self.entries._table, self.lives._table, self._target_ids

@@ -1,25 +1,26 @@
 """What only the Python kernel does. Each is refused by name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Real
 from typing import Any
 
 from evsim.compiled import layout
 from evsim.compiled.host.distributions import draws_numbers
+from evsim.compiled.host.graphs import tells_of_changes
+from evsim.compiled.kinds import SHAPES
 from evsim.compiled.methods import DRAWN_ROLES, given_for, performed, take_of
 from evsim.engine.changes import Changes
 from evsim.engine.kernel.state import Family, Rule
 from evsim.engine.layers import NotCompiled, row_hooks
-from evsim.engine.settings import Schedule, schedule_name
+from evsim.engine.settings import Schedule
 from evsim.model.agent import Agent
 from evsim.model.distribution import Distribution
 from evsim.model.errors import ModelError
 from evsim.model.policy import AllBest, Filtered
 from evsim.model.process import Process
-from evsim.model.reach import Reach
+from evsim.model.reach import Links, Reach
 from evsim.model.row import Row, Update
 from evsim.model.space import Space, has_own_geometry
-from evsim.service.pathways.parts import Leave
 
 
 def unsupported(what: str, instead: str) -> ModelError:
@@ -52,10 +53,8 @@ def _to_layer(declared: NotCompiled | None, where: str = "") -> Iterator[ModelEr
 
 
 def objections_to_schedule(schedule: Schedule) -> Iterator[ModelError]:
-    if schedule != "random":
-        yield unsupported(
-            f"use the schedule {schedule_name(schedule)!r}", "Use the schedule 'random'"
-        )
+    if schedule == "synchronous":
+        yield unsupported("use the schedule 'synchronous'", "Use another schedule")
 
 
 def objections_to_update(update: Update) -> Iterator[ModelError]:
@@ -116,23 +115,15 @@ def objections_to_rule(rule: Rule, earlier: Iterable[Rule]) -> Iterator[ModelErr
                 f"the distribution {given!r} as the {role}",
                 "Use one of evsim.service, or a function that draws from world.random",
             )
-    if row.rate is not None:
-        yield use("a rate", "Set a timer with an exponential delay")
     if len(rule.places or ()) > layout.MOST_PLACES:
         yield use(f"a tuple of more than {layout.MOST_PLACES} families", "Use a count")
     if isinstance(row.choose, AllBest | Filtered):
         instead = "Test each target in the prerequisite, or use Best or Weighted"
         yield use(type(row.choose).__name__, instead)
-    try:
-        reach_code(row.within, f"in the row {row}" if row.within else "")
-    except ModelError as error:
-        yield error
+    if row.within is not None:
+        yield from objections_to_reach(row.within, f"in the row {row}")
     if take := take_of(rule):
         route = take.route
-        for place in route.places.values():
-            if isinstance(place.part, Leave) and place.part.become is not None:
-                what = f"use {place.part!r}, in the pathway of {route.owner}"
-                yield unsupported(what, "Spawn the other in a Do, and then Leave()")
         others = (other.route for other in map(take_of, earlier) if other)
         if any(other.owner == route.owner and other is not route for other in others):
             yield ModelError(
@@ -141,22 +132,34 @@ def objections_to_rule(rule: Rule, earlier: Iterable[Rule]) -> Iterator[ModelErr
             )
 
 
-def reach_code(within: Any, where: str = "in world.near") -> float:
-    if within is None or isinstance(within, Reach):
-        return layout.ANYWHERE if within is None else layout.HERE
-    if not isinstance(within, Real):
+def objections_to_reach(within: Any, where: str = "in world.near") -> Iterator[ModelError]:
+    def use(what: str, instead: str) -> ModelError:
+        return unsupported(f"use {what} as a reach, {where}", instead)
+
+    if isinstance(within, Links):
+        if not hasattr(within.graph, "adj"):
+            yield use("Links with a function for its graph", "Give it the graph itself")
+        elif within.node != "id":
+            yield use(f"Links with node={within.node!r}", "Number the nodes by the agents' ids")
+        elif not tells_of_changes(within.graph):
+            yield use(
+                "Links on a view of a graph, or on a graph from before networkx 3.3,",
+                "Give it graph.copy() from a later networkx",
+            )
+    elif not (within is None or isinstance(within, Reach | Real) or type(within) in SHAPES):
         name = "a perception function" if callable(within) else type(within).__name__
-        raise unsupported(
-            f"use {name} as a reach, {where}",
-            "Use a distance, HERE or None, and test the rest for each target",
+        yield use(
+            name, "Use a distance or one of evsim's shapes, and test the rest for each target"
         )
-    return float(within)
 
 
 class CompiledChanges:
     """Rows change for whole families only. `CompiledMirror.check_change` refuses some of those."""
 
-    def __init__(self, changes: Changes) -> None:
+    def __init__(
+        self, changes: Changes, become: Callable[[Any, Family, dict[str, Any]], None]
+    ) -> None:
+        self._become = become
         self._changes = changes
 
     def add_row(self, row: Any, who: Any, as_target: bool) -> None:
@@ -173,4 +176,4 @@ class CompiledChanges:
         return self._changes.scope(who)
 
     def become(self, agent: Any, family: Family, given: dict[str, Any]) -> None:
-        raise unsupported("use world.become", "Keep the role in a field that the triggers test")
+        self._become(agent, family, given)

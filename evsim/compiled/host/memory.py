@@ -15,7 +15,8 @@ from evsim.compiled import layout
 
 _INTEGERS = {1: ctypes.c_int8, 2: ctypes.c_int16, 4: ctypes.c_int32, 8: ctypes.c_int64}
 _LARGE = 2**16  # Bytes, from which a block's pages are left untouched until they are used.
-_PARTS = (layout.Vector, layout.Pool, layout.Area, layout.SortedQueue)
+_NOTHING = np.empty(0, np.int64)
+_PARTS = (layout.Vector, layout.Pool, layout.Area, layout.SortedQueue, layout.Index)
 
 
 def c_type(kind: Any, size: int = 8) -> Any:
@@ -37,6 +38,13 @@ def words_at(address: int, count: int) -> Any:
     words = np.empty(count, np.int64)
     ctypes.memmove(words.ctypes.data, address, 8 * count)
     return words
+
+
+def emptied(vector_at: int) -> Any:
+    """Take all of a vector's words, as an array."""
+    vector = view(layout.Vector, vector_at)
+    size, vector.size = vector.size, 0
+    return words_at(vector.data, size) if size else _NOTHING
 
 
 def area_at(address: int) -> int:

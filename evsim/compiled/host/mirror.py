@@ -12,7 +12,6 @@ from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.limits import (
     objections_to_family,
     objections_to_rule,
-    reach_code,
     refuse,
     same_targets,
     unsupported,
@@ -30,6 +29,7 @@ from evsim.engine.time.ticks import to_ticks
 from evsim.model.distribution import Distribution
 from evsim.model.errors import ModelError
 from evsim.model.policy import ALL, NEAREST, Best, Weighted
+from evsim.model.reach import HERE, Links, Shape
 from evsim.model.row import Row, WhenBusy
 
 MOST_FAMILIES = 2**15 - 1
@@ -41,12 +41,22 @@ def policy_code(policy: Any) -> int:
     return layout.NEAREST if policy is NEAREST else layout.UNIFORM
 
 
+def _cell_size(within: Any) -> float:
+    """That which suits a search, or 0."""
+    if within is None or isinstance(within, Links):
+        return 0.0
+    return (
+        1.0 if within is HERE else float(within.distance if isinstance(within, Shape) else within)
+    )
+
+
 class CompiledMirror:
     def __init__(self, runtime: Runtime, program: Program) -> None:
         self._runtime = runtime
         self._program = program
         self._groups: dict[str, list[Rule]] = {}  # The first rule of each, by name.
         self._is_installed = False
+        self._rated: list[Rule] = []
 
     def rule_made(self, rule: Rule) -> None:
         runtime, row = self._runtime, rule.row
@@ -59,7 +69,9 @@ class CompiledMirror:
             index=rule.index,
             name=runtime.codec.text(rule.name),
             occupancy=runtime.codec.text(rule.occupancy),
-            within=reach_code(rule.row.within),
+            within=runtime.regions.code_of(row.within),
+            instant=rule.instant,
+            duration_label=rule.labels["duration"],
             when_busy=getattr(layout, WhenBusy(rule.when_busy).name),
             holds=rule.holds,
             keeps=rule.keeps,
@@ -93,6 +105,8 @@ class CompiledMirror:
         runtime.k.preempting |= bool(row.preempts)
         runtime.memory.fill(raw.ended, [0] * len(layout.OUTCOMES))
         runtime.rules.append(raw)
+        if row.rate is not None:
+            self._rated.append(rule)
 
     def rule_added(self, rule: Rule) -> None:
         runtime, raw = self._runtime, self._runtime.rules[rule.index]
@@ -129,13 +143,14 @@ class CompiledMirror:
             raise ModelError(f"A compiled model can have at most {MOST_FAMILIES:,} families.")
         runtime, memory, matrix = self._runtime, self._runtime.memory, self._runtime.matrix
         sources = {matrix.resolve(rule.row.source) for rule in matrix.rules if not rule.off_duty}
-        decides = bool(family.levels or sources & family.classes)
-        made = CompiledFamily(family, decides, runtime.codec)
-        reaches = [reach_code(rule.row.within) for rule in family.target_of]
-        sizes = [1.0 if r == layout.HERE else r for r in reaches if r == layout.HERE or r > 0]
+        roles = runtime.roles
+        decides = bool(roles or family.levels or sources & family.classes)
+        made = CompiledFamily(family, decides, runtime.codec, roles.columns if roles else None)
+        sizes = [*filter(None, (_cell_size(rule.row.within) for rule in family.target_of))]
         made.raw = raw = memory.new(
             layout.Family,
             template=self._template(made),
+            number=family.number,
             label=family.label,
             decides=decides,
             cell_size=min(sizes, default=0),
@@ -145,6 +160,8 @@ class CompiledMirror:
         made.make_classes = partial(
             make_classes, made, runtime.step_times if runtime.k.step else None
         )
+        if roles:
+            roles.add_family(made)
         runtime.families.append(made)
         for base in (runtime.families[each.number] for each in family.lineage):
             base.subfamilies.append(made)
@@ -152,13 +169,13 @@ class CompiledMirror:
             memory.append(raw.lineage, addressof(base.raw))
         memory.append(runtime.k.families, addressof(raw))
         self.rules_changed(family)
-        self._program.note_family(FamilyLayout(family, made.columns))
+        self._program.note_family(FamilyLayout(family, made.columns, roles is not None))
 
     def check_change(self, row: Row, who: Any, as_target: bool) -> None:
         if as_target:
             raise same_targets(row)
         for family in self._runtime.families[who.number].subfamilies:
-            if not family.decides:
+            if not family.decides and row.rate is None:
                 raise unsupported(
                     f"add the row {row} for {family.cls.__name__}, which was passive when the run "
                     "began",
@@ -172,6 +189,7 @@ class CompiledMirror:
             options = [(self._address(r), r is level[-1]) for level in levels for r in level]
             each.raw.active = bool(options)
             memory.fill(each.raw.options, [*chain(*options)], words_per_item=2)
+            memory.fill(each.raw.rated, [*map(self._address, filter(each.family.has, self._rated))])
             memory.fill(each.raw.target_of, [*map(self._address, each.family.target_of)])
             memory.fill(each.raw.queued_for, [*map(self._address, each.family.queued_for)])
             each.raw.route = self._runtime.places.start_of(each.family)

@@ -45,11 +45,14 @@ class Places:
         self._steps: dict[tuple[str, Step], int] = {}
 
     def at(self, owner: str, key: str) -> Any:
-        """One that no pathway has is LOST."""
+        """One that no pathway has is LOST. That with no key is for those who have left."""
         if (owner, key) not in self._by_name:
             fields = {"owner": code_of(owner), "label": label_of("pathway", key)}
             self._by_name[owner, key] = self._memory.new(
-                layout.Place, number=len(self._names), **fields
+                layout.Place,
+                number=len(self._names),
+                kind=layout.LOST if key else layout.LEFT,
+                **fields,
             )
             self._names.append((owner, key))
         return self._by_name[owner, key]
@@ -76,6 +79,9 @@ class Places:
                     raw.chance = part.test
                 elif isinstance(part, OneOf):
                     memory.fill(raw.sums, sums_of(part.chances))
+                elif isinstance(part, Leave) and part.become is not None:
+                    raw.kind, raw.becomes = layout.BECOME, family_at(part.become)
+                    memory.fill(raw.ways, [addressof(self.at(route.owner, ""))])
                 elif isinstance(part, Release):
                     memory.fill(raw.releases, [*map(family_at, part.families)])
         return self._steps[route.owner, take.step]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import addressof
+from functools import partial
 from math import ceil
 from operator import attrgetter
 from typing import Any
@@ -12,14 +13,16 @@ import numpy as np
 from evsim.compiled import layout
 from evsim.compiled.columns import Column
 from evsim.compiled.host.class_tests import ClassTests
-from evsim.compiled.host.limits import reach_code
+from evsim.compiled.host.graphs import NO_ID, ids_in_reach
+from evsim.compiled.host.limits import objections_to_reach, refuse
 from evsim.compiled.host.memory import view, words_at
 from evsim.compiled.host.proxies import AgentSequence
 from evsim.compiled.host.runtime import Runtime
-from evsim.compiled.kinds import Kind
+from evsim.compiled.kinds import SHAPES, Kind
 from evsim.engine.kernel.state import Family
 from evsim.engine.layers import Motion, Tracker
 from evsim.model import checks
+from evsim.model.reach import Links, Shape
 from evsim.model.space import Space, no_space
 
 _BUILT_IN = {
@@ -84,8 +87,19 @@ class CompiledPopulation:
         self._runtime.core.move(addressof(agent), checks.number(x, "x"), checks.number(y, "y"))
 
     def search(self, family: Family, within: Any, varying: bool = False) -> Callable[[Any], Any]:
-        gather, reach = self._runtime.gather, reach_code(within)
-        return lambda source: [agent._evsim for agent in gather(family, addressof(source), reach)]
+        refuse(objections_to_reach(within))
+        return lambda source: [agent._evsim for agent in self._near(source, family, within)]
+
+    def _near(self, source: Any, family: Family, within: Any) -> list[Any]:
+        runtime, core = self._runtime, self._runtime.core
+        if isinstance(within, Links):  # From the graph itself, which Python may just have changed.
+            ids = sorted({*ids_in_reach(within.graph, source.id, within.hops)} - {NO_ID})
+            member = partial(core.member_with, addressof(runtime.families[family.number].raw))
+            return [*map(runtime.proxies.at, filter(None, map(member, ids)))]
+        if isinstance(within, Shape):
+            shape = SHAPES[type(within)], float(within.distance), float(getattr(within, "angle", 0))
+            return runtime.gathered(core.gather_in(family.number, addressof(source), *shape))
+        return runtime.gather(family, addressof(source), runtime.regions.code_of(within))
 
     def _read(self, families: list[Any], columns: list[Column]) -> Any:
         words = np.empty(sum(each.raw.count for each in families), np.int64)

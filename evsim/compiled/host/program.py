@@ -10,7 +10,6 @@ from evsim.compiled.host.constants import Constants
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.methods import take_of
 from evsim.model.agent import Agent
-from evsim.model.errors import ModelError
 
 
 class Program:
@@ -54,6 +53,8 @@ class Program:
     def make_ready(self) -> None:
         """Call this before any of the model's compiled code may run."""
         self._constants.check()
+        for links in self._runtime.regions.graphs:
+            links.check(self._runtime.core)
         if self._stale and self.uses():
             wanted, code = self.dependencies(self.uses()), self.code if self._will_do else None
             if code is None or not wanted.calls().keys() <= code.dependencies.calls().keys():
@@ -76,18 +77,8 @@ class Program:
         for (rule, role, _, place), entry, owner in dependencies.hooks:
             if rule.index < self._connected:
                 continue
-            number, words = calls[dependencies.call(entry)], []
-            representative = loaded.entry_points[number].representative
-            interaction = dependencies.objects[owner or 0]
-            for holder, name in code.notes["reads"]:
-                if holder == representative:  # The code took it from that one.
-                    self._constants.watch(interaction, name)
-            for name, kind in loaded.parameters.get(representative, {}).items():
-                value = getattr(interaction, name)
-                if (word := runtime.codec.encode(kind, value)) is None:
-                    raise ModelError(f"{interaction.name}.{name} is {value}, too large to compile.")
-                words.append(word)
-                self._constants.watch(interaction, name)
+            number = calls[dependencies.call(entry)]
+            words = code.parameters(number, dependencies.objects[owner or 0], self._constants)
             if place is None:
                 setattr(
                     runtime.rules[rule.index], role, code.hook(number, words, rule.labels[role])

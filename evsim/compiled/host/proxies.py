@@ -21,10 +21,11 @@ from evsim.compiled.host.introspection import (
 )
 from evsim.compiled.host.memory import c_type
 from evsim.compiled.host.views import HEADER_BYTES, AgentView
-from evsim.engine.time.step_time import share_of_now
+from evsim.engine.time.step_time import plain, share_of_now
 from evsim.model.errors import ModelError
 
 _FAMILY_AT = layout.fields(layout.AgentState)["family"].offset
+_set_class = vars(object)["__class__"].__set__  # A proxy's own `__class__` is its family.
 
 
 def make_classes(family: CompiledFamily, step_times: dict[Any, float] | None) -> tuple[Any, Any]:
@@ -47,7 +48,39 @@ def make_classes(family: CompiledFamily, step_times: dict[Any, float] | None) ->
         **{name: _field(family, name, step_times) for name in family.columns},
     }
     proxy = metaclass_for(cls)(cls.__name__, (SkipInitSubclass, cls), members)
+    add_optional_fields(family, proxy)
     return type(cls.__name__, (AgentView,), body), proxy
+
+
+def add_optional_fields(family: CompiledFamily, proxy: type) -> None:
+    for name in filter(family.is_optional, family.shared.by_name) if family.shared else ():
+        type.__setattr__(proxy, name, _optional_field(family, name))
+
+
+def _optional_field(family: CompiledFamily, name: str) -> property:
+    assert family.shared is not None
+    columns = [family.columns[name]] if name in family.columns else family.shared.by_name[name]
+
+    def get(agent: Any) -> Any:
+        for kind, offset in columns:
+            if (word := ctypes.c_int64.from_buffer(agent._evsim, offset).value) != layout.ABSENT:
+                return family.codec.decode(kind, word)
+        own = python_fields(agent)
+        return own[name] if name in own else getattr(family.cls, name)
+
+    def put(agent: Any, value: Any) -> None:
+        if name in family.columns:
+            family.encode(name, value)  # It refuses one that does not fit.
+        is_stored = False
+        for kind, offset in columns:
+            word = None if is_stored else family.codec.encode(kind, plain(value))
+            is_stored |= word is not None
+            stored = layout.ABSENT if word is None else word
+            ctypes.c_int64.from_buffer(agent._evsim, offset).value = stored
+        if not is_stored:
+            python_fields(agent)[name] = value
+
+    return property(get, put)
 
 
 def _read_place(agent: Any) -> tuple[str, str] | None:
@@ -149,19 +182,29 @@ class Proxies:
     def __init__(self, families: Sequence[CompiledFamily]) -> None:
         self._families = families
         self._by_address: dict[int, Any] = {}
-        self._most = 0
+        self._kept = 0  # How many there were after the unused were last dropped.
         self.sequences: WeakValueDictionary[int, AgentSequence] = WeakValueDictionary()
 
     def at(self, address: int) -> Any:
         agent = self._by_address.get(address)
         if agent is None:
-            if len(self._by_address) > self._most:
+            if len(self._by_address) > 2 * self._kept + 16384:
                 self._forget_unused()
             family = self._families[ctypes.c_int16.from_address(address + _FAMILY_AT).value]
             view, proxy = family.classes
             agent = self._by_address[address] = object.__new__(proxy)
             agent._evsim = view.from_address(address)
         return agent
+
+    def follow_changes(self, addresses: Any) -> None:
+        """Give those that have changed their family the classes of the new one."""
+        if len(self._by_address) > 2 * self._kept + 256:  # Speed: most are held by nobody.
+            self._forget_unused()
+        for address in self._by_address.keys() & addresses.tolist() if self._by_address else ():
+            agent = self._by_address[address]
+            view, proxy = self._families[agent._evsim.family_number].classes
+            _set_class(agent._evsim, view)
+            _set_class(agent, proxy)
 
     def adopt(self, agent: Any, family: CompiledFamily, address: int) -> None:
         """Make a `placeholder`'s instance the object for this row, as others already hold it."""
@@ -219,7 +262,7 @@ class Proxies:
             or agent.__weakref__
             or sys.getrefcount(agent._evsim) > unheld
         }
-        self._most = 2 * len(self._by_address) + 16384
+        self._kept = len(self._by_address)
         return held
 
 

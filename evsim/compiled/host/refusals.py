@@ -6,6 +6,7 @@ from typing import Any
 
 from evsim.compiled.columns import lay_out
 from evsim.compiled.dependencies import Dependencies, FamilyLayout, uses_of
+from evsim.compiled.forecast import shared_columns
 from evsim.compiled.host import limits
 from evsim.compiled.host.code import compile_model
 from evsim.engine.kernel.state import Family
@@ -45,11 +46,12 @@ def all_objections(model: Model, settings: Settings) -> list[ModelError]:
 
 def _objections_to_methods(matrix: Matrix) -> Iterator[ModelError]:
     layouts: dict[Any, FamilyLayout] = {}
+    shared = shared_columns(matrix.model)
 
     def register(cls: Any) -> Family:
         family = matrix.family(cls)
         for each in matrix.families[len(layouts) :]:
-            layouts[each.cls] = FamilyLayout(each, lay_out(each.cls, decides=True)[0])
+            layouts[each.cls] = FamilyLayout(each, lay_out(each.cls, True, shared)[0], bool(shared))
         return family
 
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from ctypes import addressof, memmove
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -56,7 +57,11 @@ class Restorer:
         for rule in plain.rules:
             if rule.target_scopes:
                 raise same_targets(rule.row)
-        kernel.install(plain.model, [(r.row, r.interaction, r.scopes, {}) for r in plain.rules])
+        kernel.install(
+            plain.model,
+            [(r.row, r.interaction, r.scopes, {}) for r in plain.rules],
+            [f.cls for f in plain.families],
+        )
         for family in plain.families:  # After those of a new run, to share its code.
             kernel.matrix.family(family.cls)
 
@@ -78,12 +83,23 @@ class Restorer:
             kernel.ledger.set_row_totals(rule, totals)
         for old in sorted(self.plain.families, key=lambda family: -len(family.lineage)):
             kernel.ledger.set_family_totals(kernel.matrix.family(old.cls), old.totals)
+        self._restore_schedule(state)
+        kernel.rates.follow({r.index: c for r, c in state.get("rate_clocks", {}).items()})
+        k.next_try = min(due[0], layout.NEVER) if (due := state.get("next_try")) else layout.NEVER
 
     def post(self, event: Event) -> None:
         tick, phase, order, subject = event
         runtime = self._runtime
         if phase == DECISION:
-            address, rank = self._rows[subject.id], queue.DECISION + (order >> 64 & MASK)
+            if not runtime.family(
+                subject.family.cls
+            ).decides:  # It was due before it became passive.
+                return
+            asked, place = divmod(order & (1 << 128) - 1, 1 << runtime.order.bits)
+            address, rank = (
+                self._rows[subject.id],
+                queue.DECISION + asked * queue.ASKED + (place >> 64),
+            )
             view(layout.AgentState, address).next_decision = layout.INHERITED - tick
             runtime.k.inherited_until = max(runtime.k.inherited_until, tick)
             runtime.core.post(tick, rank, (order & MASK) + queue.SIGN, address)
@@ -91,7 +107,8 @@ class Restorer:
             rank = queue.END if phase == END else order >> 64
             runtime.core.post(tick, rank, order & MASK, self._places[subject.id])
         elif subject.alive:
-            runtime.core.post(tick, queue.OFFER, order + queue.SIGN, self._rows[subject.id])
+            rank = queue.OFFER + (order >> 64)
+            runtime.core.post(tick, rank, (order & MASK) + queue.SIGN, self._rows[subject.id])
 
     def add_past(self, records: Iterable[Any], lives: Iterable[Any]) -> None:
         """The trace's rows. An open record is None, and a life has its family's present number."""
@@ -99,6 +116,16 @@ class Restorer:
         self._extend(k.entries, layout.StoredRecord, map(self._stored, enumerate(records)))
         rows = ((kind, born, or_unset(died), or_unset(by)) for kind, born, died, by in lives)
         self._extend(k.lives, layout.Life, rows)
+
+    def _restore_schedule(self, state: Mapping[str, Any]) -> None:
+        kernel, order = self._kernel, self._runtime.order
+        order.named, ranks = state.get("family_order", ((), {}))
+        order.ranks = {kernel.matrix.family(old.cls): rank for old, rank in ranks.items()}
+        for family in order.ranks:
+            self._runtime.rank(family)
+        if order.named:
+            kernel.settings = replace(kernel.settings, schedule=order.named)
+        kernel.updates.plain.own_timers = state.get("own_update_timers", {})
 
     def _place_agents(self) -> list[AgentState]:
         """Gives the living agents' states."""
@@ -240,7 +267,7 @@ def _move_fields(agent: Any) -> None:
     python_fields(agent).clear()
     for name, value in held.items():
         default = family.fields.shared.get(name, ...)
-        if name in family.columns or name == "_evsim_place":
+        if name in family.columns or name == "_evsim_place" or family.is_optional(name):
             if value is not default:
                 setattr(agent, name, value)
         elif type(value) is not type(default) or value != default:

@@ -9,10 +9,13 @@ from evsim.compiled import layout
 from evsim.compiled.core.timers import ARGUMENTS_AT
 from evsim.compiled.host.core import Core
 from evsim.compiled.host.family import CompiledFamily
-from evsim.compiled.host.memory import Memory, view, words_at
+from evsim.compiled.host.memory import Memory, emptied, view, words_at
 from evsim.compiled.host.pathways import Places
 from evsim.compiled.host.proxies import Proxies
+from evsim.compiled.host.regions import Regions
+from evsim.compiled.host.roles import Roles
 from evsim.compiled.kinds import Codec
+from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.state import Family
 from evsim.engine.matrix import Matrix
 from evsim.engine.settings import Settings
@@ -44,12 +47,18 @@ class Runtime:
         self.units: list[Any] = []  # Each `ModelCode`, by number.
         self.places = Places(self.memory)
         self._host = host
+        self.order = order = Order(settings.schedule)
+        self.roles: Roles | None = None
         self.k = k = self.memory.new(
             layout.Kernel,
             step=settings.step or 0,
             tracing=settings.trace,
             shared_is_use=settings.shared_is_use,
             effects_at_start=settings.effects == "start",
+            poisson=settings.schedule == "poisson",
+            by_id=order.by_id,
+            by_family=order.by_family,
+            next_try=layout.NEVER,
             host=ctypes.cast(host, ctypes.c_void_p).value,
         )
         pools = {k.records: layout.OpenRecord, k.nodes: layout.Node, k.currents: layout.Current}
@@ -58,6 +67,7 @@ class Runtime:
             view(layout.Pool, pool).row_bytes = layout.sizeof(struct)
         view(layout.Pool, k.counts).row_bytes = 8 + 8 * layout.COUNTS
         view(layout.Pool, k.timer_rows).row_bytes = ARGUMENTS_AT + 8 * layout.MOST_ARGUMENTS
+        view(layout.Pool, k.branches).row_bytes = layout.BRANCH_BYTES
         new = self.memory.new
         k.timers, k.nearby = ctypes.addressof(new(layout.Tree)), ctypes.addressof(new(layout.Tree))
         k.key, k.probe = (
@@ -68,22 +78,36 @@ class Runtime:
         self.memory.fill(k.links, [0] * words, words_per_item=words)
         self.memory.fill(k.outcome_names, [*map(self.codec.text, layout.OUTCOMES)])
         self._found = view(layout.Vector, k.found)
+        self._changed = view(layout.Vector, k.changed)
+        k.try_order = ctypes.addressof(new(layout.Tree))
+        self.regions = Regions(self.memory, k)
 
     def family(self, cls: type) -> CompiledFamily:
         return self.families[self.matrix.family(cls).number]
+
+    def rank(self, family: Family) -> None:
+        """Give it its place in the schedule, unless it has one."""
+        self.order.meet(family)
+        raw = self.families[family.number].raw
+        raw.rank, raw.is_ranked = self.order.ranks[family], True
 
     def state_at(self, address: int) -> Any:
         return self.proxies.at(address)._evsim
 
     def gather(self, family: Family, centre: int = 0, within: float = layout.ANYWHERE) -> list[Any]:
         """The living members in reach of the agent at `centre`, in id order."""
-        size = self.core.gather(family.number, centre, within, False)
+        return self.gathered(self.core.gather(family.number, centre, within, False))
+
+    def gathered(self, size: int) -> list[Any]:
+        """Those that the core has just found."""
         found = words_at(self._found.data + 8 * self._found.size, size)
         return [*map(self.proxies.at, found.tolist())]
 
     def follow(self) -> None:
-        """Bring Python's clock up to the core's."""
+        """Bring Python's clock, and the classes of its agents, up to the core's."""
         clock, k = self.clock, self.k
+        if self._changed.size:
+            self.proxies.follow_changes(emptied(k.changed))
         if clock.tick != k.now:
             clock.move_to(k.now)
         clock.depth = k.depth

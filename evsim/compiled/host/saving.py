@@ -40,6 +40,7 @@ class CompiledSnapshot:
         events = [*self._events()]
         for state in living:
             self._add_links(state)
+        self._list_former_families(living)
         waiters = [self._waits(raw.waiters) for raw in runtime.rules]
         records = sorted(self._records.values(), key=lambda record: record.id)
         for record in records:
@@ -51,6 +52,10 @@ class CompiledSnapshot:
             "next_record": runtime.k.next_id,
             "holds": [record for record in records if record.kept],
             "waiters": waiters,
+            "next_try": None if runtime.k.next_try == layout.NEVER else (runtime.k.next_try,),
+            "rate_clocks": self._kernel.rates.clocks(),
+            "family_order": (runtime.order.named, runtime.order.ranks),
+            "own_update_timers": self._kernel.updates.plain.own_timers,
         }
 
     def state_of(self, agent: Any) -> AgentState:
@@ -68,6 +73,7 @@ class CompiledSnapshot:
             # A class attribute stays the class's, unless this agent has overridden it.
             if name in family.fields.names or value != getattr(family.cls, name):
                 fields[name] = value
+        fields |= family.optional_fields(agent._evsim)
         if agent._evsim_place is not None:
             fields["_evsim_place"] = agent._evsim_place
         fields["_evsim"] = self.state_of(agent)
@@ -110,6 +116,15 @@ class CompiledSnapshot:
             state.asked_at, state.asked, state.depth = raw.asked_at, raw.asked, raw.depth
             state.decisions = raw.decisions
         return state
+
+    def _list_former_families(self, living: list[AgentState]) -> None:
+        roles, former = self._runtime.roles, self._kernel.ledger.take_tallies().former
+        if roles is None:
+            return
+        for state in living:
+            role = view(layout.AgentState, addressof(state.agent._evsim)).role
+            if names := roles.former_names(view(layout.Role, role).number):
+                former[state.id] = tuple(dict.fromkeys((*former.get(state.id, ()), *names)))
 
     def _add_links(self, state: AgentState) -> None:
         """Apart from `_state`, or a chain of agents that hold one another would nest."""

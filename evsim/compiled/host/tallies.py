@@ -4,31 +4,29 @@ from typing import Any
 
 import numpy as np
 
-from evsim.compiled import layout
-from evsim.compiled.host.memory import view, words_at
+from evsim.compiled.host.memory import emptied
 from evsim.compiled.host.runtime import Runtime
 from evsim.engine.kernel.tallies import Tallies
 
 _QUEUE = ("length", "since", "longest")
-_NOTHING = np.empty(0, np.int64)
 
 
 def take_values(runtime: Runtime, tallies: Tallies) -> None:
     for name, raw in runtime.tallies.items():
         for by_name, address in ((tallies.waits, raw.waits), (tallies.stays, raw.stays)):
-            if len(values := _emptied(address)):
+            if len(values := emptied(address)):
                 by_name[name].extend(values)
         queue = tallies.queues[name]
         queue.length, queue.since, queue.longest = raw.length, raw.since, raw.longest
-        for number in _emptied(raw.left_early).tolist():
+        for number in emptied(raw.left_early).tolist():
             tallies.left_early[runtime.families[number].family.names[0], name] = None
-    if len(removals := _emptied(runtime.k.lifetimes)):
+    if len(removals := emptied(runtime.k.lifetimes)):
         _take_lifetimes(runtime, tallies, removals.reshape(-1, 3))
 
 
 def take_observed(named: dict[str, Any], tallies: Tallies) -> None:
     for name, raw in named.items():
-        if len(values := _emptied(raw.values)):
+        if len(values := emptied(raw.values)):
             tallies.observed[name].extend(values.view(np.float64))
 
 
@@ -39,22 +37,21 @@ def put_queues(runtime: Runtime, tallies: Tallies) -> None:
 
 
 def _take_lifetimes(runtime: Runtime, tallies: Tallies, removals: Any) -> None:
-    if tallies.former:  # Some changed their family before the run was compiled.
+    def names_of(number: int) -> tuple[str, ...]:
+        roles = runtime.roles
+        return roles.names_of(number) if roles else runtime.families[number].family.names
+
+    if tallies.former:  # A checkpoint has listed some that have changed their family.
         for number, id, lifetime in removals.tolist():
-            tallies.removed(runtime.families[number].family, id, lifetime)
+            for name in {*tallies.former.pop(id, ()), *names_of(number)}:
+                tallies.lifetimes[name].add(float(lifetime))
         return
     numbers, _, lifetimes = removals.T
     present = np.flatnonzero(np.bincount(numbers)).tolist()
     members: dict[str, list[int]] = {}
     for number in present:
-        for name in runtime.families[number].family.names:
+        for name in names_of(number):
             members.setdefault(name, []).append(number)
     for name, own in members.items():
         everyone = own == present  # Speed.
         tallies.lifetimes[name].extend(lifetimes if everyone else lifetimes[np.isin(numbers, own)])
-
-
-def _emptied(address: int) -> Any:
-    vector = view(layout.Vector, address)
-    size, vector.size = vector.size, 0
-    return words_at(vector.data, size) if size else _NOTHING

@@ -12,6 +12,7 @@ from evsim.model.process import Process
 
 WORTH_SAYING = 2.0  # Seconds in Python.
 SAMPLES = "samples of the measures, which a larger `every` makes fewer"
+UPDATES = "updates"
 _MOST_NAMED = 3
 
 
@@ -20,7 +21,7 @@ def subject_of(event: Any) -> Any:
     if not isinstance(event, Timer):
         return "SimPy processes"
     if event.function is updates:
-        return "updates"
+        return UPDATES
     return event._evsim_process or getattr(
         event.function, "__code__", function_name(event.function)
     )
@@ -30,11 +31,17 @@ class TimeSpent:
     """`refusals` says why functions and processes stay in Python."""
 
     def __init__(self, refusals: Mapping[Any, str]) -> None:
+        self.of_updates: dict[Any, None] = {}  # Their functions.
         self.in_core = 0.0
         self.in_python: dict[Any, float] = defaultdict(float)
         self._refusals = refusals
         self._left_at: float | None = None
         self._has_warned = False
+
+    def move_to_core(self, subject: Any, seconds: float) -> None:
+        """Part of the time that will be put down to it was spent in machine code."""
+        self.in_core += seconds
+        self.in_python[subject] -= seconds
 
     def leave(self) -> None:
         """For a sample, or else at the end of the run."""
@@ -59,7 +66,9 @@ class TimeSpent:
 
     def _name(self, subject: Any) -> str:
         if isinstance(subject, str):
-            return subject
+            refused = [each for each in self.of_updates if each in self._refusals]
+            why = subject is UPDATES and refused
+            return f"{subject}: {self._refusals[refused[0]]}" if why else subject
         name = str(subject) if isinstance(subject, Process) else f"the timer {subject.co_name}"
         gap = getattr(subject, "gap", None)
         for refused, why in self._refusals.items():

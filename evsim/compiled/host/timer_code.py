@@ -1,4 +1,4 @@
-"""The functions of timers, compiled once they have been called often enough to be worth it.
+"""The functions of timers and updates, compiled once they have been called often enough.
 
 Each is an object file of its own. One that does not compile stays in Python, and so does one whose
 constants change.
@@ -51,13 +51,13 @@ class TimerCode:
         self._in_use: dict[TimerFunction, CompiledCall] = {}
         self._families = 0  # How many there were when that code was last checked.
 
-    def is_worth_trying(self, function: Any) -> bool:
-        """Count a call of it."""
+    def is_worth_trying(self, function: Any, calls: int = 1) -> bool:
+        """Count those calls of it."""
         if type(function) is not FunctionType or function in self.refusals:
             return False
         if str(function.__module__).startswith(_EVSIMS_OWN):
             return False
-        count = self._counts[function] = self._counts.get(function, 0) + 1
+        count = self._counts[function] = self._counts.get(function, 0) + calls
         return count >= OFTEN
 
     def compiled(self, timer: TimerFunction) -> CompiledCall | None:
@@ -101,10 +101,11 @@ class TimerCode:
         if own := runtime.proxies.own_names() & {name for _, name in loaded.notes["reads"]}:
             raise ModelError(f"an agent has a {min(own)} of its own, in place of its family's")
         code = ModelCode(runtime, dependencies, loaded, constants := Constants())
+        words = code.parameters(0, timer.owner, constants)
         code.check_numpy()
         raw = runtime.memory.new(
             layout.Call,
-            hook=code.hook(0, (), label_for(timer.function)),
+            hook=code.hook(0, words, label_for(timer.function)),
             number=len(self.calls),
             count=len(timer.kinds),
             agents=sum(

@@ -46,12 +46,14 @@ def events_of(runtime: Any) -> Iterator[Event]:
         for tick, rank, order, subject in events:
             if rank == queue.END:
                 yield tick, END, order, subject
-            elif rank == queue.OFFER:
-                yield tick, OFFER, order - queue.SIGN, subject
+            elif rank < queue.OFFER + queue.ASKED:
+                yield tick, OFFER, rank_at(rank - queue.OFFER, order - queue.SIGN), subject
             elif rank < queue.DECISION:
                 yield tick, PATIENCE, rank_at(rank, order), subject
             else:
-                yield tick, DECISION, rank_at(rank - queue.DECISION, order - queue.SIGN), subject
+                asked, family = divmod(rank - queue.DECISION, queue.ASKED)
+                place = rank_at(family, order - queue.SIGN)
+                yield tick, DECISION, (asked << runtime.order.bits) + place, subject
 
 
 class CountsView:

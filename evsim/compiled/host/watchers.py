@@ -26,8 +26,9 @@ class Watchers:
 
     def add(self, family: Family, watcher: Watcher) -> None:
         runtime = self._runtime
-        raw = runtime.memory.new(layout.Watch, number=len(self.all))
-        runtime.memory.append(runtime.families[family.number].raw.watches, addressof(raw))
+        watched = runtime.families[family.number].raw
+        raw = runtime.memory.new(layout.Watch, number=len(self.all), family=addressof(watched))
+        runtime.memory.append(watched.watches, addressof(raw))
         self.all.append(watcher)
         runtime.k.watched = True
         if isinstance(watcher, RosterRun):
@@ -63,7 +64,12 @@ class Watchers:
         if uptime.adopted:
             self.hand_back(address)
         member = run.members.get(agent)
-        if member is None or member.reason is not None or member.up is None or not agent.alive:
+        if (
+            member is None
+            or member.reason is not None
+            or member.up is None
+            or not run.includes(agent)
+        ):
             run.look_at(self._kernel.world, agent)
             return
         if member.timer is not None:

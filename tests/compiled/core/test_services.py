@@ -19,7 +19,7 @@ from evsim import (
 )
 from evsim.compiled import machine
 from evsim.compiled.host.answers import Answers
-from evsim.scenarios import callcentre, clinic, factory, theatre
+from evsim.scenarios import callcentre, clinic, theatre
 from evsim.service import (
     Arrivals,
     Beta,
@@ -239,13 +239,14 @@ def uses_a_dict(source, target, world):
 def test_all_refusals_come_at_once():
     first = Row(A, act("Log", effect=keeps_a_log), B, when_busy=QUEUE)
     rows = [first, Row(A, act("Look", effect=uses_a_dict))]
-    for more, wanted in (([], []), ([Row(A, act("Tick"), rate=1)], ["a rate"])):
+    for more, wanted in (
+        ([], []),
+        (
+            [Row(A, act("See"), B, within=lambda s, w: [], when_busy=QUEUE)],
+            ["a perception function"],
+        ),
+    ):
         with pytest.raises(ModelError) as caught:
             Simulation(Model(rows + more), compiled=True)
         for words in ("cannot print", "a dict", *wanted):
             assert words in str(caught.value)
-
-
-def test_leaving_for_another_family_is_refused():
-    with pytest.raises(ModelError, match=r"cannot use Leave\(become=Painted\), in the pathway of"):
-        Simulation(factory.model(), compiled=True)

@@ -251,7 +251,7 @@ class Tank(Agent):
 @pytest.mark.parametrize(
     ("matrix", "start", "message"),
     [
-        ([Row(A, act("Go"), rate=1)], A, "use a rate"),
+        ([Row(A, act("Go"), B, within=lambda s, w: [], when_busy=SKIP)], A, "a perception"),
         ([], Tank, "Tank.fuel, which is a Linear"),
         ([], lambda w: w.add_row(Row(A, act("Go")), w.spawn(A)), "a row for one agent, A 0"),
         (

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from functools import partial
 
+import networkx as nx
 import pytest
 
 from evsim import (
@@ -24,7 +25,6 @@ from evsim import (
     Row,
     Simulation,
     Torus,
-    VonNeumann,
     Weighted,
 )
 from evsim.compiled import machine
@@ -163,6 +163,9 @@ def tick(source, target, world):
     source.n += 1
 
 
+class Square(Moore): ...
+
+
 class Candle(A):
     wax = Linear(1.0, -1.0)
 
@@ -175,9 +178,9 @@ REST, MEET = Row(A, act("Rest")), Row(A, act("Meet"), B, when_busy=SKIP)
     [
         ({"choose": AllBest(worth), "count": ALL}, "AllBest"),
         ({"choose": Filtered(ioda_chaos.even)}, "Filtered"),
-        ({"within": Cone(1, 1)}, "Cone"),
-        ({"within": Moore(1)}, "Moore"),
-        ({"within": VonNeumann(1)}, "VonNeumann"),
+        ({"within": Square(1)}, "Square"),
+        ({"within": Links(nx.Graph(), node="n")}, "Links with node='n'"),
+        ({"within": Links(nx.path_graph(3).subgraph([0, 1]))}, "Links on a view"),
         ({"within": Links(lambda world: None)}, "Links"),
         ({"within": ioda_chaos.friends}, "a perception function"),
     ],
@@ -199,7 +202,7 @@ def test_a_row_is_refused_by_name(options, name):
     ("call", "words"),
     [
         (lambda w, a: w.spawn(Candle), "Candle.wax, which is a Linear field"),
-        (lambda w, a: w.become(a, B), "world.become"),
+        (lambda w, a: w.become(a, B), "make A 0 a B. Here the run was laid out"),
         (lambda w, a: w.add_row(REST, a), "world.add_row for one agent"),
         (lambda w, a: w.remove_row(REST, who=a), "world.remove_row for one agent"),
         (lambda w, a: w.remove_row(REST, target=a), "world.remove_row for one agent"),
@@ -209,7 +212,7 @@ def test_a_row_is_refused_by_name(options, name):
         ),
         (lambda w, a: w.remove_row(MEET, target=B), "which targets can undergo the row"),
         (lambda w, a: w.remove_row(MEET, B), "which targets can undergo the row"),
-        (lambda w, a: w.near(a, B, Moore(1)), "Moore as a reach, in world.near"),
+        (lambda w, a: w.near(a, B, Square(1)), "Square as a reach, in world.near"),
         (lambda w, a: w.add_row(Row(B, act("Stir"))), "for B, which was passive"),
     ],
 )
@@ -262,22 +265,22 @@ def test_a_space_with_its_own_geometry_is_followed_in_python_and_refused_when_co
     assert fast.world.agents(A)[0].x == 10
 
 
-VIEW = Cone(1, 1)
+VIEW = Square(1)
 
 
 @pytest.mark.parametrize(
     ("effect", "key", "advice"),
     [
-        (lambda s, t, w: w.become(s, B), worth, "cannot use world.become"),
+        (lambda s, t, w: w.become(s, B, m=1), worth, "B has no field 'm'"),
         (lambda s, t, w: w.set_rate(s, "n", 1), worth, "cannot use world.set_rate"),
         (lambda s, t, w: w.add_row(REST), worth, "world.add_row. Set a timer"),
         (lambda s, t, w: w.remove_row("Rest"), worth, "world.remove_row. Set a timer"),
-        (lambda s, t, w: w.near(s, B, VIEW), worth, "cannot take a Cone"),
-        (lambda s, t, w: w.near(s, B, Moore(1)), worth, "Moore.*must be a distance"),
+        (lambda s, t, w: w.near(s, B, VIEW), worth, "cannot take a Square"),
+        (lambda s, t, w: w.near(s, B, Cone(1, 1)), worth, "Cone.*outside the method"),
         (lambda s, t, w: t.pop(), worth, "no pop for the tuple of targets"),
         (lambda s, t, w: t == w.agents(B), worth, "cannot be compared"),
         (lambda s, t, w: w.random.shuffle(t), worth, "a tuple.*cannot change"),
-        (tick, lambda s, t, w: (t.n, t.id), "one number, not a tuple"),
+        (tick, lambda s, t, w: (t.n, t), "must hold one or more numbers"),
     ],
 )
 def test_a_method_is_refused_by_name(effect, key, advice):

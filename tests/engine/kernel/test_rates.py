@@ -401,8 +401,3 @@ def test_a_link_to_oneself_and_an_agent_with_no_node_are_no_change():
     row = Row(A, does(), A, within=Links(nx.Graph([(0, 0), (0, 1)])), rate=5)
     trace = simulate([row], A, A, A).run(9).trace
     assert {(record.source, *record.targets) for record in trace} == {(0, 1), (1, 0)}
-
-
-def test_a_compiled_run_refuses_a_rate_by_name():
-    with pytest.raises(ModelError, match="cannot use a rate, in the row Infected: Infect"):
-        Simulation(sir.model(), compiled=True)

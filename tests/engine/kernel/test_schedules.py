@@ -155,7 +155,7 @@ def test_under_poisson_an_exclusive_update_still_rules_out_those_below_it():
         ({"schedule": "syncronous", "engine": "naive"}, "synchronous"),
         ({"schedule": (Sheep, Sheep), "engine": "naive"}, "each once"),
         ({"schedule": (3,), "engine": "naive"}, "must be a family"),
-        ({"schedule": "poisson", "compiled": True}, "compiled run cannot use the schedule 'poi"),
+        ({"schedule": "synchronous", "engine": "naive", "compiled": True}, "compiled run cannot"),
     ],
 )
 def test_a_wrong_schedule_is_refused(options, message):
