@@ -156,7 +156,7 @@ class CompiledKernel:
         compiled = runtime.families[family.number]
         given = {name: v for name, v in values.items() if v is not shared.get(name, ...)}
         key = self.streams.new_key(family.label)
-        for name in given.keys() & compiled.columns:
+        for name in given.keys() & compiled.columns if given else ():
             compiled.encode(name, given[name])  # A bad value must leave no agent behind.
         if self._k.watched or self._k.has_own_timers:
             runtime.lead()
@@ -165,7 +165,7 @@ class CompiledKernel:
         else:  # Speed: no timer can be set.
             self._k.depth = self.clock.depth
             address = runtime.core.admit(family.number, x, y, key)
-        agent = runtime.proxies.at(address)
+        agent = runtime.proxies.for_newborn(address, compiled)
         for name, value in given.items():
             setattr(agent, name, value)
         return agent

@@ -25,6 +25,8 @@ from evsim.engine.time.step_time import plain, share_of_now
 from evsim.model.errors import ModelError
 
 _FAMILY_AT = layout.fields(layout.AgentState)["family"].offset
+_SAMPLE = {0: object()}
+_ONLY_LISTED = sys.getrefcount(_SAMPLE[0])  # The count of what has one holder.
 _set_class = vars(object)["__class__"].__set__  # A proxy's own `__class__` is its family.
 
 
@@ -182,6 +184,7 @@ class Proxies:
     def __init__(self, families: Sequence[CompiledFamily]) -> None:
         self._families = families
         self._by_address: dict[int, Any] = {}
+        self._newest = 0
         self._kept = 0  # How many there were after the unused were last dropped.
         self.sequences: WeakValueDictionary[int, AgentSequence] = WeakValueDictionary()
 
@@ -194,6 +197,22 @@ class Proxies:
             view, proxy = family.classes
             agent = self._by_address[address] = object.__new__(proxy)
             agent._evsim = view.from_address(address)
+        return agent
+
+    def for_newborn(self, address: int, family: CompiledFamily) -> Any:
+        """Speed: most are dropped as soon as they are spawned, and need not pile up here."""
+        agents, last = self._by_address, self._newest
+        if last in agents and sys.getrefcount(agents[last]) == _ONLY_LISTED:
+            agent = agents[last]
+            is_held = agent.__weakref__ or sys.getrefcount(agent._evsim) > _ONLY_LISTED
+            if not (is_held or python_fields(agent)):
+                del agents[last]
+        self._newest = address
+        if address in agents or len(agents) > 2 * self._kept + 16384:
+            return self.at(address)
+        view, proxy = family.classes
+        agent = agents[address] = object.__new__(proxy)
+        agent._evsim = view.from_address(address)
         return agent
 
     def follow_changes(self, addresses: Any) -> None:

@@ -63,7 +63,7 @@ class Roles:
     def add_change(self, role_at: int, new: CompiledFamily) -> CompiledFamily:
         """Gives the family that it leaves."""
         role, memory = view(layout.Role, role_at), self._memory
-        old, former = self._roles[role.number]
+        old, former = self._roles[int(role.number)]
         for each in (old, *former):
             _check_fields_agree(each, new)
         resets, required = [], []

@@ -67,8 +67,8 @@ class TimeSpent:
     def _name(self, subject: Any) -> str:
         if isinstance(subject, str):
             refused = [each for each in self.of_updates if each in self._refusals]
-            why = subject is UPDATES and refused
-            return f"{subject}: {self._refusals[refused[0]]}" if why else subject
+            has_reason = subject is UPDATES and refused
+            return f"{subject}: {self._refusals[refused[0]]}" if has_reason else subject
         name = str(subject) if isinstance(subject, Process) else f"the timer {subject.co_name}"
         gap = getattr(subject, "gap", None)
         for refused, why in self._refusals.items():
