@@ -162,6 +162,7 @@ class CompiledMirror:
         )
         if roles:
             roles.add_family(made)
+            runtime.proxies.fill_new_columns()
         runtime.families.append(made)
         for base in (runtime.families[each.number] for each in family.lineage):
             base.subfamilies.append(made)

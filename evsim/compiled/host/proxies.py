@@ -242,6 +242,13 @@ class Proxies:
             if name in python_fields(agent):
                 setattr(agent, name, python_fields(agent)[name])
 
+    def fill_new_columns(self) -> None:
+        """From attributes that Python code set before any family had a field of that name."""
+        for agent in [*self._by_address.values()]:
+            own = python_fields(agent)
+            for name in [*filter(agent._evsim.compiled.is_optional, own)]:
+                setattr(agent, name, own.pop(name))
+
     def own_names(self) -> set[str]:
         """Of what agents hold for Python only."""
         return {name for agent in self._by_address.values() for name in python_fields(agent)}

@@ -83,7 +83,7 @@ def test_random_models(eager, kind, tmp_path):
         seen["changes"] += len(roles)
         loaded.append(len(machine._loaded))
         if seed < 10 and not error:
-            assert everything(hopping(kind, seed, tmp_path / "run"), 18) == plain, seed
+            assert everything(hopping(kind, seed, tmp_path / str(seed)), 18) == plain, seed
     assert seen["changes"] > 200 and all(seen[each] for each in ("aborted", "interrupted"))
     assert kind is service or seen["instant"]
     assert loaded[-1] - loaded[0] <= 12  # Only timers and updates are left to compile.
@@ -122,6 +122,16 @@ def test_a_script_changes_an_agent_that_it_holds(compiled):
     world.become(agent, B)
     assert (repr(agent), agent.n, agent.since) == ("B 0", 3, 2.5)
     assert not hasattr(world.spawn(B), "since")
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_an_attribute_that_was_set_earlier_overrides_the_new_family(compiled):
+    world = Simulation(Model([], lambda world: Weed), compiled=compiled).world
+    agent, other = world.spawn(A), world.spawn(A)
+    agent.pace = 5
+    for each in (agent, other):
+        world.become(each, Weed)
+    assert world.values(Weed, "pace").tolist() == [5, 2]
 
 
 def test_a_field_with_two_types_is_refused():
