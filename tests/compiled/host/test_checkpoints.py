@@ -65,7 +65,9 @@ def ending(simulation):
 
 
 @pytest.mark.parametrize("seed", slow_except(range(16), 1))
-def test_every_pairing_of_kernels_equals_one_plain_run(eager_collector, reload, seed):
+def test_every_pairing_of_kernels_equals_one_plain_run(eager_collector, reload, seed, monkeypatch):
+    # Or an update would be compiled midway, which is not what the last line asks about.
+    monkeypatch.setattr("evsim.compiled.host.timer_code.OFTEN", 10**9)
     build, cuts = random_run(seed)
     # Each order has all four pairings.
     first, *rest = random.Random(seed).choice(["ppccp", "pccpp", "ccppc", "cppcc"])
