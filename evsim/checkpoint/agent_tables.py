@@ -4,7 +4,7 @@ import pickle
 from typing import Any
 from zipfile import ZipFile
 
-from evsim.engine.history.spool import Spool
+from evsim.engine.history.spool import BlockSpool, Spool
 from evsim.engine.run import Run
 
 AGENTS, TRANSITIONS = "agents.pickle", "transitions.pickle"
@@ -31,7 +31,7 @@ def read_tables(archive: ZipFile, run: Run) -> None:
             _fill(run.transitions.rows, archive, TRANSITIONS)
 
 
-def _fill(rows: Spool[Any], archive: ZipFile, name: str) -> None:
+def _fill(rows: Spool[Any] | BlockSpool[Any], archive: ZipFile, name: str) -> None:
     with archive.open(name) as file:
         while (batch := pickle.load(file)) is not None:
             for row in batch:

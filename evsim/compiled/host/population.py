@@ -32,6 +32,9 @@ _BUILT_IN = {
 }
 
 
+_NUMBERS = [[Kind(base)] for base in (int, float, bool)]
+
+
 class CompiledPopulation:
     # No layer that has one of these compiles.
     motion: Motion | None = None
@@ -70,6 +73,21 @@ class CompiledPopulation:
         if len(present) > 1:
             words = words[np.argsort(self._read(present, [_BUILT_IN["id"]] * len(present)))]
         return words.view(np.float64) if kind.base is float else words.astype(kind.base, copy=False)
+
+    def plain_columns(self, family: Family, fields: Sequence[str]) -> list[list[Any]] | None:
+        """The members' ids, families' names and fields. None unless those are all plain numbers."""
+        present = [f for f in self._runtime.families[family.number].subfamilies if f.raw.count]
+        for field in fields:
+            columns = [_BUILT_IN.get(field) or each.columns.get(field) for each in present]
+            if [*{column and column.kind for column in columns}] not in _NUMBERS:
+                return None
+        values = [self.values(family, field) for field in ("id", *fields)]
+        if any(np.isnan(column).any() for column in values):
+            return None
+        names = np.array([each.cls.__name__ for each in present], object)
+        names = names.repeat([each.raw.count for each in present])
+        order = np.argsort(self._read(present, [_BUILT_IN["id"]] * len(present)), kind="stable")
+        return [column.tolist() for column in (values[0], names[order], *values[1:])]
 
     def tile(self, family: Family) -> Sequence[Any]:
         runtime, space = self._runtime, self.space

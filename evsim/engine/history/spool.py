@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 IN_MEMORY = 20_000
 _READ_AHEAD = 512
+_BLOCK = 256
 
 
 class Spool(Sequence[T]):
@@ -20,7 +21,8 @@ class Spool(Sequence[T]):
     An item's place can be reserved and filled later, as a record's is at its decision.
     """
 
-    def __init__(self, make: Callable[[Any], T]) -> None:
+    def __init__(self, make: Callable[[Any], T], rows_in_item: int = 1) -> None:
+        self._rows_in_item = rows_in_item
         self._make = make
         self._length = 0
         self._recent: dict[int, tuple[Any, ...]] = {}
@@ -39,9 +41,8 @@ class Spool(Sequence[T]):
             return self._recent[index]
         if index not in self._page:
             assert self._file is not None
-            last = index + (
-                _READ_AHEAD if index - 2 in self._page or index - 1 in self._page else 0
-            )
+            in_order = index - 2 in self._page or index - 1 in self._page
+            last = index + (_READ_AHEAD // self._rows_in_item if in_order else 0)
             query = "SELECT id, item FROM items WHERE id BETWEEN ? AND ?"
             self._page = dict(self._file.execute(query, (index, last)))
         return marshal.loads(self._page[index])
@@ -55,7 +56,7 @@ class Spool(Sequence[T]):
 
     def put(self, index: int, item: tuple[Any, ...]) -> None:
         self._recent[index] = item
-        if len(self._recent) >= IN_MEMORY:
+        if len(self._recent) * self._rows_in_item >= IN_MEMORY:
             try:
                 self._spill()
             except sqlite3.Error as error:
@@ -74,3 +75,39 @@ class Spool(Sequence[T]):
         with self._file:
             self._file.executemany("INSERT OR REPLACE INTO items VALUES (?, ?)", rows)
         self._recent, self._page = {}, {}
+
+
+class BlockSpool(Sequence[T]):
+    """The same for items that come many at a time and never change. Speed: it spools blocks."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+        self._blocks: Spool[Any] = Spool(tuple, _BLOCK)
+        self._rest: list[Any] = []
+        self._last_read: tuple[int, Any] = -1, ()
+
+    def __len__(self) -> int:
+        return len(self._blocks) * _BLOCK + len(self._rest)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._make(self.raw(range(len(self))[index]))
+
+    def raw(self, index: int) -> Any:
+        number, place = divmod(index, _BLOCK)
+        if number == len(self._blocks):
+            return self._rest[place]
+        if number != self._last_read[0]:
+            self._last_read = number, self._blocks.raw(number)
+        return self._last_read[1][place]
+
+    def append(self, item: tuple[Any, ...]) -> None:
+        self.extend([item])
+
+    def extend(self, items: Sequence[tuple[Any, ...]]) -> None:
+        self._rest += items
+        if len(self._rest) >= _BLOCK:
+            whole = len(self._rest) - len(self._rest) % _BLOCK
+            blocks = [tuple(self._rest[i : i + _BLOCK]) for i in range(0, whole, _BLOCK)]
+            del self._rest[:whole]
+            for block in blocks:
+                self._blocks.append(block)

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from functools import partial
+from itertools import repeat
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from evsim.engine.history.spool import Spool
+from evsim.engine.history.spool import BlockSpool
 from evsim.engine.history.table import Table
 from evsim.engine.read_only import read_only
 from evsim.engine.time.ticks import show
@@ -30,11 +31,16 @@ class AgentSamples:
         self._fields = [*dict.fromkeys(name for names in record.values() for name in names)]
         self.members: list[Enum] = []  # Each enum member that has been sampled.
         self._codes: dict[int, bytes] = {}
-        self.rows: Spool[Any] = Spool(partial(_restored, self.members))
+        self.rows: BlockSpool[Any] = BlockSpool(partial(_restored, self.members))
         self.last: list[Any] = []  # Of a sample off the grid, dropped if the run goes on.
 
     def read(self, world: World) -> list[tuple[Any, ...]]:
         """A row for each agent now, in id order."""
+        population: Any = world._evsim.population
+        if len(self._record) == 1 and hasattr(population, "plain_columns"):  # Speed, if compiled.
+            family = world._evsim.matrix.family(next(iter(self._record)))
+            if columns := population.plain_columns(family, self._fields):
+                return [*zip(repeat(world.now), *columns, strict=False)]
         found: dict[int, tuple[Agent, dict[str, Any]]] = {}
         with read_only(world, "A recorded field"):
             for family, names in self._record.items():
@@ -54,8 +60,7 @@ class AgentSamples:
         ]
 
     def keep(self, rows: Sequence[tuple[Any, ...]]) -> None:
-        for row in rows:
-            self.rows.append(row)
+        self.rows.extend(rows)
 
     def table(self) -> Table:
         last = [_restored(self.members, row) for row in self.last]

@@ -219,6 +219,7 @@ def test_a_failed_sample_names_its_place_and_is_taken_again():
 
 @pytest.mark.parametrize("pause", [0, 1.5, 3])
 def test_a_spooled_run_that_is_saved_and_resumed_equals_one_in_memory(pause, tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "_BLOCK", 2)
     whole = outbreak().run(5)
     monkeypatch.setattr(spool, "IN_MEMORY", 5)
     (simulation := outbreak()).run(pause)
@@ -230,8 +231,8 @@ def test_a_spooled_run_that_is_saved_and_resumed_equals_one_in_memory(pause, tmp
     for table in TABLES:
         assert rows(result, table) == rows(whole, table)
         assert rows(pickle.loads(pickle.dumps(result)), table) == rows(whole, table)
-    for kept in (resumed._evsim.agent_samples, resumed._evsim.transitions):
-        assert len(kept.rows._recent) < 5 < len(kept.rows)
+    for kept in (resumed._evsim.agent_samples.rows._blocks, resumed._evsim.transitions.rows):
+        assert len(kept._recent) < 5 < len(kept)
     assert {type(row[3]) for row in result._evsim_agents} == {
         type(resumed.world.agents(Ill)[0].mood)
     }
