@@ -23,7 +23,7 @@ FORCE_SOURCE = os.environ.get("EVSIM_SOURCE", "") not in ("", "0")
 PACKAGE = Path(__file__).parent
 _PATTERNS = """
     engine/kernel/[a-z]* engine/actions engine/changes engine/fields engine/matrix
-    engine/population engine/slots engine/processes/firing engine/processes/updates
+    engine/population engine/slots engine/processes/firing
     engine/randomness/keys engine/randomness/streams engine/time/clock engine/time/ticks
     service/pathways/walking service/timers space/grid space/indexes
 """

@@ -222,6 +222,6 @@ def in_tie_order(keys: list[Any], tick: int) -> list[int]:
         return sorted(range(len(keys)), key=lambda place: tie_order(keys[place], tick))
     # Speed: `tie_order`, written out for all at once.
     z: Any = np.array([key & MASK for key in keys], np.uint64)
-    z = (z ^ np.uint64(tick & MASK)) * np.uint64(int(MIX_1) & MASK)
-    places: list[int] = np.argsort((z ^ z >> np.uint64(32)) * np.uint64(int(MIX_2) & MASK)).tolist()
+    z = (z ^ np.uint64(tick & MASK)) * np.uint64(MIX_1 & MASK)
+    places: list[int] = np.argsort((z ^ z >> np.uint64(32)) * np.uint64(MIX_2 & MASK)).tolist()
     return places

@@ -116,14 +116,15 @@ def test_memory_stays_flat():
     simulation, sizes = Simulation(mmc(3, 2), every=1e6), []
     tracemalloc.start()
     try:
-        for until in (1500, 5000):
+        for until in (1500, 11_000):
             done = simulation.run(until).statistics["Serve.done"]
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert done > 9500
-    assert sizes[1] - sizes[0] < 100_000  # Its 24,000 more values would take 192,000 bytes.
+    assert done > 21_000
+    # Four batches take up to 270,000 bytes. Its 64,000 more values would take 512,000 at least.
+    assert sizes[1] - sizes[0] < 300_000
 
 
 def test_the_names():
