@@ -320,7 +320,7 @@ class OpenRecord(Struct):
     line: int
     resumes: int
     earlier: OpenRecord  # That which it resumes. The row is kept, so that no review mistakes it.
-    # The rest is as in a Request, and is set only where it is needed.
+    # The rest is as in a Request, and is set only where it is needed. A short record lacks it.
     entries: Entry  # In its rule's queue.
     lingers_until: int
     first_decided: int
@@ -543,6 +543,7 @@ class Rule(Struct):
     waiters: Node
     waiter_count: int
     tallies: Tallies
+    records: Pool  # One of the kernel's two.
     # As in RowTotals.
     opened: int
     started: int
@@ -706,6 +707,7 @@ class Kernel(Struct):
     until_compaction: int
     families: Vector[Family]
     records: Pool
+    short_records: Pool  # For the rules that have no queue and no triage.
     nodes: Pool
     currents: Pool
     counts: Pool

@@ -261,6 +261,7 @@ class Unit:
         )
         self.module = self.context.create_module("evsim")
         self._functions: dict[tuple[FunctionType, tuple[Type, ...]], Function | Refusal] = {}
+        self.rare: set[Any] = set()  # The Python functions that are seldom called.
         self._wanted: list[Function] = []
         self._libraries: list[Any] = []
         self._plans: dict[Any, Plan | None] = {}
@@ -379,6 +380,9 @@ class Unit:
                 abi_tags=(),
             )
             _Lower(self, function, descriptor, code).lower()
+        if function.source in self.rare:
+            for attribute in ("cold", "noinline"):
+                self.module.get_global(function.symbol).attributes.add(attribute)
 
     @contextmanager
     def _blaming(self, function: Function) -> Iterator[None]:

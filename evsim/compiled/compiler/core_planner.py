@@ -35,16 +35,20 @@ from evsim.compiled.compiler.emitting import (
 )
 from evsim.compiled.compiler.handles import Address, Static
 from evsim.compiled.compiler.operators import Operators
-from evsim.compiled.core import pathways, primitives
+from evsim.compiled.core import memory, pathways, primitives
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.machine import Code
 from evsim.native import with_bytecode
+
+# Speed: kept out of line, so that their callers, such as `push`, are small enough to be inlined.
+_RARE = (memory.enlarge, memory.add_slab, memory.ask_host, memory.refuse)
 
 
 def compile_core() -> Code:
     with compiling():
         unit = Unit()
         unit.planner = CorePlanner(unit)
+        unit.rare.update(_RARE)
         exports = [declare(unit, source, exported=True) for source in EXPORTS.values()]
         for function in exports:
             unit.want(function)

@@ -73,7 +73,7 @@ def store(k: Kernel, record: OpenRecord) -> None:
 
 
 def new_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
-    record = cast(OpenRecord, take(k, k.records))
+    record = cast(OpenRecord, take(k, rule.records))
     record.id = record.line = k.next_id
     k.next_id += 1
     record.rule = rule

@@ -113,7 +113,7 @@ def free_closed(k: Kernel) -> None:
         record.nodes = record.targets = NULL
         if not record.passed_on:
             while record:
-                give_back(k.records, record)
+                give_back(record.rule.records, record)
                 record = record.earlier
     while k.used_currents:
         current = k.used_currents

@@ -63,8 +63,10 @@ class CompiledMirror:
         refuse(objections_to_rule(rule, runtime.matrix.rules))
         if rule.name not in runtime.tallies:
             runtime.tallies[rule.name] = runtime.memory.new(layout.Tallies)
+        is_short = rule.queue is None and not rule.rejoins and row.triage is None
         raw = runtime.memory.new(
             layout.Rule,
+            records=runtime.k.short_records if is_short else runtime.k.records,
             tallies=addressof(runtime.tallies[rule.name]),
             index=rule.index,
             name=runtime.codec.text(rule.name),

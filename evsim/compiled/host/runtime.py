@@ -65,6 +65,8 @@ class Runtime:
         pools |= {k.tree_entries: layout.Entry, k.trees: layout.Tree, k.uptimes: layout.Uptime}
         for pool, struct in pools.items():
             view(layout.Pool, pool).row_bytes = layout.sizeof(struct)
+        short = layout.fields(layout.OpenRecord)["entries"].offset
+        view(layout.Pool, k.short_records).row_bytes = short
         view(layout.Pool, k.counts).row_bytes = 8 + 8 * layout.COUNTS
         view(layout.Pool, k.timer_rows).row_bytes = ARGUMENTS_AT + 8 * layout.MOST_ARGUMENTS
         view(layout.Pool, k.branches).row_bytes = layout.BRANCH_BYTES
