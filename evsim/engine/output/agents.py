@@ -38,8 +38,8 @@ class AgentSamples:
         """A row for each agent now, in id order."""
         population: Any = world._evsim.population
         if len(self._record) == 1 and hasattr(population, "plain_columns"):  # Speed, if compiled.
-            family = world._evsim.matrix.family(next(iter(self._record)))
-            if columns := population.plain_columns(family, self._fields):
+            only = world._evsim.matrix.family(next(iter(self._record)))
+            if columns := population.plain_columns(only, self._fields):
                 return [*zip(repeat(world.now), *columns, strict=False)]
         found: dict[int, tuple[Agent, dict[str, Any]]] = {}
         with read_only(world, "A recorded field"):
