@@ -100,8 +100,9 @@ def give_back(pool: Pool, row: Any) -> None:
 
 
 def add_ticks(area: Area, ticks: int) -> None:
-    area.high += ticks // 2**32
-    area.low += ticks & 0xFFFFFFFF
+    low = area.low + (ticks & 0xFFFFFFFF)
+    area.high += ticks // 2**32 + (low >> 32)
+    area.low = low & 0xFFFFFFFF
 
 
 def link(k: Kernel, before: Node, record: OpenRecord, agent: AgentState) -> Node:
