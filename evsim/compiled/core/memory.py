@@ -39,7 +39,7 @@ def allocate(k: Kernel, size: int) -> int:
     """A block of zeros. A small one lasts as long as the run."""
     if size > SMALL:
         return ask_host(k, RESIZE, 0, size, 0)
-    if size > k.spare_bytes:
+    if size >= k.spare_bytes:  # Python would take one at the very start for the whole block.
         k.spare = ask_host(k, RESIZE, 0, SPARE, 0)
         k.spare_bytes = SPARE
     k.spare_bytes -= size

@@ -2,7 +2,9 @@
 
 from types import SimpleNamespace
 
+from evsim.compiled import layout
 from evsim.compiled.core import memory
+from evsim.compiled.host.memory import Memory, view
 
 
 def test_a_sum_of_ticks_carries_so_that_no_number_of_terms_overflows_it():
@@ -11,3 +13,15 @@ def test_a_sum_of_ticks_carries_so_that_no_number_of_terms_overflows_it():
         memory.add_ticks(area, ticks)
         assert 0 <= area.low < 2**32
     assert (area.high << 32) + area.low == sum(terms)
+
+
+def test_replacing_a_small_block_does_not_free_those_beside_it(monkeypatch):
+    owner, k = Memory(), SimpleNamespace(spare=0, spare_bytes=0)
+    monkeypatch.setattr(memory, "ask_host", lambda k, _, old, size, __: owner.resize(old, size))
+    changed = owner.new(layout.Watch).changed
+    vector = view(layout.Vector, changed)
+    for _ in range(2 * memory.SPARE // memory.SMALL):
+        vector.data, vector.size = memory.allocate(k, memory.SMALL), 1
+        before = owner.size
+        owner.fill(changed, [])
+        assert owner.size >= before
