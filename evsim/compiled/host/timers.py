@@ -53,6 +53,7 @@ class Timers(Observer):
         self._runtime = runtime
         self._handles: dict[int, Any] = {}  # By address, the adopted that fire again and again.
         self._addresses: dict[Timer, int] = {}  # Of those that Python may cancel.
+        self._unused_streams: list[Any] = []
         self._arrivals: dict[ArrivalsRun, Any] = {}
         self._gaps: dict[ArrivalsRun, CompiledCall] = {}
 
@@ -87,7 +88,7 @@ class Timers(Observer):
     def timer_cancelled(self, timer: Any) -> None:
         if address := self._addresses.pop(timer, 0):
             del self._handles[address]
-            self._runtime.core.free_timer(address)
+            self._free(view(layout.Timer, address))
 
     def listed(self) -> Iterator[Any]:
         """The core's timers, in order."""
@@ -120,7 +121,7 @@ class Timers(Observer):
                 run.timer = None if entry.a == layout.NEVER else timer
             if entry.a != layout.NEVER:
                 heappush(self._runtime.clock.queue, (entry.a, LAST_PROCESS, entry.b, timer))
-        self._runtime.core.free_timer(addressof(raw))
+        self._free(raw)
 
     def call_of(self, raw: Any) -> CompiledCall:
         """The modeller's function that it runs."""
@@ -176,12 +177,19 @@ class Timers(Observer):
         return address
 
     def _new_lasting(self, timer: Any, kind: int, subject: int) -> int:
-        memory, own = self._runtime.memory, timer.stream
-        stream = memory.new(layout.Stream, key=own.key, drawn=own.drawn)
-        memory.fill(stream.made, [*chain(*(own.made or {}).items())])
+        unused, own = self._unused_streams, timer.stream
+        stream = unused.pop() if unused else self._runtime.memory.new(layout.Stream)
+        stream.key, stream.drawn, view(layout.Vector, stream.made).size = own.key, own.drawn, 0
+        for word in chain(*(own.made or {}).items()):
+            self._runtime.core.push(stream.made, word)
         address: int = self._runtime.core.new_timer(kind, subject)
         view(layout.Timer, address).stream, self._handles[address] = addressof(stream), timer
         return address
+
+    def _free(self, raw: Any) -> None:
+        if raw.stream:
+            self._unused_streams.append(view(layout.Stream, raw.stream))
+        self._runtime.core.free_timer(addressof(raw))
 
     def _encode(self, value: Any) -> tuple[ArgumentKind, int]:
         if isinstance(value, type) and issubclass(value, Agent):

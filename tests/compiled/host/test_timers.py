@@ -155,3 +155,22 @@ def test_trying_to_compile_one_changes_nothing():
         world.every(1, look_up, world.spawn(A))
 
     assert both_ways(partial(simulation, setup), 10).series["n"][-1] == [50, 10]
+
+
+def breed(world):
+    world.observe("draw", world.random.random())
+    world.after(0.1, leave, world.spawn(A))
+
+
+def test_cancelled_repeating_timers_leave_no_memory_behind():
+    def start_one(world):
+        timer = world.every(1, breed)
+        world.after(3.5, lambda world: timer.cancel())
+
+    build = partial(simulation, lambda world: world.every(1, start_one))
+    both_ways(build, 30)
+    blocks = (run := build(compiled=True))._evsim.kernel.runtime.memory._blocks
+    run.run(30)
+    before = len(blocks)
+    run.run(230)
+    assert in_core(run) and len(blocks) < before + 20
