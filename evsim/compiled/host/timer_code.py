@@ -6,7 +6,7 @@ constants change.
 
 from ctypes import addressof
 from functools import partial
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -22,10 +22,12 @@ from evsim.engine.randomness.keys import label_of
 from evsim.model.errors import ModelError
 
 OFTEN = 200  # Calls in one run.
+MOST_CLOSURES = 8  # Of one definition. Each has its own constants, and so its own compilation.
 _EVSIMS_OWN = ("evsim.engine", "evsim.service")
 _LATE = (
     "on a stepped engine, one that reads world.now and gives a time or sets a timer is not compiled"
 )
+_MANY = "it is one of many closures; write one function, and give each timer its own arguments"
 
 
 class CompiledCall(NamedTuple):
@@ -48,6 +50,7 @@ class TimerCode:
         self._runtime = runtime
         self._program = program
         self._counts: WeakKeyDictionary[FunctionType, int] = WeakKeyDictionary()
+        self._tried: dict[CodeType, set[object]] = {}
         self._in_use: dict[TimerFunction, CompiledCall] = {}
         self._families = 0  # How many there were when that code was last checked.
 
@@ -89,7 +92,10 @@ class TimerCode:
         return stale
 
     def _compile(self, timer: TimerFunction) -> CompiledCall:
-        runtime = self._runtime
+        runtime, tried = self._runtime, self._tried.setdefault(timer.function.__code__, set())
+        if timer.function not in tried and len(tried) == MOST_CLOSURES:
+            raise ModelError(_MANY)
+        tried.add(timer.function)
         dependencies = Dependencies((), self._program.layouts, runtime.matrix.family, timer)
         # Python keeps track of how much of a late `world.now` is in a delay.
         gives_times = timer.role == "gap" or any(map(dependencies.reads, ("at", "after")))

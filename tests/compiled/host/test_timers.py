@@ -174,3 +174,15 @@ def test_cancelled_repeating_timers_leave_no_memory_behind():
     before = len(blocks)
     run.run(230)
     assert in_core(run) and len(blocks) < before + 20
+
+
+def test_a_closure_for_each_timer_is_not_a_compilation_for_each(monkeypatch):
+    monkeypatch.setattr("evsim.compiled.host.timer_code.MOST_CLOSURES", 2)
+
+    def setup(world):
+        for number in range(6):
+            world.every(1, lambda world, number=number: world.observe("number", number))
+
+    both_ways(partial(simulation, setup), 9)
+    (run := simulation(setup, compiled=True)).run(9)
+    assert in_core(run) == len(run._evsim.kernel.timers.code.calls) == 2
