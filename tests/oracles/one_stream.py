@@ -51,4 +51,6 @@ def one_stream():
         patch.setattr(Streams, "draw", lambda streams: streams.generator.random())
         patch.setattr(Reader, "_take_streams", new_take_streams)
         patch.setattr(Reader, "_reseed", new_reseed)
+        # Those releases also made a plan for a member with no skill for the task, which may draw.
+        patch.setattr("evsim.minds.contexts.tasks._is_skilled", lambda member, task: True)
         yield
