@@ -7,7 +7,7 @@ from statistics import median
 from evsim import EXCLUSIVE, QUEUE, RESUME, Agent, Interaction, Model, Row, Simulation, World
 
 ROUNDS = 9
-SERVICES = 4000  # In a round.
+SERVICES = 10_000  # In a round.
 
 
 class Client(Agent):
@@ -72,9 +72,12 @@ def system(kind: str, size: int) -> Simulation:
 
 
 def seconds_per_service(simulation: Simulation) -> float:
-    before, started = simulation.result().interactions, time.process_time()
-    after = simulation.run(simulation.world.now + SERVICES).interactions
-    return (time.process_time() - started) / (after - before)
+    """Without the cost of making a result, which passes over all the agents once."""
+    now, started = simulation.world.now, time.process_time()
+    before = simulation.run(now).interactions
+    middle = time.process_time()
+    after = simulation.run(now + SERVICES).interactions
+    return ((time.process_time() - middle) - (middle - started)) / (after - before)
 
 
 def main() -> None:

@@ -80,10 +80,11 @@ def first_live_tick(queue: list[Event]) -> int:
 class Activation:
     """Takes the kernel's requests, and calls it back in the order of time.
 
-    An engine is a subclass that has `post`, `advance` and a queue.
+    An engine is a subclass that has `post`, `post_soon`, `advance` and a queue.
     """
 
     post: Callable[[Event], None]
+    post_soon: Callable[[Event], None]  # The same, for an event at the agents' next instant.
 
     def __init__(
         self,
@@ -131,7 +132,7 @@ class Activation:
         agent.depth = 0 if delay else self._clock.depth + 1
         event: Event = (self._last_tick_object, DECISION, order, agent)
         agent.next_decision = event
-        self.post(event)
+        (self.post if delay else self.post_soon)(event)
 
     def reorder(self, agent: AgentState) -> None:
         """Its place in the order has changed, but not the time of its next decision."""
@@ -147,7 +148,7 @@ class Activation:
 
     def offer(self, agent: AgentState) -> None:
         tick = self._clock.soonest
-        self.post((tick, OFFER, self.order_of(agent, tick), agent))
+        self.post_soon((tick, OFFER, self.order_of(agent, tick), agent))
 
     def review(self, wait: OpenRecord, tick: int) -> None:
         self.post((tick, PATIENCE, wait.rank, wait))
@@ -192,8 +193,8 @@ class Activation:
             self._handler.review(subject)
 
     def _queued(self) -> Iterable[Event]:
-        return self._clock.queue
+        raise NotImplementedError
 
     def _compact(self) -> int:
         """Clear out the dead events, and count the rest."""
-        return compact(self._clock.queue)
+        raise NotImplementedError

@@ -38,7 +38,7 @@ class SteppedActivation(Activation):
         self._agenda: list[Event] = []  # What is left of this step, as a heap.
         self._calendar: SortedDict[int, list[Event]] = SortedDict()  # Later steps.
         self.rounds: Any = None  # Under the schedule "synchronous".
-        self.post = self._post
+        self.post = self.post_soon = self._post
 
     def next_due(self) -> int:
         return self._clock.soonest
