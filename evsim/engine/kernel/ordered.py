@@ -4,14 +4,14 @@ from bisect import bisect_left, bisect_right
 from itertools import accumulate
 from typing import Any, Final
 
-_LONGEST: Final = 512
+_LONGEST: Final = 256
 
 
 class Ordered:
     """Sorted lists of limited length, so that a change moves only a few items.
 
-    Speed: sortedcontainers is built the same way, but mypyc cannot compile calls into it, and they
-    took a third of the time of a service.
+    Speed: sortedcontainers is built the same way, but would stay plain Python in the native
+    kernel, and each service makes six calls.
     """
 
     def __init__(self) -> None:
@@ -93,4 +93,7 @@ class Ordered:
         self._sums = [before[n] - before[n - (n & -n)] for n in range(nodes)]
 
     def _part(self, key: Any) -> int:
-        return bisect_right(self._starts, key) if self._starts else 0
+        starts = self._starts
+        if not starts or key < starts[0]:  # Speed: most changes are at one end or the other.
+            return 0
+        return bisect_right(starts, key) if key < starts[-1] else len(starts)
