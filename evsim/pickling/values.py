@@ -181,7 +181,7 @@ def _as_view(array: Any) -> Reduced | None:
 
 
 def _as_array(array: Any) -> Reduced:
-    order = "F" if np.isfortran(array) else "C"
+    order = "F" if array.flags.fnc else "C"
     # Its items come after it, as they may refer to it.
     items = array.ravel(order).tolist() if array.dtype.hasobject else array.tobytes(order)
     state = items, order, array.flags.writeable
