@@ -52,6 +52,12 @@ def draw_ticks(length: Any, world: Any, what: str, at_least: int = 0) -> int:
     return at_least
 
 
+def expected_per_period(rates: Any) -> float:
+    """The integral of a rate that repeats, over one period."""
+    lengths = [to_time(b - a) for a, b in pairwise((*rates.starts, rates.period))]
+    return fsum(map(mul, rates.values, lengths))
+
+
 def when_expected(rates: Any, tick: int, amount: float) -> int:
     """The tick at which the integral of the rate from `tick` reaches `amount`."""
     values: tuple[float, ...] = rates.values
@@ -67,8 +73,7 @@ def when_expected(rates: Any, tick: int, amount: float) -> int:
             return min(tick + nearest_tick(amount / rate), end - 1)
         amount, tick = amount - expected, end
         if rates.period and tick - began > rates.period:  # Speed: whole cycles go at once.
-            lengths = [to_time(b - a) for a, b in pairwise((*rates.starts, rates.period))]
-            each = fsum(map(mul, rates.values, lengths))
+            each = expected_per_period(rates)
             if amount * rates.period >= each * HORIZON:
                 break
             cycles, amount = divmod(amount, each)

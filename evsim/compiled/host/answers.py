@@ -7,7 +7,6 @@ from evsim.compiled import layout
 from evsim.compiled.core.watchers import FAILED
 from evsim.compiled.host.code import ModelCode, exception_at
 from evsim.compiled.host.memory import view, words_in
-from evsim.compiled.host.rates import bad_rate, too_fast
 from evsim.compiled.host.roles import change_python_fields
 from evsim.compiled.host.views import RecordView
 from evsim.compiled.kinds import Kind, float_of
@@ -15,6 +14,7 @@ from evsim.engine.kernel.calls import CONDITION, context
 from evsim.engine.kernel.kernel import note_deep_decision
 from evsim.engine.kernel.ledger import LedgerError
 from evsim.engine.kernel.policies import check_weight, checked_key
+from evsim.engine.kernel.rates import bad_rate, bound_of, too_fast
 from evsim.engine.kernel.state import Targets
 from evsim.engine.kernel.tally import Tally
 from evsim.engine.randomness.stream import refuse_second_draw
@@ -218,7 +218,7 @@ class Answers:
             check_weight(tuple(map(float_of, words_in(k.parts)[: int(value)])))
         elif reason == layout.BAD_RATE:
             rule = view(layout.Rule, view(layout.OpenRecord, k.probe).rule)
-            raise bad_rate(value, self._kernel.matrix.rules[rule.index])
+            raise bad_rate(value, bound_of(self._kernel.matrix.rules[rule.index]))
         elif reason == layout.BAD_CHANCE:
             chance(value, "An answer that is not True or False")
         elif reason == layout.NO_SPACE:

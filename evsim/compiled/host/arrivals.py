@@ -1,8 +1,6 @@
 """`Arrivals` in compiled memory. Those whose gap or fields need Python stay there."""
 
 from functools import partial
-from itertools import pairwise
-from math import fsum
 from typing import Any
 
 from evsim.compiled import layout
@@ -16,10 +14,11 @@ from evsim.compiled.host.distributions import (
 from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import bits_of
-from evsim.engine.time.ticks import LAST_TIME, to_ticks, to_time
+from evsim.engine.time.ticks import LAST_TIME, to_ticks
 from evsim.model.distribution import Distribution
 from evsim.model.errors import ModelError
 from evsim.service.arrivals import Arrivals
+from evsim.service.timers import expected_per_period
 
 
 def place_arrivals(runtime: Runtime, process: Arrivals) -> Any:
@@ -45,9 +44,8 @@ def place_arrivals(runtime: Runtime, process: Arrivals) -> Any:
         memory.fill(raw.rates, [*map(bits_of, rate.values)])
         memory.fill(raw.ticks, rate.starts)
         if rate.period and len(rate.starts) > 1:
-            lengths = (to_time(b - a) for a, b in pairwise((*rate.starts, rate.period)))
             raw.period = rate.period
-            raw.per_period = fsum(r * each for r, each in zip(rate.values, lengths, strict=True))
+            raw.per_period = expected_per_period(rate)
     elif gap is None:
         memory.fill(raw.ticks, process.ticks or ())
     elif isinstance(gap, Distribution):

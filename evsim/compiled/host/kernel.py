@@ -25,21 +25,19 @@ from evsim.compiled.host.updates import CompiledUpdates
 from evsim.compiled.host.watchers import Watchers
 from evsim.engine.changes import Changes
 from evsim.engine.kernel.calls import Calls, Errors
-from evsim.engine.kernel.duty import MOST_REASONS
+from evsim.engine.kernel.duty import off_duty_rule
 from evsim.engine.kernel.state import Family
 from evsim.engine.layers import Observer
 from evsim.engine.matrix import Matrix
-from evsim.engine.off_duty import OffDuty
 from evsim.engine.processes.environment import Environment
 from evsim.engine.randomness.stream import Random
 from evsim.engine.randomness.streams import Streams
 from evsim.engine.settings import Settings
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.step_time import share_of_now
-from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 from evsim.model.model import Model
-from evsim.model.row import Row, Update
+from evsim.model.row import Update
 
 _CALL_BACK = ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 5)
 
@@ -129,15 +127,9 @@ class CompiledKernel:
     def rule_for_reason(self, reason: str) -> int:
         """The address of the rule of the spells off duty for that reason."""
         if reason not in self._reasons:
-            rules = {rule.name: rule for rule in self.matrix.rules if rule.off_duty}
             if not reason:
                 raise ModelError("The reason for being off duty must be text, not ''.")
-            if reason not in rules and len(rules) >= MOST_REASONS:
-                raise ModelError(
-                    f"A run can have {MOST_REASONS} reasons for being off duty, and {reason!r} is "
-                    "one more. Use one reason for all of a kind, such as 'repair'."
-                )
-            rule = rules.get(reason) or self.matrix.rules_of(Row(Agent, OffDuty(name=reason)))[0]
+            rule = off_duty_rule(self.matrix, reason)
             self._reasons[reason] = ctypes.addressof(self.runtime.rules[rule.index])
         return self._reasons[reason]
 

@@ -9,11 +9,11 @@ from evsim.compiled import layout
 from evsim.compiled.host.memory import view
 from evsim.compiled.host.regions import LinksCopy
 from evsim.compiled.host.runtime import Runtime
-from evsim.engine.kernel.rates import MOST_TRIES, RateClock
+from evsim.engine.kernel.rates import RateClock, bound_of
 from evsim.engine.kernel.state import Rule
 from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.streams import Stream, Streams
-from evsim.engine.time.ticks import HORIZON, show
+from evsim.engine.time.ticks import HORIZON
 from evsim.model.errors import ModelError
 from evsim.model.reach import Links, Reach, Shape
 from evsim.space import grid
@@ -53,7 +53,7 @@ class Rates:
         raw = runtime.memory.new(
             layout.Rate,
             rule=addressof(runtime.rules[rule.index]),
-            bound=float(bound_of(rule)),
+            bound=bound_of(rule),
             key=clock.stream.key,
             drawn=clock.stream.drawn,
             left=-1.0 if clock.left is None else clock.left,
@@ -88,25 +88,3 @@ class Rates:
                 "that returns the graph, and run without compiling."
             )
         return counted
-
-
-def bound_of(rule: Rule) -> Any:
-    return rule.row.max_rate if callable(rule.row.rate) else rule.row.rate
-
-
-def bad_rate(rate: float, rule: Rule) -> ModelError:
-    if not rate >= 0:
-        return ModelError(f"A rate must be zero or more, not {rate}. Return max(0, ...).")
-    return ModelError(
-        f"The rate is {rate}, above the row's max_rate of {bound_of(rule):g}. Raise max_rate to "
-        "the most that the function can return."
-    )
-
-
-def too_fast(total: float, tick: int) -> ModelError:
-    return ModelError(
-        f"At time {show(tick)} the rows with a rate are tried {total:.3g} times per unit of time, "
-        f"and the clock can tell apart only {MOST_TRIES:.3g}. Use a smaller unit of time, or lower "
-        "max_rate. A rate is for each pair of a source and a target, so a well-mixed model divides "
-        "it by the population."
-    )

@@ -17,8 +17,7 @@ from evsim.compiled.host.constants import Constants
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import Kind
-from evsim.engine.processes.timers import function_name
-from evsim.engine.randomness.keys import label_of
+from evsim.engine.processes.timers import label_for
 from evsim.model.errors import ModelError
 
 OFTEN = 200  # Calls in one run.
@@ -37,10 +36,6 @@ class CompiledCall(NamedTuple):
     address: int  # Of its `layout.Call`.
     hook: int
     sets_timers: bool
-
-
-def label_for(function: Any) -> int:
-    return label_of("timer", function_name(function))
 
 
 class TimerCode:

@@ -19,10 +19,10 @@ from evsim.compiled.host.arrivals import place_arrivals
 from evsim.compiled.host.code import ModelCode, decode
 from evsim.compiled.host.memory import view, words_in
 from evsim.compiled.host.runtime import Runtime
-from evsim.compiled.host.timer_code import CompiledCall, TimerCode, label_for
+from evsim.compiled.host.timer_code import CompiledCall, TimerCode
 from evsim.compiled.kinds import Kind, kind_of_value
 from evsim.engine.layers import Observer
-from evsim.engine.processes.timers import Timer, start_timer
+from evsim.engine.processes.timers import Timer, label_for, start_timer
 from evsim.engine.randomness.streams import Stream
 from evsim.engine.time.clock import LAST_PROCESS
 from evsim.model.agent import Agent

@@ -63,12 +63,18 @@ class Duty:
 
     def _rule(self, reason: str) -> Rule:
         if reason not in self._rules:
-            self._rules = {rule.name: rule for rule in self._matrix.rules if rule.off_duty}
-        if reason not in self._rules:
-            if len(self._rules) >= MOST_REASONS:
-                raise ModelError(
-                    f"A run can have {MOST_REASONS} reasons for being off duty, and {reason!r} is "
-                    "one more. Use one reason for all of a kind, such as 'repair'."
-                )
-            self._rules[reason] = self._matrix.rules_of(Row(Agent, OffDuty(name=reason)))[0]
+            self._rules[reason] = off_duty_rule(self._matrix, reason)
         return self._rules[reason]
+
+
+def off_duty_rule(matrix: Matrix, reason: str) -> Rule:
+    """The rule of the spells for that reason. It is added to the matrix if it is new."""
+    rules = {rule.name: rule for rule in matrix.rules if rule.off_duty}
+    if reason in rules:
+        return rules[reason]
+    if len(rules) >= MOST_REASONS:
+        raise ModelError(
+            f"A run can have {MOST_REASONS} reasons for being off duty, and {reason!r} is one "
+            "more. Use one reason for all of a kind, such as 'repair'."
+        )
+    return matrix.rules_of(Row(Agent, OffDuty(name=reason)))[0]

@@ -59,12 +59,11 @@ class Rates:
     def add(self, rule: Rule) -> None:
         if rule.row.rate is None:
             return
-        bound: Any = rule.row.max_rate if callable(rule.row.rate) else rule.row.rate
         if rule not in self.clocks:  # A checkpoint brings its own.
             name = rule.name, rule.row.source.__name__
             alike = sum([(r.name, r.row.source.__name__) == name for r, _, _ in self._rated])
             self.clocks[rule] = RateClock(self._streams.of(label_of("rate", *name, alike)))
-        self._rated.append((rule, float(bound), slots_of(rule, self._kernel, self.changed)))
+        self._rated.append((rule, bound_of(rule), slots_of(rule, self._kernel, self.changed)))
         if self._step is not None and self.next is None:
             self.expect(Try(self._clock.soonest))
         self.changed()
@@ -114,7 +113,7 @@ class Rates:
                 clock.left, clock.since, clock.total, changed = left, now, total, True
             first, everything = min(first, clock.due), everything + total
         if changed and everything > MOST_TRIES:
-            self._errors.fail(_too_fast(everything, now))
+            self._errors.fail(too_fast(everything, now))
         if first != (_NEVER if self.next is None else self.next.tick):
             self.expect(None if first == _NEVER else Try(first))
 
@@ -199,20 +198,29 @@ class Rates:
         return context(rule, source, target, self._clock.tick)
 
 
+def bound_of(rule: Rule) -> float:
+    bound: Any = rule.row.max_rate if callable(rule.row.rate) else rule.row.rate
+    return float(bound)
+
+
 def _checked(rate: Any, bound: float) -> float:
     if type(rate) is not float and not (isinstance(rate, Real) or hasattr(rate, "dtype")):
         raise ModelError(f"A rate function must return a number, not {rate!r}.")
-    if not rate >= 0:
-        raise ModelError(f"A rate must be zero or more, not {rate}. Return max(0, ...).")
-    if rate > bound * _ROUNDING:
-        raise ModelError(
-            f"The rate is {rate}, above the row's max_rate of {bound:g}. Raise max_rate to the "
-            "most that the function can return."
-        )
+    if not rate >= 0 or rate > bound * _ROUNDING:
+        raise bad_rate(rate, bound)
     return min(float(rate), bound)
 
 
-def _too_fast(total: float, tick: int) -> ModelError:
+def bad_rate(rate: Any, bound: float) -> ModelError:
+    if not rate >= 0:
+        return ModelError(f"A rate must be zero or more, not {rate}. Return max(0, ...).")
+    return ModelError(
+        f"The rate is {rate}, above the row's max_rate of {bound:g}. Raise max_rate to the most "
+        "that the function can return."
+    )
+
+
+def too_fast(total: float, tick: int) -> ModelError:
     return ModelError(
         f"At time {show(tick)} the rows with a rate are tried {total:.3g} times per unit of time, "
         f"and the clock can tell apart only {MOST_TRIES:.3g}. Use a smaller unit of time, or lower "

@@ -12,6 +12,10 @@ from evsim.model.errors import ModelError
 from evsim.model.process import ProcessRun
 
 
+def label_for(function: Any) -> int:
+    return label_of("timer", function_name(function))
+
+
 class TimerKernel(Protocol):
     """A timer's part of `AnyKernel`, which cannot be imported here: families' fields set timers."""
 
@@ -106,8 +110,7 @@ class Timer:
 
     def _evsim_take_stream(self) -> "Timer":
         """From the stream that is running."""
-        label = label_of("timer", function_name(self.function))
-        self.stream = Stream(self._kernel.streams.new_key(label))
+        self.stream = Stream(self._kernel.streams.new_key(label_for(self.function)))
         return self
 
     def _evsim_set(self, tick: int) -> None:
