@@ -149,7 +149,7 @@ def needs_a_waiter(k: Kernel, wait: OpenRecord) -> bool:
     """Whether it cannot have enough without an agent that is itself waiting."""
     rule = wait.rule
     first = k.found.size
-    passed_over = False
+    lacks_a_waiter = False
     index = 0
     while index < rule.families.size:
         family = rule.families[index]
@@ -157,6 +157,7 @@ def needs_a_waiter(k: Kernel, wait: OpenRecord) -> bool:
             start_from_last(k, family)
         else:
             list_in_reach(k, wait, family)
+        passed_over = False
         i = 0
         while k.found.size - first < rule.least and has_room(k, rule, first, family):
             if rule.within == ANYWHERE:
@@ -173,10 +174,12 @@ def needs_a_waiter(k: Kernel, wait: OpenRecord) -> bool:
                     passed_over = True
                 else:
                     push(k, k.found, agent)
+        if passed_over and has_room(k, rule, first, family):
+            lacks_a_waiter = True
         index += 1
     others = k.found.size - first
     k.found.size = first
-    return passed_over and others < rule.least
+    return lacks_a_waiter and others < rule.least
 
 
 def list_victims(k: Kernel, first: int) -> None:

@@ -104,7 +104,7 @@ class Supply:
 
     def needs_a_waiter(self, wait: OpenRecord) -> bool:
         """Whether it cannot have enough without an agent that is itself waiting."""
-        rule, passed_over = wait.rule, False
+        rule, lacks_a_waiter = wait.rule, False
         others: Found = {}
         for family in rule.families:
             members: Iterable[AgentState]
@@ -113,6 +113,7 @@ class Supply:
                 members = reversed(self._matrix.family(family).members)
             else:
                 members = self._in_reach(wait, family)
+            passed_over = False
             for agent in members:
                 if len(others) == rule.least or not rule.has_room(others, family):
                     break
@@ -122,7 +123,9 @@ class Supply:
                         passed_over = True
                     else:
                         others[agent] = None
-        return passed_over and len(others) < rule.least
+            # Only a family that stays short has been gone through whole, whatever the order.
+            lacks_a_waiter = lacks_a_waiter or (passed_over and rule.has_room(others, family))
+        return lacks_a_waiter and len(others) < rule.least
 
     def _can_undergo(self, wait: OpenRecord, agent: AgentState) -> bool:
         rule = wait.rule
