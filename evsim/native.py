@@ -25,7 +25,7 @@ _PATTERNS = """
     engine/kernel/[a-z]* engine/actions engine/changes engine/fields engine/matrix
     engine/population engine/slots engine/processes/firing
     engine/randomness/keys engine/randomness/streams engine/time/clock engine/time/ticks
-    service/pathways/walking service/timers space/grid space/indexes
+    service/pathways/walking service/timers space/graph_marks space/grid space/indexes
 """
 
 

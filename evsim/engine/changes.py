@@ -245,10 +245,11 @@ class Changes:
         return values
 
     def become(self, agent: AgentState, family: Family, given: dict[str, Any]) -> None:
-        kernel, before, instance = self._kernel, _undergone(agent), agent.agent
+        kernel, instance, population = self._kernel, agent.agent, self._full.population
+        before = _undergone(agent) if family.target_of else []
         values = self.fields_to_become(agent, family, given)
-        if kernel.population.motion is not None:
-            kernel.population.motion.check_become(instance, family.cls, values)
+        if population.motion is not None:
+            population.motion.check_become(instance, family.cls, values)
         try:
             agent.agent.__class__ = family.cls
         except TypeError:
@@ -257,18 +258,23 @@ class Changes:
             ) from None
         was, levels = agent.family, agent.levels
         self._full.ledger.change_family(agent, family)
-        self._full.population.change_family(agent, family, values)
+        population.change_family(agent, family, values)
         self._full.meet(agent)
         self._end_lost_candidacies(agent)
-        if not _undergone(agent) <= before or any(rule.places for rule in family.target_of):
+        if any(
+            rule.places or (rule not in before and rule.can_target(agent))
+            for rule in family.target_of
+        ):
             self._full.announce(agent)
-        kernel.ask_if_asleep(agent)
+        if agent.levels:  # Speed: a family that has only rates spares itself the call.
+            kernel.ask_if_asleep(agent)
         if was.before_decision or family.before_decision:
             rules = [rule for level in (*levels, *agent.levels) for rule in level]
             for tell in dict.fromkeys([rule.hooks.reassigned for rule in rules]):
                 if tell is not None:
                     tell(instance)
-        self._end_lost_wait(agent)
+        if agent.claim is not None or agent.free_wait is not None:
+            self._end_lost_wait(agent)
         for observer in kernel.observers:
             observer.moved(agent)
         if agent.claim is not None or agent.shared_in:
@@ -278,7 +284,9 @@ class Changes:
         claim = agent.claim
         if claim is not None and claim.request is not None and agent in (claim.reserved or ()):
             self._full.waiting.unreserve(claim, agent)  # It is offered again, as what it now is.
-        for wait in [*(agent.waiters or ())]:
+        if not agent.waiters:
+            return
+        for wait in [*agent.waiters]:
             if wait.rule not in agent.family.target_of or not wait.rule.can_target(agent):
                 self._full.waiting.drop_candidate(wait, agent)
 
@@ -295,5 +303,5 @@ class Changes:
             self._kernel.interrupt(agent)
 
 
-def _undergone(agent: AgentState) -> set[Rule]:
-    return {rule for rule in agent.family.target_of if rule.can_target(agent)}
+def _undergone(agent: AgentState) -> list[Rule]:
+    return [rule for rule in agent.family.target_of if rule.can_target(agent)]

@@ -10,11 +10,12 @@ from collections.abc import Callable
 from operator import length_hint
 from typing import Any
 
-from evsim.engine.kernel.ordered import Ordered
+from evsim.engine.kernel.numbering import Entry, Numbering
 from evsim.engine.kernel.state import AgentState, Family, Rule
 from evsim.engine.population import Population, linked_nodes
 from evsim.model.errors import ModelError
 from evsim.model.reach import Links, Reach, Shape, is_spatial
+from evsim.space.graph_marks import cache_of, mark_of
 from evsim.space.grid import Grid
 
 Pair = tuple[AgentState, AgentState | None]
@@ -25,21 +26,22 @@ class Members:
     """A family's, by their rank in id order."""
 
     def __init__(self, changed: Changed) -> None:
-        self.by_id = Ordered()
+        self.by_id = Numbering()
+        self._entries: dict[AgentState, Entry] = {}
         self._changed = changed
 
     def at(self, rank: int) -> AgentState:
-        member: AgentState = self.by_id.at(rank)
-        return member
+        return self.by_id.find(rank)[0].member
 
     def place(self, member: AgentState) -> None:
-        before = self.by_id.size
-        self.by_id.put(member.id, member)
-        if self.by_id.size != before:
+        if member not in self._entries:
+            entry = self._entries[member] = Entry(member, 1)
+            self.by_id.add(entry)
             self._changed()
 
     def discard(self, member: AgentState) -> None:
-        self.by_id.discard(member.id)
+        self.by_id.remove(self._entries[member])
+        del self._entries[member]
         self._changed()
 
 
@@ -138,11 +140,22 @@ class Nearby(Slots):
         return (source, reached[j]) if j < len(reached) else None
 
 
+class LinkedSource(Entry):
+    """With the nodes in its reach, and the mark of the graph from which they were read."""
+
+    __slots__ = ("mark", "nodes")
+
+    def __init__(self, member: AgentState, nodes: list[Any], mark: object) -> None:
+        super().__init__(member, max(len(nodes), 1))
+        self.nodes = nodes
+        self.mark = mark
+
+
 class Linked(Slots):
     """Each source has one for every node in its reach, in a graph that does not change.
 
-    A try checks its source's links, as a change may be undone before the run ends. For that, a
-    source with no links has one empty slot.
+    Unless the graph is known to be as it was, a try checks its source's links, as a change may be
+    undone before the run ends. For that, a source with no links has one empty slot.
     """
 
     def __init__(
@@ -153,59 +166,70 @@ class Linked(Slots):
         changed: Changed,
         fail: Callable[[BaseException], None],
     ) -> None:
-        self._rule, self._links, self._targets = rule, links, targets
+        self._rule, self._targets = rule, targets
+        self._graph: Any = links.graph
+        self._hops = int(links.hops)
+        self._cache = cache_of(links.graph)
         self._changed, self._fail = changed, fail
-        self._slots = Ordered()  # A source's id, above a place among its nodes.
-        self._sources: dict[int, tuple[AgentState, list[Any]]] = {}
-        self._new: dict[int, AgentState] = {}  # Looked up late, as setup may add their links last.
+        self._slots = Numbering()
+        self._sources: dict[AgentState, LinkedSource] = {}
+        self._new: dict[AgentState, None] = {}  # Looked up late, as setup may add their links last.
 
     def place(self, member: AgentState) -> None:
-        if member.id not in self._sources:
-            self._new[member.id] = member
+        if member not in self._sources:
+            self._new[member] = None
             self._changed()
 
     def discard(self, member: AgentState) -> None:
-        if self._new.pop(member.id, None) is None:
-            nodes = self._sources.pop(member.id)[1]
-            if nodes != self._nodes(member.id):
-                self._fail(self._graph_changed())
-            for slot in _numbers(member.id, nodes):
-                self._slots.discard(slot)
-            self._changed()
+        source = self._sources.get(member)
+        if source is None:
+            del self._new[member]
+            return
+        del self._sources[member]
+        if not self._is_as_read(source) and source.nodes != self._nodes(source.id):
+            self._fail(self._graph_changed())
+        self._slots.remove(source)
+        self._changed()
 
     def count(self) -> int:
-        while self._new:
-            id, member = self._new.popitem()
-            nodes = self._nodes(id)
-            self._sources[id] = member, nodes
-            for slot in _numbers(id, nodes):
-                self._slots.put(slot, slot)
+        if self._new:
+            mark = None if self._cache is None else mark_of(self._cache)
+            for member in self._new:
+                source = self._sources[member] = LinkedSource(member, self._nodes(member.id), mark)
+                self._slots.add(source)
+            self._new.clear()
         return self._slots.size
 
     def tuple_at(self, slot: int) -> Pair | None:
-        number: int = self._slots.at(slot)
-        id, place = number >> 32, number & 0xFFFF_FFFF
-        source, nodes = self._sources[id]
-        if not self._is_unchanged(id, nodes, place):
+        source, place = self._slots.find(slot)
+        assert isinstance(source, LinkedSource)
+        if not (self._is_as_read(source) or self._is_unchanged(source.id, source.nodes, place)):
             raise self._graph_changed()
-        target = self._targets.get(nodes[place]) if nodes else None
-        return None if target is None else (source, target)
+        target = self._targets.get(source.nodes[place]) if source.nodes else None
+        return None if target is None else (source.member, target)
 
     def check(self) -> None:
-        if any(nodes != self._nodes(id) for id, (_, nodes) in self._sources.items()):
+        if any(each.nodes != self._nodes(each.id) for each in self._sources.values()):
             raise self._graph_changed()
 
+    def _is_as_read(self, source: LinkedSource) -> bool:
+        return self._cache is not None and source.mark is mark_of(self._cache)
+
     def _is_unchanged(self, id: int, nodes: list[Any], place: int) -> bool:
-        graph = self._links.graph
+        graph = self._graph
         # Speed: a hub's links are too many to list at each try.
-        if self._links.hops == 1 and nodes and graph.has_edge(id, nodes[place]):
+        if self._hops == 1 and nodes and graph.has_edge(id, nodes[place]):
             count: int = length_hint(graph.neighbors(id))
             if count - graph.has_edge(id, id) == len(nodes):
                 return True
         return nodes == self._nodes(id)
 
-    def _nodes(self, id: int) -> list[Any]:
-        return [n for n in linked_nodes(self._links.graph, id, self._links.hops) if n != id]
+    def _nodes(self, id: Any) -> list[Any]:
+        graph, hops = self._graph, self._hops
+        reached = (
+            graph.neighbors(id) if hops == 1 and id in graph else linked_nodes(graph, id, hops)
+        )
+        return [node for node in reached if node != id]
 
     def _graph_changed(self) -> ModelError:
         return ModelError(
@@ -213,10 +237,6 @@ class Linked(Slots):
             "some links. For links that change, write Links(lambda world: ...) with a function "
             "that returns the graph."
         )
-
-
-def _numbers(id: int, nodes: list[Any]) -> range:
-    return range(id << 32, (id << 32) + max(len(nodes), 1))
 
 
 def slots_of(rule: Rule, kernel: Any, changed: Changed) -> Slots:

@@ -27,6 +27,8 @@ from evsim.inspection.parts import (
 )
 from evsim.inspection.usage import usage_of
 
+_GRAPH_CACHE = "__networkx_cache__"  # A run leaves a mark in it.
+
 
 def fingerprint(value: Any) -> str:
     """A digest of a value, and of all the modeller's functions, classes and data that it uses."""
@@ -119,4 +121,5 @@ def _without_caches(cls: type, state: Any) -> Any:
     if type(state) is not dict:
         return state
     cached = {name for name in dir(cls) if isinstance(getattr(cls, name, None), cached_property)}
-    return {name: item for name, item in state.items() if name not in cached}
+    kept = {name: item for name, item in state.items() if name not in cached}
+    return kept | {_GRAPH_CACHE: {}} if _GRAPH_CACHE in kept else kept

@@ -8,15 +8,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from evsim.engine.population import linked_nodes
+from evsim.space.graph_marks import cache_of, mark_of
 
 NO_ID = -1  # For a node that no agent can be. It still takes up one of a rate's slots.
-_MARK = "evsim"
 
 
 class Version:
     """Stands for a graph until it next changes. All runs share what has been read of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, mark: object) -> None:
+        self.mark = mark
         self.lists: tuple[Any, Any] | None = None
 
 
@@ -24,15 +25,13 @@ _versions: WeakKeyDictionary[Any, Version] = WeakKeyDictionary()
 
 
 def tells_of_changes(graph: Any) -> bool:
-    """networkx empties a graph's cache at each change, but not that of a view of it."""
-    own = getattr(graph, "__dict__", {})
-    return isinstance(own.get("__networkx_cache__"), dict) and "_graph" not in own
+    return cache_of(graph) is not None
 
 
 def version_of(graph: Any) -> Version:
-    cache = graph.__networkx_cache__
-    if _MARK not in cache or graph not in _versions:
-        cache[_MARK], _versions[graph] = True, Version()
+    mark = mark_of(graph.__networkx_cache__)
+    if graph not in _versions or _versions[graph].mark is not mark:
+        _versions[graph] = Version(mark)
     return _versions[graph]
 
 

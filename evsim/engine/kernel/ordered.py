@@ -1,7 +1,6 @@
 """Values in the order of their keys."""
 
 from bisect import bisect_left, bisect_right
-from itertools import accumulate
 from typing import Any, Final
 
 _LONGEST: Final = 256
@@ -11,7 +10,7 @@ class Ordered:
     """Sorted lists of limited length, so that a change moves only a few items.
 
     Speed: sortedcontainers is built the same way, but would stay plain Python in the native
-    kernel, and each service makes six calls.
+    kernel, and each service makes several calls.
     """
 
     def __init__(self) -> None:
@@ -19,7 +18,6 @@ class Ordered:
         self._keys: list[list[Any]] = [[]]
         self._values: list[list[Any]] = [[]]
         self._starts: list[Any] = []  # From the second list on, a key that none of its is below.
-        self._sums: list[int] = []  # A Fenwick tree of the lists' lengths, once `at` needs it.
 
     def put(self, key: Any, value: Any) -> None:
         part = self._part(key)
@@ -33,9 +31,8 @@ class Ordered:
         else:
             keys.insert(at, key)
             values.insert(at, value)
-        self._count(part, 1)
+        self.size += 1
         if len(keys) > _LONGEST:
-            self._sums = []
             half = len(keys) // 2
             self._starts.insert(part, keys[half])
             self._keys[part : part + 1] = keys[:half], keys[half:]
@@ -47,9 +44,8 @@ class Ordered:
         at = 0 if not keys or keys[0] == key else bisect_left(keys, key)
         if at < len(keys) and keys[at] == key:
             del keys[at], self._values[part][at]
-            self._count(part, -1)
+            self.size -= 1
             if not keys and self._starts:
-                self._sums = []
                 del self._keys[part], self._values[part], self._starts[max(part - 1, 0)]
 
     def after(self, key: Any) -> Any:
@@ -62,35 +58,9 @@ class Ordered:
             return self._values[part][at]
         return self._values[part + 1][0] if part < len(self._starts) else None
 
-    def at(self, rank: int) -> Any:
-        """The value with so many before it."""
-        if not self._sums:
-            self._add_up()
-        sums, part, step = self._sums, 0, len(self._sums) >> 1
-        while step:
-            if sums[part + step] <= rank:
-                part += step
-                rank -= sums[part]
-            step >>= 1
-        return self._values[part][rank]
-
     def count_before(self, key: Any) -> int:
         part = self._part(key)
         return sum(map(len, self._keys[:part])) + bisect_left(self._keys[part], key)
-
-    def _count(self, part: int, change: int) -> None:
-        self.size += change
-        sums, node = self._sums, part + 1
-        while node < len(sums):
-            sums[node] += change
-            node += node & -node
-
-    def _add_up(self) -> None:
-        """Node n has the lengths of the `n & -n` lists before list n."""
-        before = [0, *accumulate(map(len, self._keys))]
-        nodes = 1 << len(self._starts).bit_length()
-        before += [self.size] * nodes
-        self._sums = [before[n] - before[n - (n & -n)] for n in range(nodes)]
 
     def _part(self, key: Any) -> int:
         starts = self._starts

@@ -41,6 +41,18 @@ class RateClock:
         self.due = _NEVER
 
 
+class Rated:
+    """A row with a rate, in one run."""
+
+    def __init__(self, rule: Rule, clock: RateClock, slots: Slots) -> None:
+        self.rule = rule
+        self.clock = clock
+        self.slots = slots
+        self.bound = bound_of(rule)
+        # Any, so that mypyc leaves the check of its value to us.
+        self.function: Any = rule.row.rate if callable(rule.row.rate) else None
+
+
 class Rates:
     def __init__(self, kernel: Any) -> None:
         self.next: Try | None = None
@@ -53,7 +65,7 @@ class Rates:
         self._errors: Errors = kernel.errors
         self._activation: Activation = kernel.activation
         self._step: int | None = kernel.settings.step
-        self._rated: list[tuple[Rule, float, Slots]] = []  # With the bound on the rate.
+        self._rated: list[Rated] = []
         self._stale = False  # The sum may have changed, and that will be looked at this instant.
 
     def add(self, rule: Rule) -> None:
@@ -61,9 +73,10 @@ class Rates:
             return
         if rule not in self.clocks:  # A checkpoint brings its own.
             name = rule.name, rule.row.source.__name__
-            alike = sum([(r.name, r.row.source.__name__) == name for r, _, _ in self._rated])
+            alike = sum([(r.rule.name, r.rule.row.source.__name__) == name for r in self._rated])
             self.clocks[rule] = RateClock(self._streams.of(label_of("rate", *name, alike)))
-        self._rated.append((rule, bound_of(rule), slots_of(rule, self._kernel, self.changed)))
+        slots = slots_of(rule, self._kernel, self.changed)
+        self._rated.append(Rated(rule, self.clocks[rule], slots))
         if self._step is not None and self.next is None:
             self.expect(Try(self._clock.soonest))
         self.changed()
@@ -100,8 +113,8 @@ class Rates:
     def _set_clocks(self) -> None:
         now, first, everything = self._clock.tick, _NEVER, 0.0
         changed = False
-        for rule, bound, slots in self._rated:
-            clock, total = self.clocks[rule], bound * slots.count()
+        for rated in self._rated:
+            clock, total = rated.clock, rated.bound * rated.slots.count()
             if clock.left is None or total != clock.total:
                 if clock.left is None:
                     self._streams.running = clock.stream
@@ -118,14 +131,14 @@ class Rates:
             self.expect(None if first == _NEVER else Try(first))
 
     def _try_one(self) -> None:
-        for rule, bound, slots in self._rated:
-            clock = self.clocks[rule]
+        for rated in self._rated:
+            clock, bound = rated.clock, rated.bound
             if clock.due <= self._clock.tick:
-                clock.left, count = None, slots.count()
+                clock.left, count = None, rated.slots.count()
                 self._streams.running = clock.stream
                 # Both are always drawn, so that the row's nth try has the same numbers in any run.
                 place, chance = self._streams.draw(), self._streams.draw()
-                found = self._tuple_at(rule, bound, slots, int(count * place)) if count else None
+                found = self._tuple_at(rated, int(count * place)) if count else None
                 if found and (found[3] == bound or chance * bound < found[3]):
                     self._kernel.come_up(*found)
                 return
@@ -143,31 +156,31 @@ class Rates:
     def _arrivals(self, step: float) -> Iterator[Arrival]:
         """Each is given while its row's stream is running."""
         random = self._random
-        for rule, bound, slots in self._rated:
-            self._streams.running = self.clocks[rule].stream
-            slot, count, hazard = -1, slots.count(), bound * step
+        for rated in self._rated:
+            self._streams.running, bound = rated.clock.stream, rated.bound
+            slot, count, hazard = -1, rated.slots.count(), bound * step
             # The slots that are passed over before the next one comes up are geometric in number.
             while hazard and (passed := random.exponential(1.0) / hazard) < count - slot - 1:
                 slot += int(passed) + 1
-                found = self._tuple_at(rule, bound, slots, slot)
+                found = self._tuple_at(rated, slot)
                 if found and (
                     found[3] == bound or random.random() < expm1(-found[3] * step) / expm1(-hazard)
                 ):
                     yield found
 
-    def _tuple_at(self, rule: Rule, bound: float, slots: Slots, slot: int) -> Arrival | None:
+    def _tuple_at(self, rated: Rated, slot: int) -> Arrival | None:
+        rule, bound, function = rated.rule, rated.bound, rated.function
         source = target = None
         self._clock.reading = CONDITION
         try:
-            if (pair := slots.tuple_at(slot)) is None:
+            if (pair := rated.slots.tuple_at(slot)) is None:
                 return None
             source, target = pair
             if not self._matrix.has(source, rule):
                 return None
             if target is not None and rule.target_scopes and not rule.can_target(target):
                 return None
-            function: Any = rule.row.rate  # So that mypyc leaves the check of its value to us.
-            if not callable(function):
+            if function is None:
                 return rule, source, target, bound
             given = source.agent, target and target.agent, self._kernel.world
             rate = self._streams.call(source, rule.labels["rate"], function, *given)

@@ -22,8 +22,6 @@ def test_it_answers_as_a_sorted_dict_does_while_it_grows_and_empties():
         assert ordered.after(probe) == following[0]
         assert ordered.after(None) == (truth[keys[0]] if keys else None)
         assert (ordered.size, ordered.count_before(probe)) == (len(keys), bisect_left(keys, probe))
-        for rank in draw.sample(range(len(keys)), min(len(keys), 1)):
-            assert ordered.at(rank) == truth[keys[rank]]
         if step == 6000:
             assert len(keys) > 2000
     assert len(keys) < 100

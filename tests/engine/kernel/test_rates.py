@@ -32,6 +32,7 @@ from evsim import (
     first_divergence,
 )
 from evsim.bodies import Body, Environment, Move
+from evsim.inspection.fingerprint import fingerprint
 from evsim.scenarios import sir
 from evsim.scenarios.sir import Infect, Infected, Person, Recover, Recovered, Susceptible
 from tests.oracles.outbreaks import final_sizes, gillespie
@@ -401,3 +402,22 @@ def test_a_link_to_oneself_and_an_agent_with_no_node_are_no_change():
     row = Row(A, does(), A, within=Links(nx.Graph([(0, 0), (0, 1)])), rate=5)
     trace = simulate([row], A, A, A).run(9).trace
     assert {(record.source, *record.targets) for record in trace} == {(0, 1), (1, 0)}
+
+
+def test_a_change_is_found_behind_a_view_and_after_another_run_has_read_the_graph():
+    for given in (lambda graph: graph, lambda graph: graph.subgraph(range(3))):
+        graph = nx.path_graph(3)
+        rows = [Row(A, does(), A, within=Links(given(graph)), rate=5)]
+        first = simulate(rows, A, A, A, later(7, lambda w, g=graph: g.remove_edge(0, 2)))
+        first.run(2)
+        graph.add_edge(0, 2)
+        simulate(rows, A, A, A).run(1)
+        with pytest.raises(ModelError, match="changed during the run"):
+            first.run(9)
+
+
+def test_a_run_leaves_the_fingerprint_of_its_graph_as_it_was():
+    graph = nx.path_graph(3)
+    before = fingerprint(graph)
+    assert simulate([Row(A, does(), A, within=Links(graph), rate=5)], A, A, A).run(2).trace
+    assert fingerprint(graph) == before
