@@ -1,5 +1,7 @@
 """Queues: a waiter on a QUEUE row waits for the service, whoever gives it."""
 
+from typing import Any
+
 from evsim.engine.kernel.activation import Activation
 from evsim.engine.kernel.calls import Calls
 from evsim.engine.kernel.ledger import Ledger
@@ -82,7 +84,7 @@ class Queueing:
         held = agent.claim
         if held is None or agent.born == self._clock.tick:
             self._waiting.show(agent)
-        passed: set[Rule] = set()  # The rows that can do nothing more with it.
+        passed: list[Rule] = []  # The rows that can do nothing more with it.
         wait = self._next(agent, None, passed)
         while wait is not None:
             rank, next_id = wait.rank, self._ledger.next_id
@@ -98,7 +100,12 @@ class Queueing:
             changed = changed or next_id != self._ledger.next_id
             wait = self._next(agent, None if changed else rank, passed)
         self._waiting.serve(agent, None)
-        if agent.alive and agent.claim is held and interruptible(agent) is not None:
+        if (
+            held is not None
+            and agent.alive
+            and agent.claim is held
+            and interruptible(agent) is not None
+        ):
             self._show_to_preemptors(agent)
 
     def review(self, wait: OpenRecord) -> None:
@@ -120,11 +127,11 @@ class Queueing:
             self._hold(wait, found)
             self._lingers(wait, len(found))
 
-    def _next(self, agent: AgentState, after: int | None, passed: set[Rule]) -> OpenRecord | None:
+    def _next(self, agent: AgentState, after: int | None, passed: list[Rule]) -> OpenRecord | None:
         """The first waiter after that rank that could use a member of the agent's family."""
         first: OpenRecord | None = None
         for rule in agent.family.queued_for:
-            if rule.queue is None or rule in passed or not self._is_open_to(rule, agent):
+            if rule.queue is None or not self._is_open_to(rule, agent) or rule in passed:
                 continue
             for place, waiters in enumerate(rule.queue.lacking):
                 if waiters.size and rule.families[place] in agent.family.classes:
@@ -136,12 +143,13 @@ class Queueing:
     def _is_open_to(self, rule: Rule, agent: AgentState) -> bool:
         return agent.claim is None or (agent.off is None and not rule.holds)
 
-    def _offer_to(self, wait: OpenRecord, agent: AgentState, passed: set[Rule]) -> None:
+    def _offer_to(self, wait: OpenRecord, agent: AgentState, passed: list[Rule]) -> None:
         rule = wait.rule
         if not rule.many:
             while self._can_take(wait, agent):  # A shared target may serve several.
                 best = wait if rule.row.triage is None else self._by_triage(wait, agent)
-                self._take(best, FREE, {agent: None})
+                self._get(best, agent)
+                self._start(best, agent)
         elif not self._can_take(wait, agent):
             return
         elif rule.narrows:
@@ -154,12 +162,12 @@ class Queueing:
                 self._waiting.reserve(wait, agent)
             self._waiting.review_soon(wait)
         elif not rule.selective:
-            passed.add(rule)
+            passed.append(rule)
 
     def _can_take(self, wait: OpenRecord, agent: AgentState) -> bool:
         if wait.candidates is None or not agent.alive or not self._is_open_to(wait.rule, agent):
             return False
-        return wait.rule.takes(agent.family.classes) and self._supply.fits(wait, agent)
+        return wait.rule in agent.family.queued_for and self._supply.fits(wait, agent)
 
     def _would_take(self, wait: OpenRecord, agent: AgentState) -> bool:
         rule = wait.rule
@@ -226,28 +234,36 @@ class Queueing:
 
     def _take(self, wait: OpenRecord, way: int, found: Found) -> None:
         """Start on those targets, unless interrupting them spoils that."""
-        rule, lifecycle = wait.rule, self._lifecycle
+        rule = wait.rule
         if way != FREE:
             # Sources first, or one would rejoin its queue when its target is taken.
             sources = [a for a in found if a.claim is not None and a.claim.source is a]
             for agent in (*sources, *found):
                 claim = agent.claim
                 if wait.outcome is OPEN and claim is not None and claim.start is not None:
-                    lifecycle.interrupt(agent)
+                    self._lifecycle.interrupt(agent)
             # A victim's `abandon` may have changed anything.
             if wait.outcome is not OPEN or not all(self._is_had(wait, a) for a in found):
                 return
             if rule.places is not None and match(rule.places, found) is None:
                 return
         self._keep_only(wait, found)
-        for agent in found:
-            if not rule.holds and agent.claim is None:
-                agent.since = self._clock.tick  # So that shared targets take turns.
-            elif rule.holds and agent.claim is not wait:
-                self._waiting.take_from_later(agent, wait)
+        target: Any = None
+        for target in found:
+            self._get(wait, target)
+        self._start(wait, rule.as_target([*found]) if rule.many else target)
+
+    def _get(self, wait: OpenRecord, agent: AgentState) -> None:
+        """It is about to start on that target."""
+        if not wait.rule.holds and agent.claim is None:
+            agent.since = self._clock.tick  # So that shared targets take turns.
+        elif wait.rule.holds and agent.claim is not wait:
+            self._waiting.take_from_later(agent, wait)
+
+    def _start(self, wait: OpenRecord, target: Any) -> None:
         if wait.candidates is not None:
             self._waiting.leave(wait)
-        lifecycle.start(wait, rule.as_target([*found]))
+        self._lifecycle.start(wait, target)
 
     def _is_had(self, wait: OpenRecord, agent: AgentState) -> bool:
         claim = agent.claim
@@ -268,17 +284,17 @@ class Queueing:
 
     def is_wanted_ahead(self, agent: AgentState, rank: int) -> bool:
         """Whether a free agent is due to a waiter before that rank."""
-        wait = self._next(agent, None, set())
+        wait = self._next(agent, None, [])
         while wait is not None and wait.rank < rank:
             if wait.rule.holds and self._would_take(wait, agent):
                 return True
-            wait = self._next(agent, wait.rank, set())
+            wait = self._next(agent, wait.rank, [])
         return False
 
     def first_to_fit(self, agent: AgentState) -> OpenRecord | None:
         """The waiter that would take a free agent, if it were offered. It changes nothing."""
         rules = agent.family.queued_for
-        passed = {rule for rule in rules if not (rule.selective and rule.row.reserve)}
+        passed = [rule for rule in rules if not (rule.selective and rule.row.reserve)]
         wait = self._next(agent, None, passed)
         while wait is not None and not self._would_take(wait, agent):
             wait = self._next(agent, wait.rank, passed)

@@ -52,35 +52,49 @@ class Ranking:
         self.key_of = key
         self._order = Ordered()
         self._keys: dict[AgentState, Any] = {}
+        # Speed: the latest that it was told of is put in its place only when that matters. A
+        # server that goes straight to the next waiter is then never ranked as free.
+        self._latest: AgentState | None = None
 
     def place(self, member: AgentState) -> None:
-        key, before = self.key_of(member), self._keys.get(member)
-        if before is not None:
-            if before == key:
-                return
-            self.discard(member)
-        if key is not None:
-            self._keys[member] = key
-            self._order.put(key, member)
+        if self._latest is not None and self._latest is not member:
+            self._move(self._latest, self.key_of(self._latest))
+        self._latest = member
 
     def discard(self, member: AgentState) -> None:
-        if member in self._keys:
-            self._order.discard(self._keys[member])
-            del self._keys[member]
+        if self._latest is member:
+            self._latest = None
+        self._move(member, None)
 
     def after(self, key: Any) -> AgentState | None:
         """The member with the next higher key. For None, the first."""
-        member: AgentState | None = self._order.after(key)
-        while member is not None and self.key_of(member) != self._keys[member]:
-            self.place(member)
-            member = self._order.after(key)
-        return member
+        if self._latest is not None:
+            self._move(self._latest, self.key_of(self._latest))
+            self._latest = None
+        while self._order.size:
+            member: AgentState | None = self._order.after(key)
+            if member is None or (own := self.key_of(member)) == self._keys[member]:
+                return member
+            self._move(member, own)
+        return None
 
     def members(self) -> Iterator[AgentState]:
         key = None
         while (member := self.after(key)) is not None:
             key = self._keys[member]
             yield member
+
+    def _move(self, member: AgentState, key: Any) -> None:
+        before = self._keys.get(member) if self._order.size else None
+        if before is not None:
+            if before == key:
+                return
+            self._order.discard(before)
+        if key is not None:
+            self._keys[member] = key
+            self._order.put(key, member)
+        elif before is not None:
+            del self._keys[member]
 
 
 class Rankings:
@@ -89,7 +103,7 @@ class Rankings:
     def __init__(self, population: Population) -> None:
         self._population = population
         self.made: list[Ranking] = []
-        self._by_family: dict[Family, list[Ranking]] = {}  # With those of its bases.
+        self._by_family: list[list[Ranking] | None] = []  # By number, with those of its bases.
 
     def of(self, family: Family, key: Key) -> Ranking:
         for ranking in self._all_of(family):
@@ -106,7 +120,10 @@ class Rankings:
                 ranking.place(agent)
 
     def _all_of(self, family: Family) -> list[Ranking]:
-        found = self._by_family.get(family)
+        while len(self._by_family) <= family.number:
+            self._by_family.append(None)
+        found = self._by_family[family.number]
         if found is None:
-            found = self._by_family[family] = [r for r in self.made if r.family in family.lineage]
+            found = [ranking for ranking in self.made if ranking.family in family.lineage]
+            self._by_family[family.number] = found
         return found

@@ -10,7 +10,7 @@ from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
 from evsim.engine.kernel.queue import Request, rank_of
-from evsim.engine.kernel.rankings import Key, Rankings
+from evsim.engine.kernel.rankings import Key, Ranking, Rankings
 from evsim.engine.kernel.state import (
     FREE,
     INTERRUPTING,
@@ -51,15 +51,21 @@ class Supply:
         self._ledger = ledger
         self._calls = calls
         self._notes: DecisionNotes | None = None  # While it plans for an observer.
+        self._first_rankings: dict[Rule, Ranking] = {}  # Of the rows that take the first.
+        self._rules_seen = 0
+        self._any_takes_several = False  # Of those rules.
 
     def plan(
         self, rule: Rule, source: AgentState, urgency: float, notes: DecisionNotes | None
     ) -> tuple[int, Plan]:
         """What `find` gives for a source that is still deciding."""
+        request = Request(urgency, rank_of(urgency, self._ledger.next_id))
+        if (first := self._first(rule, source)) is not None:
+            return FREE if first else WAITING, Plan(request, first)
         wait = OpenRecord(self._ledger.next_id, rule, source, self._ledger.clock.tick)
-        request = wait.request = Request(urgency, rank_of(urgency, wait.id))
+        wait.request = request
         self._notes = notes
-        way, found = self.find(wait)
+        way, found = self._search(wait)
         self._notes = None
         lingers = way == FREE and rule.row.linger is not None and len(found) < rule.most
         return WAITING if lingers else way, Plan(request, found)
@@ -70,16 +76,35 @@ class Supply:
         After what it has reserved come the free, then what later waiters have reserved, and last
         the targets of less urgent interactions.
         """
-        rule = wait.rule
-        keys = _HELD if rule.holds else _SHARED
-        if rule.takes_first and not rule.target_scopes:  # Speed: most rows need no search.
-            family = self._matrix.family(rule.target)
-            first = self._rankings.of(family, keys[0]).after(None)
-            if first is not None and first is not wait.source:
-                return FREE, {first: None}
-            may_take = rule.row.preempts or self._rankings.of(family, keys[-1]).after(None)
-            if first is None and not may_take:
-                return WAITING, {}
+        if (first := self._first(wait.rule, wait.source)) is not None:
+            return FREE if first else WAITING, first
+        return self._search(wait)
+
+    def _first(self, rule: Rule, source: AgentState) -> Found | None:
+        """Speed: for most rows, the first in the order, or nobody. None if it needs a search."""
+        if not rule.takes_first or rule.target_scopes:
+            return None
+        ranking = self._first_rankings.get(rule)
+        if ranking is None:
+            family, key = self._matrix.family(rule.target), _keys_of(rule)[0]
+            ranking = self._first_rankings[rule] = self._rankings.of(family, key)
+        if (first := ranking.after(None)) is not None:
+            return None if first is source else {first: None}
+        if rule.row.preempts:
+            return None
+        if self._may_any_reserve():
+            return None if self._rankings.of(ranking.family, _keys_of(rule)[-1]).after(None) else {}
+        return {}
+
+    def _may_any_reserve(self) -> bool:
+        rules = self._matrix.rules
+        while self._rules_seen < len(rules):
+            self._any_takes_several = self._any_takes_several or rules[self._rules_seen].many
+            self._rules_seen += 1
+        return self._any_takes_several
+
+    def _search(self, wait: OpenRecord) -> tuple[int, Found]:
+        rule, keys = wait.rule, _keys_of(wait.rule)
         found = self._gather(wait, keys, self._kept(wait, keys))
         if len(found) >= rule.least:
             return FREE, found
@@ -232,6 +257,10 @@ class Supply:
         if len(found) >= rule.least or not agent.alive or rankings.interruptible(agent) is None:
             return False
         return _has_room(rule, found, agent) and agent not in found and self.fits(wait, agent)
+
+
+def _keys_of(rule: Rule) -> tuple[Key, ...]:
+    return _HELD if rule.holds else _SHARED
 
 
 def _has_room(rule: Rule, found: Found, agent: AgentState) -> bool:
