@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 from evsim.engine.layers import RowHooks
@@ -41,17 +40,18 @@ class Take(Wrapper):
 
     def _evsim_hooks(self) -> RowHooks:
         unused = ["prerequisite", "effect", "abandon", *["begin"] * (not self.step.releases)]
+        row = walking.StepRow(self)
         return replace(
             super()._evsim_hooks(),
-            methods=self._evsim_defaults(*unused),
+            methods=self._evsim_defaults(*unused) | {"trigger": row.trigger},
             remark=self._remark,
             before_decision=walking.go_on,
-            ended=partial(walking.ended, self),
+            ended=row,
             reassigned=walking.reassigned,
         )
 
     def trigger(self, source: Any, target: Any, world: Any) -> bool:
-        return source._evsim_place in self.at
+        return walking.StepRow(self).is_next(source)
 
     def begin(self, source: Any, target: Any, world: Any) -> None:
         walking.release(source, world, self.step.releases)

@@ -11,7 +11,8 @@ from numbers import Integral, Real
 from typing import Any, Final
 
 from evsim.engine import actions
-from evsim.engine.kernel.state import Rule
+from evsim.engine.kernel.kernel import Kernel
+from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
 from evsim.engine.randomness.keys import label_of
 from evsim.engine.read_only import read_only
@@ -26,44 +27,63 @@ _WAYS: Final = {DONE: 0, EXPIRED: 1, INTERRUPTED: 2, CANCELLED: 2, FAILED: 3, AB
 _LEFT: Final = ""  # The key of an agent that has left, for a family that still has the rows.
 
 
-def ended(take: Any, source: Any, target: Any, world: Any) -> None:
-    state, record = source._evsim, world._evsim.calls.current
-    if not state.alive:
-        return
-    stays = source._evsim_place in take.at
-    if take.keeps and record.outcome == DONE:
-        for held, family in zip(record.targets, _families(take, record), strict=False):
-            is_kept = held.claim in (state.keeping or ())
-            if is_kept and not (stays and family in take.step.keeps):
+class StepRow:
+    """A step's row in one run. It is called as the row's `ended`, and the row is known by it."""
+
+    def __init__(self, take: Any) -> None:
+        self.route = take.route
+        self.owner: str = take.route.owner
+        self.places: dict[str, Any] = take.route.places
+        self._step = take.step
+        self._at: tuple[Any, ...] = take.at
+        self._keeps = bool(take.keeps)
+
+    def is_next(self, agent: Any) -> bool:
+        return agent._evsim_place in self._at
+
+    def trigger(self, source: Any, target: Any, world: Any) -> bool:
+        return self.is_next(source)
+
+    def __call__(self, source: Any, target: Any, world: Any) -> None:
+        state: AgentState = source._evsim
+        kernel: Kernel = state.family.kernel
+        record = kernel.calls.current
+        if record is None or not state.alive:
+            return
+        stays = self.is_next(source)
+        if self._keeps and record.outcome == DONE:
+            self._release_unkept(record, stays, world)
+        if not stays:
+            return
+        if record.outcome == EXPIRED:  # Or, to join this queue again, it would first be idle.
+            when, rules = state.expired
+            state.expired = when, tuple([rule for rule in rules if rule is not record.rule])
+        key = self.places[source._evsim_place[1]].ways[_WAYS[record.outcome]]
+        at: Any = self.owner, key
+        source._evsim_place = at
+        _walk(state, at, self, deciding=False)
+
+    def _release_unkept(self, record: OpenRecord, stays: bool, world: Any) -> None:
+        given = self._step.target
+        families = given if isinstance(given, tuple) else (given,) * len(record.targets)
+        for held, family in zip(record.targets, families, strict=False):
+            is_kept = held.claim in (record.source.keeping or ())
+            if is_kept and not (stays and family in self._step.keeps):
                 world.release(held.agent)
-    if not stays:
-        return
-    if record.outcome == EXPIRED:  # Or, to join this queue again, it would first be idle.
-        when, rules = state.expired
-        state.expired = when, tuple(rule for rule in rules if rule is not record.rule)
-    key = take.route.places[source._evsim_place[1]].ways[_WAYS[record.outcome]]
-    source._evsim_place = take.route.owner, key
-    _walk(source, world, take.route, deciding=False)
 
 
-def _families(take: Any, record: Any) -> tuple[Any, ...]:
-    """As the step gives them, for each of the record's targets."""
-    target = take.step.target
-    return target if isinstance(target, tuple) else (target,) * len(record.targets)
-
-
-def followed(agent: Any) -> Any:
-    """The pathway that the agent follows: that of its most specific family."""
+def _followed(agent: Any, levels: list[list[Rule]]) -> StepRow | None:
+    """A row of the pathway that the agent follows: that of its most specific family."""
     found: Rule | None = None
-    route, rival = None, False
-    levels: list[list[Rule]] = agent._evsim.levels
+    followed: StepRow | None = None
+    rival = False
     for level in levels:
         for rule in level:
-            step: Any = rule.interaction
-            if not _is_step(rule) or step.route is route:
+            row = _step_row(rule)
+            if row is None or (followed is not None and row.route is followed.route):
                 continue
             if found is None or _ancestors(rule) > _ancestors(found):
-                found, route, rival = rule, step.route, False
+                found, followed, rival = rule, row, False
             elif _ancestors(rule) == _ancestors(found):
                 rival = True
     if rival:
@@ -71,11 +91,12 @@ def followed(agent: Any) -> Any:
             f"{type(agent).__name__} has two pathways, and an agent follows one. Join their steps "
             "in one list, or give each pathway to a subfamily."
         )
-    return route
+    return followed
 
 
-def _is_step(rule: Rule) -> bool:
-    return rule.hooks.before_decision is go_on
+def _step_row(rule: Rule) -> StepRow | None:
+    ended: object = rule.ended
+    return ended if isinstance(ended, StepRow) else None
 
 
 def _ancestors(rule: Rule) -> int:
@@ -84,21 +105,27 @@ def _ancestors(rule: Rule) -> int:
 
 def go_on(agent: Any, world: Any) -> None:
     """Before each decision: enter the pathway, or ask the condition at which the agent stands."""
-    if (route := followed(agent)) is None:
+    state: AgentState = agent._evsim
+    if (route := _followed(agent, state.levels)) is None:
         return
-    if world._evsim.clock.open_round is not None:
+    kernel: Kernel = state.family.kernel
+    if kernel.clock.open_round is not None:
         raise ModelError(
             "A pathway cannot be followed in synchronous rounds. Use another schedule."
         )
-    place = agent._evsim_place
-    if place is None or place[0] != route.owner:
-        release(agent, world)
-        agent._evsim_place = route.owner, next(iter(route.places))
-    _walk(agent, world, route, deciding=True)
+    at = agent._evsim_place
+    if at is None or at[0] != route.owner:
+        if state.keeping:
+            release(agent, world)
+        at = agent._evsim_place = route.owner, next(iter(route.places))
+    _walk(state, at, route, deciding=True)
 
 
 def step_name(agent: Any) -> str | None:
-    route, place = followed(agent) if agent.alive else None, agent._evsim_place
+    route, place = (
+        _followed(agent, agent._evsim.levels) if agent.alive else None,
+        agent._evsim_place,
+    )
     if route is None or place is None or place[0] != route.owner or place[1] not in route.places:
         return None
     part = route.places[place[1]].part
@@ -107,55 +134,56 @@ def step_name(agent: Any) -> str | None:
 
 def reassigned(agent: Any) -> None:
     """Its family or its rows have changed, which may be a way out or a way in."""
-    state, place, route = agent._evsim, agent._evsim_place, followed(agent)
-    world, wait = state.family.kernel.world, state.claim
+    state, place = agent._evsim, agent._evsim_place
+    route, world, wait = _followed(agent, state.levels), state.family.kernel.world, state.claim
     if place is not None and (route is None or route.owner != place[0] or place[1] == _LEFT):
         agent._evsim_place = None
         release(agent, world)
         # A subfamily with a pathway of its own still has the row, so the kernel lets it wait on.
         waits = wait and wait.source is state and wait.start is None and wait.resumes is None
-        if waits and _is_step(wait.rule):
+        if waits and _step_row(wait.rule) is not None:
             world.interrupt(agent)
     if route is not None and state.claim is None:  # It may be in the middle of an idle time.
         world.wake(agent)
 
 
-def _walk(agent: Any, world: Any, route: Any, deciding: bool) -> None:
-    """Go to the next step, or out.
+def _walk(state: AgentState, at: Any, route: StepRow, deciding: bool) -> None:
+    """Go from where it is to the next step, or out.
 
     A condition waits for the agent's decision, at the same instant. So of two agents that look at
     a queue, the second sees the first in it.
     """
-    loop: dict[str, None] = {}
+    kernel: Kernel = state.family.kernel
+    agent, world = state.agent, kernel.world
+    loop: list[Part] = []
     for passes in range(MOST_PASSES):
-        at = agent._evsim_place
-        if at[1] == _LEFT:
+        key: str = at[1]
+        if key == _LEFT:
             return
-        if (place := route.places.get(at[1])) is None:
-            raise ModelError(f"The agent is at {at[1]}, which its pathway no longer has.")
+        if (place := route.places.get(key)) is None:
+            raise ModelError(f"The agent is at {key}, which its pathway no longer has.")
         part = place.part
-        if isinstance(part, Step) or (
-            not deciding and isinstance(part, If) and callable(part.test)
-        ):
+        if isinstance(part, Step):
             return
         if isinstance(part, Leave):
             _leave(agent, world, route, part.become)
             return
+        if not deciding and isinstance(part, If) and callable(part.test):
+            return
         try:
             # Its own stream, so that no wait and no other row changes what it draws.
-            label = label_of("pathway", at[1])
-            way = world._evsim.streams.call(agent._evsim, label, _pass, part, agent, world)
+            way = kernel.streams.call(state, label_of("pathway", key), _pass, part, agent, world)
         except BaseException as error:
             add_context(error, f"in {part!r} of its pathway")
             raise
         if not agent.alive or agent._evsim_place != at:
             return
-        agent._evsim_place = route.owner, place.ways[way]
+        at = agent._evsim_place = route.owner, place.ways[way]
         if passes >= MOST_PASSES - _WATCHED:
-            loop[repr(part)] = None
+            loop.append(part)
     raise ModelError(
         f"A pathway has passed {MOST_PASSES:,} parts that take no time, and still goes round "
-        f"{', '.join(loop)}. Put a Step in that loop, or a way out."
+        f"{', '.join(dict.fromkeys(map(repr, loop)))}. Put a Step in that loop, or a way out."
     )
 
 
@@ -191,7 +219,7 @@ def _ask(test: Any, agent: Any, world: Any) -> float:
     return float(bool(answer))
 
 
-def _leave(agent: Any, world: Any, route: Any, family: type[Agent] | None) -> None:
+def _leave(agent: Any, world: Any, route: StepRow, family: type[Agent] | None) -> None:
     if family is None:
         actions.remove(world._evsim, agent)
         return
@@ -206,5 +234,5 @@ def release(agent: Any, world: Any, families: Any = (Agent,)) -> None:
     keeping = agent._evsim.keeping
     for hold in [*keeping] if keeping else []:
         wanted = hold.target.family.classes.intersection(map(world._evsim.matrix.resolve, families))
-        if wanted and _is_step(hold.rule):
+        if wanted and _step_row(hold.rule) is not None:
             world.release(hold.target.agent)
