@@ -21,7 +21,7 @@ from evsim.engine.output.diagnosis import (
     starvation,
 )
 from evsim.engine.output.result import Result
-from evsim.engine.output.sampling import Sampler
+from evsim.engine.output.sampling import Sampler, sample
 from evsim.engine.output.series import Columns, Series, SeriesSoFar
 from evsim.engine.output.summary import await_warmup, summarise
 from evsim.engine.randomness.keys import label_of
@@ -153,9 +153,7 @@ class Run:
                 self._run_without_samples(last)
             if last % every:
                 rows = agents and agents.read(self.world)
-                values = self._sampler.read([*self.measures.items()])
-                named = zip(self.measures, values, strict=True)
-                self.last_sample = {"time": self.world.now, **dict(named)}
+                self.last_sample = sample(self.world, self.measures)
                 if agents and rows:
                     agents.last = rows
         self.kernel.matrix.check_parameters()

@@ -7,6 +7,7 @@ from enum import Enum
 from functools import partial
 from itertools import repeat
 from numbers import Integral, Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from evsim.model.errors import ModelError, add_context
 from evsim.model.record import AGENT_COLUMNS
 
 _AS_THEY_ARE = {int, str, bool, type(None)}
+_ID, _FAMILY = attrgetter("id"), attrgetter("__class__.__name__")
 
 
 class AgentSamples:
@@ -36,27 +38,17 @@ class AgentSamples:
 
     def read(self, world: World) -> list[tuple[Any, ...]]:
         """A row for each agent now, in id order."""
-        population: Any = world._evsim.population
-        if len(self._record) == 1 and hasattr(population, "plain_columns"):  # Speed, if compiled.
-            only = world._evsim.matrix.family(next(iter(self._record)))
-            if columns := population.plain_columns(only, self._fields):
-                return [*zip(repeat(world.now), *columns, strict=False)]
-        found: dict[int, tuple[Agent, dict[str, Any]]] = {}
-        with read_only(world, "A recorded field"):
-            for family, names in self._record.items():
-                for agent in world.agents(family):
-                    _, values = found.setdefault(agent.id, (agent, {}))
-                    for name in names:
-                        try:
-                            values[name] = self._stored(getattr(agent, name))
-                        except Exception as error:
-                            time = show(world._evsim.clock.tick)
-                            add_context(error, f"in recording {name} of {agent!r} at time {time}")
-                            raise
         now = world.now
+        found: dict[int, tuple[str, dict[str, Any]]] = {}
+        for family, names in self._record.items():
+            if len(self._record) == 1:  # Speed: there is nothing to merge.
+                columns = self._columns(world, family, self._fields)
+                return [*zip(repeat(now), *columns, strict=False)]
+            for id, kind, *values in zip(*self._columns(world, family, names), strict=True):
+                found.setdefault(id, (kind, {}))[1].update(zip(names, values, strict=True))
         return [
-            (now, id, agent.__class__.__name__, *map(values.get, self._fields))
-            for id, (agent, values) in sorted(found.items())
+            (now, id, kind, *map(values.get, self._fields))
+            for id, (kind, values) in sorted(found.items())
         ]
 
     def keep(self, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -71,6 +63,32 @@ class AgentSamples:
             self._codes[id(member)] = b"%d" % len(self.members)
             self.members.append(member)
         return self._codes[id(member)]
+
+    def _columns(self, world: World, family: type[Agent], names: Sequence[str]) -> list[list[Any]]:
+        """The members' ids, the names of their families, and those fields."""
+        population: Any = world._evsim.population
+        if hasattr(population, "plain_columns") and (
+            columns := population.plain_columns(world._evsim.matrix.family(family), names)
+        ):
+            return [*columns]
+        with read_only(world, "A recorded field"):
+            agents = world.agents(family)
+            fields = [self._column(world, agents, name) for name in names]
+        return [[*map(_ID, agents)], [*map(_FAMILY, agents)], *fields]
+
+    def _column(self, world: World, agents: list[Agent], name: str) -> list[Any]:
+        values: list[Any] = []
+        try:
+            for agent in agents:
+                value = getattr(agent, name)
+                kind = type(value)  # Speed: most values spare themselves the call.
+                is_plain = kind in _AS_THEY_ARE or (kind is float and value == value)
+                values.append(value if is_plain else self._stored(value))
+        except Exception as error:
+            time = show(world._evsim.clock.tick)
+            add_context(error, f"in recording {name} of {agents[len(values)]!r} at time {time}")
+            raise
+        return values
 
     def _stored(self, value: Any) -> Any:
         """A copy that no later change can reach."""
