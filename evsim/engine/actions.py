@@ -26,6 +26,9 @@ def spawn(kernel: AnyKernel, family: Any, at: Any, fields: dict[str, Any]) -> An
     kernel.clock.check_writable("spawn an agent")
     matrix, population = kernel.matrix, kernel.population
     kind = matrix.family(family)
+    if not isinstance(population, Population):  # Speed: compiled memory has the defaults already.
+        x, y = point_of(kernel, at, matrix.model.space)
+        return kernel.spawn(kind, x, y, fields)
     if (motion := population.motion) is None:
         x, y = point_of(kernel, at, matrix.model.space)
         agent = kernel.spawn(kind, x, y, kind.fields.values(fields))

@@ -155,7 +155,7 @@ class Run:
                 rows = agents and agents.read(self.world)
                 self.last_sample = sample(self.world, self.measures)
                 if agents and rows:
-                    agents.last = rows
+                    agents.last = [*rows]
         self.kernel.matrix.check_parameters()
         self.partial = False
 

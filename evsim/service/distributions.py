@@ -158,9 +158,14 @@ class Lognormal(Distribution):
         vars(self).update(mean=mean, sd=sd)
         _check(self, mean=checks.positive, sd=checks.non_negative)
 
-    def _evsim_draw(self, random: Any) -> Any:
+    def _evsim_parameters(self) -> tuple[float, float, float]:
+        """A scale, and mu and sigma of the logarithm of what it multiplies."""
         variance = log1p((self.sd / self.mean) ** 2)
-        return self.mean * random.lognormal(-variance / 2, sqrt(variance))
+        return self.mean, -variance / 2, sqrt(variance)
+
+    def _evsim_draw(self, random: Any) -> Any:
+        scale, mu, sigma = self._evsim_parameters()
+        return scale * random.lognormal(mu, sigma)
 
 
 @dataclass(frozen=True, repr=False)
@@ -242,10 +247,15 @@ class Pert(Distribution):
     def mean(self) -> float:
         return (self.low + 4 * self.mode + self.high) / 6
 
-    def _evsim_draw(self, random: Any) -> Any:
+    def _evsim_parameters(self) -> tuple[float, float, float, float]:
+        """The beta distribution's two shapes, its start and its width."""
         width = self.high - self.low
         lean = 4 * (self.mode - self.low) / width if width else 0.0
-        return self.low + width * _beta(random, 1 + lean, 5 - lean)
+        return 1 + lean, 5 - lean, self.low, width
+
+    def _evsim_draw(self, random: Any) -> Any:
+        alpha, beta, low, width = self._evsim_parameters()
+        return low + width * _beta(random, alpha, beta)
 
     def _evsim_why_no_time(self) -> str | None:
         return _if_negative(self.low)

@@ -3,6 +3,7 @@
 from time import perf_counter
 
 from evsim.compiled import layout
+from evsim.compiled.host.core import RUNNING
 from evsim.compiled.host.ledger import CompiledLedger
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.runtime import Runtime
@@ -61,8 +62,9 @@ class CompiledActivation:
             self._watchers.pass_clocks()
             self._watchers.refresh()
             runtime.lead()
-            began = perf_counter()
-            status = runtime.core.advance(until, BUDGET)
+            with RUNNING:
+                began = perf_counter()
+                status = runtime.core.advance(until, BUDGET)
             spent.in_core += perf_counter() - began
             runtime.follow()
             self._ledger.trim()

@@ -106,8 +106,8 @@ class Answers:
         elif request == layout.TOO_FAST:
             self._fail(too_fast(float_of(b), kernel.clock.tick))
         elif request == layout.BLAME_UPDATE:
-            error = self._error(runtime.units[c])
-            self._fail(kernel.updates.with_place(error, a, runtime.proxies.at(b)))
+            kernel.updates.fail(self._error(runtime.units[c]), a, runtime.proxies.at(b))
+            runtime.k.paused = True
         elif request == layout.REFUSE:
             self._refuse(a, float_of(b), self._participant(c))
         elif request == layout.BLAME_PLACE:

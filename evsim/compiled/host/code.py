@@ -72,12 +72,15 @@ class ModelCode:
         runtime.units.append(self)
         for text in loaded.notes["texts"]:
             runtime.codec.text(text)
+        taken = set()
         for index, name in loaded.notes["reads"]:
             holder = dependencies.objects[index]
             constants.watch(holder, name)
             is_family = isinstance(holder, type) and holder in dependencies.families
             if is_family and name not in dependencies.layouts[holder].columns:
-                runtime.proxies.forbid_override(name)
+                taken.add(name)
+        if taken:
+            runtime.proxies.forbid_overrides(taken)
 
     def hook(self, entry: int, parameters: Sequence[int], label: int) -> int:
         memory = self._runtime.memory

@@ -66,7 +66,7 @@ def _getters(holder: Any, name: str) -> list[Callable[[], Any]]:
         if name not in holder.__globals__:
             scopes.append(cast(Any, holder).__builtins__)
         return [partial(scope.get, name) for scope in scopes]
-    if isinstance(read(holder, name), METHODS) and not isinstance(holder, type):
+    if not isinstance(holder, type) and isinstance(read(holder, name), METHODS):
         # Asking the object itself would run a property, and bind a method anew each time.
         own = getattr(holder, "__dict__", {})
         return [partial(own.get, name), partial(getattr, type(holder), name, None)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from ctypes import addressof
 from itertools import accumulate
-from math import inf, log1p, sqrt
+from math import inf
 from numbers import Real
 from typing import Any
 
@@ -24,29 +24,17 @@ from evsim.service.distributions import (
     Weibull,
 )
 
-
-def _lognormal(of: Any) -> tuple[float, ...]:
-    variance = log1p((of.sd / of.mean) ** 2)
-    return of.mean, -variance / 2, sqrt(variance)
-
-
-def _pert(of: Any) -> tuple[float, ...]:
-    width = of.high - of.low
-    lean = 4 * (of.mode - of.low) / width if width else 0.0
-    return 1 + lean, 5 - lean, of.low, width
-
-
 # By exact class, as a subclass may draw in its own way.
 _CONTINUOUS: dict[type, tuple[int, Callable[[Any], tuple[float, ...]]]] = {
     Exponential: (layout.EXPONENTIAL, lambda of: (of.mean,)),
     Uniform: (layout.FLAT, lambda of: (of.low, of.high)),
     Triangular: (layout.TRIANGULAR, lambda of: (of.low, of.mode, of.high)),
     Normal: (layout.NORMAL, lambda of: (of.centre, of.sd, -inf if of.floor is None else of.floor)),
-    Lognormal: (layout.LOGNORMAL, _lognormal),
+    Lognormal: (layout.LOGNORMAL, Lognormal._evsim_parameters),
     Gamma: (layout.GAMMA, lambda of: (of.shape, of.scale)),
     Weibull: (layout.WEIBULL, lambda of: (of.shape, of.scale)),
     Beta: (layout.BETA, lambda of: (of.alpha, of.beta, of.low, of.high - of.low)),
-    Pert: (layout.BETA, _pert),
+    Pert: (layout.BETA, Pert._evsim_parameters),
 }
 
 

@@ -1,8 +1,6 @@
 """A family as compiled memory holds it."""
 
-from collections.abc import Callable
 from ctypes import c_int64
-from functools import cached_property
 from typing import Any
 
 from evsim.compiled.columns import SharedColumns, lay_out
@@ -17,10 +15,14 @@ class CompiledFamily:
     """`decides` says whether its agents can ever be sources, which takes a longer row."""
 
     raw: Any  # Its `layout.Family`.
-    make_classes: Callable[[], tuple[Any, Any]]
 
     def __init__(
-        self, family: Family, decides: bool, codec: Codec, shared: SharedColumns | None
+        self,
+        family: Family,
+        decides: bool,
+        codec: Codec,
+        shared: SharedColumns | None,
+        step_times: dict[Any, float] | None,
     ) -> None:
         self.shared = shared
         self.family = family
@@ -29,20 +31,16 @@ class CompiledFamily:
         self.decides = decides
         self.codec = codec
         self.columns, self.row_bytes = lay_out(family.cls, decides, shared)
-        self.fixed: set[str] = set()  # What compiled code takes from the class.
+        self.has_slots = any(vars(base).get("__slots__") for base in family.cls.__mro__)
+        self.step_times = step_times  # On a stepped engine.
+        # Whether a new row leaves some of its fields to be set.
+        self.lacks_defaults = bool(self.fields.required or self.fields.copied)
+        self.taken: set[str] = set()  # What compiled code takes from the class,
+        self.fixed: set[str] = set()  # and those of them that are not properties.
+        # Its subclass of `AgentView` and its hidden subclass, once Python has seen a member.
+        self.classes: tuple[Any, Any] | None = None
+        self.hidden: list[type] = []  # Each hidden subclass that it has had.
         self.subfamilies: list[CompiledFamily] = []  # Itself first.
-
-    @cached_property
-    def classes(self) -> tuple[Any, Any]:
-        """Its subclass of `AgentView`, and the hidden subclass of the modeller's class.
-
-        Speed: they are slow to make, and Python never sees the members of many families.
-        """
-        return self.make_classes()
-
-    @property
-    def proxy(self) -> Any:
-        return self.classes[1]
 
     def is_optional(self, name: str) -> bool:
         """Whether it is a shared column that only some members have a value of their own in."""
@@ -59,8 +57,21 @@ class CompiledFamily:
                     found[name] = self.codec.decode(kind, word)
         return found
 
+    def own_values(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The fields of a new member that differ from a new row's. It refuses a bad one."""
+        shared, columns, own = self.fields.shared, self.columns, {}
+        for name, value in self.fields.values(given).items():
+            if value is not shared.get(name, ...):
+                own[name] = value
+                if name in columns and not (type(value) is columns[name].kind.base is float):
+                    self.encode(name, value)
+        return own
+
     def encode(self, name: str, value: Any) -> int:
-        kind, value = self.columns[name].kind, plain(value)
+        kind = self.columns[name].kind
+        if type(value) is int and kind.base is int and -(2**63) <= value < 2**63:  # Speed.
+            return value
+        value = plain(value)
         if (code := self.codec.encode(kind, value)) is None:
             raise ModelError(
                 f"{self.cls.__name__}.{name} is declared as {kind}, so in a compiled run it cannot "

@@ -9,7 +9,7 @@ from evsim.compiled.forecast import UNFORESEEN, shared_columns
 from evsim.compiled.host.activation import CompiledActivation
 from evsim.compiled.host.answers import Answers
 from evsim.compiled.host.class_tests import ClassTests
-from evsim.compiled.host.core import Core
+from evsim.compiled.host.core import RUNNING, Core
 from evsim.compiled.host.ledger import CompiledLedger
 from evsim.compiled.host.limits import CompiledChanges, objections_to_update, refuse, unsupported
 from evsim.compiled.host.mirror import CompiledMirror
@@ -58,7 +58,8 @@ class _Definition:
 
     def still_possible(self, wait: Any, target: Any) -> bool:
         self._kernel.get_ready()
-        return bool(self._kernel.runtime.core.would_fit(wait.address, ctypes.addressof(target)))
+        with RUNNING:
+            return bool(self._kernel.runtime.core.would_fit(wait.address, ctypes.addressof(target)))
 
 
 class CompiledKernel:
@@ -92,6 +93,7 @@ class CompiledKernel:
         self.updates = CompiledUpdates(self)
         self.rates = Rates(runtime, streams)
         self._k = runtime.k
+        self._has_own_timers = False
         self._reasons: dict[str, int] = {}  # The address of each one's rule.
 
     def install(self, model: Model, saved: Any = None, families: Sequence[type] = ()) -> None:
@@ -141,25 +143,27 @@ class CompiledKernel:
     def check_update(self, update: Update) -> None:
         refuse(objections_to_update(update))
         self.check_function(update.action)
-        self._k.has_own_timers = self._k.poisson
+        self._k.has_own_timers = self._has_own_timers = self._k.poisson
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
-        runtime, shared = self.runtime, family.fields.shared
+        """`values` has only the fields that were given."""
+        runtime = self.runtime
         compiled = runtime.families[family.number]
-        given = {name: v for name, v in values.items() if v is not shared.get(name, ...)}
+        if values or compiled.lacks_defaults:
+            values = compiled.own_values(values)  # A bad value must leave no agent behind.
         key = self.streams.new_key(family.label)
-        for name in given.keys() & compiled.columns if given else ():
-            compiled.encode(name, given[name])  # A bad value must leave no agent behind.
-        if self._k.watched or self._k.has_own_timers:
+        if self.watchers.all or self._has_own_timers:
             runtime.lead()
             address = runtime.core.admit(family.number, x, y, key)
             runtime.follow()
-        else:  # Speed: no timer can be set.
+            agent = runtime.proxies.at(address)
+        else:  # Speed: no timer can be set, and Python hears nothing of the agent.
             self._k.depth = self.clock.depth
             address = runtime.core.admit(family.number, x, y, key)
-        agent = runtime.proxies.for_newborn(address, compiled)
-        for name, value in given.items():
-            setattr(agent, name, value)
+            agent = runtime.proxies.for_newborn(address, compiled)
+        if values:
+            for name, value in values.items():
+                setattr(agent, name, value)
         return agent
 
     def remove(self, agent: Any) -> None:
@@ -190,7 +194,8 @@ class CompiledKernel:
         self._k.paused = self.errors.first is not None  # How compiled code learns of a new error.
         self.watchers.refresh()
         self.runtime.lead()
-        method(*arguments)
+        with RUNNING:
+            method(*arguments)
         self.runtime.follow()
 
     def _act(self, method: Callable[..., None], agent: Any, *more: Any) -> None:

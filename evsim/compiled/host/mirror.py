@@ -1,7 +1,6 @@
 """The matrix's rules and families, mirrored in compiled memory."""
 
 from ctypes import addressof
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -19,7 +18,6 @@ from evsim.compiled.host.limits import (
 from evsim.compiled.host.memory import view
 from evsim.compiled.host.pathways import route_of
 from evsim.compiled.host.program import Program
-from evsim.compiled.host.proxies import make_classes
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.methods import DRAWN_ROLES, given_for, take_of
 from evsim.engine.kernel.policies import pick_together
@@ -147,7 +145,10 @@ class CompiledMirror:
         sources = {matrix.resolve(rule.row.source) for rule in matrix.rules if not rule.off_duty}
         roles = runtime.roles
         decides = bool(roles or family.levels or sources & family.classes)
-        made = CompiledFamily(family, decides, runtime.codec, roles.columns if roles else None)
+        shared, kept = roles.columns if roles else None, runtime.step_times
+        made = CompiledFamily(
+            family, decides, runtime.codec, shared, kept if runtime.k.step else None
+        )
         sizes = [*filter(None, (_cell_size(rule.row.within) for rule in family.target_of))]
         made.raw = raw = memory.new(
             layout.Family,
@@ -159,9 +160,6 @@ class CompiledMirror:
         )
         view(layout.Pool, raw.pool).row_bytes = made.row_bytes
         memory.fill(raw.references, [c.offset for c in made.columns.values() if c.kind.is_agent])
-        made.make_classes = partial(
-            make_classes, made, runtime.step_times if runtime.k.step else None
-        )
         if roles:
             roles.add_family(made)
             runtime.proxies.fill_new_columns()
@@ -169,7 +167,9 @@ class CompiledMirror:
         for base in (runtime.families[each.number] for each in family.lineage):
             base.subfamilies.append(made)
             memory.append(base.raw.subfamilies, addressof(raw))
-            memory.append(raw.lineage, addressof(base.raw))
+        memory.fill(
+            raw.lineage, [addressof(runtime.families[f.number].raw) for f in family.lineage]
+        )
         memory.append(runtime.k.families, addressof(raw))
         self.rules_changed(family)
         self._program.note_family(FamilyLayout(family, made.columns, roles is not None))

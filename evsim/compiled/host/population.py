@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from ctypes import addressof
+from ctypes import addressof, c_char
 from functools import partial
 from math import ceil
 from operator import attrgetter
@@ -13,6 +13,7 @@ import numpy as np
 from evsim.compiled import layout
 from evsim.compiled.columns import Column
 from evsim.compiled.host.class_tests import ClassTests
+from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.graphs import NO_ID, ids_in_reach
 from evsim.compiled.host.limits import objections_to_reach, refuse
 from evsim.compiled.host.memory import view, words_at
@@ -30,9 +31,6 @@ _BUILT_IN = {
     for name, field in layout.fields(layout.AgentState).items()
     if name in ("id", "x", "y")
 }
-
-
-_NUMBERS = [[Kind(base)] for base in (int, float, bool)]
 
 
 class CompiledPopulation:
@@ -64,30 +62,26 @@ class CompiledPopulation:
         return count
 
     def values(self, family: Family, field: str) -> Any:
-        present = [f for f in self._runtime.families[family.number].subfamilies if f.raw.count]
-        columns: list[Any] = [_BUILT_IN.get(field) or each.columns.get(field) for each in present]
-        kinds = {column and column.kind for column in columns}
-        if len(kinds) != 1 or (kind := kinds.pop()) not in (Kind(int), Kind(float), Kind(bool)):
+        present = self._present(family)
+        if (values := self._read(present, field)) is None:
             return np.array([*map(attrgetter(field), self._runtime.gather(family))])
-        words = self._read(present, columns)
-        if len(present) > 1:
-            words = words[np.argsort(self._read(present, [_BUILT_IN["id"]] * len(present)))]
-        return words.view(np.float64) if kind.base is float else words.astype(kind.base, copy=False)
+        return values if len(present) == 1 else values[_order(self._read(present, "id"))]
 
-    def plain_columns(self, family: Family, fields: Sequence[str]) -> list[list[Any]] | None:
-        """The members' ids, families' names and fields. None unless those are all plain numbers."""
-        present = [f for f in self._runtime.families[family.number].subfamilies if f.raw.count]
-        for field in fields:
-            columns = [_BUILT_IN.get(field) or each.columns.get(field) for each in present]
-            if [*{column and column.kind for column in columns}] not in _NUMBERS:
-                return None
-        values = [self.values(family, field) for field in ("id", *fields)]
-        if any(np.isnan(column).any() for column in values):
+    def plain_columns(self, family: Family, fields: Sequence[str]) -> list[Any] | None:
+        """Arrays of the members' ids, families' names and fields. One name may stand for all.
+
+        None unless the fields are all plain numbers.
+        """
+        present = self._present(family)
+        columns = [self._read(present, field) for field in ("id", *fields)]
+        if any(each is None or (each.dtype == float and np.isnan(each).any()) for each in columns):
             return None
-        names = np.array([each.cls.__name__ for each in present], object)
-        names = names.repeat([each.raw.count for each in present])
-        order = np.argsort(self._read(present, [_BUILT_IN["id"]] * len(present)), kind="stable")
-        return [column.tolist() for column in (values[0], names[order], *values[1:])]
+        names = [each.cls.__name__ for each in present]
+        if len(present) == 1:
+            return [columns[0], names[0], *columns[1:]]
+        columns.insert(1, np.repeat(names, [each.raw.count for each in present]))
+        order = _order(columns[0])
+        return [each[order] for each in columns]
 
     def tile(self, family: Family) -> Sequence[Any]:
         runtime, space = self._runtime, self.space
@@ -119,10 +113,28 @@ class CompiledPopulation:
             return runtime.gathered(core.gather_in(family.number, addressof(source), *shape))
         return runtime.gather(family, addressof(source), runtime.regions.code_of(within))
 
-    def _read(self, families: list[Any], columns: list[Column]) -> Any:
-        words = np.empty(sum(each.raw.count for each in families), np.int64)
-        place = words.ctypes.data
-        for each, column in zip(families, columns, strict=True):
-            self._runtime.core.read_field(each.family.number, column.offset, place)
-            place += 8 * each.raw.count
-        return words
+    def _present(self, family: Family) -> list[CompiledFamily]:
+        subfamilies = self._runtime.families[family.number].subfamilies
+        return [each for each in subfamilies if each.raw.count]
+
+    def _read(self, families: list[CompiledFamily], field: str) -> Any:
+        """A family at a time. None unless it is the same kind of plain number in all."""
+        base, size, places = None, 0, []
+        for each in families:
+            column = _BUILT_IN.get(field) or each.columns.get(field)
+            if column is None or column.kind.optional or base not in (None, column.kind.base):
+                return None
+            places.append((each.family.number, column.offset, 8 * size))
+            base, size = column.kind.base, size + each.raw.count
+        if base not in (int, float, bool):
+            return None
+        words = np.empty(size, np.float64 if base is float else np.int64)
+        start = addressof(c_char.from_buffer(words))  # Speed: `words.ctypes` is slow.
+        for number, offset, place in places:
+            self._runtime.core.read_field(number, offset, start + place)
+        return words.astype(bool) if base is bool else words
+
+
+def _order(ids: Any) -> Any:
+    """Speed: each family's are in order already, which a stable sort makes use of."""
+    return np.argsort(ids, kind="stable")

@@ -9,9 +9,8 @@ from evsim.compiled import layout
 from evsim.compiled.host.memory import view
 from evsim.compiled.host.regions import LinksCopy
 from evsim.compiled.host.runtime import Runtime
-from evsim.engine.kernel.rates import RateClock, bound_of
+from evsim.engine.kernel.rates import RateClock, bound_of, new_clock
 from evsim.engine.kernel.state import Rule
-from evsim.engine.randomness.keys import label_of
 from evsim.engine.randomness.streams import Stream, Streams
 from evsim.engine.time.ticks import HORIZON
 from evsim.model.errors import ModelError
@@ -46,9 +45,7 @@ class Rates:
         if row.rate is None:
             return
         if clock is None:
-            name = rule.name, row.source.__name__
-            alike = sum((other.name, other.row.source.__name__) == name for other in self._rated)
-            clock = RateClock(self._streams.of(label_of("rate", *name, alike)))
+            clock = new_clock(rule, [*self._rated], self._streams)
         assert clock.stream is not None
         raw = runtime.memory.new(
             layout.Rate,

@@ -10,11 +10,11 @@ import numpy as np
 
 from evsim.compiled import layout
 from evsim.compiled.core import queue
+from evsim.compiled.host.hidden import placeholder
 from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.kernel import CompiledKernel
 from evsim.compiled.host.limits import one_agent, same_targets
 from evsim.compiled.host.memory import c_struct, view
-from evsim.compiled.host.proxies import placeholder
 from evsim.compiled.layout import OUTCOMES, or_unset
 from evsim.engine.history.records import stored_record
 from evsim.engine.kernel.activation import DECISION, END, OFFER, Event

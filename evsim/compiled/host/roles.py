@@ -11,7 +11,6 @@ from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.limits import unsupported
 from evsim.compiled.host.memory import Memory, view
-from evsim.compiled.host.proxies import add_optional_fields
 
 Former = frozenset[CompiledFamily]
 
@@ -48,9 +47,6 @@ class Roles:
             if names.get(place) not in new.fields.names:
                 words[place] = layout.ABSENT
         view(layout.AgentState, raw.template).role = self._role(new, frozenset())
-        for family in self._families:
-            if "classes" in vars(family):
-                add_optional_fields(family, family.proxy)
 
     def names_of(self, number: int) -> tuple[str, ...]:
         """Of a role: those of all its families, for the statistics."""
@@ -124,5 +120,5 @@ def _check_fields_agree(old: CompiledFamily, new: CompiledFamily) -> None:
                 f"{what}, as {name} is {first} in one and {second} in the other",
                 "Give it one type in both",
             )
-    if any(vars(base).get("__slots__") for each in (old, new) for base in each.cls.__mro__):
+    if old.has_slots or new.has_slots:
         raise unsupported(f"{what}, as one has __slots__", "Leave those out")

@@ -103,7 +103,7 @@ class Runtime:
     def gathered(self, size: int) -> list[Any]:
         """Those that the core has just found."""
         found = words_at(self._found.data + 8 * self._found.size, size)
-        return [*map(self.proxies.at, found.tolist())]
+        return self.proxies.all_at(found.tolist())
 
     def follow(self) -> None:
         """Bring Python's clock, and the classes of its agents, up to the core's."""

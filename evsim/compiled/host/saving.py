@@ -29,7 +29,7 @@ class CompiledSnapshot:
         self._runtime = runtime = kernel.runtime
         self._rules = dict(zip(map(addressof, runtime.rules), kernel.matrix.rules, strict=True))
         # The class that each hidden one stands for, by id.
-        self.classes = {id(family.proxy): family.cls for family in runtime.families}
+        self.classes = {id(each): f.cls for f in runtime.families for each in f.hidden}
         self._states: dict[int, AgentState] = {}
         self._records: dict[int, OpenRecord] = {}
 

@@ -88,13 +88,14 @@ def links_at(k: Any, place: int) -> Any:
 
 
 class AgentView(ctypes.Structure):
-    """An agent's row, as an `AgentState`. Each family has a subclass."""
+    """An agent's row, as an `AgentState`. Each layout of a row has a subclass."""
 
     _fields_ = [
         (_RENAMED.get(name, name), kind)
         for name, kind in c_struct(layout.AgentState)._fields_
         if layout.fields(layout.AgentState)[name].offset < HEADER_BYTES
     ]
+    __slots__ = ("compiled", "family")
     family: Family
     compiled: CompiledFamily
     own_rules = None

@@ -3,8 +3,12 @@
 import marshal
 import sqlite3
 import weakref
-from collections.abc import Callable, Sequence
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
+
+import numpy as np
 
 from evsim.model.errors import EvsimError
 
@@ -13,6 +17,7 @@ T = TypeVar("T")
 IN_MEMORY = 20_000
 _READ_AHEAD = 512
 _BLOCK = 256
+_COLUMNS_LONGER = 8  # A row takes about that many times less room in a block of columns.
 
 
 class Spool(Sequence[T]):
@@ -77,37 +82,77 @@ class Spool(Sequence[T]):
         self._recent, self._page = {}, {}
 
 
+class Columns:
+    """Rows, held as columns. Each is an array, or a number or a text that all the rows have."""
+
+    def __init__(self, length: int, columns: Sequence[Any]) -> None:
+        self._length, self._columns = length, columns
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return iter(_rows_of(self.block(0, self._length)))
+
+    def block(self, start: int, stop: int) -> tuple[Any, ...]:
+        """Some of the rows, as a spool can hold them: their number, and then the columns."""
+        parts = [
+            (each.dtype.str, each[start:stop].tobytes()) if isinstance(each, np.ndarray) else each
+            for each in self._columns
+        ]
+        return min(stop, self._length) - start, *parts
+
+
+def _rows_of(block: tuple[Any, ...]) -> Sequence[Any]:
+    if type(length := block[0]) is not int:
+        return block
+    columns = [
+        np.frombuffer(each[1], each[0]).tolist() if type(each) is tuple else [each] * length
+        for each in block[1:]
+    ]
+    return [*zip(*columns, strict=True)]
+
+
 class BlockSpool(Sequence[T]):
     """The same for items that come many at a time and never change. Speed: it spools blocks."""
 
     def __init__(self, make: Callable[[Any], T]) -> None:
         self._make = make
         self._blocks: Spool[Any] = Spool(tuple, _BLOCK)
+        self._starts = array("q", [0])  # Of each block, and then of the rest.
         self._rest: list[Any] = []
         self._last_read: tuple[int, Any] = -1, ()
 
     def __len__(self) -> int:
-        return len(self._blocks) * _BLOCK + len(self._rest)
+        return self._starts[-1] + len(self._rest)
 
     def __getitem__(self, index: Any) -> Any:
         return self._make(self.raw(range(len(self))[index]))
 
     def raw(self, index: int) -> Any:
-        number, place = divmod(index, _BLOCK)
+        number = bisect_right(self._starts, index) - 1
+        place = index - self._starts[number]
         if number == len(self._blocks):
             return self._rest[place]
         if number != self._last_read[0]:
-            self._last_read = number, self._blocks.raw(number)
+            self._last_read = number, _rows_of(self._blocks.raw(number))
         return self._last_read[1][place]
 
     def append(self, item: tuple[Any, ...]) -> None:
         self.extend([item])
 
-    def extend(self, items: Sequence[tuple[Any, ...]]) -> None:
-        self._rest += items
-        if len(self._rest) >= _BLOCK:
-            whole = len(self._rest) - len(self._rest) % _BLOCK
-            blocks = [tuple(self._rest[i : i + _BLOCK]) for i in range(0, whole, _BLOCK)]
-            del self._rest[:whole]
-            for block in blocks:
-                self._blocks.append(block)
+    def extend(self, items: Sequence[tuple[Any, ...]] | Columns) -> None:
+        blocks: list[tuple[Any, ...]] = []
+        if isinstance(items, Columns) and len(items) >= _BLOCK:
+            blocks, self._rest = [tuple(self._rest)] if self._rest else [], []
+            size = _BLOCK * _COLUMNS_LONGER
+            blocks += [items.block(i, i + size) for i in range(0, len(items), size)]
+        else:
+            self._rest += items
+            if whole := len(self._rest) - len(self._rest) % _BLOCK:
+                blocks = [tuple(self._rest[i : i + _BLOCK]) for i in range(0, whole, _BLOCK)]
+                del self._rest[:whole]
+        for block in blocks:
+            length = block[0] if type(block[0]) is int else len(block)
+            self._starts.append(self._starts[-1] + length)
+            self._blocks.append(block)

@@ -72,9 +72,7 @@ class Rates:
         if rule.row.rate is None:
             return
         if rule not in self.clocks:  # A checkpoint brings its own.
-            name = rule.name, rule.row.source.__name__
-            alike = sum([(r.rule.name, r.rule.row.source.__name__) == name for r in self._rated])
-            self.clocks[rule] = RateClock(self._streams.of(label_of("rate", *name, alike)))
+            self.clocks[rule] = new_clock(rule, [each.rule for each in self._rated], self._streams)
         slots = slots_of(rule, self._kernel, self.changed)
         self._rated.append(Rated(rule, self.clocks[rule], slots))
         if self._step is not None and self.next is None:
@@ -209,6 +207,13 @@ class Rates:
         if source is None:
             return f"in the reach of {rule.name} at time {show(self._clock.tick)}"
         return context(rule, source, target, self._clock.tick)
+
+
+def new_clock(rule: Rule, earlier: list[Rule], streams: Streams) -> RateClock:
+    """With the row's own stream. `earlier` has the rules with a rate that came before it."""
+    name = rule.name, rule.row.source.__name__
+    alike = sum([(other.name, other.row.source.__name__) == name for other in earlier])
+    return RateClock(streams.of(label_of("rate", *name, alike)))
 
 
 def bound_of(rule: Rule) -> float:

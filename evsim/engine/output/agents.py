@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.engine.history.spool import BlockSpool
+from evsim.engine.history.spool import BlockSpool, Columns
 from evsim.engine.history.table import Table
 from evsim.engine.read_only import read_only
 from evsim.engine.time.ticks import show
@@ -23,6 +23,7 @@ from evsim.model.record import AGENT_COLUMNS
 
 _AS_THEY_ARE = {int, str, bool, type(None)}
 _ID, _FAMILY = attrgetter("id"), attrgetter("__class__.__name__")
+Rows = Sequence[tuple[Any, ...]] | Columns
 
 
 class AgentSamples:
@@ -36,22 +37,21 @@ class AgentSamples:
         self.rows: BlockSpool[Any] = BlockSpool(partial(_restored, self.members))
         self.last: list[Any] = []  # Of a sample off the grid, dropped if the run goes on.
 
-    def read(self, world: World) -> list[tuple[Any, ...]]:
+    def read(self, world: World) -> Rows:
         """A row for each agent now, in id order."""
         now = world.now
         found: dict[int, tuple[str, dict[str, Any]]] = {}
         for family, names in self._record.items():
             if len(self._record) == 1:  # Speed: there is nothing to merge.
-                columns = self._columns(world, family, self._fields)
-                return [*zip(repeat(now), *columns, strict=False)]
-            for id, kind, *values in zip(*self._columns(world, family, names), strict=True):
+                return self._rows(world, family, self._fields)
+            for _, id, kind, *values in self._rows(world, family, names):
                 found.setdefault(id, (kind, {}))[1].update(zip(names, values, strict=True))
         return [
             (now, id, kind, *map(values.get, self._fields))
             for id, (kind, values) in sorted(found.items())
         ]
 
-    def keep(self, rows: Sequence[tuple[Any, ...]]) -> None:
+    def keep(self, rows: Rows) -> None:
         self.rows.extend(rows)
 
     def table(self) -> Table:
@@ -64,17 +64,18 @@ class AgentSamples:
             self.members.append(member)
         return self._codes[id(member)]
 
-    def _columns(self, world: World, family: type[Agent], names: Sequence[str]) -> list[list[Any]]:
-        """The members' ids, the names of their families, and those fields."""
+    def _rows(self, world: World, family: type[Agent], names: Sequence[str]) -> Rows:
+        """For each member: the time, its id, the name of its family, and those fields."""
         population: Any = world._evsim.population
         if hasattr(population, "plain_columns") and (
             columns := population.plain_columns(world._evsim.matrix.family(family), names)
         ):
-            return [*columns]
+            return Columns(len(columns[0]), [float(world.now), *columns])
         with read_only(world, "A recorded field"):
             agents = world.agents(family)
             fields = [self._column(world, agents, name) for name in names]
-        return [[*map(_ID, agents)], [*map(_FAMILY, agents)], *fields]
+        columns = map(_ID, agents), map(_FAMILY, agents), *fields
+        return [*zip(repeat(world.now), *columns, strict=False)]
 
     def _column(self, world: World, agents: list[Agent], name: str) -> list[Any]:
         values: list[Any] = []

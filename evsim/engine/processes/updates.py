@@ -100,7 +100,7 @@ class Updates:
 
     def run(self, period: int) -> None:
         """This and `run_own` leave the last update's stream running, for their timer to undo."""
-        due = [each for each in self._due(period) if not self._has_own_timers(each.update)]
+        due = [each for each in self.due(period) if not self._has_own_timers(each.update)]
         finished: set[int] = set()  # Those that have had their last update.
         everything = self._kernel.settings.schedule == "synchronous"
         for synchronous, group in groupby(due, lambda each: everything or each.update.synchronous):
@@ -118,7 +118,7 @@ class Updates:
         period = self._start_own_timer(update, agent)
         world, streams = self._kernel.world, self._kernel.streams
         try:
-            for each in self._due(period):
+            for each in self.due(period):
                 streams.running = agent._evsim, each.label, 0
                 if each.update is update:
                     self._kernel.calls.caller = each.action, agent
@@ -129,9 +129,10 @@ class Updates:
                 if excludes and each.is_possible(agent, world):
                     return
         except Exception as error:
-            self._fail(error, update, agent)
+            self.fail(error, update, agent)
 
-    def _due(self, period: int) -> list[Due]:
+    def due(self, period: int) -> list[Due]:
+        """By falling priority. It is the same list until an update is added or removed."""
         due = self._by_period.get(period)
         if due is None:
             resolve = self._kernel.matrix.resolve
@@ -143,15 +144,21 @@ class Updates:
         return due
 
     def _visit(self, due: list[Due], finished: set[int], rounds: Rounds | None) -> None:
-        kernel, actions = self._kernel, self.actions
-        world, streams, calls = kernel.world, kernel.streams, kernel.calls
-        families = {each.family for each in due}
+        world, families = self._kernel.world, {each.family for each in due}
         if len(families) == 1 and not finished:
             agents: list[Any] = world.agents(due[0].family)
         else:
             by_id = {a.id: a for family in families for a in world.agents(family)}
             agents = [agent for id, agent in by_id.items() if id not in finished]
-        for agent in self._in_order(agents):
+        self.perform(self._in_order(agents), due, finished, rounds)
+
+    def perform(
+        self, agents: list[Any], due: list[Due], finished: set[int], rounds: Rounds | None
+    ) -> None:
+        """Give each agent its updates, in that order."""
+        kernel, actions = self._kernel, self.actions
+        world, streams, calls = kernel.world, kernel.streams, kernel.calls
+        for agent in agents:
             for each in due:
                 state: Any = agent._evsim
                 if state.alive and isinstance(agent, each.family) and each.update in actions:
@@ -167,7 +174,7 @@ class Updates:
                         else:
                             last = each.perform(action, agent, world)
                     except Exception as error:  # The others still get their updates.
-                        self._fail(error, each.update, agent)
+                        self.fail(error, each.update, agent)
                         continue
                     if last:
                         finished.add(state.id)
@@ -201,7 +208,7 @@ class Updates:
             timers[agent.id] = start_timer(kernel, tick, None, own_update, update, agent)
         return mean
 
-    def _fail(self, error: Exception, update: Update, agent: Any) -> None:
+    def fail(self, error: BaseException, update: Update, agent: Any) -> None:
         where = f"in the update {update.name} of {agent!r} at time {self._kernel.world.now:.12g}"
         self._kernel.errors.fail(add_context(error, where))
 
