@@ -14,14 +14,20 @@ NEIGHBOURS = Moore(1)
 
 
 class Resident(Agent):
+    idle = None
     type: int = 0
     happy: bool = False
 
 
 def look_round(resident: Resident, world: World) -> None:
     neighbours = world.near(resident, Resident, NEIGHBOURS)
-    alike = sum(other.type == resident.type for other in neighbours)
+    alike = 0
+    for other in neighbours:
+        if other.type == resident.type:
+            alike += 1
     resident.happy = len(neighbours) > 0 and alike / len(neighbours) >= HOMOPHILY
+    if not resident.happy:
+        world.wake(resident)
 
 
 class Move(Interaction):

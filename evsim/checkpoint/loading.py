@@ -22,6 +22,7 @@ from evsim.engine.processes.timers import Timer
 from evsim.engine.randomness.keys import bits, label_of, word
 from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.randomness.streams import Stream
+from evsim.engine.time.ticks import to_time
 from evsim.model.agent import Agent
 from evsim.model.interaction import Interaction
 from evsim.model.model import Model
@@ -195,6 +196,7 @@ class Reader:
         if state["generators"] is not None:
             run.generators = SharedGenerators(state["generators"])
         clock.tick, clock.process_tick = state["tick"], state["process_tick"]
+        clock.now = to_time(clock.tick)
         clock.soonest, clock.depth = state["soonest"], state["depth"]
         clock.posted = state["next_event"]
         self._take_streams(state)

@@ -10,7 +10,7 @@ from math import cos, inf, sin
 from typing import Any, Final, TypeVar
 
 from evsim.engine.interface import AnyKernel
-from evsim.engine.kernel.state import AgentState, Family
+from evsim.engine.kernel.state import AgentState
 from evsim.engine.population import Population, place_in
 from evsim.engine.time.step_time import plain
 from evsim.model import checks
@@ -65,57 +65,66 @@ def become(kernel: AnyKernel, a: Any, family: Any, fields: dict[str, Any]) -> No
             kernel.population.tracker.changed(a)
 
 
-def near(kernel: AnyKernel, a: Any, family: Family, within: Any) -> list[Any]:
-    if type(within) not in _ALWAYS_VALID and not (type(within) is float and 0 <= within < inf):
-        within = check_reach(within, "within")
-    search = kernel.population.search(family, within, varying=True)
-    return [other.agent for other in search(kernel.matrix.state_of(a))]
+class Places:
+    """The actions in space. Speed: they are the commonest, so it has their parts at hand, typed."""
 
+    def __init__(self, kernel: AnyKernel) -> None:
+        self._clock = kernel.clock
+        self._matrix = kernel.matrix
+        self._population = population = kernel.population
+        self._own = population if isinstance(population, Population) else None
 
-def distance(kernel: AnyKernel, a: Any, b: Any) -> Any:
-    matrix, population = kernel.matrix, kernel.population
-    if isinstance(population, Population):
-        return population.distance(matrix.state_of(a), matrix.state_of(b))
-    return population.space.distance(matrix.state_of(a).point(), matrix.state_of(b).point())
+    def near(self, a: Any, cls: Any, within: Any) -> list[Any]:
+        family = self._matrix.family(cls)
+        if type(within) not in _ALWAYS_VALID and not (type(within) is float and 0 <= within < inf):
+            within = check_reach(within, "within")
+        if self._own is None:
+            search = self._population.search(family, within, True)
+            return [other.agent for other in search(self._matrix.state_of(a))]
+        found = self._own.search(family, within, True)(self._matrix.state_of(a))
+        return [state.agent for state in found]
 
+    def distance(self, a: Any, b: Any) -> Any:
+        first, second = self._matrix.state_of(a), self._matrix.state_of(b)
+        if self._own is not None:
+            return self._own.distance(first, second)
+        return self._population.space.distance(first.point(), second.point())
 
-def move(kernel: AnyKernel, a: Any, x: Any, y: Any) -> None:
-    kernel.clock.check_writable("move an agent")
-    state = kernel.matrix.state_of(a)
-    if kernel.clock.open_round is None:
-        kernel.population.move(state, x, y)
-    else:
-        kernel.clock.open_round.draft.move(a, x, y)
+    def move(self, a: Any, x: Any, y: Any) -> None:
+        self._clock.check_writable("move an agent")
+        state = self._matrix.state_of(a)
+        if self._clock.open_round is not None:
+            self._clock.open_round.draft.move(a, x, y)
+        elif self._own is not None:
+            self._own.move(state, x, y)
+        else:
+            self._population.move(state, x, y)
 
-
-def forward(kernel: AnyKernel, a: Any, d: Any) -> None:
-    clock = kernel.clock
-    if clock.reading is not None:  # Speed: the commonest action spares itself a call.
-        clock.check_writable("move an agent")
-    state, heading = kernel.matrix.state_of(a), a.heading
-    population, are_plain = kernel.population, type(d) is float and type(heading) is float
-    if are_plain and isinstance(population, Population) and clock.open_round is None:
-        own: AgentState = state  # Speed: the same as below, with types.
-        length: float = d
-        angle: float = heading
-        if not own.moving:
-            population.move_to(own, own.x + length * cos(angle), own.y + length * sin(angle))
-            return
-    here = a if state.moving else state
-    x, y = here.x + d * cos(heading), here.y + d * sin(heading)
-    if kernel.clock.open_round is None:
-        kernel.population.move(state, x, y)
-    else:
-        kernel.clock.open_round.draft.move(a, x, y)
+    def forward(self, a: Any, d: Any) -> None:
+        state, heading, clock = self._matrix.state_of(a), a.heading, self._clock
+        at_once = self._own if clock.reading is None and clock.open_round is None else None
+        if at_once is not None and type(d) is float and type(heading) is float:
+            own: AgentState = state  # Speed: the same as below, with types.
+            length: float = d
+            angle: float = heading
+            if not own.moving:
+                at_once.move_to(own, own.x + length * cos(angle), own.y + length * sin(angle))
+                return
+        here = a if state.moving else state
+        self.move(a, here.x + d * cos(heading), here.y + d * sin(heading))
 
 
 def act(kernel: AnyKernel, action: Callable[[Any], None], a: Any, what: str) -> None:
-    kernel.clock.check_writable(what)
+    clock, errors = kernel.clock, kernel.errors
+    clock.check_writable(what)
     state = kernel.matrix.state_of(a)
-    if state.alive and kernel.clock.open_round is not None:
-        change(kernel, kernel.clock.open_round.claim, action, state)
-    elif state.alive:
-        change(kernel, action, state)
+    if state.alive and clock.open_round is not None:
+        change(kernel, clock.open_round.claim, action, state)
+    elif state.alive:  # Speed: `change`, written out.
+        earlier = errors.first
+        action(state)
+        if earlier is None:
+            errors.raise_first()
 
 
 def change_duty(

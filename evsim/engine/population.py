@@ -5,7 +5,7 @@ from functools import partial
 from math import ceil, inf, sqrt
 from numbers import Real
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import numpy as np
 
@@ -19,11 +19,12 @@ from evsim.model.errors import ModelError
 from evsim.model.reach import Links, Moore, Reach, Shape, VonNeumann
 from evsim.model.space import Space, has_own_geometry, no_space
 from evsim.space.geometry import centre
-from evsim.space.grid import BY_ID, Grid, SpatialIndex, along
+from evsim.space.grid import BY_ID, DIAMOND, SQUARE, Grid, SpatialIndex, along
 from evsim.space.indexes import IdIndex, reach_of_grid
 
 Search = Callable[[AgentState], list[AgentState]]
 AnIndex = TypeVar("AnIndex", bound=Index)
+_ON_A_GRID: Final[dict[type, int]] = {Moore: SQUARE, VonNeumann: DIAMOND}
 
 
 class Population:
@@ -106,8 +107,9 @@ class Population:
             del family.members[agent]
         for index in agent.family.indexes:
             index.discard(agent)
-        for linear in agent.family.fields.linear.values():
-            linear.cancel(agent.agent)
+        if agent.family.fields.linear:
+            for linear in agent.family.fields.linear.values():
+                linear.cancel(agent.agent)
 
     def change_family(self, agent: AgentState, family: Family, values: dict[str, Any]) -> None:
         """Move an agent, whose class has changed, to that family."""
@@ -246,8 +248,9 @@ class Population:
         """A function from an agent to the other members of `family` in reach of it, in id order."""
         if within is None:
             return partial(_others, family)
-        if family in self._latest and self._latest[family][0] is within:  # Speed, for `near`.
-            return self._latest[family][1]
+        latest = self._latest.get(family)
+        if latest is not None and latest[0] is within:  # Speed, for `near`.
+            return latest[1]
         if isinstance(within, Reach):
             self._latest[family] = within, self._from_point(self._grid(family, None).here)
             return self._latest[family][1]
@@ -268,6 +271,11 @@ class Population:
 
     def _in_shape(self, family: Family, shape: Any) -> Search:
         """What a modeller's shape or space gives is typed Any, as mypyc would refuse numpy's."""
+        if type(shape) in _ON_A_GRID and self._width and self.motion is None:
+            distance = float(shape.distance)
+            grid = self._grid(family, reach_of_grid(family.grids, distance, False))
+            assert isinstance(grid, Grid)
+            return grid.within(distance, _ON_A_GRID[type(shape)])
         # By a space's own distance, the enclosing circle might cut the shape's corners.
         circle = self.search(family, shape.radius if self._usual_space else None)
         offset: Any = self.space.offset
@@ -283,37 +291,48 @@ class Population:
     def _covered(
         self, shape: Any, source: AgentState, heading: Any, near: list[AgentState]
     ) -> list[AgentState]:
-        """Speed: in a Box or a Torus, with `covers` written out for the shapes of a lattice."""
-        is_square, is_diamond = type(shape) is Moore, type(shape) is VonNeumann
-        distance, found = float(shape.distance), []
-        for other in near:
-            dx = along(other.x - source.x, self._half_x)
-            dy = along(other.y - source.y, self._half_y)
-            if is_square:
-                covered = abs(dx) <= distance and abs(dy) <= distance
-            elif is_diamond:
-                covered = abs(dx) + abs(dy) <= distance
-            else:
-                covered = bool(shape.covers(dx, dy, heading))
-            if covered:
-                found.append(other)
-        return found
+        """Speed: in a Box or a Torus, with `offset` written out."""
+        half_x, half_y = self._half_x, self._half_y
+        return [
+            b
+            for b in near
+            if shape.covers(along(b.x - source.x, half_x), along(b.y - source.y, half_y), heading)
+        ]
 
     def _linked(self, family: Family, links: Links) -> Search:
-        members = self.by_id(family) if links.node == "id" else None
+        if links.node == "id":
+            return partial(self._linked_by_id, self.by_id(family), links)
 
         def search(source: AgentState) -> list[AgentState]:
             reached = self._nodes_in_reach(source, links)
-            if members is None:  # Nothing tells of a change to a field, so there is no index.
-                return [b for b in _others(family, source) if _node_of(b, links) in reached]
-            found = [members[id] for id in reached if id in members and id != source.id]
-            return sorted(found, key=BY_ID)
+            # Nothing tells of a change to a field, so there is no index.
+            return [b for b in _others(family, source) if _node_of(b, links) in reached]
 
         return search
 
+    def _linked_by_id(
+        self, members: dict[Any, AgentState], links: Links, source: AgentState
+    ) -> list[AgentState]:
+        graph, id = self._graph_of(links), source.agent.id
+        nodes: Any
+        if links.hops == 1 and id in graph:  # Speed: `linked_nodes` would make a copy of them.
+            nodes = graph.neighbors(id)
+        else:
+            nodes = linked_nodes(graph, id, links.hops)
+        found: list[AgentState] = []
+        for node in nodes:
+            if (member := members.get(node)) is not None and member.id != source.id:
+                found.append(member)
+        if len(found) > 1:
+            found.sort(key=BY_ID)
+        return found
+
+    def _graph_of(self, links: Links) -> Any:
+        graph = links.graph
+        return graph if hasattr(graph, "adj") else graph(self._world)
+
     def _nodes_in_reach(self, source: AgentState, links: Links) -> Collection[Any]:
-        graph = links.graph if hasattr(links.graph, "adj") else links.graph(self._world)
-        return linked_nodes(graph, _node_of(source, links), links.hops)
+        return linked_nodes(self._graph_of(links), _node_of(source, links), links.hops)
 
     def _perceived(self, family: Family, perceive: Callable[..., Any]) -> Search:
         def search(source: AgentState) -> list[AgentState]:

@@ -32,6 +32,7 @@ class World:
 
     def __init__(self, new_kernel: Callable[["World"], AnyKernel]) -> None:
         self._evsim = kernel = new_kernel(self)
+        self._evsim_places = actions.Places(kernel)
         self._evsim_empty_looks: Looks | None = None  # While a measure is being read.
         self.random: Random = kernel.random
         self.env: simpy.Environment = kernel.env
@@ -176,11 +177,13 @@ class World:
 
     def near(self, a: Agent, family: type[A], within: Within) -> list[A]:
         """The other members of a family in reach of `a`, in id order. `within` is as in a row."""
-        return actions.near(self._evsim, a, _looked_at(self, family), within)
+        if self._evsim_empty_looks is not None:
+            _looked_at(self, family)
+        return self._evsim_places.near(a, family, within)
 
     def distance(self, a: Agent, b: Agent) -> float:
         """The length of the shortest way from `a` to `b`."""
-        length: float = actions.distance(self._evsim, a, b)
+        length: float = self._evsim_places.distance(a, b)
         return length
 
     def bearing(self, a: Agent, b: Agent) -> float:
@@ -190,11 +193,11 @@ class World:
 
     def move(self, a: Agent, x: float, y: float) -> None:
         """Put an agent at (x, y), wrapped on a torus and clamped in a box."""
-        actions.move(self._evsim, a, x, y)
+        self._evsim_places.move(a, x, y)
 
     def forward(self, a: Agent, d: float) -> None:
         """Move an agent a distance `d` along its heading."""
-        actions.forward(self._evsim, a, d)
+        self._evsim_places.forward(a, d)
 
     # Time.
 

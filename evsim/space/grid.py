@@ -1,7 +1,7 @@
 """Neighbour search: a sparse grid over one family."""
 
+from bisect import bisect_left, insort
 from collections.abc import Callable, Collection
-from functools import partial
 from math import ceil, floor, inf, sqrt
 from operator import attrgetter
 from typing import Any, Final, Generic, Protocol, TypeVar
@@ -24,6 +24,10 @@ T = TypeVar("T", bound=Located)
 
 BY_ID: Final = attrgetter("id")
 _MOST_KEPT: Final = 2**15
+# The shapes that a grid can search by itself.
+CIRCLE: Final = 0
+SQUARE: Final = 1
+DIAMOND: Final = 2
 
 
 def layout(size: float, reach: float | None) -> tuple[int, float]:
@@ -61,19 +65,21 @@ def along(delta: float, half: float) -> float:
 
 
 class Cell(Generic[T]):
-    __slots__ = ("around", "key", "members")
+    __slots__ = ("around", "at_seam", "key", "members")
 
     def __init__(self, key: int) -> None:
         self.key = key
-        self.members: dict[T, None] = {}
-        self.around: list[Cell[T]] | None = None  # Itself and its neighbours.
+        self.members: list[T] = []  # In id order.
+        # These two are filled in by the first search from it.
+        self.around: list[list[T]] = []  # Its members and its neighbours'.
+        self.at_seam = False  # Whether the shortest way to some of them may wrap.
 
 
 class Grid(Generic[T]):
     """Cells at least `reach` wide, or the space's unit cells if `reach` is None.
 
     A large grid stores only the occupied cells, so empty space costs nothing. A small one keeps
-    each cell that it has met. A search starts from a member, or from any point.
+    each cell that it has met. A search starts from a member, or from anything else that is located.
     """
 
     def __init__(self, space: Space, reach: float | None, members: Collection[T]) -> None:
@@ -81,10 +87,11 @@ class Grid(Generic[T]):
         self._column_count, self._scale_x = layout(space.width, reach)
         self._row_count, self._scale_y = layout(space.height, reach)
         self._keeps_cells = self._column_count * self._row_count <= _MOST_KEPT
-        self._half_x: float = space.width / 2 if space.wraps else inf
-        self._half_y: float = space.height / 2 if space.wraps else inf
+        self._wraps = bool(space.wraps)
+        self.half_x: float = space.width / 2 if space.wraps else inf
+        self.half_y: float = space.height / 2 if space.wraps else inf
         self._cells: dict[int, Cell[T]] = {}
-        self._cell_of: dict[T, Cell[T]] = {}
+        self.cell_of: dict[Located, Cell[T]] = {}
         self._occupied = 0
         for member in members:
             self.place(member)
@@ -92,7 +99,7 @@ class Grid(Generic[T]):
     @property
     def sparse(self) -> bool:
         """Whether most members are alone in their cells."""
-        return len(self._cell_of) <= 1.5 * self._occupied
+        return len(self.cell_of) <= 1.5 * self._occupied
 
     def key(self, point: Point) -> int:
         """The cell of a point. The far walls of a box belong to its last cells."""
@@ -104,55 +111,48 @@ class Grid(Generic[T]):
         # Speed: away from the far walls, this is the key.
         inside = column < self._column_count and row < self._row_count
         key = column * self._row_count + row if inside else self._key(member.x, member.y)
-        old = self._cell_of.get(member)
+        old = self.cell_of.get(member)
         if old is not None:
             if key == old.key:
                 return
             self._leave(member, old)
-        cell = self._cell_of[member] = self._cells.get(key) or self._new_cell(key)
-        if not cell.members:
+        cell = self.cell_of[member] = self._cells.get(key) or self._new_cell(key)
+        members = cell.members
+        if not members:
             self._occupied += 1
-        cell.members[member] = None
+            members.append(member)
+        elif members[-1].id < member.id:
+            members.append(member)
+        else:
+            insort(members, member, key=BY_ID)
 
     def discard(self, member: T) -> None:
-        self._leave(member, self._cell_of.pop(member))
+        self._leave(member, self.cell_of.pop(member))
 
-    def here(self, centre: Any) -> list[T]:
+    def here(self, centre: Located) -> list[T]:
         """The members in the same cell as `centre`."""
-        found = []
+        found: list[T] = []
         if (cell := self._cells.get(self._key(centre.x, centre.y))) is not None:
             for other in cell.members:
                 if other is not centre:
                     found.append(other)
-        if len(found) > 1:
-            found.sort(key=BY_ID)
         return found
 
-    def within(self, radius: float) -> Callable[[Any], list[T]]:
+    def within(self, radius: float, shape: int = CIRCLE) -> Callable[[Any], list[T]]:
         """A search for the members at most `radius`, no more than the reach, from a centre."""
-        return partial(self._within, radius)
+        return Area(self, radius, shape).around
 
-    def _within(self, radius: float, centre: Any) -> list[T]:
-        x: float = centre.x
-        y: float = centre.y
-        half_x, half_y, own = self._half_x, self._half_y, self._cell_of.get(centre)
-        cells = None if own is None else own.around
-        found = []
-        for cell in cells or self._around(self._key(x, y)):
-            if cell.members:
-                for other in cell.members:
-                    if other is centre:
-                        continue
-                    dx, dy = other.x - x, other.y - y
-                    if dx > half_x or -dx > half_x:
-                        dx = along(dx, half_x)
-                    if dy > half_y or -dy > half_y:
-                        dy = along(dy, half_y)
-                    if sqrt(dx * dx + dy * dy) <= radius:
-                        found.append(other)
-        if len(found) > 1:
-            found.sort(key=BY_ID)
-        return found
+    def cell_at(self, point: Located) -> Cell[T]:
+        """With its neighbours. A large grid leaves out the empty ones, and keeps nothing."""
+        key, cells = self._key(point.x, point.y), self._cells
+        cell = (cells.get(key) or self._new_cell(key)) if self._keeps_cells else Cell(key)
+        if not cell.around:
+            for near in self._keys_around(cell):
+                if (other := cells.get(near)) is not None:
+                    cell.around.append(other.members)
+                elif self._keeps_cells:
+                    cell.around.append(self._new_cell(near).members)
+        return cell
 
     def _key(self, x: float, y: float) -> int:
         column, row, rows = floor(x * self._scale_x), floor(y * self._scale_y), self._row_count
@@ -165,31 +165,59 @@ class Grid(Generic[T]):
         return cell
 
     def _leave(self, member: T, cell: Cell[T]) -> None:
-        del cell.members[member]
-        if not cell.members:
+        members = cell.members
+        if members[-1] is member:
+            members.pop()
+        else:
+            del members[bisect_left(members, member.id, key=BY_ID)]
+        if not members:
             self._occupied -= 1
             if not self._keeps_cells:
                 del self._cells[cell.key]
 
-    def _around(self, key: int) -> list[Cell[T]]:
-        """A cell and its neighbours. Those that are empty may be left out."""
-        cells = self._cells
-        if not self._keeps_cells:
-            return [cells[near] for near in self._keys_around(key) if near in cells]
-        cell = cells.get(key) or self._new_cell(key)
-        if cell.around is None:
-            cell.around = [
-                cells.get(near) or self._new_cell(near) for near in self._keys_around(key)
-            ]
-        return cell.around
-
-    def _keys_around(self, key: int) -> list[int]:
+    def _keys_around(self, cell: Cell[T]) -> list[int]:
+        key = cell.key
         rows, columns = self._row_count, self._column_count
         column, row = key // rows, key % rows
         if 0 < column < columns - 1 and 0 < row < rows - 1:
             left, right = key - rows, key + rows
             return [left - 1, left, left + 1, key - 1, key, key + 1, right - 1, right, right + 1]
+        cell.at_seam = self._wraps
         # In a box the cells across the seam hold nobody in reach, so looking is harmless.
         across = {(column + i) % columns for i in (-1, 0, 1)}
         down = {(row + j) % rows for j in (-1, 0, 1)}
         return [i * rows + j for i in across for j in down]
+
+
+class Area(Generic[T]):
+    """A search of a grid. Speed: it has `covers` written out for Moore and VonNeumann."""
+
+    def __init__(self, grid: Grid[T], radius: float, shape: int) -> None:
+        self._grid = grid
+        self._radius = radius
+        self._shape = shape
+
+    def around(self, centre: Located) -> list[T]:
+        grid, shape = self._grid, self._shape
+        cell = grid.cell_of.get(centre)
+        if cell is None or not cell.around:
+            cell = grid.cell_at(centre)
+        found: list[T] = []
+        for members in cell.around:
+            if members:
+                for other in members:
+                    if other is centre:
+                        continue
+                    dx = other.x - centre.x
+                    dy = other.y - centre.y
+                    if cell.at_seam:
+                        dx, dy = along(dx, grid.half_x), along(dy, grid.half_y)
+                    if not shape:
+                        length = sqrt(dx * dx + dy * dy)
+                    else:
+                        length = max(abs(dx), abs(dy)) if shape == SQUARE else abs(dx) + abs(dy)
+                    if length <= self._radius:
+                        found.append(other)
+        if len(found) > 1:
+            found.sort(key=BY_ID)
+        return found

@@ -1,19 +1,14 @@
 """Reaches that are distances or cells, among agents of which some are bodies."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from evsim.bodies.body import Body
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.engine.kernel.state import AgentState, Family
-from evsim.space.grid import BY_ID, Grid
-
-
-class _Point(NamedTuple):
-    x: float
-    y: float
+from evsim.space.grid import BY_ID, Grid, Located
 
 
 class MixedGrid:
@@ -58,17 +53,17 @@ class MixedGrid:
 
         def search(centre: Any) -> list[AgentState]:
             others = in_cells(inside := self._inside(centre))
-            if inside is not centre:
+            if inside.x != centre.x or inside.y != centre.y:
                 others = [other for other in others if distance(centre, other) <= radius]
             return sorted(others + self._bodies_within(centre, radius), key=BY_ID)
 
         return search
 
-    def _inside(self, point: Any) -> Any:
+    def _inside(self, point: Any) -> Located:
         """A vehicle on a map's edge may be outside the space. This is the nearest point in it."""
         given = point.x, point.y
-        nearest = self._physics.space.place(*given)
-        return point if nearest == given else _Point(*nearest)
+        x, y = self._physics.space.place(*given)
+        return point if (x, y) == given and isinstance(point, Located) else Located(-1, x, y)
 
     def _bodies_within(self, centre: Any, radius: float) -> list[AgentState]:
         if not self._bodies:

@@ -1,9 +1,13 @@
-"""The Activation Unit: when each agent is asked. This is what all engines share."""
+"""The Activation Unit: when each agent is asked.
 
-from collections.abc import Callable, Iterable
+All engines share its loop. With steps, the clock rounds the time of each event up to one.
+"""
+
 from heapq import heapify, heappop
-from typing import Any, Final, Protocol
+from typing import Final
 
+from evsim.engine.kernel.agenda import Agenda
+from evsim.engine.kernel.agenda import Event as Event
 from evsim.engine.kernel.calls import Errors
 from evsim.engine.kernel.schedule import Order
 from evsim.engine.kernel.state import AgentState, OpenRecord
@@ -13,6 +17,7 @@ from evsim.engine.randomness.keys import tie_order
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.ticks import HORIZON
 from evsim.native import interpret
+from evsim.space.grid import BY_ID
 
 # The order within one instant. After the ends come the sample, and then world processes with
 # SimPy's own priorities of -1, 0 and 1.
@@ -21,10 +26,6 @@ RATE: Final = 2
 OFFER: Final = 3
 PATIENCE: Final = 4
 DECISION: Final = 5
-
-# (tick, phase, order within the phase, subject), as in SimPy's queue. Of no fixed length, or a
-# compiled build would copy it, and a decision's event is known by its identity.
-Event = tuple[Any, ...]
 
 
 class Try:
@@ -38,8 +39,8 @@ class Try:
         return False  # Of those that tie in a queue, only one is live.
 
 
-class Handler(Protocol):
-    """What is done in each phase."""
+class Handler:
+    """What is done in each phase. Speed: mypyc would call a protocol's methods by name."""
 
     def finish(self, record: OpenRecord) -> None: ...
     def run_process(self) -> None: ...
@@ -80,11 +81,8 @@ def first_live_tick(queue: list[Event]) -> int:
 class Activation:
     """Takes the kernel's requests, and calls it back in the order of time.
 
-    An engine is a subclass that has `post`, `post_soon`, `advance` and a queue.
+    The agents' events are in its agenda, and the world processes in the clock's queue.
     """
-
-    post: Callable[[Event], None]
-    post_soon: Callable[[Event], None]  # The same, for an event at the agents' next instant.
 
     def __init__(
         self,
@@ -94,6 +92,7 @@ class Activation:
         observers: list[Observer],
         order: Order,
     ) -> None:
+        self.agenda = Agenda(clock, is_live)
         self._order = order
         self._handler = handler
         self._clock = clock
@@ -101,16 +100,91 @@ class Activation:
         self._observers = observers
         self._until_compaction = 0
         self._until_signals = 0
-        self._last_tick = 0
-        self._last_tick_object: object = 0
 
     def advance(self, until: int) -> None:
         """Do all that comes before the sample at `until`, unless the run pauses first."""
-        raise NotImplementedError
+        errors, clock, agenda = self._errors, self._clock, self.agenda
+        processes, ends = clock.queue, agenda.ends
+        while not errors.paused:
+            if ends:
+                self._take_end()
+            elif clock.tick == until:
+                return
+            elif processes and self._next_process() <= clock.tick == clock.soonest:
+                self._handler.run_process()
+            elif agenda.ready or agenda.new or agenda.few:
+                self._take_turn()
+            else:
+                self._move_on(until)
+
+    def _take_end(self) -> None:
+        agenda = self.agenda
+        if not agenda.ends_in_order:
+            agenda.ends.sort(key=BY_ID, reverse=True)
+            agenda.ends_in_order = True
+        record = agenda.ends.pop()
+        if record.outcome is OPEN:
+            self._handler.finish(record)
+
+    def _take_turn(self) -> None:
+        agenda = self.agenda
+        if agenda.new or agenda.few:
+            agenda.settle()
+        event = agenda.ready.pop()
+        phase: int = event[1]
+        if phase == DECISION:
+            agent: AgentState = event[3]
+            if agent.next_decision is event:
+                agent.next_decision, clock = None, self._clock
+                agent.asked = agent.asked + 1 if agent.asked_at == clock.tick else 1
+                agent.asked_at = clock.tick
+                clock.depth = agent.depth
+                self._handler.decide(agent)
+        elif phase == OFFER:
+            self._handler.offer(event[3])
+        elif not is_live(event):
+            return
+        elif phase == RATE:
+            self._clock.depth = 0
+            self._handler.try_rates(event[3])
+        else:
+            self._handler.review(event[3])
+
+    def _move_on(self, until: int) -> None:
+        """Go to the next instant at which anything is due, or to `until` if that comes first."""
+        clock, agenda = self._clock, self.agenda
+        tick = min(agenda.ticks[0], until) if agenda.ticks else until
+        if clock.queue:
+            tick = min(clock.round(self._next_process()), tick)
+        clock.move_to(tick)
+        agenda.arrive(tick)
+        # An extension module sees no Ctrl-C, and gives no other thread a turn, until Python runs.
+        self._until_signals -= 1 + len(agenda.ends) + len(agenda.new)
+        if self._until_signals < 0:
+            self._until_signals = 1000
+            interpret()
+
+    def _next_process(self) -> int:
+        """Its nominal time."""
+        first: Event = self._clock.queue[0]
+        tick: int = first[0]
+        return tick
+
+    def next_due(self) -> int:
+        if self._clock.has_steps:
+            return self._clock.soonest
+        return min(first_live_tick(self._clock.queue), self.agenda.first_live_tick())
 
     def pending(self) -> list[Event]:
         """The events that are still to come, world processes included, in no order."""
-        return [event for event in self._queued() if is_live(event)]
+        ends: list[Event] = [(tick, END, each.id, each) for tick, each in self.agenda.live_ends()]
+        return [*filter(is_live, self._clock.queue), *ends, *self.agenda.live_turns()]
+
+    def post(self, event: Event) -> None:
+        if event[1] == END:
+            self.agenda.add_end(event[0], event[3])
+        else:
+            self.agenda.add_turn(event[0], event)
 
     def order_of(self, agent: AgentState, tick: int) -> int:
         """The agent's place in the schedule's order at that tick."""
@@ -120,24 +194,28 @@ class Activation:
         """Schedule the agent's next decision, in place of any that it had."""
         if agent.next_decision is not None:
             self.cancel_decision(agent)
-        tick = self._clock.soonest + delay
-        if tick != self._last_tick:  # Speed: the queue compares one object by identity.
-            self._last_tick = self._last_tick_object = tick
+        clock = self._clock
+        if delay:
+            tick, agent.depth = clock.soonest + delay, 0
+        else:
+            tick, agent.depth = clock.soonest, clock.depth + 1
         # Speed: the usual schedule spares itself a call.
         order = tie_order(agent.key, tick) if self._order.is_random else self.order_of(agent, tick)
         if agent.asked_at == tick:
             order += agent.asked << self._order.bits
         if agent.family.decides_first:
             order -= 1 << 128
-        agent.depth = 0 if delay else self._clock.depth + 1
-        event: Event = (self._last_tick_object, DECISION, order, agent)
+        event: Event = (tick, DECISION, order, agent)
         agent.next_decision = event
-        (self.post if delay else self.post_soon)(event)
+        if tick == clock.tick:  # Speed: most decisions spare themselves a call.
+            self.agenda.new.append(event)
+        else:
+            self.agenda.add_turn(tick, event)
 
     def reorder(self, agent: AgentState) -> None:
         """Its place in the order has changed, but not the time of its next decision."""
-        event: Any = agent.next_decision
-        if event is not None:
+        event = agent.next_decision
+        if isinstance(event, tuple):
             self.ask(agent, event[0] - self._clock.soonest)
 
     def cancel_decision(self, agent: AgentState) -> None:
@@ -148,53 +226,13 @@ class Activation:
 
     def offer(self, agent: AgentState) -> None:
         tick = self._clock.soonest
-        self.post_soon((tick, OFFER, self.order_of(agent, tick), agent))
+        self.agenda.add_turn(tick, (tick, OFFER, self.order_of(agent, tick), agent))
 
     def review(self, wait: OpenRecord, tick: int) -> None:
-        self.post((tick, PATIENCE, wait.rank, wait))
-
-    def next_due(self) -> int:
-        raise NotImplementedError
+        self.agenda.add_turn(tick, (tick, PATIENCE, wait.rank, wait))
 
     def note_dead(self) -> None:
         """Count a cancelled event. Long timeouts would pile up if they waited for their time."""
         self._until_compaction -= 1
         if self._until_compaction < 0:
-            self._until_compaction = self._compact() + 64
-
-    def _handle(self, event: Event) -> None:
-        # An extension module sees no Ctrl-C, and gives no other thread a turn, until Python runs.
-        self._until_signals -= 1
-        if self._until_signals < 0:
-            self._until_signals = 1000
-            interpret()
-        tick: int = event[0]
-        phase: int = event[1]
-        subject = event[3]
-        if phase == DECISION:
-            agent: AgentState = subject
-            if agent.next_decision is event:
-                agent.next_decision = None
-                agent.asked = agent.asked + 1 if agent.asked_at == tick else 1
-                agent.asked_at = tick
-                self._clock.depth = agent.depth
-                self._handler.decide(agent)
-        elif phase == END:
-            if subject.outcome is OPEN:
-                self._handler.finish(subject)
-        elif phase == OFFER:
-            self._handler.offer(subject)
-        elif not is_live(event):
-            return
-        elif phase == RATE:
-            self._clock.depth = 0
-            self._handler.try_rates(subject)
-        else:
-            self._handler.review(subject)
-
-    def _queued(self) -> Iterable[Event]:
-        raise NotImplementedError
-
-    def _compact(self) -> int:
-        """Clear out the dead events, and count the rest."""
-        raise NotImplementedError
+            self._until_compaction = compact(self._clock.queue) + self.agenda.compact() + 64

@@ -5,11 +5,11 @@ from typing import Any
 
 from evsim.engine.changes import Changes
 from evsim.engine.history.history import History
-from evsim.engine.kernel.activation import END, Activation, Event, Handler, Try
+from evsim.engine.kernel.activation import Activation, Handler, Try
 from evsim.engine.kernel.calls import CONDITION, Calls, Errors, context
-from evsim.engine.kernel.continuous import ContinuousActivation
 from evsim.engine.kernel.definition import Definition
 from evsim.engine.kernel.duty import Duty
+from evsim.engine.kernel.in_rounds import ActivationInRounds
 from evsim.engine.kernel.ledger import Ledger
 from evsim.engine.kernel.policies import Policies
 from evsim.engine.kernel.queueing import Queueing
@@ -28,7 +28,6 @@ from evsim.engine.kernel.state import (
     Rule,
     Targets,
 )
-from evsim.engine.kernel.stepped import SteppedActivation
 from evsim.engine.kernel.supply import Supply
 from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, FAILED, INTERRUPTED, OPEN
 from evsim.engine.kernel.waiting import Lifecycle, Waiting
@@ -74,6 +73,14 @@ def _still_fits(record: OpenRecord, left: set[type]) -> bool:
 class Kernel(Handler, Lifecycle):
     """Joins the three units and the ledger."""
 
+    # Speed: without them, Python looks up the attributes of so large an object the slow way.
+    __slots__ = (  # noqa: RUF023
+        "world", "settings", "observers", "errors", "clock", "streams", "env", "random", "calls",
+        "matrix", "population", "ledger", "definition", "rankings", "supply", "selection", "order",
+        "activation", "waiting", "queueing", "duty", "rates", "changes", "rounds", "updates",
+        "spawned", "_poisson", "_effects_at_start", "_cut_short", "_closing",
+    )  # fmt: skip
+
     def __init__(self, settings: Settings, world: Any) -> None:
         self.world = world
         self.settings = settings
@@ -97,7 +104,7 @@ class Kernel(Handler, Lifecycle):
             self.matrix, population, rankings, definition, policies, self.ledger, calls
         )
         self.selection = Selection(definition, policies, supply, streams, clock)
-        engine = ContinuousActivation if settings.step is None else SteppedActivation
+        engine = ActivationInRounds if settings.schedule == "synchronous" else Activation
         self.order = Order(settings.schedule)
         self.activation: Activation = engine(self, clock, errors, self.observers, self.order)
         self.waiting = Waiting(
@@ -110,14 +117,12 @@ class Kernel(Handler, Lifecycle):
         self.rates = Rates(self)
         self.changes = Changes(self)
         self.rounds = Rounds(self)
-        if settings.schedule == "synchronous" and isinstance(self.activation, SteppedActivation):
+        if isinstance(self.activation, ActivationInRounds):
             self.activation.rounds = self.rounds
         self.updates = Updates(self, self.order, self.rounds)
         self._poisson = settings.schedule == "poisson"
         self.spawned = 0
         self._effects_at_start = settings.effects == "start"
-        self._last_due = 0
-        self._last_due_object: object = 0
         self._cut_short: deque[OpenRecord] = deque()
         self._closing = False
 
@@ -163,7 +168,8 @@ class Kernel(Handler, Lifecycle):
         way, rule, target, options = choice
         if agent.free_wait is not None:
             if agent.free_wait.rule is rule:
-                if not self.waiting.go_on(agent.free_wait, _targets_of(rule, options)):
+                found = _targets_of(rule, options) if options else [target]
+                if not self.waiting.go_on(agent.free_wait, found):
                     self._rest(agent)
                 return
             self.end_free_wait(agent)
@@ -254,13 +260,13 @@ class Kernel(Handler, Lifecycle):
         elif self._poisson and ticks is not None:
             label = rule.labels["duration"]
             ticks = self.streams.call(record.source, label, exponential_ticks, self.random, ticks)
-        if ticks is None or self.clock.tick + ticks > HORIZON:
+        if ticks is None or (due := self.clock.tick + ticks) > HORIZON:
             ticks = self.calls.ticks(record, target, rule.duration, "duration")
             if ticks is None:
                 self.close(record, CANCELLED)
                 self._close_cut()
                 return
-        due = self.clock.tick + ticks
+            due = self.clock.tick + ticks
         self.ledger.start(record, target)
         if target is not None and rule.holds:
             if rule.many:
@@ -269,11 +275,7 @@ class Kernel(Handler, Lifecycle):
             else:
                 self._stop(target)
         record.due = due
-        # Speed: ends that tie share one object, which the queue then compares by identity.
-        if due != self._last_due:
-            self._last_due = self._last_due_object = due
-        end: Event = (self._last_due_object, END, record.id, record)
-        self.activation.post(end)
+        self.activation.agenda.add_end(due, record)
         if rule.interruptible and self.rankings.made:  # Speed: only queues make any.
             self.rankings.note(record.source)
             for each in record.targets:

@@ -39,10 +39,13 @@ def off_until(agent: Any, now: int) -> int:
 
 
 def _end_sharing(agent: AgentState, now: int) -> None:
-    busy, off = busy_until(agent, now), off_until(agent, now)
+    assert agent.sharing is not None
+    unused, off = agent.sharing
     agent.sharing = None
-    agent.busy += busy - busy_until(agent, now)
-    agent.time_off += off - off_until(agent, now)
+    agent.busy, agent.time_off = now - unused, off
+    if agent.claim is not None:  # Its time so far will be added as it ends.
+        agent.busy -= busy_until(agent, now) - agent.busy
+        agent.time_off -= off_until(agent, now) - off
 
 
 def _tell_of_use(agent: AgentState) -> None:
@@ -195,7 +198,9 @@ class Ledger:
             agent.shared_in[record] = None
         else:
             agent.shared_in = {record: None}
-            if self.shared_is_use:
+            if self.shared_is_use and agent.claim is None:  # Speed: the same as below.
+                agent.sharing = now - agent.busy, agent.time_off
+            elif self.shared_is_use:
                 agent.sharing = now - busy_until(agent, now), off_until(agent, now)
 
     def keep(self, ended: OpenRecord, target: AgentState) -> OpenRecord:

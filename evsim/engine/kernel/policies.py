@@ -84,9 +84,14 @@ class Policies:
         self._world = world
 
     def value(
-        self, key: Callable[..., Any], label: int, source: AgentState, target: AgentState
+        self, key: Callable[..., Any], label: Any, source: AgentState, target: AgentState
     ) -> Any:
-        value = self._streams.call(source, label, key, source.agent, target.agent, self._world)
+        streams = self._streams  # Speed: `streams.call`, written out.
+        outer, streams.running = streams.running, source.next_call(label)
+        try:
+            value = key(source.agent, target.agent, self._world)
+        finally:
+            streams.running = outer
         return checked_key(value, target.agent)
 
     def narrow(self, rule: Rule, source: AgentState, targets: list[AgentState]) -> list[AgentState]:
@@ -110,7 +115,10 @@ class Policies:
 
     def draw(self, source: AgentState, way: int, options: list[Option]) -> tuple[Rule, Any]:
         """First an interaction, then its targets."""
-        group = self._sample(_by_interaction(options), 1)[0]
+        if options[0][0] is options[-1][0]:  # Speed: they are all of one row.
+            group = options.copy()
+        else:
+            group = self._sample(_by_interaction(options), 1)[0]
         rule = group[0][0]
         if way == WAITING or group[0][1] is None:
             return self._sample(group, 1)[0]  # A waiter takes whichever comes free first.
@@ -143,14 +151,16 @@ class Policies:
         return taken
 
     def _pick(self, source: AgentState, group: list[Any], count: int) -> list[Option]:
-        policy, label = group[0][0].row.choose, group[0][0].labels["key"]
         if count == len(group):
             return group
+        rule: Rule = group[0][0]
+        policy, label = rule.row.choose, rule.labels["key"]
         if policy is NEAREST:
             return self._highest(group, [-self._distance(source, t) for _, t in group], count)
         if not isinstance(policy, (Best, Weighted)):
             return self._sample(group, count)
-        values = [self.value(policy.key, label, source, target) for _, target in group]
+        key = policy.key
+        values = [self.value(key, label, source, option[1]) for option in group]
         if isinstance(policy, Best):
             return self._highest(group, values, count)
         return self._weighted(group, values, count)
@@ -165,8 +175,13 @@ class Policies:
 
     def _highest(self, items: list[T], values: list[Any], count: int) -> list[T]:
         edge = max(values) if count == 1 else sorted(values)[-count]
-        above = [item for place, item in enumerate(items) if values[place] > edge]
-        level = [item for place, item in enumerate(items) if values[place] == edge]
+        above: list[T] = []
+        level: list[T] = []
+        for place, value in enumerate(values):
+            if value == edge:
+                level.append(items[place])
+            elif count > 1 and value > edge:
+                above.append(items[place])
         return above + self._sample(level, count - len(above))
 
     def _weighted(self, items: list[T], weights: list[Any], count: int) -> list[T]:

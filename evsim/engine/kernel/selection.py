@@ -1,6 +1,6 @@
 """The Selection Unit: which of the possible tuples an agent starts."""
 
-from typing import Any
+from typing import Any, Final
 
 from evsim.engine.kernel.calls import CONDITION, context
 from evsim.engine.kernel.definition import Definition
@@ -25,6 +25,8 @@ from evsim.engine.time.clock import Clock
 from evsim.engine.tracing.explanation import PASSED
 from evsim.model.errors import add_context
 from evsim.model.row import INTERRUPT, WAIT
+
+_LEFT_OUT: Final[list[Option]] = []
 
 
 def access(rule: Rule, source: AgentState, target: AgentState, now: int) -> int:
@@ -72,13 +74,14 @@ class Selection:
                     continue
                 if not (targets := self._definition.targets(rule, agent, notes)):
                     continue
-                if len(targets) == 1 == len(rules) and not rule.uses_policy:
+                if len(targets) == 1 == len(rules) and not rule.uses_policy and notes is None:
                     # Speed: most decisions come to one tuple, whose target is free.
-                    if (target := targets[0]) is None:
-                        return FREE, rule, None, [(rule, None)]
+                    target: AgentState | None = targets[0]
+                    if target is None:
+                        return FREE, rule, None, _LEFT_OUT
                     if target.claim is None:
                         rule.totals.served += 1
-                        return FREE, rule, target, [(rule, target)]
+                        return FREE, rule, target, _LEFT_OUT
                 if rule.target is None:
                     way = FREE
                 elif rule.uses_policy:
@@ -135,6 +138,13 @@ class Selection:
         self, rule: Rule, agent: AgentState, targets: list[AgentState], notes: DecisionNotes | None
     ) -> tuple[int, list[AgentState]]:
         """The same for a row with a count or a policy."""
+        if not rule.narrows and rule.places is None and len(targets) >= rule.least:
+            for target in targets:
+                if access(rule, agent, target, self._clock.tick) != FREE:
+                    break
+            else:  # Speed: with enough targets, all free, nothing is left to weigh.
+                rule.totals.served += 1
+                return FREE, targets
         ways = {target: access(rule, agent, target, self._clock.tick) for target in targets}
         usable = [target for target in targets if ways[target] <= WAITING]
         try:

@@ -51,6 +51,15 @@ CALLS: Final = (
 class Rule:
     """A row as one simulation runs it, with its own copy of the interaction."""
 
+    __slots__ = (  # noqa: RUF023
+        "index", "row", "interaction", "families", "target", "places", "hooks", "name", "instant",
+        "off_duty", "occupancy", "holds", "keeps", "interruptible", "when_busy", "queue",
+        "keeps_place", "rejoins", "restarts", "many", "uses_policy", "narrows", "least", "most",
+        "duration", "fixed_duration", "motive", "trigger", "prerequisite", "_tests_targets",
+        "takes_first", "begin", "effect", "abandon", "ended", "labels", "trigger_label",
+        "prerequisite_label", "scopes", "target_scopes", "search", "waiters", "totals",
+    )  # fmt: skip
+
     def __init__(
         self,
         index: int,
@@ -379,6 +388,7 @@ class Plan:
 
 Option = tuple[Rule, AgentState | None]  # With the deciding agent, it makes a tuple.
 # How it can be had, the rule, its target, targets or plan, and the options that it came from.
+# Speed: those are left out if there was only one, and nobody takes notes.
 Choice = tuple[int, Rule, Any, list[Option]]
 
 

@@ -24,6 +24,7 @@ def run_process(env: Any, clock: Clock, errors: Errors) -> None:
     if tick != clock.tick:
         firing = Firing()
         clock.late, clock.late_event = step_time(to_time(clock.tick), firing, 1), event
+        clock.now = clock.late
     try:
         if isinstance(event, Timer):  # Speed: it needs nothing of SimPy's.
             heappop(clock.queue)
@@ -38,7 +39,7 @@ def run_process(env: Any, clock: Clock, errors: Errors) -> None:
         errors.fail(add_context(error, f"in {_name(event)} at time {show(clock.tick)}"))
     clock.process_tick, clock.late, clock.late_event = clock.tick, None, None
     if firing is not None:
-        firing.over = True
+        firing.over, clock.now = True, to_time(clock.tick)
 
 
 def _name(event: Any) -> str:

@@ -37,6 +37,8 @@ class Clock:
     def __init__(self, step: int | None, observers: list[Observer]) -> None:
         self.tick = 0
         self.process_tick = 0
+        # What `world.now` gives. Speed: models read it more often than it changes.
+        self.now: Any = 0.0
         # When agents can next act: now, unless a run has stopped between two steps.
         self.soonest = 0
         self.late: Any = None  # `world.now`, while a world process fires late.
@@ -51,14 +53,10 @@ class Clock:
         # A tick, and what to call once, just before the clock reaches or passes it.
         self.alarm: tuple[int, Callable[[], None]] | None = None
         self.observers = observers
+        self.has_steps = step is not None
         self._step = step
         self._deep_events = 0
         self._suspects: dict[str, None] = {}
-
-    @property
-    def now(self) -> Any:
-        """What `world.now` gives."""
-        return self.late or float(self.tick) / TICKS_AS_FLOAT
 
     def post(self, event: Any, tick: int, priority: int = LAST_PROCESS) -> None:
         """Queue a world process's event."""
@@ -125,6 +123,7 @@ class Clock:
         if self.alarm is not None and tick >= self.alarm[0]:
             self.ring_alarm()
         self.tick = self.process_tick = tick
+        self.now = float(tick) / TICKS_AS_FLOAT
         self.soonest = tick if self._step is None else tick + -tick % self._step
         self.depth = self._deep_events = 0
 

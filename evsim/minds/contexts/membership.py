@@ -38,7 +38,8 @@ class Zones:
     def over(self, agent: Any) -> list[Context]:
         """The zones that cover the agent's place, in id order."""
         grids, population = self._grids.items(), self._population
-        near = [self._zones[c.id] for reach, grid in grids for c in grid.within(reach)(agent)]
+        here = Located(-1, agent.x, agent.y)
+        near = [self._zones[c.id] for reach, grid in grids for c in grid.within(reach)(here)]
         found = [
             z for z in near if z is not agent and population.space.distance(z, agent) <= z.radius
         ]
