@@ -24,10 +24,11 @@ T = TypeVar("T")
 Int8 = Annotated[int, 1]
 Int16 = Annotated[int, 2]
 Int32 = Annotated[int, 4]
+Movable = Annotated[T, 8]  # A part that may be swapped for another: see `fixed_parts`.
 
 # Symbols in the object files.
 EXPORT_PREFIX, HOOK_PREFIX, LINE_SYMBOL, ARGUMENTS_SYMBOL = "evsim_", "hook_", "line", "arguments"
-COUNTS = 7
+COUNTS, COUNT_BITS = 7, 9
 MOST_ARGUMENTS = 16  # Of a timer that compiled code sets.
 
 NULL: Any = 0
@@ -211,6 +212,7 @@ class AgentState(Struct):
     asked_at: int
     asked: Int32
     depth: Int32
+    first_counts: int  # Until it needs `counts`: `COUNTS` of them, of `COUNT_BITS` each.
     role: Role  # Only in a run whose agents can change their family.
 
 
@@ -319,9 +321,9 @@ class OpenRecord(Struct):
     level: int
     line: int
     resumes: int
-    earlier: OpenRecord  # That which it resumes. The row is kept, so that no review mistakes it.
     # The rest is as in a Request, and is set only where it is needed. A short record lacks it.
     entries: Entry  # In its rule's queue.
+    earlier: OpenRecord  # That which it resumes. The row is kept, so that no review mistakes it.
     lingers_until: int
     first_decided: int
     first_start: int
@@ -543,7 +545,7 @@ class Rule(Struct):
     waiters: Node
     waiter_count: int
     tallies: Tallies
-    records: Pool  # One of the kernel's two.
+    records: Movable[Pool]  # One of the kernel's two.
     # As in RowTotals.
     opened: int
     started: int
@@ -578,13 +580,13 @@ class Item(Struct):
 class Family(Struct):
     """Apart from `subfamilies`, this is about the class's own instances and not its subclasses'."""
 
-    pool: Pool
+    pool: Movable[Pool]
     template: AgentState
     number: int
     rank: int  # In the schedule's order,
     is_ranked: bool  # which it gets with its first member.
     label: int
-    labels: Vector[int]  # Those that any of its agents has a count for.
+    labels: Movable[Vector[int]]  # Those that any of its agents has a count for.
     decides: bool  # Its agents' rows have the whole of AgentState.
     active: bool  # It has options now.
     options: Table[Option]
@@ -599,7 +601,7 @@ class Family(Struct):
     watches: Vector[Watch]  # The same.
     route: Place  # The start of the pathway that it follows.
     cursor: int  # In `members`, during a pass over several classes.
-    references: Vector[int]  # Where its fields that hold agents are.
+    references: Movable[Vector[int]]  # Where its fields that hold agents are.
     members: Vector[AgentState]  # In id order, with some removed ones still among them.
     is_shuffled: bool  # Changes of family have left others there too, and some twice,
     in_order: int  # and only so many are in order.
@@ -698,12 +700,13 @@ class Kernel(Struct):
     spare_bytes: int  # and how many are left.
     stream: int  # The key of the one that is running.
     drawn: int
-    made: Vector[int]  # A stack: the label of each agent that the calls under way have spawned,
+    made: Movable[Vector[int]]  # A stack: the label of each agent that running calls have spawned,
     made_from: int  # and how many with it. Those of the latest call start here.
     inherited_until: int  # The last tick with a decision that came from a checkpoint.
     heap: Table[Event]
     ends: SortedQueue
     decisions: SortedQueue
+    new_offers: SortedQueue  # A compaction moves them to the heap.
     until_compaction: int
     families: Vector[Family]
     records: Pool
@@ -759,7 +762,7 @@ class Kernel(Struct):
     changed: Vector[AgentState]  # For Python to take: those that have changed their family.
     roles: Vector[int]  # The same for the trace: an id, a tick and a family for each change.
     key_parts: Vector[int]
-    parts: Vector[int]  # Where a key that is a tuple leaves its bits.
+    parts: Movable[Vector[int]]  # Where a key that is a tuple leaves its bits.
     visits: Vector[Visit]
     visited: Table[Event]  # The agents that they are for, in order.
     updated: AgentState  # Whose update is running,
@@ -789,3 +792,29 @@ def fields(struct: type) -> dict[str, Field]:
 def sizeof(struct: Any) -> int:
     last = [*fields(struct).values()][-1]
     return last.offset + 8 - last.offset % 8
+
+
+@cache
+def with_parts(struct: type) -> tuple[int, list[tuple[int, int]]]:
+    """The words that it takes with its parts behind it, and where each is pointed to and lies."""
+    words, links = sizeof(struct) // 8, []
+    for field in fields(struct).values():
+        part = Vector if get_origin(field.kind) else field.kind
+        if part in (Vector, Pool, Area, SortedQueue, Index):
+            size, inner = with_parts(part)
+            links += [(field.offset // 8, words), *((words + a, words + b) for a, b in inner)]
+            words += size
+    return words, links
+
+
+@cache
+def fixed_parts(struct: type) -> dict[str, int]:
+    """The offsets of the parts that the core finds without a pointer, so nobody may change one."""
+    if struct not in (Kernel, Family, Rule, Tallies, Place, SortedQueue):
+        return {}
+    places, hints = dict(with_parts(struct)[1]), get_type_hints(struct, include_extras=True)
+    return {
+        name: 8 * places[offset // 8]
+        for name, (offset, _, kind) in fields(struct).items()
+        if offset // 8 in places and kind is not Index and get_origin(hints[name]) is not Annotated
+    }

@@ -45,7 +45,9 @@ class Loaded:
         self.notes = code.notes
         if not code.binary:  # It only records a refusal.
             return
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
+        self._engine = binding.create_mcjit_compiler(
+            binding.parse_assembly(""), target_machine(), use_lmm=code.notes.get("near") or None
+        )
         # LLVM ends the process over a symbol that it cannot find, so look first.
         if not all(map(binding.address_of_symbol, code.needs)):
             from evsim.compiled.compiler.bridge import load_runtime

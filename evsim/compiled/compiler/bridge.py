@@ -6,6 +6,7 @@ Python; here all functions go into one LLVM module, which is optimised once.
 
 from __future__ import annotations
 
+import gc
 import operator
 import re
 from abc import ABC, abstractmethod
@@ -249,11 +250,16 @@ class Function:
 
 
 class Unit:
-    """One LLVM module in the making. Use it inside `compiling()`."""
+    """One LLVM module in the making. Use it inside `compiling()`.
+
+    With `in_registers`, its functions give one another their results as C's do. Numba's pass them
+    through memory. Each result must then be a number, a truth value, a word or None.
+    """
 
     planner: Planner
 
-    def __init__(self) -> None:
+    def __init__(self, in_registers: bool = False) -> None:
+        self.in_registers = in_registers
         self.context = cpu_target.target_context.subtarget(
             enable_nrt=True,
             enable_boundscheck=True,
@@ -261,7 +267,7 @@ class Unit:
         )
         self.module = self.context.create_module("evsim")
         self._functions: dict[tuple[FunctionType, tuple[Type, ...]], Function | Refusal] = {}
-        self.rare: set[Any] = set()  # The Python functions that are seldom called.
+        self.attributes: dict[Any, Sequence[str]] = {}  # LLVM's, for wrappers, by Python function.
         self._wanted: list[Function] = []
         self._libraries: list[Any] = []
         self._plans: dict[Any, Plan | None] = {}
@@ -317,18 +323,24 @@ class Unit:
         with self.context.push_code_library(self):
             yield Emitter(self, self.context, llvm.IRBuilder(function.append_basic_block()))
 
-    def finish(self, exports: set[str]) -> tuple[bytes, list[str]]:
+    def finish(self, exports: set[str], near: bool = False) -> tuple[bytes, list[str]]:
         """The object file, and the symbols that it needs."""
         while self._wanted:
             self._lower(self._wanted.pop())
+        if near:  # The loader reserves no room for a stub's address, so no call may need a stub.
+            flag = [llvm.IntType(32)(7), "RtLibUseGOT", llvm.IntType(32)(1)]
+            self.module.add_named_metadata("llvm.module.flags", flag)
         module = binding.parse_assembly(cgutils.normalize_ir_text(str(self.module)))
         for library in dict.fromkeys(self._libraries):
             module.link_in(library._get_module_for_linking(), preserve=True)
         for symbol in (*module.functions, *module.global_variables):
             if not symbol.is_declaration and symbol.name not in exports:
                 symbol.linkage = "internal"
+        for function in module.functions if near else ():
+            if function.is_declaration and not function.name.startswith("llvm."):
+                function.add_function_attribute("nonlazybind")
         module.verify()
-        machine = target_machine()
+        machine = target_machine(near)
         tuning = binding.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling = tuning.loop_vectorization = tuning.slp_vectorization = False
         passes = binding.create_pass_builder(machine, tuning)
@@ -380,9 +392,27 @@ class Unit:
                 abi_tags=(),
             )
             _Lower(self, function, descriptor, code).lower()
-        if function.source in self.rare:
-            for attribute in ("cold", "noinline"):
-                self.module.get_global(function.symbol).attributes.add(attribute)
+
+    def wrapper(self, function: Function) -> Any:
+        """The function as one that gives any exception's address, and its result."""
+        if (made := self.module.globals.get(symbol := f"{function.symbol}.c")) is None:
+            convention, kinds = self.context.call_conv, function.args
+            result, *args = map(self.context.get_value_type, (function.result, *kinds))
+            pair = llvm.LiteralStructType([callconv.excinfo_ptr_t, result])
+            made = llvm.Function(self.module, llvm.FunctionType(pair, args), symbol)
+            b = llvm.IRBuilder(made.append_basic_block())
+            (inner := self.declaration(function)).attributes.add("alwaysinline")
+            status, value = convention.call_function(b, inner, function.result, kinds, made.args)
+            error = b.select(status.is_error, status.excinfoptr, callconv.excinfo_ptr_t(None))
+            both = b.insert_value(pair(llvm.Undefined), error, 0)
+            b.ret(both if function.result == types.none else b.insert_value(both, value, 1))
+            for attribute in self.attributes.get(function.source, ()):
+                made.attributes.add(attribute)
+        return made
+
+    def declaration(self, function: Function) -> Any:
+        kind = self.context.call_conv.get_function_type(function.result, function.args)
+        return cgutils.get_or_insert_function(self.module, kind, function.symbol)
 
     @contextmanager
     def _blaming(self, function: Function) -> Iterator[None]:
@@ -397,7 +427,12 @@ def compiling() -> Iterator[None]:
     with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()):
         targetconfig.ConfigStack().top().nrt = True
         cpu_target.target_context.refresh()
-        yield
+        thresholds = gc.get_threshold()
+        gc.set_threshold(thresholds[0] and 1_000_000)  # Speed: little of what it makes is garbage.
+        try:
+            yield
+        finally:
+            gc.set_threshold(*thresholds)
 
 
 def _prepare(code: Any, function: Function, instrumenter: Instrumenter | None) -> None:
@@ -811,8 +846,14 @@ class Emitter:
         if not linked:
             self.unit.want(function)
         convention, result = self._context.call_conv, function.result
-        kind = convention.get_function_type(result, function.args)
-        callee = cgutils.get_or_insert_function(self.b.module, kind, function.symbol)
+        if self.unit.in_registers:
+            pair = self.b.call(self.unit.wrapper(function), args)
+            error = self.b.extract_value(pair, 0)
+            with self.b.if_then(cgutils.is_not_null(self.b, error), likely=False):
+                self.b.store(error, convention._get_excinfo_argument(self.b.function))
+                self.b.ret(callconv.RETCODE_USEREXC)
+            return self.b.extract_value(pair, 1)
+        callee = self.unit.declaration(function)
         status, value = convention.call_function(self.b, callee, result, function.args, args)
         with self.b.if_then(status.is_error, likely=False):
             if self.on_error:

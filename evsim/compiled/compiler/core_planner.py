@@ -26,33 +26,41 @@ from evsim.compiled.compiler.emitting import (
     FLOAT,
     INT,
     NONE,
+    apart,
     coerce,
     declare,
     declared_type,
     load,
     meaning,
+    of_field,
     pointer,
 )
 from evsim.compiled.compiler.handles import Address, Static
 from evsim.compiled.compiler.operators import Operators
-from evsim.compiled.core import memory, pathways, primitives
+from evsim.compiled.core import activation, memory, pathways, primitives, queue, space, streams
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.machine import Code
+from evsim.compiled.target import can_be_near
 from evsim.native import with_bytecode
 
 # Speed: kept out of line, so that their callers, such as `push`, are small enough to be inlined.
 _RARE = (memory.enlarge, memory.add_slab, memory.ask_host, memory.refuse)
+# And these are too large for LLVM to inline unasked, though most events pass through them.
+_INLINED: tuple[Any, ...] = (queue.post, queue.first_event, queue.drop_first, queue.take_first)
+_INLINED += (activation.is_live, streams.count_one, space.slot_of)
 
 
 def compile_core() -> Code:
     with compiling():
-        unit = Unit()
+        unit = Unit(in_registers=True)
         unit.planner = CorePlanner(unit)
-        unit.rare.update(_RARE)
+        unit.attributes = dict.fromkeys(_RARE, ("cold", "noinline"))
+        unit.attributes |= dict.fromkeys(_INLINED, ("alwaysinline",))
         exports = [declare(unit, source, exported=True) for source in EXPORTS.values()]
         for function in exports:
             unit.want(function)
-        return Code(*unit.finish({function.symbol for function in exports}), {})
+        near = can_be_near()
+        return Code(*unit.finish({function.symbol for function in exports}, near), {"near": near})
 
 
 class CorePlanner(Planner):
@@ -72,15 +80,19 @@ class CorePlanner(Planner):
             return self.constant(getattr(what.value, name))
         struct = _struct(owner)
         kind = declared_type(layout.fields(struct)[name].kind)
+        if offset := layout.fixed_parts(struct).get(name):
+            return Plan(kind, lambda e, base: e.b.ptrtoint(pointer(e, base, offset), I64))
         return Plan(kind, lambda e, base: load(e, base, struct, name))
 
     def assignment(self, owner: Type, name: str, value: Type) -> Plan | None:
-        offset, size, kind = layout.fields(_struct(owner))[name]
+        struct = _struct(owner)
+        assert name not in layout.fixed_parts(struct), f"{name} must be Movable."
+        offset, size, kind = layout.fields(struct)[name]
 
         def emit(e: Emitter, base: Value, new: Value) -> None:
             new = coerce(e, new, value, FLOAT if kind is float else INT)
             new = new if size == 8 else e.b.trunc(new, llvm.IntType(8 * size))
-            e.b.store(new, pointer(e, base, offset, new.type))
+            of_field(e, e.b.store(new, pointer(e, base, offset, new.type)), struct, name)
 
         return Plan(NONE, emit)
 
@@ -125,9 +137,8 @@ def _item(args: Sequence[Type]) -> Plan:
         offset = e.b.mul(index, I64(layout.sizeof(item) if inline else 8))
         if inline:
             return e.b.add(data, offset)
-        if new:
-            return e.b.store(new[0], pointer(e, data, offset))
-        return e.b.load(pointer(e, data, offset))
+        place = pointer(e, data, offset)
+        return apart(e, e.b.store(new[0], place) if new else e.b.load(place), "[]")
 
     return Plan(declared_type(item) if len(args) == 2 else NONE, emit)
 
@@ -161,6 +172,7 @@ _PRIMITIVES: dict[Any, Callable[..., Value]] = {
     primitives.copy_bytes: _copy_bytes,
     primitives.bits_of: lambda e, value: e.b.bitcast(value, I64),
     primitives.float_of: lambda e, bits: e.b.bitcast(bits, F64),
+    primitives.lowest_bit: lambda e, word: e.b.cttz(word, BIT(True)),
     primitives.prefetch: _prefetch,
     primitives.call_hook: _call_hook,
     primitives.call_host: lambda e, k, *args: _indirect(

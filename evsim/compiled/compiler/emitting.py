@@ -56,10 +56,24 @@ def pointer(e: Emitter, base: Value, offset: Any, item: Any = I64) -> Value:
     return e.b.bitcast(place, item.as_pointer())
 
 
+def apart(e: Emitter, access: Value, name: str) -> Value:
+    """Tell LLVM that a load or a store is of other bytes than any with another name."""
+    module = e.b.module
+    kind = module.add_metadata([name, module.add_metadata(["evsim"]), I64(0)])
+    access.set_metadata("tbaa", module.add_metadata([kind, kind, I64(0)]))
+    return access
+
+
+def of_field(e: Emitter, access: Value, struct: type, name: str) -> Value:
+    """A free row's link lies over the first field of some other struct."""
+    return access if struct is layout.FreeRow else apart(e, access, name)
+
+
 def load(e: Emitter, base: Value, struct: type, name: str) -> Value:
     """A struct's field, as a float, a truth value or a whole word."""
     offset, size, kind = layout.fields(struct)[name]
     value = e.b.load(pointer(e, base, offset, F64 if kind is float else llvm.IntType(8 * size)))
+    of_field(e, value, struct, name)
     if kind is bool:
         return e.b.trunc(value, BIT)
     return value if size == 8 else e.b.sext(value, I64)

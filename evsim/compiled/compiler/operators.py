@@ -258,6 +258,8 @@ class Operators:
             e.fail_if(
                 e.b.fcmp_ordered(">=", _magnitude(e, a), F64(2.0**63)), OverflowError, OVERFLOW
             )
+        if _ROUNDING[callee] == "trunc":
+            return e.b.fptosi(a, I64)
         rounding = e.b.module.declare_intrinsic(f"llvm.{_ROUNDING[callee]}", [F64], _UNARY)
         return e.b.fptosi(e.b.call(rounding, [a]), I64)
 

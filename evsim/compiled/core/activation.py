@@ -8,6 +8,7 @@ from evsim.compiled.core.queue import (
     END,
     OFFER,
     SIGN,
+    add_to_heap,
     is_offer,
     post,
     put,
@@ -90,6 +91,12 @@ def compact_queue(k: Kernel, queue: SortedQueue) -> int:
 
 def compact(k: Kernel) -> int:
     """Clear out the dead events, and count the rest."""
+    offers = k.new_offers.events
+    while offers.size > k.new_offers.taken:
+        offers.size -= 1
+        event = offers[offers.size]
+        add_to_heap(k, event.tick, event.rank, event.order, event.subject)
+    offers.size = k.new_offers.taken = 0
     heap = k.heap
     size = heap.size
     heap.size = i = 0

@@ -81,7 +81,7 @@ def new_record(k: Kernel, rule: Rule, source: AgentState) -> OpenRecord:
     record.target = record.place = record.nodes = record.targets = record.next = NULL
     record.decided = k.now
     record.start = record.due = record.resumes = UNSET
-    record.reservations = record.earlier = NULL
+    record.reservations = NULL
     record.level = record.candidates = record.reserved = 0
     record.rejoins = record.passed_on = False
     record.outcome = OPEN

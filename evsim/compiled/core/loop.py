@@ -50,32 +50,28 @@ def advance(k: Kernel, until: int, budget: int) -> int:
         free_closed(k)
         event = first_event(k)
         tick = event.tick if event else NEVER
-        is_end = tick != NEVER and event.rank == END
         next_try = k.now if k.stale else k.next_try
-        is_try = next_try < tick or (next_try == tick and not is_end)
-        if is_try:
-            tick = next_try
-            is_end = False
         timer = k.timers.first
         is_ours = bool(timer) and trees.is_before(timer, k.process_tick, k.process_order, 0, 0)
         process = max(round_up(k, timer.a), k.soonest) if is_ours else k.process
-        process_first = process < tick or (process == tick and not is_end)
-        if process_first:
-            tick = process
-        if tick >= k.alarm and until >= k.alarm:
-            return layout.ALARM
-        if tick > until or (tick == until and (process_first or not is_end)):
-            move_to(k, until)
-            return layout.REACHED
-        move_to(k, tick)
-        if process_first:
-            if not is_ours:
+        # At one tick come the ends, the sample, the processes, the tries and the other events.
+        other = min(until, process, next_try)
+        if tick > other or (tick == other and not (event and event.rank == END)):
+            if other >= k.alarm:
+                return layout.ALARM
+            move_to(k, other)
+            if other == until:
+                return layout.REACHED
+            if other != process:
+                rates.run(k)
+            elif is_ours:
+                fire(k, timer.subject)
+            else:
                 return layout.PROCESS_DUE
-            fire(k, timer.subject)
             continue
-        if is_try:
-            rates.run(k)
-            continue
+        if tick >= k.alarm:
+            return layout.ALARM
+        move_to(k, tick)
         live = is_live(k, event)
         rank = event.rank
         subject = event.subject
@@ -114,7 +110,7 @@ def free_closed(k: Kernel) -> None:
         if not record.passed_on:
             while record:
                 give_back(record.rule.records, record)
-                record = record.earlier
+                record = cast(OpenRecord, NULL) if record.resumes == UNSET else record.earlier
     while k.used_currents:
         current = k.used_currents
         k.used_currents = current.next

@@ -22,6 +22,7 @@ from evsim.compiled.layout import (
 LINKS_BYTES = sizeof(Links)
 # Speed: asking Python for each small block would be most of the cost of a short run.
 SMALL, SPARE = 2**12, 2**16  # Bytes.
+KEPT = 2**22  # The room that a vector never gives back.
 
 
 def ask_host(k: Kernel, request: int, a: Any, b: Any, c: Any) -> int:
@@ -60,6 +61,13 @@ def enlarge(k: Kernel, vector: Vector[Any], items: int, item_bytes: int) -> None
 def reserve(k: Kernel, vector: Vector[Any], items: int, item_bytes: int) -> None:
     if items > vector.capacity:
         enlarge(k, vector, items, item_bytes)
+
+
+def shrink(k: Kernel, vector: Vector[Any], item_bytes: int) -> None:
+    """Give back the room of one that has become much shorter. A large run's queues take turns."""
+    if vector.capacity * item_bytes > 2 * KEPT and vector.capacity > 2 * vector.size:
+        vector.capacity = max(vector.size, KEPT // item_bytes)
+        vector.data = ask_host(k, RESIZE, vector.data, vector.capacity * item_bytes, 0)
 
 
 def grow(k: Kernel, vector: Vector[Any], item_bytes: int) -> int:

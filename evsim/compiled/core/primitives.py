@@ -25,6 +25,11 @@ def float_of(bits: int) -> float:
     raise NotImplementedError
 
 
+def lowest_bit(word: int) -> int:
+    """The place of the lowest that is set. There must be one."""
+    raise NotImplementedError
+
+
 def prefetch(address: Any) -> None:
     """Start to load a cache line."""
 

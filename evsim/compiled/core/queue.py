@@ -1,14 +1,15 @@
-"""The queue of events: a heap, and two sorted queues that spare it the commonest cases.
+"""The queue of events: a heap, and three sorted queues that spare it the commonest cases.
 
 When durations are equal, ends are posted in the order in which they fall due, so they need no
-sorting. The decisions of one instant are posted before the first is taken, so they can be sorted
+sorting. Nor does an offer that comes alone, which would rise through the whole heap and sink again.
+The decisions of one instant are posted before the first is taken, so they can be sorted
 once, and by counting, since their order is evenly spread. A sorted queue also shows what comes
 next, which lets a large run fetch its agents from memory early.
 """
 
 from typing import Any, cast
 
-from evsim.compiled.core.memory import grow, reserve
+from evsim.compiled.core.memory import grow, reserve, shrink
 from evsim.compiled.core.primitives import copy_bytes, prefetch
 from evsim.compiled.layout import NULL, Event, Kernel, OpenRecord, SortedQueue, Table, sizeof
 
@@ -46,15 +47,22 @@ def sift_up(heap: Table[Event], hole: int, tick: int, rank: int, order: int, sub
 
 
 def post(k: Kernel, tick: int, rank: int, order: int, subject: Any) -> None:
-    ends = k.ends.events
-    if rank == END and (not ends.size or precedes(ends[ends.size - 1], tick, rank, order)):
-        index = grow(k, ends, EVENT_BYTES)
-        put(ends[index], tick, rank, order, subject)
-    elif DECISION <= rank < DECISION + ASKED and tick == k.soonest and not k.decisions.is_sorted:
-        index = grow(k, k.decisions.events, EVENT_BYTES)
-        put(k.decisions.events[index], tick, rank, order, subject)
+    if rank < OFFER + ASKED:
+        events = k.ends.events if rank == END else k.new_offers.events
+        fits = not events.size or precedes(events[events.size - 1], tick, rank, order)
     else:
-        sift_up(k.heap, grow(k, k.heap, EVENT_BYTES), tick, rank, order, subject)
+        events = k.decisions.events
+        is_first = DECISION <= rank < DECISION + ASKED and tick == k.soonest
+        fits = is_first and not k.decisions.is_sorted
+    if fits:
+        index = grow(k, events, EVENT_BYTES)
+        put(events[index], tick, rank, order, subject)
+    else:
+        add_to_heap(k, tick, rank, order, subject)
+
+
+def add_to_heap(k: Kernel, tick: int, rank: int, order: int, subject: Any) -> None:
+    sift_up(k.heap, grow(k, k.heap, EVENT_BYTES), tick, rank, order, subject)
 
 
 def earlier(first: Event, queue: SortedQueue) -> Event:
@@ -68,37 +76,46 @@ def earlier(first: Event, queue: SortedQueue) -> Event:
 def first_event(k: Kernel) -> Event:
     """None if there is none."""
     first = earlier(cast(Event, k.heap[0] if k.heap.size else NULL), k.ends)
+    first = earlier(first, k.new_offers)
     if k.decisions.events.size and not k.decisions.is_sorted:
         if first and precedes(first, k.decisions.events[0].tick, DECISION, SIGN):
             return first
         k.decisions.is_sorted = True
-        sort_turns(k, k.decisions.events)
+        if k.decisions.events.size > 1:
+            sort_turns(k, k.decisions.events)
     return earlier(first, k.decisions)
 
 
 def drop_first(k: Kernel, first: Event) -> None:
-    if k.ends.events.size and first == k.ends.events[k.ends.taken]:
-        take_first(k.ends)
+    if first == k.heap[0]:
+        pop(k.heap)
+    elif first.rank == END:
+        take_first(k, k.ends)
         if k.ends.taken + 4 < k.ends.events.size:
             prefetch(cast(OpenRecord, k.ends.events[k.ends.taken + 4].subject).source)
-    elif k.decisions.events.size and first == k.decisions.events[k.decisions.taken]:
-        take_first(k.decisions)
     else:
-        pop(k.heap)
+        take_first(k, k.decisions if first.rank >= DECISION else k.new_offers)
 
 
-def take_first(queue: SortedQueue) -> None:
+def take_first(k: Kernel, queue: SortedQueue) -> None:
     events = queue.events
     taken = queue.taken = queue.taken + 1
     if taken + 8 < events.size:
         prefetch(events[taken + 8].subject)
         prefetch(events[taken + 8].subject + 64)
-    if 2 * taken >= events.size:
-        events.size -= taken
-        if events.size:
-            copy_bytes(events[0], events[taken], events.size * EVENT_BYTES)
-        queue.taken = 0
-        queue.is_sorted &= events.size > 0
+    if taken == events.size:
+        events.size = queue.taken = 0
+        queue.is_sorted = False
+    elif 2 * taken >= events.size:
+        drop_taken(k, queue)
+
+
+def drop_taken(k: Kernel, queue: SortedQueue) -> None:
+    events = queue.events
+    events.size -= queue.taken
+    copy_bytes(events[0], events[queue.taken], events.size * EVENT_BYTES)
+    queue.taken = 0
+    shrink(k, events, EVENT_BYTES)
 
 
 def pop(heap: Table[Event]) -> None:
@@ -197,4 +214,5 @@ def bucket_sort(k: Kernel, turns: Table[Event]) -> int:
         turn.subject = scratch[buckets + 3 + 3 * i]
         scratch[bucket] += 1
         i += 1
+    shrink(k, scratch, 8)
     return fullest

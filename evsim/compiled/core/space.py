@@ -1,11 +1,13 @@
 """Positions and neighbour search. Each class of agent has one grid, whatever the radius."""
 
 from math import floor, inf, sqrt
+from typing import cast
 
 from evsim.compiled import layout
 from evsim.compiled.core import indexes, regions
 from evsim.compiled.core.members import tidy
-from evsim.compiled.core.memory import ask_host, push, refuse, sort_by_id
+from evsim.compiled.core.memory import ask_host, push, refuse, reserve, sort_by_id
+from evsim.compiled.core.primitives import lowest_bit
 from evsim.compiled.layout import AgentState, Family, Kernel, Region
 from evsim.space.geometry import shortest, wrap
 
@@ -31,8 +33,11 @@ def offset(k: Kernel, start: float, end: float, size: float) -> float:
 
 
 def separation(k: Kernel, a: AgentState, b: AgentState) -> float:
-    dx = offset(k, a.x, b.x, k.width)
-    dy = offset(k, a.y, b.y, k.height)
+    dx = abs(b.x - a.x)
+    dy = abs(b.y - a.y)
+    if k.wraps:  # Speed: the sizes of the offsets, without their branches.
+        dx = min(dx, k.width - dx)
+        dy = min(dy, k.height - dy)
     return sqrt(dx * dx + dy * dy)
 
 
@@ -59,18 +64,19 @@ def in_reach(k: Kernel, within: float, a: AgentState, b: AgentState) -> bool:
 
 def fold(cell: int, cells: int, table: int) -> int:
     """A cell's place in the table, along one axis. It may be up to one lap outside the space."""
-    if cell < 0:
-        cell += cells
-    elif cell >= cells:
-        cell -= cells
+    if 0 <= cell < table:
+        return cell
+    cell += cells if cell < 0 else -cells if cell >= cells else 0
     return cell if cell < table else cell % table
 
 
 def slot_of(family: Family, agent: AgentState) -> int:
-    column = min(floor(agent.x * family.scale_x), family.columns - 1)
-    row = min(floor(agent.y * family.scale_y), family.rows - 1)
-    row = fold(row, family.rows, family.table_rows)
-    return row * family.table_columns + fold(column, family.columns, family.table_columns)
+    column = int(agent.x * family.scale_x)
+    row = int(agent.y * family.scale_y)
+    if column >= family.table_columns or row >= family.table_rows:
+        column = min(column, family.columns - 1) % family.table_columns
+        row = min(row, family.rows - 1) % family.table_rows
+    return row * family.table_columns + column
 
 
 def enter_cell(family: Family, agent: AgentState) -> None:
@@ -150,10 +156,23 @@ def edge(value: float, within: float, size: float, scale: float, side: int) -> i
     return floor((unit_cell(value, size) + (side > 0 and scale != 1.0)) * scale)
 
 
+def has_unit_cells(family: Family) -> bool:
+    """Whether each slot of its grid is one unit cell of the space."""
+    is_whole = family.table_columns == family.columns and family.table_rows == family.rows
+    return is_whole and family.scale_x == 1.0 and family.scale_y == 1.0
+
+
 def search_grid(k: Kernel, family: Family, centre: AgentState, within: float) -> None:
     span = regions.region_of(k, within).distance if within <= layout.FIRST_REGION else within
     if not family.columns or family.count > family.regrid_at:
         regrid(k, family, span)
+    if within == layout.HERE and has_unit_cells(family):
+        other = family.cells[slot_of(family, centre)]
+        while other:
+            if other != centre:
+                push(k, k.found, other)
+            other = other.next
+        return
     across = 2 * span + 2 if span == layout.HERE else 2 * span
     if (abs(across) * family.scale_x + 1) * (abs(across) * family.scale_y + 1) > family.count:
         scan(k, family, centre, within)
@@ -168,22 +187,50 @@ def search_grid(k: Kernel, family: Family, centre: AgentState, within: float) ->
     if top - row >= family.rows:
         row = 0
         top = family.rows - 1
+    # Speed: no branch depends on who is where. Each candidate is written, and counted if it is one.
+    found = k.found
+    size = found.size
+    reserve(k, found, size + (top - row + 1) * (right - left + 1), 8)
     while row <= top:
         first = fold(row, family.rows, family.table_rows) * family.table_columns
         column = left
         while column <= right:
             other = family.cells[first + fold(column, family.columns, family.table_columns)]
-            while other:
-                # Speed: the usual case, a distance, is tested here and not through a call.
-                if other != centre and (
-                    separation(k, centre, other) <= within
-                    if within >= 0
-                    else in_reach(k, within, centre, other)
-                ):
-                    push(k, k.found, other)
-                other = other.next
+            found[size] = other
+            size += bool(other)
             column += 1
         row += 1
+    i = found.size
+    while i < size:
+        other = cast(AgentState, found[i])
+        reserve(k, found, size + 1, 8)
+        found[size] = other.next
+        size += bool(other.next)
+        i += 1
+    keep_in_reach(k, centre, within, size)
+
+
+def keep_in_reach(k: Kernel, centre: AgentState, within: float, last: int) -> None:
+    """Of those that lie past the end of `k.found`."""
+    found = k.found
+    i = kept = found.size
+    while i < last and within < 0:
+        other = found[kept] = found[i]
+        kept += other != centre and in_reach(k, within, centre, other)
+        i += 1
+    while i < last:
+        # Speed: a store whose place depends on a distance would hold up the next one's loads.
+        first = i
+        near = 0
+        while i < min(last, first + 63):
+            is_near = (found[i] != centre) & (separation(k, centre, found[i]) <= within)
+            near |= int(is_near) << i - first
+            i += 1
+        while near:
+            found[kept] = found[first + lowest_bit(near)]
+            kept += 1
+            near &= near - 1
+    found.size = kept
 
 
 def search(k: Kernel, family: Family, centre: AgentState, within: float) -> int:

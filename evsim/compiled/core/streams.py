@@ -5,9 +5,11 @@ from typing import cast
 
 from evsim.compiled.core.memory import give_back, push, take
 from evsim.compiled.core.primitives import peek, poke
-from evsim.compiled.layout import COUNTS, AgentState, Counts, Kernel
+from evsim.compiled.layout import COUNT_BITS, COUNTS, NULL, AgentState, Counts, Kernel, Vector
 from evsim.engine.randomness import keys
 from evsim.engine.time.ticks import HORIZON
+
+MOST_IN_ROW = 2**COUNT_BITS - 1
 
 
 def next_double(k: Kernel) -> float:
@@ -15,29 +17,37 @@ def next_double(k: Kernel) -> float:
     return keys.uniform(k.stream, k.drawn)
 
 
-def new_counts(k: Kernel) -> Counts:
+def new_counts(k: Kernel, first_counts: int) -> Counts:
     counts = cast(Counts, take(k, k.counts))
+    counts.next = NULL
     i = 0
-    while i <= COUNTS:
-        poke(counts, 8 * i, 0)
+    while i < COUNTS:
+        poke(counts, 8 + 8 * i, first_counts >> COUNT_BITS * i & MOST_IN_ROW)
         i += 1
     return counts
 
 
-def count_at(k: Kernel, agent: AgentState, label: int) -> int:
-    """The address of the agent's count with this label."""
-    labels = k.families[agent.family].labels
+def place_of(k: Kernel, labels: Vector[int], label: int) -> int:
     place = 0
     while place < labels.size and labels[place] != label:
         place += 1
     if place == labels.size:
         push(k, labels, label)
+    return place
+
+
+def count_at(k: Kernel, agent: AgentState, label: int) -> int:
+    """The address of the agent's count with this label."""
+    return count_in(k, agent, place_of(k, k.families[agent.family].labels, label))
+
+
+def count_in(k: Kernel, agent: AgentState, place: int) -> int:
     if not agent.counts:
-        agent.counts = new_counts(k)
+        agent.counts = new_counts(k, agent.first_counts if k.families[agent.family].decides else 0)
     counts = agent.counts
     while place >= COUNTS:
         if not counts.next:
-            counts.next = new_counts(k)
+            counts.next = new_counts(k, 0)
         counts = counts.next
         place -= COUNTS
     return cast(int, counts) + 8 + 8 * place
@@ -57,7 +67,14 @@ def start_call(k: Kernel, agent: AgentState, label: int, number: int) -> None:
 
 def count_one(k: Kernel, agent: AgentState, label: int) -> int:
     """Gives the count afterwards."""
-    count = count_at(k, agent, label)
+    family = k.families[agent.family]
+    place = place_of(k, family.labels, label)
+    if family.decides and not agent.counts and place < COUNTS:
+        before = agent.first_counts >> COUNT_BITS * place & MOST_IN_ROW
+        if before < MOST_IN_ROW:
+            agent.first_counts += 1 << COUNT_BITS * place
+            return before + 1
+    count = count_in(k, agent, place)
     poke(count, 0, peek(count, 0) + 1)
     return cast(int, peek(count, 0))
 

@@ -6,8 +6,9 @@ import tempfile
 import weakref
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
-from typing import IO, Any, get_origin
+from typing import IO, Any
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from evsim.compiled import layout
 
 _INTEGERS = {1: ctypes.c_int8, 2: ctypes.c_int16, 4: ctypes.c_int32, 8: ctypes.c_int64}
 _LARGE = 2**16  # Bytes, from which a block's pages are left untouched until they are used.
+_HUGE = 2**22  # From which it has a mapping of its own, so that it can give pages back.
 _NOTHING = np.empty(0, np.int64)
-_PARTS = (layout.Vector, layout.Pool, layout.Area, layout.SortedQueue, layout.Index)
 
 
 def c_type(kind: Any, size: int = 8) -> Any:
@@ -62,37 +63,49 @@ def words_in(vector_at: int) -> list[int]:
     return array("q", ctypes.string_at(vector.data, 8 * vector.size)).tolist()
 
 
-@cache
-def _with_parts(struct: type) -> tuple[int, list[tuple[int, int]]]:
-    """The words that it takes with its parts behind it, and where each is pointed to and lies."""
-    words, links = layout.sizeof(struct) // 8, []
-    for field in layout.fields(struct).values():
-        if (part := layout.Vector if get_origin(field.kind) else field.kind) in _PARTS:
-            size, inner = _with_parts(part)
-            links += [(field.offset // 8, words), *((words + a, words + b) for a, b in inner)]
-            words += size
-    return words, links
-
-
 def _bytes_in(block: Any) -> int:
     return int(len(block) * block.itemsize)
+
+
+def _advise(mapping: mmap.mmap, advice: str, start: int = 0) -> None:
+    if hasattr(mmap, advice) and start < len(mapping):
+        with suppress(OSError):
+            mapping.madvise(getattr(mmap, advice), start)
+
+
+def _map(size: int) -> mmap.mmap:
+    try:
+        mapping = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"A compiled run cannot get {size:,} more bytes.") from error
+    _advise(mapping, "MADV_HUGEPAGE")
+    return mapping
 
 
 class Memory:
     def __init__(self) -> None:
         self._blocks: dict[int, Any] = {}
         self._files: dict[int, tuple[IO[bytes], mmap.mmap]] = {}  # Behind the blocks on disk.
+        self._mappings: dict[int, mmap.mmap] = {}  # Behind the huge ones.
         self.size = 0
 
     def resize(self, address: int, size: int, clear: bool = False) -> int:
         """A block of zeros, in place of the one at `address`, with its contents unless `clear`."""
+        mapping = self._mappings.get(address)
+        if mapping and size <= len(mapping) and not clear:
+            if size < _bytes_in(self._blocks[address]):
+                _advise(mapping, "MADV_DONTNEED", size + -size % mmap.PAGESIZE)
+            self._drop(address)
+            return self._keep_mapped(mapping, size)
         if size < _LARGE:
             new = self.store(bytes(size + -size % 8))
-        else:
+        elif size < _HUGE:
             block = np.zeros(size, np.uint8)
             new = self._keep(block.ctypes.data, block)
+        else:
+            new = self._keep_mapped(_map(2 * size if address else size), size)  # Room to grow.
         if address in self._blocks and not clear:
-            ctypes.memmove(new, address, _bytes_in(self._blocks[address]))
+            ctypes.memmove(new, address, min(size, _bytes_in(self._blocks[address])))
         self._drop(address)
         return new
 
@@ -118,12 +131,11 @@ class Memory:
     def page_out(self) -> None:
         """Give back the memory that the blocks on disk have touched. Their contents stay."""
         for _, mapped in self._files.values():
-            if hasattr(mmap, "MADV_DONTNEED"):
-                mapped.madvise(mmap.MADV_DONTNEED)
+            _advise(mapped, "MADV_DONTNEED")
 
     def new(self, struct: type, **values: Any) -> Any:
         """A struct whose vectors, pools, areas and sorted queues exist and are empty."""
-        words, links = _with_parts(struct)
+        words, links = layout.with_parts(struct)
         address = self.store(bytes(8 * words))
         block = self._blocks[address]
         for pointer, part in links:
@@ -155,6 +167,12 @@ class Memory:
         self.size += _bytes_in(block)
         return address
 
+    def _keep_mapped(self, mapping: mmap.mmap, size: int) -> int:
+        block = np.frombuffer(mapping, np.uint8, size)
+        self._mappings[block.ctypes.data] = mapping
+        return self._keep(block.ctypes.data, block)
+
     def _drop(self, address: int) -> None:
+        self._mappings.pop(address, None)
         if address in self._blocks:
             self.size -= _bytes_in(self._blocks.pop(address))

@@ -188,7 +188,7 @@ class Restorer:
                 or_unset(request.resumes),
             )
             raw.first_decided, raw.first_start = request.first_decided, request.first_start
-            raw.duration, raw.left = request.duration, request.left
+            raw.duration, raw.left, raw.earlier = request.duration, request.left, 0
         raw.start, raw.due = or_unset(record.start), or_unset(record.due)
         raw.applied, raw.kept, raw.released = record.applied, record.kept, record.released
         for candidate in record.candidates or ():

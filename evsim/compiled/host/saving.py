@@ -9,7 +9,7 @@ from typing import Any
 from evsim.compiled import layout
 from evsim.compiled.host.introspection import python_fields
 from evsim.compiled.host.kernel import CompiledKernel
-from evsim.compiled.host.memory import view
+from evsim.compiled.host.memory import view, words_in
 from evsim.compiled.host.views import events_of, links_at, rank_at, ring, urgency_at
 from evsim.compiled.layout import OUTCOMES, unless_unset
 from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event, is_live
@@ -107,6 +107,10 @@ class CompiledSnapshot:
             agent, family.family, raw.id, raw.x, raw.y, raw.born, raw.key & MASK
         )
         state.counts.update(agent._evsim.counts.items())
+        if family.decides and not raw.counts:
+            for place, label in enumerate(words_in(family.raw.labels)[: layout.COUNTS]):
+                if count := (raw.first_counts >> place * layout.COUNT_BITS) % 2**layout.COUNT_BITS:
+                    state.counts[label] = count
         state.busy, state.since, state.time_off = raw.busy, raw.since, agent._evsim.time_off
         if not raw.alive:
             state.alive, state.died = False, agent._evsim.died

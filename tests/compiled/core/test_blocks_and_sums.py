@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from evsim.compiled import layout
 from evsim.compiled.core import memory
-from evsim.compiled.host.memory import Memory, view
+from evsim.compiled.host.memory import Memory, view, words_at
 
 
 def test_a_sum_of_ticks_carries_so_that_no_number_of_terms_overflows_it():
@@ -25,3 +25,13 @@ def test_replacing_a_small_block_does_not_free_those_beside_it(monkeypatch):
         before = owner.size
         owner.fill(changed, [])
         assert owner.size >= before
+
+
+def test_a_huge_block_keeps_its_start_as_it_shrinks_and_grows():
+    owner, words = Memory(), list(range(2**19))
+    address = owner.resize(owner.store(words), 2**24)
+    for size in (2**22, 2**24 + 8, 2**26, 2**22):
+        address = owner.resize(address, size)
+        assert owner.size == size
+        assert words_at(address, len(words)).tolist() == words
+    assert not words_at(owner.resize(address, 2**22, clear=True), len(words)).any()

@@ -6,7 +6,9 @@ from functools import partial
 
 import pytest
 
-from evsim import WAIT, Agent, Interaction, Row, Simulation
+from evsim import WAIT, Agent, Box, Interaction, Model, Row, Simulation
+from evsim.compiled import layout
+from evsim.compiled.host.memory import view
 from evsim.scenarios import hospital, sheep
 from tests.compiled.samples import slow_except
 from tests.tiny import A, B, act, both_ways, simulate
@@ -121,3 +123,24 @@ def test_agents_and_traces_outlive_their_simulation_which_is_then_freed():
     for _ in range(3):
         gc.collect()
     assert memory() is None
+
+
+class Cell(Agent):
+    turns: int = 0
+
+
+class Turn(Interaction):
+    duration = 1
+
+    def effect(self, source, target, world):
+        source.turns += 1
+
+
+def test_queues_that_give_their_room_back_lose_no_event():
+    model = Model([Row(Cell, Turn())], lambda world: world.tile(Cell), Box(600, 600))
+    simulation = Simulation(model, compiled=True)
+    assert simulation.run(3).interactions == 3 * 600**2
+    assert set(simulation.world.values(Cell, "turns")) == {3}
+    k = simulation.world._evsim.runtime.k
+    ends = view(layout.Vector, view(layout.SortedQueue, k.ends).events)
+    assert ends.capacity < 600**2
