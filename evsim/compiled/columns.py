@@ -11,6 +11,7 @@ from evsim.model.errors import ModelError
 
 _BUILT_IN = {"heading": Kind(float), "idle": Kind(float, optional=True)}
 _OPERATORS = ("__eq__", "__bool__", "__len__", "__getattr__", "__getattribute__", "__setattr__")
+_NEVER = {*vars(Agent), "__annotations__"}  # Speed: each family has these, and none is a field.
 
 
 class Column(NamedTuple):
@@ -48,8 +49,9 @@ def lay_out(
 
     A plain class attribute gets a column too, because Python lets one agent override it.
     """
+    own = {name for base in family.__mro__ if base not in (Agent, object) for name in vars(base)}
     for name in _OPERATORS:
-        if getattr(family, name, None) is not getattr(Agent, name, None):
+        if name in own and getattr(family, name, None) is not getattr(Agent, name, None):
             raise ModelError(
                 f"{family.__name__} defines {name}, which compiled code cannot honour. "
                 "Make it an ordinary method."
@@ -58,7 +60,7 @@ def lay_out(
     columns = {name: Column(kind, header[name].offset) for name, kind in _BUILT_IN.items()}
     size = header["role" if decides else "next_decision"].offset
     declared = checks.annotated(family)
-    for name in dict.fromkeys([*declared, *dir(family)]):
+    for name in dict.fromkeys([*declared, *sorted({*own, *vars(Agent)} - _NEVER)]):
         if name in columns or name.startswith(("__", "_evsim")) or name in READ_ONLY:
             continue
         if isinstance(value := getattr_static(family, name, ...), property):

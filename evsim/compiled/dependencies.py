@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
+from functools import cache
 from inspect import getattr_static
 from operator import attrgetter, itemgetter
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -98,10 +99,37 @@ def read(holder: Any, name: str) -> Any:
         if name in holder.__code__.co_freevars:
             return enclosed(holder).get(name, ABSENT)
         return holder.__globals__.get(name, cast(Any, holder).__builtins__.get(name, ABSENT))
-    found = getattr_static(holder, name, ABSENT)
+    found = look_up(holder, name)
     if isinstance(found, METHODS) or not hasattr(found, "__get__"):
         return found
     return getattr(holder, name, ABSENT)
+
+
+def _scopes_of(holder: Any) -> list[Mapping[str, Any]] | None:
+    """Speed: where `getattr_static` would look. None unless it is of a common and simple sort."""
+    kind = type(holder)
+    if kind is type:
+        return [*map(vars, holder.__mro__), vars(type)]
+    if type(kind) is type and issubclass(kind, Interaction | ModuleType):
+        return [object.__getattribute__(holder, "__dict__"), *map(vars, kind.__mro__)]
+    return None
+
+
+def look_up(holder: Any, name: str) -> Any:
+    """An attribute as it is stored, or ABSENT. It runs none of the holder's code."""
+    if (scopes := _scopes_of(holder)) is not None:
+        found = [scope[name] for scope in scopes if name in scope]
+        if len(found) < 2 or not hasattr(type(found[1]), "__get__") or type(holder) is type:
+            return found[0] if found else ABSENT
+    return getattr_static(holder, name, ABSENT)
+
+
+def names_on(holder: Any, names: list[str]) -> list[str]:
+    """Speed: without most of those that `look_up` would not find."""
+    if not names or (scopes := _scopes_of(holder)) is None:
+        return names
+    found = {name for scope in scopes for name in names if name in scope}
+    return [name for name in names if name in found]
 
 
 def package_of(value: Any) -> str:
@@ -125,7 +153,7 @@ def is_own(holder: Any, name: str) -> bool:
 def compares_by_identity(value: Any) -> bool:
     """A checkpoint's copy of a class answers as its original does, so the two share their code."""
     kind = metaclass_of(value) if isinstance(value, type) else type(value)
-    return getattr_static(kind, "__eq__") is object.__eq__
+    return look_up(kind, "__eq__") is object.__eq__
 
 
 class Dependencies:
@@ -157,15 +185,19 @@ class Dependencies:
             for family in (register(rule.row.source).cls, *rule.families):
                 self._token(family)
         self.entry_points = [] if timer is None else [self._timer(timer)]
+        known = len(layouts)
         for _ in range(_MOST_PASSES):
             if not self._look_into_objects():
                 break
         else:  # As an array's `T` does, an attribute may give a new object each time.
             raise ModelError(_TOO_MANY)
+        # If not, a second look would meet the families in another order.
+        self.is_settled = len(layouts) == known
         firsts: dict[str, int] = {}
+        described = cache(self._describe)
         for use, (function, owner) in zip(uses, calls, strict=True):
             rule, role = use.rule, use.role
-            like = None if owner is None else firsts.setdefault(self._describe(owner), owner)
+            like = None if owner is None else firsts.setdefault(described(owner), owner)
             targeted = use.place is None and has_target(rule, role)
             targets = tuple(map(self.index, rule.families)) if targeted else ()
             many = rule.many and targeted and role != "key"
@@ -173,7 +205,7 @@ class Dependencies:
             self.hooks.append((use, EntryPoint(role, function, like, source, targets, many), owner))
         self.entry_points += dict.fromkeys(entry for _, entry, _ in self.hooks)
         self.description = "\n".join(
-            [*self._lines, *map(self._describe, self._constants), *map(str, self.entry_points)]
+            [*self._lines, *map(described, self._constants), *map(str, self.entry_points)]
         )
 
     def call(self, entry: EntryPoint) -> Hashable:
@@ -327,7 +359,7 @@ class Dependencies:
         for code in nested(function.__code__):
             start = code.co_firstlineno - function.__code__.co_firstlineno
             counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
-            line += [code.co_code, code.co_linetable, start, code.co_flags, counts]
+            line += [code.co_code.hex(), code.co_linetable.hex(), start, code.co_flags, counts]
             line += [code.co_names, code.co_varnames, code.co_freevars]
             line += [
                 self._token(c, type(c) is frozenset and c in usage.not_only_searched)
@@ -376,7 +408,7 @@ class Dependencies:
                 self._token(family)
         for index in list(self._holders):
             holder, constants = self.objects[index], self._constants[index]
-            for name in [name for name in self._names if name not in constants]:
+            for name in names_on(holder, [name for name in self._names if name not in constants]):
                 if name in self.parameters.get(index, ()):
                     continue
                 value = read(holder, name)

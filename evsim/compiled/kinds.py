@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from enum import Enum, Flag
 from functools import lru_cache
 from hashlib import blake2b
-from inspect import get_annotations
 from types import NoneType, UnionType
 from typing import Any, Literal
 
@@ -17,6 +16,7 @@ import numpy as np
 from evsim.compiled.layout import CONE, MISSING, MOORE, VON_NEUMANN
 from evsim.inspection.classes import variables_of
 from evsim.model.agent import Agent
+from evsim.model.checks import own_annotations
 from evsim.model.reach import Cone, Moore, VonNeumann
 
 # By exact class, as a subclass may cover another area.
@@ -78,8 +78,10 @@ def _has_plain_operators(enum: type[Enum]) -> bool:
 
 def kind_of(owner: type, name: str, value: Any) -> Kind | None:
     """The kind of an attribute, by its annotation or else by its value. None if it has none."""
-    declaring = next((base for base in owner.__mro__ if name in get_annotations(base)), None)
-    annotation = Any if declaring is None else get_annotations(declaring)[name]
+    declaring = next((base for base in owner.__mro__ if name in own_annotations(base)), None)
+    annotation = Any if declaring is None else own_annotations(declaring)[name]
+    if type(annotation) is type and annotation in (bool, int, float, str):  # Speed.
+        return Kind(annotation, value is None)
     parts = set(_parts(annotation, declaring or owner)) - {Any, object}
     optional = value is None or NoneType in parts
     parts.discard(NoneType)

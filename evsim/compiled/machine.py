@@ -43,6 +43,7 @@ class Loaded:
     def __init__(self, code: Code) -> None:
         binding = llvm()
         self.notes = code.notes
+        self._addresses: dict[str, int] = {}
         if not code.binary:  # It only records a refusal.
             return
         self._engine = binding.create_mcjit_compiler(
@@ -59,7 +60,9 @@ class Loaded:
         self._engine.finalize_object()
 
     def address(self, symbol: str) -> int:
-        return int(self._engine.get_global_value_address(symbol))
+        if symbol not in self._addresses:  # Speed: each run asks again.
+            self._addresses[symbol] = int(self._engine.get_global_value_address(symbol))
+        return self._addresses[symbol]
 
     def words(self, symbol: str, count: int) -> Any:
         return (ctypes.c_int64 * count).from_address(self.address(symbol))
@@ -74,11 +77,8 @@ def cache_folder() -> Path:
 def obtain(description: str, compile_it: Callable[[], Code]) -> Loaded:
     """The code that a description stands for: from memory, from the cache, or newly compiled."""
     try:
-        numba = find_spec("numba")
-        if numba is None or numba.origin is None:
-            raise ImportError("No module named 'numba'")
         key = sha256(
-            f"{_platform(numba.origin)}\n{description}".encode(errors="replace")
+            f"{_platform(_numba_file())}\n{description}".encode(errors="replace")
         ).hexdigest()
         with _lock:
             if key not in _loaded:
@@ -89,6 +89,14 @@ def obtain(description: str, compile_it: Callable[[], Code]) -> Loaded:
             return _loaded[key]
     except ImportError as error:
         raise ModelError(f"{NEEDS_NUMBA} ({error})") from None
+
+
+@cache
+def _numba_file() -> str:
+    numba = find_spec("numba")
+    if numba is None or numba.origin is None:
+        raise ImportError("No module named 'numba'")
+    return numba.origin
 
 
 @cache

@@ -182,6 +182,9 @@ class Mirror(Protocol):
     def rule_added(self, rule: Rule) -> None:
         """It has joined, and its families exist."""
 
+    def make_other_families(self) -> bool:
+        """A family is about to be made. True if it has made some that must come first."""
+
     def family_made(self, family: Family) -> None:
         """It is about to join. Its bases have."""
 

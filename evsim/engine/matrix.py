@@ -90,6 +90,8 @@ class Matrix:
         found = self._by_class.get(cls) if isinstance(cls, type) else None
         if found is None:
             check_family(cls, "The family")
+            if self.mirror is not None and self.mirror.make_other_families():
+                return self.family(cls)
             own = self.resolve(cls)
             found = self._by_class[cls] = self._new_family(own) if own is cls else self.family(own)
         return found

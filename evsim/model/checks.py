@@ -2,9 +2,11 @@
 
 import inspect
 import math
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from numbers import Integral, Real
+from types import UnionType
 from typing import Any
 
 from evsim.model.errors import ModelError, brief, suggest
@@ -87,11 +89,24 @@ def function_of_agent(value: Any, arguments: str, what: str) -> None:
             raise ModelError(f"{what} must take ({arguments}), but it takes ({', '.join(names)}).")
 
 
+def own_annotations(cls: type) -> Mapping[str, Any]:
+    """Speed: `get_annotations` copies the class's attributes, but only it knows Python 3.14's."""
+    if sys.version_info >= (3, 14):
+        return inspect.get_annotations(cls)
+    found = vars(cls).get("__annotations__")
+    return found if isinstance(found, dict) else {}
+
+
+def _is_class_variable(annotation: Any) -> bool:
+    is_plain = type(annotation) is type or type(annotation) is UnionType
+    return not is_plain and "ClassVar" in str(annotation)
+
+
 def annotated(cls: type) -> list[str]:
     """The attributes annotated in `cls` and its bases, bases first, that a model may set."""
     names = {
-        name: "ClassVar" not in str(annotation) and not name.startswith("_evsim")
+        name: not name.startswith("_evsim") and not _is_class_variable(annotation)
         for base in reversed(cls.__mro__)
-        for name, annotation in inspect.get_annotations(base).items()
+        for name, annotation in own_annotations(base).items()
     }
     return [name for name, per_instance in names.items() if per_instance]

@@ -59,8 +59,9 @@ class CompiledActivation:
             k.paused = False
             alarm = runtime.clock.alarm
             k.alarm = layout.NEVER if alarm is None else alarm[0]
-            self._watchers.pass_clocks()
-            self._watchers.refresh()
+            if self._watchers.all:
+                self._watchers.pass_clocks()
+                self._watchers.refresh()
             runtime.lead()
             with RUNNING:
                 began = perf_counter()

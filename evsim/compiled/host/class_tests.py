@@ -9,12 +9,19 @@ import sysconfig
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from inspect import getattr_static
 from itertools import islice
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from evsim.compiled.dependencies import METHODS, MOST_ITEMS, is_evsim_object, package_of, read
+from evsim.compiled.dependencies import (
+    METHODS,
+    MOST_ITEMS,
+    is_evsim_object,
+    look_up,
+    names_on,
+    package_of,
+    read,
+)
 from evsim.compiled.kinds import literal
 from evsim.inspection.identity_tests import CONSTANT, TYPE_OF, Operand, identity_tests
 from evsim.inspection.usage import ABSENT, nested, usage_of
@@ -42,28 +49,29 @@ class ClassTests:
                 inner = inner.func if isinstance(inner, partial) else inner.__func__
             key: Any = inner.__code__ if isinstance(inner, FunctionType) else type(inner)
             key = function if isinstance(function, Interaction) else key
-            if id(key) not in self._checked:
+            if id(key) in self._checked:
+                continue
+            is_bare = type(function) is FunctionType and not vars(function)
+            if not (is_bare and package_of(function) == "evsim"):  # Speed: a search stops at it.
                 search = _Search(self._compiled(), package_of(inner))
                 search.attributes.add("__call__")
                 if isinstance(function, Interaction):  # That of an update, which runs in Python.
                     search.attributes |= {"trigger", "prerequisite", "begin", "effect"}
                 search.visit(function, root=True)
-                self._finish(search, key)
+                search.finish()
+            self._checked[id(key)] = key
 
     def check_caller(self, frame: FrameType) -> None:
         """For code that the run does not call, such as a script that looks at the agents after."""
         if id(code := frame.f_code) not in self._checked:
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            search = _Search(self._compiled(), package)
             if package != "evsim":
+                search = _Search(self._compiled(), package)
                 # A script's named functions are searched only if it goes on to name them.
                 scope = ChainMap(frame.f_globals, frame.f_builtins)
                 search.read(code, lambda name: scope.get(name, ABSENT), named=False)
-            self._finish(search, code)
-
-    def _finish(self, search: "_Search", key: Any) -> None:
-        search.finish()
-        self._checked[id(key)] = key
+                search.finish()
+            self._checked[id(code)] = code
 
 
 class _Search:
@@ -79,23 +87,29 @@ class _Search:
         self._suspects: list[tuple[CodeType, int]] = []  # Wrong if a type(...) can get there.
 
     def visit(self, value: Any, root: bool = False) -> None:
-        if id(value) not in self._visited and (root or id(value) not in self._compiled):
+        if (
+            value is not ABSENT
+            and id(value) not in self._visited
+            and (root or id(value) not in self._compiled)
+        ):
             self._visited[id(value)] = value
             self._instances[type(value)] += 1
             is_code = callable(value) or isinstance(value, (*METHODS, ModuleType))
             if is_code or self._instances[type(value)] <= _MOST_ALIKE:
                 self._waiting.append(value)
 
-    def read(self, outer: CodeType, look_up: Callable[[str], Any], named: bool = True) -> None:
+    def read(
+        self, outer: CodeType, variable_named: Callable[[str], Any], named: bool = True
+    ) -> None:
         def value_of(operand: Operand) -> Any:
-            value = look_up(operand[0]) if operand else ABSENT
+            value = variable_named(operand[0]) if operand else ABSENT
             for name in operand[1:]:
                 value = ABSENT if value is ABSENT else read(value, name)
             return value
 
         usage = usage_of(outer, named)
         self.attributes.update(name for _, name in usage.attributes)
-        values = {variable.name: look_up(variable.name) for variable in usage.reads}
+        values = {variable.name: variable_named(variable.name) for variable in usage.reads}
         for value in values.values():
             self.visit(value)
         has_type = values.get("type") is type or values.get("type") is ABSENT
@@ -118,8 +132,8 @@ class _Search:
                 for part in self._parts(self._waiting.pop()):
                     self.visit(part)
             for holder, followed in self._holders:
-                for name in sorted(self.attributes - followed):
-                    self.visit(getattr_static(holder, name, None))
+                for name in names_on(holder, sorted(self.attributes - followed)):
+                    self.visit(look_up(holder, name))
                 followed |= self.attributes
         if self._passes_type and self._suspects:
             raise _refusal(*self._suspects[0])

@@ -1,8 +1,8 @@
 """The values that compiled code holds as constants, which must not change during the run."""
 
 from collections.abc import Callable, Collection, Iterator
-from functools import partial
-from operator import call, is_
+from itertools import repeat
+from operator import is_
 from types import FunctionType
 from typing import Any, cast
 
@@ -11,66 +11,91 @@ from evsim.compiled.kinds import literal
 from evsim.inspection.usage import cells_of
 from evsim.model.errors import ModelError
 
+Reader = Callable[[Any, str, None], Any]
+
+
+class _Places:
+    """Those that one function reads. Speed: most checks need only find the same objects there."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.holders: list[Any] = []
+        self.names: list[str] = []
+        self.first: list[tuple[str, Any]] = []  # What to call each, and a copy of its value.
+        self.seen: list[Any] = []
+
+    def values(self) -> Iterator[Any]:
+        return map(self.reader, self.holders, self.names, repeat(None))
+
 
 class Constants:
     def __init__(self) -> None:
         self._holders: dict[tuple[int, str], Any] = {}  # Kept alive, so that no id is used twice.
-        self._getters: list[Callable[[], Any]] = []
-        self._first: list[tuple[str, Any]] = []  # For each getter, a name and a copy of its value.
-        # Speed: the very objects last seen, as most checks need only find them still in place.
-        self._objects: list[Any] = []
-        self._lists: list[tuple[Collection[Any], list[Any]]] = []
+        self._places: dict[Reader, _Places] = {}
+        self._lists: list[tuple[Collection[Any], list[Any]]] = []  # Each with the items last seen.
 
     def watch(self, holder: Any, name: str) -> None:
         if (id(holder), name) in self._holders:
             return
         self._holders[id(holder), name] = holder
         label = f"{holder.__name__}.{name}" if name in FUNCTION_PARTS else name
-        for get in _getters(holder, name):
-            self._getters.append(get)
-            self._first.append((label, _copy(value := get())))
-            self._remember(value)
+        for reader, scope, key in _places_of(holder, name):
+            places = self._places.get(reader) or self._places.setdefault(reader, _Places(reader))
+            value = reader(scope, key, None)
+            places.holders.append(scope)
+            places.names.append(key)
+            places.first.append((label, _copy(value)))
+            self._remember(places, value)
 
     def check(self) -> None:
-        if all(map(is_, map(call, self._getters), self._objects)) and all(
-            len(items) == len(seen) and all(map(is_, items, seen)) for items, seen in self._lists
-        ):
-            return
-        values = [get() for get in self._getters]
-        for (name, first), now in zip(self._first, values, strict=True):
-            if not _same(first, now):
-                raise ModelError(
-                    f"{name} changed from {first!r} to {now!r} during the run, but compiled code "
-                    "holds it as a constant. Keep a value that changes in an agent's field."
-                )
-        self._objects, self._lists = [], []
-        for value in values:
-            self._remember(value)
+        for places in self._places.values():
+            if not all(map(is_, places.values(), places.seen)):
+                return self._compare()
+        for items, seen in self._lists:
+            if len(items) != len(seen) or not all(map(is_, items, seen)):
+                return self._compare()
 
-    def _remember(self, value: Any) -> None:
-        self._objects.append(value)
-        self._lists += [(items, [*items]) for items in _lists_in(value)]
+    def _compare(self) -> None:
+        found = [(places, [*places.values()]) for places in self._places.values()]
+        for places, values in found:
+            for (name, first), now in zip(places.first, values, strict=True):
+                if not _same(first, now):
+                    raise ModelError(
+                        f"{name} changed from {first!r} to {now!r} during the run, but compiled "
+                        "code holds it as a constant. Keep a value that changes in an agent's "
+                        "field."
+                    )
+        self._lists = []
+        for places, values in found:
+            places.seen = []
+            for value in values:
+                self._remember(places, value)
+
+    def _remember(self, places: _Places, value: Any) -> None:
+        places.seen.append(value)
+        if type(value) in (tuple, list):
+            self._lists += [(items, [*items]) for items in _lists_in(value)]
 
 
-def _getters(holder: Any, name: str) -> list[Callable[[], Any]]:
-    """Quick ways to look at each place that decides what the name stands for."""
+def _places_of(holder: Any, name: str) -> list[tuple[Any, Any, str]]:
+    """Each place that decides what the name stands for: how to read it, in what, and its key."""
     if isinstance(holder, FunctionType):
         if name == "__kwdefaults__":
             given = holder.__kwdefaults__ or {}
-            return [partial(getattr, holder, name), *(partial(given.get, key) for key in given)]
+            return [(getattr, holder, name), *((dict.get, given, key) for key in given)]
         if name in FUNCTION_PARTS:
-            return [partial(getattr, holder, name)]
+            return [(getattr, holder, name)]
         if name in holder.__code__.co_freevars:
-            return [partial(getattr, cells_of(holder)[name], "cell_contents")]
+            return [(getattr, cells_of(holder)[name], "cell_contents")]
         scopes = [holder.__globals__]
         if name not in holder.__globals__:
             scopes.append(cast(Any, holder).__builtins__)
-        return [partial(scope.get, name) for scope in scopes]
+        return [(type(scope).get, scope, name) for scope in scopes]
     if not isinstance(holder, type) and isinstance(read(holder, name), METHODS):
         # Asking the object itself would run a property, and bind a method anew each time.
         own = getattr(holder, "__dict__", {})
-        return [partial(own.get, name), partial(getattr, type(holder), name, None)]
-    return [partial(getattr, holder, name, None)]
+        return [(type(own).get, own, name), (getattr, type(holder), name)]
+    return [(getattr, holder, name)]
 
 
 def _has_items(value: Any) -> bool:

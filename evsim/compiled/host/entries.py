@@ -131,7 +131,7 @@ def _compile(signatures: list[str]) -> machine.Code:
 
 
 def _entry(signature: str) -> str:
-    *parameters, result = signature
+    *parameters, result = list(signature)
     types = [_READ[letter][0] for letter in parameters]
     return _ENTRY.format(
         signature=signature,

@@ -4,7 +4,7 @@ from ctypes import c_int64
 from typing import Any
 
 from evsim.compiled.columns import SharedColumns, lay_out
-from evsim.compiled.kinds import Codec
+from evsim.compiled.kinds import Codec, bits_of
 from evsim.compiled.layout import ABSENT
 from evsim.engine.kernel.state import Family
 from evsim.engine.time.step_time import plain
@@ -71,6 +71,8 @@ class CompiledFamily:
         kind = self.columns[name].kind
         if type(value) is int and kind.base is int and -(2**63) <= value < 2**63:  # Speed.
             return value
+        if type(value) is float and kind.base is float:
+            return bits_of(value)
         value = plain(value)
         if (code := self.codec.encode(kind, value)) is None:
             raise ModelError(

@@ -117,8 +117,7 @@ class CompiledKernel:
             self._k.width, self._k.height, self._k.wraps = space.width, space.height, space.wraps
         actions = [update.action for update in model.updates]
         self._class_tests.check(model.setup, *model.measures.values(), *actions)
-        if uses := self.program.uses():
-            self.program.dependencies(uses)  # It numbers families in an order that setup leaves.
+        self.program.expect_families()
         self.runtime.core = Core(ctypes.addressof(self._k), self._answers.raise_ready)
         if saved is None:
             self.rates.follow({})

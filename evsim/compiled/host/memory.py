@@ -34,10 +34,16 @@ def view(struct: type, address: int) -> Any:
     return c_struct(struct).from_address(address)
 
 
+def start_of(items: Any) -> int:
+    """The address of an array that is not empty. Speed: its `ctypes` is slow."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(items))
+
+
 def words_at(address: int, count: int) -> Any:
     """A copy, as an array."""
     words = np.empty(count, np.int64)
-    ctypes.memmove(words.ctypes.data, address, 8 * count)
+    if count:
+        ctypes.memmove(start_of(words), address, 8 * count)
     return words
 
 

@@ -136,9 +136,13 @@ class CompiledMirror:
         """Until now each family was made with all the rules at hand, and so was up to date."""
         self._is_installed = True
 
+    def make_other_families(self) -> bool:
+        return self._program.number_families()
+
     def family_made(self, family: Family) -> None:
         refuse(objections_to_family(family))
-        route_of(family)  # It refuses two.
+        if family.levels:
+            route_of(family)  # It refuses two.
         if family.number == MOST_FAMILIES:
             raise ModelError(f"A compiled model can have at most {MOST_FAMILIES:,} families.")
         runtime, memory, matrix = self._runtime, self._runtime.memory, self._runtime.matrix
@@ -188,14 +192,17 @@ class CompiledMirror:
     def rules_changed(self, family: Family) -> None:
         memory = self._runtime.memory
         for each in self._runtime.families[family.number].subfamilies:
-            levels = each.family.levels
+            levels, raw = each.family.levels, each.raw
             options = [(self._address(r), r is level[-1]) for level in levels for r in level]
-            each.raw.active = bool(options)
-            memory.fill(each.raw.options, [*chain(*options)], words_per_item=2)
-            memory.fill(each.raw.rated, [*map(self._address, filter(each.family.has, self._rated))])
-            memory.fill(each.raw.target_of, [*map(self._address, each.family.target_of)])
-            memory.fill(each.raw.queued_for, [*map(self._address, each.family.queued_for)])
-            each.raw.route = self._runtime.places.start_of(each.family)
+            if options or raw.active:  # Speed: most families have few of these, and never had.
+                raw.active = bool(options)
+                memory.fill(raw.options, [*chain(*options)], words_per_item=2)
+                raw.route = self._runtime.places.start_of(each.family)
+            if self._rated:
+                memory.fill(raw.rated, [*map(self._address, filter(each.family.has, self._rated))])
+            if each.family.target_of:
+                memory.fill(raw.target_of, [*map(self._address, each.family.target_of)])
+                memory.fill(raw.queued_for, [*map(self._address, each.family.queued_for)])
 
     def _fixed(self, length: Any, what: str) -> int:
         if length is None or callable(length):
@@ -210,12 +217,10 @@ class CompiledMirror:
 
     def _template(self, made: CompiledFamily) -> int:
         """The row that new agents are copied from."""
-        defaults = {
-            column.offset: made.encode(name, getattr(made.cls, name))
-            for name, column in made.columns.items()
-            if name not in made.fields.required
-        }
-        words = [defaults.get(offset, 0) for offset in range(0, made.row_bytes, 8)]
+        words = [0] * (made.row_bytes // 8)
+        for name, column in made.columns.items():
+            if name not in made.fields.required:
+                words[column.offset // 8] = made.encode(name, getattr(made.cls, name))
         blank = view(layout.AgentState, template := self._runtime.memory.store(words))
         blank.family, blank.alive = made.family.number, True
         if made.decides:

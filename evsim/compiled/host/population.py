@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from ctypes import addressof, c_char
+from ctypes import addressof
 from functools import partial
 from math import ceil
 from operator import attrgetter
@@ -16,7 +16,7 @@ from evsim.compiled.host.class_tests import ClassTests
 from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.graphs import NO_ID, ids_in_reach
 from evsim.compiled.host.limits import objections_to_reach, refuse
-from evsim.compiled.host.memory import view, words_at
+from evsim.compiled.host.memory import start_of, view, words_at
 from evsim.compiled.host.proxies import AgentSequence
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.kinds import SHAPES, Kind
@@ -129,7 +129,7 @@ class CompiledPopulation:
         if base not in (int, float, bool):
             return None
         words = np.empty(size, np.float64 if base is float else np.int64)
-        start = addressof(c_char.from_buffer(words))  # Speed: `words.ctypes` is slow.
+        start = start_of(words)
         for number, offset, place in places:
             self._runtime.core.read_field(number, offset, start + place)
         return words.astype(bool) if base is bool else words

@@ -19,6 +19,9 @@ class Program:
         self._runtime = runtime
         self._constants = Constants()
         self._uses: list[Use] | None = None
+        self._unexplored: list[
+            Use
+        ] = []  # Those whose code may name families that are still to come.
         self._will_do = False  # The code that is loaded knows every family that it can meet.
         self._stale = True
         self._connected = 0  # How many rules call that code.
@@ -41,8 +44,28 @@ class Program:
             self._uses = uses_of(self._runtime.matrix.rules)
         return self._uses
 
+    def expect_families(self) -> None:
+        """Once the rows are installed. Runs share code only if their families have one order."""
+        for use in self.uses():
+            self._runtime.matrix.family(use.rule.row.source)
+        self._unexplored = self.uses()
+
+    def number_families(self) -> bool:
+        """Make those that the code names, before any other. False if that has been done.
+
+        Speed: most setups bring in no other, so the code is looked through only once.
+        """
+        uses, self._unexplored = self._unexplored, []
+        if uses:
+            Dependencies(uses, self.layouts, self._runtime.matrix.family)
+        return bool(uses)
+
     def dependencies(self, uses: Sequence[Use]) -> Dependencies:
-        return Dependencies(uses, self.layouts, self._runtime.matrix.family)
+        if uses is not self._unexplored:
+            self.number_families()
+        self._unexplored = []
+        look = partial(Dependencies, uses, self.layouts, self._runtime.matrix.family)
+        return found if (found := look()).is_settled else look()
 
     def load_as_at_first(self) -> None:
         """For a resumed run: the code for the model's own rows, which is likely to be cached."""

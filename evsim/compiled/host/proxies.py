@@ -13,6 +13,7 @@ from evsim.compiled.core.collector import FREED
 from evsim.compiled.host.family import CompiledFamily
 from evsim.compiled.host.hidden import classes_of
 from evsim.compiled.host.introspection import python_fields
+from evsim.compiled.host.memory import words_at
 
 _FAMILY_AT = layout.fields(layout.AgentState)["family"].offset
 _SAMPLE = {0: object()}
@@ -61,12 +62,15 @@ class Proxies:
         self._reusable = None if family.has_slots else family
         return self._newest
 
-    def follow_changes(self, addresses: Any) -> None:
-        """Give those that have changed their family the classes of the new one."""
+    def follow_changes(self, changed: Any) -> None:
+        """Empty that vector of agents, and give each the classes of its new family."""
+        size, changed.size = changed.size, 0
         if len(agents := self._listed()) > 2 * self._kept + 256:  # Speed: most are held by nobody.
             self._forget_unused()
-        for address in agents.keys() & addresses.tolist() if agents else ():
-            self._set_classes(agents[address], self._families[agents[address]._evsim.family_number])
+        among = agents if len(agents) <= size else words_at(changed.data, size).tolist()
+        for agent in filter(None, map(agents.get, among)):
+            if (family := self._families[agent._evsim.family_number]) is not agent._evsim.compiled:
+                self._set_classes(agent, family)
 
     def adopt(self, agent: Any, family: CompiledFamily, address: int) -> None:
         """Make a `placeholder`'s instance the object for this row, as others already hold it."""

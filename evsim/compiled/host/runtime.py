@@ -9,7 +9,7 @@ from evsim.compiled import layout
 from evsim.compiled.core.timers import ARGUMENTS_AT
 from evsim.compiled.host.core import Core
 from evsim.compiled.host.family import CompiledFamily
-from evsim.compiled.host.memory import Memory, emptied, view, words_at
+from evsim.compiled.host.memory import Memory, view, words_at
 from evsim.compiled.host.pathways import Places
 from evsim.compiled.host.proxies import Proxies
 from evsim.compiled.host.regions import Regions
@@ -109,7 +109,7 @@ class Runtime:
         """Bring Python's clock, and the classes of its agents, up to the core's."""
         clock, k = self.clock, self.k
         if self._changed.size:
-            self.proxies.follow_changes(emptied(k.changed))
+            self.proxies.follow_changes(self._changed)
         if clock.tick != k.now:
             clock.move_to(k.now)
         clock.depth = k.depth

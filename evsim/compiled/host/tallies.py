@@ -54,4 +54,9 @@ def _take_lifetimes(runtime: Runtime, tallies: Tallies, removals: Any) -> None:
             members.setdefault(name, []).append(number)
     for name, own in members.items():
         everyone = own == present  # Speed.
-        tallies.lifetimes[name].extend(lifetimes if everyone else lifetimes[np.isin(numbers, own)])
+        tallies.lifetimes[name].extend(lifetimes if everyone else lifetimes[_among(numbers, own)])
+
+
+def _among(numbers: Any, wanted: list[int]) -> Any:
+    """Speed: `np.isin` is slow to start."""
+    return numbers == wanted[0] if len(wanted) == 1 else np.isin(numbers, wanted)
