@@ -1,5 +1,6 @@
 """A process's timers and draws of time, in ticks. On a stepped engine they are nominal."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from itertools import pairwise
 from math import fsum, inf
@@ -52,6 +53,18 @@ def draw_ticks(length: Any, world: Any, what: str, at_least: int = 0) -> int:
     return at_least
 
 
+def entry_at(table: Any, tick: int) -> tuple[Any, int]:
+    """What `Timetable.at` gives. Speed: here it is part of the native kernel."""
+    starts: tuple[int, ...] = table.starts
+    if len(starts) == 1:
+        return table.values[0], NEVER
+    period: int = table.period or 0
+    within = tick % period if period else tick
+    following = bisect_right(starts, within)
+    end = starts[following] if following < len(starts) else period or NEVER
+    return table.values[following - 1], tick - within + end
+
+
 def expected_per_period(rates: Any) -> float:
     """The integral of a rate that repeats, over one period."""
     lengths = [to_time(b - a) for a, b in pairwise((*rates.starts, rates.period))]
@@ -65,7 +78,7 @@ def when_expected(rates: Any, tick: int, amount: float) -> int:
         return tick + nearest_tick(amount / values[0])
     began = tick
     while tick <= HORIZON:
-        entry: tuple[float, int] = rates.at(tick)
+        entry: tuple[float, int] = entry_at(rates, tick)
         rate, end = entry
         expected = rate * to_time(end - tick)
         if amount < expected:

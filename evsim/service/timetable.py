@@ -1,6 +1,5 @@
 """A value that changes at stated times: a rate of arrivals, or a head count."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Number
@@ -9,7 +8,7 @@ from typing import Any
 from evsim.engine.time.ticks import period_ticks, show, to_ticks
 from evsim.model.errors import ModelError, brief
 from evsim.service.inputs import listed
-from evsim.service.timers import NEVER
+from evsim.service.timers import entry_at
 
 Table = float | Mapping[float, float] | Iterable[Any]
 
@@ -26,12 +25,7 @@ class Timetable:
 
     def at(self, tick: int) -> tuple[float, int]:
         """The value at that tick, and the tick of the next entry."""
-        if len(self.starts) == 1:
-            return self.values[0], NEVER
-        within = tick % self.period if self.period else tick
-        following = bisect_right(self.starts, within)
-        end = self.starts[following] if following < len(self.starts) else self.period or NEVER
-        return self.values[following - 1], tick - within + end
+        return entry_at(self, tick)
 
     def __str__(self) -> str:
         if len(self.starts) == 1:

@@ -34,6 +34,7 @@ class StepRow:
         self.route = take.route
         self.owner: str = take.route.owner
         self.places: dict[str, Any] = take.route.places
+        self.first: Any = self.owner, next(iter(self.places))
         self._step = take.step
         self._at: tuple[Any, ...] = take.at
         self._keeps = bool(take.keeps)
@@ -117,7 +118,7 @@ def go_on(agent: Any, world: Any) -> None:
     if at is None or at[0] != route.owner:
         if state.keeping:
             release(agent, world)
-        at = agent._evsim_place = route.owner, next(iter(route.places))
+        at = agent._evsim_place = route.first
     _walk(state, at, route, deciding=True)
 
 
@@ -190,8 +191,8 @@ def _walk(state: AgentState, at: Any, route: StepRow, deciding: bool) -> None:
 def _pass(part: Part, agent: Any, world: Any) -> int:
     """Gives the number of the way on."""
     if isinstance(part, If):
-        test = part.test
-        return int(world.random.random() >= (_ask(test, agent, world) if callable(test) else test))
+        test, draw = part.test, world.random.draw()
+        return 1 if draw >= (_ask(test, agent, world) if callable(test) else test) else 0
     if isinstance(part, OneOf):
         sums = [*accumulate(part.chances)]
         return bisect_right(sums, world.random.random() * sums[-1])
