@@ -21,7 +21,7 @@ from evsim.service.inputs import (
     draw_fields,
     listed,
 )
-from evsim.service.timers import NEVER, Length, draw_ticks, nominal_tick, set_timer, when_expected
+from evsim.service.timers import NEVER, Length, draw_ticks, next_arrival, nominal_tick, set_timer
 from evsim.service.timetable import Table, Timetable, read_timetable
 
 
@@ -135,7 +135,7 @@ class ArrivalsRun(ProcessRun):
         """Set the next arrival. Only this draws its time."""
         process = self.process
         if process.rate is not None:
-            due = when_expected(process.rate, now, world.random.exponential(1.0))
+            due = next_arrival(process.rate, now, world.random.draw())
         elif process.gap is not None:
             what = f"The gap of {process}"
             due = self.last + draw_ticks(process.gap, world, what, now - self.last)

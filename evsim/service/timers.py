@@ -7,6 +7,7 @@ from math import fsum, inf
 from operator import mul
 from typing import Any, Final
 
+from evsim.engine.kernel.rates import exponential_of
 from evsim.engine.processes.timers import Timer, start_timer
 from evsim.engine.time.clock import Clock
 from evsim.engine.time.step_time import share_of_now
@@ -69,6 +70,11 @@ def expected_per_period(rates: Any) -> float:
     """The integral of a rate that repeats, over one period."""
     lengths = [to_time(b - a) for a, b in pairwise((*rates.starts, rates.period))]
     return fsum(map(mul, rates.values, lengths))
+
+
+def next_arrival(rates: Any, tick: int, draw: float) -> int:
+    """Of a Poisson process, for a uniform draw."""
+    return when_expected(rates, tick, exponential_of(draw))
 
 
 def when_expected(rates: Any, tick: int, amount: float) -> int:

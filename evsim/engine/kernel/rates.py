@@ -6,7 +6,7 @@ thinning (Lewis and Shedler 1979). In steps, each slot has its chance at every s
 """
 
 from collections.abc import Iterator
-from math import expm1, inf
+from math import expm1, inf, log
 from numbers import Real
 from typing import Any, Final
 
@@ -116,7 +116,7 @@ class Rates:
             if clock.left is None or total != clock.total:
                 if clock.left is None:
                     self._streams.running = clock.stream
-                    left = self._random.exponential(1.0)
+                    left = exponential_of(self._streams.draw())
                 else:
                     left = max(clock.left - clock.total * to_time(now - clock.since), 0.0)
                 gap = left / total if total else inf
@@ -214,6 +214,11 @@ def new_clock(rule: Rule, earlier: list[Rule], streams: Streams) -> RateClock:
     name = rule.name, rule.row.source.__name__
     alike = sum([(other.name, other.row.source.__name__) == name for other in earlier])
     return RateClock(streams.of(label_of("rate", *name, alike)))
+
+
+def exponential_of(draw: float) -> float:
+    """Speed: `Random.exponential(1.0)` for that draw, in the native kernel."""
+    return 0.0 - log(1.0 - draw)
 
 
 def bound_of(rule: Rule) -> float:

@@ -27,6 +27,18 @@ _WAYS: Final = {DONE: 0, EXPIRED: 1, INTERRUPTED: 2, CANCELLED: 2, FAILED: 3, AB
 _LEFT: Final = ""  # The key of an agent that has left, for a family that still has the rows.
 
 
+class RunPlace:
+    """A place in one run. Speed: it has at hand, and typed, what cannot change."""
+
+    def __init__(self, owner: str, key: str, place: Any) -> None:
+        self.part = part = place.part
+        self.ways: list[Any] = [(owner, way) for way in place.ways]
+        self.is_step = isinstance(part, Step)
+        self.is_leave = isinstance(part, Leave)
+        self.is_if = isinstance(part, If)
+        self.label: Any = label_of("pathway", key)
+
+
 class StepRow:
     """A step's row in one run. It is called as the row's `ended`, and the row is known by it."""
 
@@ -38,6 +50,15 @@ class StepRow:
         self._step = take.step
         self._at: tuple[Any, ...] = take.at
         self._keeps = bool(take.keeps)
+        self._met: dict[str, RunPlace] = {}
+
+    def place_at(self, key: str) -> RunPlace:
+        place = self._met.get(key)
+        if place is None:
+            if key not in self.places:
+                raise ModelError(f"The agent is at {key}, which its pathway no longer has.")
+            place = self._met[key] = RunPlace(self.owner, key, self.places[key])
+        return place
 
     def is_next(self, agent: Any) -> bool:
         return agent._evsim_place in self._at
@@ -51,7 +72,8 @@ class StepRow:
         record = kernel.calls.current
         if record is None or not state.alive:
             return
-        stays = self.is_next(source)
+        at = source._evsim_place
+        stays = at in self._at
         if self._keeps and record.outcome == DONE:
             self._release_unkept(record, stays, world)
         if not stays:
@@ -59,9 +81,8 @@ class StepRow:
         if record.outcome == EXPIRED:  # Or, to join this queue again, it would first be idle.
             when, rules = state.expired
             state.expired = when, tuple([rule for rule in rules if rule is not record.rule])
-        key = self.places[source._evsim_place[1]].ways[_WAYS[record.outcome]]
-        at: Any = self.owner, key
-        source._evsim_place = at
+        way = 0 if record.outcome is DONE else _WAYS[record.outcome]
+        at = source._evsim_place = self.place_at(_key_of(at)).ways[way]
         _walk(state, at, self, deciding=False)
 
     def _release_unkept(self, record: OpenRecord, stays: bool, world: Any) -> None:
@@ -71,6 +92,11 @@ class StepRow:
             is_kept = held.claim in (record.source.keeping or ())
             if is_kept and not (stays and family in self._step.keeps):
                 world.release(held.agent)
+
+
+def _key_of(at: tuple[Any, ...]) -> str:
+    key: str = at[1]
+    return key
 
 
 def _followed(agent: Any, levels: list[list[Rule]]) -> StepRow | None:
@@ -154,37 +180,32 @@ def _walk(state: AgentState, at: Any, route: StepRow, deciding: bool) -> None:
     A condition waits for the agent's decision, at the same instant. So of two agents that look at
     a queue, the second sees the first in it.
     """
-    kernel: Kernel = state.family.kernel
-    agent, world = state.agent, kernel.world
-    loop: list[Part] = []
+    agent = state.agent
+    loop: list[Part] | None = None
     for passes in range(MOST_PASSES):
-        key: str = at[1]
-        if key == _LEFT:
+        if (key := _key_of(at)) == _LEFT or (place := route.place_at(key)).is_step:
             return
-        if (place := route.places.get(key)) is None:
-            raise ModelError(f"The agent is at {key}, which its pathway no longer has.")
-        part = place.part
-        if isinstance(part, Step):
-            return
-        if isinstance(part, Leave):
+        kernel: Kernel = state.family.kernel
+        part, world = place.part, kernel.world
+        if place.is_leave:
             _leave(agent, world, route, part.become)
             return
-        if not deciding and isinstance(part, If) and callable(part.test):
+        if not deciding and place.is_if and callable(part.test):
             return
         try:
             # Its own stream, so that no wait and no other row changes what it draws.
-            way = kernel.streams.call(state, label_of("pathway", key), _pass, part, agent, world)
+            way = kernel.streams.call(state, place.label, _pass, part, agent, world)
         except BaseException as error:
             add_context(error, f"in {part!r} of its pathway")
             raise
         if not agent.alive or agent._evsim_place != at:
             return
-        at = agent._evsim_place = route.owner, place.ways[way]
+        at = agent._evsim_place = place.ways[way]
         if passes >= MOST_PASSES - _WATCHED:
-            loop.append(part)
+            loop = [*(loop or ()), part]
     raise ModelError(
         f"A pathway has passed {MOST_PASSES:,} parts that take no time, and still goes round "
-        f"{', '.join(dict.fromkeys(map(repr, loop)))}. Put a Step in that loop, or a way out."
+        f"{', '.join(dict.fromkeys(map(repr, loop or ())))}. Put a Step in that loop, or a way out."
     )
 
 
