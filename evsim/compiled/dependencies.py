@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, cast
 
 from evsim.compiled.columns import Column
 from evsim.compiled.kinds import SHAPES, Kind, kind_of, kind_of_value, literal
-from evsim.compiled.methods import ROLES, functions_on, has_target, method_for, performed, take_of
+from evsim.compiled.methods import functions_on, has_target, methods_for, performed, take_of
 from evsim.engine.kernel.state import Family, Rule
 from evsim.inspection.usage import ABSENT, enclosed, nested, usage_of
 from evsim.model import checks
@@ -84,7 +84,7 @@ class TimerFunction(NamedTuple):
 def uses_of(rules: Sequence[Rule]) -> list[Use]:
     uses, routes = [], set()
     for rule in rules:
-        uses += [Use(rule, role, found) for role in ROLES if (found := method_for(rule, role))]
+        uses += [Use(rule, role, found) for role, found in methods_for(rule)]
         if (take := take_of(rule)) and take.route not in routes:
             routes.add(take.route)
             uses += [Use(rule, role, found, key) for key, role, found in functions_on(take.route)]

@@ -14,7 +14,6 @@ from evsim.service.pathways.parts import Do, If
 
 METHOD_ROLES = ("trigger", "prerequisite", "begin", "effect", "abandon")
 DRAWN_ROLES = ("duration", "patience", "urgency", "linger")  # Each may be a distribution.
-ROLES = (*METHOD_ROLES, *DRAWN_ROLES, "key", "triage", "rate")
 
 
 def take_of(rule: Rule) -> Take | None:
@@ -26,24 +25,24 @@ def performed(interaction: Interaction) -> Interaction:
 
 
 def given_for(rule: Rule, role: str) -> Any:
-    """A function, a distribution, a number or None."""
-    if role == "key":
-        return getattr(rule.row.choose, "key", None)
-    if role in METHOD_ROLES:
-        return method_of(performed(rule.interaction), role)
+    """For one of `DRAWN_ROLES`: a function, a distribution, a number or None."""
     return performed(rule.interaction).duration if role == "duration" else getattr(rule.row, role)
 
 
-def method_for(rule: Rule, role: str) -> Any:
-    """What is to be compiled, if anything."""
-    given = given_for(rule, role)
-    if role == "duration" and not callable(given):
-        # Compiled even though a constant overrides it, so that a sweep compiles only once.
-        own = performed(rule.interaction)
-        inherited = getattr_static(type(own), "duration")
-        return inherited.__get__(own) if isinstance(inherited, FunctionType) else None
-    is_drawn = role in DRAWN_ROLES and isinstance(given, Distribution)
-    return given if callable(given) and not is_drawn else None
+def methods_for(rule: Rule) -> list[tuple[str, Any]]:
+    """What is to be compiled, by role."""
+    own, row = performed(rule.interaction), rule.row
+    found = {role: method_of(own, role) for role in METHOD_ROLES}
+    for role in DRAWN_ROLES:
+        given = given_for(rule, role)
+        if role == "duration" and not callable(given):
+            # Compiled even though a constant overrides it, so that a sweep compiles only once.
+            if isinstance(inherited := getattr_static(type(own), role), FunctionType):
+                found[role] = inherited.__get__(own)
+        elif not isinstance(given, Distribution):
+            found[role] = given
+    found |= {"key": getattr(row.choose, "key", None), "triage": row.triage, "rate": row.rate}
+    return [(role, given) for role, given in found.items() if callable(given)]
 
 
 def functions_on(route: Route) -> Iterator[tuple[str, str, Any]]:

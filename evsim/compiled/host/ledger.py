@@ -234,8 +234,10 @@ class CompiledLedger:
 
     def family_totals(self, family: Family) -> FamilyTotals:
         below, totals = self._runtime.families[family.number].subfamilies, FamilyTotals()
-        for name in _FAMILY_AREAS:
-            setattr(totals, name, sum(area_at(getattr(each.raw, name)) for each in below))
+        for each in below:
+            totals.living_area += area_at(each.raw.living_area)
+            totals.busy_of_removed += area_at(each.raw.busy_of_removed)
+            totals.off_of_removed += area_at(each.raw.off_of_removed)
         return totals
 
     def set_row_totals(self, rule: Rule, totals: RowTotals) -> None:

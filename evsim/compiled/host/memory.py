@@ -17,6 +17,8 @@ from evsim.compiled import layout
 _INTEGERS = {1: ctypes.c_int8, 2: ctypes.c_int16, 4: ctypes.c_int32, 8: ctypes.c_int64}
 _LARGE = 2**16  # Bytes, from which a block's pages are left untouched until they are used.
 _HUGE = 2**22  # From which it has a mapping of its own, so that it can give pages back.
+_SOME_WORDS = ctypes.c_int64 * 2**40  # Only the start of one is ever read.
+_ZERO = array("q", [0])
 _NOTHING = np.empty(0, np.int64)
 
 
@@ -34,6 +36,10 @@ def view(struct: type, address: int) -> Any:
     return c_struct(struct).from_address(address)
 
 
+# Speed: the two commonest, without `view`.
+_vector_at, _area_at = c_struct(layout.Vector).from_address, c_struct(layout.Area).from_address
+
+
 def start_of(items: Any) -> int:
     """The address of an array that is not empty. Speed: its `ctypes` is slow."""
     return ctypes.addressof(ctypes.c_char.from_buffer(items))
@@ -49,24 +55,24 @@ def words_at(address: int, count: int) -> Any:
 
 def emptied(vector_at: int) -> Any:
     """Take all of a vector's words, as an array."""
-    vector = view(layout.Vector, vector_at)
+    vector = _vector_at(vector_at)
     size, vector.size = vector.size, 0
     return words_at(vector.data, size) if size else _NOTHING
 
 
 def area_at(address: int) -> int:
-    area = view(layout.Area, address)
+    area = _area_at(address)
     return int((area.high << 32) + area.low)
 
 
 def set_area(address: int, ticks: int) -> None:
-    area = view(layout.Area, address)
+    area = _area_at(address)
     area.high, area.low = divmod(ticks, 2**32)
 
 
 def words_in(vector_at: int) -> list[int]:
-    vector = view(layout.Vector, vector_at)
-    return array("q", ctypes.string_at(vector.data, 8 * vector.size)).tolist()
+    vector = _vector_at(vector_at)
+    return _SOME_WORDS.from_address(vector.data)[: vector.size]
 
 
 def _bytes_in(block: Any) -> int:
@@ -142,11 +148,12 @@ class Memory:
     def new(self, struct: type, **values: Any) -> Any:
         """A struct whose vectors, pools, areas and sorted queues exist and are empty."""
         words, links = layout.with_parts(struct)
-        address = self.store(bytes(8 * words))
-        block = self._blocks[address]
+        block = _ZERO * words
+        self._blocks[address := block.buffer_info()[0]] = block
+        self.size += 8 * words
         for pointer, part in links:
             block[pointer] = address + 8 * part
-        made = view(struct, address)
+        made = c_struct(struct).from_address(address)
         for name, value in values.items():
             setattr(made, name, value)
         return made
@@ -159,9 +166,10 @@ class Memory:
         return address
 
     def fill(self, vector_at: int, words: Sequence[int], words_per_item: int = 1) -> None:
-        vector = view(layout.Vector, vector_at)
+        vector = _vector_at(vector_at)
         if words or vector.size:
-            self._drop(vector.data)
+            if vector.data:
+                self._drop(vector.data)
             vector.data = self.store(words)
             vector.size = vector.capacity = len(words) // words_per_item
 

@@ -29,7 +29,8 @@ class Proxies:
         self._by_address: dict[int, Any] = {}
         self._newest: Any = None  # The latest that Python spawned, until it is listed above,
         self._reusable: Any = None  # and its family, if its object could stand for another member.
-        self._kept = 0  # How many there were after the unused were last dropped.
+        self._kept = 0  # How many there were after the unused were last dropped,
+        self._changes = 0  # and how many changes of family there have been since.
         self.sequences: WeakValueDictionary[int, AgentSequence] = WeakValueDictionary()
 
     def at(self, address: int) -> Any:
@@ -65,7 +66,9 @@ class Proxies:
     def follow_changes(self, changed: Any) -> None:
         """Empty that vector of agents, and give each the classes of its new family."""
         size, changed.size = changed.size, 0
-        if len(agents := self._listed()) > 2 * self._kept + 256:  # Speed: most are held by nobody.
+        agents, self._changes = self._listed(), self._changes + size
+        # Speed: most are held by nobody, but a measure may ask for them all again.
+        if self._changes > len(agents) > 2 * self._kept + 256:
             self._forget_unused()
         among = agents if len(agents) <= size else words_at(changed.data, size).tolist()
         for agent in filter(None, map(agents.get, among)):
@@ -169,7 +172,7 @@ class Proxies:
         }
         agents.clear()
         agents.update(kept)
-        self._kept = len(agents)
+        self._kept, self._changes = len(agents), 0
         return held
 
 

@@ -21,7 +21,7 @@ from evsim import (
     save_checkpoint,
 )
 from evsim.compiled import machine
-from evsim.compiled.host.updates import CompiledUpdates
+from evsim.compiled.host.proxies import Proxies
 from evsim.scenarios import factory, sir
 from evsim.service import Leave, Pathway, Step
 from tests.compiled.change_chaos import Seed, Weed, garden, service
@@ -197,7 +197,7 @@ def grow(agent, world):
 
 @pytest.mark.slow
 def test_an_update_stays_in_machine_code(monkeypatch):
-    monkeypatch.delattr(CompiledUpdates, "_run_in_python")
+    monkeypatch.setattr(Proxies, "all_at", None)  # Python is given no agents to update.
     measures = {"n": lambda world: world.values(A, "n").tolist()}
     model = Model([], lambda w: w.tile(A), Box(20, 15), measures, updates=[Update(A, grow)])
     assert max(both_ways(partial(Simulation, model), 5).series["n"][-1]) > 5
