@@ -1,5 +1,6 @@
 """A family as compiled memory holds it."""
 
+from collections.abc import Callable
 from ctypes import c_int64
 from typing import Any
 
@@ -15,6 +16,7 @@ class CompiledFamily:
     """`decides` says whether its agents can ever be sources, which takes a longer row."""
 
     raw: Any  # Its `layout.Family`.
+    row_at: Callable[[int], Any]  # Gives a view, once it has `classes`.
 
     def __init__(
         self,

@@ -55,11 +55,12 @@ def classes_of(family: CompiledFamily) -> tuple[Any, Any]:
             family.step_times is not None,
         )
         row = family.row_bytes, frozenset(offset for _, offset, floats, _ in columns if floats)
+        view: Any
         if (view := _views.get(row)) is None:
             view = _views[row] = _new_view(*row)
         if (proxy := _proxies.get(key)) is None:
             proxy = _proxies[key] = _new_proxy(family.cls, key)
-        family.classes = view, proxy
+        family.classes, family.row_at = (view, proxy), view.from_address
         family.hidden.append(proxy)
     return family.classes
 

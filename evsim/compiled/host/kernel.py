@@ -119,6 +119,7 @@ class CompiledKernel:
         self._class_tests.check(model.setup, *model.measures.values(), *actions)
         self.program.expect_families()
         self.runtime.core = Core(ctypes.addressof(self._k), self._answers.raise_ready)
+        self._admit = self.runtime.core.admit
         if saved is None:
             self.rates.follow({})
 
@@ -146,20 +147,19 @@ class CompiledKernel:
 
     def spawn(self, family: Family, x: float, y: float, values: dict[str, Any]) -> Any:
         """`values` has only the fields that were given."""
-        runtime = self.runtime
-        compiled = runtime.families[family.number]
+        runtime, number = self.runtime, family.number
+        compiled = runtime.families[number]
         if values or compiled.lacks_defaults:
             values = compiled.own_values(values)  # A bad value must leave no agent behind.
         key = self.streams.new_key(family.label)
         if self.watchers.all or self._has_own_timers:
             runtime.lead()
-            address = runtime.core.admit(family.number, x, y, key)
+            address = self._admit(number, x, y, key)
             runtime.follow()
             agent = runtime.proxies.at(address)
         else:  # Speed: no timer can be set, and Python hears nothing of the agent.
             self._k.depth = self.clock.depth
-            address = runtime.core.admit(family.number, x, y, key)
-            agent = runtime.proxies.for_newborn(address, compiled)
+            agent = runtime.proxies.for_newborn(self._admit(number, x, y, key), compiled)
         if values:
             for name, value in values.items():
                 setattr(agent, name, value)

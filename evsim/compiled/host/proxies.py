@@ -55,7 +55,7 @@ class Proxies:
             ):
                 self._listed()
             elif self._reusable is family:
-                agent._evsim = row = type(agent._evsim).from_address(address)
+                agent._evsim = row = family.row_at(address)
                 row.family, row.compiled = family.family, family
                 return agent
         self._newest = None
@@ -130,9 +130,8 @@ class Proxies:
     def _new(self, address: int, family: CompiledFamily) -> Any:
         if len(self._by_address) > 2 * self._kept + 16384:
             self._forget_unused()
-        view, proxy = family.classes or classes_of(family)
-        agent = object.__new__(proxy)
-        agent._evsim = row = view.from_address(address)
+        agent = object.__new__((family.classes or classes_of(family))[1])
+        agent._evsim = row = family.row_at(address)
         row.family, row.compiled = family.family, family
         return agent
 
