@@ -76,13 +76,18 @@ class Places:
 
     def near(self, a: Any, cls: Any, within: Any) -> list[Any]:
         family = self._matrix.family(cls)
-        if type(within) not in _ALWAYS_VALID and not (type(within) is float and 0 <= within < inf):
-            within = check_reach(within, "within")
-        if self._own is None:
+        if within is family.latest_area:
+            search = family.latest_search
+        else:
+            kind = type(within)
+            if kind not in _ALWAYS_VALID and not (kind is float and 0 <= within < inf):
+                within = check_reach(within, "within")
             search = self._population.search(family, within, True)
-            return [other.agent for other in search(self._matrix.state_of(a))]
-        found = self._own.search(family, within, True)(self._matrix.state_of(a))
-        return [state.agent for state in found]
+        found = search(self._matrix.state_of(a))
+        if self._own is None:
+            return [other.agent for other in found]
+        states: list[AgentState] = found  # Speed: the same, with types.
+        return [state.agent for state in states]
 
     def distance(self, a: Any, b: Any) -> Any:
         first, second = self._matrix.state_of(a), self._matrix.state_of(b)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from copy import deepcopy
 from enum import Enum
+from inspect import getattr_static
 from typing import Any
 
 from evsim.engine.processes.linear import linear_fields
@@ -26,6 +27,11 @@ class Fields:
         self.copied = {
             k: v for k, v in defaults.items() if not isinstance(v, (*_IMMUTABLE, property))
         }
+
+    def are_stored(self, names: Collection[str]) -> bool:
+        """Whether all are fields that can be read without running any code of the model's."""
+        defaults = [getattr_static(self._cls, name, None) for name in names]
+        return {*names} <= {*self.names} and not any(hasattr(each, "__get__") for each in defaults)
 
     def values(self, given: dict[str, Any], kept: Collection[str] = ()) -> dict[str, Any]:
         """The fields of a new member: its own copy of the defaults, overridden by `given`."""

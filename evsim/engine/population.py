@@ -24,6 +24,8 @@ from evsim.space.indexes import IdIndex, reach_of_grid
 
 Search = Callable[[AgentState], list[AgentState]]
 AnIndex = TypeVar("AnIndex", bound=Index)
+_WORTH_ARRAYS: Final = 256  # Members.
+_ARRAY_TYPES: Final[dict[type, type]] = {int: np.int64, float: np.float64, bool: np.bool_}
 _ON_A_GRID: Final[dict[type, int]] = {Moore: SQUARE, VonNeumann: DIAMOND}
 
 
@@ -41,7 +43,6 @@ class Population:
         self._usual_space = True  # A subclass's own geometry rules out grids and short cuts.
         self._width = self._height = 0.0  # Of the part in which a move arrives where it aims.
         self._half_x = self._half_y = inf  # As `along` takes them.
-        self._latest: dict[Family, tuple[Any, Search]] = {}  # An area, and its search.
         self._searches: dict[Rule, Search] = {}
         self._by_id: dict[Family, IdIndex[AgentState]] = {}
         self._followers: list[tuple[Family, Index]] = []
@@ -85,6 +86,29 @@ class Population:
     def values(self, family: Family, field: str) -> Any:
         return np.array([*map(attrgetter(field), self.agents(family))])
 
+    def plain_columns(self, family: Family, fields: Sequence[str]) -> list[Any] | None:
+        """Speed: an array of the members' ids, their family's name, and an array of each field.
+
+        None unless they are many and of one family, and each field holds one type of plain number.
+        """
+        members = family.in_order()
+        if len(members) < _WORTH_ARRAYS:
+            return None
+        own, agents = next(iter(members)).family, self.agents(family)
+        if not own.fields.are_stored(fields) or any(each.family is not own for each in members):
+            return None
+        columns: list[Any] = [np.array([each.id for each in members], np.int64), own.names[0]]
+        for field in fields:
+            try:
+                values = [*map(attrgetter(field), agents)]
+                (kind,) = {*map(type, values)}
+                columns.append(column := np.array(values, _ARRAY_TYPES[kind]))
+            except (AttributeError, ValueError, KeyError, OverflowError):
+                return None
+            if kind is float and np.isnan(column).any():
+                return None
+        return columns
+
     def tile(self, family: Family) -> Sequence[Any]:
         space = self.space
         return [
@@ -116,15 +140,16 @@ class Population:
         instance, before = agent.agent, agent.family
         was_linear, is_linear = before.fields.linear, family.fields.linear
         for kind in before.lineage:
-            if kind not in family.lineage:
+            if kind.cls not in family.classes:
                 del kind.members[agent]
         for kind in family.lineage:
             kind.shuffled = kind.shuffled or agent not in kind.members
         for index in before.indexes:
             index.discard(agent)
-        for name, linear in was_linear.items():
-            if is_linear.get(name) is not linear:
-                linear.stop(instance)
+        if was_linear:
+            for name, linear in was_linear.items():
+                if is_linear.get(name) is not linear:
+                    linear.stop(instance)
         agent.family = family
         if agent.own_rules:  # A change for a family would miss it while it is away.
             agent.own_rules = {
@@ -248,15 +273,16 @@ class Population:
         """A function from an agent to the other members of `family` in reach of it, in id order."""
         if within is None:
             return partial(_others, family)
-        latest = self._latest.get(family)
-        if latest is not None and latest[0] is within:  # Speed, for `near`.
-            return latest[1]
-        if isinstance(within, Reach):
-            self._latest[family] = within, self._from_point(self._grid(family, None).here)
-            return self._latest[family][1]
-        if isinstance(within, Shape):
-            self._latest[family] = within, self._in_shape(family, within)
-            return self._latest[family][1]
+        if isinstance(within, (Reach, Shape)):
+            if within is not family.latest_area:
+                family.latest_search = (
+                    self._in_shape(family, within)
+                    if isinstance(within, Shape)
+                    else self._from_point(self._grid(family, None).here)
+                )
+                family.latest_area = within
+            search: Search = family.latest_search
+            return search
         if isinstance(within, Links):
             return self._linked(family, within)
         if callable(within):
@@ -301,7 +327,7 @@ class Population:
 
     def _linked(self, family: Family, links: Links) -> Search:
         if links.node == "id":
-            return partial(self._linked_by_id, self.by_id(family), links)
+            return _LinkedById(self.by_id(family), links, self._world).search
 
         def search(source: AgentState) -> list[AgentState]:
             reached = self._nodes_in_reach(source, links)
@@ -310,29 +336,9 @@ class Population:
 
         return search
 
-    def _linked_by_id(
-        self, members: dict[Any, AgentState], links: Links, source: AgentState
-    ) -> list[AgentState]:
-        graph, id = self._graph_of(links), source.agent.id
-        nodes: Any
-        if links.hops == 1 and id in graph:  # Speed: `linked_nodes` would make a copy of them.
-            nodes = graph.neighbors(id)
-        else:
-            nodes = linked_nodes(graph, id, links.hops)
-        found: list[AgentState] = []
-        for node in nodes:
-            if (member := members.get(node)) is not None and member.id != source.id:
-                found.append(member)
-        if len(found) > 1:
-            found.sort(key=BY_ID)
-        return found
-
-    def _graph_of(self, links: Links) -> Any:
-        graph = links.graph
-        return graph if hasattr(graph, "adj") else graph(self._world)
-
     def _nodes_in_reach(self, source: AgentState, links: Links) -> Collection[Any]:
-        return linked_nodes(self._graph_of(links), _node_of(source, links), links.hops)
+        graph = links.graph if hasattr(links.graph, "adj") else links.graph(self._world)
+        return linked_nodes(graph, _node_of(source, links), links.hops)
 
     def _perceived(self, family: Family, perceive: Callable[..., Any]) -> Search:
         def search(source: AgentState) -> list[AgentState]:
@@ -390,6 +396,32 @@ class Population:
                 self.tracker = tracker = hooks.new_tracker(family.kernel)
                 for each in self._matrix.families:
                     each.indexes.append(tracker)
+
+
+class _LinkedById:
+    def __init__(self, members: dict[Any, AgentState], links: Links, world: Any) -> None:
+        self._members = members
+        self._graph = links.graph
+        self._is_function = not hasattr(links.graph, "adj")
+        self._hops = int(links.hops)
+        self._world = world
+
+    def search(self, source: AgentState) -> list[AgentState]:
+        graph: Any = self._graph(self._world) if self._is_function else self._graph
+        id, hops = source.id, self._hops
+        try:  # Speed: `linked_nodes` would look for the node first, and copy its neighbours.
+            nodes = graph.neighbors(id) if hops == 1 else linked_nodes(graph, id, hops)
+        except Exception:
+            if id in graph:
+                raise
+            return []
+        found: list[AgentState] = []
+        for node in nodes:
+            if (member := self._members.get(node)) is not None and member.id != id:
+                found.append(member)
+        if len(found) > 1:
+            found.sort(key=BY_ID)
+        return found
 
 
 def _union(searches: list[Search], agent: AgentState) -> list[AgentState]:

@@ -86,6 +86,7 @@ class Grid(Generic[T]):
         self.reach = reach
         self._column_count, self._scale_x = layout(space.width, reach)
         self._row_count, self._scale_y = layout(space.height, reach)
+        self._stride = self._row_count + 1  # So that no point on a far wall has the key of a cell.
         self._keeps_cells = self._column_count * self._row_count <= _MOST_KEPT
         self._wraps = bool(space.wraps)
         self.half_x: float = space.width / 2 if space.wraps else inf
@@ -107,16 +108,15 @@ class Grid(Generic[T]):
 
     def place(self, member: T) -> None:
         """Take in a new member, or one that has moved."""
-        column, row = floor(member.x * self._scale_x), floor(member.y * self._scale_y)
         # Speed: away from the far walls, this is the key.
-        inside = column < self._column_count and row < self._row_count
-        key = column * self._row_count + row if inside else self._key(member.x, member.y)
+        key = floor(member.x * self._scale_x) * self._stride + floor(member.y * self._scale_y)
+        cell = self._cells.get(key) or self._cell(self._key(member.x, member.y))
         old = self.cell_of.get(member)
         if old is not None:
-            if key == old.key:
+            if old is cell:
                 return
             self._leave(member, old)
-        cell = self.cell_of[member] = self._cells.get(key) or self._new_cell(key)
+        self.cell_of[member] = cell
         members = cell.members
         if not members:
             self._occupied += 1
@@ -144,24 +144,24 @@ class Grid(Generic[T]):
 
     def cell_at(self, point: Located) -> Cell[T]:
         """With its neighbours. A large grid leaves out the empty ones, and keeps nothing."""
-        key, cells = self._key(point.x, point.y), self._cells
-        cell = (cells.get(key) or self._new_cell(key)) if self._keeps_cells else Cell(key)
+        key = self._key(point.x, point.y)
+        cell = self._cell(key) if self._keeps_cells else Cell(key)
         if not cell.around:
             for near in self._keys_around(cell):
-                if (other := cells.get(near)) is not None:
-                    cell.around.append(other.members)
-                elif self._keeps_cells:
-                    cell.around.append(self._new_cell(near).members)
+                if self._keeps_cells or near in self._cells:
+                    cell.around.append(self._cell(near).members)
         return cell
 
     def _key(self, x: float, y: float) -> int:
-        column, row, rows = floor(x * self._scale_x), floor(y * self._scale_y), self._row_count
+        column, row = floor(x * self._scale_x), floor(y * self._scale_y)
         if column == self._column_count:
             column -= 1
-        return column * rows + (row - 1 if row == rows else row)
+        return column * self._stride + (row - 1 if row == self._row_count else row)
 
-    def _new_cell(self, key: int) -> Cell[T]:
-        cell = self._cells[key] = Cell(key)
+    def _cell(self, key: int) -> Cell[T]:
+        cell = self._cells.get(key)
+        if cell is None:
+            cell = self._cells[key] = Cell(key)
         return cell
 
     def _leave(self, member: T, cell: Cell[T]) -> None:
@@ -176,17 +176,16 @@ class Grid(Generic[T]):
                 del self._cells[cell.key]
 
     def _keys_around(self, cell: Cell[T]) -> list[int]:
-        key = cell.key
-        rows, columns = self._row_count, self._column_count
-        column, row = key // rows, key % rows
+        key, rows, columns, stride = cell.key, self._row_count, self._column_count, self._stride
+        column, row = key // stride, key % stride
         if 0 < column < columns - 1 and 0 < row < rows - 1:
-            left, right = key - rows, key + rows
+            left, right = key - stride, key + stride
             return [left - 1, left, left + 1, key - 1, key, key + 1, right - 1, right, right + 1]
         cell.at_seam = self._wraps
         # In a box the cells across the seam hold nobody in reach, so looking is harmless.
         across = {(column + i) % columns for i in (-1, 0, 1)}
         down = {(row + j) % rows for j in (-1, 0, 1)}
-        return [i * rows + j for i in across for j in down]
+        return [i * stride + j for i in across for j in down]
 
 
 class Area(Generic[T]):

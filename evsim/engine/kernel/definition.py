@@ -39,14 +39,16 @@ class Definition:
         try:
             if rule.target is None:
                 reached = _NO_TARGET
-            elif rule.search is not None and notes is None:
-                reached = rule.search(source)
             else:
-                reached = self._population.in_reach(rule, source, notes)
-            if not reached:
-                return reached
-            if rule.target_scopes:
-                reached = [*filter(rule.can_target, reached)]
+                search = rule.search
+                if search is not None and notes is None:
+                    reached = search(source)
+                else:
+                    reached = self._population.in_reach(rule, source, notes)
+                if not reached:
+                    return reached
+                if rule.target_scopes:
+                    reached = [*filter(rule.can_target, reached)]
             trigger, prerequisite = rule.trigger, rule.prerequisite
             if trigger is None and prerequisite is None:
                 return reached

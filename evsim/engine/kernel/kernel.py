@@ -154,7 +154,8 @@ class Kernel(Handler, Lifecycle):
         except BaseException as error:
             self.errors.fail(error)
             choice = None
-        clock.reading, self.streams.running = None, stream
+        clock.reading = None
+        self.streams.running = stream
         # There are only so many agents, so their first turns are no loop.
         if (
             clock.depth > DEEP
@@ -333,8 +334,11 @@ class Kernel(Handler, Lifecycle):
         if agent.off is not None:
             self.duty.begin_spell(agent)
             return
-        queued = self.queueing.came_free(agent) if agent.family.queued_for else False
-        if queued or agent.waiters or agent.unannounced:
+        if (
+            (agent.family.queued_for and self.queueing.came_free(agent))
+            or agent.waiters
+            or agent.unannounced
+        ):
             self.activation.offer(agent)
         if agent.levels:
             self.activation.ask(agent)
@@ -526,18 +530,23 @@ class Kernel(Handler, Lifecycle):
 
     def abort_unfit(self, agent: AgentState, before: Family) -> None:
         """After a change of family, end what it had a part in as a member of one that it left."""
-        left = before.classes - agent.family.classes
-        involved = [*(agent.shared_in or ()), *([agent.claim] if agent.claim else ())]
-        for record in sorted(involved, key=BY_ID):
-            to_come = record.outcome is OPEN and not (record.applied or record.kept)
-            if to_come and record.start is not None and record is not self.calls.current:
-                rule = record.rule
+        involved = [record for record in agent.shared_in or () if self._is_to_come(record)]
+        if agent.claim is not None and self._is_to_come(agent.claim):
+            involved.append(agent.claim)
+        if involved:
+            left = before.classes - agent.family.classes
+            for record in sorted(involved, key=BY_ID):
                 if record.source is agent:
-                    if self.matrix.resolve(rule.row.source) in left:
+                    if self.matrix.resolve(record.rule.row.source) in left:
                         self._cut(record, ABORTED)
                 elif agent in record.targets and not _still_fits(record, left):
                     self._cut(record, ABORTED)
         self._close_cut()
+
+    def _is_to_come(self, record: OpenRecord) -> bool:
+        """Whether it is running, and has its effect ahead of it."""
+        is_running = record.outcome is OPEN and record.start is not None and not record.kept
+        return is_running and not record.applied and record is not self.calls.current
 
     def interrupt(self, agent: AgentState) -> None:
         claim = agent.claim or agent.free_wait

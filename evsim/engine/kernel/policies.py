@@ -132,8 +132,10 @@ class Policies:
             free = [each for each in group if each[1] and each[1].claim is None]
             group = [each for each in group if each[1] and each[1].claim is not None]
             wanted = min(rule.least - len(free), len(group))
-        picked = free + self._pick(source, group, wanted)
-        return rule, Targets(sorted([target for _, target in picked], key=BY_ID))
+        picked: list[Any] = [target for _, target in free + self._pick(source, group, wanted)]
+        if len(picked) > 1:
+            picked.sort(key=BY_ID)
+        return rule, Targets(picked)
 
     def pick(self, rule: Rule, source: AgentState, targets: list[AgentState]) -> Any:
         """One of them, by the row's policy."""

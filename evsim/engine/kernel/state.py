@@ -192,6 +192,10 @@ class Family:
         self.shuffled = False  # A change of family has put the members out of id order.
         self.grids: list[SpatialIndex[AgentState]] = []  # Over this family.
         self.indexes: list[Index] = []  # All that a member is in, its bases' included.
+        self.latest_area: object = (
+            self  # Speed: the last that was searched, if any, and its search.
+        )
+        self.latest_search: Any = None
         self.totals = FamilyTotals()
         self.watchers: list[Watcher] = []  # Its own, without its bases'.
 

@@ -64,4 +64,9 @@ class Tallies:
 
 
 def _names(family: Family, former: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*former, *family.names))) if former else family.names
+    if not former:
+        return family.names
+    for name in family.names:
+        if name not in former:
+            former += (name,)
+    return former

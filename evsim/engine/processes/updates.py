@@ -6,6 +6,7 @@ Under the schedule "poisson", each agent has a timer of its own for each update.
 from copy import copy
 from functools import partial
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, Final
 
 import numpy as np
@@ -21,6 +22,7 @@ from evsim.model.interaction import EXCLUSIVE, Interaction, own_method
 from evsim.model.row import Update
 
 _WORTH_AN_ARRAY: Final = 24  # Agents.
+_KEY: Final = attrgetter("_evsim.key")
 
 
 class Due:
@@ -184,8 +186,7 @@ class Updates:
         order = self._order
         tick = ~self._kernel.clock.process_tick  # Not the order of that instant's decisions.
         if order is None or order.is_random:
-            places = in_tie_order([agent._evsim.key for agent in agents], tick)
-            return [agents[place] for place in places]
+            return [*map(agents.__getitem__, in_tie_order([*map(_KEY, agents)], tick))]
         return sorted(agents, key=lambda agent: order.of(agent._evsim, tick))
 
     def _has_own_timers(self, update: Update) -> bool:
@@ -228,7 +229,7 @@ def in_tie_order(keys: list[Any], tick: int) -> list[int]:
     if len(keys) < _WORTH_AN_ARRAY:
         return sorted(range(len(keys)), key=lambda place: tie_order(keys[place], tick))
     # Speed: `tie_order`, written out for all at once.
-    z: Any = np.array([key & MASK for key in keys], np.uint64)
+    z: Any = np.fromiter(map(MASK.__and__, keys), np.uint64, len(keys))
     z = (z ^ np.uint64(tick & MASK)) * np.uint64(MIX_1 & MASK)
     places: list[int] = np.argsort((z ^ z >> np.uint64(32)) * np.uint64(MIX_2 & MASK)).tolist()
     return places

@@ -81,11 +81,7 @@ class Streams:
 
     def call(self, agent: Any, label: Any, function: Callable[..., T], *arguments: Any) -> T:
         """Make the agent's next call with this label."""
-        outer, self.running = self.running, next_call(agent, label)
-        try:
-            return function(*arguments)
-        finally:
-            self.running = outer
+        return self.using(next_call(agent, label), function, *arguments)
 
     def resume(self, agent: Any, label: Any, function: Callable[..., T], *arguments: Any) -> T:
         """Call it with the agent's continuing stream of this label."""
