@@ -100,8 +100,9 @@ class Matrix:
         """The kernel's side of an agent, which must be one of this run's."""
         try:
             state = agent._evsim
-            family: Family = state.family
-            if family.kernel is self._kernel:
+            if isinstance(state, AgentState) and state.family.kernel is self._kernel:
+                return state  # Speed: the same as below, with types.
+            if state.family.kernel is self._kernel:
                 return state
         except AttributeError:
             raise ModelError(f"Expected an agent, not {agent!r}.") from None

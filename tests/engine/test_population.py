@@ -33,3 +33,20 @@ def test_a_space_that_is_false_is_still_a_space():
         [Row(A, act("Meet"), B, within=1, when_busy=SKIP)], A, B, space=Countable(3, 3)
     ).run(0.5)
     assert result.interactions == 1
+
+
+@pytest.mark.parametrize("usual", [3, 2.5, True])
+@pytest.mark.parametrize("odd", [None, 4, 0.5, False, float("nan"), 2**70, "text", "subclass"])
+def test_a_large_family_is_recorded_as_a_small_one_is(usual, odd):
+    class Sub(A):
+        pass
+
+    def first_rows(count):
+        def setup(world):
+            world.spawn(Sub, n=usual) if odd == "subclass" else world.spawn(A, n=odd)
+            for _ in range(count):
+                world.spawn(A, n=usual)
+
+        return repr([*Simulation(Model([], setup, record={A: ["n"]})).run(0).agents][:3])
+
+    assert first_rows(300) == first_rows(2)

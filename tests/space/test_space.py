@@ -3,7 +3,7 @@ from math import floor, hypot, nan, pi, sqrt
 
 import pytest
 
-from evsim import HERE, Box, ModelError, Torus
+from evsim import HERE, Box, ModelError, Moore, Torus, VonNeumann
 from tests.tiny import A, B, simulate
 
 
@@ -115,3 +115,23 @@ def test_bad_moves_and_radii(world_in):
     with pytest.raises(ModelError, match="within must be zero or more"):
         world.near(a, A, -1)
     assert (a.x, a.y) == (1, 1)
+
+
+@pytest.mark.parametrize("kind", [Torus, Box])
+@pytest.mark.parametrize(("width", "height"), [(12, 7), (3.1, 4.1), (1, 1), (400, 300)])
+def test_squares_and_diamonds_equal_brute_force(kind, width, height):
+    rng, space = random.Random(2), kind(width, height)
+    world = simulate([], space=space).world
+
+    def point():
+        return [rng.choice([rng.uniform(-4, 4), rng.randint(-8, 8) / 2]) for _ in "xy"]
+
+    for _ in range(200):
+        centre = world.spawn(rng.choice([A, A, B]), at=point())
+        world.move(rng.choice(world.agents(A) or [centre]), *point())
+        shape = rng.choice([Moore, VonNeumann])(rng.choice([0, 1, 1, 2, rng.expovariate(1)]))
+        others = [other for other in world.agents(A) if other is not centre]
+        covered = [other for other in others if shape.covers(*space.offset(centre, other), 0)]
+        assert world.near(centre, A, shape) == covered
+        if len(others) > 50:
+            world.remove(rng.choice(others))

@@ -104,13 +104,12 @@ class Activation:
     def advance(self, until: int) -> None:
         """Do all that comes before the sample at `until`, unless the run pauses first."""
         errors, clock, agenda = self._errors, self._clock, self.agenda
-        processes, ends = clock.queue, agenda.ends
         while not errors.paused:
-            if ends:
+            if agenda.ends:
                 self._take_end()
             elif clock.tick == until:
                 return
-            elif processes and self._next_process() <= clock.tick == clock.soonest:
+            elif clock.queue and self._next_process() <= clock.tick == clock.soonest:
                 self._handler.run_process()
             elif agenda.ready or agenda.new or agenda.few:
                 self._take_turn()
@@ -153,11 +152,13 @@ class Activation:
     def _move_on(self, until: int) -> None:
         """Go to the next instant at which anything is due, or to `until` if that comes first."""
         clock, agenda = self._clock, self.agenda
-        tick = min(agenda.ticks[0], until) if agenda.ticks else until
-        if clock.queue:
-            tick = min(clock.round(self._next_process()), tick)
+        tick = min(clock.round(self._next_process()), until) if clock.queue else until
+        if agenda.ticks:
+            first: int = agenda.ticks[0]
+            tick = min(first, tick)
         clock.move_to(tick)
-        agenda.arrive(tick)
+        if agenda.ticks and agenda.ticks[0] == tick:
+            agenda.arrive()
         # An extension module sees no Ctrl-C, and gives no other thread a turn, until Python runs.
         self._until_signals -= 1 + len(agenda.ends) + len(agenda.new)
         if self._until_signals < 0:
@@ -210,7 +211,7 @@ class Activation:
         if tick == clock.tick:  # Speed: most decisions spare themselves a call.
             self.agenda.new.append(event)
         else:
-            self.agenda.add_turn(tick, event)
+            self.agenda.add_turn(event[0], event)
 
     def reorder(self, agent: AgentState) -> None:
         """Its place in the order has changed, but not the time of its next decision."""
@@ -226,7 +227,8 @@ class Activation:
 
     def offer(self, agent: AgentState) -> None:
         tick = self._clock.soonest
-        self.agenda.add_turn(tick, (tick, OFFER, self.order_of(agent, tick), agent))
+        event: Event = (tick, OFFER, self.order_of(agent, tick), agent)
+        self.agenda.add_turn(event[0], event)
 
     def review(self, wait: OpenRecord, tick: int) -> None:
         self.agenda.add_turn(tick, (tick, PATIENCE, wait.rank, wait))

@@ -23,7 +23,7 @@ _BY_ORDER: Final = itemgetter(2)
 
 
 class Agenda:
-    """The present instant's lists are changed in place, so the loop may keep them at hand."""
+    """Speed: a tick is typed Any where it is a key, or mypyc would copy it at each use."""
 
     def __init__(self, clock: Clock, is_live: Callable[[Event], bool]) -> None:
         self.ends: list[OpenRecord] = []
@@ -32,24 +32,24 @@ class Agenda:
         self.ready: list[Event] = []  # In order, the first last.
         self.new: list[Event] = []  # In no order.
         self.few: list[Event] = []  # A heap of those that were too few to be worth a sort.
-        self.ticks: list[int] = []  # A heap of the keys of the next two.
-        self._later_ends: dict[int, list[OpenRecord]] = {}
-        self._later_turns: dict[int, list[Event]] = {}
+        self.ticks: list[Any] = []  # A heap of the keys of the next two.
+        self._later_ends: dict[Any, list[OpenRecord]] = {}
+        self._later_turns: dict[Any, list[Event]] = {}
         self._clock = clock
         self._is_live = is_live
 
-    def add_end(self, tick: int, record: OpenRecord) -> None:
+    def add_end(self, tick: Any, record: OpenRecord) -> None:
         ends = self._later_ends.get(tick)
         if ends is not None:
             ends.append(record)
         elif tick == self._clock.tick:
             self.ends.append(record)
-            self.ends_in_order = False
+            self.ends_in_order = len(self.ends) == 1
         else:
             self._later_ends[tick] = [record]
             heappush(self.ticks, tick)
 
-    def add_turn(self, tick: int, event: Event) -> None:
+    def add_turn(self, tick: Any, event: Event) -> None:
         if tick == self._clock.tick:
             self.new.append(event)
         elif (turns := self._later_turns.get(tick)) is not None:
@@ -58,36 +58,39 @@ class Agenda:
             self._later_turns[tick] = [event]
             heappush(self.ticks, tick)
 
-    def arrive(self, tick: int) -> None:
-        """The clock has moved to that tick."""
-        while self.ticks and self.ticks[0] == tick:
-            key: Any = heappop(self.ticks)
-            if key in self._later_ends:
-                self.ends.extend(self._later_ends.pop(key))
-                self.ends_in_order = len(self.ends) == 1
-            else:
-                self.new.extend(self._later_turns.pop(key))
+    def arrive(self) -> None:
+        """The clock has moved to the first of `ticks`, from an instant that had nothing left."""
+        ticks = self.ticks
+        tick = heappop(ticks)
+        if (ends := self._later_ends.get(tick)) is not None:
+            self.ends, self.ends_in_order = ends, len(ends) == 1
+            del self._later_ends[tick]
+            if not ticks or ticks[0] != tick:
+                return
+            heappop(ticks)
+        self.new = self._later_turns.pop(tick)
 
     def settle(self) -> None:
         """Make the first of the present turns the last of `ready`."""
         ready, new, few = self.ready, self.new, self.few
-        if 4 * len(new) > len(ready):
+        if len(new) == 1 and not ready:
+            self.ready, self.new, ready = new, ready, new
+        elif 4 * len(new) > len(ready):
             ready.extend(new)
             if len(ready) > 16:  # Numbers compare faster than tuples, and leave little to do.
                 ready.sort(key=_BY_ORDER, reverse=True)
-            if len(ready) > 1:
-                ready.sort(reverse=True)
+            ready.sort(reverse=True)
+            new.clear()
         else:
-            for event in new:
-                heappush(few, event)
-        new.clear()
+            while new:
+                heappush(few, new.pop())
         if few and (not ready or few[0] < ready[-1]):
             ready.append(heappop(few))
 
     def take_turns(self) -> list[Event]:
         """All those of the present instant, which no longer has them."""
         turns = self.ready + self.new + self.few
-        del self.ready[:], self.new[:], self.few[:]
+        self.ready, self.new, self.few = [], [], []
         return turns
 
     def live_ends(self) -> list[tuple[int, OpenRecord]]:
@@ -106,7 +109,7 @@ class Agenda:
         ):
             return self._clock.tick
         while self.ticks:
-            tick = self.ticks[0]
+            tick: int = self.ticks[0]
             if tick in self._later_ends:
                 if any(map(_is_open, self._later_ends[tick])):
                     return min(tick, HORIZON)
@@ -140,7 +143,7 @@ def _keep(events: list[Any], is_live: Callable[[Any], bool]) -> int:
     return len(events)
 
 
-def _keep_later(by_tick: dict[int, list[Any]], is_live: Callable[[Any], bool]) -> int:
+def _keep_later(by_tick: dict[Any, list[Any]], is_live: Callable[[Any], bool]) -> int:
     count = 0
     for tick, events in [*by_tick.items()]:
         count += _keep(events, is_live)

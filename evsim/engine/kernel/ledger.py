@@ -38,14 +38,21 @@ def off_until(agent: Any, now: int) -> int:
     return int(agent.time_off + (now - agent.since if claim and claim.rule.off_duty else 0))
 
 
+def _times(agent: AgentState, now: int) -> tuple[int, int]:
+    """Both of those. Speed: they must take a compiled run's views too, and so have no types."""
+    if agent.sharing is not None:
+        return now - agent.sharing[0], agent.sharing[1]
+    if agent.claim is None or agent.since == now:
+        return agent.busy, agent.time_off
+    return busy_until(agent, now), off_until(agent, now)
+
+
 def _end_sharing(agent: AgentState, now: int) -> None:
-    assert agent.sharing is not None
-    unused, off = agent.sharing
+    busy, off = _times(agent, now)
     agent.sharing = None
-    agent.busy, agent.time_off = now - unused, off
-    if agent.claim is not None:  # Its time so far will be added as it ends.
-        agent.busy -= busy_until(agent, now) - agent.busy
-        agent.time_off -= off_until(agent, now) - off
+    busy_if_not_shared, off_if_not_shared = _times(agent, now)
+    agent.busy += busy - busy_if_not_shared
+    agent.time_off += off - off_if_not_shared
 
 
 def _tell_of_use(agent: AgentState) -> None:
@@ -117,8 +124,9 @@ class Ledger:
         _tell_of_use(record.source)
         for agent in record.targets:
             _tell_of_use(agent)
-        for agent in record.newborns or ():
-            _tell_of_use(agent)
+        if record.newborns is not None:
+            for agent in record.newborns:
+                _tell_of_use(agent)
 
     def claim(self, agent: AgentState, record: OpenRecord) -> None:
         if agent.claim is not None or not agent.alive:
@@ -131,10 +139,11 @@ class Ledger:
         agent.since = self.clock.tick
 
     def release(self, agent: AgentState) -> None:
-        claim, now = agent.claim, self.clock.tick
-        if claim is not None and claim.start is not None:
+        now = self.clock.tick
+        if agent.claim is not None and agent.claim.start is not None:
             agent.busy += now - agent.since
-        agent.claim, agent.since = None, now
+        agent.claim = None
+        agent.since = now
 
     def open(self, rule: Rule, source: AgentState) -> OpenRecord:
         """Record a decision. It holds its source from now on, unless it is instantaneous."""
@@ -198,10 +207,9 @@ class Ledger:
             agent.shared_in[record] = None
         else:
             agent.shared_in = {record: None}
-            if self.shared_is_use and agent.claim is None:  # Speed: the same as below.
-                agent.sharing = now - agent.busy, agent.time_off
-            elif self.shared_is_use:
-                agent.sharing = now - busy_until(agent, now), off_until(agent, now)
+            if self.shared_is_use:
+                busy, off = _times(agent, now)
+                agent.sharing = now - busy, off
 
     def keep(self, ended: OpenRecord, target: AgentState) -> OpenRecord:
         """Pass the target of an interaction that has just ended to a hold of its own."""
@@ -278,7 +286,7 @@ class Ledger:
     def change_family(self, agent: AgentState, family: Family) -> None:
         """Record a change of family. What the agent has done so far stays with the old one."""
         now = self.clock.tick
-        busy, off = busy_until(agent, now), off_until(agent, now)
+        busy, off = _times(agent, now)
         self.tallies.changed_family(agent)
         for each in agent.family.lineage:
             each.totals.add_leaver(now, busy, off)
@@ -298,7 +306,7 @@ class Ledger:
         involved = [] if agent.shared_in is None else [*agent.shared_in]
         if agent.keeping is not None:
             involved += agent.keeping
-        if agent.claim is not None and agent not in (agent.claim.reserved or ()):
+        if agent.claim is not None and not (agent.claim.reserved and agent in agent.claim.reserved):
             involved.append(agent.claim)
             if agent.claim.rule.off_duty:
                 self.end_spell(agent)

@@ -192,9 +192,8 @@ class Family:
         self.shuffled = False  # A change of family has put the members out of id order.
         self.grids: list[SpatialIndex[AgentState]] = []  # Over this family.
         self.indexes: list[Index] = []  # All that a member is in, its bases' included.
-        self.latest_area: object = (
-            self  # Speed: the last that was searched, if any, and its search.
-        )
+        # Speed: the area that was last searched, and its search. Until then, what no area is.
+        self.latest_area: object = self
         self.latest_search: Any = None
         self.totals = FamilyTotals()
         self.watchers: list[Watcher] = []  # Its own, without its bases'.
@@ -375,9 +374,9 @@ class OpenRecord:
         return None if self.request is None else self.request.resumes
 
     @property
-    def targets(self) -> Sequence[AgentState]:
+    def targets(self) -> list[AgentState]:
         target = self.target
-        return () if target is None else target.members if type(target) is Targets else (target,)
+        return [] if target is None else target.members if type(target) is Targets else [target]
 
 
 class Plan:

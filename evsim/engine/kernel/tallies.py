@@ -52,7 +52,7 @@ class Tallies:
                 self.lifetimes[name] = Tally()
 
     def removed(self, family: Family, id: int, lifetime: int) -> None:
-        former = self.former.pop(id, None)
+        former = self.former.pop(id, None) if self.former else None
         for name in family.names if former is None else _names(family, former):
             self.lifetimes[name].add(float(lifetime))
 

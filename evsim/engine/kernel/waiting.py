@@ -262,8 +262,9 @@ class Waiting:
     def _review_reservers(self, source: AgentState) -> None:
         """Those that need it reserve nothing while it waits."""
         for rule in source.family.queued_for:
-            for wait in rule.waiters if rule.many and rule.row.reserve else ():
-                self.review_soon(wait)
+            if rule.many and rule.row.reserve:
+                for wait in rule.waiters:
+                    self.review_soon(wait)
 
     def _add_candidate(self, wait: OpenRecord, candidate: AgentState) -> None:
         assert wait.candidates is not None
