@@ -102,10 +102,10 @@ class Population:
             try:
                 values = [*map(attrgetter(field), agents)]
                 (kind,) = {*map(type, values)}
-                columns.append(column := np.array(values, _ARRAY_TYPES[kind]))
+                columns.append(np.array(values, _ARRAY_TYPES[kind]))
             except (AttributeError, ValueError, KeyError, OverflowError):
                 return None
-            if kind is float and np.isnan(column).any():
+            if kind is float and np.isnan(columns[-1]).any():
                 return None
         return columns
 

@@ -2,7 +2,7 @@ from math import tau
 
 import pytest
 
-from evsim import SKIP, Box, Cone, Moore, Row, VonNeumann
+from evsim import SKIP, Box, Cone, Model, Moore, Row, Simulation, VonNeumann
 from tests.tiny import A, B, act, simulate
 
 
@@ -47,6 +47,7 @@ def test_a_large_family_is_recorded_as_a_small_one_is(usual, odd):
             for _ in range(count):
                 world.spawn(A, n=usual)
 
-        return repr([*Simulation(Model([], setup, record={A: ["n"]})).run(0).agents][:3])
+        result = Simulation(Model([], setup, record={A: ["n"]})).run(0)
+        return repr([*result._evsim_agents][:3])
 
     assert first_rows(300) == first_rows(2)

@@ -121,7 +121,7 @@ class Timer:
         # Set first, so that the function can cancel the next call, and an error does not.
         if self._period is not None:
             self._evsim_set(self._kernel.clock.process_tick + self._period)
-        streams = self._kernel.streams
+        streams = self._kernel.streams  # Speed: `streams.using` would add a fifth to the cost.
         outer = streams.running
         streams.running = self.stream or outer
         try:
