@@ -32,7 +32,7 @@ def given_for(rule: Rule, role: str) -> Any:
 def methods_for(rule: Rule) -> list[tuple[str, Any]]:
     """What is to be compiled, by role."""
     own, row = performed(rule.interaction), rule.row
-    found = {role: method_of(own, role) for role in METHOD_ROLES}
+    found: dict[str, Any] = {role: method_of(own, role) for role in METHOD_ROLES}
     for role in DRAWN_ROLES:
         given = given_for(rule, role)
         if role == "duration" and not callable(given):
