@@ -67,9 +67,7 @@ class AgentSamples:
     def _rows(self, world: World, family: type[Agent], names: Sequence[str]) -> Rows:
         """For each member: the time, its id, the name of its family, and those fields."""
         population: Any = world._evsim.population
-        if hasattr(population, "plain_columns") and (
-            columns := population.plain_columns(world._evsim.matrix.family(family), names)
-        ):
+        if columns := population.plain_columns(world._evsim.matrix.family(family), names):
             return Columns(len(columns[0]), [float(world.now), *columns])
         with read_only(world, "A recorded field"):
             agents = world.agents(family)
