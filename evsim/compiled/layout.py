@@ -620,6 +620,7 @@ class Family(Struct):
     scale_x: float
     scale_y: float
     regrid_at: int
+    borrows_cells: bool  # They are its `members`, which are one to a cell and in their order.
 
 
 class Event(Struct):

@@ -79,15 +79,25 @@ def slot_of(family: Family, agent: AgentState) -> int:
     return row * family.table_columns + column
 
 
+def drop_grid(family: Family) -> None:
+    """The next search makes another."""
+    family.borrows_cells = False
+    family.cells.data = family.columns = 0
+
+
 def enter_cell(family: Family, agent: AgentState) -> None:
-    if family.columns:
+    if family.borrows_cells:
+        drop_grid(family)
+    elif family.columns:
         slot = slot_of(family, agent)
         agent.next = family.cells[slot]
         family.cells[slot] = agent
 
 
 def leave_cell(family: Family, agent: AgentState) -> None:
-    if family.columns:
+    if family.borrows_cells:
+        drop_grid(family)
+    elif family.columns:
         slot = slot_of(family, agent)
         other = family.cells[slot]
         if other == agent:
@@ -115,6 +125,15 @@ def relocate(k: Kernel, agent: AgentState, x: float, y: float) -> None:
             indexes.note(k, agent, 1, True)
 
 
+def is_tiling(family: Family) -> bool:
+    """Whether its list of members can stand for its grid."""
+    members = family.members
+    i = 0
+    while i < members.size and not members[i].next and slot_of(family, members[i]) == i:
+        i += 1
+    return i == members.size == family.count == family.table_columns * family.table_rows
+
+
 def regrid(k: Kernel, family: Family, within: float) -> None:
     if not family.cell_size:
         family.cell_size = within if within > 0 else 1.0
@@ -129,9 +148,13 @@ def regrid(k: Kernel, family: Family, within: float) -> None:
             rows = rows + 1 >> 1
     family.table_columns = columns
     family.table_rows = rows
-    family.regrid_at = 2 * family.count + 256
-    family.cells.data = ask_host(k, layout.RESIZE, family.cells.data, 8 * columns * rows, 1)
     tidy(k, family)
+    family.borrows_cells = not family.regrid_at and is_tiling(family)
+    family.regrid_at = 2 * family.count + 256
+    if family.borrows_cells:
+        family.cells.data = family.members.data
+        return
+    family.cells.data = ask_host(k, layout.RESIZE, family.cells.data, 8 * columns * rows, 1)
     i = 0
     while i < family.members.size:
         if family.members[i].alive:
