@@ -9,7 +9,7 @@ from evsim.compiled.layout import COUNT_BITS, COUNTS, NULL, AgentState, Counts, 
 from evsim.engine.randomness import keys
 from evsim.engine.time.ticks import HORIZON
 
-MOST_IN_ROW = 2**COUNT_BITS - 1
+MOST_IN_ROW = (1 << COUNT_BITS) - 1
 
 
 def next_double(k: Kernel) -> float:
