@@ -21,11 +21,11 @@ class Resident(Agent):
 
 def look_round(resident: Resident, world: World) -> None:
     neighbours = world.near(resident, Resident, NEIGHBOURS)
-    alike = 0
+    kind, alike = resident.type, 0
     for other in neighbours:
-        if other.type == resident.type:
+        if other.type == kind:
             alike += 1
-    resident.happy = len(neighbours) > 0 and alike / len(neighbours) >= HOMOPHILY
+    resident.happy = alike > 0 and alike / len(neighbours) >= HOMOPHILY
     if not resident.happy:
         world.wake(resident)
 
