@@ -4,7 +4,7 @@ from inspect import getattr_static
 from typing import NamedTuple
 
 from evsim.compiled.kinds import Kind, kind_of, kind_of_value
-from evsim.compiled.layout import AgentState, fields, sizeof
+from evsim.compiled.layout import AgentState, Particulars, fields, sizeof
 from evsim.model import checks
 from evsim.model.agent import READ_ONLY, Agent
 from evsim.model.errors import ModelError
@@ -69,4 +69,5 @@ def lay_out(
         if (name in declared or plain) and (kind := kind_of(family, name, value)):
             columns[name] = Column(kind, shared.offset_of(family, name, kind) if shared else size)
             size += 8
+    size += 0 if decides else sizeof(Particulars)
     return columns, shared.row_bytes if shared else size

@@ -185,6 +185,15 @@ class Counts(Struct):
     next: Counts
 
 
+class Particulars(Struct):
+    """What the cells of a tiling can mostly do without. The core's `particulars` finds them."""
+
+    key: int
+    born: int
+    counts: Counts
+    place: Place  # On a pathway.
+
+
 class AgentState(Struct):
     """The start of an agent's row. Its family's fields follow."""
 
@@ -200,14 +209,14 @@ class AgentState(Struct):
     unannounced: bool  # Once it is removed, the collector's mark.
     heading: float
     idle: float
-    key: int
-    counts: Counts
-    born: int
     busy: int
     since: int  # When it was last claimed or freed.
-    place: Place  # On a pathway.
     # Only families that can have rows in the matrix have these.
     next_decision: int  # A tick, UNSET, or INHERITED less the tick if it came from a checkpoint.
+    key: int  # These four are its Particulars.
+    born: int
+    counts: Counts
+    place: Place
     decisions: int
     asked_at: int
     asked: Int32
@@ -606,6 +615,12 @@ class Family(Struct):
     is_shuffled: bool  # Changes of family have left others there too, and some twice,
     in_order: int  # and only so many are in order.
     count: int
+    # If it is passive, the rows of its first tiling lie together, and lack their Particulars.
+    tiling_start: int
+    tiling_end: int
+    tiling_keys: int
+    tiled_at: int
+    tiling_particulars: int  # A table of them, once any is needed.
     living_area: Area
     busy_of_removed: Area
     off_of_removed: Area

@@ -37,7 +37,16 @@ from evsim.compiled.compiler.emitting import (
 )
 from evsim.compiled.compiler.handles import Address, Static
 from evsim.compiled.compiler.operators import Operators
-from evsim.compiled.core import activation, memory, pathways, primitives, queue, space, streams
+from evsim.compiled.core import (
+    activation,
+    memory,
+    particulars,
+    pathways,
+    primitives,
+    queue,
+    space,
+    streams,
+)
 from evsim.compiled.core.exports import EXPORTS
 from evsim.compiled.machine import Code
 from evsim.compiled.target import can_be_near
@@ -55,6 +64,7 @@ def compile_core() -> Code:
         unit = Unit(in_registers=True)
         unit.planner = CorePlanner(unit)
         unit.attributes = dict.fromkeys(_RARE, ("cold", "noinline"))
+        unit.attributes[particulars.in_tiling] = ("noinline",)
         unit.attributes |= dict.fromkeys(_INLINED, ("alwaysinline",))
         exports = [declare(unit, source, exported=True) for source in EXPORTS.values()]
         for function in exports:

@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from evsim.compiled.core.particulars import particulars_of
 from evsim.compiled.core.queue import (
     ASKED,
     DECISION,
@@ -30,7 +31,7 @@ from evsim.engine.randomness import keys
 def order_of(k: Kernel, agent: AgentState, tick: int) -> int:
     """Its place among those of its family's rank."""
     # With the top bit flipped, signed order is the Python kernel's unsigned order.
-    return (agent.id if k.by_id else keys.tie_order(agent.key, tick)) ^ SIGN
+    return (agent.id if k.by_id else keys.tie_order(particulars_of(k, agent).key, tick)) ^ SIGN
 
 
 def family_rank(k: Kernel, agent: AgentState) -> int:

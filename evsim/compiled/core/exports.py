@@ -12,6 +12,7 @@ from evsim.compiled.core import (
     ledger,
     loop,
     memory,
+    particulars,
     queue,
     rates,
     streams,
@@ -34,7 +35,7 @@ EXPORTS: dict[str, Callable[..., Any]] = {
         *(timers.new_timer, timers.place_timer, timers.free_timer),
         *(becoming.give, becoming.become, world.gather_in, world.gather_linked, calls.add_part),
         *(indexes.member_with, indexes.is_counted, indexes.links_from, rates.add_rate),
-        *(updates.list_visited, updates.run_updates),
+        *(updates.list_visited, updates.run_updates, particulars.particulars_of),
         # For checkpoints.
         *(activation.compact, queue.post, ledger.new_record, waiting.add_candidate),
         *(ledger.add_involvement, ledger.add_reservation, waiting.enlist),

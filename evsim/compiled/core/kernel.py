@@ -15,6 +15,7 @@ from evsim.compiled.core.calls import (
 )
 from evsim.compiled.core.matching import has_rule, is_a
 from evsim.compiled.core.memory import after, links_of, node_of, push, push_records, sort_by_id
+from evsim.compiled.core.particulars import particulars_of
 from evsim.compiled.core.primitives import step_ended
 from evsim.compiled.core.queue import END, post
 from evsim.compiled.core.space import leave_cell
@@ -76,7 +77,7 @@ def take_target(k: Kernel, rule: Rule, target: AgentState) -> None:
 
 def poisson_duration(k: Kernel, rule: Rule, source: AgentState) -> int:
     label = rule.duration_label
-    stream = source.key + label + count_one(k, source, label) * keys.CALL
+    stream = particulars_of(k, source).key + label + count_one(k, source, label) * keys.CALL
     ticks = exponential_ticks(keys.uniform(stream, 1), rule.fixed_duration)
     return ticks if ticks <= HORIZON - k.now else rule.fixed_duration
 
@@ -161,9 +162,10 @@ def close(k: Kernel, record: OpenRecord, outcome: int) -> None:
 def is_about_to_leave(k: Kernel, record: OpenRecord) -> bool:
     """Whether its source has done its pathway's last step, and nobody else can want it."""
     source = record.source
-    place = source.place
-    if not place or record.outcome != layout.DONE or source.claim != record or source.links:
+    is_done = bool(record.rule.step) and record.outcome == layout.DONE
+    if not is_done or source.claim != record or source.links or not source.place:
         return False
+    place = source.place
     is_last = place.kind == layout.STEP and place.ways[0].kind == layout.LEAVE
     is_wanted = source.unannounced or k.families[source.family].target_of.size > 0
     return is_last and place.step == record.rule.step and not is_wanted

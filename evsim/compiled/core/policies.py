@@ -10,6 +10,7 @@ from evsim.compiled import layout
 from evsim.compiled.core.calls import blamed, call_keyed, reject
 from evsim.compiled.core.matching import has_room, is_a
 from evsim.compiled.core.memory import contains, grow, push
+from evsim.compiled.core.particulars import particulars_of
 from evsim.compiled.core.primitives import float_of, peek, poke
 from evsim.compiled.core.space import separation
 from evsim.compiled.core.streams import count_at, next_double
@@ -95,7 +96,7 @@ def pick_one(k: Kernel, rule: Rule, source: AgentState) -> AgentState:
         stream = k.stream
         drawn = k.drawn
         count = count_at(k, source, PICK)
-        k.stream = source.key + PICK
+        k.stream = particulars_of(k, source).key + PICK
         k.drawn = peek(count, 0)
         pick(k, rule, source, 1)
         poke(count, 0, k.drawn)

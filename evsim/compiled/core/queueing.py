@@ -9,6 +9,7 @@ from evsim.compiled import layout
 from evsim.compiled.core import activation, kernel, ledger, serving, supply, trees, waiting, wants
 from evsim.compiled.core.matching import can_undergo, match
 from evsim.compiled.core.memory import links_of, push, push_agents
+from evsim.compiled.core.particulars import particulars_of
 from evsim.compiled.core.rankings import is_interruptible
 from evsim.compiled.core.waiting import review_soon
 from evsim.compiled.layout import NEVER, NULL, OPEN, UNSET, AgentState, Kernel, OpenRecord
@@ -41,7 +42,7 @@ def enter(k: Kernel, record: OpenRecord, way: int, plan: int) -> None:
 def offer(k: Kernel, agent: AgentState) -> None:
     """Go down one order of all who wait for it, on any row, until it is taken."""
     held = agent.claim
-    if not held or agent.born == k.now:
+    if not held or particulars_of(k, agent).born == k.now:
         waiting.show_to_waiters(k, agent)
     k.offers += 1
     wait = wants.next_waiter(k, agent, wants.FRONT, 0, wants.NOT_PASSED)

@@ -4,6 +4,7 @@ from math import log
 from typing import cast
 
 from evsim.compiled.core.memory import give_back, push, take
+from evsim.compiled.core.particulars import particulars_of
 from evsim.compiled.core.primitives import peek, poke
 from evsim.compiled.layout import COUNT_BITS, COUNTS, NULL, AgentState, Counts, Kernel, Vector
 from evsim.engine.randomness import keys
@@ -42,9 +43,10 @@ def count_at(k: Kernel, agent: AgentState, label: int) -> int:
 
 
 def count_in(k: Kernel, agent: AgentState, place: int) -> int:
-    if not agent.counts:
-        agent.counts = new_counts(k, agent.first_counts if k.families[agent.family].decides else 0)
-    counts = agent.counts
+    own = particulars_of(k, agent)
+    if not own.counts:
+        own.counts = new_counts(k, agent.first_counts if k.families[agent.family].decides else 0)
+    counts = own.counts
     while place >= COUNTS:
         if not counts.next:
             counts.next = new_counts(k, 0)
@@ -54,14 +56,15 @@ def count_in(k: Kernel, agent: AgentState, place: int) -> int:
 
 
 def free_counts(k: Kernel, agent: AgentState) -> None:
-    while agent.counts:
-        counts = agent.counts
-        agent.counts = counts.next
+    own = particulars_of(k, agent)
+    while own.counts:
+        counts = own.counts
+        own.counts = counts.next
         give_back(k.counts, counts)
 
 
 def start_call(k: Kernel, agent: AgentState, label: int, number: int) -> None:
-    k.stream = agent.key + label + number * keys.CALL
+    k.stream = particulars_of(k, agent).key + label + number * keys.CALL
     k.drawn = 0
 
 
@@ -90,7 +93,8 @@ def exponential_ticks(draw: float, mean: int) -> int:
 
 
 def new_key(k: Kernel, label: int) -> int:
-    if k.updated and k.stream == k.updated.key + k.update_label:  # A continuing stream.
+    # An update has a continuing stream.
+    if k.updated and k.stream == particulars_of(k, k.updated).key + k.update_label:
         return keys.word(k.stream + label, count_one(k, k.updated, k.update_label ^ label))
     i = k.made_from
     while i < k.made.size and k.made[i] != label:

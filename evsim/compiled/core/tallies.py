@@ -2,6 +2,7 @@
 
 from evsim.compiled.core.members import tidy
 from evsim.compiled.core.memory import add_ticks, contains, links_of, node_of, push
+from evsim.compiled.core.particulars import particulars_of
 from evsim.compiled.layout import UNSET, AgentState, Area, Kernel, OpenRecord, Rule
 
 
@@ -21,7 +22,7 @@ def is_target(record: OpenRecord, agent: AgentState) -> bool:
 def removed(k: Kernel, agent: AgentState) -> None:
     push(k, k.lifetimes, agent.role.number if k.changing else agent.family)
     push(k, k.lifetimes, agent.id)
-    push(k, k.lifetimes, k.now - agent.born)
+    push(k, k.lifetimes, k.now - particulars_of(k, agent).born)
     record = k.current
     if k.effects_at_start and record and record.applied and record.due != k.now:
         families = record.rule.tallies.left_early

@@ -7,6 +7,7 @@ from evsim.compiled.core.activation import family_rank, order_of
 from evsim.compiled.core.calls import run_hook
 from evsim.compiled.core.matching import is_a
 from evsim.compiled.core.memory import ask_host, grow, sort_by_id
+from evsim.compiled.core.particulars import particulars_of
 from evsim.compiled.core.primitives import peek, poke
 from evsim.compiled.core.queue import EVENT_BYTES, put, sort_turns
 from evsim.compiled.core.space import drop_repeats, search
@@ -48,7 +49,7 @@ def perform(k: Kernel, visit: Visit, agent: AgentState) -> bool:
     count = count_at(k, agent, visit.label)
     k.updated = agent
     k.update_label = visit.label
-    k.stream = agent.key + visit.label
+    k.stream = particulars_of(k, agent).key + visit.label
     k.drawn = peek(count, 0)
     is_possible = ask(k, visit, visit.trigger, agent) and ask(k, visit, visit.prerequisite, agent)
     if is_possible:

@@ -1,6 +1,6 @@
 """The world's methods, for compiled models and for Python alike."""
 
-from math import atan2, cos, inf, sin
+from math import atan2, ceil, cos, inf, sin
 from typing import cast
 
 from evsim.compiled import layout
@@ -17,11 +17,12 @@ from evsim.compiled.core import (
 )
 from evsim.compiled.core.calls import still_possible, ticks_in
 from evsim.compiled.core.members import tidy
-from evsim.compiled.core.memory import ask_host, links_of, push, refuse, take
+from evsim.compiled.core.memory import allocate, ask_host, links_of, push, refuse, take
+from evsim.compiled.core.particulars import bare_bytes, particulars_in
 from evsim.compiled.core.primitives import bits_of, copy_bytes, float_of, peek, poke
 from evsim.compiled.core.streams import new_key, next_double
 from evsim.compiled.kinds import code_of
-from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Current, Kernel, OpenRecord
+from evsim.compiled.layout import NULL, OPEN, UNSET, AgentState, Current, Family, Kernel, OpenRecord
 from evsim.engine.randomness.keys import word
 from evsim.engine.time.ticks import HORIZON, LAST_TIME, to_time
 from evsim.space.geometry import centre
@@ -57,13 +58,21 @@ def meet(k: Kernel, agent: AgentState) -> None:
 def admit(k: Kernel, index: int, x: float, y: float, key: int) -> AgentState:
     family = k.families[index]
     agent = cast(AgentState, take(k, family.pool))
-    copy_bytes(agent, family.template, family.pool.row_bytes)
+    copy_bytes(agent, family.template, bare_bytes(family))
+    own = particulars_in(k, family, cast(int, agent))
+    own.key = key
+    own.born = k.now
+    own.counts = own.place = NULL
+    enter(k, family, agent, x, y)
+    return agent
+
+
+def enter(k: Kernel, family: Family, agent: AgentState, x: float, y: float) -> None:
     agent.id = k.spawned
     k.spawned += 1
     agent.x = x
     agent.y = y
-    agent.key = key
-    agent.born = agent.since = k.now
+    agent.since = k.now
     push(k, family.members, agent)
     family.count += 1
     space.enter_cell(family, agent)
@@ -78,16 +87,30 @@ def admit(k: Kernel, index: int, x: float, y: float, key: int) -> AgentState:
     waiting.announce(k, agent)
     if not parent:
         activation.ask(k, agent, 0)
-    return agent
 
 
 def tile(k: Kernel, index: int, keys: int) -> None:
+    family = k.families[index]
+    is_bare = not (family.decides or family.tiling_start)
+    if is_bare:
+        size = ceil(k.width) * ceil(k.height) * bare_bytes(family)
+        family.tiling_start = allocate(k, size)
+        family.tiling_end = family.tiling_start + size
+        family.tiling_keys = keys
+        family.tiled_at = k.now
     row = made = 0
     while row < k.height:
         column = 0
         while column < k.width:
+            x = centre(column, k.width)
+            y = centre(row, k.height)
+            if is_bare:
+                agent = cast(AgentState, family.tiling_start + made * bare_bytes(family))
+                copy_bytes(agent, family.template, bare_bytes(family))
+                enter(k, family, agent, x, y)
+            else:
+                admit(k, index, x, y, word(keys, made + 1))
             made += 1
-            admit(k, index, centre(column, k.width), centre(row, k.height), word(keys, made))
             column += 1
         row += 1
 

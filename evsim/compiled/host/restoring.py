@@ -161,8 +161,8 @@ class Restorer:
         memmove(address, family.raw.template, family.row_bytes)
         raw = view(layout.AgentState, address)
         raw.id, raw.x, raw.y = state.id, state.x, state.y
-        raw.born, raw.busy, raw.key = state.born, state.busy, state.key
-        raw.since = state.since
+        own = view(layout.Particulars, self._runtime.core.particulars_of(address))
+        own.born, own.key, raw.busy, raw.since = state.born, state.key, state.busy, state.since
         if state.time_off:
             self._links(address).time_off = state.time_off
         if not state.alive:

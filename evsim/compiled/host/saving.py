@@ -103,8 +103,9 @@ class CompiledSnapshot:
             return self._states[address]
         runtime, raw = self._runtime, view(layout.AgentState, address)
         agent, family = runtime.proxies.at(address), runtime.families[raw.family]
+        own = view(layout.Particulars, runtime.core.particulars_of(address))
         state = self._states[address] = AgentState(
-            agent, family.family, raw.id, raw.x, raw.y, raw.born, raw.key & MASK
+            agent, family.family, raw.id, raw.x, raw.y, own.born, own.key & MASK
         )
         state.counts.update(agent._evsim.counts.items())
         if family.decides and not raw.counts:

@@ -16,7 +16,7 @@ from evsim.engine.kernel.activation import DECISION, END, OFFER, PATIENCE, Event
 from evsim.engine.kernel.state import Family, Targets
 
 HEADER_BYTES = layout.fields(layout.AgentState)["next_decision"].offset  # What every row has.
-_RENAMED = {"claim": "claim_at", "family": "family_number", "counts": "counts_at"}
+_RENAMED = {"claim": "claim_at", "family": "family_number"}
 
 
 def ring(first: int) -> Iterator[Any]:
@@ -87,6 +87,18 @@ def links_at(k: Any, place: int) -> Any:
     return view(layout.Links, table + place * layout.sizeof(layout.Links))
 
 
+def _particular(name: str) -> Any:
+    offset = layout.fields(layout.Particulars)[name].offset
+
+    def word(row: Any) -> ctypes.c_int64:
+        address = row.family.kernel.runtime.core.particulars_of(ctypes.addressof(row))
+        return ctypes.c_int64.from_address(address + offset)
+
+    return property(
+        lambda row: word(row).value, lambda row, value: setattr(word(row), "value", value)
+    )
+
+
 class AgentView(ctypes.Structure):
     """An agent's row, as an `AgentState`. Each layout of a row has a subclass."""
 
@@ -100,6 +112,7 @@ class AgentView(ctypes.Structure):
     compiled: CompiledFamily
     own_rules = None
     moving = False
+    key, born, counts_at, place = map(_particular, ("key", "born", "counts", "place"))
 
     def __hash__(self) -> int:
         return ctypes.addressof(self)
