@@ -31,6 +31,7 @@ EXPORTS: dict[str, Callable[..., Any]] = {
         *(world.move, world.forward, world.bearing, world.count, world.gather, world.read_field),
         *(world.draw, world.set_timer, world.current, world.ask_if_asleep),
         *(world.admit, world.observe, streams.count_at, tallies.add_time_in_use),
+        tallies.fill_buckets,
         *(world.off_duty, world.on_duty, world.is_on_duty, world.would_fit, streams.new_key),
         *(timers.new_timer, timers.place_timer, timers.free_timer),
         *(becoming.give, becoming.become, world.gather_in, world.gather_linked, calls.add_part),

@@ -3,7 +3,13 @@
 from evsim.compiled.core.members import tidy
 from evsim.compiled.core.memory import add_ticks, contains, links_of, node_of, push
 from evsim.compiled.core.particulars import particulars_of
+from evsim.compiled.core.primitives import peek, poke
 from evsim.compiled.layout import UNSET, AgentState, Area, Kernel, OpenRecord, Rule
+from evsim.engine.kernel.tally import DROPPED_BITS
+
+# A number of ticks has the first bucket if it is 0, and otherwise lies from 2**0 to 2**63.
+BUCKET_OF_ONE = 1023 << 52 >> DROPPED_BITS
+BUCKETS = (63 << 52 >> DROPPED_BITS) + 2
 
 
 def change_queue(k: Kernel, rule: Rule, by: int) -> None:
@@ -12,6 +18,18 @@ def change_queue(k: Kernel, rule: Rule, by: int) -> None:
         tallies.longest = tallies.length
     tallies.since = k.now
     tallies.length += by
+
+
+def fill_buckets(k: Kernel, values: int, count: int, table: int) -> None:
+    """With ticks, as floats. Each bucket has the bits of its least and its greatest, and a size."""
+    while count:
+        count -= 1
+        bits = peek(values, 8 * count)
+        bucket = table + 24 * max((bits >> DROPPED_BITS) - BUCKET_OF_ONE + 1, 0)
+        size = peek(bucket, 16)
+        poke(bucket, 0, min(peek(bucket, 0), bits) if size else bits)
+        poke(bucket, 8, max(peek(bucket, 8), bits))
+        poke(bucket, 16, size + 1)
 
 
 def is_target(record: OpenRecord, agent: AgentState) -> bool:

@@ -1,9 +1,11 @@
 """The values that compiled code has noted for the statistics, on their way to the tallies."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from evsim.compiled.core.tallies import BUCKETS
 from evsim.compiled.host.memory import emptied
 from evsim.compiled.host.runtime import Runtime
 from evsim.engine.kernel.tallies import Tallies
@@ -15,7 +17,7 @@ def take_values(runtime: Runtime, tallies: Tallies) -> None:
     for name, raw in runtime.tallies.items():
         for by_name, address in ((tallies.waits, raw.waits), (tallies.stays, raw.stays)):
             if len(values := emptied(address)):
-                by_name[name].extend(values)
+                by_name[name].extend(values, partial(_fill_buckets, runtime))
         queue = tallies.queues[name]
         queue.length, queue.since, queue.longest = raw.length, raw.since, raw.longest
         for number in emptied(raw.left_early).tolist():
@@ -54,7 +56,16 @@ def _take_lifetimes(runtime: Runtime, tallies: Tallies, removals: Any) -> None:
             members.setdefault(name, []).append(number)
     for name, own in members.items():
         everyone = own == present  # Speed.
-        tallies.lifetimes[name].extend(lifetimes if everyone else lifetimes[_among(numbers, own)])
+        values = lifetimes if everyone else lifetimes[_among(numbers, own)]
+        tallies.lifetimes[name].extend(values, partial(_fill_buckets, runtime))
+
+
+def _fill_buckets(runtime: Runtime, ticks: Any) -> tuple[Any, Any, Any]:
+    """Speed: the core needs no sort."""
+    table = np.zeros((BUCKETS, 3), np.int64)
+    runtime.core.fill_buckets(ticks.ctypes.data, ticks.size, table.ctypes.data)
+    lows, highs, sizes = table[np.flatnonzero(table[:, 2])].T
+    return lows.view(np.float64), highs.view(np.float64), sizes
 
 
 def _among(numbers: Any, wanted: list[int]) -> Any:

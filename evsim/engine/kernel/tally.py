@@ -13,7 +13,7 @@ import numpy as np
 BATCH: Final = 2048
 PERCENTILES: Final = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 FIGURES: Final = ("count", "mean", "sd", "max", *PERCENTILES)
-_DROPPED_BITS: Final = 45
+DROPPED_BITS: Final = 45
 _NONE: Final[Any] = np.empty(0)
 
 
@@ -34,15 +34,18 @@ class Tally:
         recent = self.recent
         recent.append(value)
         if len(recent) == BATCH:
-            self._fold_recent(_DROPPED_BITS)
+            self._fold_recent(DROPPED_BITS)
 
-    def extend(self, values: Any) -> None:
-        """The same as adding each of an array's values."""
+    def extend(self, values: Any, fill_buckets: Any = None) -> None:
+        """The same as adding each of an array's values.
+
+        `fill_buckets` is a faster way to their buckets' least and greatest values and sizes.
+        """
         values = np.concatenate([self.recent, values])
         whole = len(values) - len(values) % BATCH
         self.recent = values[whole:].tolist()
         if whole:
-            self._fold(values[:whole].reshape(-1, BATCH), _DROPPED_BITS)
+            self._fold(values[:whole].reshape(-1, BATCH), DROPPED_BITS, fill_buckets)
 
     def snapshot(self) -> "Tally":
         made = Tally()
@@ -54,7 +57,7 @@ class Tally:
     def figures(self, unit: float, at_least: int) -> dict[str, Any]:
         """`FIGURES`, in that unit. Zeros that were not added make the count up to `at_least`."""
         whole = self.snapshot()
-        dropped = _DROPPED_BITS if self.count else 0  # A first batch is known exactly.
+        dropped = DROPPED_BITS if self.count else 0  # A first batch is known exactly.
         if whole.recent:
             whole._fold_recent(dropped)
         if (zeros := at_least - whole.count) > 0:
@@ -77,11 +80,16 @@ class Tally:
         values, self.recent = np.array(self.recent, float), []
         self._fold(values.reshape(1, -1), dropped)
 
-    def _fold(self, batches: Any, dropped: int) -> None:
+    def _fold(self, batches: Any, dropped: int, fill_buckets: Any = None) -> None:
         count, totals = batches.shape[1], batches.sum(1)
-        squares = ((batches - totals[:, None] / count) ** 2).sum(1)
+        distances = batches - totals[:, None] / count
+        squares = np.square(distances, out=distances).sum(1)
         for total, square in zip(totals.tolist(), squares.tolist(), strict=True):
             self._join(count, total, square)
+        if fill_buckets is not None:
+            lows, highs, sizes = fill_buckets(batches)
+            self._merge(lows, highs, sizes, dropped)
+            return
         values = batches.ravel() + 0.0  # No -0.0.
         values.sort()
         starts = _bucket_starts(values, dropped)

@@ -1,10 +1,16 @@
-"""The core's memory, at edges that only a long or an unlucky run reaches. It runs as Python."""
+"""The core's memory, at edges that only a long or an unlucky run reaches."""
 
+from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
+
+from evsim import Model, Simulation
 from evsim.compiled import layout
 from evsim.compiled.core import memory
 from evsim.compiled.host.memory import Memory, view, words_at
+from evsim.compiled.host.tallies import _fill_buckets
+from evsim.engine.kernel.tally import BATCH, Tally
 
 
 def test_a_sum_of_ticks_carries_so_that_no_number_of_terms_overflows_it():
@@ -35,3 +41,17 @@ def test_a_huge_block_keeps_its_start_as_it_shrinks_and_grows():
         assert owner.size == size
         assert words_at(address, len(words)).tolist() == words
     assert not words_at(owner.resize(address, 2**22, clear=True), len(words)).any()
+
+
+def test_the_cores_buckets_are_those_that_sorting_gives():
+    runtime = Simulation(Model([], id), compiled=True).world._evsim.runtime
+    random = np.random.default_rng(1)
+    ticks = random.integers(0, 2**63, 9000) >> random.integers(0, 64, 9000)
+    ticks[:4] = 0, 1, 2**63 - 1, 2**62
+    by_sorting, by_core = Tally(), Tally()
+    for part in np.array_split(ticks, 3):
+        by_sorting.extend(part)
+        by_core.extend(part, partial(_fill_buckets, runtime))
+    assert by_core.count == 4 * BATCH
+    for name in ("sizes", "lows", "highs"):
+        assert getattr(by_core, name).tolist() == getattr(by_sorting, name).tolist()
