@@ -64,6 +64,8 @@ class RowHooks:
     needs_duration: bool = False  # It acts while it lasts, so it cannot be an update.
     # Speed: no search is made for a source that this rules out. The trigger must rule it out too.
     concerns: Callable[[Any], bool] | None = None
+    # Speed: on a QUEUE row, asked of the source in place of the trigger. It draws nothing.
+    is_next: Callable[[Any], bool] | None = None
     # Told the source and the outcome of each end but `done`, even after the effect has run.
     ended_early: Callable[[Any, str], None] | None = None
     # Called like `effect` once an interaction or a wait is over for good, whatever its outcome.

@@ -83,12 +83,18 @@ class Definition:
 
     def urgency(self, rule: Rule, source: AgentState, notes: DecisionNotes | None) -> float | None:
         """For a QUEUE row, which is possible whenever its trigger holds. None if it does not."""
-        urgency: Any = rule.row.urgency
         try:
-            if rule.motive is not None and not self._ask(rule.motive, rule, source, "trigger"):
+            if rule.is_next is not None:
+                wanted = rule.is_next(source.agent)
+            else:
+                wanted = rule.motive is None or bool(
+                    self._ask(rule.motive, rule, source, "trigger")
+                )
+            if not wanted:
                 if notes is not None:
                     notes.ruled_out[rule, None] = NO_TRIGGER
                 return None
+            urgency: Any = rule.row.urgency
             if callable(urgency):
                 return checks.number(
                     _plain(self._ask(urgency, rule, source, "urgency")), "The urgency"

@@ -56,7 +56,7 @@ class Rule:
         "off_duty", "occupancy", "holds", "keeps", "interruptible", "when_busy", "queue",
         "keeps_place", "rejoins", "restarts", "many", "uses_policy", "narrows", "least", "most",
         "duration", "fixed_duration", "motive", "trigger", "prerequisite", "_tests_targets",
-        "takes_first", "begin", "effect", "abandon", "ended", "labels", "trigger_label",
+        "is_next", "takes_first", "begin", "effect", "abandon", "ended", "labels", "trigger_label",
         "prerequisite_label", "scopes", "target_scopes", "search", "waiters", "totals",
     )  # fmt: skip
 
@@ -100,6 +100,7 @@ class Rule:
         self.duration: Any = 0 if self.instant else interaction.duration
         self.fixed_duration: int | None = None  # In ticks, if it is a number.
         self.motive = self._method("trigger")  # To be asked with no target.
+        self.is_next = self.hooks.is_next
         self.trigger = self._condition("trigger")
         self.prerequisite = self._condition("prerequisite")
         tested = self.prerequisite is not None or row.within is not None

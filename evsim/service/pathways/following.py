@@ -44,6 +44,7 @@ class Take(Wrapper):
         return replace(
             super()._evsim_hooks(),
             methods=self._evsim_defaults(*unused) | {"trigger": row.trigger},
+            is_next=row.is_next,
             remark=self._remark,
             before_decision=walking.go_on,
             ended=row,
