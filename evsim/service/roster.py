@@ -103,6 +103,10 @@ class RosterRun(MembersRun):
         self.overrunning: dict[Agent, None] = {}  # Of those that are off.
         self.timer: Timer | None = None
 
+    def attach(self, world: Any) -> None:
+        super().attach(world)
+        world._evsim.ledger.watch_use(self, bool(self.overrunning))
+
     def start(self, world: Any) -> None:
         self.read_count(world)
         super().start(world)
@@ -135,7 +139,7 @@ class RosterRun(MembersRun):
             if was_off and owner is None:
                 world.on_duty(agent, OFF_SHIFT)
         elif OFF_SHIFT in (agent._evsim.off or ()):  # Another roster may have left it so.
-            self._note_off(agent)
+            self._note_off(world, agent)
         else:
             self.off.pop(agent, None)
             self.overrunning.pop(agent, None)
@@ -153,6 +157,7 @@ class RosterRun(MembersRun):
         for agent in changed if self.overrunning else ():
             if agent in self.on and work_of(agent) is None:
                 self._change_places(world, agent)
+        world._evsim.ledger.watch_use(self, bool(self.overrunning))
 
     def spawn(self, world: Any) -> Any:
         """Only this draws."""
@@ -178,16 +183,17 @@ class RosterRun(MembersRun):
         # Those that a pre-emptor would take stay on duty, where it can.
         return 2, agent._evsim.off is None, work.rule.interruptible, -work.urgency, start, -agent.id
 
-    def _note_off(self, agent: Agent) -> None:
+    def _note_off(self, world: Any, agent: Agent) -> None:
         self.on.pop(agent, None)
         self.off[agent] = None
         if work_of(agent) is None:
             self.overrunning.pop(agent, None)
         else:
             self.overrunning[agent] = None
+            world._evsim.ledger.watch_use(self, True)
 
     def _send_off(self, world: Any, agent: Agent) -> None:
-        self._note_off(agent)
+        self._note_off(world, agent)
         take_off_duty(world, self.process, agent, OFF_SHIFT, self.process.interrupt)
 
     def _bring_back(self, world: Any, agent: Agent) -> None:

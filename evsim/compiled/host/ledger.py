@@ -180,6 +180,9 @@ class CompiledLedger:
     def watch(self, family: Family, watcher: Watcher) -> None:
         self._watchers.add(family, watcher)
 
+    def watch_use(self, watcher: Watcher, wanted: bool) -> None:
+        """`Watchers.refresh` finds this out for itself."""
+
     @property
     def holds(self) -> int:
         return int(self._runtime.k.holds)

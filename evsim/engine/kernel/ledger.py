@@ -84,10 +84,18 @@ class Ledger:
         self.next_id = 0
         self._observers = observers
         self._watched = False
+        self._watching_use: dict[Watcher, None] = {}
 
     def watch(self, family: Family, watcher: Watcher) -> None:
         family.watchers.append(watcher)
-        self._watched = True
+        self._watched, self._watching_use[watcher] = True, None
+
+    def watch_use(self, watcher: Watcher, wanted: bool) -> None:
+        """Speed: while no watcher wants it, `use_changed` is not called."""
+        if wanted:
+            self._watching_use[watcher] = None
+        else:
+            self._watching_use.pop(watcher, None)
 
     def row_totals(self, rule: Rule) -> RowTotals:
         return rule.totals
@@ -192,7 +200,7 @@ class Ledger:
                 totals.total_wait += now - record.decided
                 totals.longest_wait = max(totals.longest_wait, now - record.decided)
                 self.tallies.waits[record.rule.name].add(float(now - record.decided))
-        if self._watched:
+        if self._watching_use:
             self._tell_of_use(record)
         if self._observers:
             self.tell_of(record)
@@ -260,7 +268,7 @@ class Ledger:
                         _end_sharing(target, now)
         if self.history is not None:
             self.history.closed(record, self.clock.tick)
-        if self._watched:
+        if self._watching_use:
             self._tell_of_use(record)
         if self._observers:
             self.tell_of(record)
