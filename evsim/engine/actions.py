@@ -55,14 +55,17 @@ def remove(kernel: AnyKernel, a: Any) -> None:
 
 
 def become(kernel: AnyKernel, a: Any, family: Any, fields: dict[str, Any]) -> None:
-    kernel.clock.check_writable("change an agent's family")
-    state, kind = kernel.matrix.state_of(a), kernel.matrix.family(family)
-    if state.alive and kernel.clock.open_round is not None:
-        kernel.clock.open_round.draft.become(a, kind, fields)
-    elif state.alive:
-        change(kernel, kernel.changes.become, state, kind, fields)
-        if kernel.population.tracker is not None:
-            kernel.population.tracker.changed(a)
+    clock, matrix = kernel.clock, kernel.matrix
+    clock.check_writable("change an agent's family")
+    state, kind = matrix.state_of(a), matrix.family(family)
+    if not state.alive:
+        return
+    if clock.open_round is not None:
+        clock.open_round.draft.become(a, kind, fields)
+        return
+    change(kernel, kernel.changes.become, state, kind, fields)
+    if (tracker := kernel.population.tracker) is not None:
+        tracker.changed(a)
 
 
 class Places:

@@ -118,10 +118,14 @@ class Population:
         ]
 
     def add(self, agent: AgentState) -> None:
+        self._join(agent, agent.family.lineage)
+
+    def _join(self, agent: AgentState, families: list[Family]) -> None:
+        """It is already a member of the rest of its lineage."""
         agent.levels = agent.family.levels
         if agent.own_rules:
             self._matrix.arrange(agent)
-        for family in agent.family.lineage:
+        for family in families:
             family.members[agent] = None
         for index in agent.family.indexes:
             index.place(agent)
@@ -142,8 +146,9 @@ class Population:
         for kind in before.lineage:
             if kind.cls not in family.classes:
                 del kind.members[agent]
-        for kind in family.lineage:
-            kind.shuffled = kind.shuffled or agent not in kind.members
+        joined = [kind for kind in family.lineage if kind not in before.lineage]
+        for kind in joined:
+            kind.shuffled = True
         for index in before.indexes:
             index.discard(agent)
         if was_linear:
@@ -170,7 +175,7 @@ class Population:
             values = restarted | values
         for name, value in values.items():
             setattr(instance, name, value)
-        self.add(agent)
+        self._join(agent, joined)
 
     def show_as(self, agent: AgentState, family: Family, x: float, y: float, alive: bool) -> None:
         """For a synchronous round, which will undo it: only counts and searches are told."""

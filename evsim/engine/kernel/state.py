@@ -409,9 +409,9 @@ def _common_base(families: Sequence[Any]) -> Any:
 
 
 def _latest(scopes: dict[type[Agent], bool], classes: Container[type], default: bool) -> bool:
-    for cls in reversed(scopes):
+    for cls in scopes:  # Speed: they are few, and mypyc is slow with `reversed`.
         if cls in classes:
-            return scopes[cls]
+            default = scopes[cls]
     return default
 
 
