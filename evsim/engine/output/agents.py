@@ -66,14 +66,14 @@ class AgentSamples:
 
     def _rows(self, world: World, family: type[Agent], names: Sequence[str]) -> Rows:
         """For each member: the time, its id, the name of its family, and those fields."""
-        population: Any = world._evsim.population
+        population = world._evsim.population
         if columns := population.plain_columns(world._evsim.matrix.family(family), names):
             return Columns(len(columns[0]), [float(world.now), *columns])
         with read_only(world, "A recorded field"):
             agents = world.agents(family)
             fields = [self._column(world, agents, name) for name in names]
-        columns = map(_ID, agents), map(_FAMILY, agents), *fields
-        return [*zip(repeat(world.now), *columns, strict=False)]
+        parts = map(_ID, agents), map(_FAMILY, agents), *fields
+        return [*zip(repeat(world.now), *parts, strict=False)]
 
     def _column(self, world: World, agents: list[Agent], name: str) -> list[Any]:
         values: list[Any] = []
