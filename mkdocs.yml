@@ -5,11 +5,13 @@ site_description: Agent-based models in continuous time, and what time steps do 
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.indexes, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs]
 
 use_directory_urls: false  # So that the pages also open from a folder.
 hooks: [docs/hooks.py]
-watch: [README.md, evsim]
+extra:
+  polyfills: [search/worker.js]  # The hooks write it.
+watch: [README.md]
 exclude_docs: |
   /hooks.py
   __pycache__/
@@ -29,78 +31,76 @@ markdown_extensions:
   - toc:
       permalink: true
 
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [.]
-          options:
-            filters: public
-            members_order: alphabetical
-            merge_init_into_class: true
-            separate_signature: true
-            show_bases: false
-            show_docstring_modules: false
-            show_if_no_docstring: true
-            show_root_toc_entry: false
-            show_signature_annotations: true
-            show_source: false
-
 nav:
   - Home: index.md
-  - Tutorial: tutorial.md
-  - Course:
-      - course/index.md
-      - course/steps.md
-      - course/occupancy.md
-      - course/busy.md
-      - course/effects.md
-      - course/ties.md
-      - course/rates.md
-      - course/step_size.md
-      - course/schedules.md
-      - course/priority.md
-      - course/replications.md
-  - Coming from:
-      - Mesa: from-mesa.md
-      - NetLogo: from-netlogo.md
-      - SimPy: from-simpy.md
-  - Guides:
-      - service.md
-      - pathways.md
-      - statistics.md
-      - targets.md
-      - changes.md
-      - ioda.md
-      - ioda-files.md
-      - activity-graphs.md
-      - contexts.md
-      - viewing.md
-      - notebooks.md
-      - artefacts.md
-      - comparing.md
-      - set-ups.md
-      - audit.md
-      - sweeps.md
-      - run-folders.md
-      - checkpoints.md
-      - compiled.md
-  - Bodies:
-      - bodies.md
-      - perception.md
-      - ground.md
-      - crowds.md
-      - roads.md
-      - maps.md
-      - frames.md
-      - processes.md
-  - Reference:
-      - semantics.md
-      - reference.md
-      - api.md
-      - command-line.md
+  - Learn:
+      - tutorial.md
       - scenarios.md
       - experiments.md
+      - Course:
+          - course/index.md
+          - course/steps.md
+          - course/occupancy.md
+          - course/busy.md
+          - course/effects.md
+          - course/ties.md
+          - course/rates.md
+          - course/step_size.md
+          - course/schedules.md
+          - course/priority.md
+          - course/replications.md
+      - From other tools:
+          - from-mesa.md
+          - from-netlogo.md
+          - from-simpy.md
+  - Model:
+      - Services:
+          - service.md
+          - pathways.md
+      - Agents:
+          - targets.md
+          - changes.md
+          - ioda.md
+          - ioda-files.md
+          - activity-graphs.md
+          - contexts.md
+      - Crowds and traffic:
+          - bodies.md
+          - perception.md
+          - ground.md
+          - crowds.md
+          - roads.md
+          - maps.md
+          - frames.md
+          - fields-and-doors.md
+  - Study:
+      - One run:
+          - viewing.md
+          - replay-bodies.md
+          - explain.md
+          - notebooks.md
+          - figures.md
+          - statistics.md
+          - audit.md
+      - Many runs:
+          - set-ups.md
+          - comparing.md
+          - artefacts.md
+          - sweeps.md
+      - Long runs:
+          - run-folders.md
+          - checkpoints.md
+          - compiled.md
+  - Reference:
+      - reference.md
+      - command-line.md
+      - semantics.md
       - performance.md
       - architecture.md
+      - By topic:
+          - minds-reference.md
+          - ioda-reference.md
+          - bodies-reference.md
+          - replay-reference.md
+          - study-reference.md
+          - compiled-reference.md
