@@ -50,7 +50,6 @@ BY_ID, BY_LINKS, BY_CELL = range(3)  # The kinds of index.
 BRANCH_BYTES = 256  # In an index: 16 weights, and then 16 children.
 
 MOST_PLACES = 62  # In a tuple of target families.
-MOST_PASSES = 100_000  # Through parts of a pathway that take no time.
 
 # The kinds of distribution, of place on a pathway, and of timer.
 EXPONENTIAL, FLAT, TRIANGULAR, NORMAL, LOGNORMAL, GAMMA, WEIBULL, BETA, DISCRETE, EMPIRICAL = range(

@@ -7,8 +7,7 @@ from evsim.compiled.core.distributions import by_chance
 from evsim.compiled.core.memory import after, ask_host, push
 from evsim.compiled.core.streams import next_call, next_double
 from evsim.compiled.layout import NULL, AgentState, Kernel, OpenRecord, Place
-
-WATCHED = 1000  # The last passes, from which a loop is named.
+from evsim.service.pathways.walking import MOST_PASSES, WATCHED_PASSES
 
 
 def go_on(k: Kernel, agent: AgentState) -> None:
@@ -76,9 +75,9 @@ def walk(k: Kernel, agent: AgentState, deciding: bool) -> None:
             kernel.remove_agent(k, agent)
             break
         way = 0
-        if kind != layout.LOST and passes < layout.MOST_PASSES:
+        if kind != layout.LOST and passes < MOST_PASSES:
             way = pass_through(k, place, agent)
-        if k.fault or kind == layout.LOST or passes == layout.MOST_PASSES:
+        if k.fault or kind == layout.LOST or passes == MOST_PASSES:
             ask_host(k, layout.BLAME_PLACE, place, agent, k.found.size - first)
             k.fault = 0
             break
@@ -86,7 +85,7 @@ def walk(k: Kernel, agent: AgentState, deciding: bool) -> None:
             break
         agent.place = place.ways[way]
         passes += 1
-        if passes > layout.MOST_PASSES - WATCHED:
+        if passes > MOST_PASSES - WATCHED_PASSES:
             push(k, k.found, place.number)
     k.found.size = first
 

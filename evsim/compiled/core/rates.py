@@ -13,12 +13,11 @@ from evsim.compiled.core.primitives import bits_of
 from evsim.compiled.core.selection import way_to
 from evsim.compiled.core.space import in_reach, search
 from evsim.compiled.layout import NEVER, NULL, OPEN, AgentState, Kernel, OpenRecord, Rate, Rule
-from evsim.engine.kernel.rates import MOST_TRIES
+from evsim.engine.kernel.rates import MOST_TRIES, ROUNDING
 from evsim.engine.kernel.state import FREE, INTERRUPTING
 from evsim.engine.randomness import keys
 from evsim.engine.time.ticks import LAST_TIME, to_time
 
-ROUNDING = 1 + 1e-9  # So that 3 * 0.1 is not above a bound of 0.3.
 EMPTY = -1.0  # In place of a slot's rate.
 
 

@@ -16,7 +16,6 @@ from evsim.compiled.host.limits import (
     unsupported,
 )
 from evsim.compiled.host.memory import view
-from evsim.compiled.host.pathways import route_of
 from evsim.compiled.host.program import Program
 from evsim.compiled.host.runtime import Runtime
 from evsim.compiled.methods import DRAWN_ROLES, given_for, take_of
@@ -29,6 +28,7 @@ from evsim.model.errors import ModelError
 from evsim.model.policy import ALL, NEAREST, Best, Weighted
 from evsim.model.reach import HERE, Links, Shape
 from evsim.model.row import Row, WhenBusy
+from evsim.service.pathways.walking import followed
 
 MOST_FAMILIES = 2**15 - 1
 
@@ -141,8 +141,7 @@ class CompiledMirror:
 
     def family_made(self, family: Family) -> None:
         refuse(objections_to_family(family))
-        if family.levels:
-            route_of(family)  # It refuses two.
+        followed(family, family.levels)  # It refuses two pathways.
         if family.number == MOST_FAMILIES:
             raise ModelError(f"A compiled model can have at most {MOST_FAMILIES:,} families.")
         runtime, memory, matrix = self._runtime, self._runtime.memory, self._runtime.matrix

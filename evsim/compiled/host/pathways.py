@@ -8,32 +8,15 @@ from evsim.compiled import layout
 from evsim.compiled.host.distributions import sums_of
 from evsim.compiled.host.memory import Memory, view
 from evsim.compiled.kinds import code_of
-from evsim.compiled.methods import take_of
 from evsim.engine.kernel.state import Family
 from evsim.engine.randomness.keys import label_of
 from evsim.model.errors import ModelError
 from evsim.service.pathways.following import Route, Take
 from evsim.service.pathways.parts import Do, If, Leave, OneOf, Release, Step
+from evsim.service.pathways.walking import endless_loop, followed, missing_place
 
 _KINDS = {Step: layout.STEP, If: layout.IF, OneOf: layout.ONE_OF, Do: layout.DO}
 _KINDS |= {Release: layout.RELEASE, Leave: layout.LEAVE}
-
-
-def route_of(family: Family) -> Route | None:
-    """The pathway that its own members follow: that of the most specific family."""
-    depths = {
-        take.route: len(rule.row.source.__mro__)
-        for level in family.levels
-        for rule in level
-        if (take := take_of(rule))
-    }
-    nearest = [route for route, depth in depths.items() if depth == max(depths.values())]
-    if len(nearest) > 1:
-        raise ModelError(
-            f"{family.cls.__name__} has two pathways, and an agent follows one. Join their steps "
-            "in one list, or give each pathway to a subfamily."
-        )
-    return nearest[0] if nearest else None
 
 
 class Places:
@@ -61,8 +44,8 @@ class Places:
         return self._names[int(view(layout.Place, address).number)]
 
     def start_of(self, family: Family) -> int:
-        route = route_of(family)
-        return 0 if route is None else addressof(self.at(route.owner, next(iter(route.places))))
+        row = followed(family, family.levels)
+        return 0 if row is None else addressof(self.at(*row.first))
 
     def step_for(self, take: Take, family_at: Callable[[type], int]) -> int:
         """With the first of its steps, the whole pathway is laid out."""
@@ -92,13 +75,8 @@ class Places:
 
     def cannot_go_on(self, address: int, loop: Sequence[int]) -> ModelError:
         if view(layout.Place, address).kind == layout.LOST:
-            key = self.name_of(address)[1]
-            return ModelError(f"The agent is at {key}, which its pathway no longer has.")
-        parts = dict.fromkeys(repr(self.part_at(number)) for number in loop)
-        return ModelError(
-            f"A pathway has passed {layout.MOST_PASSES:,} parts that take no time, and still goes "
-            f"round {', '.join(parts)}. Put a Step in that loop, or a way out."
-        )
+            return missing_place(self.name_of(address)[1])
+        return endless_loop(map(self.part_at, loop))
 
     def _step(self, owner: str, step: Step, family_at: Callable[[type], int]) -> int:
         if (owner, step) not in self._steps:

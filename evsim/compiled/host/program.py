@@ -19,9 +19,7 @@ class Program:
         self._runtime = runtime
         self._constants = Constants()
         self._uses: list[Use] | None = None
-        self._unexplored: list[
-            Use
-        ] = []  # Those whose code may name families that are still to come.
+        self._unexplored: list[Use] = []  # Their code may name families that are still to come.
         self._will_do = False  # The code that is loaded knows every family that it can meet.
         self._stale = True
         self._connected = 0  # How many rules call that code.

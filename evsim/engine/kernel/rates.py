@@ -25,7 +25,7 @@ from evsim.model.errors import ModelError, add_context
 # A gap is a whole number of ticks and at least one, which would slow a faster clock noticeably.
 MOST_TRIES: Final = TICKS / 25
 _NEVER: Final = HORIZON + 1
-_ROUNDING: Final = 1 + 1e-9  # So that 3 * 0.1 is not above a bound of 0.3.
+ROUNDING: Final = 1 + 1e-9  # So that 3 * 0.1 is not above a bound of 0.3.
 
 Arrival = tuple[Rule, AgentState, AgentState | None, float]  # A tuple that came up, and its rate.
 
@@ -229,7 +229,7 @@ def bound_of(rule: Rule) -> float:
 def _checked(rate: Any, bound: float) -> float:
     if type(rate) is not float and not (isinstance(rate, Real) or hasattr(rate, "dtype")):
         raise ModelError(f"A rate function must return a number, not {rate!r}.")
-    if not rate >= 0 or rate > bound * _ROUNDING:
+    if not rate >= 0 or rate > bound * ROUNDING:
         raise bad_rate(rate, bound)
     return min(float(rate), bound)
 

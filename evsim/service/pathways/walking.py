@@ -5,6 +5,7 @@ its places. Names, and not objects, so that it stays right in a fork.
 """
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from inspect import isroutine
 from itertools import accumulate
 from numbers import Integral, Real
@@ -12,7 +13,7 @@ from typing import Any, Final
 
 from evsim.engine import actions
 from evsim.engine.kernel.kernel import Kernel
-from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
+from evsim.engine.kernel.state import AgentState, Family, OpenRecord, Rule
 from evsim.engine.kernel.totals import ABORTED, CANCELLED, DONE, EXPIRED, FAILED, INTERRUPTED
 from evsim.engine.randomness.keys import label_of
 from evsim.engine.read_only import read_only
@@ -22,7 +23,7 @@ from evsim.model.errors import ModelError, add_context, brief
 from evsim.service.pathways.parts import Do, If, Leave, OneOf, Part, Release, Step, chance
 
 MOST_PASSES: Final = 100_000  # Through parts that take no time, between two steps.
-_WATCHED: Final = 1000  # The last of those, from which the loop is named.
+WATCHED_PASSES: Final = 1000  # The last of those, from which the loop is named.
 _WAYS: Final = {DONE: 0, EXPIRED: 1, INTERRUPTED: 2, CANCELLED: 2, FAILED: 3, ABORTED: 3}
 _LEFT: Final = ""  # The key of an agent that has left, for a family that still has the rows.
 
@@ -56,7 +57,7 @@ class StepRow:
         place = self._met.get(key)
         if place is None:
             if key not in self.places:
-                raise ModelError(f"The agent is at {key}, which its pathway no longer has.")
+                raise missing_place(key)
             place = self._met[key] = RunPlace(self.owner, key, self.places[key])
         return place
 
@@ -99,26 +100,26 @@ def _key_of(at: tuple[Any, ...]) -> str:
     return key
 
 
-def _followed(agent: Any, levels: list[list[Rule]]) -> StepRow | None:
-    """A row of the pathway that the agent follows: that of its most specific family."""
+def followed(family: Family, levels: list[list[Rule]]) -> StepRow | None:
+    """A row of the pathway that a member with those rules follows: the most specific family's."""
     found: Rule | None = None
-    followed: StepRow | None = None
+    nearest: StepRow | None = None
     rival = False
     for level in levels:
         for rule in level:
             row = _step_row(rule)
-            if row is None or (followed is not None and row.route is followed.route):
+            if row is None or (nearest is not None and row.route is nearest.route):
                 continue
             if found is None or _ancestors(rule) > _ancestors(found):
-                found, followed, rival = rule, row, False
+                found, nearest, rival = rule, row, False
             elif _ancestors(rule) == _ancestors(found):
                 rival = True
     if rival:
         raise ModelError(
-            f"{type(agent).__name__} has two pathways, and an agent follows one. Join their steps "
+            f"{family.cls.__name__} has two pathways, and an agent follows one. Join their steps "
             "in one list, or give each pathway to a subfamily."
         )
-    return followed
+    return nearest
 
 
 def _step_row(rule: Rule) -> StepRow | None:
@@ -133,7 +134,7 @@ def _ancestors(rule: Rule) -> int:
 def go_on(agent: Any, world: Any) -> None:
     """Before each decision: enter the pathway, or ask the condition at which the agent stands."""
     state: AgentState = agent._evsim
-    if (route := _followed(agent, state.levels)) is None:
+    if (route := followed(state.family, state.levels)) is None:
         return
     kernel: Kernel = state.family.kernel
     if kernel.clock.open_round is not None:
@@ -149,10 +150,8 @@ def go_on(agent: Any, world: Any) -> None:
 
 
 def step_name(agent: Any) -> str | None:
-    route, place = (
-        _followed(agent, agent._evsim.levels) if agent.alive else None,
-        agent._evsim_place,
-    )
+    state, place = agent._evsim, agent._evsim_place
+    route = followed(state.family, state.levels) if agent.alive else None
     if route is None or place is None or place[0] != route.owner or place[1] not in route.places:
         return None
     part = route.places[place[1]].part
@@ -162,7 +161,8 @@ def step_name(agent: Any) -> str | None:
 def reassigned(agent: Any) -> None:
     """Its family or its rows have changed, which may be a way out or a way in."""
     state, place = agent._evsim, agent._evsim_place
-    route, world, wait = _followed(agent, state.levels), state.family.kernel.world, state.claim
+    route = followed(state.family, state.levels)
+    world, wait = state.family.kernel.world, state.claim
     if place is not None and (route is None or route.owner != place[0] or place[1] == _LEFT):
         agent._evsim_place = None
         release(agent, world)
@@ -201,11 +201,19 @@ def _walk(state: AgentState, at: Any, route: StepRow, deciding: bool) -> None:
         if not agent.alive or agent._evsim_place != at:
             return
         at = agent._evsim_place = place.ways[way]
-        if passes >= MOST_PASSES - _WATCHED:
+        if passes >= MOST_PASSES - WATCHED_PASSES:
             loop = [*(loop or ()), part]
-    raise ModelError(
+    raise endless_loop(loop or ())
+
+
+def missing_place(key: str) -> ModelError:
+    return ModelError(f"The agent is at {key}, which its pathway no longer has.")
+
+
+def endless_loop(parts: Iterable[Part]) -> ModelError:
+    return ModelError(
         f"A pathway has passed {MOST_PASSES:,} parts that take no time, and still goes round "
-        f"{', '.join(dict.fromkeys(map(repr, loop or ())))}. Put a Step in that loop, or a way out."
+        f"{', '.join(dict.fromkeys(map(repr, parts)))}. Put a Step in that loop, or a way out."
     )
 
 
