@@ -180,7 +180,7 @@ class Planner(ABC):
 
     @abstractmethod
     def call(self, callee: Any, args: Sequence[Type], names: Sequence[str]) -> Plan | None:
-        """`names` are those of the last arguments. A Handle as `callee` is an operand too."""
+        """`names` are those of the last arguments. A Handle or a bound method is an operand too."""
 
     def instrumenter(self, function: FunctionType) -> Instrumenter | None:
         """What adds checks to this function, if a modeller wrote it."""
@@ -720,7 +720,7 @@ class _Lower(lowering.Lower):
         def values() -> list[Value]:
             whole = self._values([node.vararg] if node.vararg else [])
             parts = [self.builder.extract_value(whole[0], i) for i in range(len(starred))]
-            receiver = [node.func] if isinstance(callee, Handle) else []
+            receiver = [node.func] if isinstance(callee, Handle | types.BoundFunction) else []
             return [
                 *self._values([*receiver, *node.args]),
                 *parts,

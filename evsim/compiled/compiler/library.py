@@ -145,6 +145,29 @@ def contains(wanted: Any, items: Any) -> bool:
     return False
 
 
+def index_in(items: Any, wanted: Any) -> int:
+    for place, item in enumerate(items):
+        if item == wanted:
+            return place
+    raise ValueError("list.index(x): x not in list")
+
+
+def count_in(items: Any, wanted: Any) -> int:
+    count = 0
+    for item in items:
+        if item == wanted:
+            count += 1
+    return count
+
+
+def remove_from(items: Any, wanted: Any) -> None:
+    for place, item in enumerate(items):
+        if item == wanted:
+            items.pop(place)
+            return
+    raise ValueError("list.remove(x): x not in list")
+
+
 def least(items: Any) -> Any:
     if len(items) == 0:
         raise ValueError("min() arg is an empty sequence")

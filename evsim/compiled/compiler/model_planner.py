@@ -6,6 +6,7 @@ from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any
 
+from evsim.compiled.compiler import library
 from evsim.compiled.compiler.agents import AgentPlans
 from evsim.compiled.compiler.bridge import (
     BIT,
@@ -52,6 +53,12 @@ _AS_LIST = "Loop over it, or copy it with list(target)."
 _NOT_AS_A_LIST = [getattr(operator, name) for name in ("eq", "ne", "add", "iadd", "imul")]
 # What tells a tuple from a list or a set.
 _NOT_AS_A_TUPLE = [*_NOT_AS_A_LIST, *COMPARISONS]
+# Numba's own cannot compare agents, texts or enum members.
+_SEARCHES = {
+    (types.List, "index"): library.index_in,
+    (types.List, "count"): library.count_in,
+    (types.List, "remove"): library.remove_from,
+}
 
 
 class ModelPlanner(FunctionPlanner):
@@ -81,6 +88,8 @@ class ModelPlanner(FunctionPlanner):
         return _unless_none(owner, name, self.agents.assignment(what, name, value))
 
     def call(self, callee: Any, args: Sequence[Type], names: Sequence[str]) -> Plan | None:
+        if isinstance(callee, types.BoundFunction) and callee.typing_key in _SEARCHES:
+            return self._search(callee.this, _SEARCHES[callee.typing_key], args)
         what = meaning(callee)
         if what is None:
             on_targets = any(isinstance(inner(kind), Targets) for kind in args)
@@ -111,6 +120,15 @@ class ModelPlanner(FunctionPlanner):
             raise Refusal(f"{what} cannot be called. Agents are made with world.spawn.")
         plan = self._call_static(what.value, args, names)
         return Plan(plan.type, lambda e, _, *values: plan.emit(e, *values))
+
+    def _search(self, items: Type, search: Any, args: Sequence[Type]) -> Plan | None:
+        if not items.is_precise():  # What it holds is still to be inferred.
+            return None
+        if len(args) == 1:
+            return self.function(search, [items, *args])
+        if search is library.index_in and meaning(items.dtype):
+            raise Refusal("index takes no start or stop for this list. Search a slice.")
+        return None
 
     def _check_item(self, items: Type, value: Type) -> None:
         """Numba would cut a float down to fit a list of integers."""

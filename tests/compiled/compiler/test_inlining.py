@@ -131,6 +131,29 @@ def sorting(self, s, t, w):
     keep_all(s, ants)
 
 
+def searching_lists(self, s, t, w):
+    ants = w.agents(Ant)
+    keep(s, ants.index(s))
+    ants.remove(s)
+    keep_all(s, ants)
+    keep(s, [a.rank for a in ants].count(s.rank) + 10 * [a.mate for a in ants].count(None))
+    odd = []
+    for ant in ants + ants:
+        if ant.odd:
+            odd.append(ant)
+    if odd:
+        s.mate = odd[-1]
+        odd.remove(s.mate)
+        keep(s, odd.count(s.mate) + 10 * odd.index(s.mate))
+    for ant in odd:  # It skips the one after each that goes.
+        if ant.n > s.n:
+            odd.remove(ant)
+    keep_all(s, odd)
+    numbers = [a.n for a in ants] + [s.n, s.n]
+    numbers.remove(float(s.n))
+    keep(s, numbers.count(s.n) + 10 * numbers.index(s.n) + 100 * numbers.index(s.n, 2))
+
+
 class Act(Interaction):
     duration = 1
     chance: float = 0.3
@@ -151,7 +174,7 @@ def build(*effects, ants=9, **options):
 
 
 @pytest.mark.parametrize(
-    "effect", [generators, loops_over_generators, comprehensions, keys, sorting]
+    "effect", [generators, loops_over_generators, comprehensions, keys, sorting, searching_lists]
 )
 def test_same_as_python(effect):
     result = both_ways(partial(build, effect), 40)
@@ -174,9 +197,13 @@ def failing(self, s, t, w):
         s.n = any(a.mate.n for a in ants if w.random.random() < 0.9)
     if case == 7:
         1 / len([a for a in ants if a.id > 9])
+    if case == 8:
+        [a for a in ants if a is not s].remove(s)
+    if case == 9:
+        s.n = [a for a in ants if a is not s].index(s)
 
 
-@pytest.mark.parametrize("case", range(1, 8))
+@pytest.mark.parametrize("case", range(1, 10))
 def test_a_failure_is_pythons_own(case):
     outcomes = []
     for compiled in (False, True):
