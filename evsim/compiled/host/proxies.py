@@ -28,7 +28,7 @@ class Proxies:
         self._families = families
         self._by_address: dict[int, Any] = {}
         self._newest: Any = None  # The latest that Python spawned, until it is listed above,
-        self._reusable: Any = None  # and its family, if its object could stand for another member.
+        self._newest_family: Any = None  # and its family, whose next member may take its object.
         self._kept = 0  # How many there were after the unused were last dropped,
         self._changes = 0  # and how many changes of family there have been since.
         self.sequences: WeakValueDictionary[int, AgentSequence] = WeakValueDictionary()
@@ -52,15 +52,16 @@ class Proxies:
                 or getrefcount((agent := self._newest)._evsim) > _ONE_HOLDER
                 or agent.__weakref__ is not None
                 or python_fields(agent)
+                or self._newest_family.has_slots
             ):
                 self._listed()
-            elif self._reusable is family:
+            elif self._newest_family is family:
                 agent._evsim = row = family.row_at(address)
                 row.family, row.compiled = family.family, family
                 return agent
         self._newest = None
         self._newest = self._new(address, family)
-        self._reusable = None if family.has_slots else family
+        self._newest_family = family
         return self._newest
 
     def follow_changes(self, changed: Any) -> None:
@@ -165,6 +166,7 @@ class Proxies:
             for (address, agent), count in zip(agents.items(), counts, strict=True)
             if count > unheld
             or python_fields(agent)
+            or agent._evsim.compiled.has_slots  # They may hold values for Python only.
             or agent.__weakref__ is not None
             # The engine's queries compare views by identity, so one that is held keeps its agent.
             or getrefcount(agent._evsim) > _ONE_HOLDER

@@ -147,6 +147,8 @@ def test_a_newborn_that_anything_holds_stays_itself():
     assert [hasattr(agent, "note") for agent in everyone] == [n == 2 for n in range(7)]
     world.spawn(Slotted).mark = 1
     assert not hasattr(world.spawn(Slotted), "mark")
+    [world.spawn(B) for _ in range(20_000)]  # So many that objects which nobody holds are dropped.
+    assert [getattr(agent, "mark", None) for agent in world.agents(Slotted)] == [1, None]
     assert isinstance(world.spawn(B), B) and world.spawn(A) is world.agents(A)[-1]
 
 
