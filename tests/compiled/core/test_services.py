@@ -250,3 +250,19 @@ def test_all_refusals_come_at_once():
             Simulation(Model(rows + more), compiled=True)
         for words in ("cannot print", "a dict", *wanted):
             assert words in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("pathways", "message"),
+    [
+        ([[Step("Cut", 1), If(1, GoTo("Again"), name="Again"), GoTo("Cut")]], "still goes round"),
+        ([[Step("Cut", 1)], [Step("Bore", 1)]], "Job has two pathways"),
+    ],
+)
+def test_both_kernels_refuse_a_pathway_that_cannot_be_followed(pathways, message):
+    class Job(Agent): ...
+
+    rows = [row for parts in pathways for row in Pathway(parts).rows(Job)]
+    for compiled in (False, True):
+        with pytest.raises(ModelError, match=message):
+            Simulation(Model(rows, lambda world: world.spawn(Job)), compiled=compiled).run(2)
