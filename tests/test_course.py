@@ -63,10 +63,11 @@ def replications(studies=50, runs=100):
 # answer works out for itself. Those that it repeats from the question need no entry.
 BY_CHANCE = (0.1 * 0.1 + 0.1 * 0.9 / 2) / (1 - 0.1 * 0.9)  # The share who die.
 BY_DURATION = (exp(-0.9) + exp(-0.1)) / 2  # The share who are ill at time 1.
+TEACHER_HELD = (11 - 1) // 2, 1  # The questions answered, and the papers marked.
 THEORY = {
     "steps": ([6 / 0.75, 0, 4 * 6, comb(4, 2) * 6, 6 / 1, 0], [4, comb(4, 2)]),
     "occupancy": (
-        [(11 - 1) // 2, 1, sum((11 - came) // 2 for came in (0.5, 1, 1.5)), 11],
+        [*TEACHER_HELD, sum((11 - came) // 2 for came in (0.5, 1, 1.5)), 11, *TEACHER_HELD],
         [(11 - 1.5) // 2],
     ),
     "busy": ([len(range(100)), 0, 2, 0, 0, 0.5, 0, 1], []),

@@ -3,6 +3,11 @@
 from evsim import EXCLUSIVE, PARALLEL, QUEUE, Agent, Interaction, Model, Row, Simulation
 
 UNTIL = 11
+RUNS = {
+    "exclusive": (EXCLUSIVE, "event"),
+    "parallel": (PARALLEL, "event"),
+    "single": (PARALLEL, "single"),
+}
 
 
 class Teacher(Agent):
@@ -32,10 +37,10 @@ def model(occupancy: str = EXCLUSIVE):
 
 
 if __name__ == "__main__":
-    for occupancy in (EXCLUSIVE, PARALLEL):
-        result = Simulation(model(occupancy), trace=True).run(UNTIL)
+    for run, (occupancy, engine) in RUNS.items():
+        result = Simulation(model(occupancy), engine, step=0.5, trace=True).run(UNTIL)
         asked, marked = (result.outcomes[name]["done"] for name in ("Ask", "Mark"))
-        print(f"{occupancy}: {asked} answered, {marked} marked")
+        print(f"{occupancy} on {engine}: {asked} answered, {marked} marked")
         figure = result.timeline()
-        figure.suptitle(f"Ask is {occupancy}")
-        figure.savefig(f"occupancy-{occupancy}.png")
+        figure.suptitle(f"Ask is {occupancy}, on {engine}")
+        figure.savefig(f"occupancy-{run}.png")

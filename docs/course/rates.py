@@ -68,6 +68,7 @@ if __name__ == "__main__":
         print(f"{way}: {series['ill'][20]:.3f} ill at time 1, {series['dead'][-1]:.3f} die")
         for axes, name in zip(panels, ("ill", "dead"), strict=True):
             axes.plot(series["time"], series[name], line, label=way)
-            axes.set(xlabel="time", ylabel=f"share {name}", xlim=(0, UNTIL))
+            axes.set(xlabel="time", ylabel=f"share {name}")
+    panels[0].set_xlim(0, UNTIL)
     panels[0].legend()
     figure.savefig("rates.png")
