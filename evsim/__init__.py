@@ -12,6 +12,7 @@ from evsim.engine.output.result import Result
 from evsim.engine.processes.linear import Linear
 from evsim.engine.world import World
 from evsim.ioda.loading import load_ioda
+from evsim.loading.ranges import check_parameters
 from evsim.model.agent import Agent
 from evsim.model.errors import EvsimError, ModelError, ModelWarning
 from evsim.model.interaction import EXCLUSIVE, PARALLEL, RESTART, RESUME, Interaction
@@ -92,6 +93,7 @@ __all__ = [
     "World",
     "__version__",
     "audit",
+    "check_parameters",
     "compare",
     "convergence",
     "explain",

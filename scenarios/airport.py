@@ -13,7 +13,18 @@ from math import ceil, pi
 from operator import itemgetter
 from typing import Any
 
-from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Look, Model, ModelError, Row, World
+from evsim import (
+    EXCLUSIVE,
+    WAIT,
+    Agent,
+    Interaction,
+    Look,
+    Model,
+    ModelError,
+    Row,
+    World,
+    check_parameters,
+)
 from evsim.bodies import (
     LAWS,
     Body,
@@ -311,8 +322,9 @@ def lay_line(world: World, x: float, y: float, z: float, step: float) -> list[Sp
 
 def model(agents: int = 3000, check_in: float = 45.0, security: float = 15.0) -> Model:
     """`check_in` and `security` are the mean seconds that each passenger takes there."""
-    if not (1 <= agents <= 20_000 and check_in > 0 and security > 0):
-        raise ModelError("agents must be from 1 to 20,000, and service times above zero.")
+    check_parameters(model, locals(), positive="agents check_in security")
+    if agents > 20_000:
+        raise ModelError(f"agents must be at most 20,000, not {agents}.")
     count = ceil(agents / 60)
     width = max(count * 2.6 + 6, 18.0)
     desks, scanners = spread(count, width, 3), spread(ceil(count * 0.6), width, 3)

@@ -18,8 +18,8 @@ from evsim import (
     Interaction,
     Look,
     Model,
-    ModelError,
     World,
+    check_parameters,
 )
 from evsim.minds import Activity, ActivityGraph, Go, GraphAgent
 
@@ -173,8 +173,7 @@ def shade(cell: Ground, world: World) -> Look:
 def model(
     ants: int = 50, piles: int = 3, crumbs: int = 120, scent: float = 1.0, lifetime: float = 15.0
 ) -> Model:
-    if crumbs < 1 or scent < 0 or lifetime <= 0:
-        raise ModelError("crumbs and lifetime must be above zero, and scent zero or more.")
+    check_parameters(model, locals(), positive="crumbs lifetime")
 
     def setup(world: World) -> None:
         cells = [*world.tile(Ground)]

@@ -8,7 +8,17 @@ clients use one machine at once: `clashes` counts those.
 
 from typing import Literal
 
-from evsim import EXCLUSIVE, PARALLEL, Agent, Interaction, Look, Model, ModelError, Row, World
+from evsim import (
+    EXCLUSIVE,
+    PARALLEL,
+    Agent,
+    Interaction,
+    Look,
+    Model,
+    Row,
+    World,
+    check_parameters,
+)
 
 UNTIL = 2000
 
@@ -90,8 +100,7 @@ def model(
     patience: float | None = None,
     reading: float = 1.0,
 ) -> Model:
-    if machines < 0 or not rate > 0:
-        raise ModelError("machines must be zero or more, and rate must be above zero.")
+    check_parameters(model, locals(), positive="rate service reading")
 
     def arrive(world: World) -> None:
         world.spawn(Client)

@@ -10,7 +10,7 @@ engine lets one push hold the box, so the two never overlap.
 
 from math import pi
 
-from evsim import WAIT, Look, Model, ModelError, Row, World
+from evsim import WAIT, Look, Model, ModelError, Row, World, check_parameters
 from evsim.bodies import Body, Environment, Move, Push, Sphere
 
 UNTIL = 4
@@ -62,8 +62,9 @@ def start(world: World, person: Person) -> None:
 
 def model(delay: float = 1.0, seconds: float = 2.0, left_first: bool = True) -> Model:
     """The second push begins after `delay`. `left_first` says who has the lower id."""
-    if not 0 <= delay <= seconds <= 100:
-        raise ModelError("delay must be from 0 to seconds, and seconds at most 100.")
+    check_parameters(model, locals(), positive="seconds")
+    if not delay <= seconds <= 100:
+        raise ModelError("delay must be at most seconds, and seconds at most 100.")
     middle = 4.0 + seconds
 
     def setup(world: World) -> None:

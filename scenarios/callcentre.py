@@ -6,7 +6,7 @@ follows the demand roughly. Callers hang up when their patience runs out, and so
 figures are made up.
 """
 
-from evsim import Agent, Look, Model, ModelError
+from evsim import Agent, Look, Model, check_parameters
 from evsim.service import Arrivals, Exponential, GoTo, If, Leave, Lognormal, Pathway, Roster, Step
 
 UNTIL = 180
@@ -61,12 +61,9 @@ def model(
     retry: float = 0.3,
 ) -> Model:
     """`agents` are on duty at the peak, when `load` is the work offered to each."""
-    for name, value in {"agents": agents, "load": load, "talk": talk, "patience": patience}.items():
-        if not value > 0:
-            raise ModelError(f"{name} must be above zero, not {value}.")
-    for name, value in {"all_rounders": all_rounders, "retry": retry}.items():
-        if not 0 <= value <= 1:
-            raise ModelError(f"{name} must be a share from 0 to 1, not {value}.")
+    check_parameters(
+        model, locals(), positive="agents load talk patience", shares="all_rounders retry"
+    )
     both = round(all_rounders * agents)
     sellers = round(0.4 * (agents - both))
     teams = {AllRounder: both, Seller: sellers, Helper: agents - both - sellers}

@@ -6,7 +6,7 @@ Thomas Monks, Alison Harper and Amy Heather (github.com/pythonhealthdatascience/
 MIT licence). As there, the 18 hourly rates start again for the run's last hour.
 """
 
-from evsim import Agent, Look, Model, ModelError
+from evsim import Agent, Look, Model, check_parameters
 from evsim.service import Arrivals, Exponential, If, Lognormal, Normal, Pathway, Roster, Step
 
 UNTIL = 1140
@@ -34,8 +34,7 @@ TRAUMA = Pathway([triage, stabilise, treat_trauma])
 
 
 def model(exam_rooms: int = 3, cubicles: int = 1, trauma_rooms: int = 2, nurses: int = 1) -> Model:
-    if too_few := [name for name, count in locals().items() if count < 1]:
-        raise ModelError(f"{too_few[0]} must be at least 1.")
+    check_parameters(model, locals(), positive="exam_rooms cubicles trauma_rooms nurses")
     places = {Nurse: nurses, Clerk: 1, ExamRoom: exam_rooms, Cubicle: cubicles}
     places |= {TraumaRoom: trauma_rooms, Bay: 1}
     processes: list[Roster | Arrivals] = [Roster(family, count) for family, count in places.items()]

@@ -8,7 +8,18 @@ It is a plain row, so the schedule decides. Nowak and May's is `--engine naive -
 synchronous`. Huberman and Glance (1993) let one player go at a time, and lost the cooperators.
 """
 
-from evsim import Agent, Interaction, Look, Model, ModelError, Moore, Row, Torus, World
+from evsim import (
+    Agent,
+    Interaction,
+    Look,
+    Model,
+    ModelError,
+    Moore,
+    Row,
+    Torus,
+    World,
+    check_parameters,
+)
 
 UNTIL = 40
 LOOKS = {True: Look("sky", "cell", label="cooperates"), False: Look("red", "cell", label="defects")}
@@ -32,8 +43,9 @@ class Imitate(Interaction):
 
 
 def model(size: int = 30, temptation: float = 1.85, defectors: float = 0.1) -> Model:
-    if size < 3 or not 0 <= defectors <= 1:
-        raise ModelError("size must be 3 or more, and defectors a share from 0 to 1.")
+    check_parameters(model, locals(), shares="defectors")
+    if size < 3:
+        raise ModelError(f"size must be 3 or more, not {size}.")
 
     def setup(world: World) -> None:
         for player in world.tile(Player):

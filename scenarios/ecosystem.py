@@ -19,9 +19,9 @@ from evsim import (
     Agent,
     Look,
     Model,
-    ModelError,
     Torus,
     World,
+    check_parameters,
     load_ioda,
 )
 
@@ -128,8 +128,7 @@ def patch_look(patch: Patch, world: World) -> Look:
 def model(
     side: int = 20, minnows: int = 60, pikes: int = 4, growth: float = 0.04, timed: bool = True
 ) -> Model:
-    if min(minnows, pikes, growth) < 0:
-        raise ModelError("minnows, pikes and growth must be zero or more.")
+    check_parameters(model, locals(), positive="side")
 
     def setup(world: World) -> None:
         random = world.random

@@ -15,7 +15,17 @@ The figures are made up, and the rescue goes much faster than a real one.
 from math import atan2, cos, hypot, sin, tau
 from typing import Any
 
-from evsim import EXCLUSIVE, PARALLEL, Agent, Box, Interaction, Look, Model, ModelError, World
+from evsim import (
+    EXCLUSIVE,
+    PARALLEL,
+    Agent,
+    Box,
+    Interaction,
+    Look,
+    Model,
+    World,
+    check_parameters,
+)
 from evsim.minds import Actor, Behaviour, Character, Context, Group, Resource, context_rows
 
 UNTIL = 240
@@ -372,8 +382,7 @@ def model(
     phone_share: float = 0.7,
     flare_at: float | None = 80.0,
 ) -> Model:
-    if min(bystanders, victims, doctors, nurses, porters) < 0 or not 0 <= phone_share <= 1:
-        raise ModelError("Counts must be zero or more, and phone_share must be from 0 to 1.")
+    check_parameters(model, locals(), shares="phone_share")
 
     def crash(world: World) -> None:
         site = world.spawn(Crash, at=SITE)

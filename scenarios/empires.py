@@ -27,9 +27,9 @@ from evsim import (
     Interaction,
     Look,
     Model,
-    ModelError,
     Row,
     World,
+    check_parameters,
 )
 from evsim.library import Drop, Take, Wander
 
@@ -284,8 +284,7 @@ def model(
     obstacles: int = 12,
 ) -> Model:
     """`peasants` and `soldiers` are the most that the forum keeps. It starts with half of each."""
-    if min(peasants, soldiers, band, mines, ore, obstacles) < 0 or min(peace, war, raid_every) <= 0:
-        raise ModelError("Amounts must be zero or more, and peace, war and raid_every above zero.")
+    check_parameters(model, locals(), positive="peace war raid_every")
 
     war_rows = [
         Row(Enemy, Fight(), Soldier, priority=3, within=5.0, choose=NEAREST),

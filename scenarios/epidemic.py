@@ -20,6 +20,7 @@ from evsim import (
     Row,
     Torus,
     World,
+    check_parameters,
 )
 
 UNTIL = 240
@@ -93,8 +94,9 @@ def model(
     risk: float = 0.4,
     illness: float = 24.0,
 ) -> Model:
-    if not 0 <= infected <= people:
-        raise ModelError("infected must be from 0 to the number of people.")
+    check_parameters(model, locals(), positive="side talk illness", shares="chattiness")
+    if infected > people:
+        raise ModelError(f"infected must be at most people, which is {people}, not {infected}.")
 
     def setup(world: World) -> None:
         for number in range(people):

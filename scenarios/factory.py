@@ -6,7 +6,7 @@ painters work two shifts, with one fewer in the second, and nobody paints at nig
 a while for a full load. The figures are made up.
 """
 
-from evsim import Agent, Look, Model, ModelError, World
+from evsim import Agent, Look, Model, World, check_parameters
 from evsim.service import (
     Arrivals,
     Breakdowns,
@@ -88,9 +88,7 @@ def model(
     repair: float = 25.0,
 ) -> Model:
     """`orders` is the mean for an hour of the two shifts. `uptime` counts the mill's use."""
-    for name, value in dict(locals()).items():
-        if not value > 0:
-            raise ModelError(f"{name} must be above zero, not {value}.")
+    check_parameters(model, locals(), positive="orders buffer painters batch linger uptime repair")
     wait = linger if batch > 1 else None
     bake = Step("Bake", 45, Painted, count=(1, batch), linger=wait, effect=ship)
     return Model(

@@ -17,7 +17,18 @@ from typing import Any
 import numpy as np
 import shapely
 
-from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Look, Model, ModelError, Row, World
+from evsim import (
+    EXCLUSIVE,
+    WAIT,
+    Agent,
+    Interaction,
+    Look,
+    Model,
+    ModelError,
+    Row,
+    World,
+    check_parameters,
+)
 from evsim.bodies import (
     LAWS,
     Body,
@@ -270,10 +281,11 @@ def model(
     hungry_share: float = 0.1,
 ) -> Model:
     """`late_share` of the visitors come in by the south gate during the first minute."""
-    if not (1 <= agents <= 50_000 and sets >= 1 and set_length > 0):
-        raise ModelError("agents must be from 1 to 50,000, sets 1 or more, and set_length above 0.")
-    if not (0 <= late_share <= 1 and 0 <= hungry_share <= 1):
-        raise ModelError("late_share and hungry_share must be from 0 to 1.")
+    check_parameters(
+        model, locals(), positive="agents sets set_length", shares="late_share hungry_share"
+    )
+    if agents > 50_000:
+        raise ModelError(f"agents must be at most 50,000, not {agents}.")
     site, late = Site(agents), int(late_share * agents)
     view = PedestrianView(radius=5.0, far=80 * site.scale, angle=2.6)
 

@@ -17,7 +17,18 @@ from enum import Enum
 from functools import partial
 from math import pi
 
-from evsim import EXCLUSIVE, SKIP, Agent, Box, Interaction, Look, Model, ModelError, Row, World
+from evsim import (
+    EXCLUSIVE,
+    SKIP,
+    Agent,
+    Box,
+    Interaction,
+    Look,
+    Model,
+    Row,
+    World,
+    check_parameters,
+)
 
 UNTIL = 5000
 PLOT = 10.0  # The side of the square that each gene has to itself.
@@ -99,10 +110,9 @@ def model(
     translation: float = 2.0,
     lifetime: float = 50.0,
 ) -> Model:
-    if not all(0 <= chance <= 1 for chance in (active, neutral, inhibited)):
-        raise ModelError("active, neutral and inhibited are chances, from 0 to 1.")
-    if ribosomes < 0 or not (translation > 0 and lifetime > 0):
-        raise ModelError("ribosomes must be zero or more, and translation and lifetime above zero.")
+    check_parameters(
+        model, locals(), positive="translation lifetime", shares="active neutral inhibited"
+    )
     kinds = {state.name.lower(): (state, False) for state in State}
     kinds["packed"] = (State.ACTIVE, True)
 

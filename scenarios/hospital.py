@@ -8,7 +8,17 @@ may give one more round. The figures are made up.
 The naive engine holds no bed, so it admits everybody, and its ledger shows the beds unused.
 """
 
-from evsim import EXCLUSIVE, WAIT, Agent, Interaction, Look, Model, ModelError, Row, World
+from evsim import (
+    EXCLUSIVE,
+    WAIT,
+    Agent,
+    Interaction,
+    Look,
+    Model,
+    Row,
+    World,
+    check_parameters,
+)
 
 UNTIL = 24 * 28
 SHIFT = 8.0
@@ -128,8 +138,7 @@ def model(
     care: float = 0.5,
     rest: float = 3.0,
 ) -> Model:
-    if min(beds, day_nurses, night_nurses) < 0 or rounds < 1 or not rate > 0:
-        raise ModelError("Counts must be zero or more, and rounds and rate must be above zero.")
+    check_parameters(model, locals(), positive="rate rounds care rest")
 
     def arrive(world: World) -> None:
         world.spawn(Patient, rounds_needed=world.random.integers(1, 2 * rounds))

@@ -4,7 +4,18 @@ With `--engine naive --schedule synchronous` it is Conway's game, and most cells
 other schedule a cell sees neighbours that have already had their turn, and a dense maze grows.
 """
 
-from evsim import Agent, Interaction, Look, Model, ModelError, Moore, Row, Torus, World
+from evsim import (
+    Agent,
+    Interaction,
+    Look,
+    Model,
+    ModelError,
+    Moore,
+    Row,
+    Torus,
+    World,
+    check_parameters,
+)
 
 UNTIL = 40
 LOOKS = {True: Look("#3d4653", "cell", label="on"), False: Look("#e8ebef", "cell", label="off")}
@@ -23,8 +34,9 @@ class Live(Interaction):
 
 
 def model(size: int = 20, density: float = 0.3) -> Model:
-    if size < 3 or not 0 <= density <= 1:
-        raise ModelError("size must be 3 or more, and density from 0 to 1.")
+    check_parameters(model, locals(), shares="density")
+    if size < 3:
+        raise ModelError(f"size must be 3 or more, not {size}.")
 
     def setup(world: World) -> None:
         for cell in world.tile(Cell):

@@ -13,7 +13,19 @@ The single engine lets a carrier who walks to a load hold it, so that it can sel
 from math import pi
 from typing import Literal
 
-from evsim import EXCLUSIVE, Agent, Best, Box, Interaction, Look, Model, ModelError, Row, World
+from evsim import (
+    EXCLUSIVE,
+    Agent,
+    Best,
+    Box,
+    Interaction,
+    Look,
+    Model,
+    ModelError,
+    Row,
+    World,
+    check_parameters,
+)
 from evsim.library import Approach, Wander
 
 UNTIL = 1000
@@ -86,10 +98,9 @@ def model(
     side: float = 24.0,
     when_busy: Literal["skip", "wait"] = "wait",
 ) -> Model:
-    if carriers < 0 or crew < 2 or not (rate > 0 and speed > 0):
-        raise ModelError(
-            "carriers must be zero or more, crew at least 2, and rate and speed above zero."
-        )
+    check_parameters(model, locals(), positive="rate speed side")
+    if crew < 2:
+        raise ModelError(f"crew must be 2 or more, not {crew}.")
 
     def somewhere(world: World) -> tuple[float, float]:
         return world.random.uniform(0, side), world.random.uniform(0, side)

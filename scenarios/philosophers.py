@@ -25,6 +25,7 @@ from evsim import (
     ModelError,
     Row,
     World,
+    check_parameters,
 )
 
 UNTIL = 5000
@@ -103,8 +104,9 @@ def look(philosopher: Philosopher, world: World) -> Look:
 def model(
     philosophers: int = 5, meal: float = 3.0, thought: float = 4.0, one_by_one: bool = False
 ) -> Model:
-    if philosophers < 2 or not (meal > 0 and thought > 0):
-        raise ModelError("philosophers must be at least 2, and meal and thought above zero.")
+    check_parameters(model, locals(), positive="meal thought")
+    if philosophers < 2:
+        raise ModelError(f"philosophers must be 2 or more, not {philosophers}.")
     radius = SPACING / (2 * sin(pi / (2 * philosophers)))
     centre = radius + SPACING
 

@@ -20,10 +20,10 @@ from evsim import (
     Interaction,
     Look,
     Model,
-    ModelError,
     Row,
     Torus,
     World,
+    check_parameters,
 )
 
 UNTIL = 400
@@ -162,8 +162,7 @@ def model(
     wolf_fertility: float = 0.05,
     regrowth: float = 30.0,
 ) -> Model:
-    if sheep < 0 or wolves < 0:
-        raise ModelError("sheep and wolves must be zero or more.")
+    check_parameters(model, locals(), positive="side", shares="sheep_fertility wolf_fertility")
 
     def setup(world: World) -> None:
         random = world.random

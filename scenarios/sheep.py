@@ -18,10 +18,10 @@ from evsim import (
     Interaction,
     Look,
     Model,
-    ModelError,
     Row,
     Torus,
     World,
+    check_parameters,
 )
 
 UNTIL = 300
@@ -122,8 +122,7 @@ def model(
     wander_cost: float = 2.0,
     birth_cost: float = 15.0,
 ) -> Model:
-    if sheep < 0 or not 0 <= jitter <= 1:
-        raise ModelError("sheep must be zero or more, and jitter must be from 0 to 1.")
+    check_parameters(model, locals(), positive="side", shares="jitter ripe")
 
     def setup(world: World) -> None:
         random = world.random

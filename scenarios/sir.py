@@ -5,7 +5,7 @@ two race. `beta` is the rate summed over all of a person's contacts, so beta / g
 everybody meets everybody. A step makes whole generations act at once: try `compare --steps`.
 """
 
-from evsim import Agent, Interaction, Links, Look, Model, ModelError, Row, World
+from evsim import Agent, Interaction, Links, Look, Model, ModelError, Row, World, check_parameters
 
 UNTIL = 30
 
@@ -40,11 +40,11 @@ def model(
     people: int = 200, infected: int = 5, beta: float = 2.0, gamma: float = 1.0, degree: int = 0
 ) -> Model:
     """With a `degree`, each person has that many contacts, in a graph that is always the same."""
-    if not (0 <= infected <= people and 0 <= degree < people) or degree * people % 2:
-        raise ModelError(
-            "infected must be from 0 to people, degree from 0 to people - 1, and degree times "
-            "people must be even."
-        )
+    check_parameters(model, locals(), positive="people")
+    if infected > people:
+        raise ModelError(f"infected must be at most people, which is {people}, not {infected}.")
+    if degree >= people or degree * people % 2:
+        raise ModelError("degree must be less than people, and degree times people must be even.")
     links = None
     if degree:
         from networkx import random_regular_graph

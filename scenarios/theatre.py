@@ -6,7 +6,7 @@ preparation starts again later. No operation is cut short. A patient who finds n
 theatre, and blocks it. The figures are made up.
 """
 
-from evsim import RESTART, Agent, Look, Model, ModelError
+from evsim import RESTART, Agent, Look, Model, check_parameters
 from evsim.service import Arrivals, Lognormal, Pathway, Release, Roster, Step, Triangular
 
 UNTIL = 24 * 28
@@ -58,9 +58,7 @@ def model(
     emergencies: float = 3.0,
 ) -> Model:
     """`electives` and `emergencies` are means for a day."""
-    for name, value in dict(locals()).items():
-        if not value >= (least := 1 if name in ("theatres", "beds") else 0):
-            raise ModelError(f"{name} must be at least {least}, not {value}.")
+    check_parameters(model, locals(), positive="theatres beds")
     return Model(
         ELECTIVE.rows(Elective) + EMERGENCY.rows(Emergency),
         processes=[

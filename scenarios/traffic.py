@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim import Look, Model, ModelError, Row, World
+from evsim import Look, Model, ModelError, Row, World, check_parameters
 from evsim.bodies import Drive, Environment, Junction, Light, NoRoom, Roads, Vehicle
 
 UNTIL = 300
@@ -96,8 +96,7 @@ def speeds(world: World) -> list[float]:
 
 
 def model(agents: int = 1000, green: float = 20.0, streets: str = "") -> Model:
-    if agents < 0 or not green > 0:
-        raise ModelError("agents must be zero or more, and green above zero.")
+    check_parameters(model, locals(), positive="green")
     size = max(round(sqrt(agents / CARS_PER_JUNCTION)), 3)
     roads = Roads(streets) if streets else Roads(town(size), units="metres")
 

@@ -11,7 +11,7 @@ measure is ours. Fleeing cannot be interrupted.
 from math import pi
 from typing import Literal
 
-from evsim import PARALLEL, Agent, Look, Model, ModelError, Row, World
+from evsim import PARALLEL, Agent, Look, Model, ModelError, Row, World, check_parameters
 from evsim.scenarios import sheep as pasture
 from evsim.scenarios.sheep import Jittered, Sheep, timing
 
@@ -52,6 +52,7 @@ def model(
     wander_cost: float = 2.0,
     birth_cost: float = 15.0,
 ) -> Model:
+    check_parameters(model, locals())
     if side < 2 * HALO:
         raise ModelError(f"side must be at least {2 * HALO:g}, or the halo would overlap itself.")
     flock = pasture.model(
