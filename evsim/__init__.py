@@ -4,6 +4,9 @@ The names below are the public interface. Subpackages are internal, except `evsi
 `evsim.minds`, `evsim.service` and `evsim.scenarios`.
 """
 
+from pkgutil import resolve_name as _resolve_name
+from typing import TYPE_CHECKING
+
 from evsim import native as _native  # First, as it says how the kernel is loaded.  # noqa: F401
 from evsim.auditing.overlaps import audit
 from evsim.checkpoint.file import load_checkpoint, save_checkpoint
@@ -32,6 +35,28 @@ from evsim.study.explain.explanation import explain
 from evsim.study.sweep.sweep import sweep
 from evsim.version import __version__
 
+# Speed: these are slow to load, so each is imported when it is first asked for.
+_LATER = {
+    "Animation": "evsim.view.plots.animation",
+    "animate": "evsim.view.plots.animation",
+    "snapshot": "evsim.view.plots.animation",
+    "Replay": "evsim.view.replay.notebook",
+    "replay": "evsim.view.replay.notebook",
+}
+if TYPE_CHECKING:
+    from evsim.view.plots.animation import Animation, animate, snapshot
+    from evsim.view.replay.notebook import Replay, replay
+else:
+
+    def __getattr__(name):
+        if name not in _LATER:
+            raise AttributeError(f"module 'evsim' has no attribute {name!r}")
+        return _resolve_name(f"{_LATER[name]}:{name}")
+
+    def __dir__():
+        return [*globals(), *_LATER]
+
+
 _provide(
     model_html="evsim.view.report.notebook",
     result_html="evsim.view.report.notebook",
@@ -50,6 +75,7 @@ _provide(
     divergence_html="evsim.view.report.divergence",
     divergence_figure="evsim.view.plots.divergence",
     save_divergence="evsim.view.report.divergence",
+    simulation_replay="evsim.view.replay.own_run",
     reduce_simulation="evsim.checkpoint.file",
     called_by_old_code="evsim.checkpoint.old_rows",
 )
@@ -69,6 +95,7 @@ __all__ = [
     "WAIT",
     "Agent",
     "AllBest",
+    "Animation",
     "Best",
     "Box",
     "Cone",
@@ -83,6 +110,7 @@ __all__ = [
     "ModelWarning",
     "Moore",
     "Record",
+    "Replay",
     "Result",
     "Row",
     "Simulation",
@@ -92,6 +120,7 @@ __all__ = [
     "Weighted",
     "World",
     "__version__",
+    "animate",
     "audit",
     "check_parameters",
     "compare",
@@ -101,6 +130,8 @@ __all__ = [
     "load_checkpoint",
     "load_ioda",
     "load_run",
+    "replay",
     "save_checkpoint",
+    "snapshot",
     "sweep",
 ]

@@ -1,6 +1,7 @@
 """A simulation: one model on one engine with one seed."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from evsim.engine.kernel.kernel import Kernel
@@ -34,6 +35,10 @@ class Simulation:
     `warmup`.
     """
 
+    # What `replay` must know to tell whether the past can be run again.
+    _evsim_loaded = True  # Until `__init__` says otherwise.
+    _evsim_world_taken: int | None = None  # The tick at which it first was.
+
     def __init__(
         self,
         model: Model,
@@ -54,10 +59,13 @@ class Simulation:
         settings = check_settings(engine, seed, effects, step, every, trace, schedule, warmup)
         self._evsim = new_run(settings, compiled)
         self._evsim.set_up(model)
+        self._evsim_loaded = False
 
     @property
     def world(self) -> World:
         """What the model's own code sees."""
+        if self._evsim_world_taken is None:
+            self._evsim_world_taken = self._evsim.kernel.clock.tick
         return self._evsim.world
 
     def run(self, until: float) -> Result:
@@ -78,6 +86,25 @@ class Simulation:
     def result(self) -> Result:
         """What has been computed so far."""
         return self._evsim.result(self._evsim.warnings())
+
+    def replay(
+        self,
+        until: float | None = None,
+        *,
+        start: float | None = None,
+        region: Sequence[float] | None = None,
+        title: str = "Replay",
+    ) -> Any:
+        """This simulation's `Replay`, which plays in a notebook's cell or saves as a page.
+
+        With a later `until`, it goes on to there as `run` does, and records what happens from now
+        on, or from `start`. That works whatever has been done to it.
+
+        Otherwise it shows the run so far, by running the model again. It refuses unless the repeat
+        ends with the same records, measures, statistics and agents. It also refuses if `world` was
+        used before the run went on, or if the simulation was loaded or copied.
+        """
+        return Provided.simulation_replay(self, until, start, region, title)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy is a checkpoint in memory."""

@@ -28,6 +28,7 @@ class Provided:
     divergence_html: Callable[..., str]
     divergence_figure: Callable[..., "Figure"]
     save_divergence: Callable[..., None]
+    simulation_replay: Callable[..., Any]
     reduce_simulation: Callable[..., tuple[Any, ...]]
     called_by_old_code: Callable[..., bool]
 

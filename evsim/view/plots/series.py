@@ -35,7 +35,7 @@ class Picture(Figure):
 
     def draw(self, renderer: Any) -> None:
         # Ticks and their labels are made as they are drawn, so the style is needed again.
-        with _styled():
+        with styled():
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
@@ -68,7 +68,7 @@ def series_figure(result: Result, title: str = "") -> Figure:
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
+def styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
@@ -76,7 +76,7 @@ def _styled() -> Iterator[None]:
 
 @contextmanager
 def new_figure(title: str, width: float, height: float) -> Iterator[Figure]:
-    with _styled():
+    with styled():
         figure = Picture(figsize=(width, height), layout="constrained")
         if title:
             figure.suptitle(textwrap.fill(without_folders(title), int(10 * width)))

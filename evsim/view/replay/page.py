@@ -61,12 +61,17 @@ def render(document: dict[str, Any]) -> str:
     )
 
 
+def render_for_others(document: dict[str, Any]) -> str:
+    """The same, without the names of the modeller's folders."""
+    told = values_without_folders({key: document[key] for key in ("title", "summary", "notices")})
+    return render(document | told)
+
+
 def write_page(path: Path, document: dict[str, Any]) -> None:
     """Save it for passing on. It replaces an earlier page that nobody has edited."""
-    told = values_without_folders({key: document[key] for key in ("title", "summary", "notices")})
     check_replaceable(path)
     with replacing(path, follow_link=True) as temporary:
-        temporary.write_text(render(document | told), **UTF_8)
+        temporary.write_text(render_for_others(document), **UTF_8)
         checksum.fill_in(temporary)
 
 
