@@ -50,7 +50,8 @@ class Explanation:
     A tuple that came up has its `rate`, and is the one candidate. For its target the action is
     "undergo", and the candidate names its source.
 
-    The last that `explain` gives has `afterwards`: what the agent is doing at the time asked.
+    The last that `explain` gives has `afterwards`: what the agent is doing at the time asked. For a
+    waiter, further lines say who is ahead of it and how its wait ends.
     """
 
     agent: int

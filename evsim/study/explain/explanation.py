@@ -43,7 +43,7 @@ def explain(
 
 
 def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Explanation], str]:
-    """The explanations, and a sentence on what the agent is doing at `at`.
+    """The explanations, and some words on what the agent is doing at `at`.
 
     An agent that has decided nothing is refused, unless it is held: then there is only that.
     """
@@ -69,8 +69,8 @@ def explain_in(simulation: Simulation, agent: int, at: float) -> tuple[list[Expl
     if none and (state is None or state.claim is None):
         raise ModelError(none)
     kernel.observers.remove(tracer)
-    now = "has been removed" if state is None else f"is {situation.of(state)}"
-    afterwards = f"After time {show(tick)} it {now}."
+    now = "has been removed." if state is None else f"is {situation.of(state)}"
+    afterwards = f"After time {show(tick)} it {now}"
     if not found:
         return [], f"{none} {afterwards}"
     return [*found[:-1], replace(found[-1], afterwards=afterwards)], afterwards

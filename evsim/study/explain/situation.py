@@ -1,4 +1,4 @@
-"""What an agent is doing at the time asked and, if it is in a queue, what it is waiting for."""
+"""What an agent is doing at the time asked and, if it is waiting, for what and how long."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from evsim.engine.run import Run
 from evsim.engine.time.ticks import HORIZON, show
 from evsim.engine.tracing.fitting import would_fit
 from evsim.engine.tracing.holding import holder
-from evsim.engine.tracing.places import lacking, place_of
+from evsim.engine.tracing.places import Place, lacking, place_of
+from evsim.study.explain.prospects import Ending, first_few, waiters_ahead
 
 _NAMED = 4  # The members of a larger family are counted.
 LEAST_AHEAD = 50_000  # Events. It looks as far ahead as the run had come, if that is more.
@@ -19,7 +20,7 @@ _BACK = "\0"  # Stands for the time of a return, until that is known.
 
 
 class Situation(Observer):
-    """Joins a run at its start, and takes it further than the time asked to see who comes back."""
+    """Joins a run at its start, and takes it further than the time asked to see what comes."""
 
     def __init__(self, run: Run, kernel: Kernel) -> None:
         kernel.observers.append(self)
@@ -37,25 +38,34 @@ class Situation(Observer):
         self._events += 1
 
     def of(self, agent: AgentState) -> str:
-        """As it would follow "it is". The run is of no further use."""
-        clauses = [_Clause.of(agent, "")]
-        wait = agent.claim
-        if wait and wait.source is agent and wait.request and wait.start is None:
-            clauses[0].after = self._in_queue(wait)
+        """As it would follow "it is", to the end of a sentence. The run is of no further use."""
+        clauses, wait = [_Clause.of(agent, "")], agent.claim or agent.free_wait
+        if wait is None or wait.source is not agent or wait.start is not None:
+            self._look_ahead(clauses, None)
+            return f"{'; '.join(_joined(clauses))}."
+        ahead = waiters_ahead(self._kernel.matrix, wait)
+        names = [repr(each.source.agent) for each in ahead]
+        if wait is agent.claim:
+            clauses[0].after = self._in_queue(wait, ahead)
             for family in lacking(wait.rule, wait.reserved or ()):
                 clauses += self._family(wait, family)
-        self._look_ahead([clause for clause in clauses if clause.away])
-        return "; ".join(_joined(clauses))
+        ending = Ending(self._kernel, wait)
+        unended = self._look_ahead(clauses, ending)
+        before = f"\nAhead of it: {first_few(names)}." if ahead else ""
+        return f"{'; '.join(_joined(clauses))}.{before}\n{ending.told or unended}"
 
-    def _in_queue(self, wait: OpenRecord) -> str:
+    def _in_queue(self, wait: OpenRecord, ahead: list[OpenRecord]) -> str:
         rule, request, has = wait.rule, wait.request, wait.reserved or {}
-        assert request is not None
-        told = f": {place_of(self._kernel.matrix, rule, wait.rank, wait.urgency, has)}"
+        if request is None:
+            urgent = sum(each.urgency > 0 for each in ahead)
+            told = f": {Place(len(ahead), urgent, rule.row.triage is not None)}"
+        else:
+            told = f": {place_of(self._kernel.matrix, rule, wait.rank, wait.urgency, has)}"
         if has:
             names = [repr(each.agent) for each in has]
-            whom = _listed(names) if len(has) <= _NAMED else f"{len(has):,} targets"
+            whom = first_few(names) if len(has) <= _NAMED else f"{len(has):,} targets"
             told += f"; it has reserved {whom}"
-        if request.lingers_until is not None:
+        if request is not None and request.lingers_until is not None:
             told += f"; it lingers for more until {show(request.lingers_until)}"
         elif rule.least > 1 and rule.places is None:
             told += f"; it needs {rule.least:,}"
@@ -67,7 +77,10 @@ class Situation(Observer):
         kernel, name = self._kernel, family.__name__
         members = kernel.matrix.family(family).members
         others = [a for a in members if a is not wait.source and a.claim is not wait]
-        fitting = [a for a in others if would_fit(kernel, wait, a) is not False]
+        if wait.request is None:
+            fitting = [a for a in others if a in (wait.candidates or ())]
+        else:
+            fitting = [a for a in others if would_fit(kernel, wait, a) is not False]
         other = "other " * (len(others) < len(members))
         if not fitting:
             return [
@@ -97,18 +110,19 @@ class Situation(Observer):
                 clauses.append(_Clause(f"{some} {kind}"))
         return clauses
 
-    def _look_ahead(self, clauses: list["_Clause"]) -> None:
-        """Only running on can tell, as any timer or effect may bring an agent back."""
+    def _look_ahead(self, clauses: list["_Clause"], ending: Ending | None) -> str:
+        """Only running on tells who comes back or is served. Gives words for a wait that lasts."""
         kernel, limit = self._kernel, self._events + max(self._events, LEAST_AHEAD)
-        returns = _Returns(kernel, clauses)
+        returns = _Returns(kernel, [clause for clause in clauses if clause.away])
         try:
-            while returns.awaited and self._events < limit:
+            while (returns.awaited or (ending and not ending.told)) and self._events < limit:
                 if (tick := kernel.activation.next_due()) >= HORIZON:
-                    return
+                    return "It is never served, as nothing is left to happen."
                 self._run.advance(tick + 1)
                 self._events += 1
         except Exception:  # The model fails later, which says nothing of the time asked.
-            return
+            return f"It is still waiting at {show(kernel.clock.tick)}, when the model fails."
+        return f"It is still waiting at {show(kernel.clock.tick - 1)}, as far as the run was taken."
 
 
 class _Clause:
@@ -164,8 +178,4 @@ def _joined(clauses: list[_Clause]) -> Iterator[str]:
         alike[clause.words + clause.after, None if clause.subject else at][clause.subject] = None
     for (words, place), subjects in alike.items():
         verb = {1: "is", 2: "are both"}.get(len(subjects), "are all")
-        yield f"{_listed([*subjects])} {verb} {words}" if place is None else words
-
-
-def _listed(names: list[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+        yield f"{first_few([*subjects])} {verb} {words}" if place is None else words

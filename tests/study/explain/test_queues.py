@@ -31,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 
 def asked(agent, at, rows, *start, **options):
     decisions, afterwards = explain_in(simulate(rows, *start, **options), agent, at)
-    return decisions[-1], afterwards.partition(" it is ")[2]
+    return decisions[-1], afterwards.partition(" it is ")[2].partition("\n")[0]
 
 
 def fates(told):
