@@ -32,9 +32,10 @@ from evsim.view.replay.document import (
     note_early_stop,
     record,
 )
+from evsim.view.replay.folder_check import NotRepeatable
 from evsim.view.replay.live import Live
 from evsim.view.replay.page import check_replaceable, write_page
-from evsim.view.replay.repeating import NotRepeatable, find_scenario, repeat
+from evsim.view.replay.repeating import find_scenario, repeat
 from evsim.view.replay.stored import from_trace
 
 _FIXED_BY_A_FOLDER = ("engine", "engines", "schedule", "seed", "effects", "step", "every", "live")

@@ -165,6 +165,8 @@ class Catalog:
                 "targets": [self.family(family(each)) for each in row.families],
                 "most": min(rule.most, 2**53),
                 "triage": row.triage is not None,
+                "preempts": bool(row.preempts),
+                "selective": rule.selective,
                 "occupancy": rule.occupancy,
                 "holds": rule.holds,
                 "spans": [[time(since), time(until)] for since, until in self._spans.get(rule, ())],

@@ -28,8 +28,8 @@ MOST_KEYS = 3_000_000  # Of bodies' tracks, likewise.
 MOST_AGENTS = 30_000
 MOST_SAMPLES = 100_000
 COMPILED = (
-    "This run is compiled, so the page has no “why?”, pending events, reservations or order of "
-    "waiters. Without --compiled it has them, and the run is the same."
+    "This run is compiled, so the page has no decisions to explain, pending events or "
+    "reservations. Without --compiled it has them, and the run is the same."
 )
 COMPILED_CROWD = (
     "This run is compiled and large, so the page has no ledger, “why?” or pending events. Without "
@@ -147,6 +147,8 @@ def record(
             recorders[-1].on_sample = on_sample
             recorders[-1].watch(window.region)
         _run(recorders, first, last)
+        for recorder in recorders if last % simulations[0]._evsim.settings.every else ():
+            recorder.sample()  # As a run's series has one at its end.
     finally:
         for simulation, recorder in zip(simulations, recorders, strict=False):
             run = describe_simulation(simulation) | {"chunks": [recorder.take()]}

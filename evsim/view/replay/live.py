@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from evsim.engine.randomness.shared_generators import SharedGenerators
 from evsim.engine.settings import ENGINES
 from evsim.engine.time.length import check_length
 from evsim.engine.time.ticks import TICKS, to_ticks
@@ -13,13 +14,14 @@ from evsim.files.formats import as_text
 from evsim.loading.parameters import Parameter, change_settings
 from evsim.loading.scenario import Scenario
 from evsim.model.agent import Agent
-from evsim.model.errors import EvsimError, ModelError, suggest
+from evsim.model.errors import EvsimError, ModelError, NeedsTrace, suggest
 from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung, named_rungs
 from evsim.study.failure import explain_error
 from evsim.view.replay import document
 from evsim.view.replay.frames import Frames
+from evsim.view.replay.overlap_count import OverlapCount
 from evsim.view.replay.recording import Recording
 from evsim.view.replay.shown import NOWHERE, Region
 
@@ -45,7 +47,10 @@ class Live:
     region: Region | None
     compiled: bool = False
     token: str = ""
-    _session: int = field(default=0, init=False)
+    session: int = field(default=0, init=False)  # Counts the starts.
+    _traced: bool = field(default=False, init=False)  # The model has asked about its past.
+    _generators: SharedGenerators = field(default_factory=SharedGenerators, init=False)
+    _overlaps: list[OverlapCount] = field(default_factory=list, init=False)
     _simulations: list[Simulation] = field(default_factory=list, init=False)
     _recorders: list[Recording] = field(default_factory=list, init=False)
     _frames: list[Frames] = field(default_factory=list, init=False)
@@ -59,7 +64,7 @@ class Live:
         title = self.scenario.title(self.values)
         return document.heading(title, self.scenario.summary, model) | {
             "runs": [*map(document.describe_simulation, self._simulations)],
-            "session": self._session,
+            "session": self.session,
             "live": {
                 "token": self.token,
                 "until": self.until,
@@ -88,31 +93,47 @@ class Live:
         )
         seed, step = request.get("seed", self.seed), request.get("step", self.step)
         document.check_sides(rungs)
-        model = self.scenario.build(values)
-        runs = [self._simulate(rung, model, seed, step) for rung in rungs]
+        # So that a restart repeats a model that draws from Python's or numpy's generator.
+        generators = SharedGenerators.seeded([abs(seed) if isinstance(seed, int) else 0])
+        try:
+            with generators.in_use():
+                model = self.scenario.build(values)
+                runs = [self._simulate(rung, model, seed, step) for rung in rungs]
+        except NeedsTrace:
+            if self._traced:  # It comes from a simulation of the model's own.
+                raise
+            self._traced = True
+            return self.start(request)
         for run in runs:
             check_length(run._evsim.settings, to_ticks(self.until, "until"))
         recorders = [document.recorder_of(run, self.until) for run in runs]
-        self._simulations, self._recorders = runs, recorders
+        self._simulations, self._recorders, self._generators = runs, recorders, generators
+        self._overlaps = [*map(OverlapCount, runs)]
         self._frames, self._next_frame = [*map(Frames, recorders)], None
         self.values, self.rungs, self.seed, self.step = values, rungs, seed, step
-        self._session, self._asked, self._stride = self._session + 1, _UNSET, TICKS // 100
+        self.session, self._asked, self._stride = self.session + 1, _UNSET, TICKS // 100
         return self.describe()
 
     def advance(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        if not self._recorders or request.get("session") != self._session:
+        if not self._recorders or request.get("session") != self.session:
             raise EvsimError("This run was replaced, perhaps from another tab. Start it again.")
         until = to_ticks(request.get("until"), "until")
         self._subscribe(request.get("measures"), request.get("region"))
         errors = []
         try:
-            self._run(until)
+            with self._generators.in_use():
+                self._run(until)
         except Exception as error:
+            if isinstance(error, NeedsTrace) and not self._traced:
+                self._traced = True
+                return {"chunks": [], "notices": [], "stopped": True, "again": True}
             errors.append(explain_error(error))
+        parts = zip(self._recorders, self._frames, self._overlaps, strict=True)
         return {
             "chunks": [
-                recorder.take() | {"frames": frames.take()}
-                for recorder, frames in zip(self._recorders, self._frames, strict=True)
+                recorder.take()
+                | {"frames": frames.take(), "all_overlaps": count.total if count.known else None}
+                for recorder, frames, count in parts
             ],
             "notices": [*errors, *document.notices_of(self._simulations)],
             "stopped": bool(errors),
@@ -121,7 +142,7 @@ class Live:
     def _simulate(self, rung: Rung, model: Model, seed: int, step: float) -> Simulation:
         """A compiled run needs a trace for its events, but a crowd's would soon fill the disk."""
         make = partial(rung.simulate, model, seed, step, every=self.every, compiled=self.compiled)
-        if self.compiled and model.space is None:
+        if self._traced or (self.compiled and model.space is None):
             return make(trace=True)
         run = make()
         return make(trace=True) if self.compiled and run.world.count(Agent) <= MOST_WATCHED else run

@@ -69,7 +69,7 @@ class Poller(Recording):
                     self._read(self.tick - 1)
                     run.kernel.errors.raise_first()
                 if self.tick >= self._next_sample:
-                    self._sample()
+                    self.sample()
                 if self.tick >= until:
                     return True
         return False
@@ -89,6 +89,8 @@ class Poller(Recording):
                 entry.rule,
                 due=self.time(ends[id]) if self._is_timed(entry) else None,
                 newborns=self._records[id],
+                urgency=self._urgency(entry),
+                place=_first_of(trace, id),
                 rounded=self._round,
             )
             for (id, entry), record in zip(entries.items(), records, strict=True)
@@ -222,6 +224,11 @@ class Poller(Recording):
         rule = self._kernel.matrix.rules[entry.rule]
         return not (entry.start is None or entry.kept or rule.off_duty)
 
+    def _urgency(self, entry: StoredRecord) -> float | None:
+        """The trace does not have what a function gave."""
+        urgency = self._kernel.matrix.rules[entry.rule].row.urgency
+        return None if callable(urgency) else float(urgency)
+
     def _note_newborns(self, ids: Iterable[int]) -> None:
         for id in sorted(ids):
             parent = self._history.lives[id].parent
@@ -254,3 +261,10 @@ class Poller(Recording):
             rows.append([id, *map(self.time, span), *pose])
         self._moves = []
         return rows
+
+
+def _first_of(trace: Any, id: int) -> int:
+    """The record that this one resumes, through any others."""
+    while (earlier := trace.entry(id).resumes) is not None:
+        id = earlier
+    return id

@@ -13,17 +13,19 @@ from evsim.engine.layers import Observer
 from evsim.engine.processes.linear import crossing
 from evsim.engine.processes.timers import Timer
 from evsim.engine.processes.updates import updates
-from evsim.engine.tracing.explanation import ACTIONS, REASONS, Explanation
+from evsim.engine.tracing.explanation import ACTIONS, CHOSEN, REASONS, Explanation
 from evsim.engine.tracing.tracer import DecisionTracer
 from evsim.model.agent import Agent
 from evsim.simulation import Simulation
 from evsim.study.explain.explanation import kernel_of
+from evsim.view.replay.candidates import MOST_NAMED, Candidates
 from evsim.view.replay.catalog import Catalog
 from evsim.view.replay.recording import Recording
 from evsim.view.replay.records import overlaps, page_record
 from evsim.view.replay.shown import Region, ShownAgents
 
-_MOST_ALIKE = 12  # Candidates of one row with one reason.
+_MOST_ALIKE = 12  # Candidates of one row with one reason, but for the chosen.
+_TABLES = ("records", "decisions", "candidates", "queue")
 
 
 class Recorder(Recording, Observer):
@@ -41,6 +43,7 @@ class Recorder(Recording, Observer):
         self._open: dict[OpenRecord, int | None] = {}  # With the end of their patience.
         self._sent: dict[OpenRecord, Record] = {}  # Those of them that the page has as they are.
         self._reserved: dict[OpenRecord, list[list[Any]]] = {}
+        self._candidates = Candidates(self.shown.mention)
         self._closed: list[Record] = []
         self._keys = count()
         self._pending: dict[AgentState | Timer, list[Any]] = {}  # Their rows in the queue.
@@ -81,7 +84,7 @@ class Recorder(Recording, Observer):
                 if self.full:
                     return False
                 if self._clock.tick >= self._next_sample:
-                    self._sample()
+                    self.sample()
                     self.shown.all_changed()
                     if self._bodies:
                         self._bodies.sample_fields()
@@ -94,7 +97,7 @@ class Recorder(Recording, Observer):
             if record not in self._sent:
                 self._sent[record] = self._write(record)
         chunk = self._close_chunk(
-            {name: self._tables[name] for name in ("records", "decisions", "queue")}
+            {name: self._tables[name] for name in _TABLES}
             | self.shown.take()
             | overlaps([*self._closed, *map(self._sent.__getitem__, self._open)], self._round)
         )
@@ -110,6 +113,7 @@ class Recorder(Recording, Observer):
         if self._bodies and self.shown.region:
             for agent in self._bodies.crossing(self.shown.region):
                 self.moved(agent)
+        self._tables["candidates"] += self._candidates.new_rows(self.time(self._clock.tick))
         try:
             self.shown.note_changes()
         except Exception as error:  # In a look. It must not unwind the kernel.
@@ -156,6 +160,7 @@ class Recorder(Recording, Observer):
             self._open[record] = record.due
         for agent in (record.source, *record.targets):
             self.shown.takes_part(agent)
+        self._candidates.record_changed(record)
         if record.reserved or record in self._reserved:
             self._note_reservations(record)
         if record.outcome is not OPEN:
@@ -188,12 +193,11 @@ class Recorder(Recording, Observer):
         candidates, alike = [], defaultdict[tuple[int, str], int](int)
         for index, c in zip(self._tracer.rules, told.candidates, strict=True):
             alike[index, c.fate] += 1
-            if alike[index, c.fate] <= _MOST_ALIKE:
+            if alike[index, c.fate] <= _most_named(c.fate):
                 candidates.append([index, c.target, REASONS.index(c.fate), c.detail])
         for (index, reason), number in alike.items():
-            if number > _MOST_ALIKE:
-                more = f"and {number - _MOST_ALIKE:,} more"
-                candidates.append([index, None, REASONS.index(reason), more])
+            if (more := number - _most_named(reason)) > 0:
+                candidates.append([index, None, REASONS.index(reason), "", more])
         for agent in self._tracer.reached:
             self.shown.mention(agent)
         action, now = ACTIONS.index(told.action), self.time(self._clock.tick)
@@ -246,3 +250,7 @@ class Recorder(Recording, Observer):
         if self._bodies and self._bodies.is_own_change(timer.function):
             return "its next change"
         return "updates" if timer.function is updates else repr(timer).removeprefix("the ")
+
+
+def _most_named(fate: str) -> int:
+    return MOST_NAMED if fate == CHOSEN else _MOST_ALIKE

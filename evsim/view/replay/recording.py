@@ -54,6 +54,13 @@ class Recording:
         """The chunk since the last."""
         raise NotImplementedError
 
+    def sample(self) -> None:
+        run = self.simulation._evsim
+        self._series.append(sample(run.world, {name: run.measures[name] for name in self.measures}))
+        if self.on_sample:
+            self.on_sample(self._series[-1])
+        self._next_sample += run.settings.every
+
     def time(self, tick: int | None) -> float | None:
         return None if tick is None else self._round(to_time(tick))
 
@@ -63,17 +70,11 @@ class Recording:
         time = round(time, self._digits)
         return int(time) if time.is_integer() else time
 
-    def _sample(self) -> None:
-        run = self.simulation._evsim
-        self._series.append(sample(run.world, {name: run.measures[name] for name in self.measures}))
-        if self.on_sample:
-            self.on_sample(self._series[-1])
-        self._next_sample += run.settings.every
-
     def _close_chunk(self, tables: dict[str, Any]) -> dict[str, Any]:
         chunk = {
             "from": self.time(self._from),
             "to": self.time(self.tick),
+            "resolution": 10**-self._digits,
             "region": self.region,
             **tables,
             **self.catalog.take(self.time),

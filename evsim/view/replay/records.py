@@ -27,7 +27,7 @@ class PageRecord(NamedTuple):
     newborns: Sequence[int]  # It holds them too.
     reserved: Sequence[Sequence[Any]]  # The [id, from, to] of each that it held during its wait.
     resumes: int | None  # The interrupted record with which it goes on.
-    urgency: float
+    urgency: float | None  # None if it is not known.
     place: int  # Among the equally urgent: the id of the record in which it first waited.
 
 
@@ -38,7 +38,7 @@ def page_record(
     patience: float | None = None,
     newborns: Sequence[int] = (),
     reserved: Sequence[Sequence[Any]] = (),
-    urgency: float = 0,
+    urgency: float | None = None,
     place: int | None = None,
     rounded: Rounding = lambda time: time,
 ) -> PageRecord:

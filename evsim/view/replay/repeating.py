@@ -14,22 +14,17 @@ from typing import Any
 from evsim.engine.output.result import Result
 from evsim.files.formats import as_plain, as_text, to_json
 from evsim.files.privacy import values_without_folders
-from evsim.inspection.parts import without_addresses
 from evsim.loading.parameters import REQUIRED, Parameter, parse_settings
 from evsim.loading.scenario import Scenario, bundled, load_scenario
 from evsim.model.errors import EvsimError
-from evsim.results.run_tables import as_stored
 from evsim.simulation import Simulation
 from evsim.study.failure import error_for_others
 from evsim.view.replay import document
+from evsim.view.replay.folder_check import FolderCheck, NotRepeatable
 
 KEYED_FORMAT = 3  # The first run folder whose seed gives the numbers that it gives today.
 FACTOR = 10  # How far from its default a number may be, in a scenario that is run unasked.
 _LIKE_A_FILE = re.compile(r"[/\\~]|\.[A-Za-z]\w*$")
-
-
-class NotRepeatable(EvsimError):
-    """The scenario may not be run, or no longer gives the folder's results."""
 
 
 def find_scenario(
@@ -110,10 +105,11 @@ def repeat(
         raise failed(error) from None
     if region is not None:
         window = replace(window, region=document.check_region(region, model))
+    check = FolderCheck(stored, simulation, window.check()[1])
     made = document.heading(scenario.title(values), scenario.summary, model)
     try:
         with running(made["title"], lambda: simulation.world.now / window.until):
-            document.record(made, [simulation], window, _sample_checker(stored))
+            document.record(made, [simulation], window, check.sample)
     except NotRepeatable:
         raise
     except document.TooLarge as error:
@@ -122,44 +118,8 @@ def repeat(
         if not (stored.partial and made["runs"] and simulation.world.now == stored.until):
             raise failed(error) from None
         document.note_early_stop(made, error_for_others(error))  # As it did the first time.
-    _check_trace(simulation, stored)
-    return made
-
-
-def _sample_checker(stored: Result) -> Callable[[dict[str, Any]], None]:
-    """Something to call with each new sample, which must be as it was stored."""
-    places = {f"{time:.13g}": place for place, time in enumerate(stored.series["time"])}
-
-    def check(sample: dict[str, Any]) -> None:
-        time = sample["time"]
-        place = places.get(f"{time:.13g}")
-        if place is None and stored.partial and time >= stored.until:
-            return
-        if place is None or sample.keys() != stored.series.keys():
-            raise NotRepeatable("its scenario has changed, and now has other measures")
-        for name, value in sample.items():
-            if name != "time" and not _same(as_stored(value), stored.series[name][place]):
-                raise NotRepeatable(
-                    f"its scenario has changed, and gives another {name!r} at time {time:g}"
-                )
-
-    return check
-
-
-def _check_trace(simulation: Simulation, stored: Result) -> None:
-    """What the simulation has closed so far must be as it was stored."""
-    trace, now = simulation.result().trace, simulation.world.now
-    same = all(
-        new == old or (new.end is None and (new.source, new.decided) == (old.source, old.decided))
-        for new, old in zip(trace, stored.trace, strict=False)
-    )
-    rest = stored.trace[len(trace)].decided if len(stored.trace) > len(trace) else now
-    if not same or len(trace) > len(stored.trace) or rest < now:
-        raise NotRepeatable("its scenario has changed, and no longer gives this trace")
-
-
-def _same(new: Any, old: Any) -> bool:
-    return bool(new == old) or without_addresses(repr(new)) == without_addresses(repr(old))
+    check.trace()
+    return made | ({} if scenario.source in bundled() else {"repeated": True})
 
 
 def _is_default(parameter: Parameter, value: Any) -> bool:

@@ -99,8 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         if not self._is_allowed(self.headers.get("X-Evsim-Token", "")):
             return
-        if self.path not in ("/start", "/advance"):
-            return self._refuse(404, "The requests are /start and /advance.")
+        if self.path not in ("/start", "/advance", "/session"):
+            return self._refuse(404, "The requests are /start, /advance and /session.")
         request = None
         with suppress(ValueError):
             if 0 <= (length := int(self.headers.get("Content-Length", ""))) <= _MOST_BYTES:
@@ -110,6 +110,8 @@ class _Handler(BaseHTTPRequestHandler):
         for name, (words, kind, item) in _FIELDS.items():
             if name in request and not _is(request[name], kind, item):
                 return self._refuse(400, f"In a request, {name} is {words}.")
+        if self.path == "/session":  # It does not wait for the model.
+            return self._send(200, to_json({"session": self.server.live.session}).encode(), _JSON)
         self._pass_on(self.path, request, _JSON if self.path == "/start" else _BINARY)
 
     def log_message(self, format: str, *args: Any) -> None:

@@ -74,7 +74,7 @@ def from_trace(run: Mapping[str, Any], stored: Result, window: Window, why: str)
     return document.heading(Path(run["scenario"] or "run").stem, "", None) | {
         "measures": [name for name in stored.series if name != "time"],
         "notices": [notice, *stored.warnings],
-        "runs": [engine | {"chunks": [chunk]}],
+        "runs": [engine | {"trace_only": True, "chunks": [chunk]}],
     }
 
 

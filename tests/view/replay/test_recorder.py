@@ -110,7 +110,7 @@ def test_the_queue_has_decisions_timers_and_patience():
 def test_a_window_and_a_region_hold_only_what_is_in_them():
     chunk = chunk_of(simulation := Simulation(sheep.model()), 12.5, start=10.5, region=(0, 0, 8, 8))
     inside = [a.id for a in simulation.world.agents(Agent) if a.x <= 8 and a.y <= 8]
-    assert sorted(replayed([chunk])) == inside and chunk["series"]["time"] == [11, 12]
+    assert sorted(replayed([chunk])) == inside and chunk["series"]["time"] == [11, 12, 12.5]
     decided = [PageRecord(*row).decided for row in chunk["records"]]
     assert min(decided) == 10 and len(decided) < 60
 

@@ -1,16 +1,31 @@
-// The moment and the selection, kept in the address so that it can be shared.
+// The moment, the selection and the filter, kept in the address so that it can be shared.
 
+import { isolated, unisolated } from "evsim/bidi.js";
+import { byId } from "evsim/dom.js";
 import { OBLIQUE } from "evsim/projection.js";
-import { clamp, lastAt } from "evsim/lists.js";
-import { change, chosenRun, goTo, select, setWindow, state } from "evsim/state.js";
+import { clamp, lastAt, roundUp } from "evsim/lists.js";
+import { change, chosenRun, eventNear, goTo, select, setWindow, state } from "evsim/state.js";
 import { setAlone, setAngle, setFloor, set3d } from "evsim/viewpoint.js";
+import { explainWait } from "evsim/wait.js";
 
-export function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const read = (name) =>
-    Number.isFinite(parseFloat(given.get(name))) ? parseFloat(given.get(name)) : null;
+const PERIOD = 400; // Milliseconds. Browsers limit how often an address may change.
+
+/** A spreadsheet may have given it a decimal comma. */
+function numberIn(hash, name) {
+  const value = parseFloat(new URLSearchParams(hash.slice(1)).get(name)?.replace(",", "."));
+  return Number.isFinite(value) ? value : null;
+}
+
+export const timeIn = (hash) => numberIn(hash, "t") ?? numberIn(hash, "why");
+
+export function readAddress(hash) {
+  const given = new URLSearchParams(hash.slice(1));
+  const read = (name) => numberIn(hash, name);
   select(clamp(Math.floor(read("side") ?? 0), 0, state.runs.length - 1), read("agent"));
-  if (read("t") !== null) goTo(read("t"));
+  if (timeIn(hash) !== null) goTo(eventNear(timeIn(hash)));
+  if (read("speed") > 0)
+    change({ speed: roundUp(clamp(read("speed"), state.typical / 30, 100 * state.typical)) });
+  readFilter(given);
   if (read("span") > 0) setWindow(read("from") ?? state.time - 0.4 * read("span"), read("span"));
   const { scenery, width, height } = state.document.space ?? {};
   if (scenery) {
@@ -23,8 +38,35 @@ export function readAddress() {
     change({ camera: { zoom, x: shift("x", width), y: shift("y", height) } });
   }
   const decisions = chosenRun().agents.get(state.agent)?.decisions ?? [];
-  if (read("why") !== null)
-    change({ why: decisions[lastAt(decisions, read("why")) - (read("back") ?? 0)] ?? null });
+  if (given.get("why") === "wait") explainWait();
+  else if (read("why") !== null) {
+    const last = lastAt(decisions, eventNear(read("why")));
+    change({ why: decisions[last - (read("back") ?? 0)] ?? null });
+  }
+}
+
+/** A value that this page does not have counts as none. */
+function readFilter(given) {
+  const known = (name, all) =>
+    state.runs.flatMap(all).find((each) => each === isolated(given.get(name) ?? "")) ?? "";
+  const family = known("family", (run) => run.families.map(({ name }) => name));
+  const interaction = known("interaction", (run) => run.rows.map((row) => row.interaction));
+  change({ filter: { ...state.filter, family, interaction } });
+  byId("ids").value = given.get("ids") ?? "";
+  byId("lanes").value = given.get("lanes");
+  byId("lanes").value ||= "active";
+  for (const id of ["ids", "lanes"]) byId(id).dispatchEvent(new Event("input"));
+}
+
+function filter() {
+  const { lanes, family, interaction, ids } = state.filter;
+  const range = ([low, high]) => (low === high ? low : `${low}-${high}`);
+  return {
+    ...(lanes !== "active" && { lanes }),
+    ...(family && { family: unisolated(family) }),
+    ...(interaction && { interaction: unisolated(interaction) }),
+    ...(ids && { ids: ids.map(range).join(" ") }),
+  };
 }
 
 /** In an Environment: the view, the floor, and the place in the middle of the picture. */
@@ -42,26 +84,32 @@ function viewpoint() {
   };
 }
 
-function address() {
+export function address() {
   const { time, agent, side, why, window } = state;
   const parts = { t: time };
   if (agent !== null) parts.agent = agent;
   if (side) parts.side = side;
-  if (why) {
+  if (why?.wait) parts.why = "wait";
+  else if (why) {
     // An agent may decide several times at one instant: `back` counts from the last of them.
-    const { decisions } = chosenRun().agent(why.agent);
+    const { decisions } = chosenRun().agent(agent);
     const back = lastAt(decisions, why.at) - decisions.indexOf(why);
     Object.assign(parts, { why: why.at }, back ? { back } : {});
   }
-  Object.assign(parts, viewpoint());
+  Object.assign(parts, filter(), viewpoint(), state.document.live && { speed: state.speed });
   const short = (value) => Number(value.toPrecision(9));
   return `#${new URLSearchParams({ ...parts, from: short(window.from), span: short(window.span) })}`;
 }
 
-let timer = null;
+let isDue = false;
 
-/** Only once things are still, as browsers limit how often an address may change. */
 export function writeAddress() {
-  clearTimeout(timer);
-  if (!state.playing) timer = setTimeout(() => history.replaceState(null, "", address()), 200);
+  // A page inside a notebook has no address of its own.
+  if (isDue || ["about:", "data:"].includes(location.protocol)) return;
+  isDue = true;
+  setTimeout(() => {
+    isDue = false;
+    // While a live run is on its way to the address, that must stay.
+    if (!state.computing) history.replaceState(null, "", address());
+  }, PERIOD);
 }

@@ -53,6 +53,16 @@ export class Agent {
     return fields;
   }
 
+  /** `[field, before, after]` for each that changes at exactly that time. */
+  changesAt(time) {
+    const presence = this.presenceAt(time);
+    if (!presence || presence.from === time) return [];
+    const before = this.fieldsAt(time * (1 - Number.EPSILON), presence);
+    return [...this.fieldsAt(time, presence)]
+      .filter(([field, value]) => before.get(field) !== value)
+      .map(([field, value]) => [field, before.get(field), value]);
+  }
+
   addMove(at, to, x, y, heading) {
     const before = (to > at && this.poseAt(at)) || { x, y };
     // A move may take over from ones that were to begin later.

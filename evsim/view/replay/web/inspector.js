@@ -5,10 +5,11 @@ import { lookSwatch } from "evsim/legend.js";
 import { clamp, lastAt } from "evsim/lists.js";
 import { chip } from "evsim/matrix.js";
 import { change, chosenRun, explain, goTo, select, state } from "evsim/state.js";
-import { writeWhy } from "evsim/why.js";
+import { explainWaitAt, writeWhy } from "evsim/why.js";
 import { behaviours, count, doing, noEvents, number, part, when } from "evsim/words.js";
 
 const PAGE = 8; // Lines of history.
+const REPEATED = "From a new run of the scenario, which gave the numbers that the folder has.";
 let [listed, lines] = [null, []];
 let [shown, turned] = [null, 0]; // Lines by which the reader has turned from the present.
 
@@ -38,7 +39,7 @@ function historyOf(run, agent) {
     const own = record.source === agent.id && !record.kept;
     const reserved = record.reserved.find(({ id }) => id === agent.id)?.from;
     const at = own ? record.from : (reserved ?? record.start ?? record.from);
-    return { at, record, decision: own ? run.decisionOf(record) : null };
+    return { at, record, decision: own || record.row.rate ? run.decisionOf(record) : null };
   });
   // A waiter that had nobody to wait for goes on in its old record.
   const rests = agent.decisions
@@ -66,6 +67,9 @@ function line(run, { at, record, decision }, i, current) {
       Infinity,
       held.to === Infinity ? "reserved" : `reserved until ${when(held.to)}`,
     );
+  const waited =
+    record?.source === state.agent && (record.start ?? record.to) > Math.max(at, run.from);
+  const why = decision ? () => explain(decision) : waited && (() => explainWaitAt(at));
   return h(
     i === current ? "tr.current" : i > current ? "tr.later" : "tr",
     null,
@@ -89,12 +93,7 @@ function line(run, { at, record, decision }, i, current) {
       " ",
       h("span.quiet", null, notes.filter(Boolean).join(", ")),
     ),
-    h(
-      "td",
-      null,
-      decision &&
-        h("button.link", { "data-key": `why${i}`, onclick: () => explain(decision) }, "why?"),
-    ),
+    h("td", null, why && h("button.link", { "data-key": `why${i}`, onclick: why }, "why?")),
   );
 }
 
@@ -119,8 +118,8 @@ function writeHistory(run, agent) {
       },
       `${count(more)} ${label}`,
     );
-  const partly = run.regions.some(({ region }) => region);
-  const nothing = partly ? "None is recorded." : "It takes part in nothing.";
+  const since = run.from > 0 ? ` since ${when(run.from)}` : "";
+  const nothing = run.partly ? "None is recorded." : `It takes part in nothing${since}.`;
   const empty = run.hasEventsAt(state.time) ? nothing : noEvents(run);
   fill(byId("history"), `${key} ${current} ${first} ${empty}`, () => [
     turn(-PAGE, first, "earlier"),
@@ -177,7 +176,8 @@ export function writeInspector() {
   const unread = Number.isNaN(readAt);
   const fields = presence && !unread ? [...agent.fieldsAt(time, presence)] : (member?.fields ?? []);
   const note = unread ? "It lived too briefly to be read." : `As read at ${when(readAt ?? 0)}.`;
-  setText(byId("read-at"), readAt === null ? "" : note);
+  const repeated = state.document.repeated && fields.length > 0 ? REPEATED : "";
+  setText(byId("read-at"), readAt === null ? repeated : note);
   // A body's own fields would drown the model's, so they are folded away. Tags are the model's.
   const isBuiltIn = ([field, value]) =>
     presence?.family.built_in?.includes(field) && (field !== "tags" || value === "()");

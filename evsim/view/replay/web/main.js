@@ -21,6 +21,7 @@ import {
   state,
   setDefaultSpeed,
 } from "evsim/state.js";
+import { writeStatus } from "evsim/status.js";
 
 const TEXT_PERIOD = 125; // Milliseconds between updates of the text, while playing.
 let [played, written, pressed] = [null, 0, false];
@@ -51,10 +52,11 @@ function paint(now) {
   drawSides();
   writeClock();
   if (state.document.live) keepAhead();
-  else writeAddress();
+  writeAddress();
   // A button that was rebuilt between press and release would lose the click.
   if (state.playing && (pressed || now - written < TEXT_PERIOD)) return;
   written = now;
+  if (state.document.live) writeStatus();
   for (const write of [
     writeControls,
     writeSides,
@@ -80,8 +82,8 @@ for (const type of ["pointerdown", "pointerup", "pointercancel"]) {
 }
 if (state.document.live) await startLive();
 else {
-  readAddress();
-  addEventListener("hashchange", readAddress);
+  readAddress(location.hash);
+  addEventListener("hashchange", () => readAddress(location.hash));
 }
 document.body.classList.remove("loading");
 paintWith(paint);

@@ -1,5 +1,6 @@
 // The pending events, in the order in which they will fire.
 
+import { withIsolatedWords } from "evsim/bidi.js";
 import { byId, fill, h } from "evsim/dom.js";
 import { lastAt } from "evsim/lists.js";
 import { isWaiting } from "evsim/run.js";
@@ -19,7 +20,8 @@ export function pendingAt(run, time) {
     events.push({ at, phase: waiting ? 2 : 0, order: record.id, agent: record.source, what });
   }
   for (const { id, agent, name, fires: at } of run.queue.at(time)) {
-    if (name !== null) events.push({ at, phase: 1, order: id, agent, what: name });
+    if (name !== null)
+      events.push({ at, phase: 1, order: id, agent, what: withIsolatedWords(name) });
     else events.push({ at, phase: 3, order: turn(run.agent(agent), at), agent, what: "" });
   }
   return events.sort((a, b) => a.at - b.at || a.phase - b.phase || a.order - b.order);
@@ -34,8 +36,9 @@ function turn({ decisions }, time) {
 
 export function writePending() {
   const run = chosenRun();
-  if (run.compiled || !run.hasEventsAt(state.time)) {
-    const why = run.compiled ? "A compiled run does not tell of them." : noEvents(run);
+  const silent = run.trace_only ? "A folder's trace" : run.compiled && "A compiled run";
+  if (silent || !run.hasEventsAt(state.time)) {
+    const why = silent ? `${silent} does not tell of them.` : noEvents(run);
     return fill(byId("pending"), why, () => h("p.quiet", null, why));
   }
   const events = pendingAt(run, state.time);

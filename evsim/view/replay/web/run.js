@@ -1,9 +1,11 @@
 // One engine's run, built from the chunks that FORMAT.md describes.
 
 import { Agent } from "evsim/agent.js";
+import { isolated } from "evsim/bidi.js";
 import { readRecord } from "evsim/format.js";
 import { Frames, memberOf } from "evsim/frames.js";
 import { Intervals, entry, groupBy, lastAt } from "evsim/lists.js";
+import { Series } from "evsim/series.js";
 import { Track } from "evsim/track.js";
 
 export const isWaiting = (record, time) => record.start === null || record.start > time;
@@ -21,7 +23,8 @@ const [KEYS_TO_A_ROW, ROWS_TO_A_PICTURE, BYTES_TO_A_ROW] = [10, 30, 2000];
 let revisions = 0;
 
 export class Run {
-  from = null;
+  start = null;
+  from = null; // Later than the start, once the older events have been dropped.
   to = 0;
   revision = ++revisions; // No two states of any two runs share one, so views can cache by it.
   families = [];
@@ -33,7 +36,7 @@ export class Run {
   queue = new Intervals();
   overlaps = new Intervals();
   decisions = [];
-  series = new Map();
+  series = new Series();
   regions = [];
   frames = new Frames();
   unread = [];
@@ -41,7 +44,10 @@ export class Run {
   shut = [];
   fields = new Map();
   outcomes = new Set();
-  unmarked = 0; // Overlaps beyond those that a chunk may hold.
+  unmarked = 0; // Overlaps beyond those that a chunk may hold, and those that have been dropped.
+  allOverlaps = null; // Of the whole run, recorded or not, if they are counted.
+  partly = false; // Whether only a region has been recorded at some time.
+  resolution = 0; // To which its times are rounded.
   #serial = 0;
   #instants = null;
 
@@ -52,16 +58,20 @@ export class Run {
 
   /** `data` has the columns of the chunk's frames. */
   add(chunk, data) {
+    this.start ??= chunk.from;
     this.from ??= chunk.from;
+    this.resolution = chunk.resolution ?? 0;
+    this.allOverlaps = chunk.all_overlaps ?? null;
+    this.partly ||= Boolean(chunk.region);
     this.unmarked += chunk.unmarked;
     for (const family of chunk.families) {
-      const number = this.families.length;
-      this.families.push({ ...family, number, met: 0, slots: [], looks: new Set() });
+      const [number, name] = [this.families.length, isolated(family.name)];
+      this.families.push({ ...family, name, number, met: 0, slots: [], looks: new Set() });
     }
     this.looks.push(...chunk.looks);
     for (const row of chunk.rows) {
-      const target = row.targets[0] ?? null;
-      this.rows[row.index] = Object.assign(this.rows[row.index] ?? {}, row, { target });
+      const own = { target: row.targets[0] ?? null, interaction: isolated(row.interaction) };
+      this.rows[row.index] = Object.assign(this.rows[row.index] ?? {}, row, own);
     }
     if (!this.regions.length || `${this.regions.at(-1).region}` !== `${chunk.region}`) {
       this.regions.push({ at: chunk.from, region: chunk.region });
@@ -74,7 +84,7 @@ export class Run {
     this.#addStates(chunk);
     if (chunk.tracks) this.#addBodies(chunk);
     this.#addEvents(chunk);
-    this.#addSeries(chunk.series);
+    this.series.add(chunk.series);
     this.#changed();
   }
 
@@ -84,7 +94,7 @@ export class Run {
 
   name(id, time) {
     const { owner, label } = this.agents.get(id) ?? {};
-    if (owner) return `${label} of ${this.name(owner.id, time)}`;
+    if (owner) return `${isolated(label)} of ${this.name(owner.id, time)}`;
     const family = this.memberAt(id, time)?.family ?? this.agents.get(id)?.familyAt(time);
     return `${family?.name ?? "Agent"} ${id}`;
   }
@@ -180,6 +190,7 @@ export class Run {
           .add(start ?? from)
           .add(to);
       for (const { to, fires } of this.queue.all) if (to === fires) times.add(to);
+      if (!this.partly) for (const { from, to } of this.presences.all) times.add(from).add(to);
       this.#instants = Float64Array.from(times)
         .filter((t) => t >= this.from && t <= this.to)
         .sort();
@@ -189,19 +200,21 @@ export class Run {
 
   /** How much it remembers. */
   get size() {
-    const samples = [...this.series.values()].reduce((sum, list) => sum + list.length, 0);
     let rows = this.records.size + this.decisions.length + this.queue.size + this.presences.size;
     for (const { track } of this.agents.values()) rows += (track?.size ?? 0) / KEYS_TO_A_ROW;
     for (const { pictures } of this.fields.values()) rows += ROWS_TO_A_PICTURE * pictures.length;
-    return rows + samples + this.frames.bytes / BYTES_TO_A_ROW;
+    return rows + this.series.countAfter(this.from) + this.frames.bytes / BYTES_TO_A_ROW;
   }
 
   dropBefore(time) {
     this.from = time;
+    const marked = this.overlaps.size;
     for (const table of [this.presences, this.records, this.queue, this.overlaps])
       table.dropBefore(time);
+    this.unmarked += marked - this.overlaps.size;
+    this.series.thinBefore(time);
     const pictures = [...this.fields.values()].map((field) => field.pictures);
-    const lists = [this.decisions, this.regions, this.shut, ...pictures, ...this.series.values()];
+    const lists = [this.decisions, this.regions, this.shut, ...pictures];
     for (const list of [...lists, this.frames.all, this.unread]) {
       list.splice(0, lastAt(list, time));
     }
@@ -313,6 +326,16 @@ export class Run {
       const decision = { order: this.#serial++, agent, at, action, record, candidates };
       this.decisions.push(decision);
       this.agent(agent).decisions.push(decision);
+      // What comes up at a rate is explained for its target too.
+      const [row, target] = candidates[0] ?? [];
+      if (this.rows[row]?.rate && target !== null) this.agent(target).decisions.push(decision);
+    }
+    for (const [at, total, ids, waits] of chunk.candidates ?? []) {
+      const candidates = { at, total, ids };
+      for (const wait of waits.map((id) => this.records.get(id))) {
+        wait.candidates ??= [];
+        wait.candidates.push(candidates);
+      }
     }
     for (const [id, agent, name, from, due, to] of chunk.queue) {
       // It fires when it goes, unless a later row says that it was cancelled before it was due.
@@ -322,18 +345,6 @@ export class Run {
     for (const [agent, from, end, first, second] of chunk.overlaps) {
       const overlap = { id: agent, agent, from, to: end ?? Infinity, records: [first, second] };
       this.overlaps.put(`${agent} ${first} ${second}`, overlap);
-    }
-  }
-
-  #addSeries({ time, ...measures }) {
-    if (!time.length) return;
-    for (const [name, samples] of this.series) {
-      if (!(name in measures) && samples.at(-1).value !== null)
-        samples.push({ at: time[0], value: null });
-    }
-    for (const [name, values] of Object.entries(measures)) {
-      for (const [i, value] of values.entries())
-        entry(this.series, name).push({ at: time[i], value });
     }
   }
 }

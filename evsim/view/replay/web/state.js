@@ -1,5 +1,6 @@
 // What all the views share: the runs, the clock and the selection. Views only read it and draw.
 
+import { withIsolatedWords } from "evsim/bidi.js";
 import { OBLIQUE } from "evsim/projection.js";
 import { clamp, lastAt, roundUp } from "evsim/lists.js";
 import { Run } from "evsim/run.js";
@@ -14,7 +15,7 @@ export const state = {
   typical: 1, // How long an interaction usually lasts.
   side: 0, // The run that the selection and the pending events belong to.
   agent: null, // An id.
-  why: null, // One of its decisions.
+  why: null, // One of its decisions, or the same for a `wait`.
   window: { from: 0, span: 10 }, // Of the ledgers.
   follow: true,
   filter: { lanes: "active", family: "", interaction: "", ids: null },
@@ -24,9 +25,14 @@ export const state = {
   floor: null, // The only one on show.
   alone: false, // Whether it takes the ledger's room too.
   growing: false, // In live mode, more of the run can be had.
+  computing: "", // What live mode is waiting for, as a sentence.
+  lost: null, // "taken" or "gone", once the server no longer has this run.
+  stepFrom: null, // The time after which an event is looked for, while the run has none yet.
   unwatched: new Set(), // Measures that live mode does not ask for.
 };
 
+/** The playhead can go back to `firstTime`, which is later once live mode has dropped events. */
+export const startTime = () => Math.max(...state.runs.map((run) => run.start ?? 0));
 export const firstTime = () => Math.max(...state.runs.map((run) => run.from ?? 0));
 export const lastTime = () => Math.max(...state.runs.map((run) => run.to));
 export const revision = () => state.runs.map((run) => run.revision).join();
@@ -67,8 +73,9 @@ export function change(patch) {
 
 export function load({ runs, ...document }) {
   const built = runs.map((run) => new Run(run, document.space));
-  change({ document, runs: built, notices: document.notices, side: 0, agent: null, why: null });
-  change({ time: firstTime(), follow: true, floor: null });
+  const notices = document.notices.map(withIsolatedWords);
+  change({ document, runs: built, notices, side: 0, agent: null, why: null });
+  change({ time: firstTime(), stepFrom: null, follow: true, floor: null });
   change({ in3d: state.in3d && document.space?.scenery?.dimensions === 3 });
 }
 
@@ -83,7 +90,7 @@ export function setDefaultSpeed() {
     const betweenFrames = run.crowdAt(run.to) ? state.document.live.every : 0;
     return lengths[Math.floor(0.6 * lengths.length)] ?? betweenFrames;
   });
-  let typical = Math.max(...usual) || (lastTime() - firstTime()) / 50 || 1;
+  let typical = Math.max(...usual) || (lastTime() - firstTime()) / (state.growing ? 5 : 50) || 1;
   // Bodies move in seconds, however long or short their interactions are.
   if (state.document.space?.scenery) typical = clamp(typical, 1, 5);
   change({ typical });
@@ -92,8 +99,16 @@ export function setDefaultSpeed() {
   change({ speed: roundUp(0.7 * typical), window });
 }
 
+/** For a new run in place of another. The speeds on offer follow from `typical`. */
+export function keepSpeed() {
+  const { speed, typical } = state;
+  setDefaultSpeed();
+  const isOffered = state.typical / 30 <= speed && speed <= 100 * state.typical;
+  change(isOffered ? { speed } : { speed, typical });
+}
+
 export function seek(time) {
-  change({ time: clamp(time, firstTime(), lastTime()) });
+  change({ time: clamp(time, firstTime(), lastTime()), stepFrom: null });
 }
 
 /** Stop at a moment, and bring it into view. */
@@ -104,16 +119,32 @@ export function goTo(time) {
 
 export function togglePlay() {
   if (!state.playing && !state.growing && state.time >= lastTime()) seek(firstTime());
-  change({ playing: !state.playing, why: null });
+  change({ playing: !state.playing, why: state.why?.wait ? state.why : null });
 }
 
-export function goToEvent(direction) {
+export function goToEvent(direction, from = state.time) {
   const times = state.runs.map(({ instants }) => {
-    const i = lastAt(instants, state.time, (time) => time);
-    if (direction > 0) return instants[i + 1] ?? lastTime();
-    return instants[instants[i] === state.time ? i - 1 : i] ?? firstTime();
+    const i = lastAt(instants, from, (time) => time);
+    if (direction > 0) return instants[i + 1] ?? Infinity;
+    return instants[instants[i] === from ? i - 1 : i] ?? firstTime();
   });
-  goTo(direction > 0 ? Math.min(...times) : Math.max(...times));
+  const time = direction > 0 ? Math.min(...times) : Math.max(...times);
+  goTo(time);
+  // It looks no further than the length of a run, as nothing may ever happen again.
+  if (time === Infinity && state.growing && lastTime() < from + state.document.live.until)
+    change({ stepFrom: from });
+}
+
+/** The event that a time from a message or a file stands for, or else that time. */
+export function eventNear(time) {
+  for (const { instants, resolution } of [chosenRun(), ...state.runs]) {
+    const i = lastAt(instants, time, (instant) => instant);
+    const [before, after] = [time - instants[i], instants[i + 1] - time];
+    const nearest = instants[before <= after || Number.isNaN(after) ? i : i + 1];
+    // Messages give twelve digits.
+    if (Math.abs(nearest - time) <= resolution / 2 + 1e-11 * time) return nearest;
+  }
+  return time;
 }
 
 /** The next or previous forbidden overlap of a run, going round at the ends. */
@@ -135,7 +166,8 @@ export function select(side, agent) {
 }
 
 export function explain(decision) {
-  change({ agent: decision.agent, why: decision });
+  const isOwn = chosenRun().agents.get(state.agent)?.decisions.includes(decision);
+  change({ agent: isOwn ? state.agent : decision.agent, why: decision });
   goTo(decision.at);
 }
 

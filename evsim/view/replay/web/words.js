@@ -1,8 +1,17 @@
 // Numbers, records and moments in plain words.
 
+import { withIsolatedWords } from "evsim/bidi.js";
+import { eventsAt } from "evsim/events.js";
 import { REASONS } from "evsim/format.js";
 import { clamp, groupBy, total } from "evsim/lists.js";
-import { aheadOf, isOffDuty, returnOf, unstaffed } from "evsim/queues.js";
+import {
+  aheadOf,
+  interrupterOf,
+  isOffDuty,
+  isOrderKnown,
+  returnOf,
+  unstaffed,
+} from "evsim/queues.js";
 import { isWaiting, reservedAt, targetRole } from "evsim/run.js";
 import { state } from "evsim/state.js";
 
@@ -17,14 +26,16 @@ export const decimals = () => clamp(2 - Math.floor(Math.log10(state.typical * 1.
 export const when = (time) => String(Number(time.toFixed(decimals())));
 
 export function number(value, digits = 4) {
-  if (typeof value !== "number") return value == null ? "–" : String(value);
+  if (typeof value !== "number") return value == null ? "–" : withIsolatedWords(String(value));
   return Math.abs(value) >= 10 ** digits
     ? count(Math.round(value))
     : String(Number(value.toPrecision(digits)));
 }
 
-export function names(run, ids, time, row = null, side = "target") {
-  const more = ids.length > 3 ? ` and ${ids.length - 3} more` : "";
+/** `unnamed` counts those that the page knows only by their number. */
+export function names(run, ids, time, row = null, side = "target", unnamed = 0) {
+  const rest = Math.max(ids.length - 3, 0) + unnamed;
+  const more = rest ? ` and ${count(rest)} more` : "";
   return (
     ids
       .slice(0, 3)
@@ -40,7 +51,7 @@ export function describeEngine({ engine, step, effects, schedule, compiled }) {
       single: "every target is held",
     }[engine] ?? "exclusive targets are held";
   const time = step ? `steps of ${step}` : "continuous time";
-  const order = schedule === "random" ? "" : `; schedule ${schedule}`;
+  const order = schedule === "random" ? "" : `; schedule ${withIsolatedWords(schedule)}`;
   return `${time}; ${holding}; effects at the ${effects}${order}${compiled ? "; compiled" : ""}`;
 }
 
@@ -61,20 +72,33 @@ export const awaited = ({ row, resumes }) =>
   `${resumes === null ? "" : "go on with "}${row.interaction}`;
 
 const ordinals = new Intl.PluralRules("en", { type: "ordinal" });
-const ordinal = (n) => count(n) + ({ one: "st", two: "nd", few: "rd" }[ordinals.select(n)] ?? "th");
-const until = (time) => (time === null || time === Infinity ? "" : ` until ${when(time)}`);
+export const ordinal = (n) =>
+  count(n) + ({ one: "st", two: "nd", few: "rd" }[ordinals.select(n)] ?? "th");
+export const until = (time) => (time === null || time === Infinity ? "" : ` until ${when(time)}`);
+
+/** Such as "3rd in the queue, behind 1 more urgent". */
+function place(run, record, time) {
+  const ahead = aheadOf(run, record, time);
+  const urgent = ahead.filter((other) => other.urgency > record.urgency).length;
+  const behind = urgent ? `, behind ${count(urgent)} more urgent` : "";
+  const triage = record.row.triage ? ", before triage" : "";
+  return `${ordinal(ahead.length + 1)} in the queue${behind}${triage}`;
+}
+
+/** Such as "interrupted at 5 by Urgent 6's Rescue". */
+export function interruption(run, record) {
+  const [other, at] = [interrupterOf(run, record), `interrupted at ${when(record.to)}`];
+  if (!other) return at;
+  if (!isOffDuty(other.row)) return `${at} by ${part(run, other, null)}`;
+  return `${at}, as ${run.name(other.source, record.to)} went ${part(run, other, null)}`;
+}
 
 /** A waiter's place, what it has reserved, and the families that have nobody on duty. */
 function inQueue(run, record, time) {
   const reserved = reservedAt(record, time);
   const parts = reserved.length ? [`it has reserved ${names(run, reserved, time)}`] : [];
-  // With a region, the page knows only some of the waiters and some of the staff. A compiled
-  // run does not tell how urgent they are.
-  if (run.regionAt(time) || run.compiled) return parts.map((text) => `; ${text}`).join("");
-  const [ahead, urgent] = aheadOf(run, record, time);
-  const behind = urgent ? `, behind ${count(urgent)} more urgent` : "";
-  const triage = record.row.triage ? ", before triage" : "";
-  parts.unshift(`${ordinal(ahead + 1)} in the queue${behind}${triage}`);
+  if (!isOrderKnown(run, time)) return parts.map((text) => `; ${text}`).join("");
+  parts.unshift(place(run, record, time));
   for (const { family, spells } of unstaffed(run, record, time)) {
     const back = spells.reduce((first, spell) => Math.min(first, returnOf(run, spell)), Infinity);
     parts.push(`no ${family.name} is on duty${until(back)}`);
@@ -106,18 +130,24 @@ export function doing(run, id, time) {
   if (time >= agent.removed) return `${name} was removed at ${when(agent.removed)}.`;
   if (time < agent.born) return `${name} first appears at ${when(agent.born)}.`;
   if (!agent.presenceAt(time)) return `${name} is outside the recorded region.`;
+  return `${name} is ${activity(run, id, time)}.`;
+}
+
+/** The same of an agent that is on show, as it would follow "it is". */
+export function activity(run, id, time) {
+  const agent = run.agent(id);
   const now = agent.records.filter((record) => record.from <= time && time < record.to);
   const phrases = now.flatMap((record) => {
     if (record.kept)
       return id === record.source
         ? `keeping ${names(run, record.targets, time)}`
-        : part(run, record, id);
+        : part(run, record, id) + until(record.to);
     if (isOffDuty(record.row)) return part(run, record, id) + until(returnOf(run, record));
     if (isWaiting(record, time)) {
       if (reservedAt(record, time).includes(id)) return `reserved for ${part(run, record, id)}`;
       if (id !== record.source) return [];
-      const place = record.row.when_busy === "queue" ? inQueue(run, record, time) : "";
-      return `waiting to ${awaited(record)} since ${when(record.from)}${place}`;
+      const since = `since ${when(record.from)}`;
+      return `waiting to ${awaited(record)} ${since}${inQueue(run, record, time)}`;
     }
     if (![record.source, ...record.targets, ...record.newborns].includes(id)) return [];
     let role = targetRole(record) === "parallel" ? "a parallel target of" : "the target of";
@@ -127,11 +157,11 @@ export function doing(run, id, time) {
   for (const { label, id: own, records } of agent.parts) {
     for (const { source, row, from, to, due } of records) {
       if (source === own && from <= time && time < to)
-        phrases.push(`doing ${row.interaction} (${label}) until ${when(due)}`);
+        phrases.push(`doing ${row.interaction} (${withIsolatedWords(label)}) until ${when(due)}`);
     }
   }
   const more = phrases.length > 3 ? `, and ${phrases.length - 3} more` : "";
-  return `${name} is ${phrases.slice(0, 3).join(", and ") || "free"}${more}.`;
+  return `${phrases.slice(0, 3).join(", and ") || "free"}${more}`;
 }
 
 export function describeOverlap(run, { agent, records, from }) {
@@ -144,38 +174,97 @@ export function describeOverlap(run, { agent, records, from }) {
   return `${run.name(agent, from)} is in ${both.join(" and ")} at once`;
 }
 
+/** `[text, "forbidden" or "unknown" or ""]`, for the whole of a run. */
+export function overlapCount(run) {
+  const marked = run.overlaps.size;
+  const all = Math.max(run.allOverlaps ?? 0, marked + run.unmarked);
+  const isPart = run.allOverlaps === null && run.partly;
+  if (isPart && !all && !run.hasEventsAt(state.time))
+    return ["overlaps are not counted", "unknown"];
+  const text = [
+    all ? count(all, "forbidden overlap") : "no forbidden overlap",
+    isPart ? " in what was recorded" : "",
+    run.start > 0 ? ` since ${when(run.start)}` : "",
+    all > marked ? `, ${count(marked)} marked` : "",
+  ];
+  return [text.join(""), all ? "forbidden" : ""];
+}
+
 const ENDINGS = {
-  done: "finishes",
-  failed: "fails at",
-  aborted: "aborts",
-  interrupted: "is interrupted in",
-  expired: "gives up waiting to",
-  cancelled: "stops waiting to",
+  done: ["finishes", "finish"],
+  failed: ["fails at", "fail at"],
+  aborted: ["aborts", "abort"],
+  interrupted: ["is interrupted in", "are interrupted in"],
+  expired: ["gives up waiting to", "give up waiting to"],
+  cancelled: ["stops waiting to", "stop waiting to"],
 };
 
-/** What happens at exactly this instant, if anything does. */
-function eventsAt(run, time) {
-  const [ends, duty, starts, waits] = [[], [], [], []];
-  for (const record of run.records.touching(time, time)) {
-    if (record.kept) continue;
-    const source = run.nameIn(record.row, "source", record.source, time);
-    const what = () => part(run, record, record.source);
-    const begins = record.resumes === null ? "starts" : "goes on with";
-    if (isOffDuty(record.row)) {
-      if (record.from === time && record.to > time) duty.push(`${source} goes ${what()}`);
-      else if (record.from < time && returnOf(run, record) === time)
-        duty.push(`${source} comes on duty`);
-    } else if (record.start === time)
-      starts.push(`${source} ${record.to === time ? "does" : begins} ${what()}`);
-    else if (record.to === time)
-      ends.push(`${source} ${ENDINGS[record.outcome]} ${record.row.interaction}`);
-    else if (record.from === time) waits.push(`${source} begins to wait to ${awaited(record)}`);
+/** For each kind of event: its verb for one and for several, what follows, and for one alone. */
+const EVENTS = {
+  end: (run, { record }) => {
+    const other = record.outcome === "interrupted" && interrupterOf(run, record);
+    const by = other && !isOffDuty(other.row) ? ` by ${run.name(other.source, record.to)}` : "";
+    return [...ENDINGS[record.outcome], record.row.interaction, record.row.interaction + by];
+  },
+  start: (run, { record, id }) => {
+    const lasting = record.resumes === null ? ["starts", "start"] : ["goes on with", "go on with"];
+    const verbs = record.to === record.start ? ["does", "do"] : lasting;
+    return [...verbs, record.row.interaction, part(run, record, id)];
+  },
+  wait: (_, { record }) => ["begins", "begin", `to wait to ${awaited(record)}`],
+  reserve: (run, { targets }, time) => [
+    "reserves",
+    "reserve",
+    "targets",
+    names(run, targets, time),
+  ],
+  release: (run, { targets }, time) => {
+    return ["releases", "release", "what they kept", names(run, targets, time)];
+  },
+  off: (run, { record, id }) => ["goes", "go", part(run, record, id)],
+  on: () => ["comes", "come", "on duty"],
+  moment: () => ["goes", "go", "off duty and back at once"],
+  birth: () => ["appears", "appear", ""],
+  become: (_, { family }) => ["becomes", "become", family.name],
+  removal: () => ["is", "are", "removed"],
+  due: () => ["is", "are", "due to decide"],
+  decision: (run, { decision }) => {
+    if (decision.record !== null) return ["goes", "go", "on waiting"];
+    const own = behaviours(run, decision);
+    return own ? [own, "choose their behaviours", ""] : ["finds", "find", "nothing to do"];
+  },
+};
+
+function subjectOf(run, { id, record, before }, time) {
+  return before ? `${before.name} ${id}` : run.nameIn(record?.row, "source", id, time);
+}
+
+/** Of one event, or of several that are alike. */
+function clause(run, events, time) {
+  const [first, several] = [events[0], events.length > 1];
+  if (first.kind === "process") {
+    const whom = first.id === null ? "" : ` for ${run.name(first.id, time)}`;
+    const which = several ? ` ${count(events.length)} times` : whom;
+    return `A world process runs${which}: ${withIsolatedWords(first.name)}`;
   }
-  const all = [...ends, ...duty, ...starts, ...waits];
-  if (all.length <= 3) return all.join("; ");
-  const waiting = waits.length ? `, and ${count(waits.length)} begin to wait` : "";
-  const shift = duty.length ? `; ${count(duty.length)} went on or off duty` : "";
-  return `At this instant, ${count(ends.length, "interaction")} ended and ${count(starts.length)} started${waiting}${shift}`;
+  const [one, many, rest, alone = rest] = EVENTS[first.kind](run, first, time);
+  const who =
+    events.length > 3
+      ? count(events.length)
+      : events.map((event) => subjectOf(run, event, time)).join(", ");
+  return `${who} ${several ? many : one} ${several ? rest : alone}`.trimEnd();
+}
+
+const [TOLD_SINGLY, MOST_CLAUSES] = [4, 6];
+
+/** What happens at exactly this instant, if anything does. */
+function happening(run, time) {
+  const events = eventsAt(run, time);
+  const alike = (event) => event.name ?? `${EVENTS[event.kind](run, event, time).slice(1, 3)}`;
+  const groups = [...groupBy(events, events.length > TOLD_SINGLY ? alike : (e) => e).values()];
+  const rest = total(groups.slice(MOST_CLAUSES), "length");
+  const clauses = groups.slice(0, MOST_CLAUSES).map((group) => clause(run, group, time));
+  return [...clauses, ...(rest ? [`and ${count(rest)} more`] : [])].join("; ");
 }
 
 function underWay(run, time) {
@@ -200,17 +289,29 @@ export const noEvents = (run) =>
     ? "For events, zoom in and play on."
     : "A compiled run of this size has no events. For those of a close view, leave out --compiled.";
 
+/** What is told at a stop, or else what is under way. */
+function moment(run, time) {
+  const [frame, where] = [run.frameAt(time), run.regionAt(time) ? " (in the region)" : ""];
+  const events = !state.playing && frame?.at !== time && happening(run, time);
+  if (events) return [`${events}${where}.`, true];
+  const now = `${underWay(run, time)}${frame ? "" : where}.`;
+  if (state.playing || frame) return [now, false];
+  if (time === run.to && !state.growing) return [`This is the end. ${now}`, true];
+  return time === run.from ? [`This is the start. ${now}`, true] : [now, false];
+}
+
 /** One line on what is happening now, and whether that is forbidden. */
 export function caption(run) {
-  const { time, agent, playing } = state;
+  const { time, agent } = state;
+  const [text, isStop] = moment(run, time);
   const overlaps = run.overlaps.at(time);
-  const overlap = overlaps.find((o) => o.agent === agent) ?? overlaps[0];
-  if (!overlap) {
-    const whole = run.frameAt(time);
-    const text = (!playing && !whole && eventsAt(run, time)) || underWay(run, time);
-    return [`${text}${run.regionAt(time) && !whole ? " (in the region)" : ""}.`, false];
-  }
+  const overlap =
+    overlaps.find((o) => o.agent === agent) ?? overlaps.find((o) => o.from === time) ?? overlaps[0];
+  if (!overlap) return [text, false];
   const others = new Set(overlaps.map((o) => o.agent)).size - 1;
-  const more = others ? ` The same goes for ${count(others, "other agent")}.` : "";
-  return [`Forbidden: ${describeOverlap(run, overlap)}.${more}`, true];
+  const where = run.regionAt(time) ? " in the region" : "";
+  const more = others ? ` The same goes for ${count(others, "other agent")}${where}.` : "";
+  const forbidden = `Forbidden: ${describeOverlap(run, overlap)}.${more}`;
+  if (!isStop) return [forbidden, true];
+  return [overlap.from === time ? `${forbidden} ${text}` : `${text} ${forbidden}`, true];
 }

@@ -130,5 +130,5 @@ def test_a_compiled_page_reads_as_a_plain_one_and_says_what_it_lacks(tab, view):
         told.append(tab.texts(".caption, .measure, #matrix, #doing, #fields, .overlaps"))
         assert tab("#why button").count() == (not flags)
     assert told[0] == told[1]
-    tab.expect("#notices").to_contain_text("no “why?”, pending events")
+    tab.expect("#notices").to_contain_text("no decisions to explain, pending events")
     tab.expect(".about").to_contain_text("compiled")

@@ -110,7 +110,7 @@ def test_a_rate_names_its_agents_as_they_were_before_its_effect(tab, view):
         tab.open(page).seek(2).choose(record.source)
         tab("#history tr").filter(has_text=what).get_by_text("why?").click()
         tab.expect(".verdict").to_contain_text(f"Infected {record.source} starts {what}.")
-        tab.expect(".side").to_contain_text(f"Infected {record.source} does {what}.")
+        tab.expect(".side").to_contain_text(f"Infected {record.source} does {what}; ")
 
 
 def test_an_explanation_closes_in_on_the_candidates(tab, view):
