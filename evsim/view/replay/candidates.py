@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from evsim.engine.kernel.state import AgentState, OpenRecord
+from evsim.engine.kernel.totals import OPEN
 
 MOST_NAMED = 50  # Of one waiter's candidates. The rest are counted.
 # The kernel tells of a lost candidate but not of a new one, so the waiters are looked over. In a
@@ -23,7 +24,7 @@ class Candidates:
         self._looks = 0
 
     def record_changed(self, record: OpenRecord) -> None:
-        if record.candidates is not None and record.rule.queue is None:
+        if record.outcome is OPEN and record.candidates is not None and record.rule.queue is None:
             self._changed[record] = None
         else:
             self._sent.pop(record, None)

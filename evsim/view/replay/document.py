@@ -112,10 +112,11 @@ def recorder_of(simulation: Simulation, horizon: float) -> Recording:
     return (Poller if simulation._evsim.compiled else Recorder)(simulation, horizon)
 
 
-def notices_of(simulations: Sequence[Simulation]) -> list[str]:
+def notices_of(simulations: Sequence[Simulation], scope: str = "") -> list[str]:
+    """`scope` goes before each warning."""
     missing = COMPILED if all(map(has_events, simulations)) else COMPILED_CROWD
     return [missing] * simulations[0]._evsim.compiled + [
-        f"On {describe_simulation(simulation)['label']}: {text}" if len(simulations) > 1 else text
+        scope + f"On {describe_simulation(simulation)['label']}: " * (len(simulations) > 1) + text
         for simulation in simulations
         for text in simulation._evsim.warnings().values()
     ]

@@ -128,6 +128,9 @@ class Live:
                 self._traced = True
                 return {"chunks": [], "notices": [], "stopped": True, "again": True}
             errors.append(explain_error(error))
+        scope = (
+            f"As of time {self._simulations[0].world.now:.6g}. "  # The page shows each only once.
+        )
         parts = zip(self._recorders, self._frames, self._overlaps, strict=True)
         return {
             "chunks": [
@@ -135,7 +138,7 @@ class Live:
                 | {"frames": frames.take(), "all_overlaps": count.total if count.known else None}
                 for recorder, frames, count in parts
             ],
-            "notices": [*errors, *document.notices_of(self._simulations)],
+            "notices": [*errors, *document.notices_of(self._simulations, scope)],
             "stopped": bool(errors),
         }
 

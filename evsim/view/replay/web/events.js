@@ -25,7 +25,7 @@ export function eventsAt(run, time) {
     const before = presences[presences.indexOf(presence) - 1];
     if (before?.to === time && before.family !== family)
       events.push({ kind: "become", id, before: before.family, family });
-    else if (isWhole && !before) events.push({ kind: "birth", id });
+    else if (isWhole && !before && !run.trace_only) events.push({ kind: "birth", id });
   }
   events.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
   return events.length ? events : minorEvents(run, records, time);

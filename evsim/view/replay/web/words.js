@@ -128,6 +128,8 @@ export function doing(run, id, time) {
   if (frame && !(time >= agent?.removed)) return `There is no agent ${id} at ${when(frame.at)}.`;
   if (!agent?.family) return `There is no agent ${id} in this run.`;
   if (time >= agent.removed) return `${name} was removed at ${when(agent.removed)}.`;
+  if (time < agent.born && run.trace_only)
+    return `${name} is in no record until ${when(agent.born)}.`;
   if (time < agent.born) return `${name} first appears at ${when(agent.born)}.`;
   if (!agent.presenceAt(time)) return `${name} is outside the recorded region.`;
   return `${name} is ${activity(run, id, time)}.`;
@@ -161,7 +163,8 @@ export function activity(run, id, time) {
     }
   }
   const more = phrases.length > 3 ? `, and ${phrases.length - 3} more` : "";
-  return `${phrases.slice(0, 3).join(", and ") || "free"}${more}`;
+  const idle = run.trace_only ? "free or removed: the trace does not tell which" : "free";
+  return `${phrases.slice(0, 3).join(", and ") || idle}${more}`;
 }
 
 export function describeOverlap(run, { agent, records, from }) {

@@ -123,6 +123,11 @@ def test_another_tab_takes_over_and_the_server_goes(tab, serve, shop):
     tab.errors.clear()
 
 
+def test_a_warning_says_when_its_figures_were_true(tab, serve):
+    tab.open(serve("philosophers", "one_by_one=true").url + "#t=30")
+    tab.expect("#notices").to_contain_text("As of time")
+
+
 def test_a_reload_keeps_the_run(tab, serve, shop):
     tab.open(serve(shop).url + "#t=60.5&agent=1").wait("state.time === 60.5 && state.agent === 1")
     tab.press("]", "ArrowRight").wait("!location.hash.includes('t=60.5&')")

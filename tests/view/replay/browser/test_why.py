@@ -7,7 +7,9 @@ from click.testing import CliRunner
 
 from evsim import Simulation, explain
 from evsim.cli import main
+from evsim.loading.scenario import load_scenario
 from evsim.scenarios import atm, hospital, life, sir
+from evsim.study.explain.prospects import waiters_ahead
 from tests import ward
 
 ATM = ("atm", "--until", 120)
@@ -69,6 +71,25 @@ def test_explain_gives_the_same_answer():
     assert all(f"Client {r.source}'s Withdraw until {r.end:.12g}" in now for r in running)
     assert re.findall(r"Client (\d+)", before) == [str(r.source) for r in ahead[:5]]
     assert end == f"It starts at {own.start:.12g}, with Machine {own.targets[0]}."
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
+@pytest.mark.parametrize(
+    ("name", "until"),
+    [("theatre", 300), ("callcentre", 30), ("philosophers", 40), ("hospital", 60), ("clinic", 450)],
+)
+def test_those_ahead_are_the_kernels(tab, view, name, until):
+    simulation = Simulation(load_scenario(name).module.model())
+    matrix, truth = simulation._evsim.kernel.matrix, []
+    for time in (until * (n + 0.377) / 90 for n in range(90)):
+        simulation.run(time)
+        waits = [wait for rule in matrix.rules for wait in rule.waiters]
+        truth += [[w.id, time, [other.id for other in waiters_ahead(matrix, w)]] for w in waits]
+    ids = "module.aheadOf(state.runs[0], state.runs[0].records.get(id), time).map((r) => r.id)"
+    tab.open(view(name, "--until", until))
+    assert tab.read(f"{truth}.map(([id, time]) => [id, time, {ids}])", module="queues") == truth
+    assert any(ahead for _, _, ahead in truth)
 
 
 def test_a_later_decision_is_never_given_for_an_earlier_one(tab, view):
@@ -145,6 +166,8 @@ def test_a_folder_says_what_it_cannot_tell_of_a_waiter(tab, view, tmp_path):
     tab.expect(".limits").to_contain_text("does not tell whom it waits for, or the order")
     assert lists(tab)["Waiting before it (1)"] == ["Agent 4 waiting to Treat since 1"]
     assert "in the queue" not in tab("#inspector").inner_text()
+    tab.seek(2).expect(".caption").to_have_text("Agent 6 starts Rescue on Agent 1.")
+    tab.seek(9).choose(3).expect("#doing").to_contain_text("the trace does not tell which")
 
 
 def test_the_target_of_a_rate_is_told_why(tab, view):
