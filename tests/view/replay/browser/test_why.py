@@ -77,7 +77,7 @@ def test_explain_gives_the_same_answer():
 @pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 @pytest.mark.parametrize(
     ("name", "until"),
-    [("theatre", 300), ("callcentre", 30), ("philosophers", 40), ("hospital", 60), ("clinic", 450)],
+    [("theatre", 300), ("callcentre", 80), ("philosophers", 40), ("hospital", 60), ("clinic", 450)],
 )
 def test_those_ahead_are_the_kernels(tab, view, name, until):
     simulation = Simulation(load_scenario(name).module.model())
