@@ -109,7 +109,7 @@ def test_compiled_gives_the_same_table(evsim, scenario):
         ("--vary engine=naive,evnt", "Did you mean 'event'?"),
         ("--vary when_busy=skip,wiat", "Did you mean 'wait'?"),
         ("--vary step=1,0", "step must be more than zero"),
-        ("--vary jitter=0,2", "from 0 to 1. (with jitter=2.0)"),
+        ("--vary jitter=0,2", "from 0 to 1, not 2.0. (with jitter=2.0)"),
         ("--vary jitter=0,0.0", "more than once"),
         ("--vary jitter", "needs values"),
         ("--vary side=5 --vary side=6", "varied twice"),
