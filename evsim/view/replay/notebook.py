@@ -17,7 +17,7 @@ from evsim.view.replay.document import Window, check_region, heading, record
 from evsim.view.replay.page import render_for_others, write_page
 from evsim.view.sides import side_by_side
 
-_HEIGHT, _HEIGHT_OF_RUN = 360, 340  # Pixels.
+_HEIGHT, _HEIGHT_OF_RUN = 520, 180  # Pixels.
 _OPTIONS = {
     r"--from ([\d.e+-]+) --until": r"start=\1, --until",
     r"--from (?=[\dT])": "start=",
@@ -53,10 +53,7 @@ class Replay:
         write_page(path, self._evsim_document)
 
     def _repr_html_(self) -> str:
-        # A frame's addresses are otherwise relative to the notebook's, and it may not set those.
-        page = render_for_others(self._evsim_document).replace(
-            "<head>", '<head><base href="about:srcdoc">', 1
-        )
+        page = render_for_others(self._evsim_document)
         if (size := len(page.encode(errors="replace"))) > cell.MOST_CELL_BYTES:
             cure = 'Write it with .save("run.html") and open that, or record less of the run.'
             return cell.too_large_for_cell("replay", size, cure)

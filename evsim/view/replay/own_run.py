@@ -106,7 +106,7 @@ def _record_onward(made: dict[str, Any], simulation: Simulation, window: Window)
     shown = slice(-(-first // run.settings.every), None)
     chunk["series"] = {
         name: values[shown] if name == "time" else [*map(plain, values[shown])]
-        for name, values in run.series.items()
+        for name, values in run.result({}).series.items()
     }
     made["runs"].append(document.describe_simulation(simulation) | {"chunks": [chunk]})
     made["notices"] += document.notices_of([simulation])

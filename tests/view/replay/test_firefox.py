@@ -162,4 +162,4 @@ def test_a_cell_plays_in_its_frame(firefox, tmp_path):
     firefox.driver.switch_to_frame(firefox.find("iframe")[0])
     wait(lambda: firefox.find(".side") and firefox.text("#time"))
     firefox.find("#next")[0].click()
-    wait(lambda: "t=" in firefox.run("return location.hash") and float(firefox.text("#time")) > 0)
+    wait(lambda: float(firefox.text("#time")) > 0)

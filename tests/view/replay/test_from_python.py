@@ -155,7 +155,7 @@ def test_the_run_so_far(trace, options):
 @pytest.mark.parametrize("model", [hospital.model, environments.hall, lambda: sheep.model(side=8)])
 def test_going_on_leaves_the_simulation_as_run_would(model):
     simulation, other = (Simulation(model(), trace=True) for _ in range(2))
-    assert_shows(simulation.replay(2), other.run(2))
+    assert_shows(simulation.replay(2.5), other.run(2.5))
     assert_shows(simulation.replay(7, start=3.5), other.run(7), start=3.5)
     assert simulation._evsim.kernel.observers == []
     assert_shows(simulation.replay(9, start=0), other.run(9))
