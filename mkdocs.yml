@@ -102,5 +102,6 @@ nav:
           - ioda-reference.md
           - bodies-reference.md
           - replay-reference.md
+          - notebook-reference.md
           - study-reference.md
           - compiled-reference.md
