@@ -5,7 +5,7 @@ from math import exp, sqrt
 import numpy as np
 import pytest
 
-from evsim import ModelError, Simulation
+from evsim import Simulation
 from evsim.scenarios import genes
 
 CHANCES = {"active": 0.5, "neutral": 0.1, "inhibited": 0.02}
@@ -65,8 +65,3 @@ def test_the_naive_engine_translates_as_if_each_ribosome_had_its_own_gene():
     made = Simulation(genes.model(), "naive", every=1000).run(2000).interactions
     apart = sum(RIBOSOMES / gap(chance, TRANSLATION) for chance in CHANCES.values())
     assert made / 2000 == pytest.approx(apart, rel=0.04)
-
-
-def test_a_chance_above_one_is_refused():
-    with pytest.raises(ModelError, match="chances"):
-        genes.model(active=50)

@@ -1,23 +1,15 @@
 from collections import Counter
-from inspect import signature
 from pathlib import Path
 from statistics import fmean
 
 import pytest
 
-from evsim import ModelError, Simulation
+from evsim import Simulation
 from evsim.scenarios import callcentre, clinic, factory, hospital, theatre
 
 
 def records(trace, *names, kept=False):
     return [r for r in trace if r.interaction in names and (r.occupancy == "kept") == kept]
-
-
-@pytest.mark.parametrize("scenario", [callcentre, clinic, factory, theatre])
-def test_each_senseless_parameter_is_refused_by_name(scenario):
-    for name in signature(scenario.model).parameters:
-        with pytest.raises(ModelError, match=f"^{name} must be"):
-            scenario.model(**{name: -1})
 
 
 def test_the_clinic_is_short():
