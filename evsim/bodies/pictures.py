@@ -7,6 +7,7 @@ import numpy as np
 
 from evsim.bodies.environment import Environment
 from evsim.bodies.processes.fields import Field
+from evsim.bodies.roads.graph import LANE
 from evsim.bodies.sight.frustums import Frustum, PedestrianView, Sphere
 
 _PICTURE = 100  # Cells to a side of a field's, at most.
@@ -19,9 +20,39 @@ def describe_environment(space: Environment) -> dict[str, Any]:
         "dimensions": space.dimensions,
         "ceiling": space.ceiling,
         "ground": ground,
-        "roads": roads,
+        "roads": space.roads and _roads(space.roads._evsim_network, roads),
         "walls": _walls(space.ground._evsim_geometry) if space.ground else [],
         "doors": [*space._evsim_walls.doors],
+    }
+
+
+def _roads(network: Any, picture: dict[str, Any]) -> dict[str, Any]:
+    """With their names, and the streets on which speeds and queues are counted.
+
+    A street is the lanes of one direction, from the edge of one junction to that of the next.
+    A junction, or meeting, may be made of several of the picture's nodes.
+    """
+    layout, streets = network.layout, []
+    numbers = {junction: number for number, junction in enumerate(layout.junctions)}
+    for link in layout.streets:
+        line, lanes = layout.lines[link], layout.lanes[link]
+        start, stop = layout.setbacks[link], line.length - layout.setbacks[link ^ 1]
+        marks = [start, *line.along[(line.along > start + 0.1) & (line.along < stop - 0.1)], stop]
+        middle = (network.tracks.offset(link, 0) + network.tracks.offset(link, lanes - 1)) / 2
+        streets.append(
+            {
+                "segment": link // 2,
+                "points": line.at(marks, middle).round(2).tolist(),
+                "width": lanes * LANE,
+                "into": numbers.get(layout.junction_after(link)),
+            }
+        )
+    named = zip(picture["segments"], network.segments, strict=True)
+    meetings = [layout.nodes[nodes].mean(axis=0) for nodes in layout.junctions.values()]
+    return picture | {
+        "segments": [drawn | {"name": segment.name} for drawn, segment in named],
+        "streets": streets,
+        "meetings": np.round(meetings, 2).tolist(),
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.arrays import Flags, Floats, Rows
 from evsim.bodies.body import Body, row_of
 from evsim.bodies.motion.physics import physics_of
 from evsim.bodies.pictures import describe_field, describe_frustum
@@ -15,6 +15,7 @@ from evsim.bodies.processes.doors import Door
 from evsim.bodies.processes.fields import Field
 from evsim.bodies.roads.junction import Junction
 from evsim.bodies.roads.light import Light
+from evsim.bodies.roads.vehicle import Vehicle
 from evsim.bodies.sight.frustums import Frustum
 from evsim.bodies.sight.perception import eye_height
 from evsim.engine.kernel.state import AgentState, Family
@@ -73,7 +74,11 @@ class Bodies:
     def of_family(self, family: Family) -> dict[str, Any]:
         if issubclass(family.cls, Door):
             return {"door": True}
-        return {"built_in": checks.annotated(Body)} if issubclass(family.cls, Body) else {}
+        if issubclass(family.cls, Junction):
+            return {"junction": True}
+        if not issubclass(family.cls, Body):
+            return {}
+        return {"built_in": checks.annotated(Body), "vehicle": issubclass(family.cls, Vehicle)}
 
     def style(self, family: Family) -> Any:
         """For a family that the model gives no look."""
@@ -189,11 +194,16 @@ class Bodies:
         if len(rows := rows[self._followed[rows]]):
             self.tracks.follow(rows, self._physics.tick, *self._motion(rows))
 
-    def _motion(self, rows: Rows) -> tuple[Floats, Floats]:
+    def _motion(self, rows: Rows) -> tuple[Floats, Floats, Flags]:
+        """Their poses and rates, and whether each is trying to move."""
         physics, table = self._physics, self._physics.table
+        going = np.count_nonzero(table.wanted_velocity[rows], axis=1) > 0
+        if isinstance(table.seeking, np.ndarray):  # It is a column once anybody has sought a goal.
+            going |= table.seeking[rows]
         return (
             np.column_stack([physics.positions(rows), physics.headings(rows)]),
             np.column_stack([table.velocity[rows], table.turn[rows]]),
+            going,
         )
 
     def _number(self, frustum: Frustum) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.arrays import Flags, Floats, Rows
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
 _AXES = ("x", "y", "z", "heading")
@@ -25,22 +25,30 @@ _SLOT = np.dtype(
         ("tick", np.int64),
         ("pose", float, 4),
         ("rate", float, 4),
+        ("going", bool),
     ]
 )
 
 
 class Tracks:
     """A pose is x, y, z and heading. Times are written with `digits` decimals, and poses with
-    `decimals`."""
+    `decimals`. A body is `going` while it tries to move, and has a key whenever that changes."""
 
     def __init__(self, digits: int, decimals: int) -> None:
         self._digits, self._decimals = digits, decimals
         self._slots = np.zeros(0, _SLOT)
-        self._keys: list[tuple[Any, Any, Floats]] = []  # Ids, ticks and poses.
+        self._keys: list[tuple[Any, Any, Floats, Flags]] = []  # Ids, ticks, poses and `going`.
         self.size = 0  # Keys that have not been taken.
 
     def begin(
-        self, slots: Rows, ids: Any, tolerance: Floats, tick: int, poses: Floats, rates: Floats
+        self,
+        slots: Rows,
+        ids: Any,
+        tolerance: Floats,
+        tick: int,
+        poses: Floats,
+        rates: Floats,
+        going: Flags,
     ) -> None:
         """Follow bodies in these slots. `tolerance` is how far each axis may stray."""
         if (short := slots.max() + 1 - len(self._slots)) > 0:
@@ -48,9 +56,10 @@ class Tracks:
         own = self._slots
         own["id"][slots], own["tolerance"][slots] = ids, tolerance - 0.5 * 10.0**-self._decimals
         own["tick"][slots], own["pose"][slots], own["rate"][slots] = tick, poses, rates
+        own["going"][slots] = going
         self._key(slots)
 
-    def follow(self, slots: Rows, tick: int, poses: Floats, rates: Floats) -> None:
+    def follow(self, slots: Rows, tick: int, poses: Floats, rates: Floats, going: Flags) -> None:
         """They are at these poses, and go on at these rates."""
         own = self._slots
         passed = (tick - own["tick"][slots])[:, None] / TICKS_AS_FLOAT
@@ -64,6 +73,9 @@ class Tracks:
             self._key(slots[jumped])
         self._reach(slots, tick, poses)
         own["rate"][slots] = rates
+        changed = slots[own["going"][slots] != going]
+        own["going"][slots] = going
+        self._key(changed)
 
     def end(self, slots: Rows) -> None:
         """Make a key of the last pose of each, unless a key has its time."""
@@ -74,8 +86,8 @@ class Tracks:
         own = self._slots
         moved = self._whole(own["pose"][slots]) != self._whole(own["key"][slots])
         self._key(slots[moved.any(axis=1)])
-        none = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 4)))
-        ids, ticks, poses = map(np.concatenate, zip(none, *self._keys, strict=True))
+        none = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 4)), np.zeros(0, bool))
+        ids, ticks, poses, going = map(np.concatenate, zip(none, *self._keys, strict=True))
         self._keys, self.size = [], 0
         order = np.argsort(ids, kind="stable")
         bodies, counts = np.unique(ids, return_counts=True)
@@ -86,6 +98,7 @@ class Tracks:
             "decimals": self._decimals,
             "ids": bodies.tolist(),
             "counts": counts.tolist(),
+            "going": going[order].astype(int).tolist(),
             **{name: np.diff(values[order], prepend=0).tolist() for name, values in columns},
         }
 
@@ -116,7 +129,7 @@ class Tracks:
             return
         own = self._slots
         ticks, poses = own["tick"][slots], own["pose"][slots]
-        self._keys.append((own["id"][slots], ticks, poses))
+        self._keys.append((own["id"][slots], ticks, poses, own["going"][slots]))
         self.size += len(slots)
         own["key_tick"][slots], own["key"][slots] = ticks, poses
         own["low"][slots], own["high"][slots] = -np.inf, np.inf

@@ -72,10 +72,21 @@ def ridge():
     return Model([], setup, Environment(ground=Ground(heightmap=heights)), looks=LOOKS)
 
 
+def pillar():
+    """A walker stands under a block of wall on the floor above."""
+    ground = ground_of(
+        feature(box(0, 0, 20, 20), "floor"),
+        feature(box(0, 0, 20, 20), "floor", elevation=4),
+        feature(box(6, 6, 14, 14), "wall", elevation=4),
+    )
+    space = Environment(ground=ground)
+    return Model([], lambda world: world.spawn(Walker, (10, 10)), space, looks=LOOKS)
+
+
 def street():
     roads = Roads("MULTILINESTRING((0 20, 60 20, 90 20), (60 20, 60 0))", units="metres")
     return Model([], lambda world: None, Environment(90, 30, roads=roads))
 
 
 def model(name: str = "hall"):
-    return {"hall": hall, "ridge": ridge, "street": street}[name]()
+    return {"hall": hall, "ridge": ridge, "pillar": pillar, "street": street}[name]()

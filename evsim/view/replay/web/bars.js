@@ -1,6 +1,6 @@
 // How a bar of the ledger looks. Its colour is its interaction, and its pattern is its role.
 
-import { FORBIDDEN, INK, hatch, inkOn, stroke } from "evsim/palette.js";
+import { FORBIDDEN, INK, PAPER, hatch, inkOn, stroke } from "evsim/palette.js";
 
 export const ROLES = {
   source: "source",
@@ -20,6 +20,9 @@ export const OUTCOMES = {
   expired: "◷",
   cancelled: "–",
 };
+
+/** The sign at the start of a bar that goes on from an interruption. */
+export const RESUMED = "↻";
 
 /** Returns the colour for a label on it. */
 export function drawBar(pen, role, colour, x, y, width, height) {
@@ -41,7 +44,7 @@ export function drawBar(pen, role, colour, x, y, width, height) {
     source: colour,
     exclusive: `${colour}38`,
     parallel: `${colour}1c`,
-    waiting: "#fff",
+    waiting: PAPER,
   };
   pen.fillStyle = fills[role] ?? hatch(pen, `${colour}${role === "off" ? "40" : "55"}`);
   pen.fill();
@@ -64,7 +67,7 @@ export function drawInstant(pen, colour, x, y) {
   pen.closePath();
   pen.fillStyle = colour;
   pen.fill();
-  stroke(pen, "#fff", 1);
+  stroke(pen, PAPER, 1);
 }
 
 export function drawOverlap(pen, x, y, width, height) {

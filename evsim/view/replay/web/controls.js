@@ -1,6 +1,8 @@
 // The playback bar, the ledger's filters, the title and the notices.
 
-import { byId, fill, h, setText } from "evsim/dom.js";
+import { wireDisplay } from "evsim/display.js";
+import { byId, fill, h, keepFocus, setCutText, setText } from "evsim/dom.js";
+import { following, setFollowing } from "evsim/following.js";
 import { roundUp } from "evsim/lists.js";
 import {
   change,
@@ -12,6 +14,7 @@ import {
   togglePlay,
   zoomWindow,
 } from "evsim/state.js";
+import { wireSurvey } from "evsim/surveypanel.js";
 import { decimals, when } from "evsim/words.js";
 
 function speeds() {
@@ -49,6 +52,12 @@ export function wireControls() {
   }
   byId("open-help").onclick = () => byId("help").showModal();
   byId("close-help").onclick = () => byId("help").close();
+  byId("follow-agent").onclick = () => setFollowing(!following.on);
+  for (const id of ["title", "summary"])
+    byId(id).onclick = () => byId(id).classList.toggle("whole");
+  keepFocus();
+  wireDisplay();
+  wireSurvey();
 }
 
 function setOptions(id, choices, chosen) {
@@ -72,11 +81,13 @@ export function writeClock() {
 
 export function writeControls() {
   const { title, summary } = state.document;
-  setText(byId("title"), title);
-  setText(byId("summary"), summary);
+  setCutText(byId("title"), title);
+  setCutText(byId("summary"), summary);
   setText(byId("play"), state.playing ? "Pause" : "Play");
   setText(byId("until"), when(lastTime()));
   byId("follow").checked = state.follow;
+  byId("follow-agent").hidden = !state.document.space;
+  byId("follow-agent").ariaPressed = following.on;
   setOptions(
     "speed",
     speeds().map((speed) => [speed, `${speed} per second`]),

@@ -2,8 +2,10 @@
 // which is far quicker than having the canvas fill a shape for each.
 
 import { offset } from "evsim/agent.js";
+import { display } from "evsim/display.js";
 import { memberOf } from "evsim/frames.js";
 import { clamp, entry } from "evsim/lists.js";
+import { channels, colourOfLook, themed } from "evsim/palette.js";
 import { FLOOR } from "evsim/plane.js";
 import { drawAgent, drawNumbered } from "evsim/shapes.js";
 
@@ -12,10 +14,7 @@ const HEADINGS = 16; // In which an arrow is stamped.
 const TURN = 2 * Math.PI;
 
 /** A "#rrggbb" as an element of a Uint32Array over an image's bytes. */
-function pixelOf(colour) {
-  const parts = [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16));
-  return new Uint32Array(Uint8Array.of(...parts, 255).buffer)[0];
-}
+const pixelOf = (colour) => new Uint32Array(Uint8Array.of(...channels(colour), 255).buffer)[0];
 
 const stamps = new Map();
 
@@ -193,12 +192,12 @@ export class Crowd {
     const ratio = devicePixelRatio;
     const styles = [];
     for (const number of group.looks) {
-      const { shape, colour } = this.run.looks[number];
+      const { shape } = this.run.looks[number];
       const radius = Math.min(Math.round(4 * ratio * this.#radius(number)) / 4, 64);
       const turns = Array.from({ length: shape === "arrow" ? HEADINGS : 1 }, (_, turn) =>
         stampOf(shape, radius, turn),
       );
-      styles[number] = { pixel: pixelOf(colour), turns };
+      styles[number] = { pixel: pixelOf(colourOfLook(this.run.looks[number])), turns };
     }
     const toTurns = (this.plane.up * HEADINGS) / TURN;
     for (let n = 0; n < rows.length; n++) {
@@ -218,7 +217,8 @@ export class Crowd {
   /** The floor and the cells, which stand still from one frame to the next. */
   #groundPixels(width, height) {
     const { run, plane } = this;
-    const key = [this.#frame.at, plane.left, plane.base, plane.scale, width, height].join();
+    const view = [plane.left, plane.base, plane.scale, width, height];
+    const key = [this.#frame.at, display.revision, ...view].join();
     if (key === this.#groundKey) return this.#ground;
     const pixels = new Uint32Array(width * height);
     [this.#groundKey, this.#ground] = [key, pixels];
@@ -227,7 +227,7 @@ export class Crowd {
     const down = (y) =>
       clamp(Math.round(ratio * (plane.base - plane.up * plane.scale * y)), 0, height);
     const [top, bottom] = [down(0), down(run.space.height)].sort((a, b) => a - b);
-    const [floor, from, to] = [pixelOf(FLOOR), across(0), across(run.space.width)];
+    const [floor, from, to] = [pixelOf(themed(FLOOR)), across(0), across(run.space.width)];
     for (let y = top; y < bottom; y++) pixels.fill(floor, y * width + from, y * width + to);
     const cells = this.#frame.groups.filter(({ looks }) => looks.some((n) => this.#isCell[n]));
     if (!cells.length) return pixels;

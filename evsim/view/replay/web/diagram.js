@@ -1,10 +1,11 @@
 // Where things are drawn, for a model with no space. Each family has a panel in which its agents
 // keep their places. A source goes and stands by its target, and waiters line up in a queue.
 
-import { entry, groupBy } from "evsim/lists.js";
-import { INK, PANEL, MUTED, font, shorten, stroke, write } from "evsim/palette.js";
-import { inQueueOrder } from "evsim/queues.js";
-import { hasWaiters, isWaiting } from "evsim/run.js";
+import { display } from "evsim/display.js";
+import { clamp, entry, groupBy } from "evsim/lists.js";
+import { INK, PANEL, MUTED, font, shorten, stroke, widthOf, writeOver } from "evsim/palette.js";
+import { inQueueOrder, isOffDuty } from "evsim/queues.js";
+import { hasWaiters, isWaiting, targetRole } from "evsim/run.js";
 import { circle } from "evsim/shapes.js";
 import { change, onShow, state } from "evsim/state.js";
 import { count } from "evsim/words.js";
@@ -20,6 +21,26 @@ function alongQueue(place, length, room, pitch) {
   const spaced = (length - 1) * pitch <= room ? length : Math.floor((0.6 * room) / pitch);
   if (place <= spaced) return place * pitch;
   return spaced * pitch + ((place - spaced) / (length - 1 - spaced)) * (room - spaced * pitch);
+}
+
+/** Where a point of the picture is drawn, through the camera. */
+export function throughCamera({ width, height }, { x, y }) {
+  const { camera } = state;
+  const along = (place, side, shift) => side / 2 + (place - side / 2 + shift * side) * camera.zoom;
+  return { x: along(x, width, camera.x), y: along(y, height, camera.y) };
+}
+
+const titleOf = ({ row, family }) => (row ? ["Queue to ", row.interaction] : ["", family.name]);
+
+/** What a panel says of its agents, from the longest way to the shortest. */
+function tallies({ count: all, busy, off, size }) {
+  const away = off ? `${count(off)} off duty` : "";
+  const held = size > 6 && busy ? [`${count(busy)} of ${count(all)} busy`] : [];
+  return [
+    ...(off ? held.map((text) => `${text}, ${away}`) : held),
+    ...(off ? [`${count(off)} of ${count(all)} off duty`] : []),
+    count(all),
+  ];
 }
 
 export class Diagram {
@@ -40,6 +61,7 @@ export class Diagram {
     const key = [
       width,
       height,
+      display.scale,
       ...state.runs.flatMap((run) => run.families.map((f) => f.slots.length)),
       this.run.rows.length,
     ].join();
@@ -47,7 +69,10 @@ export class Diagram {
     Object.assign(this, { width, height });
     this.#key = key;
     this.#shown.clear();
-    this.unit = 40;
+    // The titles are as large as the page's text, unless they would leave the agents no room.
+    [this.text, this.unit] = [display.scale, 0.01];
+    while (this.#arrange() > 0.65 * height && this.text > 0.7) this.text *= 0.95;
+    this.unit = 40 * display.scale;
     while (this.#arrange() > height && this.unit > 0.5) this.unit *= 0.95;
   }
 
@@ -81,21 +106,23 @@ export class Diagram {
     const { unit, width } = this;
     const lines = [];
     this.panels = this.#listPanels();
+    const hasQueues = this.panels.some((panel) => panel.row);
     for (const panel of this.panels) {
-      const cell = (panel.visited ? (panel.size > 6 ? 1.4 : 2) : 1.2) * unit;
+      // Those who come to queue are seldom at home, and the queues need the room.
+      const away = hasQueues && panel.family && !panel.visited;
+      panel.unit = away ? unit * clamp(Math.sqrt(16 / panel.size), 0.4, 1) : unit;
+      const cell = (panel.visited ? (panel.size > 6 ? 1.4 : 2) : 1.2) * panel.unit;
       panel.columns = Math.max(1, Math.min(panel.size, Math.floor((width - 2 * PAD) / cell)));
-      panel.pitch = (panel.visited ? 3.1 : 1.25) * unit;
-      const title = panel.row
-        ? 7 * panel.row.interaction.length + 104
-        : 7 * panel.family.name.length + 40;
-      panel.width = Math.min(width, Math.max(panel.columns * cell + 2 * PAD, title));
+      panel.pitch = (panel.visited ? 3.1 : 1.25) * panel.unit + (panel.row ? 9 * this.text : 0);
+      const title = widthOf(titleOf(panel).join(""), font(12, 600)) + 36;
+      panel.width = Math.min(width, Math.max(panel.columns * cell + 2 * PAD, title * this.text));
       panel.depth = panel.row ? 1 : Math.ceil(panel.size / panel.columns);
       const used = lines.at(-1)?.reduce((sum, other) => sum + other.width + GAP, 0) ?? Infinity;
       if (used + panel.width > width) lines.push([]);
       lines.at(-1).push(panel);
     }
     const heights = lines.map(
-      (line) => TITLE + PAD + Math.max(...line.map((p) => p.depth * p.pitch)),
+      (line) => TITLE * this.text + PAD + Math.max(...line.map((p) => p.depth * p.pitch)),
     );
     const needed = heights.reduce((sum, height) => sum + height + GAP, -GAP);
     const spare = Math.max(0, this.height - needed) / lines.length;
@@ -118,17 +145,18 @@ export class Diagram {
   }
 
   #spot(panel, x, line) {
-    const slack = (panel.height - TITLE - PAD - panel.depth * panel.pitch) / 2;
+    const slack = (panel.height - TITLE * this.text - PAD - panel.depth * panel.pitch) / 2;
     return {
       x: panel.left + PAD + x,
-      y: panel.top + TITLE + slack + line * panel.pitch + 0.68 * this.unit,
+      y: panel.top + TITLE * this.text + slack + line * panel.pitch + 0.68 * panel.unit,
+      unit: panel.unit,
     };
   }
 
   /** Where each agent belongs at this time. */
   #goals(presences, time) {
     const homes = new Map();
-    for (const panel of this.panels) panel.count = 0;
+    for (const panel of this.panels) Object.assign(panel, { count: 0, busy: 0, off: 0, ends: [] });
     for (const { agent, family, slot } of presences) {
       const panel = this.panels.find((p) => p.family === family);
       const cell = (panel.width - 2 * PAD) / panel.columns;
@@ -137,11 +165,13 @@ export class Diagram {
         ((slot % panel.columns) + 0.5) * cell,
         Math.floor(slot / panel.columns),
       );
-      homes.set(agent.id, { ...spot, cell });
+      homes.set(agent.id, { ...spot, cell, panel });
       panel.count++;
     }
     const errands = new Map();
-    for (const record of this.run.records.at(time)) {
+    const records = this.run.records.at(time);
+    this.#tally(records, homes, time);
+    for (const record of records) {
       const away = isWaiting(record, time) || homes.has(record.targets[0]);
       if (away && homes.has(record.source) && !(record.kept && errands.has(record.source))) {
         errands.set(record.source, record);
@@ -161,23 +191,44 @@ export class Diagram {
       records.forEach(({ source }, i) => {
         const aside = (i - (records.length - 1) / 2) * pitch;
         const goal = home
-          ? { x: home.x + aside, y: home.y + 1.8 * this.unit }
+          ? { x: home.x + aside, y: home.y + 1.8 * this.unit, unit: this.unit }
           : this.#spot(
               queue,
               0.6 * this.unit + alongQueue(i, records.length, room, 1.15 * this.unit),
               0,
             );
         goals.set(source, goal);
+        if (queue && records.length > 1) queue.ends[Math.min(i, 1)] = goal;
       });
     }
     return goals;
   }
 
-  #view({ x, y }) {
-    const { camera } = state;
-    const along = (place, side, shift) =>
-      side / 2 + (place - side / 2 + shift * side) * camera.zoom;
-    return { x: along(x, this.width, camera.x), y: along(y, this.height, camera.y) };
+  #tally(records, homes, time) {
+    const holds = (record) => !isWaiting(record, time) && targetRole(record) !== "parallel";
+    const busy = records.filter(holds).flatMap((record) => record.targets);
+    const off = records.filter(({ row }) => isOffDuty(row)).map((record) => record.source);
+    for (const [kind, ids] of Object.entries({ busy, off })) {
+      for (const id of new Set(ids)) if (homes.has(id)) homes.get(id).panel[kind]++;
+    }
+  }
+
+  #view(point) {
+    return throughCamera(this, point);
+  }
+
+  #box({ left, top, width, height }) {
+    const { zoom } = state.camera;
+    return { ...this.#view({ x: left, y: top }), width: width * zoom, height: height * zoom };
+  }
+
+  /** The title of the panel at a point, in full. */
+  describe(x, y) {
+    const panel = this.panels?.find((each) => {
+      const box = this.#box(each);
+      return x >= box.x && x < box.x + box.width && y >= box.y && y < box.y + TITLE * this.text;
+    });
+    return panel && [titleOf(panel).join(""), tallies(panel)[0]];
   }
 
   place(time) {
@@ -199,7 +250,7 @@ export class Diagram {
       );
       if (!arrived) change();
       const look = this.run.looks[presence.agent.lookAt(time, presence)];
-      const radius = 0.5 * this.unit * state.camera.zoom;
+      const radius = 0.5 * goal.unit * state.camera.zoom;
       marks.set(id, { id, ...this.#view(shown.get(id)), radius, look });
     }
     [this.#shown, this.#drawnAt] = [shown, now];
@@ -215,22 +266,51 @@ export class Diagram {
   drawGround(pen) {
     const { zoom } = state.camera;
     for (const panel of this.panels) {
-      const { x, y } = this.#view({ x: panel.left, y: panel.top });
-      const width = panel.width * zoom;
+      const { x, y, width, height } = this.#box(panel);
       pen.beginPath();
-      pen.roundRect(x + 0.5, y + 0.5, width - 1, panel.height * zoom - 1, 6);
+      pen.roundRect(x + 0.5, y + 0.5, width - 1, height - 1, 6);
       pen.fillStyle = PANEL;
       if (panel.row) stroke(pen, MUTED, 1, [5, 3]);
       else pen.fill();
-      pen.font = font(12, 600);
-      const title = panel.row ? `Queue to ${panel.row.interaction}` : panel.family.name;
-      write(pen, shorten(pen, title, width - 30), x + PAD + 1, y + 12, INK);
-      pen.font = font(12);
-      write(pen, count(panel.count), x + width - PAD - 1, y + 12, MUTED, "right");
     }
-    for (const { x, y } of this.#vacated.map((home) => this.#view(home))) {
-      circle(pen, x, y, 0.42 * this.unit * zoom);
-      stroke(pen, `${MUTED}66`, 1, [2, 2]);
+    for (const home of this.#vacated) {
+      const { x, y } = this.#view(home);
+      circle(pen, x, y, 0.42 * home.unit * zoom);
+      stroke(pen, `${MUTED}66`, Math.min(1, (home.unit * zoom) / 12), [2, 2]);
     }
+  }
+
+  /** Over the links, which would hide them. */
+  drawTitles(pen) {
+    const scale = this.text;
+    const [bold, plain] = [font(12 * scale, 600), font(12 * scale)];
+    for (const panel of this.panels) {
+      const { x, y, width } = this.#box(panel);
+      const [middle, room] = [y + 12 * scale, width - 2 * PAD - 5];
+      const [lead, name] = titleOf(panel);
+      const spare = room - widthOf(lead + name, bold);
+      const tally =
+        tallies(panel).find((text) => widthOf(text, plain) <= spare) ?? count(panel.count);
+      pen.font = plain;
+      writeOver(pen, tally, x + width - PAD - 1, middle, MUTED, "right");
+      const left = room - widthOf(tally, plain) - widthOf(lead, bold);
+      pen.font = bold;
+      writeOver(pen, lead + shorten(pen, name, left), x + PAD + 1, middle, INK);
+      if (panel.ends.length)
+        this.#drawEnds(
+          pen,
+          panel.ends.map((end) => this.#view(end)),
+        );
+    }
+  }
+
+  #drawEnds(pen, [first, last]) {
+    const scale = this.text;
+    const y = first.y + 0.5 * this.unit * state.camera.zoom + 7 * scale;
+    const half = Math.min(0.5 * this.unit * state.camera.zoom, 10 * scale);
+    pen.font = font(10 * scale);
+    writeOver(pen, "first", first.x - half, y, MUTED);
+    if (last.x - first.x + 2 * half > 42 * scale)
+      writeOver(pen, "last", last.x + half, y, MUTED, "right");
   }
 }

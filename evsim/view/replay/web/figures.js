@@ -1,7 +1,7 @@
 // Bodies as they are drawn, in the plan or upright, and what they can perceive.
 
 import { clamp, entry } from "evsim/lists.js";
-import { inkOn, stroke } from "evsim/palette.js";
+import { PAPER, channels, inkOn, stroke, visible } from "evsim/palette.js";
 import { circle } from "evsim/shapes.js";
 
 const SIGHT = "#b8860b";
@@ -12,7 +12,7 @@ const shades = new Map();
 /** A "#rrggbb" in five strengths of light, from the darkest side to the top. */
 function shadesOf(colour) {
   return entry(shades, colour, () => {
-    const parts = [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16));
+    const parts = channels(colour);
     const lit = (light) => (part) => (light < 1 ? part * light : part + (255 - part) * (light - 1));
     return [0.65, 0.78, 0.9, 1, 1.3].map(
       (light) => `rgb(${parts.map(lit(light)).map(Math.round)})`,
@@ -56,7 +56,7 @@ function drawHeading(pen, projection, { pose, body, look }, z) {
     [base, 0.7 * size],
     [base, -0.7 * size],
   ]);
-  pen.fillStyle = inkOn(look.colour);
+  pen.fillStyle = inkOn(visible(look.colour));
   pen.fill();
 }
 
@@ -74,7 +74,7 @@ export function drawInPlan(pen, projection, mark) {
   const { x, y, radius, body, pose, look } = mark;
   const boxy = body.length > 0 || body.width > 0;
   if (radius < 2 && projection.least < 2)
-    return drawDot(pen, projection, look.colour, x, y, radius, radius);
+    return drawDot(pen, projection, visible(look.colour), x, y, radius, radius);
   if (!boxy) circle(pen, x, y, Math.max(radius, projection.least));
   else if (!body.radius) polygon(pen, projection, pose, 0, corners(halves(body, projection)));
   else {
@@ -85,15 +85,15 @@ export function drawInPlan(pen, projection, mark) {
       pen.roundRect(-long, -wide, 2 * long, 2 * wide, body.radius);
     });
   }
-  pen.fillStyle = look.colour;
+  pen.fillStyle = visible(look.colour);
   pen.fill();
-  if (projection.scale * (body.width / 2 + body.radius) > 6) stroke(pen, "#ffffffcc", 1);
+  if (projection.scale * (body.width / 2 + body.radius) > 6) stroke(pen, `${PAPER}cc`, 1);
   drawHeading(pen, projection, mark, 0);
 }
 
 export function drawUpright(pen, projection, mark) {
   const { x, y, body, pose, look } = mark;
-  const shade = shadesOf(look.colour);
+  const shade = shadesOf(visible(look.colour));
   const top = pose.z + body.height;
   const wide = projection.scale * body.radius;
   const tall = (projection.rise * body.height) / 2;
@@ -112,7 +112,7 @@ export function drawUpright(pen, projection, mark) {
     });
     polygon(pen, projection, pose, top, around);
   } else if (wide < 4) {
-    drawDot(pen, projection, look.colour, x, y, wide, tall + wide * projection.squash);
+    drawDot(pen, projection, visible(look.colour), x, y, wide, tall + wide * projection.squash);
     if (tall > 3) drawDot(pen, projection, shade[4], x, y - tall, wide, wide * projection.squash);
     return;
   } else {
@@ -120,7 +120,7 @@ export function drawUpright(pen, projection, mark) {
     pen.ellipse(x, y + tall, wide, wide * projection.squash, 0, 0, Math.PI);
     pen.ellipse(x, y - tall, wide, wide * projection.squash, 0, Math.PI, TURN);
     pen.closePath();
-    pen.fillStyle = look.colour;
+    pen.fillStyle = visible(look.colour);
     pen.fill();
     if (wide > 6) stroke(pen, shade[0], 0.7);
     pen.beginPath();

@@ -4,8 +4,11 @@ import { showTip } from "evsim/dom.js";
 
 const TAP_TOLERANCE = 4; // Pixels that a tap may wander.
 
-/** `tip(x, y)` gives a tooltip's lines. `drag` is given `{dx, dy, x, origin, event}`. */
-export function gestures(element, { tap, drag, zoom, tip }) {
+/**
+ * `tip(x, y)` gives a tooltip's lines. `drag` is given `{dx, dy, x, y, origin, event}`, and `drop`
+ * is called at its end.
+ */
+export function gestures(element, { tap, drag, drop, zoom, tip }) {
   const pointers = new Map();
   let [origin, dragging] = [null, false];
   const place = (event) => {
@@ -29,10 +32,12 @@ export function gestures(element, { tap, drag, zoom, tip }) {
     const other = [...pointers.values()].find((pointer) => pointer !== before);
     pointers.set(event.pointerId, now);
     if (other) zoom?.((apart(now, other) || 1) / (apart(before, other) || 1), other.x, other.y);
-    else drag({ dx: now.x - before.x, dy: now.y - before.y, x: now.x, origin, event });
+    else drag({ dx: now.x - before.x, dy: now.y - before.y, ...now, origin, event });
   });
   element.addEventListener("pointerup", (event) => {
-    if (pointers.delete(event.pointerId) && !dragging) tap(origin.x, origin.y);
+    if (!pointers.delete(event.pointerId)) return;
+    if (dragging) drop?.();
+    else tap(origin.x, origin.y);
   });
   element.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
   element.addEventListener("pointerleave", (event) => showTip(event, null));

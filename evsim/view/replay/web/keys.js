@@ -1,7 +1,9 @@
 // The keyboard. The help in index.html lists these keys.
 
 import { changeSpeed } from "evsim/controls.js";
+import { changeTextSize, switchTheme } from "evsim/display.js";
 import { byId } from "evsim/dom.js";
+import { following, setFollowing } from "evsim/following.js";
 import { sides } from "evsim/sides.js";
 import {
   change,
@@ -14,14 +16,25 @@ import {
   state,
   togglePlay,
 } from "evsim/state.js";
+import { setSurvey, survey, toggleLayers } from "evsim/survey.js";
 import { nextFloor, orbit, setAlone, set3d } from "evsim/viewpoint.js";
 import { explainLatest } from "evsim/why.js";
+
+/** The one that the keys act on, unless another has the focus. */
+const usualView = () =>
+  sides[state.side][document.body.classList.contains("alone") ? "space" : "ledger"];
+
+function back() {
+  if (survey.drawing) setSurvey({ drawing: false, sketch: null });
+  else if (state.why) change({ why: null });
+  else select(state.side, null);
+}
 
 function actionFor({ key, shiftKey, target }) {
   const focused = sides
     .flatMap((side) => [side.space, side.ledger])
     .find((view) => view.element.contains(target));
-  const view = focused ?? sides[state.side][state.alone ? "space" : "ledger"];
+  const view = focused ?? usualView();
   const step = (direction) => () =>
     shiftKey ? goTo(state.time + (direction * state.window.span) / 2) : goToEvent(direction);
   const lane = (direction) => focused?.selectLane && (() => focused.selectLane(direction));
@@ -41,7 +54,7 @@ function actionFor({ key, shiftKey, target }) {
     o: () => goToOverlap(overlapping ?? 0, shiftKey ? -1 : 1),
     "/": () => byId("find").focus(),
     y: explainLatest,
-    escape: () => (state.why ? change({ why: null }) : select(state.side, null)),
+    escape: back,
     "+": () => view.zoom(1.6),
     "=": () => view.zoom(1.6),
     "-": () => view.zoom(1 / 1.6),
@@ -58,29 +71,40 @@ function actionFor({ key, shiftKey, target }) {
     g: nextFloor,
     e: () => setAlone(!state.alone),
     f: () => change({ follow: !state.follow }),
+    c: () => setFollowing(!following.on),
+    h: toggleLayers,
+    t: switchTheme,
+    "<": () => changeTextSize(-1),
+    ">": () => changeTextSize(1),
     "?": () => byId("help").showModal(),
   }[key.toLowerCase()];
 }
 
+let clicked = false; // Whether the pointer put the focus where it is, and not the Tab key.
+
 /** Whether the focused control has its own use for this key. */
 function belongsToControl({ key, target }) {
-  if (target.matches("#scrub")) return key.startsWith("Arrow");
-  if (target.matches("button, summary, [type=checkbox]")) return key === " ";
-  return target.matches("input, select");
+  if (target.matches("textarea, input:not([type=range], [type=checkbox])")) return true;
+  if (key === "ArrowLeft" || key === "ArrowRight") return false;
+  if (byId("help").open || target.matches("select")) return true;
+  if (target.matches("[type=checkbox]")) return key === " ";
+  // After a click on a button, the space bar should still play and pause.
+  return key === " " && !clicked && target.matches("button, summary");
 }
 
 export function wireKeys() {
+  addEventListener("pointerdown", () => (clicked = true));
   addEventListener("keydown", (event) => {
+    if (event.key === "Tab") clicked = false;
     // AltGr, which types brackets on many keyboards, counts as Ctrl and Alt together.
-    if (event.metaKey || event.ctrlKey !== event.altKey || !event.key) return;
-    if (byId("help").open || belongsToControl(event) || !sides.length) return;
+    if (event.metaKey || event.ctrlKey !== event.altKey || !event.key || !sides.length) return;
+    // A text box gives up the focus once it has been answered, so that the keys work again.
+    if (event.target !== document.body && document.activeElement === document.body)
+      usualView().focus();
+    if (belongsToControl(event)) return;
     const action = actionFor(event);
     if (!action) return;
     event.preventDefault();
     action();
-  });
-  // After a click on a button, the space bar should still play and pause.
-  addEventListener("click", ({ detail, target }) => {
-    if (detail) target.closest("button, summary")?.blur();
   });
 }

@@ -6,6 +6,7 @@ import { participants, targetRole } from "evsim/run.js";
 import { chosenRun, state } from "evsim/state.js";
 
 const [HEADING, MARGIN] = [19, 2];
+export const STRIP = 4; // The height of the strip that shows an agent's look.
 
 /** Calls `add(agent, role, from, to, last)` for each bar. The `last` shows the outcome. */
 function barsOf(run, record, add) {
@@ -52,9 +53,39 @@ function meanCountsOf(run) {
 /** Small families first, as they are usually what the others compete for; the ground last. */
 function rank(run, family) {
   const ground = [...family.looks].some((look) => run.looks[look].shape === "cell");
+  if (!family.met) return Infinity; // It names those who change family.
   if (family.met <= FEW) return 0; // So that their order is steady while a live run grows.
   return (meanCountsOf(state.runs.at(-1)).get(family.name) ?? 0) + (ground ? 1e9 : 0);
 }
+
+const changesFamily = ({ presences }) => presences.some((p) => p.family !== presences[0].family);
+
+/** The family that names a lane. For an agent that changes family, it is one that it never leaves. */
+function kindOf(run, agent, time) {
+  if (!changesFamily(agent)) return agent.familyAt(time);
+  const lineage = ({ family }) => [family.number, ...family.parents];
+  const lasts = (number) => agent.presences.every((each) => lineage(each).includes(number));
+  return run.families[lineage(agent.presences[0]).find(lasts)] ?? agent.familyAt(time);
+}
+
+/** `{from, to, look}` for each stretch of the window in which an agent is on show with one look. */
+export function looksInWindow(run, agent) {
+  const { from, span } = state.window;
+  return agent.presences.flatMap((presence) => {
+    const [begins, ends] = [Math.max(presence.from, from), Math.min(presence.to, from + span)];
+    if (begins >= ends) return [];
+    const changes = agent.lookChanges.filter(({ at }) => begins < at && at < ends);
+    return [begins, ...changes.map(({ at }) => at)].map((at, i) => ({
+      from: at,
+      to: changes[i]?.at ?? ends,
+      look: run.looks[agent.lookAt(at, presence)],
+    }));
+  });
+}
+
+/** Whether its lane has a strip that shows its look. */
+export const changesLook = (agent) =>
+  changesFamily(agent) || agent.lookChanges.some(({ at }) => at > agent.presences[0]?.from);
 
 /** `{lanes, height}`. A lane is a family's heading or an agent's bars. */
 export function layOutLanes(run, folded, room) {
@@ -85,6 +116,10 @@ export function layOutLanes(run, folded, room) {
   }
   const whole = (id) => run.agent(id).owner ?? run.agent(id);
   const inFilter = (id) => filter.ids.some(([low, high]) => low <= id && id <= high);
+  const isChosen = (family) => family?.name === filter.family;
+  const inFamily = (agent) =>
+    isChosen(agent.familyAt(to)) ||
+    agent.presences.some((each) => each.from <= to && each.to > from && isChosen(each.family));
   const wanted = (id) =>
     (filter.lanes !== "partners" || partners.has(id) || whole(id).id === state.agent) &&
     (filter.lanes !== "overlaps" || overlaps.has(id)) &&
@@ -95,11 +130,13 @@ export function layOutLanes(run, folded, room) {
   const groups = [
     // Resources lie under their owner.
     ...groupBy(
-      shown.sort((a, b) => whole(a).id - whole(b).id || a - b),
-      (id) => whole(id).familyAt(to),
+      shown
+        .filter((id) => !filter.family || inFamily(whole(id)))
+        .sort((a, b) => whole(a).id - whole(b).id || a - b),
+      (id) => kindOf(run, whole(id), to),
     ),
   ]
-    .filter(([family]) => family && (!filter.family || family.name === filter.family))
+    .filter(([family]) => family)
     .map(([family, members]) => ({ family, members, rank: rank(run, family) }))
     .sort((a, b) => a.rank - b.rank || a.family.number - b.family.number);
   const lanes = [];
@@ -111,7 +148,8 @@ export function layOutLanes(run, folded, room) {
   for (const { family, members } of groups) {
     // One agent needs no heading: its lane bears the family's name.
     const size = new Set(members.map(whole)).size;
-    if (members.length > 1) add({ family, members: size, id: null }, HEADING);
+    if (members.length > 1)
+      add({ family, members: size, folded: folded.has(family), id: null }, HEADING);
     for (const id of folded.has(family) && members.length > 1 ? [] : members) {
       const own = bars.get(id) ?? [];
       const held = stack(
@@ -126,8 +164,10 @@ export function layOutLanes(run, folded, room) {
         3 * (track - 4),
         track - 4,
       );
-      const height = Math.max(track, held + shared) + 2 * MARGIN - 1;
-      add({ family, id, bars: own, held, overlaps: overlaps.get(id) ?? [] }, height);
+      const strip = changesLook(run.agent(id));
+      const height = Math.max(track, held + shared) + 2 * MARGIN - 1 + strip * STRIP;
+      const [alone, crossed] = [members.length === 1, overlaps.get(id) ?? []];
+      add({ family, id, bars: own, held, overlaps: crossed, strip, alone }, height);
     }
   }
   return { lanes, height: top };

@@ -1,12 +1,27 @@
 // The space's picture, as layers from the bottom up. Each is given the pen and the scene:
-// `{run, time, layout, marks, crowd}`, where `layout` is a Plane, an Environment or a Diagram,
-// `marks` are its agents, and a Plane's `crowd` has those that are known only from frames.
+// `{run, time, layout, marks, crowd}`, where `layout` is a Plane, an Environment, a Diagram or a
+// Network, `marks` are its agents, and a Plane's `crowd` has those known only from frames.
 
+import { drawBottleneck } from "evsim/density.js";
+import { display } from "evsim/display.js";
+import { drawLines } from "evsim/flows.js";
+import { following, trail } from "evsim/following.js";
 import { REASONS } from "evsim/format.js";
-import { INK, SELECTED, colourOf, font, stroke, write } from "evsim/palette.js";
+import {
+  INK,
+  PAPER,
+  SELECTED,
+  colourOf,
+  font,
+  inkOn,
+  stroke,
+  visible,
+  write,
+} from "evsim/palette.js";
 import { isOffDuty } from "evsim/queues.js";
 import { isWaiting, reservedAt, targetRole } from "evsim/run.js";
 import { circle, drawForbidden, drawLink, drawNumbered, drawOffDuty } from "evsim/shapes.js";
+import { drawQueues } from "evsim/speeds.js";
 import { chosenRun, state } from "evsim/state.js";
 import { CHOSEN } from "evsim/words.js";
 
@@ -26,9 +41,9 @@ function zones(pen, { run, time, layout }) {
     const pose = zone && presence.agent.poseAt(time);
     for (const [i, j] of pose ? shifts.flatMap((i) => shifts.map((j) => [i, j])) : []) {
       layout.disc(pen, pose.x + i * width, pose.y + j * height, zone);
-      pen.fillStyle = `${colour}10`;
+      pen.fillStyle = `${visible(colour)}10`;
       pen.fill();
-      stroke(pen, `${colour}88`, 1, [4, 3]);
+      stroke(pen, `${visible(colour)}88`, 1, [4, 3]);
     }
   }
 }
@@ -50,16 +65,18 @@ function links(pen, { run, time, layout, marks }) {
   layout.clip(pen);
   // In a crowd, only the selected agent's.
   const own = () => (run === chosenRun() && run.agents.get(state.agent)?.records) || [];
-  const open = ({ from, to }) => from <= time && time < to;
-  for (const record of layout.crowded ? own().filter(open) : run.records.at(time)) {
+  // What takes no time is linked at its instant.
+  const open = ({ from, start, to }) => from <= time && (time < to || start === time);
+  for (const record of (layout.crowded ? own() : run.records.touching(time, time)).filter(open)) {
     const from =
       record.row.target !== null && marks.get(run.agent(record.source).owner?.id ?? record.source);
     const waiting = isWaiting(record, time);
     if (!from) continue;
     const role = waiting ? "waiting" : targetRole(record);
     const colour = colourOf(record.row);
-    pen.globalAlpha = record.kept || layout.projection ? 0.5 : 1; // They would dominate.
     const reserved = reservedAt(record, time);
+    const many = record.kept || layout.projection || reserved.length > 3;
+    pen.globalAlpha = many ? 0.5 : 1; // They would dominate.
     const sought = () =>
       reserved.length || !layout.linksWaiters ? reserved : awaited(run, record);
     for (const id of waiting ? sought() : record.targets) {
@@ -97,6 +114,10 @@ function agents(pen, { layout, marks, time }) {
   }
 }
 
+function titles(pen, { layout }) {
+  layout.drawTitles?.(pen);
+}
+
 function redraw(pen, layout, mark) {
   if (mark.body) layout.drawAgent(pen, mark);
   else if (!mark.ground) drawNumbered(pen, layout, mark);
@@ -120,7 +141,7 @@ function candidates(pen, { run, time, layout, marks }) {
   const { why } = state;
   const source = why?.at === time && run === chosenRun() && marks.get(why.agent);
   if (!source) return;
-  pen.fillStyle = "#ffffffb0";
+  pen.fillStyle = `${PAPER}b0`;
   pen.fillRect(0, 0, layout.width, layout.height);
   const reasons = new Map();
   for (const [, target, reason] of why.candidates) {
@@ -145,13 +166,18 @@ function candidates(pen, { run, time, layout, marks }) {
 /** A reason, in the nearest place above or below its mark that is not `taken`. */
 function label(pen, { width, height }, taken, mark, reason) {
   const text = `${mark.id}: ${REASONS[reason]}`;
-  pen.font = font(11, 600);
+  const { scale } = display;
+  pen.font = font(11 * scale, 600);
   const half = pen.measureText(text).width / 2 + 4;
   const x = Math.max(half + 2, Math.min(mark.x, width - half - 2));
   const y = [0, 1, 2, 3, 4, 5]
-    .flatMap((n) => [-1, 1].map((sign) => mark.y + sign * (1.2 * mark.radius + 16 + 19 * n)))
-    .filter((y) => y > 9 && y < height - 9)
-    .find((y) => taken.every((o) => Math.abs(o.y - y) >= 18 || Math.abs(o.x - x) > half + o.half));
+    .flatMap((n) =>
+      [-1, 1].map((sign) => mark.y + sign * (1.2 * mark.radius + (16 + 19 * n) * scale)),
+    )
+    .filter((y) => y > 9 * scale && y < height - 9 * scale)
+    .find((y) =>
+      taken.every((o) => Math.abs(o.y - y) >= 18 * scale || Math.abs(o.x - x) > half + o.half),
+    );
   if (y === undefined || mark.x < 0 || mark.x > width) return;
   taken.push({ x, y, half });
   pen.beginPath();
@@ -159,28 +185,45 @@ function label(pen, { width, height }, taken, mark, reason) {
   pen.lineTo(x, y);
   stroke(pen, INK, 0.7);
   pen.beginPath();
-  pen.roundRect(x - half, y - 8, 2 * half, 16, 4);
-  pen.fillStyle = reason === CHOSEN ? INK : "#fff";
+  pen.roundRect(x - half, y - 8 * scale, 2 * half, 16 * scale, 4);
+  pen.fillStyle = reason === CHOSEN ? INK : PAPER;
   pen.fill();
   stroke(pen, INK, 0.7);
-  write(pen, text, x, y + 0.5, reason === CHOSEN ? "#fff" : INK, "center");
+  write(pen, text, x, y + 0.5, reason === CHOSEN ? PAPER : INK, "center");
 }
 
-function selection(pen, { run, marks }) {
+function selection(pen, { run, layout, marks }) {
   const mark = run === chosenRun() && marks.get(state.agent);
   if (!mark) return;
+  if (following.on && mark.body) layout.drawAgent(pen, mark); // Over its trail.
   outline(pen, mark, 8);
-  stroke(pen, INK, 4.5);
+  stroke(pen, inkOn(SELECTED), 4.5);
   stroke(pen, SELECTED, 2.5);
 }
 
-export const LAYERS = [ground, zones, links, agents, offDuty, overlaps, candidates, selection];
+export const LAYERS = [
+  ground,
+  zones,
+  trail,
+  links,
+  agents,
+  titles,
+  offDuty,
+  overlaps,
+  candidates,
+  selection,
+];
 // Upper floors are drawn with the agents, and would cover the links.
 export const ENVIRONMENT_LAYERS = [
   ground,
   zones,
   agents,
+  trail,
   links,
+  drawLines,
+  drawBottleneck,
+  drawQueues,
+  titles,
   offDuty,
   overlaps,
   candidates,

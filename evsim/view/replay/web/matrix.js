@@ -1,10 +1,10 @@
 // The interaction matrix as a table of sources by targets, with how many of each are under way.
 
-import { byId, fill, h, setText } from "evsim/dom.js";
+import { byId, fill, h, setText, sizeOf } from "evsim/dom.js";
 import { groupBy, total } from "evsim/lists.js";
 import { colourOf } from "evsim/palette.js";
 import { hasWaiters } from "evsim/run.js";
-import { state } from "evsim/state.js";
+import { change, state } from "evsim/state.js";
 import { count, when } from "evsim/words.js";
 
 export const chip = (row) => h("i.chip", { style: { background: colourOf(row) } });
@@ -38,24 +38,33 @@ function keyOf(run, row) {
 
 let counters = new Map();
 
-function table(entries) {
-  counters = new Map();
+function entryOf({ key, row }) {
+  counters.set(key, h("b"));
+  const kind = hasWaiters(row) ? ".waits" : state.runs.length > 1 ? ".wide" : "";
+  return h(
+    `div.entry${kind}`,
+    { title: describeRow(row) },
+    h("span", null, chip(row), row.interaction),
+    counters.get(key),
+  );
+}
+
+const targetName = (name) => name ?? "no target";
+
+/** The entries by source and then by target, the highest priority first. */
+function arrange(entries) {
   const all = [...entries].map(([key, row]) => ({ key, row, families: JSON.parse(key) }));
   all.sort((a, b) => b.row.priority - a.row.priority);
-  const [sources, targets] = [0, 1].map((i) => [
-    ...new Set(all.map(({ families }) => families[i])),
-  ]);
+  const targets = [...new Set(all.map(({ families }) => families[1]))];
   targets.sort((a, b) => (b === null) - (a === null));
-  const cell = ({ key, row }) => {
-    counters.set(key, h("b"));
-    const kind = hasWaiters(row) ? ".waits" : state.runs.length > 1 ? ".wide" : "";
-    return h(
-      `div.entry${kind}`,
-      { title: describeRow(row) },
-      h("span", null, chip(row), row.interaction),
-      counters.get(key),
-    );
-  };
+  const sources = [...groupBy(all, ({ families }) => families[0])].map(([source, own]) => [
+    source,
+    groupBy(own, ({ families }) => families[1]),
+  ]);
+  return { sources, targets };
+}
+
+function table({ sources, targets }) {
   return h(
     "table",
     null,
@@ -63,24 +72,52 @@ function table(entries) {
       "tr",
       null,
       h("td.quiet", null, "source ↓"),
-      targets.map((name) => h("th", { scope: "col" }, name ?? "no target")),
+      targets.map((name) => h("th", { scope: "col" }, targetName(name))),
     ),
-    sources.map((source) =>
+    sources.map(([source, own]) =>
       h(
         "tr",
         null,
         h("th", { scope: "row" }, source),
-        targets.map((target) =>
-          h(
-            "td",
-            null,
-            all.filter(({ families: [s, t] }) => s === source && t === target).map(cell),
-          ),
-        ),
+        targets.map((target) => h("td", null, own.get(target)?.map(entryOf))),
       ),
     ),
   );
 }
+
+/** For a table that is too wide: under each source, a line for each of its targets. */
+function list({ sources, targets }) {
+  const line = (own, target) =>
+    h(
+      "tr",
+      null,
+      h("th", { scope: "row" }, target !== null && "→\u00a0", targetName(target)),
+      h("td", null, own.get(target).map(entryOf)),
+    );
+  return h(
+    "table.narrow",
+    null,
+    h("colgroup", null, h("col"), h("col")),
+    sources.map(([source, own]) =>
+      h(
+        "tbody",
+        null,
+        h("tr", null, h("th", { scope: "rowgroup", colspan: 2 }, source)),
+        targets.filter((target) => own.has(target)).map((target) => line(own, target)),
+      ),
+    ),
+  );
+}
+
+/** The table if it fits, and else the list. */
+function fitting(panel, entries) {
+  const arranged = arrange(entries);
+  counters = new Map();
+  panel.replaceChildren(table(arranged));
+  return panel.scrollWidth > panel.clientWidth ? list(arranged) : panel.firstChild;
+}
+
+let size = null;
 
 export function writeMatrix() {
   const { runs, time } = state;
@@ -88,8 +125,9 @@ export function writeMatrix() {
     runs.flatMap((run) => run.rowsAt(time).map((row) => [keyOf(run, row), row])),
   );
   const labels = runs.map((run) => run.label).join(" | ");
-  fill(byId("matrix"), `${labels} ${[...entries.keys()]}`, () => [
-    table(entries),
+  size ??= sizeOf(byId("matrix"), change);
+  fill(byId("matrix"), `${size.width} ${labels} ${[...entries.keys()]}`, () => [
+    fitting(byId("matrix"), entries),
     runs.length > 1 && h("p.quiet", null, `Counts are ${labels}.`),
   ]);
   const frame = runs[0].frameAt(time);

@@ -3,11 +3,11 @@
 import { offset } from "evsim/agent.js";
 import { context } from "evsim/dom.js";
 import { clamp } from "evsim/lists.js";
-import { MUTED, RULE, stroke } from "evsim/palette.js";
+import { MUTED, RULE, stroke, themed } from "evsim/palette.js";
 import { circle } from "evsim/shapes.js";
 import { onShow, state } from "evsim/state.js";
 
-export const FLOOR = "#fafbfc";
+export const FLOOR = ["#fafbfc", "#151a21"];
 const USUAL_SIZE = 0.62; // Of an agent, in a space some tens of cells wide.
 
 export class Plane {
@@ -44,6 +44,16 @@ export class Plane {
       x: (fit * (space.width - x0 - x1)) / 2 / this.width,
       y: (this.up * fit * (y0 + y1 - space.height)) / 2 / this.height,
     };
+  }
+
+  /** The camera that has this place in the middle, at the same zoom. */
+  centredOn({ x, y }) {
+    return { ...this.cameraOn([x - 1, y - 1, x + 1, y + 1]), zoom: state.camera.zoom };
+  }
+
+  /** Where a place of the space is in the picture. */
+  point({ x, y }) {
+    return { x: this.left + this.scale * x, y: this.base - this.up * this.scale * y };
   }
 
   /** The part of the space that is in view, or null for all of it. */
@@ -107,7 +117,7 @@ export class Plane {
     const whole = this.#rectangle([0, 0, width, height]);
     const region = this.run.regionAt(time);
     if (!this.run.crowdAt(time)) {
-      pen.fillStyle = region ? RULE : FLOOR;
+      pen.fillStyle = region ? RULE : themed(FLOOR);
       pen.fillRect(...whole);
       if (region) pen.clearRect(...this.#rectangle(region));
     }

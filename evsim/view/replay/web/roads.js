@@ -1,10 +1,11 @@
 // Roads, with their lanes and junctions.
 
 import { groupBy } from "evsim/lists.js";
-import { stroke } from "evsim/palette.js";
+import { stroke, themed } from "evsim/palette.js";
 
-const TARMAC = "#c9ced6";
-const KERB = "#a6adb8";
+const TARMAC = ["#c9ced6", "#3b4350"];
+const KERB = ["#a6adb8", "#566070"];
+const PAINT = ["#ffffff", "#8b95a3"];
 const BRIDGE = 3; // Metres of height that part one layer of roads from the next.
 
 /** The line that runs `aside` metres to the left of this one. */
@@ -34,7 +35,7 @@ export function drawRoads(pen, projection, { segments, junctions }) {
         projection.flat(pen, 0, () => {
           for (const { points } of alike) trace(pen, projection, points);
           pen.lineCap = "round";
-          stroke(pen, colour, Math.max(width, 2 / projection.scale) + margin);
+          stroke(pen, themed(colour), Math.max(width, 2 / projection.scale) + margin);
         });
       }
     }
@@ -47,7 +48,7 @@ export function drawRoads(pen, projection, { segments, junctions }) {
       pen.arc(x, y, radius, 0, 2 * Math.PI);
     }
   });
-  pen.fillStyle = TARMAC;
+  pen.fillStyle = themed(TARMAC);
   pen.fill();
 }
 
@@ -62,7 +63,7 @@ function drawLanes(pen, projection, segments) {
             trace(pen, projection, beside(points, width * (0.5 - lane / lanes)));
         }
       }
-      stroke(pen, "#fff", Math.max(0.15, 0.7 / projection.scale), middle ? [] : [3, 4]);
+      stroke(pen, themed(PAINT), Math.max(0.15, 0.7 / projection.scale), middle ? [] : [3, 4]);
     });
   }
 }

@@ -1,12 +1,20 @@
 // An environment's floors, and all that lies flat on them.
 
+import { isolated } from "evsim/bidi.js";
+import { display } from "evsim/display.js";
 import { clamp, entry, lastAt } from "evsim/lists.js";
-import { MUTED, font, hatch, stroke, write } from "evsim/palette.js";
+import { MUTED, channels, font, hatch, stroke, themed, writeOver } from "evsim/palette.js";
 import { drawRoads } from "evsim/roads.js";
 import { Terrain } from "evsim/terrain.js";
+import { blocksOf } from "evsim/walls.js";
 
-const [BLOCKED, AREA, STAIRS] = ["#7d93a8", "#7a5ea8", "#e6dcc8"];
-const [OUTSIDE, VERGE, FLOOR, UPPER] = ["#e7eaee", "#eef2ea", "#fcfcfb", "#eef4fb"];
+const [BLOCKED, AREA] = ["#7d93a8", "#7a5ea8"];
+const AREA_NAME = ["#4b3a6b", "#cdbcf0"];
+const STAIRS = ["#e6dcc8", "#4a4335"];
+const OUTSIDE = ["#e7eaee", "#101318"];
+const VERGE = ["#eef2ea", "#171e1b"];
+const FLOOR = ["#fcfcfb", "#1f252d"];
+const UPPER = ["#eef4fb", "#232d3b"];
 const STOREY = 3; // Metres, for a wall whose height is not known.
 const STEP = 0.5; // A body this near a floor's height is on that floor.
 const TREAD = 0.18;
@@ -33,6 +41,7 @@ class Scenery {
       walls.push({ x0, y0, x1, y1, door, top: top ?? Infinity, foot: z });
       if (door >= 0) this.doorways.set(this.doors[door], z);
     }
+    for (const floor of this.floors.slice(1)) floor.blocks = blocksOf(floor);
     this.stairs = ground?.stairs ?? [];
     this.low = this.terrain?.low ?? this.floors[0].z;
     this.high = Math.max(this.terrain?.high ?? this.floors.at(-1).z, (this.ceiling ?? 0) - STOREY);
@@ -65,11 +74,11 @@ class Scenery {
     return [foot, Math.min(wall.top, foot + STOREY)];
   }
 
-  drawFloor(pen, projection, { z, level, polygons, blocked, areas }) {
+  drawFloor(pen, projection, { z, level, polygons, blocks, blocked, areas }) {
     const whole = () => pen.rect(0, 0, this.width, this.height);
     if (!level) {
       projection.flat(pen, z, whole);
-      fill(pen, this.roads ? VERGE : polygons ? OUTSIDE : FLOOR);
+      fill(pen, themed(this.roads ? VERGE : polygons ? OUTSIDE : FLOOR));
       stroke(pen, `${MUTED}77`, 1);
     }
     if (this.terrain) {
@@ -78,12 +87,20 @@ class Scenery {
       this.terrain.draw(pen, projection);
       pen.restore();
       projection.flat(pen, z, () => [whole(), outline(pen, polygons)]);
-      fill(pen, `${OUTSIDE}99`);
+      fill(pen, `${themed(OUTSIDE)}99`);
     }
     if (polygons) {
       projection.flat(pen, z, () => outline(pen, polygons));
-      if (!this.terrain) fill(pen, level ? UPPER : FLOOR);
+      if (!this.terrain) fill(pen, themed(level ? UPPER : FLOOR));
       stroke(pen, `${MUTED}99`, 1);
+    }
+    if (blocks) {
+      // Or those on the floor below would be seen through the holes, as if they stood in the walls.
+      pen.save();
+      pen.globalAlpha = 1;
+      projection.flat(pen, z, () => outline(pen, blocks));
+      fill(pen, themed(OUTSIDE));
+      pen.restore();
     }
     for (const { polygons } of blocked) {
       projection.flat(pen, z, () => outline(pen, polygons));
@@ -114,21 +131,18 @@ class Scenery {
   }
 
   /** The areas' names, largest area first, wherever they are clear of those before. */
-  drawNames(pen, projection, floors) {
+  drawNames(pen, { projection, floors, left, width }) {
     const taken = [];
-    pen.font = font(11, 600);
-    pen.lineJoin = "round";
+    pen.font = font(11 * display.scale, 600);
     for (const { name, x, y, z, size } of floors.toReversed().flatMap((f) => this.#names(f))) {
       const at = projection.point(x, y, z);
       const half = pen.measureText(name).width / 2 + 3;
-      const clear = (o) => Math.abs(o.y - at.y) > 13 || Math.abs(o.x - at.x) > half + o.half;
+      const clear = (o) =>
+        Math.abs(o.y - at.y) > 13 * display.scale || Math.abs(o.x - at.x) > half + o.half;
       if (size * projection.scale < 12 || !taken.every(clear)) continue;
-      at.x =
-        at.x > 0 && at.x < 2 * projection.x ? clamp(at.x, half, 2 * projection.x - half) : at.x;
+      if (at.x > left && at.x < left + width) at.x = clamp(at.x, left + half, left + width - half);
       taken.push({ ...at, half });
-      Object.assign(pen, { strokeStyle: "#ffffffd0", lineWidth: 3, textAlign: "center" });
-      pen.strokeText(name, at.x, at.y);
-      write(pen, name, at.x, at.y, "#4b3a6b", "center");
+      writeOver(pen, isolated(name), at.x, at.y, themed(AREA_NAME), "center");
       if (taken.length === 60) return;
     }
   }
@@ -168,7 +182,7 @@ export function drawBlocked(pen) {
 }
 
 export function drawFlight(pen) {
-  pen.fillStyle = STAIRS;
+  pen.fillStyle = themed(STAIRS);
   pen.fill();
   stroke(pen, "#8a7a58", 0.7);
 }
@@ -182,7 +196,7 @@ export function drawArea(pen) {
 export function drawField(pen, projection, { z, cell, columns, top, levels }, colour, peak) {
   const bytes = atob(levels);
   const image = new ImageData(columns, bytes.length / columns);
-  const tint = [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16));
+  const tint = channels(colour);
   const strength = 0.85 * Math.sqrt(top / (peak || 1));
   for (let k = 0; k < bytes.length; k++) {
     image.data.set(tint, 4 * k);

@@ -1,6 +1,7 @@
 // The marks of the space: agents, links and rings.
 
-import { FORBIDDEN, INK, font, inkOn, stroke, write } from "evsim/palette.js";
+import { display } from "evsim/display.js";
+import { FORBIDDEN, INK, PAPER, colourOfLook, font, inkOn, stroke, write } from "evsim/palette.js";
 
 const TURN = 2 * Math.PI;
 const CORNERS = {
@@ -48,9 +49,9 @@ export function drawAgent(pen, { x, y, radius, look, heading = 0 }) {
     for (const [a, b] of corners) pen.lineTo(x + a * cos - b * sin, y + a * sin + b * cos);
     pen.closePath();
   } else circle(pen, x, y, radius);
-  pen.fillStyle = look.colour;
+  pen.fillStyle = colourOfLook(look);
   pen.fill();
-  if (radius > 5) stroke(pen, "#ffffffcc", 1);
+  if (radius > 5) stroke(pen, `${PAPER}cc`, 1);
 }
 
 /** An agent, with its id if that fits. */
@@ -60,13 +61,18 @@ export function drawNumbered(pen, layout, mark) {
 }
 
 export function drawId(pen, layout, { x, y, radius, id, look }) {
-  const size = Math.floor(Math.min(13, radius, (2.4 * radius) / `${id}`.length) + 1);
+  const size = Math.floor(
+    Math.min(13 * display.scale, radius, (2.4 * radius) / `${id}`.length) + 1,
+  );
   if (size < (layout.showsIds ? 8 : 10)) return;
   pen.font = font(size, 600);
-  write(pen, id, x, y + 0.5, inkOn(look.colour), "center");
+  write(pen, id, x, y + 0.5, inkOn(colourOfLook(look)), "center");
 }
 
-/** Exclusive is solid with an arrowhead, parallel dotted, waiting dashed, and kept double. */
+/**
+ * Exclusive is solid with an arrowhead, parallel dotted, waiting dashed, and kept double. The "last"
+ * to have acted on an agent has a thin arrow.
+ */
 export function drawLink(pen, role, colour, from, to) {
   const length = Math.hypot(to.x - from.x, to.y - from.y);
   const reach = length - to.radius;
@@ -76,17 +82,20 @@ export function drawLink(pen, role, colour, from, to) {
     from.x + along * ux - aside * uy,
     from.y + along * uy + aside * ux,
   ];
-  const head = role === "exclusive" ? Math.min(8, reach - from.radius) : 0;
+  // A short link between small marks must not hide them.
+  const weight = Math.min(1, length / 16);
+  const head =
+    role === "exclusive" || role === "last" ? Math.min(8 * weight, reach - from.radius) : 0;
   pen.beginPath();
   for (const aside of role === "kept" ? [-1.8, 1.8] : [0]) {
     pen.moveTo(...at(from.radius, aside));
     pen.lineTo(...at(reach - head, aside));
   }
   const dash = { parallel: [1.5, 2.5], waiting: [6, 4] }[role];
-  stroke(pen, colour, { exclusive: 2.5, kept: 1.2 }[role] ?? 1.5, dash);
+  stroke(pen, colour, weight * ({ exclusive: 2.5, kept: 1.2 }[role] ?? 1.5), dash);
   if (!head) return;
   pen.beginPath();
-  for (const corner of [at(reach), at(reach - head, 4.5), at(reach - head, -4.5)])
+  for (const corner of [at(reach), at(reach - head, 4.5 * weight), at(reach - head, -4.5 * weight)])
     pen.lineTo(...corner);
   pen.fillStyle = colour;
   pen.fill();
@@ -97,15 +106,15 @@ export function drawBadge(pen, x, y, sign, colour) {
   circle(pen, x, y, 6.5);
   pen.fillStyle = colour;
   pen.fill();
-  stroke(pen, "#fff", 1);
+  stroke(pen, PAPER, 1);
   pen.font = font(10, 700);
-  write(pen, sign, x, y + 0.5, "#fff", "center");
+  write(pen, sign, x, y + 0.5, inkOn(colour), "center");
 }
 
 /** Faded, and struck through. */
 export function drawOffDuty(pen, { x, y, radius }) {
   circle(pen, x, y, 1.3 * radius);
-  pen.fillStyle = "#ffffffa8";
+  pen.fillStyle = `${PAPER}a8`;
   pen.fill();
   pen.beginPath();
   pen.moveTo(x - radius, y + radius);

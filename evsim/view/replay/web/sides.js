@@ -1,12 +1,15 @@
 // Each run's part of the page: its heading, caption, space and ledger.
 
+import { Caption } from "evsim/caption.js";
 import { byId, fill, h, setText, swatch } from "evsim/dom.js";
 import { Ledger } from "evsim/ledger.js";
 import { lineOf, stroke } from "evsim/palette.js";
 import { Space } from "evsim/space.js";
 import { goToOverlap, select, state } from "evsim/state.js";
+import { fitSurvey } from "evsim/survey.js";
+import { writeSurvey } from "evsim/surveypanel.js";
 import { viewControls } from "evsim/viewpoint.js";
-import { caption, count, describeEngine } from "evsim/words.js";
+import { count, describeEngine } from "evsim/words.js";
 
 export let sides = [];
 let built = null;
@@ -27,7 +30,7 @@ function build(run, side) {
     updateControls,
     space: new Space(run, side),
     ledger: new Ledger(run, side),
-    caption: h("p.caption"),
+    caption: new Caption(run),
     overlaps: h("span.overlaps"),
     next: h(
       "button",
@@ -44,12 +47,16 @@ function build(run, side) {
       null,
       state.runs.length > 1 && lineSwatch(side),
       h("h2", null, run.label),
-      h("span.quiet.about", { title: about }, about),
+      h(
+        "span.quiet.about.cut",
+        { title: about, onclick: ({ target }) => target.classList.toggle("whole") },
+        about,
+      ),
       parts.overlaps,
       parts.next,
       controls,
     ),
-    parts.caption,
+    parts.caption.element,
     parts.space.element,
     parts.ledger.element,
   );
@@ -60,14 +67,16 @@ export function drawSides() {
   if (built !== state.runs) {
     built = state.runs;
     sides = state.runs.map(build);
+    fitSurvey();
     byId("sides").replaceChildren(...sides.map((side) => side.element));
     document.body.classList.toggle("paired", sides.length > 1);
-    document.body.classList.toggle("spaceless", !state.document.space);
+    document.body.classList.toggle("spaceless", !state.document.space && !state.document.network);
     const { scenery, width, height } = state.document.space ?? {};
     document.body.classList.toggle("environment", Boolean(scenery));
     document.body.classList.toggle("wide", Boolean(scenery) && width > 2.2 * height);
   }
   document.body.classList.toggle("alone", state.alone || !state.runs.some((run) => run.has_events));
+  sides[state.side].space.follow(); // First, as all share the camera.
   for (const { space, ledger } of sides) {
     space.draw();
     ledger.draw();
@@ -75,13 +84,10 @@ export function drawSides() {
 }
 
 export function writeSides() {
+  writeSurvey((place, side) => sides[side].space.show(place));
   for (const side of sides) {
     side.updateControls();
-    const [text, forbidden] = caption(side.run);
-    setText(side.caption, text);
-    side.caption.title = text;
-    side.caption.classList.toggle("forbidden", forbidden);
-    side.caption.ariaLive = state.playing ? "off" : "polite";
+    side.caption.update();
     const { size } = side.run.overlaps;
     const more = side.run.unmarked ? `, and ${count(side.run.unmarked)} not marked` : "";
     const found = size ? count(size, "forbidden overlap") + more : "no forbidden overlap";

@@ -3,15 +3,23 @@
 import { Crowd } from "evsim/crowd.js";
 import { Diagram } from "evsim/diagram.js";
 import { context, h, sizeOf } from "evsim/dom.js";
+import { centreOnAgent, following, setFollowing } from "evsim/following.js";
 import { gestures, wheelZoom } from "evsim/gestures.js";
 import { LAYERS, ENVIRONMENT_LAYERS } from "evsim/layers.js";
 import { OBLIQUE } from "evsim/projection.js";
 import { clamp } from "evsim/lists.js";
+import { Network } from "evsim/network.js";
 import { Plane } from "evsim/plane.js";
 import { Environment } from "evsim/environment.js";
 import { change, chosenRun, select, state } from "evsim/state.js";
-import { orbit } from "evsim/viewpoint.js";
+import { addLine, setSurvey, survey } from "evsim/survey.js";
+import { orbit, setFloor } from "evsim/viewpoint.js";
 import { doing } from "evsim/words.js";
+
+function layoutOf(run) {
+  if (run.space) return new (run.space.scenery ? Environment : Plane)(run);
+  return new (state.document.network ? Network : Diagram)(run);
+}
 
 export class Space {
   marks = new Map();
@@ -21,7 +29,7 @@ export class Space {
 
   constructor(run, side) {
     this.run = run;
-    this.layout = new (run.space?.scenery ? Environment : run.space ? Plane : Diagram)(run);
+    this.layout = layoutOf(run);
     this.crowd = this.layout instanceof Plane ? new Crowd(run, this.layout) : null;
     this.canvas = h("canvas", {
       tabindex: 0,
@@ -44,14 +52,17 @@ export class Space {
     this.size = sizeOf(this.element, change);
     gestures(this.canvas, {
       tap: (x, y) => select(side, this.#pick(x, y)),
-      drag: ({ dx, dy, event }) => {
-        if (state.in3d && !event.shiftKey) orbit(-0.4 * dx, 0.3 * dy);
+      drag: ({ dx, dy, x, y, origin, event }) => {
+        if (survey.drawing) setSurvey({ sketch: this.layout.lineBetween(origin, { x, y }) });
+        else if (state.in3d && !event.shiftKey) orbit(-0.4 * dx, 0.3 * dy);
         else this.pan(-dx / this.size.width, -dy / this.size.height);
       },
+      drop: () => survey.sketch && addLine(survey.sketch),
       zoom: (...how) => this.zoom(...how),
       tip: (x, y) => {
         const id = this.#pick(x, y);
-        return id === null ? null : [doing(run, id, state.time)];
+        const agent = id === null ? [] : [doing(run, id, state.time)];
+        return [...agent, ...(this.layout.describe?.(x, y) ?? [])];
       },
     });
     this.canvas.addEventListener(
@@ -64,11 +75,16 @@ export class Space {
     );
   }
 
+  focus() {
+    this.canvas.focus({ preventScroll: true });
+  }
+
   /** Zoom about a point; by default the selected agent, or else the middle. */
   zoom(factor, x, y) {
     const { width, height } = this.size;
     const { camera } = state;
-    const about = x === undefined ? this.marks.get(state.agent) : { x, y };
+    const point = x === undefined ? this.marks.get(state.agent) : { x, y };
+    const about = point && (this.layout.inMiddlePane?.(point) ?? point);
     const zoom = clamp(camera.zoom * factor, 1, 2000);
     const shift = (place, side) => (place / side - 0.5) * (1 / zoom - 1 / camera.zoom);
     this.#aim(zoom, about ? shift(about.x, width) : 0, about ? shift(about.y, height) : 0);
@@ -77,11 +93,33 @@ export class Space {
   /** By shares of the picture's size. */
   pan(dx, dy) {
     const { zoom } = state.camera;
+    setFollowing(false);
     this.#aim(zoom, -dx / zoom, -dy / zoom);
   }
 
   reset() {
+    setFollowing(false);
     change({ camera: { zoom: 1, x: 0, y: 0 }, angle: OBLIQUE });
+  }
+
+  /** Close in on a place of an Environment, with `half` metres round it. */
+  show({ x, y, level, half }) {
+    setFollowing(false);
+    setFloor(level);
+    this.layout.frame(this.size);
+    change({ camera: this.layout.cameraOn([x - half, y - half, x + half, y + half]) });
+    this.element.scrollIntoView({ block: "nearest" });
+  }
+
+  /** Keep the camera on the selected agent, if the reader has asked for that. */
+  follow() {
+    if (!following.on || !this.run.space || this.#explained || !this.#isReady) return;
+    this.layout.frame(this.size);
+    centreOnAgent(this.run, this.layout);
+  }
+
+  get #isReady() {
+    return this.size.width >= 10 && this.size.height >= 10 && this.run.from !== null;
   }
 
   #aim(zoom, dx, dy) {
@@ -97,7 +135,7 @@ export class Space {
 
   /** The nearest agent within a fingertip, or else the cell underneath. */
   #pick(x, y) {
-    if (this.layout.pick) return this.layout.pick(this.marks, x, y);
+    if (this.layout.pick) return this.layout.pick(x, y);
     let [found, least] = [null, 7];
     for (const mark of this.marks.values()) {
       const [dx, dy] = [Math.abs(mark.x - x), Math.abs(mark.y - y)];
@@ -135,7 +173,7 @@ export class Space {
   draw() {
     const { run, layout, size } = this;
     const { time } = state;
-    if (size.width < 10 || size.height < 10 || run.from === null) return;
+    if (!this.#isReady) return;
     layout.frame(size);
     const { live } = state.document;
     const region = live && this.crowd ? live.region : run.regionAt(time);
@@ -146,16 +184,21 @@ export class Space {
     this.#aimed = true;
     if (run.space) this.#closeIn();
     this.element.classList.toggle("zoomed", state.camera.zoom > 1 || state.in3d);
+    this.element.classList.toggle("drawing", survey.drawing);
     this.marks = layout.place(time);
     this.crowd?.place(time);
     const unmarked = run === chosenRun() && state.agent !== null && !this.marks.has(state.agent);
     const selected = unmarked && this.crowd?.markOf(state.agent);
     if (selected) this.marks.set(selected.id, selected);
     const pen = context(this.canvas, size.width, size.height);
-    for (const layer of layout.projection ? ENVIRONMENT_LAYERS : LAYERS) {
-      pen.save();
-      layer(pen, { run, time, layout, marks: this.marks, crowd: this.crowd });
-      pen.restore();
-    }
+    const paint = (marks) => {
+      for (const layer of layout.projection ? ENVIRONMENT_LAYERS : LAYERS) {
+        pen.save();
+        layer(pen, { run, time, layout, marks, crowd: this.crowd });
+        pen.restore();
+      }
+    };
+    if (layout.panes) layout.paintPanes(pen, paint);
+    else paint(this.marks);
   }
 }

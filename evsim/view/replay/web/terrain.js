@@ -3,14 +3,18 @@
 import { context } from "evsim/dom.js";
 import { Projection } from "evsim/projection.js";
 import { clamp, roundUp } from "evsim/lists.js";
-import { stroke } from "evsim/palette.js";
+import { stroke, themed } from "evsim/palette.js";
 
-export const CONTOUR = "#6b705c55";
+export const CONTOUR = ["#6b705c55", "#c5cbb044"];
 const [LOW, HIGH] = [
   [214, 230, 204],
   [243, 236, 213],
 ];
-const EARTH = new Uint32Array(Uint8Array.of(176, 168, 148, 255).buffer)[0];
+const DIMMING = ["#00000000", "#0c1014c4"];
+const EARTH = [
+  [176, 168, 148],
+  [70, 66, 58],
+].map((parts) => new Uint32Array(Uint8Array.of(...parts, 255).buffer)[0]);
 const MOST_ROWS = 2400; // Of the flat picture.
 
 export class Terrain {
@@ -91,13 +95,16 @@ export class Terrain {
     const { cell, contours } = this;
     projection.flat(pen, 0, () => {
       const [x, y] = [this.left - cell / 2, this.bottom - cell / 2];
-      pen.drawImage(this.shading, x, y, cell * this.columns, cell * this.rows);
+      const extent = [x, y, cell * this.columns, cell * this.rows];
+      pen.drawImage(this.shading, ...extent);
+      pen.fillStyle = themed(DIMMING);
+      pen.fillRect(...extent);
       for (let i = 0; i + 1 < contours.length; i += 2) {
         pen.moveTo(...contours[i]);
         pen.lineTo(...contours[i + 1]);
       }
     });
-    stroke(pen, CONTOUR, 0.7);
+    stroke(pen, themed(CONTOUR), 0.7);
   }
 
   /**
@@ -146,7 +153,7 @@ export class Terrain {
         const edge = horizon[column] === 2 ** 30;
         if (edge) horizon[column] = base - lift * this.low + thickness;
         if (top >= horizon[column]) continue;
-        const colour = edge ? EARTH : colours[row * width + column];
+        const colour = edge ? themed(EARTH) : colours[row * width + column];
         for (let n = Math.max(top, 0); n < Math.min(horizon[column], height); n++) {
           pixels[n * width + column] = colour;
           depths[n * width + column] = depth;

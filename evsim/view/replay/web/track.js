@@ -9,6 +9,7 @@ export class Track {
   // Typed arrays, as a page may hold millions of keys. `#times` is the part that is in use.
   #times = new Float64Array(0);
   #poses = new Int32Array(0);
+  #going = new Uint8Array(0);
   #last = 0;
 
   constructor(unit) {
@@ -24,15 +25,18 @@ export class Track {
     const [from, to] = [this.size, this.size + count];
     if (4 * to > this.#poses.length) {
       const [times, poses] = [new Float64Array(from + to), new Int32Array(4 * (from + to))];
+      const going = new Uint8Array(from + to);
       times.set(this.#times);
       poses.set(this.#poses);
-      [this.#times, this.#poses] = [times, poses];
+      going.set(this.#going);
+      [this.#times, this.#poses, this.#going] = [times, poses, going];
     }
     this.#times = new Float64Array(this.#times.buffer, 0, to);
     const [ticks, columns] = [10 ** tracks.digits, AXES.map((axis) => tracks[axis])];
     for (let i = from; i < to; i++, cursor.at++) {
       cursor.time += tracks.time[cursor.at];
       this.#times[i] = cursor.time / ticks;
+      this.#going[i] = tracks.going[cursor.at];
       for (let k = 0; k < 4; k++) this.#poses[4 * i + k] = cursor.pose[k] += columns[k][cursor.at];
     }
   }
@@ -64,9 +68,32 @@ export class Track {
     };
   }
 
+  /** Whether it is trying to move. */
+  isGoing(time) {
+    return this.#going[lastAt(this.#times, time, identity)] === 1;
+  }
+
+  /** Call `visit(t0, x0, y0, t1, x1, y1)` for each straight stretch that touches (from, to]. */
+  eachStretch(from, to, visit) {
+    const [times, poses, { unit }] = [this.#times, this.#poses, this];
+    for (let i = Math.max(0, lastAt(times, from, identity)); times[i] <= to; i++) {
+      if (!(times[i + 1] > times[i])) continue; // A jump, or the end.
+      const [a, b] = [4 * i, 4 * i + 4];
+      visit(
+        times[i],
+        poses[a] / unit,
+        poses[a + 1] / unit,
+        times[i + 1],
+        poses[b] / unit,
+        poses[b + 1] / unit,
+      );
+    }
+  }
+
   dropBefore(time) {
     const gone = Math.max(0, lastAt(this.#times, time, identity));
     this.#poses.copyWithin(0, 4 * gone);
+    this.#going.copyWithin(0, gone);
     this.#times = this.#times.copyWithin(0, gone).subarray(0, this.size - gone);
   }
 }

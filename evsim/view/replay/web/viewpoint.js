@@ -1,7 +1,8 @@
-// Choosing how an Environment is seen: the plan or 3D, the angle, the floor, and its room.
+// Choosing how the space is seen: its room, and in an Environment the view, angle and floor.
 
 import { h } from "evsim/dom.js";
 import { clamp } from "evsim/lists.js";
+import { floorName } from "evsim/panes.js";
 import { change, state } from "evsim/state.js";
 
 const scenery = () => state.document.space?.scenery;
@@ -18,7 +19,7 @@ export function setFloor(floor) {
 /** From all the floors to each in turn, and back. */
 export const nextFloor = () => setFloor((state.floor ?? -1) + 1);
 
-export const setAlone = (alone) => change({ alone: alone && Boolean(scenery()) });
+export const setAlone = (alone) => change({ alone });
 
 export function setAngle(turn, tilt) {
   change({ angle: { turn: turn - 360 * Math.round(turn / 360), tilt: clamp(tilt, 8, 88) } });
@@ -40,13 +41,15 @@ export function viewControls() {
       "select",
       { "aria-label": "Floor", onchange: ({ target }) => setFloor(target.selectedIndex - 1) },
       h("option", null, "All floors"),
-      floors().map(({ z }) => h("option", null, `Floor at ${z} m`)),
+      floors().map((floor) => h("option", null, floorName(floor))),
     );
-  const enlarge =
-    scenery() &&
-    h("button", { onclick: () => setAlone(!state.alone), "aria-keyshortcuts": "E" }, "Enlarge");
+  const enlarge = h(
+    "button",
+    { onclick: () => setAlone(!state.alone), "aria-keyshortcuts": "E" },
+    "Enlarge",
+  );
   const press = (button, pressed) => {
-    if (button && button.ariaPressed !== `${pressed}`) button.ariaPressed = pressed;
+    if (button.ariaPressed !== `${pressed}`) button.ariaPressed = pressed;
   };
   const update = () => {
     for (const [i, button] of buttons.entries()) press(button, i === Number(state.in3d));

@@ -1,15 +1,47 @@
 // Walls and doors: lines in the plan, and upright sheets in 3D.
 
 import { clamp } from "evsim/lists.js";
-import { stroke } from "evsim/palette.js";
+import { stroke, themed } from "evsim/palette.js";
 
-const [WALL, OPEN, SHUT] = ["#39424f", "#009e73", "#b3541e"];
+const WALL = ["#39424f", "#aeb8c6"];
+const [OPEN, SHUT] = ["#009e73", "#b3541e"];
 
 /** Strokes the path as a wall, or as a door that is "open" or "shut". */
 export function strokeWall(pen, kind, width) {
   if (kind === "open") stroke(pen, OPEN, Math.max(1.5, width), [2, 2]);
   else if (kind === "shut") stroke(pen, SHUT, width + 2);
-  else stroke(pen, WALL, width);
+  else stroke(pen, themed(WALL), width);
+}
+
+function isOn(polygons, x, y) {
+  let inside = false;
+  for (const ring of polygons.flat()) {
+    ring.forEach(([x0, y0], i) => {
+      const [x1, y1] = ring.at(i - 1);
+      if (y0 > y !== y1 > y && x < x0 + ((y - y0) / (y1 - y0)) * (x1 - x0)) inside = !inside;
+    });
+  }
+  return inside;
+}
+
+/** The rings of walls that have no floor within them, as polygons. They are holes in the floor. */
+export function blocksOf({ walls, polygons }) {
+  const rings = [];
+  let open = [];
+  for (const wall of walls) {
+    if (open.at(-1)?.x1 !== wall.x0 || open.at(-1).y1 !== wall.y0) open = [];
+    open.push(wall);
+    if (wall.x1 === open[0].x0 && wall.y1 === open[0].y0) rings.push(open.splice(0));
+  }
+  const isEmpty = (ring) => {
+    const turn = Math.sign(ring.reduce((sum, { x0, y0, x1, y1 }) => sum + x0 * y1 - x1 * y0, 0));
+    return ring.every(({ x0, y0, x1, y1 }) => {
+      const inward = (0.03 * turn) / Math.hypot(x1 - x0, y1 - y0);
+      const [x, y] = [(x0 + x1) / 2 - inward * (y1 - y0), (y0 + y1) / 2 + inward * (x1 - x0)];
+      return !isOn(polygons, x, y);
+    });
+  };
+  return rings.filter(isEmpty).map((ring) => [ring.map(({ x0, y0 }) => [x0, y0])]);
 }
 
 const kindOf = ({ door }, shut) => (door < 0 ? "wall" : shut.includes(door) ? "shut" : "open");
@@ -49,7 +81,7 @@ export function stripsOf(scenery, projection, walls, shut, { width, height }) {
     const kind = kindOf(wall, shut);
     const facing = Math.abs(Math.cos(Math.atan2(y1 - y0, x1 - x0)));
     const tint = { open: `${OPEN}22`, shut: `${SHUT}bb` }[kind];
-    const colour = tint ?? `hsl(215 14% ${Math.round(58 + 18 * facing)}% / 0.62)`;
+    const colour = tint ?? `hsl(215 14% ${Math.round(themed([58, 30]) + 18 * facing)}% / 0.62)`;
     for (let i = 0, a = cut(0), b; i < pieces; i++, a = b) {
       b = cut(i + 1);
       if (Math.max(a.x, b.x) < 0 || Math.min(a.x, b.x) > width) continue;

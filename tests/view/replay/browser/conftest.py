@@ -29,6 +29,17 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
+RECORD_TEXT = """
+window.painted = [];
+const { fillText } = CanvasRenderingContext2D.prototype;
+CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+    const size = parseFloat(this.font.match(/[\\d.]+px/)) * this.getTransform().a;
+    painted.push({ canvas: this.canvas, text: String(text), x, y, size });
+    fillText.call(this, text, x, y);
+};
+"""
+
+
 class Tab:
     def __init__(self, page):
         self.page, self.errors, self.requests = page, [], []
@@ -41,6 +52,15 @@ class Tab:
         self.page.goto(url)
         self.page.wait_for_selector(".side")
         return self.settle()
+
+    def record_text(self):
+        """Call it before `open`, for `painted`."""
+        self.page.add_init_script(RECORD_TEXT)
+        return self
+
+    def painted(self, canvas="canvas"):
+        """All the text that has been painted on these canvases."""
+        return self.read(f"painted.filter((p) => p.canvas.matches('{canvas}')).map((p) => p.text)")
 
     def __call__(self, selector):
         return self.page.locator(selector)

@@ -20,12 +20,12 @@ PIXEL = """[...sides[0].space.canvas.getContext("2d")
     .getImageData(Math.floor({x}), Math.floor({y}), 1, 1).data]"""
 
 
-def point(tab, x, y, z=0):
-    return tab.read(f"sides[0].space.layout.projection.point({x}, {y}, {z})")
+def point(tab, x, y, z=0, floor=0):
+    return tab.read(f"sides[0].space.layout.panes[{floor}].projection.point({x}, {y}, {z})")
 
 
-def colour(tab, *place):
-    return tuple(tab.read(PIXEL.format(**point(tab, *place)))[:3])
+def colour(tab, *place, floor=0):
+    return tuple(tab.read(PIXEL.format(**point(tab, *place, floor=floor)))[:3])
 
 
 def go(tab, address):
@@ -45,20 +45,22 @@ def test_bodies_are_drawn_where_they_are_between_refreshes(tab, view):
         tab.seek(time)
         for side, run in enumerate(runs):
             run.run(time)
-            # From pixels to metres by the fit alone: the plan is centred, with y up.
-            marks, size = tab.read(f"[[...sides[{side}].space.marks], sides[{side}].space.size]")
-            scale = min((size["width"] - 12) / 30, (size["height"] - 12) / 20)
+            # From pixels to metres by the fit alone: the plan is centred in its pane, with y up.
+            marks = tab.read(f"[...sides[{side}].space.marks]")
+            panes = tab.read(f"sides[{side}].space.layout.panes")
             for body in run.world.agents(Body):
                 mark = dict(marks)[body.id]
-                x = 15 + (mark["x"] - size["width"] / 2) / scale
-                y = 10 - (mark["y"] - size["height"] / 2) / scale
+                pane = panes[body.z > 3.5]
+                scale = min((pane["width"] - 12) / 30, (pane["height"] - 12) / 20)
+                x = 15 + (mark["x"] - pane["left"] - pane["width"] / 2) / scale
+                y = 10 - (mark["y"] - pane["top"] - pane["height"] / 2) / scale
                 assert (x, y, mark["pose"]["z"]) == pytest.approx(
                     (body.x, body.y, body.z), abs=0.051
                 )
 
 
 def test_the_plan_has_walls_doors_fields_footprints_and_the_frustum(tab, view):
-    tab.open(view(ENVIRONMENTS) + "#t=1")
+    tab.open(view(ENVIRONMENTS) + "#t=1&floor=0")
     floor = colour(tab, 2, 18)
     assert max(colour(tab, 2, 5)) < 170 < min(floor)
     assert colour(tab, 9, 17) == colour(tab, 7, 15) == RED  # The cart lies along its heading.
@@ -79,7 +81,6 @@ def test_the_plan_has_walls_doors_fields_footprints_and_the_frustum(tab, view):
 
 def test_floors_and_the_inspector(tab, view):
     tab.open(view(ENVIRONMENTS) + "#t=0.5")
-    assert colour(tab, 21.9, 14) not in (BLUE, colour(tab, 26, 14))  # Seen through the gallery.
     tab.page.get_by_label("Floor").select_option("Floor at 0 m")
     assert colour(tab.settle(), 21.9, 14) == BLUE
     tab.page.get_by_label("Floor").blur()
