@@ -98,6 +98,8 @@ function selectedJunction(run) {
   return pose ? nearestJunction(run.space.scenery.roads, pose)[0] : null;
 }
 
+const showsQueues = (run) => survey.speeds || selectedJunction(run) !== null;
+
 function traffic(run, link) {
   const { roads } = run.space.scenery;
   const { speed, queues, bottleneck, to } = trafficOf(run);
@@ -202,10 +204,9 @@ function flows(run, link) {
 
 function figures(run, link) {
   const { from, to } = windowOf(run);
-  const queued = survey.speeds || selectedJunction(run) !== null;
   const parts = from < to && [
     survey.density && crowding(run, link),
-    queued && traffic(run, link),
+    showsQueues(run) && traffic(run, link),
     flows(run, link),
   ];
   if (parts && !parts.flat().some(Boolean)) return null;
@@ -218,13 +219,13 @@ function figures(run, link) {
 }
 
 function method() {
-  const side = number(squareSide());
+  const [side, queues] = [number(squareSide()), state.runs.some(showsQueues)];
   return [
     survey.density &&
       `Squares are ${side} × ${side} m, walls included. A body is held up if it tries to move and gains under ${number(heldBelow())} m in a second.`,
-    survey.speeds &&
+    queues &&
       `A queue is the vehicles on the streets into a junction that gain under ${STANDING} m in a second.`,
-    (survey.density || survey.speeds) && "Means are of a count at each whole second.",
+    (survey.density || queues) && "Means are of a count at each whole second.",
     "Fixed and flying bodies are left out.",
   ];
 }

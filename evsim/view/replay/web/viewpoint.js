@@ -54,6 +54,7 @@ export function viewControls() {
   const update = () => {
     for (const [i, button] of buttons.entries()) press(button, i === Number(state.in3d));
     press(enlarge, state.alone);
+    enlarge.hidden = !state.runs.some((run) => run.has_events); // Then there is no ledger.
     const chosen = (state.floor ?? -1) + 1;
     if (chooser && chooser.selectedIndex !== chosen) chooser.selectedIndex = chosen;
   };

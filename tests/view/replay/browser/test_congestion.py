@@ -5,6 +5,7 @@ those that a stricter and a looser reading give.
 """
 
 import re
+import threading
 from collections import Counter
 from functools import cache
 from itertools import pairwise
@@ -15,6 +16,10 @@ from shapely import LineString
 
 from evsim import Simulation
 from evsim.bodies import Body, Junction
+from evsim.loading.scenario import load_scenario
+from evsim.study.compare.ladder import named_rungs
+from evsim.view.replay.live import Live
+from evsim.view.replay.server import Server
 from tests.view.replay import congestion, environments
 from tests.view.replay.browser.test_bodies import colour, point
 from tests.view.replay.congestion import DOOR, EAST_WEST, NORTH_SOUTH
@@ -76,6 +81,22 @@ def test_flow_through_a_door(tab, view):
         assert float(rate) == pytest.approx(60 * int(crossed) / (time - start), rel=0.005)
         assert int(crossed) > 8
     tab.seek(0.5).expect("#figures").to_have_text("The figures begin after a whole second.")
+
+
+def test_a_doors_total_outlasts_the_paths_that_live_mode_drops(tab):
+    scenario, rungs = load_scenario(congestion.__file__), named_rungs(["event"], None)
+    (live := Live(scenario, {"name": "door"}, rungs, None, 0, 1.0, 1.0, 24, None)).start({})
+    server = Server(live, 0)
+    threading.Thread(target=server.serve, daemon=True).start()
+    try:
+        tab.open(server.url).read("module.memory.rows = 60", module="live")
+        tab.press(" ").wait("state.time === 24")
+    finally:
+        server.stop()
+    (since,), dropped = numbers(tab.texts(".flows th")[-1]), tab.read("state.runs[0].from")
+    assert since + 1 < dropped
+    expected = crossings("door", DOOR, int(since), 24)["east"]
+    assert int(rows(tab, ".flows")[0][-1]) == pytest.approx(expected, abs=1)
 
 
 def test_flow_through_a_line_that_is_drawn_or_typed(tab, view):
