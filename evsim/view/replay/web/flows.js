@@ -4,6 +4,7 @@ import { display } from "evsim/display.js";
 import { entry, groupBy, lastAt } from "evsim/lists.js";
 import { INK, PAPER, font, stroke, writeOver } from "evsim/palette.js";
 import { sceneryOf } from "evsim/scenery.js";
+import { state } from "evsim/state.js";
 import { isCounted, regionNow, survey, windowOf } from "evsim/survey.js";
 
 const COMPASS = [
@@ -100,12 +101,14 @@ export function flowsOf(run, lines) {
   const { from, to, first } = windowOf(run);
   const [own, region] = [entry(kept, run, () => new WeakMap()), regionNow(run)];
   const tallies = lines.map((line) => {
-    if (own.get(line)?.region !== region || own.get(line).upTo < first)
+    if (own.get(line)?.region !== region || own.get(line).upTo < run.from)
       own.set(line, { line, region, since: first, upTo: first, times: [[], []] });
     return own.get(line);
   });
+  // In live mode it counts ahead of the playhead, before the paths can be dropped.
+  const goal = state.growing ? run.to : to;
   for (const [upTo, behind] of groupBy(tallies, (tally) => tally.upTo))
-    if (upTo < to) countCrossings(run, behind, upTo, to);
+    if (upTo < goal) countCrossings(run, behind, upTo, goal);
   const by = (times, time) => lastAt(times, time, (at) => at) + 1;
   return tallies.map(({ line, since, times }) => ({
     line,

@@ -89,13 +89,13 @@ def test_a_doors_total_outlasts_the_paths_that_live_mode_drops(tab):
     server = Server(live, 0)
     threading.Thread(target=server.serve, daemon=True).start()
     try:
-        tab.open(server.url).read("module.memory.rows = 60", module="live")
-        tab.press(" ").wait("state.time === 24")
+        tab.open(server.url).press(*"]]]", " ").wait("state.time === 24")
+        tab.read("(state.runs[0].dropBefore(15), module.change())")
+        tab.expect("#figures h3").to_have_text("From 15 to 24 s")
     finally:
         server.stop()
-    (since,), dropped = numbers(tab.texts(".flows th")[-1]), tab.read("state.runs[0].from")
-    assert since + 1 < dropped
-    expected = crossings("door", DOOR, int(since), 24)["east"]
+    assert tab.texts(".flows th")[-1] == "since 0 s"
+    expected = crossings("door", DOOR, 0, 24)["east"]
     assert int(rows(tab, ".flows")[0][-1]) == pytest.approx(expected, abs=1)
 
 
