@@ -62,7 +62,7 @@ def save_checkpoint(simulation: Simulation, path: str | os.PathLike[str]) -> Non
     if not isinstance(simulation, Simulation):
         raise ModelError(f"A checkpoint is made from a Simulation, not {simulation!r}.")
     check_destination(path)
-    further_on = (time := saved_time(path)) is not None and time > simulation.world.now
+    further_on = (time := saved_time(path)) is not None and time > simulation._evsim.world.now
     if kept := write_checkpoint(simulation, path, None, keep_old=further_on):
         warnings.warn(f"{path} held a longer run, which is now in {kept}.", stacklevel=2)
 
@@ -184,7 +184,7 @@ def _write(simulation: Simulation, file: IO[bytes], origin: Origin | None) -> No
     header = {
         "format": CHECKPOINT_FORMAT,
         "version": __version__,
-        "time": simulation.world.now,
+        "time": simulation._evsim.world.now,
         "settings": settings,
     }
     with (

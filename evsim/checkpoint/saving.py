@@ -58,7 +58,7 @@ class Unsaveable(EvsimError):
 
 def fixtures(simulation: Simulation) -> dict[str, Any]:
     """The objects that a model may hold, of which every simulation has its own."""
-    kernel, world = simulation._evsim.kernel, simulation.world
+    kernel, world = simulation._evsim.kernel, simulation._evsim.world
     own = {"env": kernel.env, "random": kernel.random, "ledger": world.ledger}
     return {**own, "world": world, "simulation": simulation}
 
@@ -257,7 +257,7 @@ class Writer(Pickler):
             return MethodType, (function, owner)
         if is_evsims(function) and function.__name__.startswith("_"):
             raise schema.TableError(f"The method {function.__qualname__} has no tag.")
-        if owner is self._simulation.world:
+        if owner is self._simulation._evsim.world:
             return getattr, (owner, method.__name__)  # Each kernel's world has its own.
         return super().method(method)
 
@@ -324,7 +324,7 @@ class Writer(Pickler):
 
     def _parts(self, thing: Any) -> Parts:
         given = thing.arguments if isinstance(thing, Timer) else ()
-        if given and given[0] is not self._simulation.world:
+        if given and given[0] is not self._simulation._evsim.world:
             raise EvsimError(f"Cannot save {thing!r}: it belongs to another simulation.")
         return layout_of(thing.__class__).split(self._held_by(thing))
 

@@ -11,7 +11,18 @@ from html.parser import HTMLParser
 import pytest
 from click.testing import CliRunner
 
-from evsim import Agent, Box, EvsimError, Interaction, Model, ModelError, Row, Simulation, replay
+from evsim import (
+    Agent,
+    Box,
+    EvsimError,
+    Interaction,
+    Model,
+    ModelError,
+    Row,
+    Simulation,
+    replay,
+    save_checkpoint,
+)
 from evsim.cli import main
 from evsim.scenarios import atm, hospital, life, sheep
 from evsim.view import cell
@@ -241,4 +252,12 @@ def test_compiled():
     with pytest.raises(ModelError, match="trace=True"):
         simulation.replay(4)
     simulation.run(4)
+    assert_shows(simulation.replay(), result)
+
+
+def test_saving_a_checkpoint_on_the_way_does_not_count_as_using_the_world(tmp_path):
+    simulation = Simulation(atm.model(), trace=True)
+    simulation.run(5)
+    save_checkpoint(simulation, tmp_path / "a.ckpt")
+    result = simulation.run(10)
     assert_shows(simulation.replay(), result)
