@@ -1,7 +1,7 @@
 """Agent-based models in continuous time, and what time steps do to them.
 
 The names below are the public interface. Subpackages are internal, except `evsim.library`,
-`evsim.minds`, `evsim.service` and `evsim.scenarios`.
+`evsim.minds`, `evsim.bodies`, `evsim.service` and `evsim.scenarios`.
 """
 
 from pkgutil import resolve_name as _resolve_name
