@@ -9,7 +9,7 @@ import { goToOverlap, select, state } from "evsim/state.js";
 import { fitSurvey } from "evsim/survey.js";
 import { writeSurvey } from "evsim/surveypanel.js";
 import { viewControls } from "evsim/viewpoint.js";
-import { count, describeEngine } from "evsim/words.js";
+import { describeEngine, overlapCount } from "evsim/words.js";
 
 export let sides = [];
 let built = null;
@@ -88,15 +88,10 @@ export function writeSides() {
   for (const side of sides) {
     side.updateControls();
     side.caption.update();
-    const { size } = side.run.overlaps;
-    const more = side.run.unmarked ? `, and ${count(side.run.unmarked)} not marked` : "";
-    const found = size ? count(size, "forbidden overlap") + more : "no forbidden overlap";
-    const where = side.run.regions.some(({ region }) => region) ? " in what was recorded" : "";
-    const unknown = !size && !side.run.hasEventsAt(state.time);
-    setText(side.overlaps, unknown ? "overlaps are not counted" : found + where);
-    side.overlaps.classList.toggle("unknown", unknown);
-    side.overlaps.classList.toggle("forbidden", size > 0);
-    side.next.hidden = !size;
+    const [text, kind] = overlapCount(side.run);
+    setText(side.overlaps, text);
+    side.overlaps.className = `overlaps ${kind}`;
+    side.next.hidden = !side.run.overlaps.size;
   }
   const labels = sides.length > 1 ? state.runs.map((run) => run.label) : [];
   for (const element of document.querySelectorAll(".switch")) {

@@ -88,7 +88,7 @@ def test_a_crowd_is_drawn_counted_and_inspected(tab, serve, compiled):
     assert colours(tab, [[p.x, p.y] for p in bare]) == expected
     assert tab.texts(".measure")[0] == f"sheep {len(flock)}"
     assert tab.texts("#looks li") == ["Sheep", "Parcel: ripe", "eaten"]
-    assert tab.texts(".overlaps") == ["overlaps are not counted"]
+    assert tab.texts(".overlaps") == ["no forbidden overlap"]
     assert ("is compiled" in tab("#notices").inner_text()) is compiled
 
     alone = apart[0]

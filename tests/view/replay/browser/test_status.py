@@ -167,6 +167,25 @@ def test_dropping_old_events_keeps_the_series_and_says_how_far_back_it_goes(tab,
     assert tab.read(counted) == [len(audit(truth, limit=None).overlaps)] * 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("most", [4000, 150], ids=["all recorded", "a crowd"])
+def test_the_overlaps_of_the_whole_run_are_counted_at_any_zoom(tab, serve, monkeypatch, most):
+    monkeypatch.setattr(live, "MOST_WATCHED", most)
+    server = serve("sheep", "side=20", "sheep=60", engine="naive")
+    tab.open(server.url).read("module.memory.rows = 1500", module="live")
+    tab(".space canvas").focus()
+    tab.press(*"++++]]]]", " ").wait("state.time > 20").press(" ").page.wait_for_timeout(600)
+    until = server.live._simulations[0].world.now
+    found = audit(Simulation(sheep.model(side=20, sheep=60), "naive", trace=True).run(until))
+    total, marked = len(found.overlaps) + found.unlisted, tab.read("state.runs[0].overlaps.size")
+    tab.expect(".overlaps").to_have_text(f"{total:,} forbidden overlaps, {marked:,} marked")
+
+
+def test_a_late_page_says_since_when_it_counts(tab, view):
+    tab.open(view("atm", "--from", 30, "--until", 60, "--engine", "naive"))
+    tab.expect(".overlaps").to_contain_text("forbidden overlaps since 30")
+
+
 def test_a_long_series_is_thinned_to_its_outline(tab, view):
     thinned = """(() => {
         const [series, time] = [new module.Series(), [...Array(60000).keys()]];
