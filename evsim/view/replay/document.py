@@ -17,6 +17,7 @@ from evsim.model.model import Model
 from evsim.simulation import Simulation
 from evsim.study.compare.ladder import Rung
 from evsim.version import __version__
+from evsim.view.replay.network import describe_network
 from evsim.view.replay.poller import Poller
 from evsim.view.replay.recorder import Recorder
 from evsim.view.replay.recording import Recording
@@ -72,6 +73,7 @@ def heading(title: str, summary: str, model: Model | None) -> dict[str, Any]:
         and {"width": space.width, "height": space.height, "wraps": space.wraps}
         | ({"down": True} if space._evsim_y_down else {})
         | _scenery(space),
+        "network": model and describe_network(model),
         "measures": [*model.measures] if model else [],
         "notices": [],
         "runs": [],
