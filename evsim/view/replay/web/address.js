@@ -2,9 +2,11 @@
 
 import { isolated, unisolated } from "evsim/bidi.js";
 import { byId } from "evsim/dom.js";
+import { following, setFollowing } from "evsim/following.js";
 import { OBLIQUE } from "evsim/projection.js";
 import { clamp, lastAt, roundUp } from "evsim/lists.js";
 import { change, chosenRun, eventNear, goTo, select, setWindow, state } from "evsim/state.js";
+import { USUAL_WINDOW, addLine, fitSurvey, setSurvey, survey } from "evsim/survey.js";
 import { setAlone, setAngle, setFloor, set3d } from "evsim/viewpoint.js";
 import { explainWait } from "evsim/wait.js";
 
@@ -27,12 +29,14 @@ export function readAddress(hash) {
     change({ speed: roundUp(clamp(read("speed"), state.typical / 30, 100 * state.typical)) });
   readFilter(given);
   if (read("span") > 0) setWindow(read("from") ?? state.time - 0.4 * read("span"), read("span"));
+  setAlone(read("large") === 1);
+  setFollowing(read("follow") === 1);
   const { scenery, width, height } = state.document.space ?? {};
   if (scenery) {
     set3d(given.get("view") === "3d");
     setAngle(read("turn") ?? OBLIQUE.turn, read("tilt") ?? OBLIQUE.tilt);
     setFloor(read("floor"));
-    setAlone(read("large") === 1);
+    readSurvey(given);
     const shift = (name, side) => 0.5 - clamp((read(name) ?? side / 2) / side, 0, 1);
     const zoom = clamp(read("zoom") ?? 1, 1, 2000);
     change({ camera: { zoom, x: shift("x", width), y: shift("y", height) } });
@@ -58,6 +62,31 @@ function readFilter(given) {
   for (const id of ["ids", "lanes"]) byId(id).dispatchEvent(new Event("input"));
 }
 
+function readSurvey(given) {
+  const seconds = [...byId("seconds").options].find(({ value }) => value === given.get("window"));
+  const [density, speeds] = ["density", "speeds"].map((layer) => given.get(layer) === "1");
+  setSurvey({ density, speeds, seconds: Number(seconds?.value ?? USUAL_WINDOW), lines: [] });
+  for (const line of given.get("lines")?.split(" ") ?? []) {
+    const [x0, y0, x1, y1, level = 0] = line.split("_").map(Number);
+    const ends = [x0, y0, x1, y1];
+    if (ends.every(Number.isFinite) && Number.isInteger(level) && level >= 0)
+      addLine({ ends, level });
+  }
+  fitSurvey();
+}
+
+function surveyed() {
+  const { density, speeds, seconds, lines } = survey;
+  return {
+    ...(density && { density: 1 }),
+    ...(speeds && { speeds: 1 }),
+    ...(seconds !== USUAL_WINDOW && { window: seconds }),
+    ...(lines.length && {
+      lines: lines.map(({ ends, level }) => [...ends, level].join("_")).join(" "),
+    }),
+  };
+}
+
 function filter() {
   const { lanes, family, interaction, ids } = state.filter;
   const range = ([low, high]) => (low === high ? low : `${low}-${high}`);
@@ -80,6 +109,7 @@ function viewpoint() {
     ...(in3d && { view: "3d", turn: round(angle.turn), tilt: round(angle.tilt) }),
     ...(floor !== null && { floor }),
     ...(alone && { large: 1 }),
+    ...(following.on && { follow: 1 }),
     ...(aimed && { zoom: round(camera.zoom), x, y }),
   };
 }
@@ -96,7 +126,13 @@ export function address() {
     const back = lastAt(decisions, why.at) - decisions.indexOf(why);
     Object.assign(parts, { why: why.at }, back ? { back } : {});
   }
-  Object.assign(parts, filter(), viewpoint(), state.document.live && { speed: state.speed });
+  Object.assign(
+    parts,
+    filter(),
+    viewpoint(),
+    surveyed(),
+    state.document.live && { speed: state.speed },
+  );
   const short = (value) => Number(value.toPrecision(9));
   return `#${new URLSearchParams({ ...parts, from: short(window.from), span: short(window.span) })}`;
 }

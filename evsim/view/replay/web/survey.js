@@ -4,13 +4,14 @@
 import { entry, lastAt } from "evsim/lists.js";
 import { change, state } from "evsim/state.js";
 
+export const USUAL_WINDOW = 30;
 export const BOTTLENECK = 1; // The least mean number held up at a place, for it to be called one.
 const KEPT = 400; // Seconds either side of the playhead whose samples are remembered.
 
 export const survey = {
   density: false,
   speeds: false,
-  seconds: 30, // The length of the window.
+  seconds: USUAL_WINDOW, // The length of the window.
   lines: [], // That the reader has drawn: `{name, level, ends: [x0, y0, x1, y1]}`.
   drawing: false,
   sketch: null, // The line that is being drawn.

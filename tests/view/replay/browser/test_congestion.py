@@ -223,3 +223,13 @@ def test_the_figures_say_when_they_cover_only_a_region(tab, view):
     )
     total = int(rows(tab, ".flows")[0][-1])
     assert total == pytest.approx(crossings("door", DOOR, 5, 9)["east"], abs=1)
+
+
+def test_the_address_keeps_the_layers_the_lines_and_following(tab, view):
+    lines = "10_2_10_12_0+1_2_x+3_3_3_3+1_1_2_2_7"  # Only the first is a line of this page.
+    tab.open(view(*CROWD) + f"#t=12&agent=50&follow=1&density=1&speeds=1&window=10&lines={lines}")
+    tab.expect("#figures h3").to_have_text("From 2 to 12 s")
+    shown = tab.texts("#figures")
+    tab.wait("location.hash.includes('density=1&window=10&lines=10_2_10_12_0&')").page.reload()
+    tab.expect("#follow-agent").to_have_attribute("aria-pressed", "true")
+    assert tab.texts("#figures") == shown and "Line 1" in shown[0] and "Densest" in shown[0]
