@@ -21,7 +21,7 @@ from evsim.bodies.processes.fields import Emit, Field
 from evsim.bodies.roads.junction import Junction
 from evsim.bodies.roads.laws import IntelligentDriver
 from evsim.bodies.roads.light import Light
-from evsim.bodies.roads.network import Roads
+from evsim.bodies.roads.road_map import Roads
 from evsim.bodies.roads.vehicle import Drive, Vehicle
 from evsim.bodies.sight.frustums import PedestrianView, Pyramid, Sphere
 from evsim.bodies.sight.perception import Percept

@@ -10,7 +10,7 @@ from evsim.bodies.motion.collisions import Collisions
 from evsim.bodies.motion.laws import KeepOnFloor, Limits
 from evsim.bodies.motion.members import BodyMotion
 from evsim.bodies.motion.reaction import Reaction, checked_laws, name_of
-from evsim.bodies.roads.network import Roads
+from evsim.bodies.roads.road_map import Roads
 from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError

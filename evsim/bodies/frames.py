@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.roads.network import Roads
+from evsim.bodies.roads.road_map import Roads
 from evsim.model import checks
 from evsim.model.errors import ModelError
 

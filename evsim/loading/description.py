@@ -63,8 +63,8 @@ def statistics_of(run: Mapping[str, Any]) -> Statistics | str:
         return TOO_OLD
     if run["statistics"] is None:
         return (
-            "This run has no statistics, as it was compiled, or went on from a checkpoint that had "
-            "none. Run the model again from time 0, without compiling."
+            "This run has no statistics, as an earlier evsim ran it compiled, or it went on from a "
+            "checkpoint that had none. Run the model again from time 0."
         )
     return Statistics(run["statistics"], run["warmup"], run["reached"], run.get("notes", ()))
 

@@ -74,7 +74,7 @@ def test_renaming_a_bodys_attribute_in_the_source(with_its_entry, tmp_path):
     package = Path(evsim.__file__).parent
     shutil.copytree(package, tmp_path / "evsim", ignore=shutil.ignore_patterns("__pycache__"))
     renamed = [*(tmp_path / "evsim" / "bodies").rglob("*.py")]
-    renamed += [tmp_path / "evsim" / "checkpoint" / "table.py"] * with_its_entry
+    renamed += [tmp_path / "evsim" / "checkpoint" / "table" / "bodies.py"] * with_its_entry
     for path in renamed:
         path.write_text(re.sub(r"\b_evsim_row\b", "_evsim_place", path.read_text("utf-8")), "utf-8")
     script = (

@@ -1,85 +1,19 @@
-"""Roads: a network read from a map."""
+"""A map's segments as traffic reads them: streets, lanes, and the places on them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from math import dist
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import shapely
 
 from evsim.bodies.arrays import Floats
-from evsim.bodies.maps.reading import Projected, read_map
-from evsim.bodies.motion.placing import NoRoom
-from evsim.bodies.motion.reaction import checked_laws
-from evsim.bodies.roads.graph import Segment, read_graph
-from evsim.bodies.roads.laws import IntelligentDriver, RoadLaw
+from evsim.bodies.roads.graph import Segment
 from evsim.bodies.roads.layout import SHORTEST, Layout
 from evsim.bodies.roads.tracks import Tracks
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
-
-A = TypeVar("A", bound=Agent)
-
-_TRIES = 200
-_MARGIN = 10.0  # Beyond the last road, so that one along an axis still makes an area.
-
-
-class Roads(Projected):
-    """The lines of a GeoJSON or WKT map, as a graph. Give it to an Environment.
-
-    `source` is a path, text, a dict or shapely geometry. Longitude and latitude are projected to
-    metres; `units` is "degrees" or "metres" where the map leaves doubt. `origin` is the point of
-    the map that becomes (0, 0). Vehicles drive on the `side` "right" or "left". `laws`
-    decide in turn what speed they take.
-    """
-
-    def __init__(
-        self,
-        source: Any,
-        units: str | None = None,
-        origin: Any = None,
-        *,
-        side: str = "right",
-        laws: Sequence[RoadLaw] = (IntelligentDriver(),),
-    ) -> None:
-        self.laws: tuple[RoadLaw, ...] = checked_laws(laws, "following", "IntelligentDriver()")
-        self._evsim_side = checks.one_of(side, ("right", "left"), "side")
-        data = read_map(source, units, origin)
-        segments, self._evsim_nodes = read_graph(data)
-        self.segments: tuple[Segment, ...] = tuple(segments)
-        self._evsim_projection = data.projection
-        self._evsim_build(data.name)
-
-    def _evsim_build(self, name: str = "the map") -> None:
-        self._evsim_network = Network(self.segments, self._evsim_nodes, self._evsim_side, name)
-        corner = shapely.total_bounds(self._evsim_network.shapes)[2:]
-        self.width, self.height = (corner + _MARGIN).tolist()
-
-    def route(self, start: Any, end: Any) -> tuple[list[int], float] | None:
-        """The segments of the shortest way between two points or agents, and its length.
-
-        Each is taken to the nearest point of a road. None if there is no way.
-        """
-        layout, places = self._evsim_network.layout, self._evsim_network.places
-        goals = places(end, "The end of a route")
-        ways = [layout.shortest(*place, goals) for place in places(start, "A route's start")]
-        if not (found := [way for way in ways if way is not None]):
-            return None
-        length, (links, _) = min(found)
-        return [link // 2 for link in links], length
-
-    def random_point(self, world: Any) -> tuple[float, float]:
-        """A point in a lane, in the largest part of the network where all lead to each other."""
-        return self._evsim_network.random_point(world.random)
-
-    def place(self, world: Any, family: type[A], /, **fields: Any) -> A:
-        """Spawn a vehicle at a random point that is free, or raise `NoRoom` after 200 tries."""
-        for _ in range(_TRIES):
-            with suppress(NoRoom):
-                return world.spawn(family, self.random_point(world), **fields)  # type: ignore[no-any-return]
-        raise NoRoom(f"{_TRIES} tries found no room on the roads for another {family.__name__}.")
 
 
 class Network:

@@ -16,7 +16,8 @@ from evsim.bodies.roads.journeys import Journey, by_straightness, shortest
 from evsim.bodies.roads.lanes import SHORT_OF_LINE, Lanes
 from evsim.bodies.roads.layout import Layout
 from evsim.bodies.roads.motion import move
-from evsim.bodies.roads.network import Network, Roads
+from evsim.bodies.roads.network import Network
+from evsim.bodies.roads.road_map import Roads
 from evsim.bodies.roads.tracks import Tracks
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 from evsim.model.errors import ModelError

@@ -1,0 +1,60 @@
+"""What is stored of service systems."""
+
+from evsim.checkpoint.table.entry import Stored
+
+SERVICE = [
+    Stored("distribution", "model.distribution:Distribution"),
+    Stored("scipy distribution", "model.distribution:FromScipy", "frozen"),
+    Stored("exponential", "service.distributions:Exponential", "mean"),
+    Stored("uniform", "service.distributions:Uniform", "low high"),
+    Stored("triangular", "service.distributions:Triangular", "low mode high"),
+    Stored("normal", "service.distributions:Normal", "centre sd floor"),
+    Stored("lognormal", "service.distributions:Lognormal", "mean sd"),
+    Stored("gamma", "service.distributions:Gamma", "shape scale"),
+    Stored("weibull", "service.distributions:Weibull", "shape scale"),
+    Stored("beta", "service.distributions:Beta", "alpha beta low high"),
+    Stored("pert", "service.distributions:Pert", "low mode high"),
+    Stored(
+        "discrete",
+        "service.distributions:Discrete",
+        "values probabilities",
+        rebuilt="_evsim_sums",
+        rebuild="_evsim_add_up",
+    ),
+    Stored("empirical", "service.distributions:Empirical", "values"),
+    Stored("timetable", "service.timetable:Timetable", "starts values period"),
+    Stored("declared process", "model.process:Process", "family"),
+    Stored("process state", "model.process:ProcessRun", "process label"),
+    Stored("arrivals", "service.arrivals:Arrivals", "rate gap ticks fields"),
+    Stored("arrivals state", "service.arrivals:ArrivalsRun", "timer due last place"),
+    Stored("arrive", "service.arrivals:arrive"),
+    Stored("members state", "service.members:MembersRun", "changed review_is_set"),
+    Stored("review members", "service.members:review"),
+    Stored("roster", "service.roster:Roster", "count interrupt fields"),
+    Stored("roster state", "service.roster:RosterRun", "rostered count on off overrunning timer"),
+    Stored("change shift", "service.roster:change_shift"),
+    Stored("breakdowns", "service.breakdowns:Breakdowns", "up repair clock"),
+    Stored("breakdowns state", "service.breakdowns:BreakdownsRun", "members"),
+    Stored("breakdowns member", "service.breakdowns:Member", "agent up age since reason timer"),
+    Stored("break down", "service.breakdowns:fail"),
+    Stored("end repair", "service.breakdowns:end_repair"),
+]
+
+PATHWAYS = [
+    Stored("pathway", "service.pathways.pathway:Pathway", "places=_places"),
+    Stored("pathway place", "service.pathways.places:Place", "part ways"),
+    Stored("pathway part", "service.pathways.parts:Part", optional="name"),
+    Stored(
+        "pathway step",
+        "service.pathways.parts:Step",
+        "interaction target flags options keeps releases routes",
+    ),
+    Stored("pathway if", "service.pathways.parts:If", "test then otherwise"),
+    Stored("pathway one of", "service.pathways.parts:OneOf", "chances branches"),
+    Stored("pathway do", "service.pathways.parts:Do", "action"),
+    Stored("pathway release", "service.pathways.parts:Release", "families"),
+    Stored("pathway go to", "service.pathways.parts:GoTo", "to"),
+    Stored("pathway leave", "service.pathways.parts:Leave", "become"),
+    Stored("pathway route", "service.pathways.following:Route", "owner places"),
+    Stored("pathway row", "service.pathways.following:Take", "route step inner at"),
+]
