@@ -26,12 +26,17 @@ _KERB = 7.0  # The radius that a bend's inner edge has, if there is room.
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """A road from one node to the next. `lanes` counts those along it and those against it."""
+    """A road from one node to the next. `lanes` counts those along it and those against it.
+
+    Where roads meet, the one of higher `rank` has right of way.
+    """
 
     name: str | None
     lanes: tuple[int, int]
     _line: Line
     _nodes: tuple[int, int] | None  # None for a ring that meets nothing.
+    rank: int = 0
+    roundabout: bool = False
 
     @property
     def length(self) -> float:
@@ -51,9 +56,13 @@ class _Piece:
     limits: tuple[float, ...]  # From each vertex to the next.
     lanes: tuple[int, int]
     name: str | None
+    rank: int
+    roundabout: bool
 
     def reversed(self) -> "_Piece":
-        return _Piece(self.vertices[::-1], self.limits[::-1], self.lanes[::-1], self.name)
+        return replace(
+            self, vertices=self.vertices[::-1], limits=self.limits[::-1], lanes=self.lanes[::-1]
+        )
 
 
 def components(count: int, pairs: Any) -> Any:
@@ -89,7 +98,7 @@ def read_graph(data: MapData) -> tuple[list[Segment], Floats]:
         else:
             joins = nodes.setdefault(first, len(nodes)), nodes.setdefault(last, len(nodes))
         line = rounded(points, limits, _KERB + LANE * sum(piece.lanes) / 2)
-        segments.append(Segment(piece.name, piece.lanes, line, joins))
+        segments.append(Segment(piece.name, piece.lanes, line, joins, piece.rank, piece.roundabout))
     return segments, places[list(nodes)]
 
 
@@ -133,7 +142,14 @@ def _pieces(paths: list[list[int]], tags: list[Tags]) -> list[_Piece]:
     for path, tag in zip(paths, tags, strict=True):
         cuts = [i for i, v in enumerate(path) if uses[v] > 1 or i in (0, len(path) - 1)]
         for i, j in pairwise(cuts):
-            piece = _Piece(tuple(path[i : j + 1]), (tag.limit,) * (j - i), tag.lanes, tag.name)
+            piece = _Piece(
+                tuple(path[i : j + 1]),
+                (tag.limit,) * (j - i),
+                tag.lanes,
+                tag.name,
+                tag.rank,
+                tag.roundabout,
+            )
             if piece.vertices[::-1] in found:  # Some tools write a line for each direction.
                 piece = piece.reversed()
             twin = found.get(piece.vertices, piece)
@@ -143,7 +159,7 @@ def _pieces(paths: list[list[int]], tags: list[Tags]) -> list[_Piece]:
 
 
 def _joined(pieces: list[_Piece]) -> list[_Piece]:
-    """Two pieces that meet end to end, with the same lanes and nothing else there, are one."""
+    """Two pieces that meet end to end, alike and with nothing else there, are one."""
     kept = dict(enumerate(pieces))
     at: dict[int, list[int]] = defaultdict(list)
     for index, piece in kept.items():
@@ -156,9 +172,14 @@ def _joined(pieces: list[_Piece]) -> list[_Piece]:
         flipped = kept[i].vertices[-1] != vertex
         a = kept[i].reversed() if flipped else kept[i]
         b = kept[j] if kept[j].vertices[0] == vertex else kept[j].reversed()
-        if a.lanes == b.lanes:
+        if (a.lanes, a.rank, a.roundabout) == (b.lanes, b.rank, b.roundabout):
             both = _Piece(
-                a.vertices + b.vertices[1:], a.limits + b.limits, a.lanes, a.name or b.name
+                a.vertices + b.vertices[1:],
+                a.limits + b.limits,
+                a.lanes,
+                a.name or b.name,
+                a.rank,
+                a.roundabout,
             )
             kept[i] = both.reversed() if flipped else both
             del kept[j]

@@ -10,6 +10,7 @@ import shapely
 from evsim.bodies.arrays import Floats
 from evsim.bodies.roads.graph import Segment
 from evsim.bodies.roads.layout import SHORTEST, Layout
+from evsim.bodies.roads.marks import Mark
 from evsim.bodies.roads.tracks import Tracks
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -19,7 +20,15 @@ from evsim.model.errors import ModelError
 class Network:
     """What traffic reads of Roads."""
 
-    def __init__(self, segments: Sequence[Segment], nodes: Floats, side: str, name: str) -> None:
+    def __init__(
+        self,
+        segments: Sequence[Segment],
+        nodes: Floats,
+        side: str,
+        name: str,
+        marks: Sequence[Mark] = (),
+    ) -> None:
+        self.marks = marks
         self.segments, self.layout = segments, Layout([*segments], nodes)
         if not self.layout.streets:
             raise ModelError(

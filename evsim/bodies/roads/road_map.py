@@ -11,7 +11,9 @@ from evsim.bodies.motion.placing import NoRoom
 from evsim.bodies.motion.reaction import checked_laws
 from evsim.bodies.roads.graph import Segment, read_graph
 from evsim.bodies.roads.laws import IntelligentDriver, RoadLaw
+from evsim.bodies.roads.marks import Mark, read_marks
 from evsim.bodies.roads.network import Network
+from evsim.bodies.roads.tags import is_footway, read_tags
 from evsim.model import checks
 from evsim.model.agent import Agent
 
@@ -30,6 +32,8 @@ class Roads(Projected):
     decide in turn what speed they take.
     """
 
+    marks: tuple[Mark, ...] = ()
+
     def __init__(
         self,
         source: Any,
@@ -44,11 +48,16 @@ class Roads(Projected):
         data = read_map(source, units, origin)
         segments, self._evsim_nodes = read_graph(data)
         self.segments: tuple[Segment, ...] = tuple(segments)
+        lines = [f for f in data.features if isinstance(f.geometry, shapely.LineString)]
+        points = [f for f in data.features if isinstance(f.geometry, shapely.Point)]
+        self.marks = read_marks([*filter(read_tags, lines)], points, [*filter(is_footway, lines)])
         self._evsim_projection = data.projection
         self._evsim_build(data.name)
 
     def _evsim_build(self, name: str = "the map") -> None:
-        self._evsim_network = Network(self.segments, self._evsim_nodes, self._evsim_side, name)
+        self._evsim_network = Network(
+            self.segments, self._evsim_nodes, self._evsim_side, name, marks=self.marks
+        )
         corner = shapely.total_bounds(self._evsim_network.shapes)[2:]
         self.width, self.height = (corner + _MARGIN).tolist()
 

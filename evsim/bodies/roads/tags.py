@@ -13,6 +13,16 @@ _NOT_FOR_VEHICLES = {
     *("footway", "path", "steps", "cycleway", "pedestrian", "bridleway", "corridor"),
     *("platform", "elevator", "proposed", "construction"),
 }
+_MAIN = ("tertiary", "secondary", "primary", "trunk", "motorway")
+_RANKS = {
+    **{"service": -2, "living_street": -1},
+    **{kind: rank for rank, kind in enumerate([*(f"{k}_link" for k in _MAIN), *_MAIN], 1)},
+}
+_PRIORITY = 20
+_MARKS = {
+    **{"crossing": "crossing", "give_way": "give way", "stop": "stop"},
+    **{"traffic_signals": "signals", "mini_roundabout": "mini roundabout"},
+}
 _DIRECTIONS = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "f", "ft", "forward"), 1),
     **dict.fromkeys(("-1", "-1.0", "reverse", "t", "tf", "backward"), -1),
@@ -31,16 +41,41 @@ class Tags:
     lanes: tuple[int, int]  # With the line, and against it.
     limit: float  # In metres a second; infinite if none is stated.
     name: str | None
+    rank: int
+    roundabout: bool
 
 
 def read_tags(feature: Feature) -> Tags | None:
     """None for a line that is not a road for vehicles."""
-    kind = _value(feature, "highway") or _value(feature, "fclass")
+    kind = value_of(feature, "highway") or value_of(feature, "fclass")
     others = ("railway", "waterway", "barrier", "building", "power", "boundary")
-    if kind in _NOT_FOR_VEHICLES or (not kind and any(_value(feature, key) for key in others)):
+    if kind in _NOT_FOR_VEHICLES or (not kind and any(value_of(feature, key) for key in others)):
         return None
     name = _first(feature.properties.get("name"))
-    return Tags(_lanes(feature, kind), _limit(feature), None if name is None else str(name))
+    rank = _RANKS.get(kind or "", 0)
+    rank += _PRIORITY * (
+        value_of(feature, "priority_road") in ("designated", "yes_unposted", "yes")
+    )
+    circle = value_of(feature, "junction") in ("roundabout", "circular")
+    return Tags(
+        _lanes(feature, kind), _limit(feature), None if name is None else str(name), rank, circle
+    )
+
+
+def mark_kinds(point: Feature) -> list[str]:
+    kind, crossing = _MARKS.get(value_of(point, "highway") or ""), value_of(point, "crossing")
+    if kind == "signals" and crossing not in (None, "no"):
+        return [kind, "crossing"]
+    return [] if kind is None or (kind, crossing) == ("crossing", "no") else [kind]
+
+
+def is_footway(line: Feature) -> bool:
+    return value_of(line, "highway") in ("footway", "path", "pedestrian", "steps")
+
+
+def level_of(line: Feature) -> tuple[str, bool, bool]:
+    bridge, tunnel = (value_of(line, key) not in (None, "no") for key in ("bridge", "tunnel"))
+    return value_of(line, "layer") or "0", bridge, tunnel
 
 
 def _first(value: Any) -> Any:
@@ -50,7 +85,7 @@ def _first(value: Any) -> Any:
     return None if str(value).strip().lower() in ("", "nan", "null") else value
 
 
-def _value(feature: Feature, key: str) -> str | None:
+def value_of(feature: Feature, key: str) -> str | None:
     value = _first(feature.properties.get(key))
     return None if value is None else re.split("[;|]", str(value))[0].strip().lower()
 
@@ -62,15 +97,15 @@ def _refuse(feature: Feature, key: str, expected: str) -> ModelError:
 
 def _count(feature: Feature, key: str) -> int:
     """0 if it is not given."""
-    text = _value(feature, key) or "0"
+    text = value_of(feature, key) or "0"
     if not re.fullmatch(r"\d+(\.\d*)?", text) or float(text) > MOST_LANES:
         raise _refuse(feature, key, f"a number of lanes, up to {MOST_LANES}")
     return int(float(text))
 
 
 def _lanes(feature: Feature, kind: str | None) -> tuple[int, int]:
-    implied = kind == "motorway" or _value(feature, "junction") in ("roundabout", "circular")
-    direction = _DIRECTIONS.get(_value(feature, "oneway") or str(int(implied)))
+    implied = kind == "motorway" or value_of(feature, "junction") in ("roundabout", "circular")
+    direction = _DIRECTIONS.get(value_of(feature, "oneway") or str(int(implied)))
     if direction is None:
         raise _refuse(feature, "oneway", '"yes", "no", or "-1" for against the line')
     total = _count(feature, "lanes")
@@ -82,7 +117,7 @@ def _lanes(feature: Feature, kind: str | None) -> tuple[int, int]:
 
 
 def _limit(feature: Feature) -> float:
-    text = _value(feature, "maxspeed")
+    text = value_of(feature, "maxspeed")
     if text is None or text in _UNSTATED:
         return inf
     found = re.fullmatch(r"(?:([a-z-]+):zone:?)?(\d+(?:\.\d*)?) *([a-z/]*)", text)

@@ -16,12 +16,17 @@ MAPS = [
         "roads",
         "bodies.roads.road_map:Roads",
         "segments nodes=_evsim_nodes side=_evsim_side laws projection=_evsim_projection",
+        optional="marks",
         rebuilt="width height _evsim_network",
         rebuild="_evsim_build",
         extensible=True,
     ),
     Stored(
-        "road segment", "bodies.roads.graph:Segment", "name lanes centre_line=_line nodes=_nodes"
+        "road segment",
+        "bodies.roads.graph:Segment",
+        "name lanes centre_line=_line nodes=_nodes",
+        optional="rank roundabout",
     ),
+    Stored("road mark", "bodies.roads.marks:Mark", "kind at heading"),
     Stored("centre line", "bodies.roads.line:Line", "along points headings speed_limits=limits"),
 ]

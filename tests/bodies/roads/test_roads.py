@@ -69,3 +69,40 @@ def test_routes_are_as_short_as_floyd_and_warshall_find(seed):
     for a, b in np.ndindex(9, 9):
         found = roads.route(points[a], points[b])
         assert (found[1] if found else inf) == pytest.approx(apart[a, b], abs=1e-6)
+
+
+def point(x, y, **properties):
+    geometry = {"type": "Point", "coordinates": [x, y]}
+    return {"type": "Feature", "properties": properties, "geometry": geometry}
+
+
+def test_rank_follows_the_class_and_priority_road():
+    order = ["living_street", "residential", "primary_link", "tertiary", "primary", "motorway"]
+    tags = [{"highway": kind} for kind in order]
+    tags.append({"highway": "residential", "priority_road": "designated", "junction": "circular"})
+    roads = roads_of(*(line((0, 50 * k), (99, 50 * k), **tag) for k, tag in enumerate(tags)))
+    ranks = [segment.rank for segment in roads.segments]
+    assert ranks == sorted({*ranks}) and ranks[1] == 0
+    assert [segment.roundabout for segment in roads.segments] == [False] * 6 + [True]
+
+
+def test_marks_come_from_points_and_from_footways_that_cross():
+    roads = roads_of(
+        line((0, 50), (60, 50), highway="primary"),
+        line((60, 50), (200, 50), highway="primary"),
+        point(10, 50, highway="give_way", direction="backward"),
+        point(20, 50.2, highway="crossing"),
+        line((20, 40), (20, 60), highway="footway"),
+        point(30, 70, highway="stop"),
+        point(35, 50, highway="bus_stop"),
+        line((40, 40), (40, 60), highway="footway", bridge="yes"),
+        line((50, 40), (50, 50), highway="footway"),
+        line((60, 40), (60, 50), highway="footway"),
+        line((60, 60), (60, 50), highway="footway"),
+        line((200, 40), (200, 50), (200, 60), highway="footway"),
+    )
+    assert [(m.kind, m.at, m.heading) for m in roads.marks] == [
+        ("give way", (10, 50), pytest.approx(np.pi)),
+        ("crossing", (20, 50), None),
+        ("crossing", (60, 50), None),
+    ]
