@@ -1,6 +1,7 @@
 """One Chromium for all these tests. A console error or an outside request fails any of them."""
 
 import os
+import threading
 from functools import cache
 
 import pytest
@@ -8,6 +9,11 @@ from click.testing import CliRunner
 
 from benchmarks.chromium import QUIET, find_chromium
 from evsim.cli import main
+from evsim.loading.parameters import parse_settings
+from evsim.loading.scenario import load_scenario
+from evsim.study.compare.ladder import named_rungs
+from evsim.view.replay.live import Live
+from evsim.view.replay.server import Server
 
 
 def without_browser(reason):
@@ -126,6 +132,25 @@ def tab(window):
     assert tab.errors == []
     allowed = (tab.home, "data:")
     assert [request.url for request in tab.requests if not request.url.startswith(allowed)] == []
+
+
+@pytest.fixture
+def serve(tab):
+    """Starts a live server. It outlasts the page, whose next request would else log an error."""
+    servers = []
+
+    def serve(name, *settings, engine="event", until=200, compiled=False):
+        scenario = load_scenario(name)
+        values, rungs = parse_settings(scenario.parameters, settings), named_rungs(engine, None)
+        (live := Live(scenario, values, rungs, None, 0, 1, 1, until, None, compiled)).start({})
+        servers.append(server := Server(live, 0))
+        threading.Thread(target=server.serve).start()
+        return server
+
+    yield serve
+    tab.page.close()
+    for server in servers:
+        server.stop()
 
 
 @pytest.fixture(scope="package")

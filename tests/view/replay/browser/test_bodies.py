@@ -1,17 +1,11 @@
 """Environments in the page: what is painted where, in the plan and in 3D."""
 
-import threading
-
 import pytest
 from click.testing import CliRunner
 
 from evsim import Simulation
 from evsim.bodies import Body
 from evsim.cli import main
-from evsim.loading.scenario import load_scenario
-from evsim.study.compare.ladder import named_rungs
-from evsim.view.replay.live import Live
-from evsim.view.replay.server import Server
 from tests.view.replay import environments
 from tests.view.replay.environments import BLUE, MARKUP, RED
 
@@ -162,29 +156,13 @@ def test_a_run_folder_has_its_bodies(tab, view, tmp_path):
 
 
 @pytest.mark.slow
-def test_live_mode_follows_bodies_in_view_and_forgets_the_past(tab):
-    live = Live(
-        load_scenario(ENVIRONMENTS),
-        {"name": "hall"},
-        named_rungs(["event"], None),
-        None,
-        0,
-        1.0,
-        1.0,
-        6,
-        None,
-    )
-    live.start({})
-    server = Server(live, 0)
-    threading.Thread(target=server.serve, daemon=True).start()
-    try:
-        tab.open(server.url).read("module.memory.rows = 60", module="live")
-        tab(".space canvas").focus()
-        tab.press("+", "+", " ").wait("state.time === 6")
-        run = Simulation(environments.hall())
-        run.run(6)
-        drawn = tab.read("sides[0].space.marks.get(0).pose")
-        assert drawn["x"] == pytest.approx(run.world.agents(Body)[0].x, abs=0.051)
-        assert tab.read("state.runs[0].from > 0 && state.runs[0].regionAt(6)[0] > 1")
-    finally:
-        server.stop()
+def test_live_mode_follows_bodies_in_view_and_forgets_the_past(tab, serve):
+    tab.open(serve(ENVIRONMENTS, "name=hall", until=6).url)
+    tab.read("module.memory.rows = 60", module="live")
+    tab(".space canvas").focus()
+    tab.press("+", "+", " ").wait("state.time === 6")
+    run = Simulation(environments.hall())
+    run.run(6)
+    drawn = tab.read("sides[0].space.marks.get(0).pose")
+    assert drawn["x"] == pytest.approx(run.world.agents(Body)[0].x, abs=0.051)
+    assert tab.read("state.runs[0].from > 0 && state.runs[0].regionAt(6)[0] > 1")

@@ -5,7 +5,6 @@ those that a stricter and a looser reading give.
 """
 
 import re
-import threading
 from collections import Counter
 from functools import cache
 from itertools import pairwise
@@ -16,10 +15,6 @@ from shapely import LineString
 
 from evsim import Simulation
 from evsim.bodies import Body, Junction
-from evsim.loading.scenario import load_scenario
-from evsim.study.compare.ladder import named_rungs
-from evsim.view.replay.live import Live
-from evsim.view.replay.server import Server
 from tests.view.replay import congestion, environments
 from tests.view.replay.browser.test_bodies import colour, point
 from tests.view.replay.congestion import DOOR, EAST_WEST, NORTH_SOUTH
@@ -75,7 +70,7 @@ def test_flow_through_a_door(tab, view):
     for time in (14, 24, 8):  # Forward, and back.
         (name, way, crossed, rate, total), *_ = rows(tab.seek(time), ".flows")
         start = max(time - 10, 0)
-        assert (name.split(), way) == (["exit", "1.2", "m", "wide"], "east")
+        assert (name, way) == ("exit\n1.2\u00a0m\u00a0wide", "east")
         assert int(crossed) == pytest.approx(crossings("door", DOOR, start, time)["east"], abs=1)
         assert int(total) == pytest.approx(crossings("door", DOOR, 0, time)["east"], abs=1)
         assert float(rate) == pytest.approx(60 * int(crossed) / (time - start), rel=0.005)
@@ -83,17 +78,11 @@ def test_flow_through_a_door(tab, view):
     tab.seek(0.5).expect("#figures").to_have_text("The figures begin after a whole second.")
 
 
-def test_a_doors_total_outlasts_the_paths_that_live_mode_drops(tab):
-    scenario, rungs = load_scenario(congestion.__file__), named_rungs(["event"], None)
-    (live := Live(scenario, {"name": "door"}, rungs, None, 0, 1.0, 1.0, 24, None)).start({})
-    server = Server(live, 0)
-    threading.Thread(target=server.serve, daemon=True).start()
-    try:
-        tab.open(server.url).press(*"]]]", " ").wait("state.time === 24")
-        tab.read("(state.runs[0].dropBefore(15), module.change())")
-        tab.expect("#figures h3").to_have_text("From 15 to 24 s")
-    finally:
-        server.stop()
+def test_a_doors_total_outlasts_the_paths_that_live_mode_drops(tab, serve):
+    tab.open(serve(congestion.__file__, "name=door", until=24).url)
+    tab.press(*"]]]", " ").wait("state.time === 24")
+    tab.read("(state.runs[0].dropBefore(15), module.change())")
+    tab.expect("#figures h3").to_have_text("From 15 to 24 s")
     assert tab.texts(".flows th")[-1] == "since 0 s"
     expected = crossings("door", DOOR, 0, 24)["east"]
     assert int(rows(tab, ".flows")[0][-1]) == pytest.approx(expected, abs=1)

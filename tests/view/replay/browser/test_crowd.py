@@ -1,17 +1,12 @@
 """Crowds and compiled runs. A low limit sends a small flock the way of a large one."""
 
-import threading
 from collections import Counter
 
 import pytest
 
 from evsim import Simulation
-from evsim.loading.parameters import parse_settings
-from evsim.loading.scenario import load_scenario
 from evsim.scenarios import sheep
-from evsim.study.compare.ladder import named_rungs
 from evsim.view.replay import live
-from evsim.view.replay.server import Server
 
 BLUE, RIPE, EATEN = [0, 114, 178], [194, 224, 180], [247, 243, 232]
 MARKUP = """
@@ -35,22 +30,9 @@ def model():
 
 
 @pytest.fixture
-def serve(browser, monkeypatch):
+def serve(serve, monkeypatch):
     monkeypatch.setattr(live, "MOST_WATCHED", 150)
-    servers = []
-
-    def serve(name, *settings, compiled=False):
-        scenario = load_scenario(name)
-        values, rungs = parse_settings(scenario.parameters, settings), named_rungs("event", None)
-        run = live.Live(scenario, values, rungs, None, 0, 1, 1, 200, None, compiled)
-        run.start({})
-        servers.append(server := Server(run, 0))
-        threading.Thread(target=server.serve).start()
-        return server.url
-
-    yield serve
-    for server in servers:
-        server.stop()
+    return lambda *arguments, **options: serve(*arguments, **options).url
 
 
 def place(tab, x, y):

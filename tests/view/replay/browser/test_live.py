@@ -93,7 +93,7 @@ def test_it_asks_only_for_what_is_watched_and_forgets_the_past(tab, served):
 def test_the_page_needs_the_printed_address(tab, served):
     tab.open(served).page.reload()
     tab.expect(".side").to_have_count(1)
-    assert tab.page.goto(served.partition("?")[0]).status == 403
-    assert served.partition("token=")[2] not in tab.page.content()
-    assert all("403" in error for error in tab.errors)
-    tab.errors.clear()
+    # Not in the tab, which would go on to ask for an icon, and log that refusal at any time.
+    refusal = tab.page.request.get(served.partition("?")[0])
+    assert refusal.status == 403
+    assert served.partition("token=")[2] not in refusal.text()

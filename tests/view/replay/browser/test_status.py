@@ -7,12 +7,8 @@ from click.testing import CliRunner
 
 from evsim import Simulation, audit
 from evsim.cli import main
-from evsim.loading.parameters import parse_settings
-from evsim.loading.scenario import load_scenario
 from evsim.scenarios import sheep
-from evsim.study.compare.ladder import named_rungs
 from evsim.view.replay import live
-from evsim.view.replay.server import Server
 
 SHOP = """
 import random
@@ -45,25 +41,6 @@ def model(shoppers: int = 3, back: float = 0, fails: float = 1e6):
 def shop(tmp_path):
     (file := tmp_path / "shop.py").write_text(SHOP, encoding="utf-8")
     return str(file)
-
-
-@pytest.fixture
-def serve(browser, tab):
-    servers = []
-
-    def serve(name, *settings, engine="event", until=200):
-        scenario = load_scenario(name)
-        values, rungs = parse_settings(scenario.parameters, settings), named_rungs(engine, None)
-        run = live.Live(scenario, values, rungs, None, 0, 1, 1, until, None)
-        run.start({})
-        servers.append(server := Server(run, 0))
-        threading.Thread(target=server.serve).start()
-        return server
-
-    yield serve
-    tab.page.close()
-    for server in servers:
-        server.stop()
 
 
 def is_in(tab, state):
@@ -102,6 +79,15 @@ def test_a_change_is_pending_then_refused_then_applied_at_the_same_speed(tab, se
     tab.expect("[aria-invalid], #controls .unapplied").to_have_count(0)
 
 
+def test_a_bundled_scenario_refuses_a_senseless_value_in_its_own_field(tab, serve):
+    tab.open(serve("sheep", "side=8", "sheep=9").url)
+    (field := tab.page.get_by_label("ripe", exact=True)).fill("30")
+    tab("#restart").click()
+    tab.expect("#mistake").to_contain_text("ripe must be a share from 0 to 1, not 30")
+    assert field.get_attribute("aria-invalid") == "true"
+    assert "400" in tab.errors.pop()
+
+
 @pytest.mark.slow
 def test_another_tab_takes_over_and_the_server_goes(tab, serve, shop):
     server = serve(shop)
@@ -119,6 +105,7 @@ def test_another_tab_takes_over_and_the_server_goes(tab, serve, shop):
     tab.page.evaluate("location.reload()")
     tab.settle()
     assert asked == ["beforeunload"]
+    tab.page.close()  # A request that is still under way would log another.
     assert all("ERR_CONNECTION" in error for error in tab.errors)
     tab.errors.clear()
 
