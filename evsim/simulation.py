@@ -101,8 +101,8 @@ class Simulation:
         on, or from `start`. That works whatever has been done to it.
 
         Otherwise it shows the run so far, by running the model again. It refuses unless the repeat
-        ends with the same records, measures, statistics and agents. It also refuses if `world` was
-        used before the run went on, or if the simulation was loaded or copied.
+        ends with the same records, measures, statistics and agents. It also refuses to show a time
+        after `world` was first used, or the past of a simulation that was loaded or copied.
         """
         return Provided.simulation_replay(self, until, start, region, title)
 

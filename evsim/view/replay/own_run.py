@@ -1,7 +1,7 @@
 """A simulation's own replay: recorded as it goes on, or repeated and checked."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -47,9 +47,9 @@ def simulation_replay(
         window = window_of(model, start, until, region)
         first, last = window.check()
         if first >= now:
-            _record_onward(made, simulation, window)
+            _record_onward(made, simulation, window, ", where the simulation now stands,")
         else:
-            _check_untouched(simulation, max(now, last))
+            _check_untouched(simulation, last)
             if goes_on:
                 run.run(until)
             _record_again(made, run, window)
@@ -74,7 +74,9 @@ def recorded_briefly(simulation: Simulation) -> Iterator[None]:
             each[:] = earlier
 
 
-def _record_onward(made: dict[str, Any], simulation: Simulation, window: Window) -> None:
+def _record_onward(
+    made: dict[str, Any], simulation: Simulation, window: Window, stands: str = ""
+) -> None:
     """The run takes its own samples, as it must be left just as `run` would leave it."""
     run, (first, last) = simulation._evsim, window.check()
     if not document.has_events(simulation):
@@ -95,25 +97,32 @@ def _record_onward(made: dict[str, Any], simulation: Simulation, window: Window)
         def follow(tick: int) -> None:
             if recorder.watched > document.MOST_AGENTS or not recorder.advance(tick):
                 raise TooLarge(
-                    f"At time {show(recorder.tick)}, where the simulation now stands, the run is "
-                    "too large for one page. Record a shorter time, or a part of the space, with "
-                    "region=(x0, y0, x1, y1)."
+                    f"At time {show(recorder.tick)}{stands} the run is too large for one page. "
+                    "Record a shorter time, or a part of the space, with region=(x0, y0, x1, y1)."
                 )
 
-        run.run(window.until, follow)
-        chunk = recorder.take()
+        try:
+            run.run(window.until, follow)
+        finally:  # A repeat shows a run up to the error that stopped it.
+            chunk = recorder.take() | {"series": _series_from(run, first)}
+            made["runs"].append(document.describe_simulation(simulation) | {"chunks": [chunk]})
+            made["notices"] += document.notices_of([simulation])
     run.kernel.errors.raise_first()
-    shown = slice(-(-first // run.settings.every), None)
-    chunk["series"] = {
+
+
+def _series_from(run: Run, tick: int) -> dict[str, list[Any]]:
+    shown = slice(-(-tick // run.settings.every), None)
+    return {
         name: values[shown] if name == "time" else [*map(plain, values[shown])]
         for name, values in run.result({}).series.items()
     }
-    made["runs"].append(document.describe_simulation(simulation) | {"chunks": [chunk]})
-    made["notices"] += document.notices_of([simulation])
 
 
 def _check_untouched(simulation: Simulation, end: int) -> None:
-    """A change from outside may leave no mark by the end, so no comparison could rule it out."""
+    """Before the tick `end`. A change from outside may leave no mark for a comparison to find.
+
+    Nor can reading be told from changing: a world hands out agents, whose fields anyone may set.
+    """
     if simulation._evsim_loaded:
         raise ModelError(
             "This simulation was loaded or copied, so its past cannot be run again. To record it "
@@ -128,29 +137,30 @@ def _check_untouched(simulation: Simulation, end: int) -> None:
 
 
 def _record_again(made: dict[str, Any], run: Run, window: Window) -> None:
-    now = run.kernel.clock.tick
-    # Each repeat starts from the same place in the shared generators, and leaves them there.
-    with SharedGenerators().in_use():
-        checked = _afresh(run, run.settings)._evsim
-        with suppress(Exception):  # Then the original stopped there too, or else they differ.
-            checked.run(to_time(now + run.partial))
-    for (what, original), repeated in zip(_outcome(run), _outcome(checked), strict=True):
-        if original != repeated[1]:
+    """The repeat that is shown is the one that is checked, as a second might differ from it."""
+    now, stopped = run.kernel.clock.tick, None
+    with SharedGenerators().in_use():  # It leaves the shared generators where they are.
+        again = _afresh(run, replace(run.settings, trace=run.settings.trace or run.compiled))
+        try:
+            _record_onward(made, again, window)
+            again._evsim.run(to_time(now + run.partial))
+        except TooLarge:
+            raise
+        except Exception as error:
+            stopped = error
+    outcomes = (_outcome(each, run.settings.trace) for each in (run, again._evsim))
+    for (what, original), (_, repeated) in zip(*outcomes, strict=True):
+        if original != repeated:
             cause = "it was stopped in the middle of an instant, or " * run.partial
             raise ModelError(
                 f"A repeat of this run ends with other {what}, so it is not shown. Perhaps {cause}"
                 "the world, the model or a variable that it reads has been changed, or the model "
                 f"draws from a generator other than world.random. {_RECORD_INSTEAD}"
-            )
-    with SharedGenerators().in_use():
-        again = _afresh(run, replace(run.settings, trace=True))
-        try:
-            document.record(made, [again], window)
-        except Exception as error:
-            stopped_alike = run.partial and again._evsim.kernel.clock.tick == now
-            if isinstance(error, TooLarge) or not (stopped_alike and made["runs"]):
-                raise
-            document.note_early_stop(made, error_for_others(error))
+            ) from stopped
+    if stopped is not None:
+        if not (run.partial and made["runs"]):
+            raise stopped
+        document.note_early_stop(made, error_for_others(stopped))
 
 
 def _afresh(run: Run, settings: Settings) -> Simulation:
@@ -160,12 +170,12 @@ def _afresh(run: Run, settings: Settings) -> Simulation:
     return simulation
 
 
-def _outcome(run: Run) -> Iterator[tuple[str, Any]]:
+def _outcome(run: Run, traced: bool) -> Iterator[tuple[str, Any]]:
     """All by which two runs can be told apart. Some is text, as they share no objects."""
     result = run.result({})
     yield "outcomes", (result.until, result.outcomes)
-    yield "records", result.trace
-    yield "measures", without_addresses(repr(run.series))
+    yield "records", traced and result.trace
+    yield "measures", without_addresses(repr(run.series | {"time": []}))
     statistics = result._evsim_statistics
     yield "statistics", isinstance(statistics, str) or repr(dict(statistics))
     agents = [

@@ -202,6 +202,27 @@ def test_a_change_that_leaves_no_mark_by_the_end_is_refused_too():
         simulation.replay()
 
 
+def test_the_time_before_the_world_was_read_is_shown():
+    simulation = Simulation(atm.model())
+    simulation.run(10)
+    assert simulation.world.count(atm.Machine) == 2
+    simulation.run(20)
+    assert_shows(simulation.replay(10), Simulation(atm.model(), trace=True).run(10))
+    with pytest.raises(ModelError, match="used at time 10"):
+        simulation.replay(10.5)
+    simulation.world.spawn(atm.Machine)
+    with pytest.raises(ModelError, match="ends with other"):
+        simulation.replay(10)
+
+
+def test_the_repeat_that_is_shown_is_the_one_that_was_checked():
+    tosses = iter([1, 1, 2])  # As from a generator of the model's own, which agrees by chance.
+    row = Row(Counter, Interaction(name="Count", duration=1))
+    simulation = Simulation(Model([row], lambda world: world.spawn(Counter, count=next(tosses))))
+    simulation.run(3)
+    assert chunk_of(simulation.replay())["changes"] == [[0, 0, "count", 1]]
+
+
 def test_a_variable_that_has_changed_since_is_noticed_with_no_trace_and_no_measure():
     gain = 1
     simulation = Simulation(counting(lambda s, t, world: setattr(s, "count", s.count + gain)))
@@ -238,7 +259,8 @@ def test_a_run_that_an_error_stopped_is_shown_up_to_it(method):
     simulation = Simulation(Model([row], lambda world: world.spawn(Counter)))
     with pytest.raises(ZeroDivisionError):
         simulation.run(9)
-    assert chunk_of(simulation.replay())["to"] == 3
+    assert chunk_of(made := simulation.replay())["to"] == 3
+    assert "stopped early" in made.notices[0] and "ZeroDivisionError" in made.notices[0]
 
 
 @pytest.mark.slow
