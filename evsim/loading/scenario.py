@@ -1,8 +1,10 @@
 """Scenarios: Python files with a function `model(**params)`."""
 
+import ast
 import importlib
 import pkgutil
 import sys
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
@@ -90,6 +92,7 @@ def load_scenario(source: str) -> Scenario:
         source = source.lower()
         module = importlib.import_module(f"{scenarios.__name__}.{source}")
     elif path.is_file():
+        _check_is_python(path)
         module = run_file(path.resolve())
     elif path.suffix or len(path.parts) > 1:
         beside = [str(file) for file in sorted(path.parent.glob("*.py"))]
@@ -105,6 +108,27 @@ def load_scenario(source: str) -> Scenario:
             f"{source} must define a function model(...) that returns a Model.{advice}"
         )
     return Scenario(source, module)
+
+
+def _check_is_python(path: Path) -> None:
+    """Another kind of file would give a syntax error, which hides the mistake."""
+    if path.suffix.lower() == ".py":
+        return
+    wanted = "A scenario is a Python file with a function model(...)."
+    if zipfile.is_zipfile(path):
+        raise ModelError(
+            f"{path} is not a scenario. If it is a checkpoint, go on from it with: evsim resume "
+            f"{path}"
+        )
+    try:
+        statements = ast.parse(path.read_bytes()).body
+    except SyntaxError as error:
+        raise ModelError(f"{path} is not Python (line {error.lineno or 1}). {wanted}") from None
+    except ValueError:
+        statements = []
+    # JSON and a table of numbers parse, as bare expressions.
+    if all(isinstance(statement, ast.Expr) for statement in statements):
+        raise ModelError(f"{path} is not Python. {wanted}")
 
 
 def run_file(path: Path) -> ModuleType:
