@@ -364,6 +364,10 @@ def activity(person: Bystander, world: World) -> str:
     return "watching" if "Watch" in person.doing else "strolling"
 
 
+def mean_fear(world: World) -> float | None:
+    return float(world.values(Bystander, "fear").mean()) if world.count(Bystander) else None
+
+
 def double_booked(world: World) -> int:
     """Rescuers who do two things at once, though all that they do needs their legs."""
     return sum(len(rescuer.doing) > 1 for rescuer in world.agents(Rescuer))
@@ -438,7 +442,7 @@ def model(
             "rescued": lambda world: world.agents(Dispatch)[0].rescued,
             **{what: bystanders_who(what) for what in ("fleeing", "watching")},
             "calls": lambda world: world.ledger.waits(Call).started,
-            "fear": lambda world: world.values(Bystander, "fear").mean(),
+            "fear": mean_fear,
             "open_tasks": lambda world: world.count(Task),
             "double_booked": double_booked,
         },

@@ -46,6 +46,7 @@ def test_senseless_values_are_refused_by_name(name):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error::RuntimeWarning")  # Such as for the mean of nothing.
 @pytest.mark.parametrize("name", bundled())
 def test_zero_runs_or_is_refused_by_name(name):
     scenario = load_scenario(name)
