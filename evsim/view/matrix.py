@@ -6,7 +6,7 @@ from typing import Any
 
 from evsim.engine.layers import row_hooks
 from evsim.model.distribution import describe_length
-from evsim.model.interaction import INSTANT, occupancy_of
+from evsim.model.interaction import INSTANT, PARALLEL, occupancy_of
 from evsim.model.model import Model
 from evsim.model.policy import describe_count, describe_policy
 from evsim.model.reach import describe_reach
@@ -121,7 +121,9 @@ def _summary(row: Row, told: dict[str, Any]) -> str:
     if row.target is not None:
         words += [told["occupancy"], told["count"], told["reach"]]
         if row.when_busy != SKIP:
-            words.append(f"{told['when_busy']}s if busy")
+            # Only the engine `single` holds a parallel target.
+            where = " on the single engine" * (told["occupancy"] == PARALLEL)
+            words.append(f"{told['when_busy']}s if busy{where}")
         if row.when_busy in (WAIT, QUEUE) and told["patience"]:
             words.append(f"patience {told['patience']}")
         if row.when_busy in (WAIT, QUEUE) and row.triage is not None:

@@ -6,7 +6,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from evsim import RESTART, Model, Simulation, load_run
+from evsim import RESTART, Interaction, Model, Row, Simulation, load_run
 from evsim.cli import main
 from evsim.results.lanes import bars
 from evsim.service import Exponential
@@ -109,3 +109,13 @@ def test_the_description_gives_a_pathway_in_its_order():
     assert buy.endswith("If its patience runs out, go to 2. Once it is done, go to 5.")
     assert again == "2. Go to 4 with a chance of 0.3, and otherwise to 3."
     assert later.startswith("4. **BuyLater**") and later.endswith("Once it is done, go to 1.")
+
+
+def test_the_matrix_says_where_a_parallel_target_can_be_busy():
+    def summary(occupancy):
+        use = Interaction(name="Use", duration=1, occupancy=occupancy)
+        (((told,),),) = matrix_of(Model([Row(A, use, B, when_busy="queue")])).cells
+        return told["summary"]
+
+    assert summary("exclusive").endswith("exclusive, queues if busy")
+    assert summary("parallel").endswith("parallel, queues if busy on the single engine")

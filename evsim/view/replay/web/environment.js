@@ -224,7 +224,8 @@ export class Environment {
     const { rise } = this.projection;
     const within = rise ? (a, b) => b.depth - a.depth : (a, b) => b.radius - a.radius;
     marks.sort((a, b) => a.level - b.level || a.stands - b.stands || within(a, b));
-    const least = clamp(Math.sqrt((width * height) / inView) / 12, 1, rise ? 1.5 : 2);
+    const most = (rise ? 1.5 : 2) * display.scale;
+    const least = clamp(Math.sqrt((width * height) / inView) / 12, 1, most);
     this.crowded = inView > FEW;
     const byId = new Map();
     for (const pane of panes) {

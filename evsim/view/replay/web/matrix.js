@@ -21,7 +21,7 @@ export function describeRow(row) {
           row.occupancy,
           row.reach,
           row.count,
-          row.when_busy && `${row.when_busy} when busy`,
+          row.holds && row.when_busy && `${row.when_busy} when busy`,
           row.queue,
         ]
       : []),

@@ -10,7 +10,7 @@ import { count, noEvents, when } from "evsim/words.js";
 const SHOWN = 8;
 const PHASES = ["end", "world", "patience", "decision"]; // Their order at one instant.
 
-export function pendingAt(run, time) {
+function pendingAt(run, time) {
   const events = [];
   for (const record of run.records.at(time)) {
     const waiting = isWaiting(record, time);

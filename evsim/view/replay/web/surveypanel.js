@@ -157,12 +157,13 @@ function flows(run, link) {
       : "";
     const name = [
       link(`line ${line.name}`, isolated(line.name), place),
+      line.ends && [" ", remove(line)],
+      // On a line of its own, or "gate 1" and "1.6 m" would read as one number.
       h(
-        "span.quiet",
+        "div.quiet",
         null,
-        ` ${number(shape.length, 3)}\u00a0m\u00a0wide${ends}${onFloor(run, line.level)} `,
+        `${number(shape.length, 3)}\u00a0m\u00a0wide${ends}${onFloor(run, line.level)}`,
       ),
-      line.ends && remove(line),
     ];
     const counted = ways
       .map((way, i) => ({ ...way, name: shape.ways[i] }))

@@ -121,7 +121,7 @@ export class Timeline {
     pen.fillStyle = PANEL;
     pen.fillRect(0, y, this.width, height);
     pen.font = font(11, 600);
-    const [sign, size] = [folded ? "▸ " : "▾ ", ` (${count(members)})`];
+    const [sign, size] = [folded ? "▸ " : "▾ ", ` (${count(members)} listed)`];
     const room = this.width - 12 - pen.measureText(sign + size).width;
     write(pen, sign + shorten(pen, family.name, room) + size, 6, y + height / 2, MUTED);
   }

@@ -242,6 +242,19 @@ function subjectOf(run, { id, record, before }, time) {
   return before ? `${before.name} ${id}` : run.nameIn(record?.row, "source", id, time);
 }
 
+const [MOST_NAMED, MOST_FAMILIES] = [3, 3];
+const listed = new Intl.ListFormat("en-GB");
+
+/** Such as "Nurse 3, Nurse 4", or of more, "4 Nurse and 2 Porter agents". */
+function subjectsOf(run, events, time) {
+  const subjects = events.map((event) => subjectOf(run, event, time));
+  if (subjects.length <= MOST_NAMED) return subjects.join(", ");
+  const families = [...groupBy(subjects, (name) => name.replace(/ \d+$/, ""))];
+  if (families.length > MOST_FAMILIES) return count(subjects.length, "agent");
+  const counts = families.map(([family, own]) => `${count(own.length)} ${family}`);
+  return `${listed.format(counts)}${families.at(-1)[0] === "Agent" ? "s" : " agents"}`;
+}
+
 /** Of one event, or of several that are alike. */
 function clause(run, events, time) {
   const [first, several] = [events[0], events.length > 1];
@@ -251,10 +264,7 @@ function clause(run, events, time) {
     return `A world process runs${which}: ${withIsolatedWords(first.name)}`;
   }
   const [one, many, rest, alone = rest] = EVENTS[first.kind](run, first, time);
-  const who =
-    events.length > 3
-      ? count(events.length)
-      : events.map((event) => subjectOf(run, event, time)).join(", ");
+  const who = subjectsOf(run, events, time);
   return `${who} ${several ? many : one} ${several ? rest : alone}`.trimEnd();
 }
 

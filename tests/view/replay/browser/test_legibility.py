@@ -90,6 +90,17 @@ def test_nobody_is_seen_through_a_block_of_wall_on_the_floor_above(tab, view):
     assert colour(go(tab, "view=3d&turn=0&tilt=88&floor=0"), 10, 10, 1) != colour(tab, 12, 10, 1)
 
 
+def test_a_body_that_is_too_small_to_see_grows_with_the_text(tab, view):
+    least = "sides[0].space.layout.panes[0].projection.least"
+    before = tab.open(view(environments.__file__)).read(least)
+    assert tab.press(">").read(least) > before
+
+
+def test_the_ledger_counts_its_lanes_and_does_not_pass_them_off_as_the_family(tab, view):
+    tab.record_text().open(view(*BOTH) + "#t=43.5&ids=16-18")
+    assert "▾ Client (3 listed)" in tab.painted(".scroller canvas")
+
+
 def test_a_queues_ends_a_resumption_and_who_is_off_duty_are_marked(tab, view):
     tab.record_text().open(view(ward.__file__, "--until", 20) + "#t=7.5&from=0&span=20")
     assert {"first", "2 of 2 off duty"} <= set(tab.painted())

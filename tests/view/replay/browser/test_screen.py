@@ -71,6 +71,17 @@ def test_long_names_fit_or_end_in_a_sign_and_can_be_read(tab, ward, width):
     assert tab.choose(3).press("y").read(CUT) == []
 
 
+@pytest.mark.parametrize("width", [390, 1280, 1920])
+def test_the_ledgers_filters_are_not_clipped(tab, view, width):
+    clipped = """[...document.querySelectorAll("#ledger-tools select")].filter((select) => {
+        const { fontSize } = getComputedStyle(select);
+        const whole = document.body.appendChild(select.cloneNode(true));
+        Object.assign(whole.style, { position: "fixed", fontSize });
+        return whole.offsetWidth > select.offsetWidth + 1;
+    }).map(({ id }) => id)"""
+    assert resize(tab, width).open(view(*BOTH)).read(clipped) == []
+
+
 def test_a_caption_that_is_cut_says_so_and_opens(tab, ward, view):
     hidden = "(({ scrollHeight: all, clientHeight: seen }) => all - seen)(sides[0].caption.text)"
     resize(tab, 390).open(ward(LONG) + "#t=1")
@@ -100,7 +111,12 @@ def test_an_arabic_name_leaves_the_arrows_as_they_are(tab, ward):
         return sorted;
     }"""
     painted = tab.painted(".scroller canvas")
-    for words in ([treat, "→", doctor], [treat, "←", patient], [patient, "(5)"], [doctor, "0"]):
+    for words in (
+        [treat, "→", doctor],
+        [treat, "←", patient],
+        [patient, "(5 listed)"],
+        [doctor, "0"],
+    ):
         text = next(text for text in painted if all(word in text for word in words))
         assert tab.page.evaluate(order, [text, words]) == words
     bare = [treat, "→", doctor]

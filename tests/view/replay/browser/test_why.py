@@ -239,5 +239,24 @@ def test_every_stop_says_what_happened(tab, view, words):
 
 
 def test_a_change_of_shift_is_told(tab, view):
-    tab.open(view("hospital", "--until", 60) + "#t=8")
-    tab.expect(".caption").to_contain_text(re.compile(r"Nurse \d+ appears|4 appear"))
+    tab.open(view("hospital", "--until", 60, "--set", "day_nurses=6") + "#t=8")
+    tab.expect(".caption").to_contain_text("6 Nurse agents appear")
+
+
+BIRTHS = """
+from evsim import *
+
+def model():
+    Cat, Dog, Fox, Hen = (type(name, (Agent,), {}) for name in ("Cat", "Dog", "Fox", "Hen"))
+    def setup(world):
+        for time, born in enumerate([[Cat] * 4 + [Dog], [Cat, Cat, Dog, Fox, Hen], [Agent] * 5]):
+            world.at(time + 1, lambda world, born=born: [*map(world.spawn, born)])
+    return Model([], setup)
+"""
+
+
+def test_many_alike_are_counted_by_family(tab, view, tmp_path):
+    (file := tmp_path / "births.py").write_text(BIRTHS)
+    tab.open(view(file, "--until", 4))
+    told = [tab.press("ArrowRight").texts(".caption")[0] for _ in range(3)]
+    assert told == ["4 Cat and 1 Dog agents appear.", "5 agents appear.", "5 Agents appear."]
