@@ -31,3 +31,16 @@ def two_floors(rise=4.0, upper=None, turn=0.0):
 
 def turned(shape, degrees):
     return shapely.affinity.translate(shapely.affinity.rotate(shape, degrees, (15, 10)), 5, 10)
+
+
+def rooms(side, stagger=False):
+    """Rooms of 5 × 5 m, with a door of 1 m in each wall. The doors line up, or else `stagger`."""
+    size = 5 * side
+    parts = [feature(box(0, 0, size, size))]
+    for at in range(5, size, 5):
+        lines = [([(at, 0), (at, size)], "wall")]
+        for k in range(1 + 2 * (at % 2) if stagger else 2, size, 5):
+            lines.append(([(at, k), (at, k + 1)], "door"))
+        for points, kind in lines:
+            parts += [feature(LineString([p[::way] for p in points]), kind) for way in (1, -1)]
+    return ground_of(*parts)

@@ -10,18 +10,20 @@ from evsim.bodies.arrays import Flags, Floats, Ints, spread
 from evsim.bodies.geometry import (
     as_xy,
     cross,
+    dot,
     nearest_on,
     norm,
     planar,
 )
 from evsim.bodies.land.plans import Plan
 from evsim.bodies.land.shapes import grown, outline, polygons_of
-from evsim.bodies.land.visibility import Rings, polygon_of, star_sees, stars_see
+from evsim.bodies.land.visibility import Rings, Triangles, bearing_of, polygons_of_stars, stars_see
 
 SLACK = 1e-5  # A line of sight may cut this far into the clearance, so that it can follow an edge.
 _OCTAGON = 1.0825  # A mitre limit: just over 1 / cos(22.5°).
 _ROOM_STEPS = np.geomspace(0.1, 8.0, 14)
 _CELLS = 4096
+_EYES = 512  # Nodes whose views are worked out at once.
 _TREAD = 0.25  # Between the nodes across the middle of the stairs, where two floor maps join.
 
 
@@ -50,7 +52,9 @@ class FloorMap:
         self.sight = grown(self.free, SLACK)
         shapely.prepare([self.free, self.edge, self.sight, self.solid])
         self.rings, self.border = Rings(self.sight), Rings(self.free)
+        self.triangles = Triangles(self.sight)
         self._find_nodes()
+        self.convex = not len(self.nodes) and len(self.free.geoms) == 1
         self._make_cells()
 
     def _find_nodes(self) -> None:
@@ -87,20 +91,43 @@ class FloorMap:
 
     def link(self) -> tuple[Ints, Ints]:
         """Work out what each node sees. Gives the pairs of nodes that a path can go between."""
-        stars = self.rings.from_points(self.nodes)
-        self._visible = np.array([*map(polygon_of, stars, self.nodes)], dtype=object)
+        homes, none = self.triangles.holding(self.nodes), np.empty(0, np.intp)
+        residents, held = homes.argsort(), np.bincount(homes, minlength=self.triangles.count)
+        starts = held.cumsum() - held
+        # Speed: no path leaves a corner between these two directions, which narrow it a little.
+        blind = np.column_stack([self.before - 1e-3 * self.after, 1e-3 * self.before - self.after])
+        parts = [(np.empty((0, 4)), none, np.empty(0, object), none, none)]
+        for start in range(0, len(homes), _EYES):
+            batch = slice(start, start + _EYES)
+            stars, sizes, eye, triangle = self.triangles.views(
+                self.nodes[batch], homes[batch], blind[batch]
+            )
+            counts = held[triangle]
+            a, b = eye.repeat(counts) + start, residents[spread(starts[triangle], counts)]
+            keep = (a < b).nonzero()[0]
+            for one, other in ((a, b), (b, a)):
+                keep = keep[self.is_tangent(one[keep], self.nodes.take(other[keep], axis=0))]
+            a, b = a[keep], b[keep]
+            rows, (x, y) = (sizes.cumsum() - sizes)[a - start], (self.nodes[b] - self.nodes[a]).T
+            seen = stars_see(stars, rows, sizes[a - start], x, y)
+            visible = polygons_of_stars(stars, sizes, self.nodes[batch])
+            parts.append((stars, sizes, visible, a[seen], b[seen]))
+        self._stars, self._sizes, self._visible, a, b = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
         shapely.prepare(self._visible)
-        self._stars = np.concatenate([np.empty((0, 4)), *stars])
-        self._sizes = np.array([len(star) for star in stars], dtype=np.intp)
         self._starts = np.cumsum(self._sizes) - self._sizes
-        first, second = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-        for i, node in enumerate(self.nodes):
-            later = np.arange(i + 1, len(self.nodes))
-            later = later[self.is_tangent(i, self.nodes[later]) & self.is_tangent(later, node)]
-            later = later[star_sees(stars[i], self.x[later] - node[0], self.y[later] - node[1])]
-            first.append(np.full(len(later), i))
-            second.append(later)
-        return np.concatenate(first), np.concatenate(second)
+        return self._without_skips(a, b)
+
+    def _without_skips(self, a: Ints, b: Ints) -> tuple[Ints, Ints]:
+        """Speed: of the nodes in line from one, as along a row of doors, the nearest will do."""
+        step = planar(self.nodes.take(b, axis=0) - self.nodes.take(a, axis=0))
+        order = dot(step, step).argsort(kind="stable")
+        a, b, step = a[order], b[order], step[order]
+        ray = np.rint(bearing_of(step.real, step.imag) * 2**32).astype(np.intp)
+        rays = np.column_stack([(a << 34) + ray % 2**34, (b << 34) + (ray + 2**33) % 2**34])
+        kept = np.unique(rays, return_index=True)[1] // 2
+        return np.divmod(np.unique(a[kept] * len(self.x) + b[kept]), max(len(self.x), 1))
 
     def sees(self, nodes: Ints, x: Floats, y: Floats) -> Flags:
         """Whether each node has a point in sight, which is given from that node."""
@@ -111,8 +138,7 @@ class FloorMap:
 
     def nearest_free(self, xy: Floats) -> Floats:
         """The nearest free point to each, without crossing a wall; NaN if there is none."""
-        result, out = xy.copy(), np.flatnonzero(~self._open[self._cells(xy)])
-        out = out[~self.contains(xy[out])]
+        result, out = xy.copy(), (~self.contains(xy)).nonzero()[0]
         if not len(out) or self.free.is_empty:
             result[out] = np.nan
             return result
@@ -142,22 +168,19 @@ class FloorMap:
         self._shape = ((high - low) / self._cell).astype(np.intp) + 1
         count = self._shape.prod()
         self._first, self._count = np.full(count, -1), np.zeros(count, np.intp)
-        self._open = np.zeros(count, bool)
         self._listed, self._sure = np.empty(0, np.intp), np.empty(0, bool)
 
-    def _cells(self, xy: Floats) -> Ints:
-        column, row = (
-            ((xy[:, i] - self._low[i]) / self._cell).clip(0, self._shape[i] - 1).astype(np.intp)
-            for i in (0, 1)
-        )
-        return column * self._shape[1] + row  # type: ignore[no-any-return]
+    def _cells(self, x: Floats, y: Floats) -> Ints:
+        """Of free points, which lie within the bounds."""
+        column = ((x - self._low[0]) / self._cell).astype(np.intp)
+        return column * self._shape[1] + ((y - self._low[1]) / self._cell).astype(np.intp)  # type: ignore[no-any-return]
 
-    def candidates(self, xy: Floats) -> tuple[Ints, Ints, Flags]:
+    def candidates(self, x: Floats, y: Floats) -> tuple[Ints, Ints, Flags]:
         """The nodes that a path from each free point might head for.
 
         Gives how many there are for each, which they are, and which are surely in sight.
         """
-        cells = self._cells(xy)
+        cells = self._cells(x, y)
         if len(new := cells[self._first[cells] < 0]):
             self._fill_cells(np.unique(new))
         counts = self._count[cells]
@@ -176,7 +199,6 @@ class FloorMap:
         counts = np.bincount(place, minlength=len(cells))
         self._count[cells] = counts
         self._first[cells] = len(self._listed) + np.cumsum(counts) - counts
-        self._open[cells] = shapely.contains_properly(self.free, boxes)
         self._listed = np.concatenate([self._listed, node])
         self._sure = np.concatenate([self._sure, sure])
 

@@ -77,7 +77,7 @@ def ends_of_area(floor_map: FloorMap, level: int, area: Any, floor: Any) -> tupl
         return None, []
     sides = segments_of(outline(shapely.simplify(region, SLACK / 10)))
     sides = sides[~shapely.dwithin(floor_map.edge, shapely.points(sides.mean(axis=1)), SLACK / 2)]
-    stars = floor_map.rings.from_points(sides.reshape(-1, 2))
+    stars = floor_map.triangles.stars(sides.reshape(-1, 2))
     # A little wider, so that whoever has been led to its edge is in it.
     return (area & floor).buffer(SLACK, join_style="bevel"), [
         End(level, a, b, (a, b), (first, last), floor_map.rings.from_segment(a, b))
@@ -144,28 +144,34 @@ class GoalTable:
                 new[: len(old)] = old
                 setattr(self, name, new)
 
-    def ends(self, slots: Ints, level: int, x: Floats, y: Floats) -> tuple[Ints, Floats, Ints]:
+    def ends(
+        self, slots: Ints, level: int, x: Floats, y: Floats
+    ) -> tuple[Ints, Floats, Floats, Ints]:
         """For each end that faces a point: its place, the nearest spot, and a key to `sees`."""
-        first = self._spans[:, level].take(slots)
-        counts = self._spans[:, level + 1].take(slots) - first
-        row, end = np.repeat(np.arange(len(slots)), counts), spread(first, counts)
-        lines = self._lines.take(end, axis=0)
-        dx, dy = x.take(row) - lines[:, 0], y.take(row) - lines[:, 1]
-        facing = np.flatnonzero(lines[:, 2] * dy - lines[:, 3] * dx <= SLACK)
-        lines = lines.take(facing, axis=0)
-        ax, ay, ex, ey = lines.T
-        share = (dx.take(facing) * ex + dy.take(facing) * ey) / (ex * ex + ey * ey + 1e-100)
-        share = share.clip(0, 1)
-        key = 3 * end.take(facing) + (share > 0) + (share == 1)
-        return row.take(facing), np.array([ax + share * ex, ay + share * ey]), key
+        first = self._spans[:, level][slots]
+        counts = self._spans[:, level + 1][slots] - first
+        row, end = np.arange(len(slots)), first
+        if np.count_nonzero(counts != 1):
+            row, end = row.repeat(counts), spread(first, counts)
+            x, y = x[row], y[row]
+        ax, ay, ex, ey = lines = self._lines.take(end, axis=0).T
+        dx, dy = x - ax, y - ay
+        if len(facing := (ex * dy - ey * dx <= SLACK).nonzero()[0]) < len(end):
+            ax, ay, ex, ey = lines.T.take(facing, axis=0).T
+            row, end, dx, dy = row[facing], end[facing], dx[facing], dy[facing]
+        share = (dx * ex + dy * ey) / (ex * ex + ey * ey + 1e-100)
+        share = np.minimum(np.maximum(share, 0.0), 1.0)
+        return row, ax + share * ex, ay + share * ey, 3 * end + (share > 0) + (share == 1)
 
     def sees(self, keys: Ints, x: Floats, y: Floats) -> Flags:
         """Whether each point has that spot in sight."""
-        end, part = np.divmod(keys, 3)
-        result = np.empty(len(keys), bool)
-        side, tip = np.flatnonzero(part == 1), np.flatnonzero(part != 1)
-        result[side] = shapely.intersects_xy(self._strips[end[side]], x[side], y[side])
-        star = (2 * end + part // 2)[tip]
-        eyes, (first, count) = self._eyes.take(star, axis=0), self._rows.take(star, axis=0).T
-        result[tip] = stars_see(self._stars, first, count, x[tip] - eyes[:, 0], y[tip] - eyes[:, 1])
+        end = keys // 3
+        part, result = keys - 3 * end, np.empty(len(keys), bool)
+        if len(side := (part == 1).nonzero()[0]):
+            result[side] = shapely.intersects_xy(self._strips[end[side]], x[side], y[side])
+        if len(side) < len(keys):
+            tip = (part != 1).nonzero()[0]
+            star = 2 * end[tip] + (part[tip] >> 1)
+            (ex, ey), (first, count) = self._eyes.take(star, 0).T, self._rows.take(star, 0).T
+            result[tip] = stars_see(self._stars, first, count, x[tip] - ex, y[tip] - ey)
         return result

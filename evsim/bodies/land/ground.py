@@ -9,7 +9,7 @@ import shapely
 from evsim.bodies.arrays import Floats
 from evsim.bodies.land.goals import as_points
 from evsim.bodies.land.heightmap import Heightmap
-from evsim.bodies.land.navigation import Navigator, Path, cached
+from evsim.bodies.land.navigation import Navigator, Navigators, Path
 from evsim.bodies.land.plans import Plan, read_plan
 from evsim.bodies.land.shapes import polygons_of
 from evsim.bodies.land.slabs import Slabs
@@ -131,10 +131,10 @@ class GroundGeometry:
             self.flat = self.surfaces.z.tolist() == [0]
         else:
             self.steepest, self.flat = terrain._evsim_steepest, not terrain._evsim_grid.any()
-        self._navigators: dict[Any, Navigator] = {}
+        self._navigators = Navigators()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_navigators": {}}
+        return {**vars(self), "_navigators": Navigators()}
 
     def surface(self, points: Floats) -> Floats:
         """The highest surface at or below z + 0.5, or the lowest there if none is."""
@@ -156,7 +156,7 @@ class GroundGeometry:
         def make() -> Navigator:
             return Navigator(self.plan, self.surfaces, self.barriers(shut), clearance)
 
-        return cached(self._navigators, (clearance, frozenset(shut)), make, 8)
+        return self._navigators.get(frozenset(shut), clearance, make)
 
     def barriers(self, shut: Iterable[str]) -> list[Floats]:
         """The segments that stand on each floor."""

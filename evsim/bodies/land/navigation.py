@@ -32,7 +32,7 @@ import shapely
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
-from evsim.bodies.arrays import Flags, Floats, Ints
+from evsim.bodies.arrays import Floats, Ints
 from evsim.bodies.geometry import (
     as_xy,
     cross,
@@ -50,6 +50,7 @@ from evsim.model.errors import ModelError
 MOST_NODES = 8_000
 _FARTHER = 1 - 1e-9  # Of two nodes in line, the farther wins.
 _NO_NODE = -1
+_FAR = 1e300  # Longer than any way, and less than no way.
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -69,6 +70,17 @@ def cached(cache: dict[K, V], key: K, make: Callable[[], V], most: int) -> V:
     if len(cache) > most:
         del cache[next(iter(cache))]
     return value
+
+
+class Navigators:
+    """Those of the latest layouts. A crowd asks for each of its clearances in turn, so a cache
+    that held fewer than it has would never be of use."""
+
+    def __init__(self) -> None:
+        self._layouts: dict[Any, dict[float, Navigator]] = {}
+
+    def get(self, layout: Any, clearance: float, make: Callable[[], "Navigator"]) -> "Navigator":
+        return cached(cached(self._layouts, layout, dict, 8), clearance, make, 256)
 
 
 class Navigator:
@@ -93,6 +105,7 @@ class Navigator:
         self._known = np.zeros(count, bool)
         self._areas: dict[bytes, Goal] = {}
         self._goals = GoalTable(count, len(self._maps))
+        self._latest: tuple[list[Goal], Ints] = [], np.empty(0, np.intp)  # With their slots.
 
     def _link(self) -> Any:
         pairs = []
@@ -116,7 +129,11 @@ class Navigator:
     def aims(self, points: Floats, goals: Sequence[Goal]) -> tuple[Floats, Floats, Floats]:
         """Where each should head for, how far it has left, and a crowd's room beside that aim."""
         aim, left, node = self._aims(points, self._slots(goals))
-        return aim, left, self._room[node]
+        return aim, left, self._room.take(node, axis=0)
+
+    def lengths(self, points: Floats, goal: Goal) -> Floats:
+        """Of the way from each point."""
+        return self._aims(points, self._slots([goal]).repeat(len(points)))[1]
 
     @cached_property
     def _room(self) -> Floats:
@@ -185,113 +202,137 @@ class Navigator:
             inside[surfaces.upper[flight], rows] = along > margin
         return list(zip(self._maps, map(np.flatnonzero, inside), strict=True))
 
+    # Speed: a small crowd pays for each call of numpy, so from here on, what is rare is skipped,
+    # and arrays' methods stand for numpy's functions, which wrap them.
+
     def _aims(self, points: Floats, slots: Ints) -> tuple[Floats, Floats, Ints]:
-        aim, (left, least) = points.astype(float), np.full((2, len(points)), np.inf)
-        node, surface = np.full(len(points), _NO_NODE), self._surfaces.standing(points)
-        for level, (_, rows) in enumerate(self._by_floor(points, surface)):
-            if len(rows):
-                here = points.take(rows, axis=0)[:, :2]
-                xy, distance, via = self._on_floor(level, here, slots[rows])
-                # On stairs, a tie between the two floors goes to the one that looks farther.
-                score = distance - (1 - _FARTHER) * norm(xy - here)
-                wins = np.flatnonzero(score < least[rows])
-                rows = rows[wins]
-                aim[rows, 0], aim[rows, 1] = xy[wins, 0], xy[wins, 1]
-                left[rows], least[rows], node[rows] = distance[wins], score[wins], via[wins]
-        heights = self._surfaces.height(self._surfaces.follow(points, aim), aim)
-        aim[:, 2] = np.where(left < np.inf, heights, aim[:, 2])
+        aim, surfaces = points.astype(float), self._surfaces
+        if surfaces.floors == 1:
+            aim[:, 0], aim[:, 1], left, node = self._on_floor(0, aim[:, :2], slots)
+            heights = surfaces.z if surfaces.terrain is None else surfaces.terrain._evsim_at(aim)
+        else:
+            left, least = np.full((2, len(points)), np.inf)
+            node, surface = np.full(len(points), _NO_NODE), surfaces.standing(points)
+            for level, (_, rows) in enumerate(self._by_floor(points, surface)):
+                if len(rows):
+                    here = points.take(rows, axis=0)[:, :2]
+                    x, y, distance, via = self._on_floor(level, here, slots[rows])
+                    # On stairs, a tie between the two floors goes to the one that looks farther.
+                    score = distance - (1 - _FARTHER) * _length(x - here[:, 0], y - here[:, 1])
+                    wins = (score < least[rows]).nonzero()[0]
+                    rows = rows[wins]
+                    aim[rows, 0], aim[rows, 1] = x[wins], y[wins]
+                    left[rows], least[rows], node[rows] = distance[wins], score[wins], via[wins]
+            heights = surfaces.height(surfaces.follow(points, aim), aim)
+        np.copyto(aim[:, 2], heights, where=left < np.inf)
         return aim, left, node
 
-    def _on_floor(self, level: int, xy: Floats, slots: Ints) -> tuple[Floats, Floats, Ints]:
-        free = self._maps[level].nearest_free(xy)
-        gap = norm(free - xy)
-        regions = self._goals.regions[:, level].take(slots)
-        there = shapely.intersects_xy(regions, xy[:, 0], xy[:, 1])
-        # An area may start between a walker and its free point.
-        almost = np.flatnonzero((gap > 0) & ~there)
-        if len(almost):
-            almost = almost[shapely.intersects_xy(regions[almost], *free[almost].T)]
-        going = (gap >= 0) & ~there
-        going[almost] = False
-        rows = np.flatnonzero(going)
-        aim, beyond, via = xy.copy(), np.where(there, 0.0, np.inf), np.full(len(xy), _NO_NODE)
-        starts = free.take(rows, axis=0)
-        aim[rows], beyond[rows], via[rows] = self._choose(level, starts, slots[rows])
-        aim[almost], beyond[almost] = free[almost], 0.0
-        lost = np.flatnonzero(beyond == np.inf)
-        aim[lost] = xy[lost]
-        # From deep in a gap, what the free point sees may be behind a wall: get out first.
-        deep = np.flatnonzero((gap > self._band) & going & (beyond < np.inf))
-        beyond[deep] += norm(aim[deep] - free[deep])
-        aim[deep], via[deep] = free[deep], _NO_NODE
-        return aim, norm(aim - xy) + beyond, via
+    def _on_floor(self, level: int, xy: Floats, slots: Ints) -> tuple[Floats, Floats, Floats, Ints]:
+        """The aim's x and y, the length of the way, and the aim's node."""
+        floor_map, (x, y) = self._maps[level], xy.T.copy()
+        regions = self._goals.regions[:, level][slots]
+        there = shapely.intersects_xy(regions, x, y)
+        going, free_x, free_y = ~there, x, y
+        if len(out := (going & ~floor_map.contains(xy)).nonzero()[0]):
+            free_x, free_y = x.copy(), y.copy()
+            free_x[out], free_y[out] = near_x, near_y = floor_map.nearest_free(xy[out]).T
+            # An area may start between a walker and its free point.
+            almost = out[shapely.intersects_xy(regions[out], near_x, near_y)]
+            gap = _length(near_x - x[out], near_y - y[out])
+            going[out], going[almost] = gap >= 0, False
+        if len(rows := going.nonzero()[0]) == len(x):
+            aim_x, aim_y, beyond, via = self._choose(level, free_x, free_y, slots)
+        else:
+            aim_x, aim_y, beyond = x.copy(), y.copy(), np.where(there, 0.0, np.inf)
+            via, chosen = (
+                _no_nodes(len(x)),
+                self._choose(level, free_x[rows], free_y[rows], slots[rows]),
+            )
+            aim_x[rows], aim_y[rows], beyond[rows], via[rows] = chosen
+        if len(out):
+            # From deep in a gap, what the free point sees may be behind a wall: get out first.
+            deep = out[(gap > self._band) & going[out] & (beyond[out] < np.inf)]
+            if len(deep) or len(almost):
+                beyond[deep] += _length(aim_x[deep] - free_x[deep], aim_y[deep] - free_y[deep])
+                beyond[almost], rows = 0.0, np.concatenate([deep, almost])
+                aim_x[rows], aim_y[rows], via[rows] = free_x[rows], free_y[rows], _NO_NODE
+            lost = out[beyond[out] == np.inf]
+            aim_x[lost], aim_y[lost] = x[lost], y[lost]
+        return aim_x, aim_y, _length(aim_x - x, aim_y - y) + beyond, via
 
-    def _choose(self, level: int, xy: Floats, slots: Ints) -> tuple[Floats, Floats, Ints]:
-        """For free points: the aim, the distance beyond it, and its node."""
-        goals, (x, y) = self._goals, xy.T.copy()
-        aim, via = np.zeros((2, len(xy))), np.full(len(xy), _NO_NODE)
-        best, beyond = np.full((2, len(xy)), np.inf)
-        row, spots, keys = goals.ends(slots, level, x, y)
-        dx, dy = spots[0] - x[row], spots[1] - y[row]
-        costs = np.sqrt(dx * dx + dy * dy)
+    def _choose(
+        self, level: int, x: Floats, y: Floats, slots: Ints
+    ) -> tuple[Floats, Floats, Floats, Ints]:
+        """For free points: the aim's x and y, the distance beyond it, and its node."""
+        goals, floor_map = self._goals, self._maps[level]
+        aim_x, aim_y, via, best = x.copy(), y.copy(), _no_nodes(len(x)), x + np.inf
+        beyond = best.copy()
+        row, spot_x, spot_y, keys = goals.ends(slots, level, x, y)
+        from_x, from_y = x[row], y[row]
+        costs = _length(spot_x - from_x, spot_y - from_y)
 
-        def seen(i: Ints) -> Flags:
-            return goals.sees(keys[i], x[row[i]], y[row[i]])
+        def seen(ends: Ints) -> Ints:
+            return (
+                ends
+                if floor_map.convex
+                else ends[goals.sees(keys[ends], from_x[ends], from_y[ends])]
+            )
 
         def take(won: Ints) -> None:
             rows = row[won]
-            aim[:, rows], best[rows] = spots[:, won], costs[won]
+            aim_x[rows], aim_y[rows], best[rows] = spot_x[won], spot_y[won], costs[won]
             beyond[rows], via[rows] = 0, _NO_NODE
 
-        if len(row):  # If the nearest end is in sight, only one on another floor can be nearer.
-            nearest = _cheapest(row, costs)
-            take(nearest[seen(nearest)])
-            costs[nearest] = np.inf
-        rows = np.flatnonzero((best == np.inf) | goals.split[slots])
-        if not len(rows):
-            return aim.T, beyond, via
+        # If the nearest end is in sight, only one on another floor can be nearer.
+        nearest = _cheapest(row, costs)
+        take(seen(nearest))
+        if not len(rows := ((best == np.inf) | goals.split[slots]).nonzero()[0]):
+            return aim_x, aim_y, beyond, via
         place, node, sums, rest = self._by_nodes(level, x[rows], y[rows], slots[rows])
-        wins = np.flatnonzero(sums < best[rows[place]] * _FARTHER)
+        wins = (sums < best[rows[place]] * _FARTHER).nonzero()[0]
         rows, node = rows[place[wins]], node[wins]
-        aim[:, rows], via[rows] = self._nodes.T[:, node], node
-        best[rows], beyond[rows] = sums[wins], rest[wins]
+        aim_x[rows], aim_y[rows] = floor_map.x[node], floor_map.y[node]
+        best[rows], beyond[rows], via[rows] = sums[wins], rest[wins], node + self._offsets[level]
         # A farther end that is in sight may still be nearer than the way round to the nearest.
-        others = np.flatnonzero(costs * _FARTHER < best[row])
-        if len(others):
-            others = others[seen(others)]
+        costs[nearest] = np.inf
+        if len(others := (costs * _FARTHER < best[row]).nonzero()[0]):
+            others = seen(others)
             take(others[_cheapest(row[others], costs[others])])
-        return aim.T, beyond, via
+        return aim_x, aim_y, beyond, via
 
     def _by_nodes(
         self, level: int, x: Floats, y: Floats, slots: Ints
     ) -> tuple[Ints, Ints, Floats, Floats]:
         """The points that have a way by a node; that node; the way's length; its part beyond."""
-        floor_map, offset = self._maps[level], self._offsets[level]
-        counts, node, sure = floor_map.candidates(np.column_stack([x, y]))
-        row = np.repeat(np.arange(len(x)), counts)
-        dx, dy = floor_map.x.take(node) - x.take(row), floor_map.y.take(node) - y.take(row)
-        legs = np.sqrt(dx * dx + dy * dy)
-        rest = self._goals.fields.take((slots * len(self._nodes) + offset).take(row) + node)
+        floor_map, fields = self._maps[level], slots * len(self._nodes) + self._offsets[level]
+        counts, node, sure = floor_map.candidates(x, y)
+        row = np.arange(len(x)).repeat(counts)
+        dx, dy = x[row] - floor_map.x[node], y[row] - floor_map.y[node]
+        legs = _length(dx, dy)
+        rest = self._goals.fields.take(fields[row] + node)
         sums = legs * _FARTHER + rest
         sums[legs < SLACK / 10] = np.inf  # It has got there.
-        # Speed: a doubtful node is tested only if it would be better than every sure one.
-        bound = _least(np.where(sure, sums, np.inf), counts[counts > 0])
-        possible = np.flatnonzero((sums <= bound) & (sums < np.inf))
+        # A doubtful node is tested only if it would be better than every sure one.
+        bound = x + _FAR
+        np.minimum.at(bound, row, np.where(sure, sums, np.inf))
+        possible = (sums <= bound[row]).nonzero()[0]
         seen = sure[possible]
-        doubt = possible[~seen]
-        if len(doubt):
-            seen[~seen] = floor_map.sees(node[doubt], -dx[doubt], -dy[doubt])
-        possible = possible[seen]
+        if len(doubt := possible[~seen]):
+            seen[~seen] = floor_map.sees(node[doubt], dx[doubt], dy[doubt])
+            possible = possible[seen]
         won = possible[_cheapest(row[possible], sums[possible])]
-        return row[won], node[won] + offset, sums[won], rest[won]
+        return row[won], node[won], sums[won], rest[won]
 
     def _slots(self, goals: Sequence[Goal]) -> Ints:
-        known = self._goals.slots
+        if (goals := list(goals)) == self._latest[0]:  # As from one refresh to the next.
+            return self._latest[1]
+        known, self._latest = self._goals.slots, ([], np.empty(0, np.intp))  # Lets old goals die.
         slots = np.fromiter(map(known.get, map(id, goals), repeat(-1)), np.intp, len(goals))
-        if len(missing := np.flatnonzero(slots < 0).tolist()):
+        if len(missing := (slots < 0).nonzero()[0].tolist()):
             new = list({id(goals[i]): goals[i] for i in missing}.values())
             self._prepare(new)
             slots[missing] = [known[id(goals[i])] for i in missing]
+        self._latest = goals, slots
         return slots
 
     def _prepare(self, goals: list[Goal]) -> None:
@@ -318,7 +359,7 @@ class Navigator:
         for level, (floor_map, rows) in enumerate(floors):
             free = floor_map.nearest_free(spots[rows, :2])
             near = norm(free - spots[rows, :2]) <= self._band
-            stars = floor_map.rings.from_points(free[near])
+            stars = floor_map.triangles.stars(free[near])
             for i, eye, star in zip(rows[near], free[near], stars, strict=True):
                 ends[owner[i]].append(End(level, spots[i, :2], spots[i, :2], (eye,), (star,)))
         for goal, found, inside in zip(goals, ends, regions, strict=True):
@@ -357,15 +398,20 @@ def _approaches(floor_map: FloorMap, end: End) -> Iterator[tuple[Floats, Ints]]:
         yield norm(floor_map.nodes[near] - (end.a + as_xy(feet))), near
 
 
-def _least(costs: Floats, counts: Ints) -> Floats:
-    """Each cost replaced by the least in its run. `counts` are the runs' lengths, all over 0."""
-    return np.repeat(np.minimum.reduceat(costs, np.cumsum(counts) - counts), counts)
+def _length(x: Floats, y: Floats) -> Floats:
+    return np.sqrt(x * x + y * y)
+
+
+def _no_nodes(count: int) -> Ints:
+    return np.zeros(count, np.intp) + _NO_NODE
 
 
 def _cheapest(rows: Ints, costs: Floats) -> Ints:
     """The place of the first least cost in each run of equal `rows`."""
-    counts = np.bincount(rows)
-    ties = np.flatnonzero(costs == _least(costs, counts[counts > 0]))
-    first = np.ones(len(ties), bool)
-    first[1:] = rows[ties[1:]] != rows[ties[:-1]]
-    return ties[first]
+    if not np.count_nonzero(rows[1:] == rows[:-1]):
+        return np.arange(len(rows))
+    least = np.zeros(rows[-1] + 1) + np.inf
+    np.minimum.at(least, rows, costs)
+    ties = (costs == least[rows]).nonzero()[0]
+    tied = rows[ties]
+    return np.concatenate([ties[:1], ties[1:][tied[1:] != tied[:-1]]])

@@ -11,7 +11,7 @@ from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.body import Body
 from evsim.bodies.geometry import as_xy
 from evsim.bodies.land.ground import Ground, GroundGeometry
-from evsim.bodies.land.navigation import Navigator, cached
+from evsim.bodies.land.navigation import Navigator, Navigators
 from evsim.bodies.land.shapes import outline, segments_of
 from evsim.bodies.motion.physics import Physics
 from evsim.model.errors import ModelError
@@ -50,11 +50,11 @@ class Wayfinder:
     def __init__(self, physics: Physics) -> None:
         self._physics = physics
         self._ground: GroundGeometry | None = physics.ground
-        self._navigators: dict[Any, Navigator] = {}
+        self._navigators = Navigators()
 
     def _fixed(self) -> Rows:
         table = self._physics.table
-        return np.flatnonzero(table.fixed & table.solid)
+        return (table.fixed & table.solid).nonzero()[0]
 
     def layout(self) -> tuple[frozenset[str], bytes] | None:
         """A value that changes whenever the ways do. None if nothing can be in the way."""
@@ -78,7 +78,7 @@ class Wayfinder:
             walls = [np.concatenate([own, *more]) for own, more in both]
             return Navigator(ground.plan, ground.surfaces, walls, clearance)
 
-        return cached(self._navigators, (clearance, layout), make, 8)
+        return self._navigators.get(layout, clearance, make)
 
     def _outlines(self, ground: GroundGeometry) -> list[list[Floats]]:
         """The sides of the fixed bodies, by floor."""

@@ -9,9 +9,12 @@ import shapely
 from scipy.sparse.csgraph import shortest_path
 from shapely import LineString, Point, box
 
-from evsim import ModelError
-from evsim.bodies import Ground, Heightmap
-from tests.bodies.plans import feature, ground_of, turned, two_floors
+from evsim import ModelError, Row
+from evsim.bodies import Body, Environment, Ground, Heightmap, Seek
+from evsim.bodies.land.navigation import Navigator
+from evsim.bodies.land.visibility import star_sees
+from tests.bodies.plans import feature, ground_of, rooms, turned, two_floors
+from tests.tiny import simulate
 
 
 def clutter(seed):
@@ -194,3 +197,47 @@ def test_a_lake_of_cells_is_passed_as_the_circle_that_it_samples():
     assert path.points[-1] == pytest.approx((90, 50, 9))
     steps = np.diff(np.diff(lake.astype(int), axis=0), axis=1)  # The corners of the cells' outline.
     assert len(ground._evsim_geometry.walls.segments) < np.count_nonzero(steps) / 3
+
+
+def test_the_work_on_a_building_goes_with_what_its_corners_see():
+    def work(side):
+        navigator = rooms(side, stagger=True)._evsim_geometry.navigator(0.3)
+        (floor,) = navigator._maps
+        steps = floor.triangles.views(floor.nodes, floor.triangles.holding(floor.nodes))[2]
+        return np.array([len(steps), navigator._graph.nnz]) / len(floor.nodes)
+
+    assert (work(10) < 1.5 * work(5)).all()  # Four times the rooms.
+
+
+def test_a_row_of_doors_is_linked_from_each_to_the_next():
+    navigator = rooms(8)._evsim_geometry.navigator(0.3)
+    a, b = (navigator._nodes[ends] for ends in navigator._graph.nonzero())
+    assert abs(a - b)[abs(a - b).min(axis=1) < 1e-9].max() < 5
+    assert navigator.path((1, 2.5), (39, 2.5)).length == pytest.approx(38)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_star_holds_just_the_points_in_sight(seed):
+    ground = clutter(seed)[0] if seed else rooms(4)
+    (floor,) = ground._evsim_geometry.navigator(0.1 * seed)._maps
+    points = np.random.default_rng(seed).uniform(0, 20, (300, 2))
+    eyes = np.concatenate([floor.nodes[::9], points[floor.contains(points)][:10]])
+    for eye, star in zip(eyes, floor.triangles.stars(eyes), strict=True):
+        lines = shapely.linestrings([[eye, point] for point in points])
+        assert (star_sees(star, *(points - eye).T) == shapely.covers(floor.sight, lines)).all()
+
+
+@pytest.mark.parametrize("fixed", [0, 1])
+def test_each_size_of_body_has_its_graph_built_once(fixed, monkeypatch):
+    built, link = [], Navigator._link
+    monkeypatch.setattr(Navigator, "_link", lambda self: built.append(1) or link(self))
+
+    def setup(world):
+        for k in range(12):
+            world.spawn(Body, (2, 2 + 3 * k), radius=0.15 + 0.05 * k)
+        for _ in range(fixed):
+            world.spawn(Body, (20, 20), fixed=True)
+
+    space = Environment(ground=Ground(box(0, 0, 40, 40)))
+    simulate([Row(Body, Seek(goal=(38, 20), duration=9))], setup, space=space).run(0.5)
+    assert len(built) == 12
