@@ -135,10 +135,12 @@ export function writeMatrix() {
   setText(byId("counted"), `under way ${frame ? `at ${when(frame.at)}` : partly}`);
   const open = runs.map((run) => groupBy(run.countsAt(time), ({ row }) => keyOf(run, row)));
   for (const [key, counter] of counters) {
-    const tallies = open.map((groups) => {
-      const [running, waiting] = ["running", "waiting"].map((kind) => total(groups.get(key), kind));
-      return count(running) + (waiting ? ` +${count(waiting)}\u00a0waiting` : "");
-    });
-    setText(counter, tallies.join(" | "));
+    const [running, waiting] = ["running", "waiting"].map((kind) =>
+      open.map((groups) => count(total(groups.get(key), kind))).join(" | "),
+    );
+    // Side by side, one run's waiters alone would wrap to a line where they seem to be either's.
+    const waiters = runs.length > 1 ? `, waiting\u00a0${waiting}` : ` +${waiting}\u00a0waiting`;
+    const waits = open.some((groups) => total(groups.get(key), "waiting"));
+    setText(counter, running + (waits ? waiters : ""));
   }
 }

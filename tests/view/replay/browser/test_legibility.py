@@ -101,6 +101,10 @@ def test_the_ledger_counts_its_lanes_and_does_not_pass_them_off_as_the_family(ta
     assert "▾ Client (3 listed)" in tab.painted(".scroller canvas")
 
 
+def test_side_by_side_the_matrix_gives_each_runs_waiters(tab, view):
+    assert "Withdraw 2 | 2, waiting 0 | 1" in tab.open(view(*BOTH) + "#t=43.5").texts(".entry")
+
+
 def test_a_queues_ends_a_resumption_and_who_is_off_duty_are_marked(tab, view):
     tab.record_text().open(view(ward.__file__, "--until", 20) + "#t=7.5&from=0&span=20")
     assert {"first", "2 of 2 off duty"} <= set(tab.painted())
