@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.compiled import peak_megabytes
 from evsim import Simulation
-from evsim.auditing.logs import REQUIRED
+from evsim.auditing.layouts import REQUIRED
 from evsim.auditing.overlaps import audit
 from evsim.results.folder import write_run
 from evsim.scenarios import sheep

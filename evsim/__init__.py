@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from evsim import native as _native  # First, as it says how the kernel is loaded.  # noqa: F401
 from evsim.auditing.overlaps import audit
+from evsim.auditing.reading import read_log
+from evsim.auditing.usage import utilisation
 from evsim.checkpoint.file import load_checkpoint, save_checkpoint
 from evsim.engine.history.records import Record
 from evsim.engine.output.result import Result
@@ -40,11 +42,13 @@ _LATER = {
     "Animation": "evsim.view.plots.animation",
     "animate": "evsim.view.plots.animation",
     "snapshot": "evsim.view.plots.animation",
+    "log_timeline": "evsim.view.plots.log",
     "Replay": "evsim.view.replay.notebook",
     "replay": "evsim.view.replay.notebook",
 }
 if TYPE_CHECKING:
     from evsim.view.plots.animation import Animation, animate, snapshot
+    from evsim.view.plots.log import log_timeline
     from evsim.view.replay.notebook import Replay, replay
 else:
 
@@ -130,8 +134,11 @@ __all__ = [
     "load_checkpoint",
     "load_ioda",
     "load_run",
+    "log_timeline",
+    "read_log",
     "replay",
     "save_checkpoint",
     "snapshot",
     "sweep",
+    "utilisation",
 ]

@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import heapreplace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evsim.auditing.logs import Ints, spans
+from evsim.auditing.rows import Floats, Ints, spans
 
 # Inclusion and exclusion visits up to 2^k sets of agents for a record that collides in k of them.
 # Past this k, the record's partners are listed instead.
@@ -72,6 +73,27 @@ class Holds:
 
     def _key(self, time: Ints) -> Ints:
         return self.agent * (int(self.end.max(initial=0)) + 1) + time
+
+
+def in_units(holds: Holds, limits: Floats) -> tuple[Holds, Ints]:
+    """Makes an agent of each unit of those that have several. Also gives each one's owner.
+
+    A hold takes the unit that is free soonest, so two share one just while all are taken.
+    """
+    owners = np.arange(len(limits))
+    if (limits[holds.agent] == 1).all():
+        return holds, owners
+    holds = holds[np.isin(holds.agent, holds.agent[holds.earlier >= limits[holds.agent]])]
+    unit, added = holds.agent.copy(), list[int]()
+    for agent in np.unique(holds.agent[limits[holds.agent] > 1]).tolist():
+        first, last = np.searchsorted(holds.agent, [agent, agent + 1]).tolist()
+        free = [(0, len(owners) + len(added) + n) for n in range(int(limits[agent]))]
+        added += [agent] * len(free)
+        for place, end in enumerate(holds.end[first:last].tolist(), first):
+            since, unit[place] = free[0]
+            heapreplace(free, (max(since, end), free[0][1]))
+    parted = Holds(unit, holds.record, holds.begin, holds.end, holds.tag).contested()
+    return parted, np.append(owners, np.array(added, np.int64))
 
 
 def first_overlaps(holds: Holds, limit: int) -> tuple[Ints, Ints]:

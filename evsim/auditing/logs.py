@@ -1,272 +1,250 @@
-"""A trace as checked arrays, from evsim's records or from any program's CSV file."""
+"""A log as checked arrays: who holds whom, and when."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count, islice
-from operator import attrgetter
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evsim.auditing.agent_ids import Ambiguous, Targets, one_id, text_of
-from evsim.engine.history.records import Record
-from evsim.files.sheets import BLANKS, MOST_LINES, Sheet
-from evsim.loading.description import check_counts, read_description
-from evsim.model.errors import EvsimError, brief, suggest
+from evsim.auditing.agent_ids import Ambiguous, one_id
+from evsim.auditing.rows import Bools, Floats, Ints, Numbering, Rows, joined, option, spans
+from evsim.auditing.times import Clock
+from evsim.files.sheets import BLANKS
+from evsim.model.errors import EvsimError, brief, shortened, suggest
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-_ReadTargets = Callable[[list[Any]], tuple[list[Any], list[int]]]  # As Targets.read.
+ReadTargets = Callable[[list[Any]], tuple[list[Any], list[int]]]  # As Targets.read.
 
-REQUIRED = ("interaction", "occupancy", "source", "targets", "start", "end")
 OCCUPANCIES = ("exclusive", "parallel", "kept", "instant", "off duty")
 EXCLUSIVE, PARALLEL, KEPT, INSTANT, OFF_DUTY, UNSTATED = range(6)
-_TIMES = ("decided", "start", "end")
+TIMES = ("decided", "start", "end")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")  # Longer ones would be rounded by readers of JSON.
 
 
-@dataclass(frozen=True)
+class Held(NamedTuple):
+    """Record `record[i]` holds `agent[i]` from `begin[i]` to `end[i]`, which is later."""
+
+    agent: Ints
+    record: Ints
+    begin: Floats
+    end: Floats  # Infinite if it is open.
+    role: Ints  # 0 for a source, 1 for a target and 2 for one that is kept.
+
+    def take(self, which: Ints | Bools) -> "Held":
+        return Held._make(column[which] for column in self)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
 class Log:
-    """Arrays with one entry per record. A missing time is NaN."""
+    """What `read_log` gives. Arrays have one entry per record, and a missing time is NaN."""
 
+    file: str | None
     interactions: list[str]
     interaction: Ints  # Positions in `interactions`.
     occupancy: Ints
-    agents: list[Any]
+    agents: list[Any]  # A resource may have the name of a source, and yet be another agent.
     source: Ints  # Positions in `agents`.
     target_counts: Ints  # 0 for a parallel record, whose targets are not read.
     targets: Ints  # Every record's targets, one record after another.
     decided: Floats
     start: Floats
     end: Floats
+    start_unknown: Bools
     ids: list[Any]  # Empty if the file has no such column.
-    lines: Ints  # Empty if there is no file.
+    lines: Ints
     warnings: list[str]
+    clock: Clock
+    resources: Ints  # The agents whose use is of interest.
+    capacity: Floats  # By agent. NaN if it is not stated.
+    period: tuple[float, float]  # That the log covers.
+    layout: str = "evsim"
+    columns: dict[str, str] = field(default_factory=dict)  # The file's name for each role.
+    is_run: bool = False  # It is evsim's own, and lacks nothing.
+    waits_hold: bool = True
+    pooled: bool = False  # A resource has any number of units, so one is not assumed.
 
+    def __repr__(self) -> str:
+        return f"<Log of {len(self.source):,} records, read as {self.layout}>"
 
-def read_log(path: Path) -> Log:
-    """From a CSV file, or from the trace of a run folder."""
-    run = None
-    if path.is_dir():
-        run = read_description(path) if (path / "run.json").exists() else None
-        path = path / "trace.csv"
-    table = _Table(str(path))
-    try:
-        # An undecodable byte becomes its escape, so that different ids stay different.
-        with path.open(newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
-            sheet = Sheet(str(path), file, REQUIRED, ("id", "decided"))
-            for batch in sheet:
-                lines, cells = batch
-                table.lines.append(np.fromiter(lines, np.int64, len(lines)))
-                table.add(cells)
-                for name in _TIMES:
-                    if name in cells:
-                        table.times[name].append(sheet.numbers(batch, name))
-    except OSError as error:
-        raise EvsimError(f"Cannot read {path}. {error.strerror}.") from None
-    sources = [one_id(cell) for cell in table.source.values]
-    reader = Targets(sources, table.targets.values)
-    log = table.finish(text_of, sources, reader.read)
-    if run:
-        check_counts(
-            path, run, len(log.source), int(np.isin(log.occupancy, (KEPT, OFF_DUTY)).sum())
-        )
-    if reader.unsure:
-        log.warnings.append(
-            f"The targets {brief(reader.unsure)} were read as several ids. If that is one id, "
-            f"write it as {brief([reader.unsure])}, and others like it."
-        )
-    spellings: dict[str, str] = {}
-    for id in log.agents:
-        if not id.isdecimal() and (other := spellings.setdefault(id.casefold(), id)) != id:
-            log.warnings.append(f"{brief(other)} and {brief(id)} were read as two agents.")
-            break
-    return log
+    def limits(self) -> Floats:
+        """How many records may hold each agent at once."""
+        assumed = np.ones(len(self.agents))
+        if self.pooled:
+            assumed[self.resources] = np.inf
+        return np.where(np.isnan(self.capacity), assumed, self.capacity)
 
+    def held(self, waits: bool) -> Held:
+        """The occupancy table. With `waits`, a source is held from when it decided."""
+        sources = np.flatnonzero(self.occupancy != KEPT)
+        holders = self.holders()
+        record = np.concatenate([sources, holders])
+        agent = np.concatenate([self.source[sources], self.targets])
+        kept = self.occupancy[holders] == KEPT
+        role = np.concatenate([np.zeros_like(sources), np.where(kept, 2, 1)])
+        since = np.fmin(self.decided, self.start) if waits and self.waits_hold else self.start
+        begin = np.concatenate([since[sources], self.start[holders]])
+        end = np.where(np.isnan(self.end), np.inf, self.end)[record]
+        # An empty interval holds nobody, and nor does one that never began, as NaN compares false.
+        real = np.flatnonzero(begin < end)
+        # An agent named twice in a record is held once: as the source, which comes first, if it is.
+        real = real[np.unique((record * len(self.agents) + agent)[real], return_index=True)[1]]
+        return Held(agent, record, begin, end, role).take(real)
 
-def log_of(records: Iterable[Record]) -> Log:
-    table, remaining = _Table(None), iter(records)
-    names = ("id", "decided", *REQUIRED)
-    while batch := list(islice(remaining, 256)):
-        if len(table.ids) + len(batch) > MOST_LINES:
-            raise EvsimError(
-                f"This trace has more than {MOST_LINES:,} records, which is the limit."
-            )
-        for record in batch:
-            if not isinstance(record, Record):
-                raise EvsimError(f"A trace is made of Records, but this one has {brief(record)}.")
-        cells = {name: list(map(attrgetter(name), batch)) for name in names}
-        cells["targets"] = list(map(tuple, cells["targets"]))
-        table.add(cells)
-        for name in _TIMES:
-            table.times[name].append(times := np.array(cells[name], dtype=np.float64))
-            for position in np.flatnonzero(~np.isfinite(times)):
-                if (time := cells[name][position]) is not None:
-                    id = batch[position].id
-                    raise EvsimError(f"Record {id}: {name} is {time}. Give a finite time, or None.")
-    return table.finish(str, list(table.source.values), _flatten)
+    def holders(self) -> Ints:
+        """The record of each of `targets`."""
+        return np.repeat(np.arange(len(self.source)), self.target_counts)
 
-
-def _flatten(cells: list[Any]) -> tuple[list[Any], list[int]]:
-    return [id for cell in cells for id in cell], [len(cell) for cell in cells]
-
-
-class _Column:
-    """Numbers its values as they first appear, so that each is interpreted only once."""
-
-    def __init__(self) -> None:
-        self.values: dict[Any, int] = defaultdict(count().__next__)
-        self._batches: list[Ints] = []
-
-    def add(self, cells: Sequence[Any]) -> "_Column":
-        self._batches.append(np.fromiter(map(self.values.__getitem__, cells), np.int64, len(cells)))
-        return self
-
-    def codes(self) -> Ints:
-        return _joined(self._batches)
-
-
-@dataclass
-class _Table:
-    """Columns as they are gathered."""
-
-    file: str | None
-    interaction: _Column = field(default_factory=_Column)
-    occupancy: _Column = field(default_factory=_Column)
-    source: _Column = field(default_factory=_Column)
-    targets: _Column = field(default_factory=_Column)
-    times: dict[str, list[Floats]] = field(default_factory=lambda: {name: [] for name in _TIMES})
-    ids: list[Any] = field(default_factory=list)
-    lines: list[Ints] = field(default_factory=list)
-    _occupancies: list[int] = field(default_factory=list)
-
-    def add(self, cells: dict[str, Any]) -> None:
-        for name in ("interaction", "occupancy", "source", "targets"):
-            getattr(self, name).add(cells[name])
-        self.ids += cells.get("id", ())
-        for value in islice(self.occupancy.values, len(self._occupancies), None):
-            self._occupancies.append(self._occupancy(value))
-
-    def finish(
-        self,
-        read_name: Callable[[Any], str],
-        sources: list[Any],
-        read_targets: _ReadTargets,
-    ) -> Log:
-        occupancy = np.array(self._occupancies, np.int64)[self.occupancy.codes()]
-        names = _Column().add([read_name(value) for value in self.interaction.values])
-        interaction = names.codes()[self.interaction.codes()]
-        if "" in names.values:
-            self._refuse(interaction == names.values[""], "interaction is empty. Give it a name.")
-
-        agents = _Column().add(sources)
-        source = agents.codes()[self.source.codes()]
-        if "" in agents.values:
-            nobody = (source == agents.values[""]) & (occupancy != KEPT)
-            self._refuse(nobody, "source is empty. Give the id of the agent that acts.")
-
-        counts, targets = self._targets(occupancy != PARALLEL, read_targets, agents)
-        self._refuse(
-            (occupancy == UNSTATED) & (counts > 0),
-            "occupancy is empty, but there are targets. Write exclusive, parallel or kept.",
-        )
-        self._refuse(
-            (occupancy == OFF_DUTY) & (counts > 0),
-            "occupancy is off duty, but there are targets. Give the agent as the source.",
-        )
-        decided, start, end = self._times(len(source))
-        self._refuse(
-            (occupancy == INSTANT) & ((start != end) | (decided < start)),
-            "occupancy is instant, so decided, start and end must be the same.",
-        )
-        warnings = []
-        if timeless := np.count_nonzero(np.isnan(decided) & np.isnan(start)):
-            warnings.append(f"Records with no start and no decided time hold nobody: {timeless:,}.")
-        if len(start) and self.file and (start == end).all() and (occupancy != INSTANT).any():
-            warnings.append(
-                "Every record ends as it starts, so it overlaps nothing. In a stepped model, end "
-                "a record at the next step."
-            )
-        return Log(
-            interactions=list(names.values),
-            interaction=interaction,
-            occupancy=occupancy,
-            agents=list(agents.values),
-            source=source,
-            target_counts=counts,
-            targets=targets,
-            decided=decided,
-            start=start,
-            end=end,
-            ids=self.ids,
-            lines=_joined(self.lines),
-            warnings=warnings,
-        )
-
-    def _occupancy(self, value: Any) -> int:
-        word = str(value).strip().lower()
-        if word in BLANKS:
-            return UNSTATED
-        if word in OCCUPANCIES:
-            return OCCUPANCIES.index(word)
-        advice = (
-            "The header comes again here: put each run in a file of its own."
-            if word == "occupancy"
-            else suggest(word, OCCUPANCIES)
-        )
-        wrong = self.occupancy.codes() == self.occupancy.values[value]
-        raise self._error(wrong, f"occupancy is {brief(value)}. {advice}")
-
-    def _targets(
-        self, wanted: NDArray[np.bool_], read: _ReadTargets, agents: _Column
-    ) -> tuple[Ints, Ints]:
-        codes, cells = self.targets.codes(), list(self.targets.values)
-        used = np.flatnonzero(np.bincount(codes[wanted]))
-        try:
-            ids, lengths = read([cells[code] for code in used.tolist()])
-        except Ambiguous as doubt:
-            wrong = wanted & (codes == self.targets.values[doubt.cell])
-            raise self._error(wrong, f"targets is {brief(doubt.cell)}, {doubt}") from None
-        sizes = np.zeros(len(cells), np.int64)
-        sizes[used] = lengths
-        counts = sizes[codes] * wanted
-        before = len(agents.codes())
-        numbered = agents.add(ids).codes()[before:]
-        return counts, numbered[spans((np.cumsum(sizes) - sizes)[codes], counts)]
-
-    def _times(self, records: int) -> list[Floats]:
-        times = {
-            name: np.concatenate(batches or [np.full(records, np.nan)])
-            for name, batches in self.times.items()
-        }
-        for early, late in (("start", "end"), ("decided", "start"), ("decided", "end")):
-            if (wrong := times[late] < times[early]).any():
-                a, b = (times[name][wrong][0] for name in (late, early))
-                raise self._error(
-                    wrong,
-                    f"{late} is {a}, which is before {early} at {b}. Give each as a time on one "
-                    "clock, not as a duration.",
-                )
-        return list(times.values())
-
-    def _refuse(self, wrong: NDArray[np.bool_], message: str) -> None:
-        if wrong.any():
-            raise self._error(wrong, message)
-
-    def _error(self, wrong: NDArray[np.bool_], message: str) -> EvsimError:
-        first = int(wrong.argmax())
+    def plain(self, id: Any) -> Any:
+        """An id reads the same from a run's folder as from its Result."""
         if self.file is None:
-            return EvsimError(f"Record {self.ids[first]}: {message}")
-        return EvsimError(f"{self.file}, line {_joined(self.lines)[first]}: {message}")
+            return id
+        return int(id) if _INTEGER.fullmatch(id) else id or None
+
+    def find(self, names: list[Any], what: str) -> list[int]:
+        """The agents with those names. Where a resource and a source share one, the resource."""
+        places = {str(name): place for place, name in enumerate(self.agents) if name != ""}
+        ids = [one_id(str(name)) for name in names]
+        for id in ids:
+            if id not in places:
+                close = suggest(id, (str(self.agents[agent]) for agent in self.resources[:1000]))
+                raise EvsimError(
+                    f"{what} names {brief(id)}, which is not in the log. {shortened(close, 400)}"
+                )
+        return [places[id] for id in ids]
 
 
-def spans(starts: Ints, lengths: Ints) -> Ints:
-    """Each range(start, start + length), one after another."""
-    shifts: Ints = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    return np.arange(len(shifts)) + shifts
+def checked(rows: Rows, clock: Clock, read_targets: ReadTargets) -> Log:
+    """`rows` has a record on each, with its names and ids already in their one spelling."""
+    names, sources = rows.texts["interaction"], rows.texts["source"]
+    occupancy = _occupancies(rows)
+    rows.refuse(names.equal(""), "interaction is empty. Give it a name.")
+    rows.refuse(
+        sources.equal("") & (occupancy != KEPT),
+        "source is empty. Give the id of the agent that acts.",
+    )
+    agents, counts, targets, resources = _targets(rows, occupancy != PARALLEL, read_targets)
+    rows.refuse(
+        (occupancy == UNSTATED) & (counts > 0),
+        "occupancy is empty, but there are targets. Write exclusive, parallel or kept.",
+    )
+    rows.refuse(
+        (occupancy == OFF_DUTY) & (counts > 0),
+        "occupancy is off duty, but there are targets. Give the agent as the source.",
+    )
+    decided, start, end = times = _times(rows, clock)
+    rows.refuse(
+        (occupancy == INSTANT) & ((start != end) | (decided < start)),
+        "occupancy is instant, so decided, start and end must be the same.",
+    )
+    unknown = np.zeros(len(rows), np.bool_) if rows.start_unknown is None else rows.start_unknown
+    if timeless := np.count_nonzero(np.isnan(decided) & np.isnan(start) & ~unknown):
+        rows.warnings.append(
+            f"Records with no start and no decided time hold nobody: {timeless:,}."
+        )
+    first = min(np.fmin.reduce(column, initial=np.inf) for column in times)
+    last = max(np.fmax.reduce(column, initial=-np.inf) for column in times)
+    return Log(
+        file=rows.file,
+        interactions=names.values,
+        interaction=names.codes,
+        occupancy=occupancy,
+        agents=agents,
+        source=sources.codes,
+        target_counts=counts,
+        targets=targets,
+        decided=decided,
+        start=start,
+        end=end,
+        start_unknown=unknown,
+        ids=rows.ids,
+        lines=rows.lines,
+        warnings=rows.warnings,
+        clock=clock,
+        resources=resources,
+        capacity=_capacities(rows, agents),
+        period=(float(first), float(last)),
+    )
 
 
-def _joined(batches: list[Ints]) -> Ints:
-    return np.concatenate([np.empty(0, np.int64), *batches])
+def _occupancies(rows: Rows) -> Ints:
+    texts, found = rows.texts["occupancy"], []
+    for value in texts.values:
+        word = str(value).strip().lower()
+        if word not in (*BLANKS, *OCCUPANCIES):
+            advice = suggest(word, OCCUPANCIES)
+            raise rows.error(texts.equal(value), f"occupancy is {brief(value)}. {advice}")
+        found.append(UNSTATED if word in BLANKS else OCCUPANCIES.index(word))
+    return np.array(found, np.int64)[texts.codes]
+
+
+def _targets(rows: Rows, wanted: Bools, read: ReadTargets) -> tuple[list[Any], Ints, Ints, Ints]:
+    """All the agents, each record's number of targets, the targets, and the resources."""
+    agents = list(rows.texts["source"].values)
+    counts, targets = np.zeros(len(rows), np.int64), joined([])
+    if texts := rows.texts.get("targets"):
+        used = np.flatnonzero(np.bincount(texts.codes[wanted]))
+        try:
+            ids, lengths = read([texts.values[code] for code in used.tolist()])
+        except Ambiguous as doubt:
+            wrong = wanted & texts.equal(doubt.cell)
+            raise rows.error(wrong, f"targets is {brief(doubt.cell)}, {doubt}") from None
+        sizes = np.zeros(len(texts.values), np.int64)
+        sizes[used] = lengths
+        counts = sizes[texts.codes] * wanted
+        numbering = Numbering()
+        numbering.add(agents)
+        targets = numbering.add(ids)[spans((np.cumsum(sizes) - sizes)[texts.codes], counts)]
+        agents = list(numbering.values)
+    resources = np.flatnonzero(np.bincount(targets))
+    for role in ("server", "resource"):
+        if texts := rows.texts.get(role):
+            named = wanted & ~texts.equal("")
+            added = len(agents) + texts.codes[named]
+            targets = np.insert(targets, np.cumsum(counts)[named], added)
+            counts = counts + named
+            agents += texts.values
+            if role == "resource":
+                resources = joined([resources, np.unique(added)])
+    if not len(resources):
+        sources = rows.texts["source"]
+        resources = np.flatnonzero(np.bincount(sources.codes[~sources.equal("")]))
+    return agents, counts, targets, resources
+
+
+def _capacities(rows: Rows, agents: list[Any]) -> Floats:
+    """A column gives the capacity of its row's resource, or else of its source."""
+    capacity = np.full(len(agents), np.nan)
+    if (stated := rows.numbers.get("capacity")) is None:
+        return capacity
+    owners = rows.texts.get("resource") or rows.texts["source"]
+    if "resource" not in rows.texts and "targets" in rows.texts:
+        raise EvsimError(
+            f"{rows.file} has targets, so its column of capacities could be for any of them. Give "
+            f"{option('capacity NAME=N')} instead."
+        )
+    owner = owners.codes + len(agents) - len(owners.values)  # They come last.
+    given = ~np.isnan(stated) & ~owners.equal("")
+    rows.refuse(
+        given & ((stated < 1) | (stated != np.floor(stated))),
+        "capacity must be a whole number from 1 up, or inf.",
+    )
+    owned, firsts = np.unique(owner[given], return_index=True)
+    capacity[owned] = stated[given][firsts]
+    rows.refuse(
+        given & (capacity[owner] != stated),
+        "capacity differs from that on an earlier row for the same resource. Take the rows of one "
+        f"capacity at a time, with {option('where')}.",
+    )
+    return capacity
+
+
+def _times(rows: Rows, clock: Clock) -> list[Floats]:
+    times = {name: rows.numbers.get(name, np.full(len(rows), np.nan)) for name in TIMES}
+    for early, late in (("start", "end"), ("decided", "start"), ("decided", "end")):
+        if (wrong := times[late] < times[early]).any():
+            a, b = (clock.shown(times[name][wrong][0]) for name in (late, early))
+            advice = "Give each as a time on one clock, not as a duration."
+            if clock.dated:
+                advice = "Correct it. If the clocks went back between them, add their offsets."
+            raise rows.error(wrong, f"{late} is {a}, which is before {early} at {b}. {advice}")
+    return list(times.values())

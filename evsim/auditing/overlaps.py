@@ -1,7 +1,5 @@
 """Checks a trace against the occupancy table. It shares no code with the ledger."""
 
-import os
-import re
 from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, fields
 from numbers import Integral
@@ -11,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from evsim.auditing.agent_ids import one_id
-from evsim.auditing.collisions import Holds, count_pairs, first_overlaps
-from evsim.auditing.logs import KEPT, Floats, Log, log_of, read_log
-from evsim.engine.history.records import Record
-from evsim.engine.output.result import Result
+from evsim.auditing.collisions import Holds, count_pairs, first_overlaps, in_units
+from evsim.auditing.logs import Log
+from evsim.auditing.reading import as_log
+from evsim.auditing.rows import Floats, Ints, option
+from evsim.auditing.times import Time
+from evsim.auditing.usage import listed
 from evsim.model import checks
 from evsim.model.errors import EvsimError
 from evsim.model.frames import data_frame
@@ -24,7 +24,6 @@ AUDIT_FORMAT = 1
 LIMIT = 1000
 MOST_LISTED = 2_000_000  # About a gigabyte.
 _ROLES = ("source", "target", "kept")
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")  # Longer ones would be rounded by readers of JSON.
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +41,8 @@ class Overlap:
     """Two records hold `agent` over [start, end). `end` is None if both are open."""
 
     agent: int | str
-    start: float
-    end: float | None
+    start: Time
+    end: Time | None
     first: Claim  # The one that held the agent first.
     second: Claim
 
@@ -57,6 +56,7 @@ class Audit:
     pairs: dict[tuple[str, str], int]  # The violations by pair of interactions, commonest first.
     overlaps: tuple[Overlap, ...]  # One per pair of records and agent, earliest first.
     unlisted: int  # The overlaps that the limit left out.
+    unchecked: tuple[int | str, ...]  # Resources whose capacity or times the log does not give.
     warnings: tuple[str, ...]
 
     def to_pandas(self, table: str = "overlaps") -> Any:
@@ -73,6 +73,7 @@ class Audit:
 
     def __repr__(self) -> str:
         cut = f", {self.unlisted:,} overlaps not listed" if self.unlisted else ""
+        cut += f", {len(self.unchecked):,} resources not checked" * bool(self.unchecked)
         return f"<Audit of {self.records:,} records: {self.violations:,} violations{cut}>"
 
 
@@ -83,21 +84,21 @@ def describe_audit(trace: Path, found: Audit) -> dict[str, Any]:
     return {**about, **asdict(found), "pairs": pairs}
 
 
-def audit(
-    trace: str | os.PathLike[str] | Result | Iterable[Record], *, limit: int | None = LIMIT
-) -> Audit:
+def audit(trace: Any, *, limit: int | None = LIMIT) -> Audit:
     """Find the records that hold one agent at the same time.
 
-    `trace` is a CSV file, a run folder, a Result or its records. Every violation is counted. The
-    earliest `limit` overlaps are listed, or all of them if it is None.
+    `trace` is from `read_log`, or is a CSV file, a run folder, a DataFrame, a Result or its
+    records. Every violation is counted. The earliest `limit` overlaps are listed, or all of them
+    if it is None.
     """
     if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
         raise EvsimError(f"The limit must be a whole number from 0 up, or None, not {limit!r}.")
-    log = _load(trace)
+    log = as_log(trace)
     holds, times = _holds(log)
+    holds, owners = in_units(holds, log.limits())
     total = int(holds.later.sum())
-    listed = total if limit is None else min(int(limit), total)
-    if listed > MOST_LISTED:
+    shown = total if limit is None else min(int(limit), total)
+    if shown > MOST_LISTED:
         raise EvsimError(
             f"There are {total:,} overlaps, and at most {MOST_LISTED:,} can be listed. "
             "Give a lower limit; the counts are complete with any."
@@ -106,67 +107,55 @@ def audit(
     for kinds, count in count_pairs(holds, log.interaction).items():
         a, b = sorted(log.interactions[kind] for kind in kinds)
         pairs[a, b] = count
+    unchecked, warnings = _unchecked(log), list(log.warnings)
+    if len(unsized := unchecked[np.isnan(log.capacity[unchecked])]):
+        warnings.append(
+            f"The log states no capacity for {listed(log, unsized)}. To check that none is "
+            f"exceeded, give {option('capacity NAME=N')}."
+        )
     return Audit(
         records=len(log.source),
         violations=sum(pairs.values()),
         pairs=dict(sorted(pairs.items(), key=lambda item: (-item[1], item[0]))),
-        overlaps=_overlaps(log, holds, times, listed),
-        unlisted=total - listed,
-        warnings=tuple(log.warnings),
+        overlaps=_overlaps(log, holds, times, owners, shown),
+        unlisted=total - shown,
+        unchecked=tuple(log.plain(log.agents[agent]) for agent in unchecked.tolist()),
+        warnings=tuple(warnings),
     )
 
 
-def _load(trace: object) -> Log:
-    if isinstance(trace, str | os.PathLike):
-        return read_log(Path(trace))
-    if isinstance(trace, Result):
-        if trace.interactions and not trace.trace:
-            raise EvsimError("This result has no trace to audit. Give the Simulation trace=True.")
-        return log_of(trace.trace)
-    if not isinstance(trace, Iterable) or hasattr(trace, "to_csv"):
-        raise EvsimError(
-            "audit takes the path of a CSV file or a run folder, a Result, or Records, "
-            f"not {type(trace).__name__}."
-        )
-    return log_of(trace)
+def _unchecked(log: Log) -> Ints:
+    """A resource whose units are named, as Ciw's servers are, is checked through those."""
+    if not log.pooled:
+        return log.resources[:0]
+    record = log.holders()
+    alone = ((log.target_counts == 1) & (log.start < log.end))[record]
+    doubtful = (alone & np.isnan(log.capacity[log.targets])) | log.start_unknown[record]
+    return np.intersect1d(log.targets[doubtful], log.resources)
 
 
 def _holds(log: Log) -> tuple[Holds, Floats]:
-    """The occupancy table: who holds whom, and when. Also the times that the ranks stand for."""
-    sources = np.flatnonzero(log.occupancy != KEPT)
-    holders = np.repeat(np.arange(len(log.source)), log.target_counts)
-    record = np.concatenate([sources, holders])
-    agent = np.concatenate([log.source[sources], log.targets])
-    role = np.concatenate([np.zeros_like(sources), np.where(log.occupancy[holders] == KEPT, 2, 1)])
-    begin = np.concatenate([np.fmin(log.decided, log.start)[sources], log.start[holders]])
-    end = np.where(np.isnan(log.end), np.inf, log.end)
-
-    # An empty interval holds nobody, and nor does one that never began, as NaN compares false.
-    real = np.flatnonzero(begin < end[record])
-    # An agent named twice in a record is held once: as the source, which comes first, if it is.
-    real = real[np.unique((record * len(log.agents) + agent)[real], return_index=True)[1]]
-    times, ranks = np.unique(np.concatenate([begin[real], end]), return_inverse=True)
-    record = record[real]
-    holds = Holds(agent[real], record, ranks[: len(real)], ranks[len(real) + record], role[real])
-    return holds.contested(), times
+    """Those that overlap another. Also the times that their ranks stand for."""
+    held = log.held(waits=True)
+    ends = np.where(np.isnan(log.end), np.inf, log.end)
+    times, ranks = np.unique(np.concatenate([held.begin, ends]), return_inverse=True)
+    begin, end = ranks[: len(held.begin)], ranks[len(held.begin) + held.record]
+    return Holds(held.agent, held.record, begin, end, held.role).contested(), times
 
 
-def _overlaps(log: Log, holds: Holds, times: Floats, limit: int) -> tuple[Overlap, ...]:
-    def named(id: Any) -> Any:
-        """An id reads the same from a run's folder as from its Result."""
-        if not len(log.lines):
-            return id
-        return int(id) if _INTEGER.fullmatch(id) else id or None
-
+def _overlaps(
+    log: Log, holds: Holds, times: Floats, owners: Ints, limit: int
+) -> tuple[Overlap, ...]:
     def claims(some: Holds) -> Iterable[Claim]:
         for record, role in zip(some.record.tolist(), some.tag.tolist(), strict=True):
             id = log.ids[record] if log.ids else ""
-            line = int(log.lines[record]) if len(log.lines) else None
+            line = None if log.file is None else int(log.lines[record])
             name = log.interactions[log.interaction[record]]
-            yield Claim(id if line is None else named(one_id(id)), line, name, _ROLES[role])
+            yield Claim(id if line is None else log.plain(one_id(id)), line, name, _ROLES[role])
 
     first, second = (holds[side] for side in first_overlaps(holds, limit))
-    agents = [named(log.agents[agent]) for agent in first.agent.tolist()]
-    ends = [None if t == np.inf else t for t in times[np.minimum(first.end, second.end)].tolist()]
-    starts = times[second.begin].tolist()
+    agents = [log.plain(log.agents[agent]) for agent in owners[first.agent].tolist()]
+    last = times[np.minimum(first.end, second.end)].tolist()
+    ends = [None if time == np.inf else log.clock.shown(time) for time in last]
+    starts = map(log.clock.shown, times[second.begin].tolist())
     return tuple(map(Overlap, agents, starts, ends, claims(first), claims(second)))

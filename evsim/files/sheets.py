@@ -1,10 +1,12 @@
 """A table in a CSV file, as a script or a spreadsheet saves it."""
 
 import csv
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
+from statistics import median_high
 from typing import Any, TextIO
 
 import numpy as np
@@ -14,8 +16,11 @@ from evsim.files.limits import MB, check_size, too_large
 from evsim.model.errors import EvsimError, brief, shortened
 
 Batch = tuple[Sequence[int], dict[str, Sequence[str]]]  # Each row's line, and the cells by column.
+# Given a line's cells, the positions of each column's parts, or None if that is not the header.
+Chooser = Callable[[list[str]], dict[str, list[int]] | None]
 
 BLANKS = ("", "none", "null", "na", "n/a", "<na>")  # As Python, SQL, R and pandas write "no value".
+NO_NUMBER = frozenset((*BLANKS, "nan", "nat", "#n/a"))
 MOST_BYTES = 4000 * MB
 MOST_LINES = 50_000_000
 LONGEST_LINE = 1_000_000  # Characters.
@@ -30,36 +35,42 @@ _THOUSANDS = {
 }
 
 
-class Sheet:
-    """Reads the named columns in batches. Lines above the header and blank rows are skipped.
+class NoHeader(Exception):
+    """No line was chosen as the header. These `cells`, if any, look most like one."""
 
-    If none is `required`, the header is the first line that has one of the `optional` names, and
-    every column with a name is read.
+    def __init__(self, line: int, cells: list[str]) -> None:
+        self.line, self.cells = line, cells
+
+
+class Sheet:
+    """Reads columns in batches. Lines above the header and blank rows are skipped.
+
+    The header is the first line that one of the `choosers` accepts. If there are none, it is the
+    first that has one of the `known` names, and every column with a name is read.
     """
 
     def __init__(
         self,
         name: str,
         file: TextIO,
-        required: Sequence[str],
-        optional: Sequence[str],
+        choosers: Sequence[Chooser],
+        known: Sequence[str],
         what: str = "a log",
         most_bytes: int | None = None,
     ) -> None:
         self._name = name
         text = self._within_limits(file, what, most_bytes or MOST_BYTES)
-        found = self._find_header(text, required) if required else self._find_any(text, optional)
-        self.header_line, self._delimiter, header = found
-        if not required:
-            optional = [*filter(None, header)]
-        # A first column with no name is an index. Any other would lose values that were meant.
-        self._unnamed = [p for p, name in enumerate(header) if p and not name and not required]
-        self._reader = _reader(text, self._delimiter, strict=True)
-        self._width = max(position for position, name in enumerate(header, 1) if name)
-        self.columns = {c: header.index(c) for c in (*required, *optional) if c in header}
-        for column in self.columns:
-            if header.count(column) > 1:
+        self.chosen = 0  # Which of the choosers accepted it.
+        self.columns: dict[str, list[int]] = {}
+        found = self._find_header(text, choosers) if choosers else self._find_any(text, known)
+        self.header_line, self._delimiter, self.header = found
+        for position, column in enumerate(() if choosers else self.header):
+            if column and self.columns.setdefault(column, [position]) != [position]:
                 raise self.error(self.header_line, f"two columns are named {column!r}. Rename one.")
+        # A first column with no name is an index. Any other would lose values that were meant.
+        self._unnamed = [p for p, name in enumerate(self.header) if p and not name and not choosers]
+        self._reader = _reader(text, self._delimiter, strict=True)
+        self._width = _width(self.header)
         self._decimal: set[str] = set()  # The marks that some number shows to be decimal.
         self._doubtful: dict[str, tuple[int, str, str]] = {}
 
@@ -86,18 +97,18 @@ class Sheet:
             table = list(zip(*rows, strict=False))
             # Speed: nearly every batch is a full rectangle, with no row that could be blank.
             regular = len(table) == self._width == max(map(len, rows))
-            if not (regular and all(map(str.strip, table[next(iter(self.columns.values()))]))):
+            if not (regular and all(map(str.strip, table[next(iter(self.columns.values()))[0]]))):
                 lines, table = self._tidy(lines, rows)
             for position in (p for p in self._unnamed if p < min(self._width, len(table))):
                 for line, cell in zip(lines, table[position], strict=True):
                     if cell.strip():
                         raise self.error(line, f"{brief(cell)} is in a column that has no name.")
             if lines:
-                yield lines, {name: table[position] for name, position in self.columns.items()}
+                yield lines, {name: _joined(table, parts) for name, parts in self.columns.items()}
         self._refuse_doubtful_marks()
 
-    def numbers(self, batch: Batch, column: str) -> NDArray[np.float64]:
-        """A column's finite numbers, with NaN for a blank."""
+    def numbers(self, batch: Batch, column: str, infinite: bool = False) -> NDArray[np.float64]:
+        """A column's numbers, with NaN for a blank. They are finite, unless `infinite`."""
         lines, cells = batch[0], batch[1][column]
         text = "\n".join(cells)
         for mark in ".,":
@@ -110,7 +121,8 @@ class Sheet:
                 return values
         except ValueError:
             pass
-        return np.array([self._number(*found, column) for found in zip(lines, cells, strict=True)])
+        found = zip(lines, cells, strict=True)
+        return np.array([self._number(line, cell, column, infinite) for line, cell in found])
 
     def with_points(self, batch: Batch, column: str) -> list[str]:
         """A column's cells, with a decimal point in each that is a number with a decimal comma."""
@@ -146,28 +158,27 @@ class Sheet:
             yield text
 
     def _find_header(
-        self, file: Iterator[str], required: Sequence[str]
+        self, file: Iterator[str], choosers: Sequence[Chooser]
     ) -> tuple[int, str, list[str]]:
-        """Its line, its delimiter, and its names in lower case."""
-        best: tuple[int, list[str], list[str]] = (0, [], list(required))
+        """Its line, its delimiter, and its names."""
+        widest: dict[int, list[str]] = {}
         for line, splits in _first_lines(file):
-            for delimiter, cells in splits.items():
-                names = [cell.strip().lower() for cell in cells]
-                missing = [name for name in required if name not in names]
-                if not missing:
-                    return line, delimiter, names
-                if len(missing) < len(best[2]):
-                    best = (line, cells, missing)
-        line, cells, missing = best
-        needs = f"a header row with the columns {', '.join(required)}"
-        if not cells:
-            raise EvsimError(f"{self._name} needs {needs}, and must be saved as CSV in UTF-8.")
-        raise self.error(
-            line,
-            f"there is no column {' or '.join(map(repr, missing))} among "
-            f"{shortened(', '.join(map(brief, cells)), 300)}. Add or rename it: the file needs "
-            f"{needs}.",
-        )
+            headers = {each: [cell.strip() for cell in cells] for each, cells in splits.items()}
+            for delimiter, names in headers.items():
+                for chosen, choose in enumerate(choosers if len(names) > 1 else ()):
+                    try:
+                        columns = choose(names)
+                    except ValueError as error:
+                        raise self.error(line, str(error)) from None
+                    if columns:
+                        self.chosen, self.columns = chosen, columns
+                        return line, delimiter, names
+            widest[line] = max(headers.values(), key=_width)
+        # A title is narrower than most rows, and the header is not.
+        usual = max(median_high([_width(names) for names in widest.values()] or [0]), 2)
+        line = next((line for line, names in widest.items() if _width(names) >= usual), 0)
+        is_text = line and "\0" not in "".join(widest[line])
+        raise NoHeader(line, widest[line] if is_text else [])
 
     def _find_any(self, file: Iterator[str], known: Sequence[str]) -> tuple[int, str, list[str]]:
         """The same, with each name that is known spelt as it is there."""
@@ -205,11 +216,12 @@ class Sheet:
                 )
         return list(kept), list(zip(*kept.values(), strict=False))
 
-    def _number(self, line: int, cell: str, column: str) -> float:
-        if cell.strip().lower() in BLANKS:
+    def _number(self, line: int, cell: str, column: str, infinite: bool) -> float:
+        if cell.strip().lower() in NO_NUMBER:
             return np.nan
         try:
-            if np.isfinite(value := float(cell.replace(",", ".").replace("−", "-"))):
+            value = float(cell.replace(",", ".").replace("−", "-"))
+            if math.isfinite(value) or (infinite and value > 0):
                 return value
         except ValueError:
             pass
@@ -246,6 +258,18 @@ def _first_lines(file: Iterator[str]) -> Iterator[tuple[int, dict[str, list[str]
     for line, text in islice(written, _PREAMBLE):
         start = [text[: csv.field_size_limit()]]
         yield line, {each: next(_reader(start, each, strict=False)) for each in _DELIMITERS}
+
+
+def _width(header: list[str]) -> int:
+    return max((position for position, name in enumerate(header, 1) if name), default=0)
+
+
+def _joined(table: list[tuple[str, ...]], parts: list[int]) -> Sequence[str]:
+    """A date with no time of day is no time, so a cell is empty if any of its parts is."""
+    if len(parts) == 1:
+        return table[parts[0]]
+    rows = zip(*(map(str.strip, table[part]) for part in parts), strict=True)
+    return [" ".join(row) if NO_NUMBER.isdisjoint(map(str.lower, row)) else "" for row in rows]
 
 
 def _reader(lines: Any, delimiter: str, strict: bool) -> Any:

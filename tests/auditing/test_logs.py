@@ -3,9 +3,8 @@ import re
 
 import pytest
 
-from evsim import EvsimError
-from evsim.auditing.logs import REQUIRED, read_log
-from evsim.auditing.overlaps import audit
+from evsim import EvsimError, audit, read_log
+from evsim.auditing.layouts import REQUIRED
 from evsim.files.formats import write_csv
 
 HEADER = "interaction,occupancy,source,targets,start,end\n"
@@ -140,7 +139,25 @@ def test_warnings(tmp_path, save):
         "'ann' and 'Ann' were read as two agents."
     ]
     assert "hold nobody: 1" in read_log(save(HEADER + "Use,,1,,,3\n")).warnings[0]
-    assert "at the next step" in read_log(save(HEADER + "Use,,1,,3,3\n")).warnings[0]
+
+
+def test_a_log_in_which_nothing_lasts_cannot_pass(save):
+    with pytest.raises(EvsimError, match="every record ends as it starts.*at the next step"):
+        audit(save(HEADER + "Mate,exclusive,1,3,0,0\nMate,exclusive,2,3,0,0\n"))
+
+
+@pytest.mark.parametrize("origin", [0, 1.7e9])
+@pytest.mark.parametrize(("extra", "violations"), [(0, 0), (1e-4, 299)])
+def test_rounding_is_no_overlap(origin, extra, violations, save):
+    starts = [origin + step * 0.1 for step in range(300)]
+    rows = "".join(f"Graze,,1,,{start},{start + 0.1 + extra}\n" for start in starts)
+    assert audit(save(HEADER + rows)).violations == violations
+
+
+def test_nan_is_a_start_that_never_came(save):
+    rows = "0.5,Serve,exclusive,a,1,0.5,3\n1,Renege,exclusive,b,nan,nan,2\n"
+    found = audit(save(f"decided,{HEADER}{rows}"))
+    assert (found.records, found.violations, found.warnings) == (2, 0, ())
 
 
 @pytest.mark.parametrize("text", ["=1+1", "-3", "'a", "@b"])
@@ -179,7 +196,7 @@ def test_the_rest_of_the_file_settles_a_decimal_mark(save):
         ("Eat,,1,2,0,1", "occupancy is empty, but there are targets"),
         ("Eat,exclusive,,2,0,1", "source is empty"),
         (",exclusive,1,2,0,1", "interaction is empty"),
-        ("Eat,exclusive,1,2,NaN,1", "start is 'NaN'. Write a finite number"),
+        ("Eat,exclusive,1,2,soon,1", "start is 'soon'. Write a finite number"),
         ("Eat,exclusive,1,2,0,inf", "end is 'inf'"),
         ("Eat,exclusive,1,2,0,12:30", "end is '12:30'"),
         ('Eat,exclusive,1,2,0,"1,250.5"', "end is '1,250.5'"),

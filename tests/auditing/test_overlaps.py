@@ -195,7 +195,6 @@ def test_mistakes():
     with pytest.raises(EvsimError, match="trace=True"):
         audit(Simulation(atm.model()).run(5))
     for trace, message in [
-        (Simulation(atm.model(), trace=True).run(5).to_pandas("trace"), "not DataFrame"),
         (3, "not int"),
         ([{"source": 1}], "made of Records"),
         ([record(1, [], 2, 1, id=7)], "Record 7: end is 1.0, which is before start"),

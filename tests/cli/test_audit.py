@@ -36,12 +36,15 @@ def test_json(evsim):
         "pairs": [{"first": "Use", "second": "Use", "violations": 3}],
         "overlaps": [{"agent": "m", "start": 1, "end": None, **sides}],
         "unlisted": 2,
+        "unchecked": [],
+        "layout": "evsim",
+        "columns": {role: role for role in HEADER.strip().split(",")},
         "warnings": [],
     }
 
 
-def test_text_stays_text_and_a_rounding_error_shows(evsim):
-    Path("log.csv").write_text(f"{HEADER}[b]A,,\x1b[2J,,0,{0.1 + 0.2}\nB,,\x1b[2J,,0.3,1\n")
+def test_text_stays_text_and_a_short_overlap_shows(evsim):
+    Path("log.csv").write_text(f"{HEADER}[b]A,,\x1b[2J,,0,0.3000000001\nB,,\x1b[2J,,0.3,1\n")
     shown = evsim("audit", "log.csv").stdout
-    assert "\x1b" not in shown and "[b]A" in shown and "0.30000000000000004" in shown
+    assert "\x1b" not in shown and "[b]A" in shown and "0.3000000001" in shown
     assert "--limit" not in shown

@@ -30,7 +30,7 @@ _MOST_OVERLAPS = 20_000
 _TALLEST = 6  # Levels in a stack, beyond which its bars get thinner.
 _WIDTH, _LEVEL = 8.0, 0.26  # Inches.
 _LETTERS = 105  # That fit across the axes.
-_FORBIDDEN = "#D55E00"
+FORBIDDEN = "#D55E00"
 _FILL_AND_INK = {
     SOURCE: ("#0072B2", "white"),
     HELD: ("#E69F00", "black"),
@@ -96,7 +96,7 @@ def timeline_figure(
         _draw_overlaps(axes, window, {a: (tops[a], heights[a, False]) for a in window.lanes})
         texts = [(labels or {}).get(a) or (given or {}).get(a) or names.of(a) for a in window.lanes]
         middles = [edge + size / 2 for edge, size in zip(edges, sizes, strict=False)]
-        axes.set_yticks(middles, [_cut(str(text), 30) for text in texts], parse_math=False)
+        axes.set_yticks(middles, [cut(str(text), 30) for text in texts], parse_math=False)
         axes.set_yticks(edges, minor=True)
         axes.tick_params(axis="y", which="both", length=0)
         axes.grid(False, axis="y")
@@ -193,7 +193,7 @@ def _draw_bars(axes: Axes, window: _Window, placed: list[tuple[Bar, float, float
             if height > 0.6 and room >= min(len(name), 3):
                 middle = (left + right) / 2, top + height / 2
                 style: Any = {"ha": "center", "va": "center_baseline", "in_layout": False}
-                axes.text(*middle, _cut(name, room), color=ink, fontsize=7.5, **style)
+                axes.text(*middle, cut(name, room), color=ink, fontsize=7.5, **style)
         if boxes:
             axes.add_collection(PolyCollection(boxes, fc=fill, ec=outlines, lw=0.8, label=role))
 
@@ -224,7 +224,7 @@ def _draw_overlaps(axes: Axes, window: _Window, held: dict[int, tuple[float, int
             else:
                 own.append([left, right])
     if boxes := [_box(left, right, *held[a]) for a, own in spans.items() for left, right in own]:
-        style: Any = {"fc": "none", "ec": _FORBIDDEN, "lw": 1.8, "hatch": "//", "zorder": 2}
+        style: Any = {"fc": "none", "ec": FORBIDDEN, "lw": 1.8, "hatch": "//", "zorder": 2}
         axes.add_collection(PolyCollection(boxes, label="forbidden overlap", **style))
     if found.unlisted:
         window.notes.append(f"Overlaps are marked only up to {found.overlaps[-1].start:g}.")
@@ -234,6 +234,6 @@ def _box(left: float, right: float, top: float, height: float) -> list[tuple[flo
     return [(left, top), (right, top), (right, top + height), (left, top + height)]
 
 
-def _cut(text: str, room: int) -> str:
+def cut(text: str, room: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= room else f"{text[: room - 1]}…"
