@@ -100,7 +100,7 @@ def model(
     patience: float | None = None,
     reading: float = 1.0,
 ) -> Model:
-    check_parameters(model, locals(), positive="rate service reading")
+    check_parameters(model, locals(), positive="rate")
 
     def arrive(world: World) -> None:
         world.spawn(Client)

@@ -94,7 +94,7 @@ def model(
     risk: float = 0.4,
     illness: float = 24.0,
 ) -> Model:
-    check_parameters(model, locals(), positive="side talk illness", shares="chattiness")
+    check_parameters(model, locals(), positive="side illness", shares="chattiness")
     if infected > people:
         raise ModelError(f"infected must be at most people, which is {people}, not {infected}.")
 

@@ -88,7 +88,7 @@ def model(
     repair: float = 25.0,
 ) -> Model:
     """`orders` is the mean for an hour of the two shifts. `uptime` counts the mill's use."""
-    check_parameters(model, locals(), positive="orders buffer painters batch linger uptime repair")
+    check_parameters(model, locals(), positive="orders buffer painters batch uptime repair")
     wait = linger if batch > 1 else None
     bake = Step("Bake", 45, Painted, count=(1, batch), linger=wait, effect=ship)
     return Model(

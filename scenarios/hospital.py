@@ -138,7 +138,7 @@ def model(
     care: float = 0.5,
     rest: float = 3.0,
 ) -> Model:
-    check_parameters(model, locals(), positive="rate rounds care rest")
+    check_parameters(model, locals(), positive="rate rounds care")
 
     def arrive(world: World) -> None:
         world.spawn(Patient, rounds_needed=world.random.integers(1, 2 * rounds))
