@@ -4,6 +4,7 @@ import csv
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,12 +57,27 @@ def three_targets() -> Iterable[Iterable[Any]]:
         yield ("Meet", "exclusive", source, " ".join(map(str, targets)), n / 100, n / 100 + 2)
 
 
+def write_visits(header: str, events: bool, path: Path) -> None:
+    """With timestamps, on one row for each visit or on two."""
+    first = datetime(2024, 1, 1, tzinfo=UTC)
+    with path.open("w", encoding="utf-8") as file:
+        print(header, file=file)
+        for n in range(RECORDS):
+            names = f"{n // 5},Step {n % 5},Nurse {n % 50}"
+            a, b = (first + timedelta(seconds=30 * n + later) for later in (0, 600))
+            rows = f"{names},start,{a}\n{names},complete,{b}" if events else f"{names},{a},{b}"
+            print(rows, file=file)
+
+
+XES = "case:concept:name,concept:name,org:resource,{},time:timestamp"
 CASES: dict[str, Callable[[Path], None]] = {
     "sheep, event": partial(write_sheep, "event"),
     "sheep, naive": partial(write_sheep, "naive"),
     "all in one agent": partial(write_log, one_agent),
     "NetLogo ids, decimal commas": partial(write_log, spreadsheet, delimiter=";"),
     "three targets each": partial(write_log, three_targets),
+    "timestamps": partial(write_visits, XES.format("start_timestamp"), False),
+    "timestamps, two rows each": partial(write_visits, XES.format("lifecycle:transition"), True),
 }
 
 

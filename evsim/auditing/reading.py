@@ -152,7 +152,9 @@ def _from_file(name: str, file: TextIO, options: _Options, exact: bool) -> Log:
     if layout not in SIMULATORS and sheet.columns.keys().isdisjoint(("start", "lifecycle")):
         found = ", ".join(map(brief, filter(None, sheet.header)))
         raise EvsimError(f"{name} {layouts.ONE_TIME} Its columns are {found}.")
-    rows = _records(_rows(name, sheet, layout, options), layout, options)
+    rows = _rows(name, sheet, layout, options)
+    last = float(np.fmax.reduce(rows.numbers.get("time", np.empty(0)), initial=-np.inf))
+    rows = _records(rows, layout, options)
     if not (exact or clock.dated):
         times = {role: rows.numbers[role] for role in TIMES if role in rows.numbers}
         rows.numbers |= zip(times, without_rounding(list(times.values())), strict=True)
@@ -170,7 +172,7 @@ def _from_file(name: str, file: TextIO, options: _Options, exact: bool) -> Log:
     log.waits_hold = "occupancy" in sheet.columns or layout is layouts.CIW
     if layout in SIMULATORS:
         log.pooled = "resource" in rows.texts
-        log.period = (min(log.period[0], 0), log.period[1])
+        log.period = (min(log.period[0], 0), max(log.period[1], last))
     elif "occupancy" not in sheet.columns:
         rows.warn(
             ~np.isnan(log.start) & np.isnan(log.end),

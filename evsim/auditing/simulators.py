@@ -28,8 +28,14 @@ def from_ciw(rows: Rows) -> Rows:
         size = len(server.values)
         pairs, codes = np.unique(node.codes * size + server.codes, return_inverse=True)
         names = ((node.values[pair // size], server.values[pair % size]) for pair in pairs.tolist())
-        rows.texts["server"] = Texts([s and f"node {n} server {s}" for n, s in names], codes)
+        rows.texts["server"] = Texts([*names], codes).renamed(_server)
     return rows
+
+
+def _server(ids: tuple[str, str]) -> str:
+    """Ciw counts from 1, and its False for no server may have been saved as 0."""
+    node, server = ids
+    return "" if server in ("", "0") else f"node {node} server {server}"
 
 
 def from_simmer_arrivals(rows: Rows) -> Rows:

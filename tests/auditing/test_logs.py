@@ -18,15 +18,6 @@ Hold,kept,4,Zoë,1.5,1250.5
 CLEAN = HEADER + ROWS
 
 
-@pytest.fixture
-def save(tmp_path):
-    def write(text):
-        (tmp_path / "log.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / "log.csv"
-
-    return write
-
-
 def each_row(change, delimiter=","):
     return "".join(delimiter.join(change(line.split(","))) + "\n" for line in CLEAN.splitlines())
 

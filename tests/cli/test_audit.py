@@ -48,3 +48,18 @@ def test_text_stays_text_and_a_short_overlap_shows(evsim):
     shown = evsim("audit", "log.csv").stdout
     assert "\x1b" not in shown and "[b]A" in shown and "0.3000000001" in shown
     assert "--limit" not in shown
+
+
+def test_a_log_beside_a_run(evsim):
+    Path("log.csv").write_text("who;in;out;by\n1;01/03/2024 09:00;01/03/2024 09:30;desk\n")
+    evsim("run", "atm", "--until", "60", "--out", "run")
+    options = ["--column=source=who", "--column=start=in", "--column=end=out", "--capacity=2"]
+    options += ["--column=resource=by", "--time-format=%d/%m/%Y %H:%M", "--zone=Asia/Tokyo"]
+    options += ["--beside=run", "--unit=minutes", "--to=2024-03-01T09:40"]
+    found = json.loads(evsim("audit", "log.csv", *options, "--json").stdout)
+    assert found["utilisation"]["resources"]["desk"]["utilisation"] == 30 / 80
+    assert found["utilisation"]["start"] == "2024-03-01 09:00:00+09:00"
+    assert found["beside"]["end"] == 40
+    assert "0.375" in evsim("audit", "log.csv", *options, "--timeline=log.svg").stdout
+    assert Path("log.svg").read_text().startswith("<?xml")
+    assert evsim("audit", "log.csv", *options, "--timeline=log.csv").exit_code == 2

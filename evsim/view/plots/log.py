@@ -1,6 +1,6 @@
 """Any program's log as a picture: a lane per resource, under the numbers running and waiting."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -83,11 +83,14 @@ def log_timeline(
     if beside is not None:
         other = as_log(beside)
         panels.append(_panel(other, period_beside(log, period, other, beside_start), None))
-    names: Counter[str] = Counter()
+    names: dict[str, float] = defaultdict(float)  # How much of the picture each covers.
     for panel in panels:
-        work = panel.bars.record[panel.log.occupancy[panel.bars.record] != OFF_DUTY]
-        names.update(panel.log.interactions[kind] for kind in panel.log.interaction[work].tolist())
-    colours = dict(zip((name for name, _ in names.most_common()), _COLOURS, strict=False))
+        bars = panel.bars.take(panel.log.occupancy[panel.bars.record] != OFF_DUTY)
+        widths = (bars.end - bars.begin) / (panel.period[1] - panel.period[0])
+        covered = np.bincount(panel.log.interaction[bars.record], widths)
+        for kind in np.flatnonzero(covered).tolist():
+            names[panel.log.interactions[kind]] += covered[kind]
+    colours = dict(zip(sorted(names, key=names.__getitem__, reverse=True), _COLOURS, strict=False))
 
     heights = [h for p in panels for h in (_STRIP, _LEVEL * max(p.edges[-1], 2))]
     with new_figure("", _WIDTH, sum(heights) + 0.9 * len(panels) + 0.5) as figure:
@@ -205,7 +208,7 @@ def _draw_lanes(axes: Axes, panel: _Panel, colours: dict[str, str]) -> dict[str,
     # A white outline parts neighbours, but would hide a bar that is as thin as itself.
     wide = (bars.end - bars.begin > (panel.period[1] - panel.period[0]) / 300) & (height > 0.4)
     boxes = _boxes(panel.x(bars.begin), panel.x(bars.end), top, 0.88 * height)
-    outlines, widths = np.where(wide, "white", fills).tolist(), np.where(wide, 0.5, 0.15).tolist()
+    outlines, widths = np.where(wide, "white", fills).tolist(), np.where(wide, 0.5, 0.4).tolist()
     if len(boxes):
         axes.add_collection(PolyCollection(boxes, fc=fills.tolist(), ec=outlines, lw=widths))
     marks = {"off duty": Patch(fc=_OFF_DUTY, label="off duty")} if off.any() else {}
@@ -243,7 +246,10 @@ def _label_times(axes: Axes, panel: _Panel, length: float, unit: str | None) -> 
         drawn: Any = dates
         ticks = drawn.AutoDateLocator(tz=clock.zone or UTC)
         axes.xaxis.set_major_locator(ticks)
-        axes.xaxis.set_major_formatter(drawn.ConciseDateFormatter(ticks, tz=clock.zone or UTC))
+        labels = drawn.ConciseDateFormatter(ticks, tz=clock.zone or UTC)
+        labels.formats[2] = labels.zero_formats[2] = labels.zero_formats[3] = "%a %d %b"
+        axes.xaxis.set_major_formatter(labels)
+        axes.xaxis.get_offset_text().set_fontsize(8)
         unit = str(clock.zone or "")
     axes.set_xlabel(f"time ({unit})" if unit else "time", fontsize=8)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from datetime import datetime
 from itertools import islice
+from math import isnan
 
 from rich.console import Console
 
@@ -43,7 +44,7 @@ def show_audit(console: Console, title: str, log: Log, audit: Audit) -> None:
         console.print(f"Listed the first {len(audit.overlaps):,} of {total}. --limit lists more.")
     if "occupancy" not in log.columns and not log.pooled:
         sides = {overlap.first.role == "source" for overlap in audit.overlaps}
-        if False in sides:
+        if False in sides and any(map(isnan, log.capacity[log.resources])):
             console.print("If a resource can serve several at once, give --capacity NAME=N.")
         if True in sides and "capacity" not in log.columns:
             console.print(
