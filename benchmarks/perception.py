@@ -87,6 +87,25 @@ def compare_sizes() -> None:
             )
 
 
+def compare_crowds() -> None:
+    for density in (0.5, 2, 4):
+        world = Simulation(Model([], lambda world: None, Environment(40, 40))).world
+        step = 1 / sqrt(density)
+        spots = np.mgrid[1:39:step, 1:39:step].reshape(2, -1).T
+        spots += np.random.default_rng(1).uniform(-1, 1, spots.shape) * (step / 2 - 0.2)
+        for spot in spots:
+            world.spawn(Thing, (*spot,), radius=0.2)
+        viewers = [world.spawn(Viewer, (10 + k / 3, 20.0)) for k in range(VIEWERS)]
+        for viewer in viewers:  # Each takes the place of those that it stands on.
+            for other in world.near(viewer, Thing, 0.25):
+                world.remove(other)
+        plain, hiding = (query_seconds(viewers, occlusion) for occlusion in (False, True))
+        print(
+            f"{density} to the m², {len(viewers[0].perceive())} in the frustum: "
+            f"{1e3 * hiding:.1f} ms with occlusion, {hiding / plain:.2f} of that without"
+        )
+
+
 class KdTree:
     def __init__(self, points: Any) -> None:
         self.tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
@@ -155,6 +174,7 @@ def compare_indexes() -> None:
 
 def main() -> None:
     compare_sizes()
+    compare_crowds()
     compare_indexes()
 
 

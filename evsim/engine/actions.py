@@ -34,7 +34,13 @@ def spawn(kernel: AnyKernel, family: Any, at: Any, fields: dict[str, Any]) -> An
         agent = kernel.spawn(kind, x, y, kind.fields.values(fields))
     else:
         x, y = point_of(kernel, motion.flatten(kind.cls, at, fields), None)
-        values = kind.fields.values(fields)
+        # Any agent can have a height, whether or not its family declares one.
+        height = (
+            {"z": checks.number(fields.pop("z"), "z")}
+            if "z" in fields and "z" not in kind.fields.names
+            else {}
+        )
+        values = kind.fields.values(fields) | height
         agent = kernel.spawn(kind, *motion.admit(kind.cls, x, y, values), values)
     if population.tracker is not None:
         population.tracker.changed(agent)
@@ -86,15 +92,20 @@ class Places:
             if kind not in _ALWAYS_VALID and not (kind is float and 0 <= within < inf):
                 within = check_reach(within, "within")
             search = self._population.search(family, within, True)
-        found = search(self._matrix.state_of(a))
         if self._own is None:
-            return [other.agent for other in found]
-        states: list[AgentState] = found  # Speed: the same, with types.
+            return [other.agent for other in search(self._matrix.state_of(a))]
+        source: AgentState = self._matrix.state_of(a)  # Speed: the same, with types.
+        if source.agent is None and self._own.motion is not None:
+            source = source.after_removal()  # A copy, which can tell of its agent's height.
+            source.agent = a
+        states: list[AgentState] = search(source)
         return [state.agent for state in states]
 
     def distance(self, a: Any, b: Any) -> Any:
         first, second = self._matrix.state_of(a), self._matrix.state_of(b)
         if self._own is not None:
+            if self._own.motion is not None:
+                return self._own.distance_in_motion(a, b)
             return self._own.distance(first, second)
         return self._population.space.distance(first.point(), second.point())
 

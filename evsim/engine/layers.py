@@ -143,6 +143,13 @@ class Watcher(Protocol):
         """A record in which it takes part is starting or closing."""
 
 
+class MotionIndex(SpatialIndex["AgentState"], Protocol):
+    """A `Motion`'s. Its searches agree with its distances."""
+
+    def distance(self, a: Any, b: Any, limit: float) -> float:
+        """Between any two agents, alive or not. If it is over `limit`, any such length will do."""
+
+
 class Motion(Index, Protocol):
     """Moves agents continuously, in one run. A checkpoint holds it.
 
@@ -171,7 +178,7 @@ class Motion(Index, Protocol):
     def put(self, member: AgentState, x: float, y: float) -> bool:
         """Carry out `world.move`. False if the agent is not one that it moves."""
 
-    def grid(self, family: Family, reach: float | None) -> SpatialIndex[AgentState]:
+    def grid(self, family: Family, reach: float | None) -> MotionIndex:
         """An index whose answers are right for the agents that it moves, too."""
 
 

@@ -182,7 +182,7 @@ class World:
         return self._evsim_places.near(a, family, within)
 
     def distance(self, a: Agent, b: Agent) -> float:
-        """The length of the shortest way from `a` to `b`."""
+        """The length of the shortest way from `a` to `b`. If walls leave none, it is infinite."""
         length: float = self._evsim_places.distance(a, b)
         return length
 

@@ -1,6 +1,7 @@
 """The ground that bodies stand on: a floor plan, a heightmap, or both."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from evsim.bodies.arrays import Floats
 from evsim.bodies.land.goals import as_points
 from evsim.bodies.land.heightmap import Heightmap
 from evsim.bodies.land.navigation import Navigator, Navigators, Path
+from evsim.bodies.land.passages import Passages, by_floor
 from evsim.bodies.land.plans import Plan, read_plan
 from evsim.bodies.land.shapes import polygons_of
 from evsim.bodies.land.slabs import Slabs
@@ -134,7 +136,8 @@ class GroundGeometry:
         self._navigators = Navigators()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_navigators": Navigators()}
+        kept = {name: value for name, value in vars(self).items() if name != "passages"}
+        return kept | {"_navigators": Navigators()}
 
     def surface(self, points: Floats) -> Floats:
         """The highest surface at or below z + 0.5, or the lowest there if none is."""
@@ -160,15 +163,12 @@ class GroundGeometry:
 
     def barriers(self, shut: Iterable[str]) -> list[Floats]:
         """The segments that stand on each floor."""
-        walls, stairs = self.walls, self.plan.stairs
-        solid = walls.standing(shut)
-        return [
-            np.concatenate(
-                [walls.segments[solid & (self.wall_floors == k)]]
-                + [s.sides().reshape(2, 4) for s in stairs if s.lower <= k <= s.upper]
-            )
-            for k in range(len(self.plan.floors))
-        ]
+        solid = self.walls.standing(shut)
+        return by_floor(self.plan, self.walls.segments[solid], self.wall_floors[solid])
+
+    @cached_property
+    def passages(self) -> Passages:
+        return Passages(self.plan, self.surfaces, self.walls, self.wall_floors)
 
     def picture(self) -> dict[str, Any]:
         floors = self.plan.floors

@@ -1,14 +1,18 @@
 """Reaches that are distances or cells, among agents of which some are bodies."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from evsim.bodies.body import Body
+from evsim.bodies.motion.distances import distances, is_open_plan
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.engine.kernel.state import AgentState, Family
 from evsim.space.grid import BY_ID, Grid, Located
+
+_ACROSS_A_CELL = 1.5
 
 
 class MixedGrid:
@@ -45,8 +49,10 @@ class MixedGrid:
 
     def here(self, centre: Any) -> list[AgentState]:
         key = self.key(centre)
-        bodies = [b for b in self._bodies_within(centre, 1.5) if self.key(b.agent) == key]
-        return sorted(self._grid.here(self._inside(centre)) + bodies, key=BY_ID)
+        bodies = [
+            b for b in self._bodies_within(centre, _ACROSS_A_CELL) if self.key(b.agent) == key
+        ]
+        return self._reached(centre, self._grid.here(self._inside(centre)) + bodies, _ACROSS_A_CELL)
 
     def within(self, radius: float) -> Callable[[Any], list[AgentState]]:
         in_cells, distance = self._grid.within(radius), self._physics.space.distance
@@ -55,9 +61,23 @@ class MixedGrid:
             others = in_cells(inside := self._inside(centre))
             if inside.x != centre.x or inside.y != centre.y:
                 others = [other for other in others if distance(centre, other) <= radius]
-            return sorted(others + self._bodies_within(centre, radius), key=BY_ID)
+            return self._reached(centre, others + self._bodies_within(centre, radius), radius)
 
         return search
+
+    def distance(self, a: Any, b: Any, limit: float) -> float:
+        """Between any two agents, members or not."""
+        if is_open_plan(self._physics):
+            return self._physics.space.distance(a, b)
+        return float(distances(self._physics, a, [b], limit)[0])
+
+    def _reached(self, centre: Any, near: list[AgentState], radius: float) -> list[AgentState]:
+        """Of those that are near in plan, the ones that no floor or wall puts out of reach."""
+        if near and not is_open_plan(self._physics):
+            source = centre.agent if isinstance(centre, AgentState) else centre
+            lengths = distances(self._physics, source, [other.agent for other in near], radius)
+            near = [*compress(near, (lengths <= radius).tolist())]
+        return sorted(near, key=BY_ID)
 
     def _inside(self, point: Any) -> Located:
         """A vehicle on a map's edge may be outside the space. This is the nearest point in it."""

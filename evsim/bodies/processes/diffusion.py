@@ -53,19 +53,29 @@ class Diffusion:
         self.rates.fill(0.0)
         np.add.at(self.rates, cells, rates)
 
-    def reconnect(self, now: float, links: Rows, flows: Floats) -> None:
+    def reconnect(self, now: float, links: Rows, flows: Floats, shares: Floats) -> None:
         self.spreading, self.start = self._spread(now, slice(None)), now
-        self.connect(links, flows)
+        self.connect(links, flows, shares)
 
-    def connect(self, links: Rows, flows: Floats) -> None:
-        """`links` are pairs of cells, and `flows` the share of their difference to a second."""
+    def connect(self, links: Rows, flows: Floats, shares: Floats) -> None:
+        """`links` are pairs of cells, and `flows` how much of their difference flows in a second.
+
+        A cell may be only a share of a whole one. What it holds is counted over a whole one's area.
+        Cells that it has not had so far start empty.
+        """
         self._terms: Floats | None = None
-        size = len(self.spreading)
+        size = len(shares)
+        if more := size - len(self.spreading):
+            self.spreading, self.deposited, self.since, self.rates = (
+                np.pad(each, (0, more))
+                for each in (self.spreading, self.deposited, self.since, self.rates)
+            )
         between = sparse.coo_array((flows, (links[0], links[1])), (size, size))
         between = between + between.T
         out = between.sum(axis=1)
-        self._fastest_rate = float(out.max())
-        flows = (between - sparse.diags_array(out)) / (self._fastest_rate or 1.0)
+        self._fastest_rate = float((out / shares).max())
+        flows = (between - sparse.diags_array(out)) @ sparse.diags_array(1 / shares)
+        flows = flows / (self._fastest_rate or 1.0)
         self._mixing = (flows + sparse.eye_array(size)).tocsr()
         self._orders = np.arange(terms_for(self._fastest_rate * self.period))
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from evsim.bodies.arrays import Floats
 from evsim.bodies.base import XY
-from evsim.bodies.geometry import as_xy
+from evsim.bodies.geometry import as_xy, planar
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
@@ -65,6 +66,16 @@ class Door(Process):
             values["cycle"] = tuple(cycle)
         x, y = walls.segments[_leaves(physics, name)].reshape(-1, 2).mean(axis=0).tolist()
         return x, y
+
+    def _evsim_sides(self) -> Floats:
+        """A point of its floor just off each of its faces."""
+        ground = self._evsim_physics.ground
+        leaf = _leaves(self._evsim_physics, self.name)[0]
+        start, end = planar(ground.walls.segments[leaf].reshape(2, 2))
+        spots = complex(self.x, self.y) + np.array([2e-3j, -2e-3j]) * (end - start) / abs(
+            end - start
+        )
+        return np.column_stack([as_xy(spots), ground.surfaces.z[ground.wall_floors[[leaf, leaf]]]])
 
     def _evsim_entered(self) -> None:
         wanted, vars(self)["state"] = self.state, "open"

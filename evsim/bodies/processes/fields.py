@@ -1,6 +1,7 @@
 """Fields: something, such as a scent or smoke, that lies over the plan and that bodies emit."""
 
 from functools import cached_property
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,22 @@ import numpy as np
 from evsim.bodies.arrays import Floats, Rows
 from evsim.bodies.base import XY
 from evsim.bodies.body import Body
+from evsim.bodies.geometry import Vector, norm
 from evsim.bodies.influences import Move, Reader
+from evsim.bodies.land.surfaces import STEP
 from evsim.bodies.motion.active import ActiveInfluence
-from evsim.bodies.motion.physics import Part, Physics
+from evsim.bodies.motion.distances import places
+from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.reaction import Reaction
 from evsim.bodies.processes.diffusion import Diffusion, terms_for
 from evsim.bodies.processes.lattice import Lattice
 from evsim.bodies.processes.process import Process
+from evsim.bodies.sight.lines import batches
+from evsim.bodies.sight.occlusion import OPAQUE, Haze
 from evsim.engine.actions import point_of
 from evsim.engine.time.ticks import to_time
 from evsim.model import checks
+from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 
 _MOST_CELLS = 1_000_000
@@ -28,42 +35,56 @@ class Field(Process):
     """A concentration, in units to a square metre, on a grid of cells at most `cell` metres a side.
 
     It decays at the rate `evaporation` a second, and spreads with the coefficient `diffusion`, in
-    m²/s. The opaque walls and shut doors of the floor at `z` hold it back, unless `through_walls`.
+    m²/s. It lies on every floor, and passes by stairs. Walls and shut doors hold it back, unless
+    `through_walls`. A point (x, y) is on the floor at `z`. Its concentration × `extinction` is the
+    extinction coefficient, to the metre, with which it hides bodies.
     """
 
     cell: float = 1.0
     evaporation: float = 0.0
     diffusion: float = 0.0
+    extinction: float = 0.0
     z: float = 0.0
     through_walls: bool = False
 
     _evsim_read_only = dict.fromkeys(
-        ("cell", "evaporation", "diffusion", "z", "through_walls"), "Give it to world.spawn."
+        ("cell", "evaporation", "diffusion", "extinction", "z", "through_walls"),
+        "Give it to world.spawn.",
     )
 
     def value(self, at: Any) -> float:
         """The concentration now, at a point or at an agent."""
-        cells, weights = self.__around(at)
-        return float((self.__read(cells) * weights).sum())
+        pieces, weights = self.__around(at)
+        return float((self.__read(pieces) * weights).sum())
 
     def gradient(self, at: Any) -> tuple[float, float]:
         """How fast the concentration rises along x and along y, to the metre."""
-        (cells, weights), lattice = self.__around(at), self._evsim_lattice
-        west, east, south, north = self.__read(lattice.beside[:, cells].ravel()).reshape(4, 4)
-        return (
-            float(((east - west) * weights).sum()) / (2 * lattice.dx),
-            float(((north - south) * weights).sum()) / (2 * lattice.dy),
-        )
+        pieces, weights = self.__around(at)
+        own, others, slopes = self._evsim_lattice.neighbours(pieces)
+        values = self.__read(np.concatenate([pieces, others]))
+        rise = complex(((values[4:] - values[own]) * slopes * weights[own]).sum())
+        return rise.real, rise.imag
+
+    def visibility(self, at: Any) -> float:
+        """How many metres one could see, were it everywhere as dense as here."""
+        coefficient = self.extinction * self.value(at)
+        return OPAQUE / coefficient if coefficient else inf
 
     @property
     def values(self) -> Floats:
-        """Every cell's concentration now, as a new array of rows from y = 0 up."""
-        return self.__read(slice(None)).reshape(self._evsim_lattice.shape)
+        """Every cell's mean concentration on the floor at `z`, as rows from y = 0 up."""
+        return self._evsim_layers()[0]  # type: ignore[no-any-return]
+
+    def values_on(self, z: float) -> Floats:
+        """As `values`, on the floor at or below z + 0.5, with the stairs that rise from it."""
+        heights = self._evsim_lattice.heights
+        below = heights[heights <= checks.number(z, "The z of a floor") + STEP]
+        return self._evsim_layers()[heights == below.max(initial=heights.min())][0]  # type: ignore[no-any-return]
 
     @property
     def total(self) -> float:
-        """How much there is in all."""
-        return float(self.values.sum()) * self._evsim_lattice.area
+        """How much there is in all, on every floor."""
+        return float(self._evsim_layers().sum()) * self._evsim_lattice.area
 
     def add(self, at: Any, amount: float) -> None:
         """Deposit an amount at once, at a point or at an agent."""
@@ -71,14 +92,14 @@ class Field(Process):
         amount = checks.non_negative(amount, "The amount added to a field")
         cells, weights = self.__around(at)
         self.__add(cells, weights * amount / self._evsim_lattice.area, 0 * weights)
-        self._evsim_physics.notify("added", self, (*self.__point(at), self.z))
+        self._evsim_physics.notify("added", self, self.__point(at))
 
     @classmethod
     def _evsim_admit(cls, physics: Physics, x: float, y: float, values: dict[str, Any]) -> XY:
         kind, space = cls.__name__, physics.space
         values["z"] = checks.number(values["z"], f"{kind}.z")
         values["cell"] = checks.positive(values["cell"], f"{kind}.cell")
-        for name in ("evaporation", "diffusion"):
+        for name in ("evaporation", "diffusion", "extinction"):
             values[name] = checks.non_negative(values[name], f"{kind}.{name}")
         rows, columns = Lattice.shape_for(space, values["cell"])
         if rows * columns > _MOST_CELLS:
@@ -88,7 +109,7 @@ class Field(Process):
             )
         crowding = (columns / space.width) ** 2 + (rows / space.height) ** 2
         z = 2 * values["diffusion"] * crowding * space.refresh
-        if z > 1e8 or terms_for(z) * rows * columns > _MOST_NUMBERS:
+        if z > 1e8 or terms_for(z) * rows * columns * Lattice.floors_of(physics) > _MOST_NUMBERS:
             raise ModelError(
                 f"{kind}.diffusion, {values['diffusion']:g}, is too fast for so fine a grid. "
                 "Give it a larger cell, or the environment a shorter refresh."
@@ -106,8 +127,7 @@ class Field(Process):
 
     @cached_property
     def _evsim_lattice(self) -> Lattice:
-        z = None if self.through_walls else self.z
-        return Lattice(self._evsim_physics, self.cell, z, self._evsim_shut)
+        return Lattice(self._evsim_physics, self.cell, self.z, self.through_walls, self._evsim_shut)
 
     @cached_property
     def _evsim_grid(self) -> Diffusion:
@@ -130,14 +150,37 @@ class Field(Process):
             grid.begin_period(to_time(self._evsim_period * physics.period))
         return to_time(physics.tick)
 
-    def __read(self, cells: Rows | slice) -> Floats:
-        return self._evsim_grid.read(self._evsim_now(), cells)
+    def _evsim_layers(self) -> Floats:
+        """`values` for each of the lattice's layers."""
+        lattice, amounts = self._evsim_lattice, self._evsim_grid.read(self._evsim_now())
+        return np.bincount(lattice.cells, amounts).reshape(-1, *lattice.shape)  # type: ignore[return-value]
+
+    def _evsim_optical_depths(self, eye: Floats, ends: Floats) -> Floats:
+        lattice, spans, depths = self._evsim_lattice, ends - eye, np.zeros(len(ends))
+        for batch in batches(len(ends), sum(lattice.shape)):
+            line, middles, shares = lattice.stretches(eye, spans[batch])
+            # Lower by a step, or a point just under a floor would count as on it.
+            points = eye + spans[batch][line] * middles[:, None] - (0, 0, STEP)
+            pieces = lattice.locate(points[:, :2], lattice.layers(points))
+            pieces, which = np.unique(pieces, return_inverse=True)
+            depths[batch] = np.bincount(line, self.__read(pieces)[which] * shares)
+        return self.extinction * depths * norm(spans)
+
+    def __read(self, pieces: Rows) -> Floats:
+        amounts = self._evsim_grid.read(self._evsim_now(), pieces)
+        return amounts / self._evsim_lattice.shares[pieces]
 
     def __add(self, cells: Rows, amounts: Floats, rates: Floats) -> None:
         self._evsim_grid.add(self._evsim_now(), cells, amounts, rates)
 
-    def __point(self, at: Any) -> tuple[float, float]:
-        return point_of(self._evsim_physics.world._evsim, at, self._evsim_physics.space)
+    def __point(self, at: Any) -> Vector:
+        physics, z = self._evsim_physics, self.z
+        if isinstance(at, tuple | list | np.ndarray) and len(at) == 3:
+            at, z = at[:2], checks.number(at[2], "The z of at")
+        x, y = point_of(physics.world._evsim, at, physics.space)
+        if isinstance(at, Agent) and len(self._evsim_lattice.heights) > 1:
+            z = places(physics, [at], z)[0].item(2)
+        return x, y, z
 
     def __around(self, at: Any) -> tuple[Rows, Floats]:
         cells, weights = self._evsim_lattice.around(np.array([self.__point(at)]))
@@ -161,8 +204,7 @@ class Field(Process):
 
     def _evsim_follow_sources(self) -> None:
         sources = [*self._evsim_sources.values()]
-        rows = np.array([source.body._evsim_row for source in sources], np.intp)
-        points = self._evsim_physics.positions(rows, exact_z=False)[:, :2]
+        points = places(self._evsim_physics, [source.body for source in sources])[0]
         cells, weights = self._evsim_lattice.around(points)
         for source, *place in zip(sources, cells, weights, strict=True):
             source.cells, source.weights = place
@@ -175,7 +217,7 @@ class _Source:
         self.body, self.rate, self.cells, self.weights = body, rate, cells, weights
 
 
-class _Fields(Part):
+class _Fields(Haze):
     """Acts within the reactions, whose times are the same on every engine."""
 
     def __init__(self, physics: Physics) -> None:
@@ -196,6 +238,10 @@ class _Fields(Part):
             for field in self.fields:
                 if field._evsim_sources:
                     field._evsim_follow_sources()
+
+    def optical_depths(self, eye: Floats, ends: Floats) -> Floats:
+        each = (field._evsim_optical_depths(eye, ends) for field in self.fields if field.extinction)
+        return sum(each, np.zeros(len(ends)))
 
     def doors_moved(self) -> None:
         for field in self.fields:

@@ -94,22 +94,23 @@ def perceive(
             rows = rows[[isinstance(other, wanted) for other in table.body[rows].tolist()]]
         else:
             predicates.append(wanted)
+    rows = rows[rows != body._evsim_row]
+    shares = np.ones(len(rows))
+    # Speed: before the frustum's exact test, which takes one body at a time.
+    if len(rows) and (body.occlusion if occlusion is None else occlusion):
+        shares = visibility(physics, body._evsim_row, eye.at, eye.z, rows)
+        rows, shares = rows[shares > 0], shares[shares > 0]
     vectors = physics.positions(rows), table.velocity.take(rows, axis=0)
     # Speed: zipping the columns makes the tuples.
     positions, velocities = (zip(*vector.T.tolist(), strict=True) for vector in vectors)
     percepts = []
-    for other, position, velocity in zip(
-        table.body[rows].tolist(), positions, velocities, strict=True
+    for other, position, velocity, share in zip(
+        table.body[rows].tolist(), positions, velocities, shares.tolist(), strict=True
     ):
         solid = eye.solid(other, position)
-        if other is not body and (found := classify(solid)) != "outside":
-            percepts.append(_percept((other, found, solid.nearest(), position, velocity, 1.0)))
+        if (found := classify(solid)) != "outside":
+            percepts.append(_percept((other, found, solid.nearest(), position, velocity, share)))
     percepts.sort(key=_ORDER)
-    if percepts and (body.occlusion if occlusion is None else occlusion):
-        rows = np.array([percept.body._evsim_row for percept in percepts])
-        shares = visibility(physics, body._evsim_row, eye.at, eye.z, rows).tolist()
-        shown = zip(percepts, shares, strict=True)
-        percepts = [percept._replace(visible=share) for percept, share in shown if share]
     for predicate in predicates:
         percepts = [*filter(predicate, percepts)]
     return percepts

@@ -41,7 +41,7 @@ GROUND = [
     Stored(
         "field",
         "bodies.processes.fields:Field",
-        optional="cell evaporation diffusion z through_walls amounts=_evsim_amounts "
+        optional="cell evaporation diffusion extinction z through_walls amounts=_evsim_amounts "
         "period_number=_evsim_period sources=_evsim_sources shut_doors=_evsim_shut",
         rebuilt="_evsim_lattice _evsim_grid",
     ),

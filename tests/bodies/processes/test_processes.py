@@ -125,14 +125,15 @@ def test_walls_and_shut_doors_hold_a_field_back():
     for each in (field, smell):
         each.add((10.2, 5), 100)
     simulation.run(4.05)
-    assert not field.values[:, 10:].any() and field.value((10.45, 5)) == 0
+    assert not field.values[:, 11:].any() and field.value((10.45, 5)) == 0
     assert field.value((10.35, 5)) > 0 and smell.value((12, 5)) > 0.1
     door.open()
     simulation.run(6.02)
     door.shut()
-    through = field.values[:, 10:].sum()
-    simulation.run(9)
-    assert field.values[:, 10:].sum() == approx(through, rel=1e-12) and through > 1
+    simulation.run(200)
+    west, east = field.value((1, 1)), field.value((19, 9))
+    assert west > 2 * east > 0.02 and west * 104 + east * 96 == approx(100)
+    assert (field.value((10.39, 5)), field.value((10.41, 5))) == approx((west, east))
     assert field.total == approx(100, rel=1e-12)
 
 

@@ -22,6 +22,7 @@ from evsim.bodies import (
     Sphere,
     perceived,
 )
+from evsim.bodies.sight.lines import Lines
 from evsim.bodies.sight.solids import Solid
 from tests.bodies.plans import feature, ground_of, two_floors
 from tests.tiny import ENGINES, act, simulate
@@ -309,3 +310,24 @@ def test_mistakes():
     ]:
         with pytest.raises(ModelError, match=message):
             slip()
+
+
+def test_occlusion_in_a_dense_crowd_tries_each_line_on_few_bodies(monkeypatch):
+    tried, pairs = [], Lines._pairs
+
+    def counted(*arguments):
+        found = pairs(*arguments)
+        tried.append(len(found[0]))
+        return found
+
+    monkeypatch.setattr(Lines, "_pairs", counted)
+    world, random = world_of(), np.random.default_rng(1)
+    for x, y in np.mgrid[5:25:0.6, 0.5:19.5:0.6].reshape(2, -1).T:
+        world.spawn(
+            Thing, (x + random.uniform(-0.1, 0.1), y + random.uniform(-0.1, 0.1)), radius=0.2
+        )
+    viewer = min(world.agents(Thing), key=lambda each: math.hypot(each.x - 15, each.y - 10))
+    for radius in (4, 9):
+        tried.clear()
+        assert 10 < len(seen(viewer, frustum=Sphere(radius), occlusion=True)) < 80
+        assert 0 < sum(tried) < 3 * 4 * len(seen(viewer, frustum=Sphere(radius)))
