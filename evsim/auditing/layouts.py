@@ -80,6 +80,7 @@ ONE_TIME = (
     "a column has the starts, or says which rows are starts, name it with --column start=NAME or "
     f"{option('column lifecycle=NAME', 'columns')}."
 )
+_MOST_QUOTED = 40
 _CONVERT = {
     ".xes": "It is XES: convert it with pm4py.read_xes(path).to_csv('log.csv').",
     ".xlsx": "It is a workbook: save its sheet as CSV in UTF-8.",
@@ -122,7 +123,7 @@ def no_layout(file: str, header: NoHeader, given: Mapping[str, str]) -> EvsimErr
     if not header.cells:
         return EvsimError(f"{file} needs a header row, and must be saved as CSV in UTF-8.")
     place = f"{file}, line {header.line}: there is no column"
-    among = f"among {shortened(', '.join(map(brief, filter(None, header.cells))), 1500)}."
+    among = f"among {quoted(header.cells)}."
     for name in given.values():
         if name and not _given(header.cells, name):
             close = suggest(name, filter(None, header.cells))
@@ -143,6 +144,13 @@ def no_layout(file: str, header: NoHeader, given: Mapping[str, str]) -> EvsimErr
             "instead of those two." * ("start" in missing)
         )
     )
+
+
+def quoted(header: list[str]) -> str:
+    """Only so much, as the wrong file may have been named."""
+    names = [name for name in header if name]
+    more = f" and {len(names) - _MOST_QUOTED:,} more" * (len(names) > _MOST_QUOTED)
+    return shortened(", ".join(map(brief, names[:_MOST_QUOTED])), 1200) + more
 
 
 def _one_form(

@@ -31,6 +31,7 @@ from evsim.model.errors import EvsimError, brief, suggest
 
 _CLOCKED = (*TIMES, "time")
 _COUNTED = ("duration", "capacity", "busy", "queue")
+_SERIALS = (32_874, 55_153)  # 1990 and 2051, as a spreadsheet counts days.
 _CONVERTERS = {
     layouts.CIW.name: simulators.from_ciw,
     layouts.SIMMER_ARRIVALS.name: simulators.from_simmer_arrivals,
@@ -150,7 +151,7 @@ def _from_file(name: str, file: TextIO, options: _Options, exact: bool) -> Log:
         raise layouts.no_layout(name, header, options.columns) from None
     layout = LAYOUTS[sheet.chosen]
     if layout not in SIMULATORS and sheet.columns.keys().isdisjoint(("start", "lifecycle")):
-        found = ", ".join(map(brief, filter(None, sheet.header)))
+        found = layouts.quoted(sheet.header)
         raise EvsimError(f"{name} {layouts.ONE_TIME} Its columns are {found}.")
     rows = _rows(name, sheet, layout, options)
     last = float(np.fmax.reduce(rows.numbers.get("time", np.empty(0)), initial=-np.inf))
@@ -174,10 +175,7 @@ def _from_file(name: str, file: TextIO, options: _Options, exact: bool) -> Log:
         log.pooled = "resource" in rows.texts
         log.period = (min(log.period[0], 0), max(log.period[1], last))
     elif "occupancy" not in sheet.columns:
-        rows.warn(
-            ~np.isnan(log.start) & np.isnan(log.end),
-            "Activities that start and never end hold their agents for ever",
-        )
+        _warn_of_gaps(rows, log)
     _check_durations(log, exact)
     if reader.unsure:
         log.warnings.append(
@@ -200,14 +198,14 @@ def _rows(name: str, sheet: Sheet, layout: Layout, options: _Options) -> Rows:
     texts = {role: Numbering() for role in roles if role not in numbers and role != "id"}
     lines, ids = [], list[str]()
     timed = next(role for role in numbers if role in _CLOCKED)
-    title = " ".join(sheet.header[place] for place in sheet.columns[timed])
+    titles = {role: " ".join(sheet.header[p] for p in sheet.columns[role]) for role in numbers}
     for batch in sheet:
         for role, value in options.where.items():
             batch = _picked(batch, role, value)
         at, cells = batch
-        if title in cells[timed]:
+        if titles[timed] in cells[timed]:
             raise sheet.error(
-                at[cells[timed].index(title)],
+                at[cells[timed].index(titles[timed])],
                 "the header comes again here: put each run in a file of its own.",
             )
         if layout is layouts.CIW:  # It writes False for a server or a start that there is not.
@@ -218,10 +216,11 @@ def _rows(name: str, sheet: Sheet, layout: Layout, options: _Options) -> Rows:
         for role, numbering in texts.items():
             numbering.add(cells[role])
         for role, batches in numbers.items():
+            column = at, {(title := titles[role]): cells[role]}
             if role in _CLOCKED:
-                batches.append(options.clock.read(sheet, batch, role))
+                batches.append(options.clock.read(sheet, column, title))
             else:
-                batches.append(sheet.numbers(batch, role, infinite=role == "capacity"))
+                batches.append(sheet.numbers(column, title, infinite=role == "capacity"))
     rows = Rows(
         name,
         joined(lines),
@@ -268,6 +267,26 @@ def _records(rows: Rows, layout: Layout, options: _Options) -> Rows:
     elif options.occupancy or "occupancy" not in rows.texts:
         rows.fill("occupancy", options.occupancy or "exclusive")
     return rows
+
+
+def _warn_of_gaps(rows: Rows, log: Log) -> None:
+    """What a simulator's log cannot lack, but a real one may."""
+    rows.warn(
+        ~np.isnan(log.start) & np.isnan(log.end),
+        "Activities that start and never end hold their agents for ever",
+    )
+    if resources := rows.texts.get("resource"):
+        rows.warn(resources.equal("") & (log.start < log.end), "Activities name no resource")
+    first, last = log.period
+    if not log.clock.dated and _SERIALS[0] < first <= last < _SERIALS[1]:
+        log.warnings.append(
+            "The times are plain numbers. If a spreadsheet made them of dates, they count days."
+        )
+    names: dict[str, str] = {}
+    for name in log.interactions:
+        if (other := names.setdefault(name.casefold(), name)) != name:
+            log.warnings.append(f"{brief(other)} and {brief(name)} were read as two interactions.")
+            break
 
 
 def _resource(cell: str) -> str:

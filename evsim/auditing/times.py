@@ -64,20 +64,20 @@ class Clock:
         """The length of the unit, in the numbers that are kept."""
         return UNITS[self.unit or "minutes"] if self.dated else 1.0
 
-    def read(self, sheet: Sheet, batch: Batch, role: str) -> Floats:
-        lines, cells = batch[0], batch[1][role]
+    def read(self, sheet: Sheet, batch: Batch, column: str) -> Floats:
+        lines, cells = batch[0], batch[1][column]
         if self.dated is None:
             written = (cell for cell in cells if cell.strip().lower() not in NO_NUMBER)
             if first := next(written, None):
                 self.dated = bool(_DATED.search(first))
         if not self.dated:
-            return sheet.numbers(batch, role)
+            return sheet.numbers(batch, column)
         times: list[float] = []
         try:
             times.extend(map(self._cell, cells))
         except _Unreadable as cause:
             at = len(times)
-            raise sheet.error(lines[at], f"{role} is {brief(cells[at])}, {cause}") from None
+            raise sheet.error(lines[at], f"{column} is {brief(cells[at])}, {cause}") from None
         return np.array(times, np.float64)
 
     def shown(self, time: float) -> Time:

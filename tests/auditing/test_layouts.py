@@ -186,3 +186,17 @@ def test_a_booking_that_never_started_holds_nobody(save):
     log = read_log(save("source,resource,decided,start,end\n1,a,0,,\n1,a,1,2,4"))
     use = utilisation(log).interactions["activity"]
     assert (audit(log).violations, use.started, use.not_started, use.wait) == (0, 1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ("1,Scan,,1,2", "name no resource: 1, from line 2"),
+        ("1,Scan,a,45352.375,45352.5", "they count days"),
+        ("1,Scan,a,1,2\n2,SCAN,a,2,3", "two interactions"),
+        ("1,Scan,a,1,2\n2,Scan,a,2,", "never end hold their agents for ever: 1, from line 3"),
+    ],
+)
+def test_warnings(rows, warning, save):
+    (given,) = audit(save(f"{DISCO}\n{rows}")).warnings
+    assert warning in given

@@ -14,7 +14,7 @@ import shapely
 from PIL import Image
 
 from evsim import EvsimError, Simulation, audit
-from evsim.auditing import logs
+from evsim.auditing import reading
 from evsim.bodies import Ground, Heightmap, Roads
 from evsim.bodies.land import heightmap
 from evsim.bodies.maps import features
@@ -138,7 +138,7 @@ def test_a_log_has_limits_of_lines_and_cells(save, monkeypatch):
 
 
 def test_endless_records_are_refused(monkeypatch):
-    monkeypatch.setattr(logs, "MOST_LINES", 1000)
+    monkeypatch.setattr(reading, "MOST_LINES", 1000)
     record = Simulation(atm.model(), trace=True).run(until=10).trace[0]
     with pytest.raises(EvsimError, match="more than 1,000 records"):
         audit(repeat(record))

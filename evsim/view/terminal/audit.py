@@ -43,6 +43,8 @@ def show_audit(console: Console, title: str, log: Log, audit: Audit) -> None:
         total = _counted(len(audit.overlaps) + audit.unlisted, "overlap")
         console.print(f"Listed the first {len(audit.overlaps):,} of {total}. --limit lists more.")
     if "occupancy" not in log.columns and not log.pooled:
+        if log.columns.keys().isdisjoint(("resource", "targets", "busy")):
+            console.print("Only sources were checked. --column resource=NAME adds resources.")
         sides = {overlap.first.role == "source" for overlap in audit.overlaps}
         if False in sides and any(map(isnan, log.capacity[log.resources])):
             console.print("If a resource can serve several at once, give --capacity NAME=N.")
