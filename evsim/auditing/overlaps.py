@@ -13,7 +13,6 @@ from evsim.auditing.collisions import Holds, count_pairs, first_overlaps, in_uni
 from evsim.auditing.logs import Log
 from evsim.auditing.reading import as_log
 from evsim.auditing.rows import Floats, Ints, option
-from evsim.auditing.times import Time
 from evsim.auditing.usage import listed
 from evsim.model import checks
 from evsim.model.errors import EvsimError
@@ -41,8 +40,8 @@ class Overlap:
     """Two records hold `agent` over [start, end). `end` is None if both are open."""
 
     agent: int | str
-    start: Time
-    end: Time | None
+    start: Any  # A number, or a datetime if the log has dates.
+    end: Any
     first: Claim  # The one that held the agent first.
     second: Claim
 
