@@ -1,6 +1,7 @@
 """The way round walls and floors that a reach takes, where no straight line is clear."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import shapely
@@ -14,6 +15,7 @@ from evsim.bodies.land.surfaces import Surfaces
 from evsim.bodies.motion.walls import Walls
 
 BREATH = 1.5  # Metres above the floor at which a reach travels. It passes over a lower wall.
+_WORTH_SIFTING = 20_000  # Pairs of a wall and a point. More would cost as much as their ways.
 
 
 class Passages:
@@ -30,7 +32,23 @@ class Passages:
         feet = surfaces.height(np.maximum(wall_floors, 0), walls.segments[:, :2])
         self._high = walls.opaque & (walls.heights[:, 1] - feet >= BREATH - 1e-9)
         self._navigators = Navigators()
+        self._lines: dict[tuple[float, frozenset[str]], Any] = {}
         self._goals: dict[bytes, Goal] = {}
+
+    def is_plainly_clear(self, z: float, line: Any, shut: frozenset[str]) -> bool:
+        """Speed: whether a floor is at `z`, with nothing at all on it across this line."""
+
+        def make() -> Any:
+            levels = np.flatnonzero(self._surfaces.z == z)
+            if not len(levels) or self._surfaces.terrain is not None:
+                return None
+            near = self._walls.standing(shut) & np.isin(self._wall_floors, [*levels, -1])
+            lines = shapely.multilinestrings(self._walls.segments[near].reshape(-1, 2, 2))
+            shapely.prepare(lines)
+            return lines
+
+        lines = cached(self._lines, (z, shut), make, 64)
+        return lines is not None and not lines.intersects(shapely.linestrings(line))
 
     def enclosed(self, points: Floats) -> Flags:
         """Whether each point is within a wall, or off the floors."""
@@ -39,11 +57,10 @@ class Passages:
     def may_be_within(self, start: Floats, points: Floats, limit: float) -> Flags:
         """Speed: false for most ways that are longer, as each takes in a wall's end or stairs."""
         surfaces, both = self._surfaces, np.vstack([start, points])
-        corners = planar(
-            self._walls.segments[self._walls.near(both[:1, :2], np.array([limit]))[1]].reshape(
-                -1, 2
-            )
-        )
+        _, walls = self._walls.near(both[:1, :2], np.array([limit]))
+        if len(walls) * len(points) > _WORTH_SIFTING:
+            return np.ones(len(points), bool)
+        corners = planar(self._walls.segments[walls].reshape(-1, 2))
         legs = abs(planar(both) - corners[:, None])
         possible: Flags = (legs[:, :1] + legs[:, 1:] <= limit).any(axis=0)
         if surfaces.floors > 1:

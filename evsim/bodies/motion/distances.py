@@ -38,6 +38,18 @@ def z_beside(physics: Kinematics, cls: type, other: Any) -> float | None:
     return z_of(other) if (storeys or flying) and not issubclass(cls, Door) else None
 
 
+def distance(physics: Kinematics, a: Any, b: Any, limit: float = inf) -> float:
+    """As `distances`, for one. Speed: it needs no arrays where nothing is near the line."""
+    ground, z = physics.ground, (z_of(a) or 0.0) if physics.spatial else 0.0
+    if not physics.spatial or z == (z_of(b) or 0.0):
+        line = (a.x, a.y), (b.x, b.y)
+        if is_open_plan(physics) or (
+            ground and ground.passages.is_plainly_clear(z, line, physics.shut)
+        ):
+            return physics.space.distance(a, b)
+    return float(distances(physics, a, [b], limit)[0])
+
+
 def distances(physics: Kinematics, source: Any, targets: list[Any], limit: float = inf) -> Floats:
     """From one agent to others. One that is over `limit` may be given as any length over it."""
     (points, z), ground = places(physics, [source, *targets]), physics.ground

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evsim.bodies.body import Body
-from evsim.bodies.motion.distances import distances, is_open_plan
+from evsim.bodies.motion.distances import distance, distances, is_open_plan
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.engine.kernel.state import AgentState, Family
 from evsim.space.grid import BY_ID, Grid, Located
@@ -55,21 +55,19 @@ class MixedGrid:
         return self._reached(centre, self._grid.here(self._inside(centre)) + bodies, _ACROSS_A_CELL)
 
     def within(self, radius: float) -> Callable[[Any], list[AgentState]]:
-        in_cells, distance = self._grid.within(radius), self._physics.space.distance
+        in_cells, in_plan = self._grid.within(radius), self._physics.space.distance
 
         def search(centre: Any) -> list[AgentState]:
             others = in_cells(inside := self._inside(centre))
             if inside.x != centre.x or inside.y != centre.y:
-                others = [other for other in others if distance(centre, other) <= radius]
+                others = [other for other in others if in_plan(centre, other) <= radius]
             return self._reached(centre, others + self._bodies_within(centre, radius), radius)
 
         return search
 
     def distance(self, a: Any, b: Any, limit: float) -> float:
         """Between any two agents, members or not."""
-        if is_open_plan(self._physics):
-            return self._physics.space.distance(a, b)
-        return float(distances(self._physics, a, [b], limit)[0])
+        return distance(self._physics, a, b, limit)
 
     def _reached(self, centre: Any, near: list[AgentState], radius: float) -> list[AgentState]:
         """Of those that are near in plan, the ones that no floor or wall puts out of reach."""

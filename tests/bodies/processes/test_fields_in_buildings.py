@@ -11,6 +11,7 @@ from shapely import LineString, Point, box
 from evsim import Agent, Row, load_checkpoint, save_checkpoint
 from evsim.bodies import Body, Door, Emit, Environment, Field, Sphere
 from tests.bodies.plans import feature, ground_of, turned, two_floors
+from tests.store.stored_cases import STORED
 from tests.tiny import simulate
 
 
@@ -175,3 +176,48 @@ def test_a_cloud_hides_what_is_behind_it_on_its_own_floor_until_it_clears():
     for time, upstairs in ((0, []), (6.8, []), (7.3, behind[1:])):
         simulation.run(time)
         assert [[p.body for p in each.perceive()] for each in viewers] == [behind[:1], upstairs]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nothing_leaks_from_a_room_of_any_shape(seed):
+    random = np.random.default_rng(seed)
+    corners = random.uniform(1, 9, (7, 2))
+    if seed % 2:  # On the cells' sides and centres, or all but.
+        corners = (2 * corners).round() / 2 + random.choice([0, 1e-9, 1e-5, -2e-4], (7, 2))
+    room = shapely.multipoints(corners).convex_hull
+    stubs = [LineString(random.uniform(0, 10, (2, 2))) for _ in range(2)]
+    walls = (feature(line, "wall") for line in (LineString(room.exterior), *stubs))
+    simulation, field = field_on(ground_of(feature(box(0, 0, 10, 10)), *walls), 5, diffusion=1)
+    points = random.uniform(0, 10, (200, 2))
+    inside = shapely.contains_xy(room, *points.T)
+    for point in points[inside]:
+        field.add(point, 1)
+    simulation.run(50)
+    assert field.total == approx(inside.sum())
+    assert [field.value(point) > 0 for point in points] == inside.tolist()
+
+
+def test_a_door_in_a_thick_wall_passes_nearly_as_much_on_a_coarse_grid_as_on_a_fine_one():
+    def rate(x, y, cell):
+        ground = ground_of(
+            feature(box(0, 0, 10, 4), "floor"),
+            feature(box(x, 0, x + 0.25, 4), "wall"),
+            feature(LineString([(x + 0.1, y), (x + 0.1, y + 0.9)]), "door"),
+        )
+        simulation, field = field_on(ground, refresh=5, diffusion=1, cell=cell)
+        field.add((1, 2), 1)
+        return slowest_rate(simulation, field, (1, 2), (9, 2), 25, 40)
+
+    ratios = [rate(x, y, 1) / rate(x, y, 0.125) for x, y in [(4.9, 1.05), (5, 1.55), (5.4, 2.3)]]
+    assert ratios == approx([1] * 3, abs=0.2)
+
+
+def test_a_field_that_was_stored_as_one_sheet_keeps_its_state():
+    path = STORED / "checkpoint-3" / "building.ckpt"
+    (smoke,) = load_checkpoint(path, trust=True).world.agents(Field)
+    amounts = smoke._evsim_amounts
+    stored = amounts.spreading.copy()
+    assert (smoke._evsim_grid.spreading == np.pad(stored, (0, len(amounts.rates) - 144))).all()
+    assert smoke.total == approx(12.066126839457569, rel=1e-12)
+    # As release 0.1.0 reads it. Since its last refresh, it has spread by today's doors and stairs.
+    assert smoke.value((5, 2)) == approx(0.31927, rel=0.005)
