@@ -17,7 +17,7 @@ from evsim import EvsimError, Simulation, audit
 from evsim.auditing import reading
 from evsim.bodies import Ground, Heightmap, Roads
 from evsim.bodies.land import heightmap
-from evsim.bodies.maps import features
+from evsim.bodies.maps import document, features
 from evsim.files import sheets
 from evsim.ioda import text as ioda_text
 from evsim.ioda.blocks import read_blocks
@@ -201,7 +201,7 @@ def test_too_many_positions_are_refused_before_any_is_made():
     ],
 )
 def test_every_part_counts_as_a_feature(make, monkeypatch):
-    monkeypatch.setattr(features, "MOST_FEATURES", 5)
+    monkeypatch.setattr(document, "MOST_FEATURES", 5)
     assert Ground(make(5)).width == 400
     with pytest.raises(EvsimError, match="more than 5 points, lines and polygons"):
         Ground(make(6))

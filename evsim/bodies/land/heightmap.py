@@ -1,10 +1,7 @@
 """Uneven ground, as a grid of heights."""
 
 import math
-import os
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,54 +13,74 @@ from evsim.bodies.geometry import (
     norm,
     planar,
 )
+from evsim.bodies.land.rasters import Raster, is_image, read_raster
 from evsim.bodies.land.shapes import polygons_of
-from evsim.files.limits import MB, read_bytes
-from evsim.model.checks import number, positive
+from evsim.files.limits import MB
+from evsim.model.checks import number, one_of, positive
 from evsim.model.errors import ModelError, shortened
 
 MOST_CELLS = 4096 * 4096
 MOST_BYTES = 250 * MB  # Of an image file. Four channels of 16 bits in every cell take 134 MB.
+_TALLEST = 9000  # No land is higher, in metres.
+_NO_DATA = (-999, -9999, -32767, -32768, -99999, 9999, 32767, 65535)
+# Metres for each step of red, green and blue, and the height of black.
+_ENCODINGS = {"terrarium": ((256, 1, 1 / 256), -32768), "mapbox": ((6553.6, 25.6, 0.1), -10000)}
 
 
 class Heightmap:
     """Heights at the centres of square cells, bilinear between them, from (0, 0).
 
     `heights` is an array in metres, whose row 0 lies along y = 0; or an image or its path, which
-    lies as it is seen, with black at `low` metres and white at `high`. Nobody walks on a cell that
-    is true in `blocked` (an array in the order of `heights`, or an image that is white there), that
-    is NaN or transparent, or whose rise over run is more than `max_slope`.
+    lies as it is seen. An elevation TIFF holds metres. A grey picture has black at `low` metres
+    and white at `high`, and a tile in colour has the `encoding` "terrarium" or "mapbox". `cell` is
+    1 m, unless a GeoTIFF gives its own.
+
+    Nobody walks on a cell that is true in `blocked` (an array in the order of `heights`, or an
+    image that is white there), or whose rise over run is more than `max_slope`. Nor on one with no
+    data: NaN, transparent, the value `nodata`, or a usual mark such as -9999.
     """
 
     def __init__(
         self,
         heights: Any,
-        cell: float = 1.0,
+        cell: float | None = None,
         *,
         low: float | None = None,
         high: float | None = None,
+        encoding: str | None = None,
+        nodata: float | None = None,
         blocked: Any = None,
         max_slope: float | None = None,
     ) -> None:
-        self.cell = positive(cell, "A heightmap's cell")
-        if _is_image(heights):
-            if high is None:
-                raise ModelError("A heightmap from an image needs high=, white's height in metres.")
-            black, white = number(0 if low is None else low, "low"), number(high, "high")
-            grid = black + _shades(heights) * (white - black)
-        elif low is not None or high is not None:
-            raise ModelError("low and high scale an image. An array's heights are metres already.")
+        cell = None if cell is None else positive(cell, "A heightmap's cell")
+        if nodata is not None and nodata == nodata:  # NaN is no data already.
+            nodata = number(nodata, "nodata")
+        sides = None
+        if is_image(heights):
+            raster = read_raster(heights, MOST_BYTES, MOST_CELLS)
+            grid, sides = _heights(raster, low, high, encoding, nodata)[::-1], raster.cell()
+        elif low is not None or high is not None or encoding is not None:
+            raise ModelError(
+                "low, high and encoding are for an image. An array's heights are metres already."
+            )
         else:
             grid = _array(heights, "heights")
+            grid = np.where(_gaps(grid, nodata), np.nan, grid)
+        self.cell: float = cell or (sides[1] if sides else 1.0)
         closed = np.isnan(grid)
         if closed.all():
-            raise ModelError("A heightmap needs a height, but every cell is NaN or transparent.")
+            raise ModelError(
+                "A heightmap needs a height, but every cell is NaN, transparent or no data."
+            )
         if closed.any():
             from scipy.ndimage import distance_transform_edt
 
             nearest = distance_transform_edt(closed, return_distances=False, return_indices=True)
             grid = grid[tuple(nearest)]
         if blocked is not None:
-            closed |= _mask(blocked, grid.shape, flip=_is_image(heights))
+            closed |= _mask(blocked, grid.shape, flip=is_image(heights))
+        if sides and not math.isclose(*sides, rel_tol=0.001):
+            grid, closed = _squared(grid, closed, sides[0] / sides[1])
         # A border of copies makes the outer half of each edge cell level, with no special case.
         self._evsim_grid = np.pad(grid, 1, mode="edge")
         if max_slope is not None:
@@ -144,52 +161,94 @@ def _smooth(ring: Any) -> Floats:
     return points[sorted(kept)] if len(kept) > 3 else points
 
 
-def _is_image(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) or hasattr(source, "getbands")
+def _gaps(values: Floats, nodata: float | None) -> Flags:
+    """Where there is no data. A usual mark counts only if it is far from every true height."""
+    gaps: Flags = np.isnan(values) | (np.abs(values) > 1e6)
+    if nodata is not None:
+        gaps |= np.isclose(values, nodata, rtol=1e-7, atol=0)
+    marked = np.isin(values, _NO_DATA)
+    true = values[~gaps & ~marked]
+    far = (values < true.min(initial=np.inf) - 100) | (values > true.max(initial=-np.inf) + 100)
+    return gaps | (marked & far)
 
 
-def _shades(source: Any) -> Floats:
-    """An image from 0 for black to 1 for white, NaN where transparent, with its last row first."""
-    if isinstance(source, str | os.PathLike):
-        name = repr(os.fspath(source))
-        image = _open_image(Path(source), name)
-    else:
-        name, image = "given", source
-        _check_shape(image.size[::-1], "image")
-    if image.mode.startswith(("I", "F")):
-        values = np.asarray(image, dtype=float)
-        if image.mode == "F" or values.min() < 0 or values.max() > 65535:
+def _heights(raster: Raster, low: Any, high: Any, encoding: Any, nodata: float | None) -> Floats:
+    name, values = raster.name, raster.values
+    nodata = raster.no_data if nodata is None else nodata
+    scaled = low is not None or high is not None
+    if encoding is not None:
+        weights, black = _ENCODINGS[one_of(encoding, _ENCODINGS, "encoding")]
+        if scaled or raster.colours is None:
+            raise ModelError("encoding is for an image in colour, and takes no low or high.")
+        values = heights = raster.colours @ np.array(weights) + black
+        if (farthest := np.abs(np.median(heights))) > _TALLEST + 900:
             raise ModelError(
-                f"The image {name} has neither 8 nor 16 bits a pixel. If it holds metres, pass "
-                "numpy.asarray(image)[::-1]."
+                f"Read as {encoding}, the image {name} lies {farthest:,.0f} m from sea level. "
+                "Is it in the other encoding?"
             )
-        clear = values == image.info.get("transparency", -1)
-        values /= 65535
+    elif raster.colours is not None:
+        raise ModelError(
+            f"The image {name} is in colour. If it is a tile that packs heights into colours, pass "
+            'encoding="terrarium" or "mapbox". If brightness is height, make it grey first: '
+            'PIL.Image.open(path).convert("L").'
+        )
+    elif scaled or raster.white == 255 or (raster.white and not _holds_metres(raster, nodata)):
+        heights = _scaled(raster, low, high, nodata)
+        return np.where(raster.clear | (values == nodata), np.nan, heights)
     else:
-        colours = image.convert("RGBA")
-        values = np.asarray(colours.convert("L"), dtype=float) / 255
-        clear = np.asarray(colours)[..., 3] < 128
-    return np.where(clear, np.nan, values)[::-1]
+        heights = raster.metres()
+    return np.where(raster.clear | _gaps(values, nodata), np.nan, heights)
 
 
-def _open_image(path: Path, name: str) -> Any:
-    from PIL import Image, ImageOps, UnidentifiedImageError
+def _holds_metres(raster: Raster, nodata: float | None) -> bool:
+    """Whether 16 bits with no `high` are an elevation TIFF, and not a picture."""
+    true = raster.values[~_gaps(raster.values, nodata)]
+    stated = raster.cell() is not None and raster.metres().max() < raster.values.max()
+    return bool(raster.tags) and (stated or true.max(initial=0) <= _TALLEST)
 
-    try:
-        content = read_bytes(path, MOST_BYTES, "a heightmap's image")
-        # Our limit is lower than the one that Pillow warns of.
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            opened = Image.open(content)
-        with opened:
-            _check_shape(opened.size[::-1], f"image {name}")
-            return ImageOps.exif_transpose(opened)
-    except Image.DecompressionBombError:
-        cause = f"it has far more than a heightmap's {MOST_CELLS:,} cells"
-    except UnidentifiedImageError:
-        cause = "it is not in a known format, such as PNG or TIFF"
-    except (OSError, SyntaxError, ValueError) as error:  # Pillow raises each for a damaged file.
-        cause = getattr(error, "strerror", None) or shortened(str(error))
-    raise ModelError(f"Cannot read the image {name}: {cause}.")
+
+def _scaled(raster: Raster, low: Any, high: Any, nodata: float | None) -> Floats:
+    name, white = raster.name, raster.white
+    if white is None:
+        raise ModelError(f"The image {name} holds metres, not shades. Leave out low and high.")
+    if high is None:
+        raise ModelError(
+            f"The image {name} needs high=, white's height in metres. If its values are metres "
+            f"already, that is high={white}."
+        )
+    black = number(0 if low is None else low, "low")
+    rise = number(high, "high") - black
+    shades = raster.values[~raster.clear & (raster.values != nodata) & (raster.values < 65535)]
+    stated = any(math.isclose(rise, white * unit) for unit in (0.1, 0.01))
+    if (
+        white > 255
+        and shades.size
+        and 1 < np.ptp(shades) <= _TALLEST
+        and abs(rise) <= _TALLEST
+        and not stated
+    ):
+        cure = "leave out low and high" if raster.tags else f"pass only high={white}"
+        raise ModelError(
+            f"The image {name} has values from {shades.min():g} to {shades.max():g}, where white "
+            f"is {white}, so low and high would flatten it. If they are metres, {cure}. If they "
+            "are shades, scale them yourself and pass the array."
+        )
+    heights: Floats = black + raster.values / white * rise
+    if math.isclose(rise, white):
+        heights[_gaps(raster.values, None)] = np.nan
+    return heights
+
+
+def _squared(grid: Floats, closed: Flags, aspect: float) -> tuple[Floats, Flags]:
+    """From cells that are `aspect` times as wide as high, such as those of a grid in degrees."""
+    rows, columns = grid.shape
+    count = max(round(columns * aspect), 1)
+    _check_shape((rows, count), "image")
+    old, new = np.arange(columns), (np.arange(count) + 0.5) / aspect - 0.5
+    heights, shut = (
+        np.array([np.interp(new, old, row) for row in each]) for each in (grid, closed)
+    )
+    return heights, shut > 0
 
 
 def _shape_of(values: Any) -> tuple[int, ...]:
@@ -225,8 +284,11 @@ def _check_shape(shape: tuple[int, ...], what: str) -> None:
 
 
 def _mask(blocked: Any, shape: tuple[int, ...], flip: bool) -> Flags:
-    if _is_image(blocked):
-        mask = _shades(blocked) > 0.5
+    if is_image(blocked):
+        raster = read_raster(blocked, MOST_BYTES, MOST_CELLS)
+        # GIS tools write a mask as 0 and 1.
+        white = raster.white if raster.white and raster.values.max() > 1 else 1
+        mask: Flags = ((raster.values > white / 2) & ~raster.clear)[::-1]
     else:
         mask = (_array(blocked, "blocked") != 0)[:: -1 if flip else 1]
     if mask.shape != shape:

@@ -54,8 +54,9 @@ class Plan:
 def read_plan(features: Sequence[Feature], terrain: Heightmap | None) -> Plan:
     kinds: dict[str, list[Feature]] = {kind: [] for kind in _SHAPES}
     for feature in features:
-        if found := _classify(feature):
-            kinds[found[0]].append(found[1])
+        if not (found := _classify(feature)):
+            continue
+        kinds[found[0]].append(found[1])
         if terrain is not None and (kinds["stairs"] or _metres(feature, "elevation")):
             raise ModelError(
                 f"{feature.label} is stairs or has an 'elevation', but on a heightmap there is "

@@ -1,1 +1,1 @@
-"""Reading GeoJSON and WKT into local metres."""
+"""Reading map files into local metres."""

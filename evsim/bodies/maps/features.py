@@ -1,23 +1,25 @@
-"""GeoJSON, WKT and shapely geometry as checked features, in the file's own coordinates."""
+"""Any source of a map as a document, and the readers of GeoJSON and WKT."""
 
+import io
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import shapely
 
-from evsim.files.limits import MB, MOST_DEPTH, check_brackets, read_text, too_deep, too_large
+from evsim.bodies.maps import formats, graphs, osm
+from evsim.bodies.maps.document import MOST_FEATURES, Document, labelled, lower_keys
+from evsim.files.limits import MB, MOST_DEPTH, check_brackets, read_bytes, too_deep, too_large
 from evsim.model.checks import number
 from evsim.model.errors import ModelError, brief, shortened, suggest
 
 MOST_BYTES = 250 * MB
-MOST_FEATURES = 1_000_000
 MOST_VALUES = 30_000_000  # A position is three: its list and two numbers.
 _SINGLE = ("Point", "LineString", "Polygon")
 _TYPES = (
@@ -37,95 +39,97 @@ _STATEMENT = re.compile(r'^[" \t]*(srid|multi|line|point|polygon)', re.IGNORECAS
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
 
 
-@dataclass(frozen=True)
-class Feature:
-    """One point, line or polygon. `label` names it in errors."""
-
-    label: str
-    geometry: Any
-    properties: Mapping[str, Any]  # With keys in lower case.
-
-
-@dataclass
-class Document:
-    """What a source holds."""
-
-    name: str
-    features: list[Feature] = field(default_factory=list)
-    crs: str | None = None
-    geojson: bool = False
-
-    def declare(self, crs: str, label: str) -> None:
-        if self.crs not in (None, crs):
-            raise ModelError(
-                f"{label} is in {crs:.80}, but earlier features are in {self.crs:.80}."
-            )
-        check_brackets(crs, f"The coordinate system of {label}")
-        self.crs = crs
-
-    def check_room(self, more: int) -> None:
-        if len(self.features) + more > MOST_FEATURES:
-            raise ModelError(
-                f"{self.name} has more than {MOST_FEATURES:,} points, lines and polygons, which "
-                "is the limit for a map. Export a smaller area."
-            )
-
-    def add(self, label: str, geometry: Any, properties: Mapping[str, Any], depth: int = 1) -> None:
-        if depth > MOST_DEPTH:
-            raise too_deep(label)
-        if geometry.is_empty:
-            return
-        if hasattr(geometry, "geoms"):
-            self.check_room(len(geometry.geoms))
-            for part in geometry.geoms:
-                self.add(label, part, properties, depth + 1)
-            return
-        self.check_room(1)
-        if not np.isfinite(shapely.get_coordinates(geometry, include_z=geometry.has_z)).all():
-            raise ModelError(f"{label} has a coordinate that is not a finite number.")
-        if shapely.has_m(geometry):
-            geometry = shapely.from_wkb(
-                shapely.to_wkb(geometry, output_dimension=2 + geometry.has_z)
-            )
-        if geometry.geom_type == "LinearRing":
-            geometry = shapely.LineString(geometry.coords)
-        if not geometry.is_valid:
-            reason = shapely.is_valid_reason(geometry).replace("[", " at (").replace("]", ")")
-            raise ModelError(f"{label} is not a valid {geometry.geom_type}: {reason}.")
-        self.features.append(Feature(label, geometry, properties))
-
-
 def parse(source: Any) -> Document:
-    """The features of a path, of text, of a dict, of shapely geometry, or of a list."""
+    """The features of a path, text, a dict, shapely geometry, a frame, a graph, or a list."""
     document = Document("the map")
-    if isinstance(source, str):
-        source = source.removeprefix("\ufeff")
-    if isinstance(source, str) and (_is_json(source) or _WKT.match(source) or "\n" in source):
-        if len(source) > MOST_BYTES:
-            raise too_large(document.name, MOST_BYTES, "a map")
-        _text(document, source)
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source)
-        document.name = path.name
-        try:
-            text = read_text(path, MOST_BYTES, "a map")
-        except OSError as error:
-            name = shortened(str(path), 300)
-            raise ModelError(f"Cannot read the map {name!r}: {error.strerror}.") from None
-        except UnicodeDecodeError:
-            raise ModelError(
-                f"{path.name} is not UTF-8 text. Export it as GeoJSON or WKT, in UTF-8."
-            ) from None
-        _text(document, text)
-    elif hasattr(source, "crs") and hasattr(source, "__geo_interface__"):  # A GeoDataFrame.
-        document.check_room(len(source))
-        _items(document, [source.__geo_interface__])
-        document.crs = source.crs and str(source.crs)
+    if isinstance(source, list | tuple) and source and all(map(_is_layer, source)):
+        names = []
+        for layer in source:
+            _source(document, layer)
+            names.append(document.name)
+        document.name = " with ".join(dict.fromkeys(names))
     else:
-        _items(document, source if isinstance(source, list | tuple) else [source])
+        _source(document, source)
     if not document.features:
         raise ModelError(f"There is no geometry in {document.name}.")
     return document
+
+
+def _is_frame(source: Any) -> bool:
+    return hasattr(source, "crs") and hasattr(source, "__geo_interface__")
+
+
+def _is_layer(item: Any) -> bool:
+    if isinstance(item, str):
+        return not _is_text(item) and bool(re.search(r"\.[A-Za-z]+$", item[-20:]))
+    return isinstance(item, os.PathLike) or _is_frame(item)
+
+
+def _is_text(source: str) -> bool:
+    return _is_json(source) or bool(_WKT.match(source)) or "\n" in source or source[:1] == "<"
+
+
+def _source(document: Document, source: Any) -> None:
+    if isinstance(source, str):
+        source = source.removeprefix("\ufeff")
+    if isinstance(source, str) and _is_text(source):
+        if len(source) > MOST_BYTES:
+            raise too_large(document.name, MOST_BYTES, "a map")
+        if source.lstrip().startswith("<"):
+            _xml(document, source.encode(errors="replace"))
+        else:
+            _text(document, source)
+    elif isinstance(source, str | os.PathLike):
+        _file(document, Path(source))
+    elif _is_frame(source):
+        document.check_room(len(source))
+        _items(document, [source.__geo_interface__])
+        if source.crs:
+            document.declare(str(source.crs), document.name)
+    elif hasattr(source, "is_multigraph"):
+        graphs.add_graph(document, source)
+    else:
+        _items(document, source if isinstance(source, list | tuple) else [source])
+
+
+def _file(document: Document, path: Path) -> None:
+    name = document.name = path.name
+    try:
+        content = read_bytes(path, MOST_BYTES, "a map").getvalue()
+    except OSError as error:
+        whole = shortened(str(path), 300)
+        raise ModelError(f"Cannot read the map {whole!r}: {error.strerror}.") from None
+    content = formats.decompressed(name, content, MOST_BYTES)
+    formats.check_format(name, content)
+    if formats.is_pbf(content):
+        return osm.add_elements(document, osm.pbf_elements(name, content))
+    if formats.is_xml(content):
+        return _xml(document, content)
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise ModelError(
+            f"{name} is not UTF-8 text. Export it as GeoJSON or WKT, in UTF-8."
+        ) from None
+    _text(document, text)
+
+
+def _xml(document: Document, content: bytes) -> None:
+    name, content = document.name, content.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if content[:14].lower() == b"<!doctype html":
+        raise formats.unread_xml(name, "html")
+    try:
+        if (root := osm.xml_root(content)) == "osm":
+            osm.add_elements(document, osm.xml_elements(content))
+        elif root == "graphml":
+            graphs.add_graph(document, graphs.read_graphml(name, content))
+        else:
+            raise formats.unread_xml(name, root)
+    except (ParseError, LookupError) as error:
+        raise ModelError(
+            f"{name} is not valid XML: {shortened(str(error))}. "
+            "Is it cut short, or not saved as UTF-8?"
+        ) from None
 
 
 def _is_json(text: str) -> bool:
@@ -142,6 +146,8 @@ def _text(document: Document, text: str) -> None:
     try:
         content = json.loads(text)
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and text[error.pos] in "{\x1e":
+            raise formats.unread(document.name, "a sequence of JSON objects") from None
         count = len(re.findall(r'"type"\s*:\s*"feature"', text[: error.pos], re.IGNORECASE))
         near = f", near feature {count}," if count else ""
         raise ModelError(
@@ -231,8 +237,16 @@ def _items(document: Document, items: Sequence[Any]) -> None:
     flat = []
     for item in items:
         if isinstance(item, Mapping):
-            item = _lower(item)
+            item = lower_keys(item)
             _crs(document, item.get("crs"))
+            if isinstance(item.get("elements"), list):
+                remark = {"type": "remark", "text": item.get("remark")}
+                osm.add_elements(document, [remark, *item["elements"]])
+                continue
+            if item.get("type") == "Topology":
+                raise formats.unread(document.name, "TopoJSON")
+            if "type" not in item and {"geometrytype", "spatialreference"} & {*item}:
+                raise formats.unread(document.name, "Esri JSON")
             if str(item.get("type")).lower() == "featurecollection":
                 if not isinstance(item.get("features"), list | tuple):
                     raise ModelError(f"{document.name} has no list of 'features'.")
@@ -248,21 +262,17 @@ def _items(document: Document, items: Sequence[Any]) -> None:
             _check_values(document, 3 * item.count(","))
             _wkt(document, item, label)
         elif isinstance(item, Mapping):
-            _feature(document, _lower(item), label)
+            _feature(document, lower_keys(item), label)
         elif item is not None:
             raise ModelError(
                 f"{label} must be GeoJSON, WKT or shapely geometry, not {brief(item)}."
             )
 
 
-def _lower(mapping: Mapping[Any, Any]) -> dict[str, Any]:
-    return {str(key).strip().lower(): value for key, value in mapping.items()}
-
-
 def _crs(document: Document, member: Any) -> None:
     if isinstance(member, Mapping):
-        named = _lower(member).get("properties")
-        named = _lower(named) if isinstance(named, Mapping) else {}
+        named = lower_keys(member).get("properties")
+        named = lower_keys(named) if isinstance(named, Mapping) else {}
         member = f"EPSG:{named['code']}" if "code" in named else named.get("name", member)
     if member is not None:
         document.declare(str(member), document.name)
@@ -275,13 +285,11 @@ def _feature(document: Document, item: dict[str, Any], label: str) -> None:
         geometry, given = item.get("geometry"), item.get("properties") or {}
         if not isinstance(given, Mapping):
             raise ModelError(f"{label} must have an object as its properties, not {brief(given)}.")
-        properties = _lower(given)
-        if (name := properties.get("name")) not in (None, ""):
-            label += f" ({brief(name)})"
+        properties = lower_keys(given)
+        label = labelled(label, properties)
         if "geometry" not in item:
             raise ModelError(f"{label} has no 'geometry'.")
-    for part in _parts(document, geometry, label):
-        document.add(label, part, properties)
+    _geometry(document, geometry, label, properties)
 
 
 def _type(item: dict[str, Any], label: str) -> str:
@@ -293,31 +301,41 @@ def _type(item: dict[str, Any], label: str) -> str:
     raise ModelError(f"{label} cannot be a {brief(item['type'])}. {suggest(item['type'], _TYPES)}")
 
 
-def _parts(document: Document, geometry: Any, label: str) -> list[Any]:
+def _geometry(document: Document, geometry: Any, label: str, properties: Mapping[str, Any]) -> None:
     if geometry is None:
-        return []
+        return
     if isinstance(geometry, shapely.Geometry):
-        return [geometry]
+        return document.add(label, geometry, properties)
     if not isinstance(geometry, Mapping):
         raise ModelError(f"{label} must have an object as its geometry, not {brief(geometry)}.")
     document.geojson = True
-    geometry = _lower(geometry)
+    geometry = lower_keys(geometry)
     _crs(document, geometry.get("crs"))
     kind = _type(geometry, label)
     if kind.startswith("Feature"):
         raise ModelError(f"{label} has a {kind} where a geometry belongs.")
     if kind == "GeometryCollection":
-        members = _list(geometry.get("geometries"), "geometries", label)
-        return [part for member in members for part in _parts(document, member, label)]
-    coordinates = _list(geometry.get("coordinates"), "coordinates", label)
-    members = coordinates if kind.startswith("Multi") else [coordinates]
+        for member in _list(geometry.get("geometries"), "geometries", label):
+            _geometry(document, member, label, properties)
+        return
+    coordinates, single = geometry.get("coordinates"), kind.removeprefix("Multi")
+    members = coordinates if kind != single and _is_list(coordinates) else [coordinates]
     document.check_room(len(members))
-    kind = kind.removeprefix("Multi")
-    return [_shape(kind, each, label) for each in members if _list(each, "coordinates", label)]
+    for each in members:
+        try:
+            shape = _shape(single, each, label) if _list(each, "coordinates", label) else None
+        except ModelError as error:
+            document.add_broken(label, single, properties, str(error))
+        else:
+            _geometry(document, shape, label, properties)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | np.ndarray) and getattr(value, "ndim", 1) > 0
 
 
 def _list(value: Any, what: str, label: str) -> list[Any]:
-    if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) == 0:
+    if not _is_list(value):
         raise ModelError(f"{label} needs a list of {what} where it has {brief(value)}.")
     return list(value)
 

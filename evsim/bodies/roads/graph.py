@@ -1,6 +1,7 @@
 """From a map's lines to segments, each of which runs from one node to the next."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -12,10 +13,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from evsim.bodies.arrays import Floats
-from evsim.bodies.maps.reading import MapData
 from evsim.bodies.roads.line import Line, distances, rounded
-from evsim.bodies.roads.tags import Tags, read_tags
-from evsim.model.errors import ModelError
+from evsim.bodies.roads.tags import Tags
 
 LANE = 3.5  # Metres wide.
 SNAP = 0.5  # An end this near another line meets it.
@@ -53,16 +52,25 @@ class Segment:
 @dataclass(frozen=True)
 class _Piece:
     vertices: tuple[int, ...]
-    limits: tuple[float, ...]  # From each vertex to the next.
+    limits: tuple[tuple[float, float], ...]  # From each vertex to the next, and back.
     lanes: tuple[int, int]
     name: str | None
     rank: int
     roundabout: bool
 
     def reversed(self) -> "_Piece":
-        return replace(
-            self, vertices=self.vertices[::-1], limits=self.limits[::-1], lanes=self.lanes[::-1]
-        )
+        limits = tuple((back, along) for along, back in self.limits[::-1])
+        return replace(self, vertices=self.vertices[::-1], limits=limits, lanes=self.lanes[::-1])
+
+    def with_twin(self, twin: "_Piece") -> "_Piece":
+        """One road from two lines along the same vertices."""
+        if all(self.lanes):  # Each line of a two-way road has the tags of the whole road.
+            return self
+        if all(twin.lanes):
+            return twin
+        along, back = (self if self.lanes[k] >= twin.lanes[k] else twin for k in (0, 1))
+        limits = tuple((a[0], b[1]) for a, b in zip(along.limits, back.limits, strict=True))
+        return replace(self, lanes=(along.lanes[0], back.lanes[1]), limits=limits)
 
 
 def components(count: int, pairs: Any) -> Any:
@@ -72,17 +80,14 @@ def components(count: int, pairs: Any) -> Any:
     return connected_components(joined, directed=False)[1]
 
 
-def read_graph(data: MapData) -> tuple[list[Segment], Floats]:
-    """The segments, and the places of their nodes."""
-    lines, tags = [], []
-    for feature in data.features:
-        if isinstance(feature.geometry, shapely.LineString) and (read := read_tags(feature)):
-            lines.append(shapely.get_coordinates(feature.geometry, include_z=True))
-            tags.append(read)
-    places, paths = _vertices(_with_side_roads(lines)) if lines else (np.empty((0, 3)), [])
+def read_graph(shapes: Sequence[Any], tags: Sequence[Tags]) -> tuple[list[Segment], Floats]:
+    """The segments of these lines, and the places of their nodes."""
+    if not shapes:
+        return [], np.empty((0, 3))
+    lines = [shapely.get_coordinates(shape, include_z=True) for shape in shapes]
+    layers = [tag.layer for tag in tags]
+    places, paths = _vertices(_with_side_roads(lines, layers), layers)
     pieces = _joined(_pieces(paths, tags))
-    if not pieces:
-        raise ModelError(f"{data.name} has no roads: they are lines that vehicles may drive on.")
     ends = Counter(piece.vertices[end] for piece in pieces for end in (0, -1))
     nodes: dict[int, int] = {}
     segments = []
@@ -102,7 +107,7 @@ def read_graph(data: MapData) -> tuple[list[Segment], Floats]:
     return segments, places[list(nodes)]
 
 
-def _with_side_roads(lines: list[Floats]) -> list[Floats]:
+def _with_side_roads(lines: list[Floats], layers: list[int]) -> list[Floats]:
     """The lines, with a vertex wherever another ends on one between two of its own."""
     shapes = np.array([shapely.LineString(line[:, :2]) for line in lines])
     ends = np.array([line[[0, -1]] for line in lines]).reshape(-1, 3)
@@ -111,14 +116,17 @@ def _with_side_roads(lines: list[Floats]) -> list[Floats]:
     lines = list(lines)
     for end, index in sorted(zip(near.tolist(), met.tolist(), strict=True)):
         line = lines[index]
-        if np.hypot(*(line[:, :2] - ends[end, :2]).T).min() > SNAP:
+        if (
+            layers[end // 2] == layers[index]
+            and np.hypot(*(line[:, :2] - ends[end, :2]).T).min() > SNAP
+        ):
             along, at = distances(line), shapes[index].project(points[end])
             vertex = [np.interp(at, along, column) for column in line.T]
             lines[index] = np.insert(line, np.searchsorted(along, at), vertex, axis=0)
     return lines
 
 
-def _vertices(lines: list[Floats]) -> tuple[Floats, list[list[int]]]:
+def _vertices(lines: list[Floats], layers: list[int]) -> tuple[Floats, list[list[int]]]:
     """The distinct vertices, and each line as a list of them."""
     points = np.concatenate(lines)
     stops = np.cumsum([len(line) for line in lines])
@@ -126,7 +134,9 @@ def _vertices(lines: list[Floats]) -> tuple[Floats, list[list[int]]]:
     is_end[stops - 1] = is_end[stops[:-1]] = is_end[0] = True
     a, b = cKDTree(points[:, :2]).query_pairs(SNAP + _SAME, output_type="ndarray").T
     apart = points[a] - points[b]
-    meet = is_end[a] | is_end[b] | (np.hypot(apart[:, 0], apart[:, 1]) <= _SAME)
+    layer = np.repeat(layers, np.diff(stops, prepend=0))
+    meet = np.where(layer[a] == layer[b], is_end[a] | is_end[b], is_end[a] & is_end[b])
+    meet |= np.hypot(apart[:, 0], apart[:, 1]) <= _SAME
     meet &= ~(np.abs(apart[:, 2]) > _HEADROOM)  # A line with no heights meets any.
     labels = components(len(points), np.column_stack([a, b])[meet])
     places = points[np.unique(labels, return_index=True)[1]]
@@ -135,7 +145,7 @@ def _vertices(lines: list[Floats]) -> tuple[Floats, list[list[int]]]:
     return np.nan_to_num(places), [path.tolist() for path in paths]
 
 
-def _pieces(paths: list[list[int]], tags: list[Tags]) -> list[_Piece]:
+def _pieces(paths: list[list[int]], tags: Sequence[Tags]) -> list[_Piece]:
     """The lines, cut wherever they share a vertex, and with each stretch of road once."""
     uses = Counter(vertex for path in paths for vertex in path)
     found: dict[tuple[int, ...], _Piece] = {}
@@ -144,7 +154,7 @@ def _pieces(paths: list[list[int]], tags: list[Tags]) -> list[_Piece]:
         for i, j in pairwise(cuts):
             piece = _Piece(
                 tuple(path[i : j + 1]),
-                (tag.limit,) * (j - i),
+                (tag.limits,) * (j - i),
                 tag.lanes,
                 tag.name,
                 tag.rank,
@@ -152,9 +162,7 @@ def _pieces(paths: list[list[int]], tags: list[Tags]) -> list[_Piece]:
             )
             if piece.vertices[::-1] in found:  # Some tools write a line for each direction.
                 piece = piece.reversed()
-            twin = found.get(piece.vertices, piece)
-            lanes = max(twin.lanes[0], piece.lanes[0]), max(twin.lanes[1], piece.lanes[1])
-            found[piece.vertices] = replace(twin, lanes=lanes)
+            found[piece.vertices] = found.get(piece.vertices, piece).with_twin(piece)
     return list(found.values())
 
 

@@ -25,6 +25,7 @@ class Line:
     points: Floats  # x, y, z.
     headings: Floats  # Unwrapped.
     limits: Floats  # The speed limit from each vertex to the next.
+    limits_back: Floats | None = None  # For traffic against the line, if they differ.
 
     @property
     def length(self) -> float:
@@ -57,15 +58,16 @@ class Line:
         return along, seen(along)[1]
 
     def reversed(self) -> "Line":
-        limits = np.append(self.limits[-2::-1], self.limits[0])
+        both = [self.limits] if self.limits_back is None else [self.limits_back, self.limits]
+        limits = [np.append(each[-2::-1], each[0]) for each in both]
         turned = self.headings[::-1] + np.pi
-        return Line(self.length - self.along[::-1], self.points[::-1], turned, limits)
+        return Line(self.length - self.along[::-1], self.points[::-1], turned, *limits)
 
 
 def rounded(points: Floats, limits: Floats, radius: float) -> Line:
     """The line through `points`, with a bend of at least `radius` at each corner that has room.
 
-    `limits` has one speed for each point, which holds as far as the next.
+    `limits` has two speeds for each point, along the line and against it, as far as the next.
     """
     given = distances(points)
     # The third coordinate rides along, to say where each corner is on the line as given.
@@ -73,12 +75,13 @@ def rounded(points: Floats, limits: Floats, radius: float) -> Line:
     corners = shapely.get_coordinates(shapely.simplify(marked, _NOISE), include_z=True)
     rows = np.array(_bends(corners.tolist(), radius))
     rows = rows[np.diff(rows[:, 0], prepend=-1.0) > 1e-6]
-    kept = given if np.ptp(points[:, 2]) else given[1:][limits[1:] != limits[:-1]]
+    kept = given if np.ptp(points[:, 2]) else given[1:][(limits[1:] != limits[:-1]).any(axis=1)]
     marks = np.union1d(rows[:, 0], kept)
     marks = marks[np.diff(marks, append=np.inf) > 1e-6]
     x, y, headings = (np.interp(marks, rows[:, 0], column) for column in rows.T[1:])
     xyz = np.column_stack([x, y, np.interp(marks, given, points[:, 2])])
-    return Line(distances(xyz), xyz, headings, limits[np.searchsorted(given, marks, "right") - 1])
+    along, back = limits[np.searchsorted(given, marks, "right") - 1].T.copy()
+    return Line(distances(xyz), xyz, headings, along, None if (along == back).all() else back)
 
 
 def _bends(corners: list[list[float]], radius: float) -> list[tuple[float, float, float, float]]:

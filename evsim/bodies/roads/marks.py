@@ -11,8 +11,13 @@ import shapely
 from evsim.bodies.arrays import Floats
 from evsim.bodies.maps.reading import Feature
 from evsim.bodies.roads.graph import SNAP
-from evsim.bodies.roads.tags import level_of, mark_kinds, value_of
+from evsim.bodies.roads.properties import value_of
+from evsim.bodies.roads.tags import layer_of
 
+_KINDS = {
+    **{"crossing": "crossing", "give_way": "give way", "stop": "stop"},
+    **{"traffic_signals": "signals", "mini_roundabout": "mini roundabout"},
+}
 _ONE_CROSSING = 2.0  # A footway this near a crossing's point is that crossing.
 
 
@@ -29,13 +34,21 @@ class Mark:
     heading: float | None = None
 
 
+def mark_kinds(point: Feature) -> list[str]:
+    kind = _KINDS.get(value_of(point, "highway") or value_of(point, "fclass") or "")
+    crossing = value_of(point, "crossing")
+    if kind == "signals" and crossing not in (None, "no"):
+        return [kind, "crossing"]
+    return [] if kind is None or (kind, crossing) == ("crossing", "no") else [kind]
+
+
 def read_marks(
     roads: Sequence[Feature], points: Sequence[Feature], footways: Sequence[Feature]
 ) -> tuple[Mark, ...]:
     """A point that is on none of the roads makes no mark."""
     tree = shapely.STRtree([road.geometry for road in roads])
     marks = []
-    for point in points:
+    for point in filter(mark_kinds, points):
         for index in tree.query_nearest(point.geometry, SNAP, all_matches=False):
             line = roads[index].geometry
             along = line.project(point.geometry)
@@ -79,10 +92,11 @@ def _crossings(
     for footway in footways:
         for index in sorted(tree.query(footway.geometry, "intersects")):
             road = roads[index]
-            if level_of(road) != level_of(footway):
-                continue
-            for point in shapely.get_parts(road.geometry & footway.geometry):
-                if isinstance(point, shapely.Point):
+            lines = road.geometry, footway.geometry
+            if layer_of(road) != layer_of(footway):  # They meet only at a vertex of both.
+                lines = shapely.extract_unique_points(lines)
+            for point in shapely.get_parts(lines[0] & lines[1]):
+                if isinstance(point, shapely.Point) and not point.is_empty:
                     driven, walked = arms[round(point.x, 2), round(point.y, 2)]
                     driven |= _arms(road.geometry, point)
                     walked |= _arms(footway.geometry, point)

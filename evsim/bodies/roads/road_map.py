@@ -6,16 +6,17 @@ from typing import Any, TypeVar
 
 import shapely
 
-from evsim.bodies.maps.reading import Projected, read_map
+from evsim.bodies.maps.reading import Projected
 from evsim.bodies.motion.placing import NoRoom
 from evsim.bodies.motion.reaction import checked_laws
-from evsim.bodies.roads.graph import Segment, read_graph
+from evsim.bodies.roads.graph import Segment
 from evsim.bodies.roads.laws import IntelligentDriver, RoadLaw
-from evsim.bodies.roads.marks import Mark, read_marks
+from evsim.bodies.roads.marks import Mark
 from evsim.bodies.roads.network import Network
-from evsim.bodies.roads.tags import is_footway, read_tags
+from evsim.bodies.roads.street_map import read_streets
 from evsim.model import checks
 from evsim.model.agent import Agent
+from evsim.model.errors import ModelError, brief
 
 A = TypeVar("A", bound=Agent)
 
@@ -24,15 +25,20 @@ _MARGIN = 10.0  # Beyond the last road, so that one along an axis still makes an
 
 
 class Roads(Projected):
-    """The lines of a GeoJSON or WKT map, as a graph. Give it to an Environment.
+    """The roads of a map, as a graph. Give it to an Environment.
 
-    `source` is a path, text, a dict or shapely geometry. Longitude and latitude are projected to
-    metres; `units` is "degrees" or "metres" where the map leaves doubt. `origin` is the point of
-    the map that becomes (0, 0). Vehicles drive on the `side` "right" or "left". `laws`
-    decide in turn what speed they take.
+    `source` is the path of an OpenStreetMap, GraphML, GeoJSON or WKT file, an osmnx graph, text, a
+    dict or shapely geometry. `summary` says what was kept, what was left out and why. Service
+    roads are left out unless `service` is true.
+
+    Longitude and latitude are projected to metres; `units` is "degrees" or "metres" where the map
+    leaves doubt. `origin` is the point of the map that becomes (0, 0). Vehicles drive on the `side`
+    "right" or "left": by default the right, unless the map shows otherwise. `laws` decide in turn
+    what speed they take.
     """
 
     marks: tuple[Mark, ...] = ()
+    summary = "These roads were saved by an earlier evsim, which kept no summary."
 
     def __init__(
         self,
@@ -40,19 +46,21 @@ class Roads(Projected):
         units: str | None = None,
         origin: Any = None,
         *,
-        side: str = "right",
+        side: str | None = None,
+        service: bool = False,
         laws: Sequence[RoadLaw] = (IntelligentDriver(),),
     ) -> None:
         self.laws: tuple[RoadLaw, ...] = checked_laws(laws, "following", "IntelligentDriver()")
-        self._evsim_side = checks.one_of(side, ("right", "left"), "side")
-        data = read_map(source, units, origin)
-        segments, self._evsim_nodes = read_graph(data)
-        self.segments: tuple[Segment, ...] = tuple(segments)
-        lines = [f for f in data.features if isinstance(f.geometry, shapely.LineString)]
-        points = [f for f in data.features if isinstance(f.geometry, shapely.Point)]
-        self.marks = read_marks([*filter(read_tags, lines)], points, [*filter(is_footway, lines)])
-        self._evsim_projection = data.projection
-        self._evsim_build(data.name)
+        if side is not None:
+            side = checks.one_of(side, ("right", "left"), "side")
+        if not isinstance(service, bool):
+            raise ModelError(f"service must be True or False, not {brief(service)}.")
+        streets = read_streets(source, units, origin, side, service)
+        self.segments: tuple[Segment, ...] = streets.segments
+        self.marks, self.summary = streets.marks, streets.summary
+        self._evsim_nodes, self._evsim_side = streets.nodes, streets.side
+        self._evsim_projection = streets.projection
+        self._evsim_build(streets.name)
 
     def _evsim_build(self, name: str = "the map") -> None:
         self._evsim_network = Network(
@@ -60,6 +68,14 @@ class Roads(Projected):
         )
         corner = shapely.total_bounds(self._evsim_network.shapes)[2:]
         self.width, self.height = (corner + _MARGIN).tolist()
+
+    def to_local(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """The map's own coordinates, such as longitude and latitude, as metres from (0, 0)."""
+        return self._evsim_projection.to_local(x, y)
+
+    def to_map(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """Metres from (0, 0) as the map's own coordinates."""
+        return self._evsim_projection.to_map(x, y)
 
     def route(self, start: Any, end: Any) -> tuple[list[int], float] | None:
         """The segments of the shortest way between two points or agents, and its length.

@@ -1,131 +1,162 @@
 """What a line's properties say about its road, in the spellings of OpenStreetMap and GIS tools."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import TypeVar
 
-from evsim.bodies.maps.reading import Feature
-from evsim.model.errors import ModelError, brief
+from evsim.bodies.maps.document import Feature
+from evsim.bodies.roads.properties import UNREAD, is_from_osm, texts_of, value_of, values_of
+from evsim.bodies.roads.speeds import speed_limit
+from evsim.model.errors import brief
+
+T = TypeVar("T")
 
 MOST_LANES = 20
-_NOT_FOR_VEHICLES = {
-    *("footway", "path", "steps", "cycleway", "pedestrian", "bridleway", "corridor"),
-    *("platform", "elevator", "proposed", "construction"),
-}
 _MAIN = ("tertiary", "secondary", "primary", "trunk", "motorway")
-_RANKS = {
-    **{"service": -2, "living_street": -1},
+# Every class of road for cars. The higher has right of way.
+RANKS = {
+    **{"service": -2, "living_street": -1, "residential": 0, "unclassified": 0, "road": 0},
     **{kind: rank for rank, kind in enumerate([*(f"{k}_link" for k in _MAIN), *_MAIN], 1)},
 }
 _PRIORITY = 20
-_MARKS = {
-    **{"crossing": "crossing", "give_way": "give way", "stop": "stop"},
-    **{"traffic_signals": "signals", "mini_roundabout": "mini roundabout"},
-}
 _DIRECTIONS = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "f", "ft", "forward"), 1),
     **dict.fromkeys(("-1", "-1.0", "reverse", "t", "tf", "backward"), -1),
     **dict.fromkeys(("no", "n", "false", "0", "0.0", "b", "both", "reversible", "alternating"), 0),
 }
-_KMH, _MPH = 1 / 3.6, 0.44704
-_UNITS = {"": _KMH, "km/h": _KMH, "kmh": _KMH, "kph": _KMH, "mph": _MPH, "knots": 1852 / 3600}
-_UNITS["m/s"] = 1.0
-# In km/h. The last part of a value such as "DE:urban"; laws differ, and these are the commonest.
-_ZONES = {"walk": 7, "living_street": 7, "urban": 50, "rural": 90, "trunk": 100, "motorway": 130}
-_UNSTATED = ("none", "signals", "variable", "unposted", "national", "default", "unknown", "no")
+_MODES = ("motorcar", "motor_vehicle", "vehicle")  # The narrowest decides.
+_CLOSED = {
+    *("no", "private", "permit", "agricultural", "forestry", "delivery", "emergency"),
+    *("military", "psv", "bus", "taxi"),
+}
+_IMPLYING = ("maxspeed:type", "source:maxspeed", "zone:maxspeed", "zone:traffic")
 
 
 @dataclass(frozen=True)
 class Tags:
     lanes: tuple[int, int]  # With the line, and against it.
-    limit: float  # In metres a second; infinite if none is stated.
+    limits: tuple[float, float]  # Likewise, in metres a second; infinite if none is stated.
     name: str | None
     rank: int
     roundabout: bool
+    layer: int  # A line that ends near one of another layer passes over or under it.
+    faults: tuple[str, ...]  # The values that could not be read, in place of which are defaults.
 
 
-def read_tags(feature: Feature) -> Tags | None:
-    """None for a line that is not a road for vehicles."""
-    kind = value_of(feature, "highway") or value_of(feature, "fclass")
-    others = ("railway", "waterway", "barrier", "building", "power", "boundary")
-    if kind in _NOT_FOR_VEHICLES or (not kind and any(value_of(feature, key) for key in others)):
-        return None
-    name = _first(feature.properties.get("name"))
-    rank = _RANKS.get(kind or "", 0)
-    rank += _PRIORITY * (
-        value_of(feature, "priority_road") in ("designated", "yes_unposted", "yes")
+def classes_of(feature: Feature) -> list[str]:
+    return values_of(feature, "highway") or values_of(feature, "fclass")
+
+
+def access_of(feature: Feature, suffix: str = "") -> tuple[bool, str] | None:
+    """Whether any car may pass, and the tag that says so. None if no tag does."""
+    for key in (*_MODES, "access"):
+        if texts := texts_of(feature, key + suffix):
+            # "a;b" lets either pass, but a list is of stretches, and each must be open.
+            for text in texts:
+                if {part.strip() for part in text.lower().split(";")} <= _CLOSED:
+                    return False, f"{key}={text.lower()}"
+            return True, key
+    return None
+
+
+def layer_of(line: Feature) -> int:
+    if re.fullmatch(r"[-+]?\d{1,2}(\.0)?", stated := value_of(line, "layer") or "") and float(
+        stated
+    ):
+        return int(float(stated))
+    bridge, tunnel = (
+        value_of(line, key) not in (None, "no", "f", "false", "0", "building_passage")
+        for key in ("bridge", "tunnel")
     )
-    circle = value_of(feature, "junction") in ("roundabout", "circular")
-    return Tags(
-        _lanes(feature, kind), _limit(feature), None if name is None else str(name), rank, circle
-    )
+    return bridge - tunnel
 
 
-def mark_kinds(point: Feature) -> list[str]:
-    kind, crossing = _MARKS.get(value_of(point, "highway") or ""), value_of(point, "crossing")
-    if kind == "signals" and crossing not in (None, "no"):
-        return [kind, "crossing"]
-    return [] if kind is None or (kind, crossing) == ("crossing", "no") else [kind]
+class _Reader:
+    def __init__(self, feature: Feature) -> None:
+        self.feature = feature
+        self.faults: list[str] = []
+
+    def read(self, key: str, parse: Callable[[str], T | None], expected: str) -> list[T]:
+        values = [parse(text) for text in values_of(self.feature, key)]
+        if None in values:
+            given = brief(";".join(texts_of(self.feature, key)))
+            self.faults.append(f"{self.feature.label}: {key} is {given}. Write {expected}.")
+        return [value for value in values if value is not None]
+
+    def direction(self, implied: bool) -> int:
+        """1 along the line, -1 against it, or 0 for both."""
+        for key in (*(f"oneway:{mode}" for mode in _MODES), "oneway"):
+            expected = '"yes", "no", or "-1" for against the line'
+            if stated := self.read(key, _DIRECTIONS.get, expected):
+                if direction := max(stated, key=abs):
+                    return direction
+                implied = False
+                break
+        for direction, suffix in ((1, ":backward"), (-1, ":forward")):
+            if (access := access_of(self.feature, suffix)) and not access[0]:
+                return direction
+        return int(implied)
+
+    def count(self, key: str) -> int:
+        """The fewest along the way, or 0 if it is not given."""
+        counts = self.read(key, _count, f"a number of lanes, up to {MOST_LANES}")
+        return min(filter(None, counts), default=0)
+
+    def lanes(self, direction: int) -> tuple[int, int]:
+        total, forward, backward, middle = (
+            self.count(f"lanes{part}") for part in ("", ":forward", ":backward", ":both_ways")
+        )
+        if direction > 0:  # `lanes` counts a bus lane against the traffic too.
+            return forward or max(total - backward, 1), 0
+        if direction < 0:
+            return 0, backward or max(total - forward, 1)
+        total -= middle
+        forward = forward or max(total - (backward or total // 2), 1)
+        return forward, backward or max(total - forward, 1)
+
+    def limits(self) -> tuple[float, float]:
+        """The lowest along the way."""
+        expected = 'a number of km/h, a speed such as "30 mph", or a known code such as "DE:rural"'
+        both, forward, backward = (
+            self.read(f"maxspeed{part}", speed_limit, expected)
+            for part in ("", ":forward", ":backward")
+        )
+        if min(both, default=inf) == inf and "none" not in values_of(self.feature, "maxspeed"):
+            codes = [text for key in _IMPLYING for text in values_of(self.feature, key)]
+            implied = [speed_limit(text) for text in codes if ":" in text]
+            if classes_of(self.feature) == ["living_street"]:
+                implied.append(speed_limit("living_street"))
+            both = [*filter(None, implied)]
+        return min(forward or both, default=inf), min(backward or both, default=inf)
 
 
-def is_footway(line: Feature) -> bool:
-    return value_of(line, "highway") in ("footway", "path", "pedestrian", "steps")
+def _count(text: str) -> int | None:
+    sound = re.fullmatch(r"\d+(\.\d*)?", text) and float(text) <= MOST_LANES
+    return int(float(text)) if sound else None
 
 
-def level_of(line: Feature) -> tuple[str, bool, bool]:
-    bridge, tunnel = (value_of(line, key) not in (None, "no") for key in ("bridge", "tunnel"))
-    return value_of(line, "layer") or "0", bridge, tunnel
-
-
-def _first(value: Any) -> Any:
-    """Merged ways list their values, and empty cells come in several forms."""
-    if isinstance(value, list | tuple):
-        value = value[0] if value else None
-    return None if str(value).strip().lower() in ("", "nan", "null") else value
-
-
-def value_of(feature: Feature, key: str) -> str | None:
-    value = _first(feature.properties.get(key))
-    return None if value is None else re.split("[;|]", str(value))[0].strip().lower()
-
-
-def _refuse(feature: Feature, key: str, expected: str) -> ModelError:
-    value = brief(feature.properties[key])
-    return ModelError(f"{feature.label}: {key} is {value}. Write {expected}.")
-
-
-def _count(feature: Feature, key: str) -> int:
-    """0 if it is not given."""
-    text = value_of(feature, key) or "0"
-    if not re.fullmatch(r"\d+(\.\d*)?", text) or float(text) > MOST_LANES:
-        raise _refuse(feature, key, f"a number of lanes, up to {MOST_LANES}")
-    return int(float(text))
-
-
-def _lanes(feature: Feature, kind: str | None) -> tuple[int, int]:
-    implied = kind == "motorway" or value_of(feature, "junction") in ("roundabout", "circular")
-    direction = _DIRECTIONS.get(value_of(feature, "oneway") or str(int(implied)))
-    if direction is None:
-        raise _refuse(feature, "oneway", '"yes", "no", or "-1" for against the line')
-    total = _count(feature, "lanes")
+def read_tags(feature: Feature) -> Tags:
+    reader, classes = _Reader(feature), classes_of(feature)
+    if UNREAD in feature.properties:
+        reader.faults.append(
+            f"{feature.label}: its packed tags cannot be read from "
+            f"{brief(feature.properties[UNREAD])}. A shapefile cuts them short, so export GeoJSON "
+            "from the OpenStreetMap file itself."
+        )
+    roundabout = bool({"roundabout", "circular"} & {*values_of(feature, "junction")})
+    direction = reader.direction(roundabout or classes == ["motorway"])
+    lanes, limits = reader.lanes(direction), reader.limits()
+    if not direction and values_of(feature, "reversed") in (["true"], ["1"]):
+        # osmnx turns the line round, and leaves "forward" and "backward" as they were.
+        lanes, limits = lanes[::-1], limits[::-1]
     if direction:
-        return (total or 1, 0) if direction > 0 else (0, total or 1)
-    forward, backward = _count(feature, "lanes:forward"), _count(feature, "lanes:backward")
-    forward = forward or max(total - (backward or total // 2), 1)
-    return forward, backward or max(total - forward, 1)
-
-
-def _limit(feature: Feature) -> float:
-    text = value_of(feature, "maxspeed")
-    if text is None or text in _UNSTATED:
-        return inf
-    found = re.fullmatch(r"(?:([a-z-]+):zone:?)?(\d+(?:\.\d*)?) *([a-z/]*)", text)
-    if found and found[3] in _UNITS:
-        unit = _MPH if found[1] in ("gb", "uk") else _UNITS[found[3]]
-        return float(found[2]) * unit or inf  # Shapefiles have 0 for "not known".
-    if (zone := text.rpartition(":")[2]) in _ZONES:
-        return _ZONES[zone] * _KMH
-    if re.fullmatch(r"[a-z]{2}(-[a-z]+)?:[a-z_:]+", text):
-        return inf
-    raise _refuse(feature, "maxspeed", 'a number of km/h, or a speed such as "30 mph"')
+        limits = (limits[direction < 0],) * 2
+    rank = min((RANKS.get(kind, 0) for kind in classes), default=0)
+    if value_of(feature, "priority_road") in ("designated", "yes_unposted", "yes"):
+        rank += _PRIORITY
+    name = next(iter(texts_of(feature, "name")), None)
+    # In a drawing, a bridge may end on a road with no vertex there.
+    layer = layer_of(feature) if is_from_osm(feature) else 0
+    return Tags(lanes, limits, name, rank, roundabout, layer, tuple(reader.faults))

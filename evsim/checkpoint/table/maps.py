@@ -16,7 +16,7 @@ MAPS = [
         "roads",
         "bodies.roads.road_map:Roads",
         "segments nodes=_evsim_nodes side=_evsim_side laws projection=_evsim_projection",
-        optional="marks",
+        optional="marks summary",
         rebuilt="width height _evsim_network",
         rebuild="_evsim_build",
         extensible=True,
@@ -28,5 +28,10 @@ MAPS = [
         optional="rank roundabout",
     ),
     Stored("road mark", "bodies.roads.marks:Mark", "kind at heading"),
-    Stored("centre line", "bodies.roads.line:Line", "along points headings speed_limits=limits"),
+    Stored(
+        "centre line",
+        "bodies.roads.line:Line",
+        "along points headings speed_limits=limits",
+        optional="speed_limits_back=limits_back",
+    ),
 ]

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -81,11 +84,84 @@ def test_the_picture_of_a_large_map_is_thinned():
         ([[1]], {"high": 3}, "metres already"),
         ([[1]], {"blocked": [[0, 1]]}, r"shape \(1, 2\)"),
         ([[1]], {"blocked": [[1]]}, "nowhere to walk"),
-        ("hill.png", {}, "needs high="),
+        (Image.new("L", (2, 2)), {}, "needs high="),
         ("missing.png", {"high": 1}, "Cannot read the image 'missing.png'"),
-        (Image.new("F", (2, 2)), {"high": 1}, "neither 8 nor 16"),
+        (Image.new("F", (2, 2)), {"high": 1}, "holds metres"),
     ],
 )
 def test_bad_heightmaps_are_refused(heights, options, message):
     with pytest.raises(ModelError, match=message):
         terrain(heights, **options)
+
+
+HILL = 200 + 10 * np.add.outer(np.arange(4), np.arange(6))
+
+
+def heights_of(ground, rows=4, columns=6, cell=1):
+    return ground.elevation(centres(rows, columns) * cell).reshape(rows, columns)[::-1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "gap"), [("uint16", 65535), ("int32", -32768), ("float32", -3.4e38), ("float32", 0)]
+)
+def test_an_elevation_tiff_holds_metres_and_its_gaps_are_blocked(kind, gap, tmp_path):
+    values = HILL.astype(kind)
+    values[0, 0] = gap
+    tags = {33550: (30.0, 30.0, 0.0)} | ({} if gap else {42113: "0"})
+    Image.fromarray(values).save(path := tmp_path / "hill.tif", tiffinfo=tags)
+    ground = terrain(path)
+    assert (ground.width, ground.walkable((15, 105))) == (180, False)
+    assert heights_of(ground, cell=30)[1:] == pytest.approx(HILL[1:])
+    with pytest.raises(ModelError, match="(?i)leave out low and high"):
+        terrain(path, low=200, high=280)
+
+
+def test_a_tiff_in_degrees_gets_its_true_size(tmp_path):
+    keys = (1, 1, 0, 1, 1024, 0, 1, 2)
+    tags = {33550: (0.001, 0.001, 0.0), 33922: (0.0, 0.0, 0.0, 10.0, 60.0, 0.0), 34735: keys}
+    Image.fromarray(HILL.astype("float32")).save(path := tmp_path / "hill.tif", tiffinfo=tags)
+    ground = terrain(path)
+    assert (ground.width, ground.height) == pytest.approx((6 * 55.8, 4 * 111.4), rel=0.003)
+    assert ground.elevation((ground.width / 2, ground.height / 2)) == pytest.approx(240, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "packed"), [("terrarium", (HILL + 32768) * 256), ("mapbox", (HILL + 10000) * 10)]
+)
+def test_heights_packed_into_colours(encoding, packed):
+    tile = Image.fromarray(np.dstack([packed >> 16, packed >> 8, packed]).astype("uint8"))
+    assert heights_of(terrain(tile, encoding=encoding)) == pytest.approx(HILL)
+    with pytest.raises(ModelError, match="in colour.*encoding="):
+        terrain(tile, high=300)
+    with pytest.raises(ModelError, match="the other encoding"):
+        terrain(tile, encoding="mapbox" if encoding == "terrarium" else "terrarium")
+
+
+@pytest.mark.parametrize(("colour_type", "greys", "alphas"), [(4, 1, 1), (2, 3, 0), (6, 3, 1)])
+def test_a_png_keeps_16_bits_with_alpha_or_three_bands(colour_type, greys, alphas, tmp_path):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    shades = np.random.default_rng(0).integers(0, 65536, (4, 6))
+    alpha = np.where(HILL == 200, 0, 65535)
+    pixels = np.dstack([shades] * greys + [alpha] * alphas).astype(">u2")
+    header = b"IHDR" + struct.pack(">IIBBBBB", 6, 4, 16, colour_type, 0, 0, 0)
+    rows = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
+    path = tmp_path / "hill.png"
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(rows) + chunk(b"IEND"))
+    with Image.open(path) as image:
+        for ground in (terrain(path, high=1), terrain(image, high=1)):
+            assert heights_of(ground)[1:] * 65535 == pytest.approx(shades[1:])
+            assert ground.walkable((0.5, 3.5)) == (not alphas)
+
+
+def test_a_mark_for_no_data_is_a_gap_unless_the_ground_is_that_deep():
+    row = centres(1, 3)
+    assert terrain([[5, -9999, 5]]).walkable(row).tolist() == [1, 0, 1]
+    assert terrain([[5, 0, 5]], nodata=0).walkable(row).tolist() == [1, 0, 1]
+    assert terrain([[-990, -999, -995]]).walkable(row).all()
+
+
+def test_a_mask_may_be_of_0_and_1():
+    mask = Image.fromarray(np.array([[0, 1, 0]], "uint8"))
+    assert terrain([[0, 0, 0]], blocked=mask).walkable(centres(1, 3)).tolist() == [1, 0, 1]

@@ -32,7 +32,7 @@ def test_lines_meet_at_shared_vertices_and_near_ends_but_not_on_bridges():
         ({"oneway": -1, "lanes": 2.0, "maxspeed": "30 mph"}, (0, 2), 48.28032),
         ({"oneway": "B", "lanes": 3, "maxspeed": "DE:zone30"}, (2, 1), 30),
         ({"highway": "motorway", "maxspeed": "none"}, (1, 0), inf),
-        ({"lanes": "3", "lanes:forward": "1", "maxspeed": ["70", "50"]}, (1, 2), 70),
+        ({"lanes": "3", "lanes:forward": "1", "maxspeed": ["70", "50"]}, (1, 2), 50),
     ],
 )
 def test_properties(properties, lanes, kmh):
