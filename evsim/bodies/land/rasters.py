@@ -16,7 +16,7 @@ from evsim.bodies.arrays import Flags, Floats
 from evsim.files.limits import read_bytes
 from evsim.model.errors import ModelError, shortened
 
-_BITS, _SAMPLE_FORMAT = 258, 339
+_BITS, _COMPRESSION, _SAMPLE_FORMAT = 258, 259, 339
 _SCALE, _TIE, _MATRIX, _KEYS, _METADATA, _NO_DATA = 33550, 33922, 34264, 34735, 42112, 42113
 _MODEL, _GEOGRAPHIC, _SYSTEM, _UNIT, _HEIGHT_UNIT = 1024, 2, 3072, 3076, 4099
 _FEET = {9002: 0.3048, 9003: 1200 / 3937}
@@ -143,6 +143,10 @@ def _decoded(name: str, opened: Callable[[], Any]) -> Raster:
 
     first = opened()
     tags, raw = dict(getattr(first, "tag_v2", {})), _raw_mode(first)
+    packed = tags.get(_COMPRESSION, 1) != 1
+    if packed and first.tag_v2.prefix == b"MM" and first.mode in ("I", "F"):
+        # Pillow would swap the bytes twice.
+        raise ModelError(f"The image {name} is a compressed big-endian TIFF. Run: {_CONVERT}")
     image, key = ImageOps.exif_transpose(first), first.info.get("transparency", -1)
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image, dtype=float)

@@ -11,9 +11,9 @@ import pyproj
 import pytest
 
 from evsim import Model, ModelError, Row, Simulation
-from evsim.bodies import Drive, Environment, Ground, Roads, Vehicle
+from evsim.bodies import Drive, Environment, Ground, Roads
 from tests.bodies.roads.test_roads import point
-from tests.bodies.streets import circle, line, roads_of
+from tests.bodies.streets import Car, circle, line, roads_of
 
 NODES = {1: (0, 0), 2: (3, 0), 3: (6, 0), 4: (3, 2), 5: (3, -2), 6: (6, 2), 7: (0, 2), 8: (4, 0)}
 PLACES = {k: (round(4 + x / 1000, 7), round(51 + y / 1000, 7)) for k, (x, y) in NODES.items()}
@@ -362,16 +362,16 @@ def test_a_street_map_is_no_floor_plan():
         Ground(osm())
 
 
-def one_car(world):
-    world.spawn(Vehicle, at=(20, 0))
-
-
 def test_a_checkpoint_keeps_what_the_map_said():
     tags = {"highway": "primary", "maxspeed:backward": "30"}
     roads = roads_of(line((0, 0), (200, 0), **tags), point(90, 0, highway="stop"))
-    simulation = Simulation(Model([Row(Vehicle, Drive())], one_car, Environment(roads=roads)))
+
+    def setup(world):
+        world.spawn(Car, at=(20, 0), goal=roads)
+
+    simulation = Simulation(Model([Row(Car, Drive())], setup, Environment(roads=roads)))
     simulation.run(1)
-    again = pickle.loads(pickle.dumps(simulation)).world.space.roads
+    again = pickle.loads(pickle.dumps(simulation)).world.agents(Car)[0].goal
     assert (again.marks, again.summary) == (roads.marks, roads.summary)
     (segment,) = again.segments
     assert (segment.rank, segment._line.reversed().limits[0]) == (8, pytest.approx(30 / 3.6))
