@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from evsim import native as _native  # First, as it says how the kernel is loaded.  # noqa: F401
 from evsim.auditing.overlaps import audit
 from evsim.auditing.reading import read_log
-from evsim.auditing.usage import utilisation
+from evsim.auditing.usage import log_utilisation
 from evsim.checkpoint.file import load_checkpoint, save_checkpoint
 from evsim.engine.history.records import Record
 from evsim.engine.output.result import Result
@@ -135,10 +135,10 @@ __all__ = [
     "load_ioda",
     "load_run",
     "log_timeline",
+    "log_utilisation",
     "read_log",
     "replay",
     "save_checkpoint",
     "snapshot",
     "sweep",
-    "utilisation",
 ]

@@ -60,7 +60,7 @@ def read_log(
     zone: str | tzinfo | None = None,
     unit: str | None = None,
 ) -> Log:
-    """An event log, for `audit`, `utilisation` and `log_timeline`.
+    """An event log, for `audit`, `log_utilisation` and `log_timeline`.
 
     `source` is the path of a CSV file or a run folder, a DataFrame, a Result or its records. The
     columns of evsim, Ciw, simmer, XES, Disco and bupaR are known. For others, `columns` maps roles

@@ -39,7 +39,7 @@ class InteractionUse:
 
 @dataclass(frozen=True, kw_only=True)
 class Utilisation:
-    """What `utilisation` found."""
+    """What `log_utilisation` found."""
 
     start: Time
     end: Time
@@ -66,7 +66,7 @@ class Levels(NamedTuple):
     level: Ints
 
 
-def utilisation(
+def log_utilisation(
     log: Any, start: Bound = None, end: Bound = None, *, agents: Iterable[Any] | None = None
 ) -> Utilisation:
     """The use of each resource and the figures of each interaction, from `start` to `end`.

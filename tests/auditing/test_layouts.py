@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pandas
 import pytest
 
-from evsim import EvsimError, audit, read_log, utilisation
+from evsim import EvsimError, audit, log_utilisation, read_log
 
 # Case 7 has the name of a resource, which is another agent.
 VISITS = [("1", "Scan", "7", "09:00", "09:30"), ("7", "Scan", "7", "09:20", "09:40")]
@@ -69,11 +69,11 @@ def test_every_layout_gives_the_same_answer(name, save):
     (o,) = found.overlaps
     assert (o.agent, o.first.role, o.second.role) == (7, "target", "target")
     assert (o.start, o.end) == (datetime(2024, 3, 1, 9, 20), datetime(2024, 3, 1, 9, 30))
-    used = utilisation(log).resources
+    used = log_utilisation(log).resources
     assert (used["Ann Lee"].utilisation, used[7].utilisation, used[7].peak) == (0.5, None, 2)
     log = read_log(save(text), **options, capacity={7: 2})
     assert audit(log).violations == 0
-    assert utilisation(log).resources[7].utilisation == pytest.approx(50 / 120)
+    assert log_utilisation(log).resources[7].utilisation == pytest.approx(50 / 120)
 
 
 def test_a_data_frame_is_read_as_its_file_is(save):
@@ -123,7 +123,7 @@ def stay(save, start, end, **options):
     ],
 )
 def test_a_change_of_the_clocks(start, end, zone, hours, save):
-    found = utilisation(stay(save, start, end, zone=zone))
+    found = log_utilisation(stay(save, start, end, zone=zone))
     assert found.length == hours == (found.end - found.start).total_seconds() / 3600
 
 
@@ -146,10 +146,10 @@ def test_a_doubtful_time_is_refused(end, zone, message, save):
 
 def test_a_period_is_on_the_logs_clock(save):
     log = stay(save, "2024-06-01 09:00+02:00", "2024-06-01 15:00+02:00")
-    assert utilisation(log, "2024-06-01", "2024-06-02").resources["bed"].utilisation == 0.25
-    assert utilisation(log, datetime(2024, 6, 1, 12, tzinfo=UTC)).length == 1
+    assert log_utilisation(log, "2024-06-01", "2024-06-02").resources["bed"].utilisation == 0.25
+    assert log_utilisation(log, datetime(2024, 6, 1, 12, tzinfo=UTC)).length == 1
     with pytest.raises(EvsimError, match="covers 2024-06-01 09:00"):
-        utilisation(log, "2023-06-01", "2023-06-02")
+        log_utilisation(log, "2023-06-01", "2023-06-02")
 
 
 @pytest.mark.parametrize(
@@ -179,12 +179,12 @@ def test_an_end_goes_with_its_own_resources_start(save):
     )
     log = read_log(save(text), occupancy="kept")
     assert audit(log).violations == 0
-    assert [use.utilisation for use in utilisation(log).resources.values()] == [1, 0.1]
+    assert [use.utilisation for use in log_utilisation(log).resources.values()] == [1, 0.1]
 
 
 def test_a_booking_that_never_started_holds_nobody(save):
     log = read_log(save("source,resource,decided,start,end\n1,a,0,,\n1,a,1,2,4"))
-    use = utilisation(log).interactions["activity"]
+    use = log_utilisation(log).interactions["activity"]
     assert (audit(log).violations, use.started, use.not_started, use.wait) == (0, 1, 1, 1)
 
 

@@ -4,7 +4,7 @@ from statistics import fmean
 import ciw
 import pytest
 
-from evsim import EvsimError, audit, read_log, utilisation
+from evsim import EvsimError, audit, log_utilisation, read_log
 
 SERVERS = {"node 1": 3, "node 2": 2}
 
@@ -39,8 +39,8 @@ def test_utilisation_is_ciws_own(network, tmp_path):
     simulation, records = run_ciw(path := tmp_path / "log.csv", **network)
     found = audit(path)
     assert (found.records, found.violations, found.unchecked) == (len(records), 0, ())
-    assert [use.utilisation for use in utilisation(path).resources.values()] == [None, None]
-    use = utilisation(read_log(path, capacity=SERVERS), end=100)
+    assert [use.utilisation for use in log_utilisation(path).resources.values()] == [None, None]
+    use = log_utilisation(read_log(path, capacity=SERVERS), end=100)
     for node, name in zip(simulation.transitive_nodes, SERVERS, strict=True):
         assert use.resources[name].utilisation == pytest.approx(node.server_utilisation)
         own = (r for r in records if r.node == node.id_number)
@@ -70,7 +70,7 @@ DESK = ARRIVALS + "1,p0,0,0.3,0.3,desk,1\n2,p1,0.1,0.7,0.4,desk,1\n3,p2,0.2,1,0,
 def test_simmers_start_time_is_the_start_of_the_wait(save):
     assert audit(save(DESK)).unchecked == ("desk",)
     log = read_log(save(DESK), capacity=1)
-    found, use = audit(log), utilisation(log)
+    found, use = audit(log), log_utilisation(log)
     assert (found.violations, found.unchecked, use.interactions["desk"].not_started) == (0, (), 1)
     assert use.resources["desk"].utilisation == pytest.approx(0.7)
     assert use.interactions["desk"].wait == pytest.approx(0.1)
@@ -79,7 +79,7 @@ def test_simmers_start_time_is_the_start_of_the_wait(save):
 def test_simmer_does_not_say_how_long_a_bed_was_held_during_a_wait(save):
     rows = "1,a,0,2,2,doctor,1\n2,b,0,2,2,bed,1\n3,c,1,3,1,doctor,1\n4,c,0,3,2,bed,1\n"
     log = read_log(save(ARRIVALS + rows), capacity={"bed": 2, "doctor": 1})
-    used = utilisation(log).resources
+    used = log_utilisation(log).resources
     assert (used["bed"].in_use, used["doctor"].in_use, audit(log).unchecked) == (None, 1, ("bed",))
 
 
@@ -95,6 +95,6 @@ def test_simmers_resources_state_their_capacity(save):
     counts = [(0, 1, 2), (1, 2, 2), (2, 2, 1), (3, 1, 1), (4, 0, 1), (5, 0, 1)]
     text = header + "".join(f"desk,{time},{busy},0,{most},Inf\n" for time, busy, most in counts)
     assert audit(save(text)).violations == 0
-    assert utilisation(save(text)).resources["desk"].utilisation == pytest.approx(6 / 8)
+    assert log_utilisation(save(text)).resources["desk"].utilisation == pytest.approx(6 / 8)
     assert audit(save(text + "desk,6,2,0,1,Inf\n")).overlaps[0].start == 6
     assert audit(save(header + "hall,0,5,0,Inf,Inf\n")).violations == 0

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from evsim import Agent, EvsimError, Simulation, audit, log_timeline, read_log, utilisation
+from evsim import Agent, EvsimError, Simulation, audit, log_timeline, log_utilisation, read_log
 from evsim.results.folder import write_run
 from evsim.scenarios import atm
 
@@ -14,7 +14,7 @@ def test_capacities_against_a_count_at_each_time(seed, save):
     uses = [(name, t := rng.randrange(20), t + rng.randint(1, 7)) for name in "abc" * 9]
     rows = "".join(f"{name},{start},{end},{capacity[name]}\n" for name, start, end in uses)
     log = read_log(save("resource,start,end,capacity\n" + rows))
-    overlaps, used = audit(log).overlaps, utilisation(log, 5, 15).resources
+    overlaps, used = audit(log).overlaps, log_utilisation(log, 5, 15).resources
     for name, units in capacity.items():
         counts = [sum(n == name and a <= t < b for n, a, b in uses) for t in range(30)]
         marked = {t for o in overlaps if o.agent == name for t in range(int(o.start), int(o.end))}
@@ -28,27 +28,27 @@ def test_capacities_against_a_count_at_each_time(seed, save):
 def test_a_run_gives_the_ledgers_figures(tmp_path):
     simulation = Simulation(atm.model(), trace=True, warmup=10)
     result = simulation.run(60)
-    used = utilisation(result).resources
+    used = log_utilisation(result).resources
     agents = {agent.id: agent for agent in simulation.world.agents(Agent)}
     assert used
     for id, use in used.items():
         assert use.utilisation == pytest.approx(simulation.world.ledger.utilisation(agents[id], 10))
     write_run(tmp_path, {}, result)
-    assert utilisation(tmp_path / "trace.csv", 10, 60).resources == used
+    assert log_utilisation(tmp_path / "trace.csv", 10, 60).resources == used
 
 
 def test_time_off_duty_does_not_count(save):
     text = "interaction,occupancy,source,targets,start,end\n"
     text += "Use,exclusive,1,m,0,2\nBreak,off duty,m,,4,10"
-    assert utilisation(save(text)).resources["m"].utilisation == 0.5
+    assert log_utilisation(save(text)).resources["m"].utilisation == 0.5
 
 
 def test_a_lost_row_leaves_the_figure_out(save):
     rows = "1,a,start,0\n2,a,start,1\n2,a,complete,2\n3,b,complete,3\n4,b,start,4\n4,b,complete,8"
     log = read_log(save("source,resource,lifecycle,time\n" + rows), capacity=1)
     assert len(log.warnings) == 2
-    assert [use.utilisation for use in utilisation(log).resources.values()] == [None, None]
-    assert utilisation(log, 4).resources["b"].utilisation == 1
+    assert [use.utilisation for use in log_utilisation(log).resources.values()] == [None, None]
+    assert log_utilisation(log, 4).resources["b"].utilisation == 1
 
 
 def test_a_timeline_beside_a_run(save):
