@@ -15,7 +15,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
-from evsim.checkpoint import old_rows
+from evsim.checkpoint import old_junctions, old_rows
 from evsim.checkpoint import trust as signatures
 from evsim.checkpoint.agent_tables import read_tables, write_tables
 from evsim.checkpoint.fork import Fork, revise
@@ -257,6 +257,8 @@ def _read(
     def change(model: Model, origin: Any, loaded: Loaded) -> Merge:
         assert fork is not None
         migrate(loaded)
+        if header["format"] <= old_junctions.LAST_FORMAT:
+            old_junctions.replace_rows(model)
         return revise(model, fork(origin and Origin(**origin), loaded), loaded)
 
     new_reader = Reader
@@ -291,6 +293,8 @@ def _read(
     if settings.trace:
         reader.add_past(_read_rows(archive, RECORDS), _read_rows(archive, LIVES))
     read_tables(archive, simulation._evsim)
+    if header["format"] <= old_junctions.LAST_FORMAT:
+        old_junctions.migrate(simulation._evsim.kernel)
     if seed is not None:
         simulation._evsim.settings = replace(simulation._evsim.settings, seed=seed)
     await_warmup(simulation._evsim.kernel)

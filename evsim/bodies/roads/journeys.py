@@ -5,7 +5,10 @@ from math import remainder, tau
 from typing import Any
 
 from evsim.bodies.roads.layout import Layout, Way
+from evsim.bodies.roads.tracks import Tracks
 from evsim.model.errors import ModelError
+
+MOST_STREETS = 30  # In one passage.
 
 
 @dataclass
@@ -22,6 +25,10 @@ class Journey:
     abandoned: bool = False
     stuck_since: int | None = None  # When it first found no room beyond the junction.
 
+    @property
+    def may_divert(self) -> bool:
+        return self.end is None or bool(self.goals)
+
 
 def streets_of(layout: Layout, links: list[int]) -> list[int]:
     return [link for link in links if not layout.inner[link]]
@@ -30,6 +37,22 @@ def streets_of(layout: Layout, links: list[int]) -> list[int]:
 def by_straightness(layout: Layout, link: int, exits: Any) -> list[int]:
     heading = layout.lines[link].headings[-1]
     return sorted(exits, key=lambda k: abs(remainder(layout.lines[k].headings[0] - heading, tau)))
+
+
+def straight_on(tracks: Tracks, link: int) -> list[int]:
+    """The next street, or those round a roundabout to the exit that is most nearly ahead."""
+    layout = tracks.layout
+    if not (exits := by_straightness(layout, link, tracks.exits[link])):
+        return []
+    ways = {exits[0]: exits[:1]}
+    pending = exits[:1]
+    for street in pending:
+        for after in tracks.exits[street] if layout.circulates(street) else ():
+            if after not in ways:
+                ways[after] = [*ways[street], after]
+                pending.append(after)
+    leaving = [street for street in ways if not layout.circulates(street)]
+    return ways[by_straightness(layout, link, leaving)[0]] if leaving else exits[:1]
 
 
 def shortest(layout: Layout, starts: Any, goals: list[tuple[int, float]]) -> Way | None:
@@ -53,5 +76,7 @@ def follow(layout: Layout, link: int, segments: list[int], what: str) -> list[in
                 break
             links.append(after[0])
         else:
+            while len(links) > 1 and layout.short[links[-1]]:
+                links.pop()
             return streets_of(layout, links)
     raise ModelError(f"{what} cannot be driven: {max(problems)[1]}.")

@@ -1,4 +1,4 @@
-"""Junctions: agents that one vehicle at a time holds, through the ledger."""
+"""Junctions: the agents that vehicles cross."""
 
 from __future__ import annotations
 
@@ -10,19 +10,20 @@ import numpy as np
 from evsim.bodies.base import XY
 from evsim.bodies.motion.physics import Physics, physics_of
 from evsim.bodies.processes.process import Process
+from evsim.bodies.roads.crossing import Crossing
 from evsim.bodies.roads.light import Light
 from evsim.bodies.roads.traffic import Cross, Traffic, roads_of
 from evsim.bodies.roads.vehicle import Vehicle
 from evsim.model import checks
 from evsim.model.errors import ModelError
-from evsim.model.row import WAIT, Row
+from evsim.model.row import QUEUE, Row
 
 
 def next_junction(source: Vehicle, world: Any) -> list[Junction]:
-    """The one that the vehicle is coming to, if its light is green and there is room beyond."""
+    """The one that the vehicle is coming to, at an instant at which it may go."""
     traffic, row = source._evsim_traffic(), source._evsim_row
-    junction = traffic.junctions.get(traffic.junction_ahead(row))
-    return [] if junction is None or traffic.way_in(row) is None else [junction]
+    junction = traffic.junctions.get(traffic.junction_ahead(row)) if row in traffic.offers else None
+    return [] if junction is None else [junction]
 
 
 class Junction(Process):
@@ -32,21 +33,32 @@ class Junction(Process):
 
     @classmethod
     def spawn_all(cls, world: Any, **fields: Any) -> list[Self]:
-        """Spawn one at each junction of the world's roads that has none yet."""
+        """Spawn one at each junction of the world's roads that has none yet.
+
+        The map's crossings come with them. So do its lights, where setup gives a junction none.
+        """
         physics = physics_of(world)
-        layout, taken = roads_of(physics, cls.__name__).layout, physics.part(Traffic).junctions
-        return [
-            world.spawn(cls, layout.nodes[nodes[0], :2].tolist(), **fields)
-            for index, nodes in layout.junctions.items()
-            if index not in taken
+        roads, traffic = roads_of(physics, cls.__name__), physics.part(Traffic)
+        junctions = [
+            world.spawn(cls, roads.layout.nodes[nodes[0], :2].tolist(), **fields)
+            for index, nodes in roads.layout.junctions.items()
+            if index not in traffic.junctions
         ]
+        for junction in junctions:
+            if junction._evsim_index in roads.priorities.signalled and len(junction.segments) > 2:
+                world.after(0, junction._evsim_add_mapped_lights)
+        for mark in roads.marks if junctions else ():
+            if mark.kind == "crossing":
+                world.spawn(Crossing, mark.at)
+        return junctions
 
     @classmethod
     def row(cls, family: type[Vehicle], priority: float = 1000) -> Row:
         """The row by which these vehicles cross junctions. Their other rows must come below it."""
         if not (isinstance(family, type) and issubclass(family, Vehicle)):
             raise ModelError(f"Junction.row takes a family of vehicles, not {family!r}.")
-        return Row(family, Cross(), cls, priority, within=next_junction, when_busy=WAIT)
+        cross = Cross(occupancy="parallel")  # What vehicles hold is the zones within it.
+        return Row(family, cross, cls, priority, within=next_junction, when_busy=QUEUE)
 
     @property
     def segments(self) -> list[int]:
@@ -79,6 +91,11 @@ class Junction(Process):
                 timing = {"phases": phases, "offset": offset - place * turn}
                 lights.append(self._evsim_physics.world.spawn(Light, at, **timing))
         return lights
+
+    def _evsim_add_mapped_lights(self, world: Any) -> None:
+        traffic = self._evsim_physics.part(Traffic)
+        if self.alive and not any(arm ^ 1 in traffic.lights for arm in self.__arms()):
+            self.add_lights()
 
     def __arms(self) -> list[int]:
         layout = self._evsim_physics.part(Traffic).layout

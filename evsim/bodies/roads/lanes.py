@@ -1,7 +1,7 @@
 """Which vehicle is where on which lane.
 
-A vehicle is in two lanes while it changes lane, and from getting a junction until its tail is
-clear. Then `along` runs on past its lane's end, and it is below zero on the lane that it joins.
+A vehicle is in two lanes while it changes lane. With a passage, it is listed in every lane of its
+path, and `along` runs on past the end of its own lane until its tail is on the next.
 """
 
 from cmath import rect
@@ -18,11 +18,14 @@ from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.table import LaneColumns
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
-from evsim.bodies.roads.tracks import AXLE, CENTRE, Tracks, pose
+from evsim.bodies.roads.network import Network
+from evsim.bodies.roads.overlaps import size_of
+from evsim.bodies.roads.paths import Passage, Path, Paths, Size
+from evsim.bodies.roads.tracks import AXLE, CENTRE, CLEARANCE, Tracks, pose
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
-CLEARANCE = 1.0  # No law brings two vehicles closer than this.
 SHORT_OF_LINE = 0.25
+SPARE_LENGTH = 1.5  # By how much a lane must be longer than a vehicle that stops on it.
 SIDEWAYS_RATE = 0.15  # Metres sideways for each metre forward.
 BRAKING_SHARE = 0.8  # The share of its brakes that it plans with. The rest makes up for bends.
 DRIVER_FIELDS = ("acceleration", "deceleration", "headway", "gap")  # Each has a column.
@@ -30,9 +33,13 @@ _HARDEST = 1e3  # Stands for a max_acceleration of None.
 
 
 class Lanes:
+    widest: float | None = None  # Of a junction, if the run began with another than the usual.
+
     def __init__(self, physics: Physics) -> None:
         self.physics, self.tick = physics, physics.tick
         self.on: dict[int, list[int]] = defaultdict(list)
+        self.passages: dict[int, list[Passage]] = {}  # By row, in the order of its way.
+        self.clusters: dict[int, list[Passage]] = defaultdict(list)  # The same, oldest first.
         self.table.add_columns(LaneColumns)
 
     @cached_property
@@ -40,8 +47,23 @@ class Lanes:
         return self.physics.table
 
     @cached_property
+    def network(self) -> Network:
+        usual: Network = self.physics.space.roads._evsim_network
+        if self.widest is None or usual.layout.inner == usual.layout.short:
+            return usual
+        side = "left" if usual.tracks.side > 0 else "right"
+        return Network(usual.segments, usual.layout.nodes, side, "", usual.marks, self.widest)
+
+    @cached_property
     def tracks(self) -> Tracks:
-        return self.physics.space.roads._evsim_network.tracks  # type: ignore[no-any-return]
+        return self.network.tracks
+
+    @cached_property
+    def paths(self) -> Paths:
+        paths = Paths(self.tracks.length)
+        for row in self.rows().tolist():
+            paths.set(row, self.path(row))
+        return paths
 
     @cached_property
     def span(self) -> float:
@@ -68,6 +90,12 @@ class Lanes:
         """The part of a span that is left before the next refresh."""
         return 1 - self.physics.tick % self.physics.period / self.physics.period
 
+    @property
+    def lag(self) -> float:
+        """The seconds until the ledger can next change."""
+        tick, clock = self.physics.tick, self.physics.world._evsim.clock
+        return float(max(clock.round(tick + 1) - tick, self.physics.period) / TICKS_AS_FLOAT)
+
     def unspent(self, rows: Any) -> Any:
         """The part of each one's last gains that is for time still to come.
 
@@ -90,15 +118,42 @@ class Lanes:
         usual = self.table.deceleration[rows] * self.span
         return np.minimum(usual, self.drop(rows) * BRAKING_SHARE)
 
-    def before(self, rows: Any) -> Any:
-        """From the start of its lane to that of the lane it is turning onto."""
-        lengths = self.tracks.length
-        return lengths[self.table.lane[rows]] + lengths[self.table.turn_track[rows]]
-
     def to_line(self, rows: Any) -> Any:
         """From its front to where it would wait."""
-        end = self.tracks.length[self.table.lane[rows]] - SHORT_OF_LINE
+        end = self.paths.end[rows] - SHORT_OF_LINE
         return end - self.along(rows) - self.table.half_length[rows]
+
+    def path(self, row: int) -> list[int]:
+        """Its lane, and the turns and lanes that it has been given beyond that."""
+        passages = self.passages.get(row, ())
+        return [
+            self.table.lane.item(row),
+            *(k for p in passages for k in p.path[1 + 2 * p.passed :]),
+        ]
+
+    def streets(self, row: int) -> list[int]:
+        return [self.tracks.link[lane] for lane in self.path(row)[::2]]
+
+    def turns(self, row: int) -> int:
+        return sum(len(p.path) // 2 - p.passed for p in self.passages.get(row, ()))
+
+    def passages_near(self, lane: int) -> list[Passage]:
+        """All that one from this lane could meet, oldest first."""
+        layout = self.tracks.layout
+        return self.clusters[layout.cluster_of[layout.starts[self.tracks.link[lane] ^ 1]]]
+
+    def position(self, passage: Passage) -> float:
+        """How far into it the vehicle's middle is."""
+        if passage.over:
+            return inf
+        table, elapsed = self.table, (self.physics.tick - self.tick) / TICKS_AS_FLOAT
+        along = table.along.item(passage.row) + table.lane_speed.item(passage.row) * elapsed
+        return float(along - passage.start)
+
+    def size(self, row: int) -> Size:
+        table = self.table
+        aside = table.half.item(row).imag + table.radius.item(row) + abs(table.shift.item(row))
+        return size_of(table.half_length.item(row), aside)
 
     def can_stop(self, row: int, distance: float, share: float = BRAKING_SHARE) -> bool:
         """Whether it can stop in this distance, with a share of its brakes."""
@@ -109,32 +164,39 @@ class Lanes:
 
     def tracks_at(self, rows: Rows, along: Floats) -> tuple[Rows, Floats]:
         """The track that each would be on at `along`, and how far along it."""
-        table, lengths = self.table, self.tracks.length
-        tracks, along = table.lane[rows], along.copy()
-        along += ((along < 0) & self.ring[tracks]) * lengths[tracks]
-        if len(past := np.flatnonzero(along > lengths[tracks])):
-            lanes = tracks[past]
-            via, onto = table.turn_track[rows[past]], table.next_lane[rows[past]]
-            beyond = along[past] - lengths[lanes]
-            through = (via >= 0) & (beyond > lengths[via])
-            tracks[past] = np.where(through, onto, np.where(via >= 0, via, lanes))
-            along[past] = beyond - through * lengths[via]
+        tracks = self.table.lane[rows]
+        lengths = self.tracks.length[tracks]
+        along = np.where(self.ring[tracks], along % lengths, along)
+        if len(past := np.flatnonzero(along > lengths)):
+            rows, starts = rows[past], self.paths.starts
+            k = (along[past, None] > starts[rows]).sum(axis=1) - 1
+            tracks[past] = self.paths.tracks[rows, k]
+            along[past] -= starts[rows, k]
         return tracks, along
 
     def places(self, rows: Rows) -> tuple[Rows, Floats]:
         """The link that each is on, and how far along. A turn is spread over those it passes."""
-        table, tracks = self.table, self.tracks
+        tracks = self.tracks
         on, along = self.tracks_at(rows, self.along(rows))
-        turning = on == table.turn_track[rows]
-        links = self.links[np.where(turning, table.lane[rows], on)]
+        turning = on >= len(tracks.link)
+        links = self.links[on * ~turning]
         centres, lengths = tracks.at(on, along)[:, CENTRE], tracks.layout.lengths
-        for i in np.flatnonzero(turning & (centres > lengths[links])):
-            onto = tracks.link[table.next_lane[rows[i]]]
+        for i in np.flatnonzero(turning):
+            k = (path := self.path(rows[i])).index(on[i])
+            links[i], onto = tracks.link[path[k - 1]], tracks.link[path[k + 1]]
             for after in (*tracks.exits[links[i]][onto].inside, onto):
                 if centres[i] <= lengths[links[i]]:
                     break
                 centres[i], links[i] = centres[i] - lengths[links[i]], after
         return links, centres
+
+    def poses(self, rows: Rows, along: Floats, shift: Floats) -> tuple[Floats, Floats]:
+        """The middle and the heading that each would have there."""
+        axle = AXLE * self.table.half_length[rows]
+        axles = np.concatenate([along + axle, along - axle])
+        ends = self.tracks_at(np.concatenate([rows, rows]), axles)
+        front, rear = self.tracks.at(*ends).reshape(2, len(rows), -1)
+        return pose(front, rear, shift)
 
     def pose(self, lane: int, along: float, half_length: float) -> tuple[Floats, float]:
         """The middle and the heading of a vehicle that is wholly on this lane."""
@@ -148,8 +210,8 @@ class Lanes:
         own, along = self.table.lane[row], float(self.along(row))
         if lane == own:
             return along
-        if lane == self.table.next_lane[row]:
-            return along - float(self.before(row))
+        if lane != self.table.previous_lane[row] and lane in (path := self.path(row)):
+            return along - float(self.paths.starts[row, path.index(lane)])
         along %= self.tracks.length[own] if self.ring[own] else inf
         return self.tracks.beside(lane, self.tracks.at(own, along)[CENTRE])
 
@@ -162,8 +224,8 @@ class Lanes:
                 behind, ahead = (row, other) if each > 0 else (other, row)
                 gap = abs(each) - half_length - table.half_length[other] - CLEARANCE
                 if behind >= 0:
-                    # One that holds the junction would be stuck behind one that waits for it.
-                    if table.turn_track[behind] >= 0 and table.lane[behind] == lane:
+                    # One that has a passage would be stuck behind one that waits for it.
+                    if lane in self.path(behind)[:-1]:
                         return other
                     speed, drop = table.lane_speed[behind], self.easy_drop(behind)
                     lead = self.starting_speed(ahead) if ahead >= 0 else 0.0
@@ -177,28 +239,37 @@ class Lanes:
                     return other
         return None
 
-    def has_room(self, row: int, lane: int) -> bool:
-        """Whether the vehicle could get its tail onto this lane, were all there to close up."""
-        table = self.table
-        free = self.tracks.length[lane] - SHORT_OF_LINE
-        needed = 2 * table.half_length[row] + max(table.gap[row], CLEARANCE) + SHORT_OF_LINE
-        for other in self.on[lane]:
-            if other == row:  # On a loop, it is about to leave.
-                continue
-            free -= 2 * table.half_length[other] + max(table.gap[other], CLEARANCE)
-            standing = table.lane[other] == lane and table.lane_speed[other] < 1.0
-            if standing and self.along(other) - table.half_length[other] < needed:
-                return False
-        return bool(free >= needed or not self.on[lane])
+    def fits(self, row: int, lane: int) -> bool:
+        return bool(self.tracks.length[lane] >= 2 * self.table.half_length[row] + SPARE_LENGTH)
 
-    def is_first(self, row: int) -> bool:
-        """Whether all ahead of it in its lane have been given the junction."""
+    def queue(self, lane: int) -> list[int]:
+        """Those on it or coming to it that have no passage beyond it, from the first."""
+        table, last = self.table, self.paths.last
+        # On a loop, one may be listed twice.
+        listed = [*dict.fromkeys(reversed(self.on[lane]))][::-1]
+        here, coming = [], []
+        for row in listed:
+            if table.previous_lane.item(row) == lane:
+                here.append((-self.along_lane(row, lane), row))
+            elif last.item(row) == lane and row in self.passages:
+                coming.append(row)
+            elif last.item(row) == lane:
+                here.append((-table.along.item(row), row))
+        return [row for _, row in sorted(here)] + coming
+
+    def spare(self, row: int, lane: int, queue: list[int]) -> int:
+        """How many such vehicles could get their tails onto a lane, were its queue to close up."""
         table = self.table
-        lane, along = table.lane[row], self.along(row)
-        return not any(
-            other != row and table.turn_track[other] < 0 and self.along_lane(other, lane) > along
-            for other in self.on[lane]
-        )
+        free = self.tracks.length.item(lane) - 2 * SHORT_OF_LINE
+        needed = 2 * table.half_length.item(row) + max(table.gap.item(row), CLEARANCE)
+        queue = [other for other in queue if other != row]  # On a loop, it is about to leave.
+        for other in queue:
+            half = table.half_length.item(other)
+            free -= 2 * half + max(table.gap.item(other), CLEARANCE)
+            standing = table.lane.item(other) == lane and table.lane_speed.item(other) < 1.0
+            if standing and table.along.item(other) - half < needed + SHORT_OF_LINE:
+                return 0
+        return int(max(free // needed, not queue))
 
     # Changes.
 
@@ -206,39 +277,75 @@ class Lanes:
         table = self.table
         table.lane[row], table.along[row], table.half_length[row] = lane, along, half_length
         self.on[lane].append(row)
+        self._set_path(row)
 
     def leave(self, row: int) -> None:
-        table = self.table
-        for lane in (table.lane[row], table.next_lane[row], table.previous_lane[row]):
+        if row in self.passages:
+            self.take_back(self.passages[row][0])
+        for lane in (self.table.lane[row], self.table.previous_lane[row]):
             if lane >= 0:
                 self.on[lane].remove(row)
 
-    def give_turn(self, row: int, onto: int) -> None:
-        table = self.table
-        table.turn_track[row], table.next_lane[row] = self.tracks.turn(table.lane[row], onto), onto
-        self.on[onto].append(row)
+    def give_passage(self, row: int, path: Path) -> Passage:
+        start = self.paths.end.item(row)
+        passage = Passage(self.table.body[row], row, path, self.size(row), start)
+        self.passages.setdefault(row, []).append(passage)
+        self.passages_near(path[0]).append(passage)
+        for lane in path[2::2]:
+            self.on[lane].append(row)
+        self._set_path(row)
+        return passage
 
-    def take_turn_back(self, row: int) -> None:
-        self.on[self.table.next_lane[row]].remove(row)
-        self.table.turn_track[row] = self.table.next_lane[row] = -1
+    def take_back(self, passage: Passage) -> None:
+        """With the vehicle's later ones."""
+        row = passage.row
+        while not passage.over:
+            last = self.passages[row][-1]
+            for lane in last.path[2 + 2 * last.passed :: 2]:
+                listed = self.on[lane]
+                del listed[-1 - listed[::-1].index(row)]
+            self._end(last)
+        self._set_path(row)
+
+    def _end(self, passage: Passage) -> None:
+        passage.over = True
+        self.passages_near(passage.path[0]).remove(passage)
+        self.passages[passage.row].remove(passage)
+        if not self.passages[passage.row]:
+            del self.passages[passage.row]
+
+    def _set_path(self, row: int) -> None:
+        path = self.path(row)
+        self.table.turn_track[row], self.table.next_lane[row] = path[1:3] or (-1, -1)
+        self.paths.set(row, path)
 
     def catch_up(self, rows: Rows) -> list[int]:
-        """Bring `along` to this instant. Gives those that have just cleared a junction."""
-        table, lengths = self.table, self.tracks.length
+        """Bring `along` to this instant. Gives a row for each junction that was just cleared."""
+        table, lengths, cleared = self.table, self.tracks.length, []
         table.along[rows], self.tick = self.along(rows), self.physics.tick
         past = rows[table.along[rows] >= lengths[table.lane[rows]]]
         for row in past[self.ring[table.lane[past]]]:
             table.along[row] -= lengths[table.lane[row]]
             table.stop_at[row] -= lengths[table.lane[row]]
-        past = past[table.turn_track[past] >= 0]
-        tails = table.along[past] - table.half_length[past]
-        cleared: list[int] = past[tails >= self.before(past)].tolist()
-        for row in cleared:
-            table.along[row] -= self.before(row)
-            self.on[table.lane[row]].remove(row)
-            table.lane[row] = table.next_lane[row]
-            table.turn_track[row] = table.next_lane[row] = -1
+        while len(past):
+            past = past[table.along[past] - table.half_length[past] >= self.paths.starts[past, 2]]
+            for row in past.tolist():
+                self._clear_junction(row)
+                cleared.append(row)
         return cleared
+
+    def _clear_junction(self, row: int) -> None:
+        table, passages, behind = self.table, self.passages[row], self.paths.starts.item(row, 2)
+        table.along[row] -= behind
+        table.stop_at[row] -= behind
+        for passage in passages:
+            passage.start -= behind
+        self.on[table.lane[row]].remove(row)
+        table.lane[row], first = table.next_lane[row], passages[0]
+        first.passed += 1
+        if first.passed == len(first.path) // 2:
+            self._end(first)
+        self._set_path(row)
 
     def change(self, row: int, step: int) -> bool:
         """Begin a change to the next lane out (1) or in (-1), if that is safe and there is time."""
@@ -259,6 +366,7 @@ class Lanes:
         table.shift[row] += cross(rect(1.0, heading), planar(was - middle))
         table.lane[row], table.previous_lane[row], table.along[row] = old + step, old, along
         self.on[old + step].append(row)
+        self._set_path(row)
         return True
 
     def max_offset(self, rows: Any) -> Any:

@@ -5,6 +5,7 @@ A link is a segment in one direction: twice the segment's number, plus one if it
 
 from collections import defaultdict
 from itertools import permutations
+from math import hypot
 
 import numpy as np
 import shapely
@@ -14,7 +15,9 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from evsim.bodies.arrays import Floats
 from evsim.bodies.roads.graph import Segment, components
 
-SHORTEST = 14.0  # A segment with less than this between its junctions makes them one.
+SHORTEST = 14.0  # A segment with less than this between its junctions is short.
+WIDEST = 40.0  # Short segments make their junctions one, up to this far across.
+_LEAST = 1.0  # The room that every street has.
 CORNER = 2.5  # From the edge of the other road to the stop line.
 _DEAD_END = 6.0  # Room to turn round in.
 _LONGEST_FORK = 80.0
@@ -25,7 +28,7 @@ Way = tuple[list[int], float]
 
 
 class Layout:
-    def __init__(self, segments: list[Segment], nodes: Floats) -> None:
+    def __init__(self, segments: list[Segment], nodes: Floats, widest: float = WIDEST) -> None:
         self.segments, self.nodes = segments, nodes
         self.lines = [line for s in segments for line in (s._line, s._line.reversed())]
         self.lengths = np.array([line.length for line in self.lines])
@@ -39,9 +42,18 @@ class Layout:
         self.onward = [self._onward(link) for link in range(len(self.lines))]
         self.setbacks = self._setbacks()
         room = self.lengths - self.setbacks - self.setbacks.reshape(-1, 2)[:, ::-1].ravel()
-        self.inner: list[bool] = ((room < SHORTEST) & (np.array(self.starts) >= 0)).tolist()
-        joined = [s._nodes for s, inner in zip(segments, self.inner[::2], strict=True) if inner]
-        self.junction_of: list[int] = components(len(nodes), joined).tolist()
+        # No vehicle starts or ends a trip on a short link, and a long one does not stop on it.
+        self.short: list[bool] = ((room < SHORTEST) & (np.array(self.starts) >= 0)).tolist()
+        close = [s._nodes for s, short in zip(segments, self.short[::2], strict=True) if short]
+        self.cluster_of: list[int] = components(len(nodes), close).tolist()  # For each node.
+        self.junction_of: list[int] = components(len(nodes), self._merged(room, widest)).tolist()
+        self.inner = [
+            short and self.junction_after(link) == self.junction_after(link ^ 1)
+            for link, short in enumerate(self.short)
+        ]
+        for link in np.flatnonzero((room < _LEAST) & self.short & ~np.array(self.inner)):
+            length = self.lengths[link]
+            self.setbacks[link] *= max(length - _LEAST, length / 2) / (length - room[link])
         self.junctions: dict[int, list[int]] = defaultdict(list)  # The nodes of each.
         for node, junction in enumerate(self.junction_of):
             self.junctions[junction].append(node)
@@ -55,6 +67,9 @@ class Layout:
         """-1 on a ring."""
         node = self.starts[link ^ 1]
         return self.junction_of[node] if node >= 0 else -1
+
+    def circulates(self, link: int) -> bool:
+        return self.segments[link // 2].roundabout
 
     def radius(self, node: int) -> float:
         return max(self.segments[link // 2].width for link in self.arms[node]) / 2 + CORNER
@@ -104,11 +119,28 @@ class Layout:
     def main_streets(self) -> list[int]:
         """The longest set of streets that all lead to each other. All, if there is no such set."""
         labels = connected_components(self._turns, connection="strong")[1]
-        cyclic = [k for k in self.streets if labels[k] in labels[self.onward[k]]]
-        if not cyclic:
-            return self.streets
+        streets = [link for link in self.streets if not self.short[link]]
+        if not (cyclic := [k for k in streets if labels[k] in labels[self.onward[k]]]):
+            return streets
         main = np.bincount(labels[cyclic], self.lengths[cyclic]).argmax()
         return [link for link in cyclic if labels[link] == main]
+
+    def _merged(self, room: Floats, widest: float) -> list[tuple[int, int]]:
+        """The pairs of nodes that are in one junction. The closest are joined first."""
+        members = [[node] for node in range(len(self.nodes))]
+        joined = []
+        for link in sorted(np.flatnonzero(self.short[::2]) * 2, key=room.item):
+            a, b = self.starts[link], self.starts[link ^ 1]
+            if members[a] is not members[b] and min(len(self.arms[a]), len(self.arms[b])) > 1:
+                both, cramped = members[a] + members[b], room[link] < _LEAST
+                across = hypot(*np.ptp(self.nodes[both, :2], axis=0))
+                # Each entry to a roundabout is a junction of its own, where it can be.
+                if across > widest * (1 + cramped) or (self.circulates(link) and not cramped):
+                    continue
+                for node in both:
+                    members[node] = both
+            joined.append((a, b))
+        return joined
 
     def _onward(self, link: int) -> list[int]:
         if not self.lanes[link]:

@@ -52,7 +52,7 @@ class Light(Process):
         if values["phases"] is not None:
             values["phases"] = _phases(values["phases"], f"{name}.phases")
         layout, tracks = roads.layout, roads.tracks
-        lane, _ = roads.nearest_lane((x, y), f"The place of {name}")
+        lane, _ = roads.nearest_lane((x, y), f"The place of {name}", layout.inner)
         link = values["_evsim_link"] = tracks.link[lane]
         if layout.starts[link] < 0:
             raise ModelError(f"{name} needs a junction, and the ring at ({x:g}, {y:g}) has none.")

@@ -5,24 +5,35 @@ from math import inf, pi, tau
 
 import numpy as np
 
-from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.arrays import Floats, Rows, least_of_each
 from evsim.bodies.geometry import norm
 from evsim.bodies.motion.reaction import apply_checked
 from evsim.bodies.roads.braking import stopping_distance, stopping_speed
-from evsim.bodies.roads.lanes import BRAKING_SHARE, CLEARANCE, SHORT_OF_LINE, SIDEWAYS_RATE, Lanes
+from evsim.bodies.roads.lanes import BRAKING_SHARE, SHORT_OF_LINE, SIDEWAYS_RATE, Lanes
 from evsim.bodies.roads.laws import Following, RoadLaw
-from evsim.bodies.roads.tracks import AXLE, BEND, EASING, LIMIT, SIDEWAYS, pose
+from evsim.bodies.roads.tracks import BEND, CLEARANCE, EASING, LIMIT, SIDEWAYS
 from evsim.engine.time.ticks import to_time
 
 USUAL_SPEED = 50 / 3.6  # If neither the road nor the Drive names one.
 _MOST_TRIES = 8
 
 
-def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw]) -> None:
+class Restraints:
+    """What holds each vehicle back, other than its lane and its line. They are by row."""
+
+    def __init__(self, rows: int) -> None:
+        self.limit = np.full(rows, inf)  # How far it may go.
+        self.stop = np.full(rows, inf)  # Where it stops in comfort, if it can.
+        self.body = np.full(rows, -1)  # The row of a body that it stops for.
+        self.gap = np.full(rows, inf)  # To one that will merge ahead of it, with that one's speed.
+        self.leader = np.zeros(rows)
+
+
+def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw], restraints: Restraints) -> None:
     """These vehicles react, and so do those that follow them."""
     table, tracks, physics, share = lanes.table, lanes.tracks, lanes.physics, lanes.share
     rows, span = lanes.rows(), physics.span
-    gap, leader, safe, leaders = _leaders(lanes, rows)
+    gap, leader, safe, leaders = leaders_of(lanes, rows)
     if len(changed) < len(rows):
         chosen = np.isin(rows, changed) | (np.isin(leaders, changed) & (gap < inf))
         rows, leaders = rows[chosen], leaders[chosen]
@@ -31,34 +42,45 @@ def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw]) -> None:
     here = tracks.at(*lanes.tracks_at(rows, along))
     limit, asked = here[:, LIMIT], table.wanted_speed[rows]
     wanted = np.where(np.isnan(asked) & (limit == inf), USUAL_SPEED, np.fmin(asked, limit))
-    wanted *= table.driven[rows]
+    turning, easy = table.turn_track[rows] >= 0, lanes.easy_drop(rows)
+    driven = table.driven[rows] | turning  # With no Drive, it still clears the junction.
+    wanted *= driven
     speed = np.minimum(wanted, table.max_speed[rows])
-    copies = wanted.copy(), previous.copy(), gap.copy()
+    leader = np.where(restraints.gap[rows] < gap, restraints.leader[rows], leader)
+    copies = wanted.copy(), previous.copy(), np.minimum(gap, restraints.gap[rows])
     following = Following(to_time(physics.tick), span, speed, *copies, leader, table, rows)
     for law in laws:
         apply_checked(law, following, speed=rows.shape)
 
-    turning, easy = table.turn_track[rows] >= 0, lanes.easy_drop(rows)
-    # With a turn, the line to stop at is the next one, which may be close behind the junction.
-    further = tracks.length[table.turn_track[rows]] + tracks.length[table.next_lane[rows]]
-    line = np.where(lanes.ring[table.lane[rows]], inf, lanes.to_line(rows) + turning * further)
-    before = tracks.length[table.lane[rows]] - along
-    entry = tracks.entry[table.turn_track[rows]] + 2 * EASING * before
-    bend = np.where(turning & (before > 0), np.minimum(here[:, BEND], entry), here[:, BEND])
+    line = np.where(lanes.ring[table.lane[rows]], inf, lanes.to_line(rows))
+    bend = here[:, BEND]
+    if len(k := np.flatnonzero(turning)):
+        before = lanes.paths.starts[rows[k], 1::2] - along[k, None]
+        entry = tracks.entry[lanes.paths.tracks[rows[k], 1::2]] + 2 * EASING * before
+        bend[k] = np.minimum(bend[k], np.where(before > 0, entry, inf).min(axis=1))
     own = _for_bends(bend, table.max_turn[rows], easy / lanes.span)
     own = np.minimum(np.minimum(table.max_speed[rows], own), previous + drop * BRAKING_SHARE)
     stop = stopping_speed(np.minimum(line, table.stop_at[rows] - along), easy, lanes.span, share)
     speed = np.minimum.reduce([following.speed, safe, own, stop, np.sqrt(bend)])
-    speed = np.where(table.driven[rows], speed, np.minimum(speed, previous - easy * share))
-    speed[turning & ~table.holds_junction[rows]] = 0.0
+    most, halt = restraints.limit[rows], restraints.stop[rows]
+    if len(k := np.flatnonzero(np.minimum(most, halt) < inf)):
+        hard = lanes.drop(rows[k]) * BRAKING_SHARE
+        firm = (lanes.span * previous[k] ** 2 / np.maximum(2 * halt[k], 1e-9)).clip(easy[k], hard)
+        speed[k] = np.minimum(speed[k], stopping_speed(halt[k], firm, lanes.span, share))
+        speed[k] = np.minimum(speed[k], stopping_speed(most[k], hard, lanes.span, share))
+    speed = np.where(driven, speed, np.minimum(speed, previous - easy * share))
     speed = np.maximum(speed, np.maximum(previous - drop, 0.0))
-    # The brakes suffice, unless a limit was changed or the engine lets two into one junction.
-    room = np.maximum(np.minimum(gap - CLEARANCE / 2, line + SHORT_OF_LINE / 2), 0.0) / span
+    # The brakes suffice, unless a limit was changed, a body is suddenly in the way, or the engine
+    # lets two into one zone.
+    room = np.minimum(gap - CLEARANCE / 2, np.minimum(line, most) + SHORT_OF_LINE / 2)
+    room = np.maximum(room, 0.0) / span
     speed[speed < 1e-6] = 0.0
     physics.rebase(rows)
     velocity, turn = _take_speed(lanes, rows, speed, room, drop)
     table.limited[rows[(own < following.speed) | (table.max_speed[rows] < wanted)]] = physics.tick
     held_up = (speed < 0.1) & (wanted > 0) & (gap < table.gap[rows] + CLEARANCE)
+    by_body = (speed < 0.1) & (wanted > 0) & (restraints.body[rows] >= 0) & (halt < CLEARANCE)
+    held_up, leaders = held_up | by_body, np.where(by_body, restraints.body[rows], leaders)
     table.blocked[rows[held_up]] = physics.tick
     table.obstacle[rows[held_up]] = table.body[leaders[held_up]]
     physics.set_motion(rows, velocity, turn)
@@ -77,25 +99,30 @@ def _for_bends(bend: Floats, max_turn: Floats, brakes: Floats) -> Floats:
     return np.where(limited, np.sqrt(square), inf)
 
 
-def _leaders(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
+def leaders_of(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
     """The gap ahead, the leader's speed, the most that is safe, and the leader's row."""
     table, span, share, count = lanes.table, lanes.span, lanes.share, len(rows)
-    turning = np.flatnonzero(table.turn_track[rows] >= 0)
+    joining, k = np.nonzero(lanes.paths.tracks[rows, 2::2] >= 0)
     changing = np.flatnonzero(table.previous_lane[rows] >= 0)
-    # An entry for each lane that a vehicle is in. None is in more than two.
-    seconds = np.concatenate([turning, changing])
-    who = np.concatenate([np.arange(count), seconds])
-    joins, leaves = rows[turning], rows[changing]
-    lane = np.concatenate([table.lane[rows], table.next_lane[joins], table.previous_lane[leaves]])
+    # An entry for each lane that a vehicle is on, and then one for each that it is coming to.
+    who = np.concatenate([np.arange(count), changing, joining])
+    leaves, joins = rows[changing], (rows[joining], 2 * k + 2)
+    lane = np.concatenate(
+        [table.lane[rows], table.previous_lane[leaves], lanes.paths.tracks[joins]]
+    )
     left = [lanes.along_lane(row, table.previous_lane[row]) for row in leaves]
-    along = np.concatenate([table.along[rows], table.along[joins] - lanes.before(joins), left])
-    order = np.lexsort((along, lane))
-    first = np.flatnonzero(np.diff(lane[order], append=-1))
+    coming = table.along[joins[0]] - lanes.paths.starts[joins]
+    along = np.concatenate([table.along[rows], left, coming])
+    order, places = np.lexsort((along, lane)), np.arange(len(who))
+    # Only one that is on a lane leads in it. Until then, a zone keeps those that merge apart.
+    leads = np.where(order < count + len(changing), places, len(who))
+    after = np.append(np.minimum.accumulate(leads[::-1])[::-1][1:], len(who))
+    ordered = lane[order]
+    alone = np.append(ordered, -1)[after] != ordered
     ahead, lap = np.empty_like(order), np.zeros(len(order))
-    ahead[order[:-1]] = order[1:]
-    ahead[order[first]] = order[np.concatenate([[0], first[:-1] + 1])]
-    ends = lane[order[first]]
-    lap[order[first]] = np.where(lanes.ring[ends], lanes.tracks.length[ends], inf)
+    ahead[order] = order[np.where(alone, ordered.searchsorted(ordered), after)]
+    ends = ordered[alone]
+    lap[order[alone]] = np.where(lanes.ring[ends], lanes.tracks.length[ends], inf)
 
     half_length, leaders = table.half_length[rows[who]], rows[who[ahead]]
     gap = along[ahead] + lap - along - half_length - half_length[ahead]
@@ -104,10 +131,11 @@ def _leaders(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
     hardest = np.maximum(own, own[ahead])
     spare = stopping_distance(np.maximum(leader - hardest * share, 0.0), hardest, span, share)
     safe = stopping_speed(gap - CLEARANCE + spare, own * BRAKING_SHARE, span, share)
-    safe[seconds] = np.minimum(safe[seconds], safe[count:])
-    nearer = np.flatnonzero(gap[count:] < gap[seconds])
+    np.minimum.at(safe, who[count:], safe[count:].copy())
+    nearer = count + np.flatnonzero(gap[count:] < gap[who[count:]])
+    nearer = nearer[least_of_each(who[nearer], gap[nearer])]
     for column in (gap, leader, leaders):
-        column[seconds[nearer]] = column[count + nearer]
+        column[who[nearer]] = column[nearer]
     return gap[:count], leader[:count], safe[:count], leaders[:count]
 
 
@@ -157,11 +185,7 @@ def _steps(lanes: Lanes, rows: Rows, speed: Floats, shift: Floats) -> tuple[Floa
     offset = table.wanted_offset[rows] * (table.turn_track[rows] < 0)
     most = SIDEWAYS_RATE * step
     shift = shift + np.minimum(np.maximum(offset - shift, -most), most)
-    along, axle = table.along[rows] + step, AXLE * table.half_length[rows]
-    axles = np.concatenate([along + axle, along - axle])
-    ends = lanes.tracks_at(np.concatenate([rows, rows]), axles)
-    front, rear = lanes.tracks.at(*ends).reshape(2, len(rows), -1)
-    middle, heading = pose(front, rear, shift)
+    middle, heading = lanes.poses(rows, table.along[rows] + step, shift)
     velocity, rate = middle - table.position[rows], (speed > 0) / span
     turn = (heading - table.heading[rows] + pi) % tau - pi
     return shift, velocity * rate[:, None], turn * rate

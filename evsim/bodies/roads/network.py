@@ -1,6 +1,7 @@
 """A map's segments as traffic reads them: streets, lanes, and the places on them."""
 
 from collections.abc import Sequence
+from functools import cache, cached_property, partial
 from math import dist
 from typing import Any
 
@@ -9,8 +10,11 @@ import shapely
 
 from evsim.bodies.arrays import Floats
 from evsim.bodies.roads.graph import Segment
-from evsim.bodies.roads.layout import SHORTEST, Layout
+from evsim.bodies.roads.journeys import straight_on
+from evsim.bodies.roads.layout import SHORTEST, WIDEST, Layout
 from evsim.bodies.roads.marks import Mark
+from evsim.bodies.roads.overlaps import Overlaps
+from evsim.bodies.roads.priorities import Priorities
 from evsim.bodies.roads.tracks import Tracks
 from evsim.model import checks
 from evsim.model.agent import Agent
@@ -27,19 +31,34 @@ class Network:
         side: str,
         name: str,
         marks: Sequence[Mark] = (),
+        widest: float = WIDEST,
     ) -> None:
         self.marks = marks
-        self.segments, self.layout = segments, Layout([*segments], nodes)
-        if not self.layout.streets:
+        self.segments, self.layout = segments, Layout([*segments], nodes, widest)
+        if all(self.layout.short[link] for link in self.layout.streets):
             raise ModelError(
                 f"{name} has no road with {SHORTEST:g} m clear between its junctions, so "
                 "there is nowhere to drive. Are its units right?"
             )
         self.tracks = Tracks(self.layout, 1 if side == "left" else -1)
+        self.overlaps = Overlaps(self.tracks)
+        self.straight_on = cache(partial(straight_on, self.tracks))
         self.shapes = np.array([shapely.LineString(s._line.points) for s in segments])
         self._tree = shapely.STRtree(self.shapes)
         self._main = self.layout.main_streets()
         self._main_ends = self.tracks.length[[self.tracks.first[k] for k in self._main]].cumsum()
+
+    @cached_property
+    def priorities(self) -> Priorities:
+        signs = [mark for mark in self.marks if mark.kind != "crossing"]
+        placed = [(mark, *place) for mark in signs for place in self.places(mark.at, "A mark")]
+        return Priorities(self.tracks, placed)
+
+    @cached_property
+    def shortest_lane(self) -> float:
+        """Of those on which a trip may start or end."""
+        lanes = [lane for lane, link in enumerate(self.tracks.link) if not self.layout.short[link]]
+        return float(self.tracks.length[lanes].min())
 
     def random_point(self, random: Any) -> tuple[float, float]:
         mark = random.uniform(0.0, float(self._main_ends[-1]))
@@ -48,21 +67,23 @@ class Network:
         x, y = self.tracks.at(lane, self._main_ends[index] - mark)[:2].tolist()
         return x, y
 
-    def nearest_lane(self, point: tuple[float, ...], what: str) -> tuple[int, float]:
+    def nearest_lane(
+        self, point: tuple[float, ...], what: str, without: list[bool]
+    ) -> tuple[int, float]:
         """The lane, and how far along it."""
         tracks, found = self.tracks, []
-        for link, centre in self.places(point, what, streets=True):
+        for link, centre in self.places(point, what, without):
             for lane in tracks.lanes(link):
                 along = tracks.beside(lane, centre)
                 found.append((round(dist(tracks.at(lane, along)[:2], point[:2]), 6), lane, along))
         return min(found)[1:]
 
-    def nearest(self, point: tuple[float, ...], streets: bool = False) -> list[int]:
-        """The segments nearest to a point: several, at a node. `streets` are those with lanes."""
+    def nearest(self, point: tuple[float, ...], without: Sequence[bool] = ()) -> list[int]:
+        """The segments nearest to a point: several, at a node. `without` rules links out."""
         at, reach = shapely.Point(point[:2]), 10.0
         while True:
             near = sorted(self._tree.query(at, "dwithin", distance=reach).tolist())
-            if near := [k for k in near if not (streets and self.layout.inner[2 * k])]:
+            if near := [k for k in near if not (without and without[2 * k])]:
                 break
             reach *= 4
         apart = shapely.distance(self.shapes[near], at)
@@ -72,10 +93,12 @@ class Network:
             apart = np.hypot(apart, np.subtract(heights, point[2]))
         return [k for k, far in zip(near, apart, strict=True) if far <= apart.min() + 1e-6]
 
-    def places(self, where: Any, what: str, streets: bool = False) -> list[tuple[int, float]]:
+    def places(
+        self, where: Any, what: str, without: Sequence[bool] = ()
+    ) -> list[tuple[int, float]]:
         """Each link that passes nearest to a point or an agent, and how far along it."""
         point, places = as_point(where, what), []
-        for index in self.nearest(point, streets):
+        for index in self.nearest(point, without):
             segment = self.segments[index]
             along = segment._line.locate(*point[:2])[0]
             places += [(2 * index, along), (2 * index + 1, segment.length - along)]

@@ -20,6 +20,7 @@ from evsim.bodies.roads.line import distances
 SIDEWAYS = 3.0  # The acceleration that drivers accept in a bend.
 EASING = 2.0  # How hard they brake before one.
 AXLE = 0.8  # The points of a vehicle that keep to its track, as a share of the way to each end.
+CLEARANCE = 1.0  # No law brings two vehicles closer than this.
 _UNLIMITED = 1e6  # The square of a speed that no bend calls for.
 _HAIRPIN = 2.0  # Radians.
 _SAMPLES = 17
@@ -80,7 +81,7 @@ class Tracks:
         self._spans = np.column_stack([last - sizes + 1, last + 1])
         self.base = self._axis[last - sizes + 1]
         self.length = self._axis[last] - self.base
-        self.entry = self._vertices[last - sizes + 1, BEND]
+        self.entry, self.limit = self._vertices[last - sizes + 1][:, [BEND, LIMIT]].T
 
     def lanes(self, link: int) -> range:
         return range(self.first[link], self.first[link] + self.layout.lanes[link])

@@ -11,13 +11,15 @@ from evsim.bodies.body import Body
 from evsim.bodies.geometry import cross
 from evsim.bodies.influences import Influence, Reader
 from evsim.bodies.motion.active import ActiveInfluence
+from evsim.bodies.motion.footprints import Footprints
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.placing import NoRoom
 from evsim.bodies.roads.ahead import ahead
 from evsim.bodies.roads.braking import stopping_distance
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.journeys import Journey, follow, shortest
-from evsim.bodies.roads.lanes import DRIVER_FIELDS, SHORT_OF_LINE
+from evsim.bodies.roads.lanes import DRIVER_FIELDS, SHORT_OF_LINE, SPARE_LENGTH
+from evsim.bodies.roads.obstacles import others, touching
 from evsim.bodies.roads.traffic import DAY, Traffic, roads_of
 from evsim.engine.layers import RowHooks
 from evsim.model import checks
@@ -97,19 +99,26 @@ class Vehicle(Body):
         if (width := values["width"] + 2 * values["radius"]) > _WIDEST:
             raise ModelError(f"{name} is {width:g} m wide, and a lane takes {_WIDEST:g} m at most.")
         tracks, half_length = roads.tracks, values["length"] / 2 + values["radius"]
-        if 2 * half_length + 1.5 > (least := tracks.length[: len(tracks.link)].min()):
+        if 2 * half_length > (most := roads.shortest_lane - SPARE_LENGTH):
             raise ModelError(
                 f"{name} is {2 * half_length:g} m long, and could never clear the junctions at the "
-                f"ends of the shortest street. These roads take {least - 1.5:.1f} m at most."
+                f"ends of the shortest street. These roads take {most:.1f} m at most."
             )
         lanes = physics.part(Traffic).lanes
-        lane, along = roads.nearest_lane(point, f"The place of {name}")
+        lane, along = roads.nearest_lane(point, f"The place of {name}", roads.layout.short)
         if not lanes.ring[lane]:
             margin = half_length + SHORT_OF_LINE
             along = min(max(along, margin), tracks.length[lane] - margin)
         middle, values["heading"] = lanes.pose(lane, along, half_length)
         x, y, values["z"] = middle.tolist()
-        if (other := lanes.obstacle(lane, along, half_length)) is not None:
+        other = lanes.obstacle(lane, along, half_length)
+        if other is None and values["solid"] and others(physics.table).any():
+            half = complex(values["length"], values["width"]) / 2
+            parts = complex(x, y), rect(1.0, values["heading"]), half, values["radius"]
+            shape = Footprints(*(np.array([part]) for part in parts))
+            met = touching(physics, shape, middle[2:], np.array([values["height"]]), 0.0)
+            other = next(iter(met.body), None)
+        if other is not None:
             raise NoRoom(
                 f"There is no room for {name} at ({x:g}, {y:g}): {physics.table.body[other]!r} "
                 "is too near."
@@ -119,15 +128,12 @@ class Vehicle(Body):
 
     def _evsim_entered(self) -> None:
         half_length = self.length / 2 + self.radius
-        self._evsim_traffic().lanes.enter(self._evsim_row, *self._evsim_start, half_length)
+        self._evsim_traffic().enter(self._evsim_row, *self._evsim_start, half_length)
         for name in DRIVER_FIELDS:
             getattr(self._evsim_physics.table, name)[self._evsim_row] = getattr(self, name)
 
     def _evsim_leaving(self) -> None:
-        traffic = self._evsim_traffic()
-        traffic.end_journey(self._evsim_row)
-        traffic.stopped_in_junction.pop(self._evsim_row, None)
-        traffic.lanes.leave(self._evsim_row)
+        self._evsim_traffic().leave(self._evsim_row)
 
 
 def _checked(cls: type, name: str, value: Any) -> Any:
@@ -222,13 +228,11 @@ class Drive(Influence):
         roads, layout, lanes, row = traffic.roads, traffic.layout, traffic.lanes, source._evsim_row
         destination, route = map(read, ("destination", "route"))
         destination = target if destination is None else destination
-        lane, onto = traffic.table.lane[row], traffic.table.next_lane[row]
-        link = traffic.tracks.link[lane if onto < 0 else onto]
-        behind = [] if onto < 0 else [traffic.tracks.link[lane]]
+        *behind, link = lanes.streets(row)
         goals = []
         if destination is not None:
             margin = traffic.table.half_length[row] + SHORT_OF_LINE
-            places = roads.places(destination, f"{self.name}.destination", streets=True)
+            places = roads.places(destination, f"{self.name}.destination", layout.short)
             goals = [(k, layout.on_street(k, at, margin)) for k, at in places]
         if route is not None:
             what = f"{self.name}.route"

@@ -6,15 +6,30 @@ TRAFFIC = [
     Stored(
         "traffic",
         "bodies.roads.traffic:Traffic",
-        "lanes drives=journeys paused stopped_in_junction junctions lights green",
-        rebuilt="roads tracks layout table",
+        "lanes drives=journeys paused junctions lights green",
+        optional="zones waiting offers moved crossings stopped_in_junction=_stranded",
+        rebuilt="roads tracks layout table strips",
     ),
     Stored(
         "lanes",
         "bodies.roads.lanes:Lanes",
         "physics tick vehicles=on",
-        rebuilt="table tracks span links ring",
+        optional="passages clusters widest",
+        rebuilt="table network tracks paths span links ring",
     ),
+    Stored("passage", "bodies.roads.paths:Passage", "vehicle row path size start passed over"),
+    Stored("zones", "bodies.roads.zones:Zones", "lanes conflicts"),
+    Stored(
+        "conflict",
+        "bodies.roads.zones:Conflict",
+        "first second enter leave clear lead merge zone handed",
+    ),
+    Stored("conflict zone", "bodies.roads.zones:Zone"),
+    Stored("occupy zone", "bodies.roads.zones:Occupy"),
+    Stored(
+        "pedestrian crossing", "bodies.roads.crossing:Crossing", optional="width strip=_evsim_strip"
+    ),
+    Stored("add mapped lights", "bodies.roads.junction:Junction._evsim_add_mapped_lights"),
     Stored(
         "drive state",
         "bodies.roads.journeys:Journey",

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from evsim.engine.kernel.state import AgentState, OpenRecord, Rule
 from evsim.engine.matrix import Matrix
@@ -15,6 +15,14 @@ from evsim.model.row import INTERRUPT
 from evsim.space.grid import BY_ID
 
 MOST_TESTS = 20_000  # Of whether a target fits. Beyond that a waiter is taken not to be stuck.
+
+
+@runtime_checkable
+class FindsDeadlocks(Protocol):
+    """An interaction whose sources can hold each other up outside the ledger, as vehicles do."""
+
+    def _evsim_deadlocks(self, kernel: Any) -> Iterator[tuple[object, str]]:
+        """A subject and a warning for each cycle, of all its kind's rows."""
 
 
 class _Pool:
@@ -36,6 +44,9 @@ class _Pool:
 def deadlocks(kernel: Any, processes: Sequence[ProcessRun]) -> Iterator[tuple[object, str]]:
     """A subject and a warning for each cycle of waiters that only the world could break."""
     ledger, rules = kernel.ledger, kernel.matrix.rules
+    for interaction in {type(rule.interaction): rule.interaction for rule in rules}.values():
+        if isinstance(interaction, FindsDeadlocks):
+            yield from interaction._evsim_deadlocks(kernel)
     if not ledger.holds and not _may_want_waiters(ledger, kernel.matrix):
         return
     waits = [
