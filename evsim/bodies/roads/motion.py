@@ -65,7 +65,9 @@ def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw], restraints: Restr
     most, halt = restraints.limit[rows], restraints.stop[rows]
     if len(k := np.flatnonzero(np.minimum(most, halt) < inf)):
         hard = lanes.drop(rows[k]) * BRAKING_SHARE
-        firm = (lanes.span * previous[k] ** 2 / np.maximum(2 * halt[k], 1e-9)).clip(easy[k], hard)
+        # The steady braking that would stop it there.
+        spans = 2 * np.maximum(halt[k], 1e-9) / lanes.span + previous[k]
+        firm = (previous[k] ** 2 / spans).clip(easy[k], hard)
         speed[k] = np.minimum(speed[k], stopping_speed(halt[k], firm, lanes.span, share))
         speed[k] = np.minimum(speed[k], stopping_speed(most[k], hard, lanes.span, share))
     speed = np.where(driven, speed, np.minimum(speed, previous - easy * share))
