@@ -169,7 +169,8 @@ def _gaps(values: Floats, nodata: float | None) -> Flags:
     marked = np.isin(values, _NO_DATA)
     true = values[~gaps & ~marked]
     far = (values < true.min(initial=np.inf) - 100) | (values > true.max(initial=-np.inf) + 100)
-    return gaps | (marked & far)
+    gaps |= marked & far
+    return gaps
 
 
 def _heights(raster: Raster, low: Any, high: Any, encoding: Any, nodata: float | None) -> Floats:

@@ -138,6 +138,9 @@ def _is_json(text: str) -> bool:
 
 def _text(document: Document, text: str) -> None:
     if not _is_json(text):
+        if re.search(r"^\s?[{[]", text[:2000], re.MULTILINE):
+            first = brief(text.strip()[:100].splitlines()[0])
+            raise ModelError(f"{document.name} has {first} before its JSON. Remove that.")
         _check_values(document, 3 * text.count(","))
         document.check_room(sum(1 for _ in islice(_STATEMENT.finditer(text), MOST_FEATURES + 1)))
         for count, (line, wkt) in enumerate(_statements(text), 1):

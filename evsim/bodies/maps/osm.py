@@ -72,7 +72,9 @@ def add_elements(document: Document, elements: Iterable[Element]) -> None:
     element: Any = None
     try:
         for element in elements:
-            kind, tags = element["type"], element.get("tags")
+            kind, tags = element["type"].strip().lower(), element.get("tags")
+            if kind not in ("node", "way", "relation", "area", "count", "remark"):
+                raise ValueError("its type must be node, way or relation")
             if kind == "remark" and "error" in str(element["text"]):
                 cause = shortened(element["text"].strip(), 200)
                 raise ModelError(f"{document.name} is not whole. Its server said: {cause}")
@@ -80,7 +82,7 @@ def add_elements(document: Document, elements: Iterable[Element]) -> None:
                 places[element["id"]] = _place(element) or places.get(element["id"])
             if tags and kind in ("node", "way"):
                 document.check_room(len(tagged) + 1)
-                tagged[kind, element["id"]] = element
+                tagged[kind, element["id"]] = {**element, "type": kind}
             elif tags and kind == "relation" and tags.get("type") == "restriction":
                 document.notes["turn restrictions, which vehicles do not obey"] += 1
         for element in tagged.values():  # Only now, as a way may come before its nodes.

@@ -105,7 +105,7 @@ def in_metres(
         if crs is not None and len(used) < len(geometries) and not document.streets:
             # So that a Ground and Roads from one file line up.
             projection = _fitted(crs, np.vstack([points, _nearby(projection, points, geometries)]))
-    _check(document.name, projection, points, placed=origin is not None)
+    _check(document, projection, points, placed=origin is not None)
 
     def moved(xyz: NDArray[np.float64]) -> NDArray[np.float64]:
         xy = np.column_stack(projection.to_local(xyz[:, 0], xyz[:, 1]))
@@ -241,12 +241,18 @@ def _shared(name: str, crs: str | None, other: Projection) -> Projection:
     return replace(shared, origin=(float(x), float(y)))
 
 
-def _check(name: str, projection: Projection, points: NDArray[np.float64], placed: bool) -> None:
-    local = np.column_stack(projection.to_local(*points.T))
+def _check(
+    document: Document, projection: Projection, points: NDArray[np.float64], placed: bool
+) -> None:
+    name, local = document.name, np.column_stack(projection.to_local(*points.T))
     size = np.ptp(local, axis=0).max() if np.isfinite(local).all() else np.inf
     if size > LARGEST:
-        advice = ""
-        if projection.crs is not None and (np.abs(points) <= (180, 90)).all():
+        advice = " Export a smaller area."
+        if (
+            projection.crs is not None
+            and not document.streets
+            and (np.abs(points) <= (180, 90)).all()
+        ):
             advice = ' It was read as longitude and latitude; for metres, pass units="metres".'
         span = f"{size / 1000:,.0f} km" if size < np.inf else "half the earth"
         raise ModelError(

@@ -18,7 +18,7 @@ _PAIR = re.compile(rf"\s*{_STRING}\s*=>\s*(?:{_STRING}|NULL)\s*(?:,|$)", re.DOTA
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\(\d+:(.*)\)", re.DOTALL)
 _ITEM = re.compile(rf"{_STRING}|'((?:[^'\\]|\\.)*+)'|([^,\s][^,]*)")
 _EMPTY = ("", "nan", "null", "<na>")
-_IDS = ("osm_id", "osmid", "@id")
+_IDS = ("osm_id", "osmid", "osm_type", "@id")
 UNREAD = "unread packed tags"  # The key for what could not be unpacked.
 
 
@@ -61,7 +61,7 @@ def _items(value: Any) -> list[str]:
         listed = _ITEM.findall(found[found.lastindex or 0])
         items = [_unescaped(a or b) or c for a, b, c in listed if c.strip() not in ("None", "NA")]
     else:
-        items = [] if value is None else [str(value)]
+        items = [] if str(value) == "None" else [str(value)]
     return [item.strip() for item in items if item.strip().lower() not in _EMPTY]
 
 

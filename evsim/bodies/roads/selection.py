@@ -45,33 +45,36 @@ _POSTS = {
 
 def reasons(features: Sequence[Feature], service: bool) -> list[str | None]:
     """For each feature, what it is if it is left out, and None if it is a road."""
-    # A map that gives roads their class gives it to all of them. Any other is a drawing of roads.
-    streets = RANKS.keys() - {"service"}
-    classed = any(
-        isinstance(f.geometry, shapely.LineString) and streets & {*classes_of(f)} for f in features
-    )
-    return [_reason(feature, classed, service) for feature in features]
+    found = {
+        kind
+        for f in features
+        if isinstance(f.geometry, shapely.LineString)
+        for kind in classes_of(f)
+    }
+    # A map that gives streets their class gives it to all of them. Any other is a drawing of roads.
+    classed = bool(found & RANKS.keys() - {"service"})
+    return [_reason(f, classed or (bool(found) and is_from_osm(f)), service) for f in features]
 
 
 def _reason(feature: Feature, classed: bool, service: bool) -> str | None:
     line = feature.geometry
     if not isinstance(line, shapely.LineString):
         return POINT if isinstance(line, shapely.Point) else "polygons"
-    classes, of_osm = classes_of(feature), classed or is_from_osm(feature)
+    classes = classes_of(feature)
     for kind in classes:
         if kind in _NOT_ROADS:
             return _NOT_ROADS[kind]
-        if of_osm and kind not in RANKS and kind != "unknown":
+        if classed and kind not in RANKS and kind != "unknown":
             return f"lines of the class {kind:.40}"
     if not classes:
         for key in _OTHER_KEYS:
             # In a drawing, "route" may be a road's number.
             value = value_of(feature, key)
-            if value not in (None, "no") and (of_osm or key != "route" or value == "ferry"):
+            if value not in (None, "no") and (classed or key != "route" or value == "ferry"):
                 return _OTHER
         if value_of(feature, "kind") in ("wall", "door", "stairs", "floor", "blocked"):
             return _OTHER
-        if of_osm:
+        if classed:
             return UNTAGGED
     if "yes" in values_of(feature, "area"):
         return "outlines of areas"

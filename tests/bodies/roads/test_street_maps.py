@@ -250,6 +250,10 @@ def test_a_drawn_line_with_no_class_is_not_lost_in_silence():
         assert second(highway=None) is None
 
 
+def test_an_export_with_no_classes_at_all_is_all_roads():
+    assert len(roads_of(line((0, 0), (99, 0), osm_id=1, lanes="None")).segments) == 1
+
+
 def test_only_a_feature_that_is_used_must_be_sound():
     road = line((4, 51), (4.004, 51), highway="road")
     unclosed = {"type": "Polygon", "coordinates": [[[4, 51], [5, 51], [5, 52], [4, 52]]]}
@@ -343,6 +347,9 @@ def test_a_grid_that_points_south_and_west_is_read_upright(crs, start):
         (b'{"geometryType": "esriGeometryPolyline", "features": []}', "Esri JSON"),
         (b'{"type": "Feature"}\n{"type": "Feature"}', "a sequence"),
         (FILES["osm"][:-9], "not valid XML.*line"),
+        (b"// Roads\n" + FILES["columns"], "'// Roads' before its JSON"),
+        (FILES["overpass"].replace(b'"node"', b'"nod"', 1), "nod 2.*node, way or relation"),
+        (FILES["osm"].replace(b'lon="4.0"', b'lon="1.0"'), "km across.*smaller area"),
         (FILES["gzip"][:-9], "cut short"),
         (FILES["osm"].replace(b'lat="51.0"', b'lat="51,0"'), "node 1.*51,0"),
         (osm(extra="<remark>runtime error: timed out</remark>").encode(), "not whole.*timed out"),
