@@ -62,7 +62,7 @@ class Passages:
             return np.ones(len(points), bool)
         corners = planar(self._walls.segments[walls].reshape(-1, 2))
         legs = abs(planar(both) - corners[:, None])
-        possible: Flags = (legs[:, :1] + legs[:, 1:] <= limit).any(axis=0)
+        possible: Flags = np.asarray((legs[:, :1] + legs[:, 1:] <= limit).any(axis=0))
         if surfaces.floors > 1:
             (along, across), surface = surfaces.frame(both), surfaces.under(both)
             beyond = np.maximum(np.maximum(-along, along - surfaces.run), 0)

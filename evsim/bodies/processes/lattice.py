@@ -46,6 +46,10 @@ class _Links(NamedTuple):
     near: Floats  # From the side to the first's centre, as a share of the way between centres.
     conductance: Floats  # Its length over that way.
 
+    def take(self, which: Flags) -> "_Links":
+        parts: Any = (each[which] for each in self)
+        return _Links(*parts)
+
 
 class Lattice:
     """`z` is on the field's own floor. A `layer` is a floor, counted on from that one."""
@@ -157,11 +161,11 @@ class Lattice:
             tips, ways = free_ends(self._walls.segments[meets & (self._walls.door < 0)])
             k = np.flatnonzero(layers == layer)
             conductance[k[passing(starts[k], ends[k], tips + 10 * PROBE * ways)]] *= _AT_A_JAMB
-        links = first, second, lengths * normals, near / (near + far), conductance
+        links = _Links(first, second, lengths * normals, near / (near + far), conductance)
         crossed = self._crossings(
             as_xy(middles - PROBE * normals)[joined], beyond[joined], layers[joined]
         )
-        return _Links(*(each[joined] for each in links)), crossed
+        return links.take(joined), crossed
 
     def _below(self, points: Floats, layers: Ints) -> Rows:
         """The piece of the next floor down at each point, or -1."""
@@ -184,13 +188,14 @@ class Lattice:
 
     def links(self, diffusion: float) -> tuple[Rows, Floats, Floats]:
         """As `Diffusion.connect` takes them."""
-        first, second, _, _, conductance = (each[self._open] for each in self._links)
-        return np.array([first, second]), diffusion * conductance / self.area, self.shares
+        links = self._links.take(self._open)
+        flows = diffusion * links.conductance / self.area
+        return np.array([links.first, links.second]), flows, self.shares
 
     @cached_property
     def _slopes(self) -> Any:
         """By Gauss's theorem, what the rise to each neighbour adds to a piece's gradient."""
-        first, second, across, near, _ = (each[self._open] for each in self._links)
+        first, second, across, near, _ = self._links.take(self._open)
         own, other = np.concatenate([first, second]), np.concatenate([second, first])
         slopes = np.concatenate([across * near, across * (near - 1)]) / self.shares[own]
         return sparse.csr_array((slopes / self.area, (own, other)), (self.size, self.size))
@@ -213,7 +218,7 @@ class Lattice:
 
     def locate(self, points: Floats, layers: Ints) -> Rows:
         """The piece that each (x, y) is in."""
-        place = np.minimum(np.maximum(points / self._steps, 0), self._last).astype(np.intp)
+        place = self._places(points)
         pieces: Rows = layers * self.count + place[:, 1] * self.shape[1] + place[:, 0]
         if len(k := (self._counts[pieces] > 1).nonzero()[0]):
             counts = self._counts[pieces[k]]
@@ -232,15 +237,18 @@ class Lattice:
         weights = abs(1 - _CORNERS - (place - low)[:, None]).prod(axis=2)
         if len(k := self._counts[pieces].any(axis=1).nonzero()[0]):
             starts, layers = points[k].repeat(4, axis=0), layers[k].repeat(4)
-            lows = corners[k].reshape(-1, 2) * self._steps
-            nearest = np.minimum(np.maximum(starts, lows + 1e-8), lows + self._steps - 1e-8)
-            found, own = self.locate(np.vstack([nearest, starts]), np.tile(layers, 2)).reshape(
-                2, -1
-            )
-            shown = self._on_floor[found] == self._on_floor[own]
+            corners = corners[k].reshape(-1, 2)
+            # A point of each cell that is near, but plainly inside it.
+            lows, margin = corners * self._steps, 1e-3 * self._steps
+            nearest = np.minimum(np.maximum(starts, lows + margin), lows + self._steps - margin)
+            is_own = (corners == self._places(starts)).all(axis=1)
+            nearest[is_own] = starts[is_own]
+            found = self.locate(nearest, layers)
+            own = found.reshape(-1, 4)[np.arange(len(k)), is_own.reshape(-1, 4).argmax(axis=1)]
+            shown = self._on_floor[found] == self._on_floor[own].repeat(4)
             line, wall = self._crossings(starts, nearest, layers)
             shown[line[self._standing[wall]]] = False
-            kept = (shown | (found == own)) * self.shares[found]
+            kept = shown * self.shares[found]
             kept = kept.reshape(-1, 4) * np.maximum(weights[k], 1e-100)
             pieces[k], weights[k] = found.reshape(-1, 4), kept / kept.sum(axis=1, keepdims=True)
         return pieces, weights
@@ -260,6 +268,10 @@ class Lattice:
         line, cut = line[order], cut[order]
         k = np.flatnonzero(line[:-1] == line[1:])
         return line[k], (cut[k] + cut[k + 1]) / 2, cut[k + 1] - cut[k]
+
+    def _places(self, points: Floats) -> Ints:
+        """The column and the row of each point's cell."""
+        return np.minimum(np.maximum(points / self._steps, 0), self._last).astype(np.intp)  # type: ignore[no-any-return]
 
     def _centres(self, cells: Rows) -> Floats:
         row, column = np.divmod(cells % self.count, self.shape[1])
