@@ -8,7 +8,7 @@ from typing import Any
 import shapely
 
 from evsim import Model, Row, Simulation, World
-from evsim.bodies import LAWS, Environment, GiveWay, Ground, Pedestrian, Seek, place
+from evsim.bodies import Environment, Ground, Pedestrian, Seek, place
 
 RADIUS = Pedestrian.radius
 SEEDS = range(5)
@@ -37,7 +37,7 @@ class Walk(Seek):
 
 
 def scene(plan: Any, setup: Any, seed: int = 0, speed: float = 1.34, **more: Any) -> Simulation:
-    space = Environment(ground=Ground(plan, units="metres"), laws=[GiveWay(), *LAWS], **more)
+    space = Environment(ground=Ground(plan, units="metres"), **more)
     return Simulation(Model([Row(Person, Walk(speed=speed))], setup, space), seed=seed, trace=True)
 
 

@@ -136,6 +136,10 @@ class StepUp(Walk):
         source.spot = target
         target.taken += 1
 
+    def abandon(self, source: Passenger, target: Spot, world: World, progress: float) -> None:
+        if source.spot is target:  # It could not get there, and joins a line afresh.
+            give_up_spot(source, world)
+
 
 class Serve(Interaction):
     stage: str

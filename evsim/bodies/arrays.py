@@ -1,5 +1,7 @@
 """The types of arrays, and operations on groups of their rows."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,15 +11,27 @@ Ints = NDArray[np.intp]
 Rows = Ints  # Places in a table or in another array.
 
 
+def where(flags: NDArray[Any]) -> Rows:
+    """Speed: `np.flatnonzero`, at a fifth of its cost on a short column."""
+    return flags.nonzero()[0]
+
+
+def some(values: NDArray[Any]) -> bool:
+    """Speed: `any`, likewise."""
+    return bool(np.count_nonzero(values))
+
+
 def least_of_each(groups: Rows, values: Floats) -> Rows:
     """Where each group has its least value, in the order of the groups. The first wins a tie."""
     order = np.lexsort((values, groups))
-    return order[np.diff(groups[order], prepend=-1) > 0]
+    groups, first = groups[order], np.ones(len(order), bool)
+    first[1:] = groups[1:] != groups[:-1]
+    return order[first]
 
 
 def spread(first: Ints, counts: Ints) -> Ints:
     """The runs first[i], first[i] + 1, … of counts[i] numbers each, end to end."""
-    result: Ints = np.repeat(first - (np.cumsum(counts) - counts), counts)
+    result: Ints = (first - (counts.cumsum() - counts)).repeat(counts)
     result += np.arange(len(result))
     return result
 

@@ -64,6 +64,7 @@ class Body(InEnvironment, Agent):
     occlusion: bool = False
 
     _evsim_physics: ClassVar[Physics]
+    _evsim_pedestrian: ClassVar[bool] = False
     _evsim_row = -1  # In the table, while it is in the world.
     _evsim_influence: ActiveInfluence | None = None  # Its latest influence.
     # Before it is in the world, and after.

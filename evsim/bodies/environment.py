@@ -11,6 +11,7 @@ from evsim.bodies.motion.laws import KeepOnFloor, Limits
 from evsim.bodies.motion.members import BodyMotion
 from evsim.bodies.motion.reaction import Reaction, checked_laws, name_of
 from evsim.bodies.roads.road_map import Roads
+from evsim.bodies.walking.crowds import GiveWay, WalkersGiveWay
 from evsim.engine.time.ticks import period_ticks
 from evsim.model import checks
 from evsim.model.errors import ModelError
@@ -18,8 +19,12 @@ from evsim.model.space import has_own_geometry
 
 Law = Callable[[Reaction], object]
 
-LAWS: tuple[Law, ...] = (Limits(), KeepOnFloor(), Collisions())
+LAWS: tuple[Law, ...] = (WalkersGiveWay(), Limits(), KeepOnFloor(), Collisions())
 _LARGEST = 1e6  # Metres. Beyond this, rounding comes near the gap that collisions leave.
+
+
+def _without_default(laws: Sequence[Law]) -> tuple[Law, ...]:
+    return tuple(law for law in laws if not isinstance(law, WalkersGiveWay))
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,8 @@ class Environment(BaseEnvironment):
 
     Left out, `width` and `height` are those of the ground and the roads. `laws` decide, in turn,
     what comes of the influences. They are applied at every change to those, and at least once
-    every `refresh`. A `ceiling`, or ground that is not one flat floor, makes it 3D.
+    every `refresh`, or every 0.1 s once anybody walks. A `GiveWay` among them takes the place of
+    that in `LAWS`. A `ceiling`, or ground that is not one flat floor, makes it 3D.
     """
 
     width: float = None  # type: ignore[assignment]
@@ -63,7 +69,10 @@ class Environment(BaseEnvironment):
         period_ticks(checks.positive(self.refresh, what := "An Environment's refresh"), what)
         if self.ceiling is not None:
             checks.positive(self.ceiling, "An Environment's ceiling")
-        object.__setattr__(self, "laws", checked_laws(self.laws, "reaction", "*LAWS"))
+        laws = checked_laws(self.laws, "reaction", "*LAWS")
+        if any(isinstance(law, GiveWay) for law in _without_default(laws)):
+            laws = _without_default(laws)
+        object.__setattr__(self, "laws", laws)
 
     @property
     def dimensions(self) -> int:
@@ -86,6 +95,7 @@ class Environment(BaseEnvironment):
 
     def _evsim_summary(self) -> Any:
         maps = self._evsim_pictures()
-        laws = [repr(law) if is_dataclass(law) else name_of(law) for law in self.laws]
+        own = _without_default(self.laws)  # A checkpoint of format 3 or before does not list it.
+        laws = [repr(law) if is_dataclass(law) else name_of(law) for law in own]
         walls = self._evsim_walls.segments.tolist()
         return self.width, self.height, self.refresh, self.ceiling, laws, maps, walls

@@ -16,6 +16,11 @@ def planar(points: Floats) -> Planar:
     return points[..., 0] + 1j * points[..., 1]
 
 
+def planar_view(points: Floats) -> Planar:
+    """Speed: `planar` with no copy, for a row-major array with a row to a point."""
+    return points[:, :2].view(complex)[:, 0]
+
+
 def as_xy(points: Planar) -> Floats:
     """The inverse of `planar`."""
     return np.stack([points.real, points.imag], axis=-1)

@@ -62,6 +62,9 @@ class RowHooks:
     listed: bool = True  # In results and in views of the matrix.
     off_duty: bool = False  # Its records are spells off duty.
     needs_duration: bool = False  # It acts while it lasts, so it cannot be an update.
+    # For one with a goal, asked of its record and the world as it ends. If not, it has `failed`.
+    # Its effect waits for the answer, whichever `effects` the run has.
+    has_arrived: Callable[[Any, Any], bool] | None = None
     # Speed: no search is made for a source that this rules out. The trigger must rule it out too.
     concerns: Callable[[Any], bool] | None = None
     # Speed: on a QUEUE row, asked of the source in place of the trigger. It draws nothing.

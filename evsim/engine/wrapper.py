@@ -46,6 +46,7 @@ class Wrapper(Interaction):
             self._evsim_not_compiled,
             wraps=inner,
             needs_duration=row_hooks(inner).needs_duration,
+            has_arrived=row_hooks(inner).has_arrived,
             ended_early=self._evsim_ended_early,
         )
 

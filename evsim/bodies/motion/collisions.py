@@ -12,11 +12,10 @@ import numpy as np
 from evsim.bodies.arrays import Floats, Rows, least_of_each
 from evsim.bodies.geometry import dot, planar, unit
 from evsim.bodies.motion.contacts import WALL, Contacts, coming
-from evsim.bodies.motion.footprints import TOUCHING
-from evsim.bodies.motion.laws import through_slabs
+from evsim.bodies.motion.footprints import SKIN, TOUCHING
+from evsim.bodies.motion.laws import out_of_bounds
 from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
 
-SKIN = 1e-6  # Metres left between things that have met, so that rounding cannot join them.
 _NOISE = 1e-13
 # The rounds until which a body slides along what it meets, and then slows. After that it stops.
 _SLIDING, _SLOWING = 4, 8
@@ -30,8 +29,8 @@ class Collisions(BuiltInLaw):
         corner = abs(reaction._physics.table.half[reaction._rows])
         while contacts := coming(reaction, abs(reaction.turn) * corner * reaction.span):
             _Solver(reaction, contacts).solve()
-            # A flyer may have slid toward a floor. Once stopped it stays so, which ends the loop.
-            if reaction._missing or not len(stopped := through_slabs(reaction)):
+            # One may have slid out of bounds. Once stopped it stays so, which ends the loop.
+            if reaction._missing or not len(stopped := out_of_bounds(reaction)):
                 return
             reaction.velocity[stopped] = 0.0
 

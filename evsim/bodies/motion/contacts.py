@@ -11,6 +11,7 @@ from evsim.bodies.motion.kinematics import Kinematics
 from evsim.bodies.motion.reaction import Reaction
 
 WALL = -1
+_Candidates = tuple[tuple[Rows, Rows], tuple[Rows, Rows]]  # As `measure` takes them.
 
 
 class Contacts(NamedTuple):
@@ -55,22 +56,44 @@ def coming(reaction: Reaction, spin: Floats) -> Contacts | None:
     physics, rows = reaction._physics, reaction._rows
     table, position = physics.table, reaction.position
     sweep = norm(reaction.velocity) * reaction.span + spin
+    known = reaction._nearby is not None and reaction._nearby.covers(sweep)
+    if (candidates := (_look_up if known else _search)(reaction, sweep)) is None:
+        return None
+    (i, found), walls = candidates
+    sweeps = np.full(table.size, -1.0)
+    sweeps[rows] = sweep
+    first = (sweep[i] > sweeps[found]) | ((sweep[i] == sweeps[found]) & (rows[i] > found))
+    keep = first & table.solid[rows[i]] & table.solid[found] & ~table.on_road[found]
+    if not (len(walls[0]) or keep.any()):
+        return None
+    z, own = position[:, 2], physics.footprints(rows, position)
+    return measure(physics, own, z, z + table.height[rows], (i[keep], found[keep]), walls)
+
+
+def _search(reaction: Reaction, sweep: Floats) -> _Candidates:
+    physics, rows = reaction._physics, reaction._rows
     if reaction._everybody:  # The faster of each pair finds it.
         asking = np.flatnonzero(sweep)
         others = sweep[asking]
     else:
         asking = np.arange(len(rows))
         others = np.maximum(sweep, physics.top_speed * reaction.span)
-    centres, radii = position[asking, :2], table.enclosing_radius[rows[asking]] + sweep[asking]
+    centres = reaction.position[asking, :2]
+    radii = physics.table.enclosing_radius[rows[asking]] + sweep[asking]
     i, found = physics.near(centres, radii + others)
-    i = asking[i]
-    sweeps = np.full(table.size, -1.0)
-    sweeps[rows] = sweep
-    first = (sweep[i] > sweeps[found]) | ((sweep[i] == sweeps[found]) & (rows[i] > found))
-    keep = first & table.solid[rows[i]] & table.solid[found] & ~table.on_road[found]
-    k, walls = physics.walls_near(centres, radii, table.flies[rows[asking]])
-    if not (len(k) or keep.any()):
+    k, walls = physics.walls_near(centres, radii, physics.table.flies[rows[asking]])
+    return (asking[i], found), (asking[k], walls)
+
+
+def _look_up(reaction: Reaction, sweep: Floats) -> _Candidates | None:
+    """The same, from what an earlier law has found. None if plainly nothing meets."""
+    physics, rows, nearby = reaction._physics, reaction._rows, reaction._nearby
+    bodies, walls = nearby.within(sweep)
+    i = fixed = rows[:0]
+    if index := physics._indexes[True]:
+        radii = physics.table.enclosing_radius[rows] + sweep
+        i, fixed = index.near(reaction.position[:, :2], radii)
+    if not (len(i) or nearby.any_closes(bodies, walls, reaction.velocity * reaction.span)):
         return None
-    z, own = position[:, 2], physics.footprints(rows, position)
-    pairs = (i[keep], found[keep]), (asking[k], walls)
-    return measure(physics, own, z, z + table.height[rows], *pairs)
+    found = np.concatenate([rows[bodies.j], rows[bodies.i], fixed])
+    return (np.concatenate([bodies.i, bodies.j, i]), found), walls[:2]

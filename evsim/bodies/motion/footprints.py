@@ -10,6 +10,7 @@ from evsim.bodies.arrays import Floats
 from evsim.bodies.geometry import Planar, dot, planar, unit
 
 TOUCHING = 1e-9  # An overlap no deeper than this is rounding.
+SKIN = 1e-6  # Metres left between things that have met, so that rounding cannot join them.
 
 
 class Footprints(NamedTuple):

@@ -1,5 +1,6 @@
 """Finding what is near: k-d trees over enclosing discs."""
 
+from functools import cached_property
 from itertools import chain
 from math import isqrt
 from typing import Any
@@ -18,6 +19,11 @@ def _tree(centres: Floats) -> Any:
     return cKDTree(centres, balanced_tree=False, compact_nodes=False)
 
 
+def pairs_within(centres: Floats, reach: float) -> Rows:
+    """Two rows, with the places of each two points that are so near, once."""
+    return _tree(centres).query_pairs(reach + _MARGIN, output_type="ndarray").T.copy()  # type: ignore[no-any-return]
+
+
 class Index:
     """Discs with whole numbers for keys. Answers may hold more than was asked for, never less.
 
@@ -33,19 +39,24 @@ class Index:
         room = 64 + 2 * isqrt(len(keys))
         self._added_keys, self._added_discs = np.zeros(room, np.intp), np.zeros((room, 3))
         self._added = 0
-        self._build_trees()
+        self._stale = False
 
-    def _build_trees(self) -> None:
+    @cached_property
+    def _stale(self) -> bool:
+        return not self._current.all()
+
+    @cached_property
+    def _tiers(self) -> list[tuple[Rows, Any, float]]:
+        """Speed: most refreshes of a crowd never ask for the trees."""
         keys, centres, radii = self._keys, self._centres, self._radii
-        self._stale = not self._current.all()
         tiers = np.frexp(np.maximum(radii, 0.5) * 0.999)[1] // 2
-        self._tiers = [
+        return [
             (keys[part], _tree(centres[part]), float(radii[part].max()) + _MARGIN)
             for part in (tiers == tier for tier in np.unique(tiers))
         ]
 
     def __bool__(self) -> bool:
-        return bool(self._tiers or self._added)
+        return bool(len(self._keys) or self._added)
 
     def add(self, key: int, x: float, y: float, radius: float) -> bool:
         """False if there is no room, and a new index is due."""
@@ -83,7 +94,7 @@ class Index:
         askers, found = [_NONE], [_NONE]
         alone, together = np.arange(len(centres)), _NONE
         if len(centres) > _FEW and self._tiers:
-            usual = radii <= 2 * np.median(radii)
+            usual = radii <= 2 * np.partition(radii, len(radii) // 2)[len(radii) // 2]
             alone, together = alone[~usual], alone[usual]
             queries = _tree(centres[together])
         for keys, tree, largest in self._tiers:

@@ -5,17 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.arrays import Flags, Floats, Rows
+from evsim.bodies.arrays import Flags, Floats, Rows, some, where
 from evsim.bodies.base import BaseEnvironment
 from evsim.bodies.geometry import norm, planar
 from evsim.bodies.motion.footprints import Footprints
 from evsim.bodies.motion.indexes import Index
 from evsim.bodies.motion.table import Table
-from evsim.bodies.motion.walls import Walls
-from evsim.engine.time.ticks import TICKS_AS_FLOAT, period_ticks
+from evsim.bodies.motion.walls import Pairs, Walls
+from evsim.engine.time.ticks import TICKS, TICKS_AS_FLOAT, period_ticks
+
+_LONGEST_STEP = TICKS // 10  # Of a walker, whatever the refresh.
 
 
 class Kinematics:
+    has_walkers = False  # Once it has, each refresh is cut into equal steps, for all but vehicles.
+
     def __init__(self, space: BaseEnvironment) -> None:
         self.space, self.table = space, Table()
         self.tick = 0  # The clock's, except while the refreshes up to its next are worked out.
@@ -71,6 +75,29 @@ class Kinematics:
     def span(self) -> float:
         """The seconds from now to the next refresh."""
         return (self.next_refresh - self.tick) / TICKS_AS_FLOAT
+
+    @cached_property
+    def _steps(self) -> int:
+        return -(-self.period // _LONGEST_STEP)
+
+    @property
+    def steps(self) -> int:
+        """How many there are in a refresh."""
+        return self._steps if self.has_walkers else 1
+
+    @property
+    def step(self) -> int:
+        """The ticks in one, rounded up."""
+        return -(-self.period // self.steps)
+
+    @property
+    def next_step(self) -> int:
+        steps, period = self.steps, self.period
+        return -(-(self.tick * steps // period + 1) * period // steps)
+
+    @property
+    def at_step(self) -> bool:
+        return self.tick * self.steps % self.period < self.steps
 
     def positions(self, rows: Rows, exact_z: bool = True) -> Floats:
         table = self.table
@@ -135,14 +162,17 @@ class Kinematics:
         self, centres: Floats, radii: Floats, flying: Flags | None = None
     ) -> tuple[Rows, Rows]:
         """As `near`, for the walls and the shut doors that stop each."""
-        i, walls = self.walls.near(centres, radii)
-        if not len(i):
-            return i, walls
+        return self.to_walls(centres, radii, flying)[:2]
+
+    def to_walls(self, centres: Floats, radii: Floats, flying: Flags | None = None) -> Pairs:
+        """The same, with the way to each."""
+        pairs = self.walls.touching(centres, radii)
+        i, walls = pairs[:2]
         keep = self._standing[walls]
-        if flying is not None:
+        if flying is not None and some(flying):
             sides = walls >= len(self.walls.opaque) - 4
             keep &= self.walls.opaque[walls] | sides | ~flying[i]
-        return i[keep], walls[keep]
+        return pairs if np.count_nonzero(keep) == len(keep) else pairs.take(where(keep))
 
     def _farthest_move(self) -> float:
         # While anything moves, the index is renewed at each refresh. An older one has not moved.
@@ -159,7 +189,7 @@ class Kinematics:
 
     def _index(self, fixed: bool) -> Index:
         table = self.table
-        rows = np.flatnonzero(table.live & (table.fixed == fixed))
+        rows = where(table.live & (table.fixed == fixed))
         if not fixed:
             self._indexed_at, self.top_speed = self.tick, 0.0
             self._note_speeds(rows)
@@ -167,7 +197,7 @@ class Kinematics:
 
     def _note_speeds(self, rows: Rows) -> None:
         table = self.table
-        speeds = norm(table.velocity[rows]) + abs(table.turn[rows] * table.half[rows])
+        speeds = norm(table.velocity.take(rows, axis=0)) + abs(table.turn[rows] * table.half[rows])
         self.top_speed = float(speeds.max(initial=self.top_speed))
 
     def _add_to_index(self, row: int) -> None:

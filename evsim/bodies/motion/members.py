@@ -10,7 +10,7 @@ from evsim.bodies.body import CHANGEABLE, CONSTANT, Body, cannot_change, checked
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.placing import z_if_free
 from evsim.bodies.motion.searching import MixedGrid
-from evsim.bodies.motion.table import FLAGS, LIMITS
+from evsim.bodies.motion.table import FLAGS, LIMITS, PedestrianColumns
 from evsim.bodies.processes.process import Process, check_process_become
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord
 from evsim.model.errors import ModelError
@@ -59,8 +59,10 @@ class BodyMotion(Physics):
         if isinstance(body, Process) and not body._evsim_started:
             vars(body).update(_evsim_physics=self, _evsim_started=True)
             body._evsim_entered()
-        if member.moving or not isinstance(body, Body):
+        if not isinstance(body, Body):
             return
+        if member.moving:
+            return self._note_family(body)
         x, y, loaded = member.x, member.y, body._evsim_row >= 0
         member.start_moving()
         if loaded:
@@ -76,8 +78,16 @@ class BodyMotion(Physics):
         position = x, y, body.z
         vars(body).update(_evsim_physics=self, _evsim_row=row)
         self._set_position(row, position)
+        self._note_family(body)
         body._evsim_entered()
         self.notify("appeared", body)
+
+    def _note_family(self, body: Body) -> None:
+        if body._evsim_pedestrian and "pedestrian" not in vars(self.table):
+            self.table.add_columns(PedestrianColumns)
+            self.has_walkers = True
+        if "pedestrian" in vars(self.table):
+            self.table.pedestrian[body._evsim_row] = body._evsim_pedestrian
 
     def discard(self, member: AgentState) -> None:
         body = member.agent

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from evsim.bodies.arrays import Floats, Rows
+from evsim.bodies.arrays import Floats, Rows, some, where
 from evsim.bodies.base import BaseEnvironment
 from evsim.bodies.geometry import Vector
 from evsim.bodies.listeners import Change, Stop
@@ -26,6 +26,8 @@ from evsim.space.grid import BY_ID
 
 class Part:
     """Something that takes part in every reaction. `Physics.part` makes it, once in a run."""
+
+    every_step = False  # Whether `on_refresh` is called at the steps within a refresh too.
 
     def __init__(self, physics: Physics) -> None:
         self.physics = physics
@@ -99,24 +101,29 @@ class Physics(Kinematics):
         while self.tick < to:
             if not self._at_rest:
                 self._react(self._all_due or self.tick % self.period == 0)
-            self.tick = to if self._at_rest else min(to, self.next_refresh)
+            self.tick = to if self._at_rest else min(to, self.next_step)
 
     def _react(self, everybody: bool) -> None:
-        if not (everybody or self._due_rows):
+        off_road = everybody or self.at_step  # Whether all those react.
+        if not (off_road or self._due_rows):
             return
         table = self.table
         rows = self._movable() if everybody else np.array(sorted(self._due_rows), np.intp)
+        on_road = table.on_road[rows]
+        vehicles, rows = rows[on_road], rows[~on_road]
+        if off_road and not everybody:
+            rows = where(table.live & ~table.fixed & ~table.on_road)
         self._due_rows, self._all_due = set(), False
         with read_only(self.world, "A law", may_draw=True):
             try:
-                if everybody:
+                if off_road:
                     self._indexes[False] = self._index(False)
-                on_road, parts = table.on_road[rows], self.parts.values()
-                if on_road.any():
+                parts = self.parts.values()
+                if len(vehicles):
                     for part in parts:
-                        part.move_vehicles(rows[on_road], everybody)
-                if not on_road.all():
-                    self.set_motion(*apply_laws(self, parts, rows[~on_road], everybody))
+                        part.move_vehicles(vehicles, everybody)
+                if len(rows):
+                    self.set_motion(*apply_laws(self, parts, rows, off_road))
             except Exception as error:
                 self._fail(error, "a law")
                 rows = self._movable()  # No law has checked any motion.
@@ -125,11 +132,11 @@ class Physics(Kinematics):
             self._at_rest = not (table.velocity.any() or table.turn.any())
 
     def _movable(self) -> Rows:
-        return np.flatnonzero(self.table.live & ~self.table.fixed)
+        return where(self.table.live & ~self.table.fixed)
 
     def set_motion(self, rows: Rows, velocity: Floats, turn: Floats) -> None:
         table = self.table
-        if (table.since[rows] != self.tick).any():
+        if some(table.since[rows] != self.tick):
             self.rebase(rows)
         changed = rows[:0]
         if self.listeners:
@@ -148,13 +155,15 @@ class Physics(Kinematics):
         wanted = self.parts or self.world._evsim.population.tracker is not None
         if wanted and self.influences.open and not self._refresh_set:
             self._refresh_set = True
-            start_timer(self.world._evsim, self.next_refresh, None, self.refresh)
+            tick = self.next_step
+            start_timer(self.world._evsim, tick, None, self.refresh, tick == self.next_refresh)
 
-    def refresh(self, world: Any) -> None:
+    def refresh(self, world: Any, whole: bool = True) -> None:
         self._refresh_set = False
         self.schedule_refresh()
         for part in [*self.parts.values()]:
-            part.on_refresh()
+            if whole or part.every_step:
+                part.on_refresh()
         if (tracker := world._evsim.population.tracker) is not None:  # Nothing else tells it.
             for body in sorted(self.table.body[self._movable()], key=BY_ID):
                 if body.alive:

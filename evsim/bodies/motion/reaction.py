@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.arrays import Flags, Floats, Rows
+from evsim.bodies.arrays import Flags, Floats, Rows, where
+from evsim.bodies.geometry import planar_view
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.engine.time.ticks import TICKS_AS_FLOAT, to_time
 from evsim.model import checks
@@ -47,7 +48,7 @@ def apply_checked(law: Any, reaction: Any, **shapes: tuple[int, ...]) -> None:
             "and return nothing."
         )
     for field, shape in shapes.items():
-        value = np.array(getattr(reaction, field), float)
+        value = np.array(getattr(reaction, field), float, order="C")
         if value.shape != shape:
             raise ModelError(f"The law {name} gave {field} the shape {value.shape}, not {shape}.")
         if not np.isfinite(value).all():
@@ -70,19 +71,24 @@ class Reaction:
         self._everybody = everybody  # Every body that the laws move is in it.
         self._missing: list[Rows] = []  # Others that must react too. The laws are then run again.
         self.time = to_time(physics.tick)
-        self.span = physics.span
-        # Since its last reaction, but at most one refresh: what an acceleration is counted over.
-        ticks = np.minimum(physics.tick - table.reacted[rows], physics.period)
-        self._elapsed = ticks / TICKS_AS_FLOAT
-        self.position: Floats = table.position[rows]
+        self.span = (physics.next_step - physics.tick) / TICKS_AS_FLOAT
+        self.position: Floats = table.position.take(rows, axis=0)
         self.heading: Floats = table.heading[rows]
-        self.previous: Floats = table.velocity[rows]
+        self.previous: Floats = table.velocity.take(rows, axis=0)
         for fact in (self.position, self.heading, self.previous):  # Later laws rely on them.
             fact.flags.writeable = False
-        self.velocity: Floats = table.wanted_velocity[rows]
+        self.velocity: Floats = table.wanted_velocity.take(rows, axis=0)
         self.turn: Floats = table.wanted_turn[rows]
         self._limited: Flags = np.zeros(len(rows), bool)
         self._blocked: list[tuple[Rows, Any]] = []  # Rows, and what each ran into.
+        self._nearby: Any = None  # What one law has found, and a later one may use.
+
+    @property
+    def _elapsed(self) -> Floats:
+        """Since each last reacted, but at most one step: what an acceleration is counted over."""
+        physics = self._physics
+        since = np.maximum(physics.table.reacted[self._rows], physics.tick - physics.step)
+        return (physics.tick - since) / TICKS_AS_FLOAT
 
     @property
     def bodies(self) -> list[Any]:
@@ -121,12 +127,13 @@ def apply_laws(
 
 def _face(reaction: Reaction) -> None:
     """Turn those that face their way toward it."""
-    physics, rows, (x, y, _) = reaction._physics, reaction._rows, reaction.velocity.T
-    if not len(which := np.flatnonzero(physics.table.faces[rows] & ((x != 0) | (y != 0)))):
+    physics, rows, way = reaction._physics, reaction._rows, planar_view(reaction.velocity)
+    if not len(which := where(physics.table.faces[rows] & (way != 0))):
         return
-    angle = (np.arctan2(y[which], x[which]) - reaction.heading[which] + tau / 2) % tau - tau / 2
+    way = way[which]
+    angle = (np.arctan2(way.imag, way.real) - reaction.heading[which] + tau / 2) % tau - tau / 2
     left = np.maximum(abs(angle), 1e-300)
     # No faster than lets it stop there.
     most = np.sqrt(physics.table.max_turn_acceleration[rows[which]] * left)
-    rate = np.minimum(left / physics.space.refresh, most)
+    rate = np.minimum(left / (physics.space.refresh / physics.steps), most)
     reaction.turn[which] += np.sign(angle) * rate * (left > 1e-9)

@@ -79,11 +79,15 @@ class TripColumns:
 
 
 class CrowdColumns:
-    progress_point = _default(complex(np.inf))  # Where it last got to, and when.
+    progress_point = _default(complex(np.inf))  # Where it has lately been, as of this time.
     progress_time = _default(np.inf)
 
 
-class Columns(BodyColumns, LaneColumns, TripColumns, CrowdColumns):
+class PedestrianColumns:
+    pedestrian = _default(False)
+
+
+class Columns(BodyColumns, LaneColumns, TripColumns, CrowdColumns, PedestrianColumns):
     """Every column that a table may have. Each group is added when it is first needed."""
 
 

@@ -1,49 +1,66 @@
-"""The pedestrian law: the collision-free speed model of Tordeux, Chraibi and Seyfried (2016).
+"""The pedestrian law, after the collision-free speed model of Tordeux, Chraibi and Seyfried (2016).
 
-That model is `_repulsion` and `_headway`. It has no walls or slopes, nobody in it stands by choice
-or looks ahead, and two walkers can wedge each other in a door for ever. The rest adds those.
+That model is `_repulsion` and `_free_speed`, with every neighbour given the same weight. It has no
+walls or slopes, nobody in it stands by choice or looks ahead, and two walkers can wedge each other
+in a door for ever. The rest adds those.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from evsim.bodies.arrays import Flags, Floats, Rows, least_of_each
+from evsim.bodies.arrays import Flags, Floats, Rows, some, where
 from evsim.bodies.body import Body
-from evsim.bodies.geometry import Planar, as_xy, dot, planar, unit
-from evsim.bodies.motion.contacts import measure
+from evsim.bodies.geometry import Planar, as_xy, dot, planar_view, unit
 from evsim.bodies.motion.reaction import BuiltInLaw, Reaction
 from evsim.bodies.motion.table import CrowdColumns
+from evsim.bodies.motion.walls import Pairs
 from evsim.bodies.sight.frustums import PedestrianView
+from evsim.bodies.walking.neighbours import Neighbours, View
 from evsim.model import checks
 
-_BUFFER = 0.05  # Metres kept clear of a wall.
-_CLOSE = 0.3  # The gap within which people give way to each other.
+# These were chosen on the experiments that benchmarks/experiments.py marks as fitted, and so that
+# two crowds pass in a narrow door.
+_SHOULDERS = 0.35  # Metres between centres, at which people repel each other as if they touched.
+_PATH = 0.4  # Metres to either side, at which the time gap has fallen to nothing.
+_SETTLE = 0.3  # Seconds kept from the point at which the repulsions would turn a walker round.
+_DODGE = 0.1  # The same, for one who meets another.
+_BUFFER, _TO_WALL = 0.02, 0.15  # The metres kept clear of a wall, and the seconds from that line.
+_BEHIND = 1.5  # How fast the share of the giving way rises, as one falls behind the other.
+_FIRST = 0.4  # The share that is taken off the one who goes first, of two who meet.
+_SIDESTEP = 0.25  # Of its speed, for a walker who goes sideways or back.
+_BACK = 0.1  # Of the goal's pull: the most that draws one back from those who go the same way.
+_UNDECIDED = 0.3  # Of the same. With less than this left of it, a walker slows.
+
+_CLOSE = 0.3  # The gap within which people make room for each other.
 _FADED = 7.0  # Fades, after which a repulsion is a thousandth of its strength.
 _AHEAD = 1.0  # Seconds that a walker looks ahead.
 _HEAD_ON = 0.1  # Metres to one's right, within which another counts as dead ahead.
-_STUCK, _STUCK_FOR = 0.5, 2.0  # A walker is stuck who has not gone so far in so long.
-_REDUCED = 0.3  # The share of a weight or a repulsion that is left when it is reduced.
+_LATELY = 2.0  # Seconds over which progress is judged.
+_REDUCED = 0.3  # The share of a turn that is left when it is reduced.
+_LAST_STEP = 0.6  # Metres from the goal, within which it counts for more than keeping clear.
 _YIELD_SPEED = 0.5  # The m/s at which one who stands makes room.
 _SLOPE_STEP = 0.25  # Over which a slope is judged.
 _SLOWEST = 0.45  # Of the speed on the level: about that on stairs.
+_TINY = 1e-100  # Added to a divisor that may be zero.
 
 
 class Pedestrian(Body):
-    """A body of the size that `GiveWay`'s model goes with, and with a pedestrian's view."""
+    """A body that gives way to others, with a pedestrian's size and view."""
 
     radius = 0.15
     frustum = PedestrianView()
+    _evsim_pedestrian = True
 
 
 @dataclass(frozen=True)
 class GiveWay(BuiltInLaw):
-    """A law that makes pedestrians of solid discs that do not fly: `laws=[GiveWay(), *LAWS]`.
+    """A law that makes pedestrians of all solid discs that do not fly: `laws=[GiveWay(), *LAWS]`.
 
-    Each keeps `time_gap` seconds behind whoever is in its path. Others turn it away, with
+    Each keeps `time_gap` seconds behind whoever is straight ahead. Others turn it away, with
     `strength` times its goal's pull when they touch, which falls by e for each `fade` metres
     between them. It keeps off walls, slows on slopes, and makes room if it stands in the way.
     """
@@ -51,192 +68,224 @@ class GiveWay(BuiltInLaw):
     time_gap: float = 1.0
     strength: float = 5.0
     fade: float = 0.1
+    _evsim_all_discs: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for field in fields(self):
             checks.positive(getattr(self, field.name), f"GiveWay's {field.name}")
 
     def __call__(self, reaction: Reaction) -> None:
-        _Crowd(self, reaction).walk()
+        physics = reaction._physics
+        physics.has_walkers |= self._evsim_all_discs
+        if physics.has_walkers:
+            _Crowd(self, reaction).walk()
 
 
-class _Pairs(NamedTuple):
-    """From a reacting body to a neighbour."""
+class WalkersGiveWay(GiveWay):
+    """The one in `LAWS`. It steers each `Pedestrian`, and any other disc during a `Seek`."""
 
-    i: Rows  # Its place in the reaction.
-    j: Rows  # The neighbour's row.
-    offset: Planar
-    gap: Floats
-
-    def take(self, which: Flags) -> _Pairs:
-        k = np.flatnonzero(which)
-        return _Pairs(self.i[k], self.j[k], self.offset[k], self.gap[k])
+    _evsim_all_discs = False
 
 
 class _Crowd:
+    """Arrays go by place in the reaction. `desired` and `direction` are unit vectors, or zero."""
+
     def __init__(self, law: GiveWay, reaction: Reaction) -> None:
         self.law, self.reaction = law, reaction
-        self.physics, self.rows = reaction._physics, reaction._rows
+        self.physics: Any = reaction._physics
         self.table: Any = self.physics.table
-        table, self.count = self.table, len(self.rows)
-        self.here, self.wanted = planar(reaction.position), planar(reaction.velocity)
-        self.radius: Floats = table.radius[self.rows]
-        # By row. What a body that is not reacting wants is not known, so its velocity is used.
-        self.discs = table.solid & ~table.on_road & ~table.fixed & (table.half == 0)
-        self.velocities = planar(table.velocity)
-        self.wanted_by_row = self.velocities.copy()
-        self.wanted_by_row[self.rows] = self.wanted
+        table, rows = self.table, reaction._rows
+        self.rows, self.count = rows, len(rows)
+        self.here, self.wanted = planar_view(reaction.position), planar_view(reaction.velocity)
+        self.speed = abs(self.wanted)
+        self.desired = self.wanted / (self.speed + _TINY)
+        self.view = view = View(reaction)
+        able = (view.discs & ~table.flies)[rows]
+        if pushing := self.physics.influences._following:
+            able &= ~np.isin(table.id[rows], [*pushing])
+        self.people = able if law._evsim_all_discs else able & view.flags("pedestrian")
+        seeking = able & view.flags("seeking")
+        self.going: Flags = (self.people | seeking) & (self.speed > 0)
+        self.seeking: Flags = seeking & self.going
+        self.machines = self.going & ~self.people  # They are steered only for their `Seek`.
+        self.meeting = np.zeros(self.count, bool)  # Somebody is coming the other way.
 
     def walk(self) -> None:
-        law, speed = self.law, np.hypot(self.wanted.real, self.wanted.imag)
-        people = self.discs[self.rows] & ~self.table.flies[self.rows]
-        going = people & (speed > 0)
-        waited = self._waited()
-        if not going.any():
+        law, going, speed = self.law, self.going, self.speed
+        if not some(going):
             return
+        self._note_progress()
         sight = np.maximum(speed * max(law.time_gap, _AHEAD), _FADED * law.fade)
-        pairs = self._neighbours(np.flatnonzero(going), sight)
-        desired = self._desired_directions(pairs, speed)
-        forward = self._forward_weight(pairs, desired, waited)
-        direction = desired * (forward + 1j * self._sideways_weight(pairs, desired))
-        direction += self._repulsion(pairs)
-        if self.reaction._everybody and len(asked := self._in_the_way(pairs, people & ~going)):
-            more = self._neighbours(asked, np.full(self.count, _YIELD_SPEED * law.time_gap))
-            direction[asked] = self._repulsion(more)[asked]
+        others, walls = self.view.look(going, sight)
+        if some(self.machines):  # One that is alone keeps to its shortest way.
+            going &= self.people | (np.bincount(others.i, minlength=self.count) > 0)
+        heed = self._heed()
+        direction, repulsion = self._direction(others, sight, heed)
+        if self.reaction._everybody and some(asked := self._in_the_way(others)):
+            more, beside = self.view.look(asked, np.full(self.count, _YIELD_SPEED * law.time_gap))
+            direction[asked] = self._sum(more, push := self._repulsion(more))[asked]
+            self.desired[asked] = unit(direction[asked])
             speed[asked], going[asked] = _YIELD_SPEED, True
-            pairs = _Pairs._make(map(np.concatenate, zip(pairs, more, strict=True)))
-        which = np.flatnonzero(going)
-        self._follow_walls(which, direction)
-        direction = unit(direction)
-        speed[which] *= self._slope(which, direction[which])
-        velocity = direction * np.minimum(speed, self._headway(pairs, direction) / law.time_gap)
-        self.reaction.velocity[which, 0] = velocity.real[which]
-        self.reaction.velocity[which, 1] = velocity.imag[which]
+            others = Neighbours._make(map(np.concatenate, zip(others, more, strict=True)))
+            walls = Pairs._make(map(np.concatenate, zip(walls, beside, strict=True)))
+            repulsion = np.concatenate([repulsion, push])
+        direction /= np.maximum(abs(direction), 1.0)
+        self._follow_walls(walls, direction, heed)
+        pull = abs(direction) + _TINY
+        direction /= pull
+        onward = np.maximum((direction * self.desired.conj()).real, 0.0)
+        speed *= np.minimum(pull / _UNDECIDED, _SIDESTEP + (1 - _SIDESTEP) * onward)
+        if self.physics.uneven:
+            self._slow_on_slopes(where(going & self.people), direction)
+        own = others.toward * direction.conj()[others.i]
+        # Without this limit a dense crowd shakes, and its flow depends on the step.
+        growth = np.bincount(others.i, repulsion * own.real**2, self.count) + _TINY
+        speed = np.minimum(
+            speed, pull * law.fade / (growth * np.where(self.meeting, _DODGE, _SETTLE))
+        )
+        velocity = direction * np.minimum(speed, self._free_speed(others, own))
+        np.copyto(self.wanted, velocity, where=going)
 
-    def _neighbours(self, which: Rows, sight: Floats) -> _Pairs:
-        physics, table, position = self.physics, self.table, self.reaction.position
-        i, j = physics.near(position[which, :2], (self.radius + sight)[which], fixed=False)
-        i = which[i]
-        there, seen = np.zeros((len(table.id), 3)), np.zeros(len(table.id), bool)
-        seen[j] = True
-        there[seen] = physics.positions(np.flatnonzero(seen))
-        offset = planar(there)[j] - self.here[i]
-        pairs = _Pairs(i, j, offset, abs(offset) - self.radius[i] - table.radius[j])
-        keep = self.discs[j] & (offset != 0) & (pairs.gap <= sight[i])
-        if physics.spatial:
-            above = there[:, 2][j] - position[:, 2][i]
-            keep &= (above < table.height[self.rows][i]) & (-above < table.height[j])
-        return pairs.take(keep)
+    def _heed(self) -> Floats | None:
+        """The share of its care for others that is left to each, if any is close to its goal."""
+        if not some(self.seeking):
+            return None
+        rest = (self.table.distance_left - self.table.within)[self.rows]
+        if not some(close := self.seeking & (rest < _LAST_STEP)):
+            return None
+        return np.where(close, np.maximum(rest / _LAST_STEP, 0.0), 1.0)
 
-    def _repulsion(self, pairs: _Pairs) -> Planar:
-        law = self.law
-        i, j, offset, gap = pairs.take(pairs.gap < _FADED * law.fade)
-        weight = law.strength * np.exp(-gap / law.fade) / abs(offset)
-        weight[self.wanted_by_row[j] == 0] *= _REDUCED  # Or nobody could enter a standing crowd.
-        x, y = (np.bincount(i, part * weight, self.count) for part in (offset.real, offset.imag))
-        return -x - 1j * y
+    # Which way to go.
 
-    def _headway(self, pairs: _Pairs, direction: Planar) -> Floats:
-        """The gap to the nearest body in each one's path."""
-        i, j, offset, gap = pairs
-        own = offset * direction.conj()[i]
-        ahead = (own.real > 0) & (abs(own.imag) < self.radius[i] + self.table.radius[j])
-        room = np.full(self.count, np.inf)
-        np.minimum.at(room, i[ahead], gap[ahead])
-        return room.clip(0.0)
+    def _direction(
+        self, others: Neighbours, sight: Floats, heed: Floats | None
+    ) -> tuple[Planar, Floats]:
+        """The goal's pull with all that the others add to it, and the repulsion of each."""
+        self._go_wide(others)
+        (i, j, toward, _, _), desired = others, self.desired
+        # By row. What a body that is not reacting wants is not known, so its velocity is used.
+        wanted = planar_view(self.table.velocity).copy()
+        wanted[self.rows] = self.wanted
+        paces, frame = abs(wanted), desired.conj()[i]
+        own, pace, theirs = toward * frame, paces[j], (wanted / (paces + _TINY))[j] * frame
+        # The two share the giving way. It falls on the one who is behind, along their mean way.
+        share = 0.5 + _BEHIND * (own * (1 + theirs.conj())).real
+        # How far each is in the way: it is slower, or stands, or comes the other way.
+        against = np.maximum(1 - pace / self.speed[i], -theirs.real)
+        repulsion, turning = self._repulsion(others), np.zeros(self.count, complex)
+        if len(k := where(against > 1e-3)):
+            repulsion[k[pace[k] == 0]] *= _REDUCED  # Or nobody could enter a standing crowd.
+            if len(meeting := k[theirs.real[k] < 0]):
+                first = self._goes_first(i[meeting], j[meeting])
+                share[meeting] += np.where(first, _FIRST, -_FIRST) * theirs.real[meeting]
+                against[meeting[first]] *= _REDUCED
+                self.meeting[i[meeting]] = True
+            turning = 1j * desired * self._sideways(others.take(k), own[k], against[k], sight)
+        repulsion *= np.minimum(np.maximum(share, 0.0), 1.0)
+        if heed is not None:
+            repulsion, turning = repulsion * heed[i], turning * heed
+        turning += self._sum(others, repulsion)
+        too_far_back = np.maximum(-1 - _BACK - (turning * desired.conj()).real, 0.0)
+        forward = 1 + too_far_back * ~self.meeting
+        return desired * forward + turning, repulsion
 
-    def _desired_directions(self, pairs: _Pairs, speed: Floats) -> Planar:
-        """The way that each wants to go: the wider round the next corner, the more it is held up.
+    def _go_wide(self, others: Neighbours) -> None:
+        """The more a seeker is held up, the wider it goes round its next corner.
 
         Shortest ways all touch the corner, so a crowd on them would use only the posts of a gate.
         """
-        table, rows, desired = self.table, self.rows, unit(self.wanted)
-        if "trip" not in vars(table) or not len(k := np.flatnonzero(table.room_at_aim[rows])):
-            return desired
-        wanted = np.maximum(speed[k] * self.law.time_gap, 1e-9)
-        held = 1 - np.minimum(self._headway(pairs, desired)[k] / wanted, 1.0)
-        leg = np.maximum(abs(planar(table.aim[rows[k]]) - self.here[k]), 1e-9)
-        aside = (dot(table.room_at_aim[rows[k]], 1j * desired[k]) / leg).clip(-3.0, 3.0)
-        desired[k] *= unit(1 + 1j * held * aside)
-        return desired
+        table, rows, desired = self.table, self.rows, self.desired
+        if not (some(self.seeking) and some(room := table.room_at_aim[rows] * self.seeking)):
+            return
+        frame = desired.conj()
+        free = self._free_speed(others, others.toward * frame[others.i])
+        held = np.maximum(1 - free / (self.speed + _TINY), 0.0)
+        aside = (room * frame).imag / (abs(planar_view(table.aim)[rows] - self.here) + 1e-9)
+        turn = 1 + 1j * held * np.minimum(np.maximum(aside, -3.0), 3.0)
+        desired *= turn / abs(turn)
 
-    def _sideways_weight(self, pairs: _Pairs, desired: Planar) -> Floats:
-        """How hard each turns left, from those in its path who stand or come toward it.
+    def _repulsion(self, others: Neighbours) -> Floats:
+        """How hard each is turned away by the other."""
+        i, _, _, distance, width = others
+        overlap = np.maximum(width, np.minimum(1.5 * width, _SHOULDERS)) - distance
+        fade: Any = self.law.fade
+        if some(self.machines):  # They may be as small as ants.
+            size = np.minimum(self.view.radius / Pedestrian.radius, 1.0)
+            fade *= np.where(self.machines, size, 1.0)[i]
+        return self.law.strength * np.exp(np.minimum(overlap / fade, 50.0))  # type: ignore[no-any-return]
 
-        As in the anticipation velocity model of Xu, Chraibi and Seyfried (2021), this goes by the
-        gap that there is about to be.
-        """
-        own = pairs.offset * desired.conj()[pairs.i]
-        width = self.radius[pairs.i] + self.table.radius[pairs.j] + _CLOSE / 2
-        in_path = (own.real > 0) & (abs(own.imag) < width)
-        (i, j, offset, gap), theirs = pairs.take(in_path), self.wanted_by_row[pairs.j[in_path]]
-        closing = dot(self.velocities[self.rows[i]] - self.velocities[j], offset) / abs(offset)
-        against = np.where(theirs == 0, 1.0, np.maximum(-dot(desired[i], unit(theirs)), 0.0))
-        weight = against * np.exp(-np.maximum(gap - closing * _AHEAD, 0.0) / self.law.fade)
-        # When in doubt, both keep right.
-        weight[own.imag[in_path] > -_HEAD_ON] *= -1
-        return np.bincount(i, weight, self.count).astype(float)
+    def _sum(self, others: Neighbours, lengths: Floats) -> Planar:
+        """Of vectors that point away from the others."""
+        total = np.zeros(self.count, complex)
+        np.subtract.at(total, others.i, others.toward * lengths)
+        return total
 
-    def _waited(self) -> Floats:
-        """The seconds since each body last got anywhere, by row. Asking twice changes nothing."""
+    def _sideways(self, others: Neighbours, own: Planar, against: Floats, sight: Floats) -> Floats:
+        """How hard each turns left, to pass these. When in doubt, both keep right."""
+        i, _, _, distance, width = others
+        left = own.imag * distance
+        in_path = np.maximum(1 - (left / (1.5 * width)) ** 2, 0.0) * (own.real > 0)
+        weight = against * in_path * np.minimum(2 - 2 * (distance - width) / sight[i], 1.0)
+        return np.bincount(i, np.where(left > -_HEAD_ON, -weight, weight), self.count)  # type: ignore[return-value]
+
+    def _note_progress(self) -> None:
+        """Move on the point that trails each body. Asking twice changes nothing."""
         table, rows, now = self.table, self.rows, self.reaction.time
         if "progress_point" not in vars(table):
             table.add_columns(CrowdColumns)
-        on = (abs(table.progress_point[rows] - self.here) > _STUCK) | (self.wanted == 0)
-        table.progress_point[rows[on]] = np.where(self.wanted == 0, np.inf, self.here)[on]
-        table.progress_time[rows[on]] = now
-        return now - table.progress_time  # type: ignore[no-any-return]
+        before = table.progress_point[rows]
+        np.copyto(before, self.here, where=np.isinf(before.real))
+        share = np.minimum(abs(now - table.progress_time[rows]) / _LATELY, 1.0)
+        table.progress_point[rows] = before + (self.here - before) * share
+        table.progress_time[rows] = now
 
-    def _forward_weight(self, pairs: _Pairs, desired: Planar, waited: Floats) -> Floats:
-        """Nobody presses on a walker who is stuck. Of two who meet so, the later holds back."""
-        i, j, offset, _ = pairs.take((pairs.gap < _CLOSE) & (waited > _STUCK_FOR)[pairs.j])
-        toward, theirs, me = unit(offset), unit(self.wanted_by_row[j]), self.rows[i]
-        behind = (dot(desired[i], toward) > 0) & (dot(desired[i], theirs) > 0)
-        meeting, ids = dot(theirs, toward) < 0, self.table.id
-        later = (waited[me] < waited[j]) | ((waited[me] == waited[j]) & (ids[me] > ids[j]))
-        weight = np.ones(self.count)
-        weight[i[behind & ~meeting]] = _REDUCED
-        weight[i[behind & meeting & later]] = 0.0
-        return weight
+    def _goes_first(self, i: Rows, j: Rows) -> Flags:
+        """Of two who meet, the one that has been getting on better, so that a stream goes on."""
+        table, rows = self.table, self.rows
+        lead = np.zeros(len(table.id))
+        lead[rows] = dot(self.here - table.progress_point[rows], self.desired)
+        ours, theirs = lead[rows[i]], lead[j]
+        return (ours > theirs) | ((ours == theirs) & (table.id[rows[i]] < table.id[j]))  # type: ignore[no-any-return]
 
-    def _in_the_way(self, pairs: _Pairs, standing: Flags) -> Rows:
+    def _in_the_way(self, others: Neighbours) -> Flags:
         """Those who stand close before a walker, and those whom they in turn come up against."""
-        asked = np.zeros(len(self.table.id), bool)
-        i, j, offset, _ = pairs.take(pairs.gap < _CLOSE)
-        asked[j[dot(self.wanted[i], offset) > 0]] = True
-        yielding = np.flatnonzero(standing & (self.velocities[self.rows] != 0))
-        if len(yielding):
-            i, j, offset, _ = self._neighbours(yielding, np.full(self.count, _CLOSE / 3))
-            asked[j[dot(self.velocities[self.rows[i]], unit(offset)) > 0.01]] = True
-        return np.flatnonzero(standing & asked[self.rows])
+        if not some(standing := self.people & ~self.going):
+            return standing
+        asked, moving = np.zeros(len(self.table.id), bool), planar_view(self.reaction.previous)
+        i, j, toward, _, _ = others.take(where(others.distance - others.width < _CLOSE))
+        asked[j[dot(self.wanted[i], toward) > 0]] = True
+        if some(yielding := standing & (moving != 0)):
+            (i, j, toward, _, _), _ = self.view.look(yielding, np.full(self.count, _CLOSE / 3))
+            asked[j[dot(moving[i], toward) > 0.01]] = True
+        return standing & asked[self.rows]
 
-    def _follow_walls(self, which: Rows, direction: Planar) -> None:
+    def _follow_walls(self, walls: Pairs, direction: Planar, heed: Floats | None) -> None:
         """Turn along the nearest wall, or body that is no pedestrian, and a little away from it."""
-        physics, table = self.physics, self.table
-        position, rows = self.reaction.position[which], self.rows[which]
-        centres, radii = position[:, :2], self.radius[which] + 2 * _BUFFER
-        walls = physics.walls_near(centres, radii)
-        things = table.solid & ~table.on_road & ~self.discs
-        # Speed: mostly they are all fixed, and those are few.
-        search = physics.near if (things & ~table.fixed).any() else physics._indexes[True].near
-        i, found = search(centres, radii)
-        keep = things[found]
-        if not (len(walls[0]) or keep.any()):
+        who, normal, gap = self.view.nearest_obstacles(self.going, walls)
+        if not len(who):
             return
-        z, own = position[:, 2], physics.footprints(rows, position)
-        met = measure(physics, own, z, z + table.height[rows], (i[keep], found[keep]), walls)
-        k = np.flatnonzero((met.gap < 2 * _BUFFER) & (met.headroom < 0))
-        k = k[least_of_each(met.first[k], met.gap[k])]
-        who, normal, nearness = which[met.first[k]], met.normal[k], 2 - met.gap[k] / _BUFFER
-        turned = direction[who] - normal * _REDUCED * np.maximum(nearness - 1, 0.0)
-        inward = np.maximum(dot(turned, normal), 0.0) * np.minimum(nearness, 1.0)
-        direction[who] = turned - normal * inward
+        room = gap - np.minimum(self.view.radius[who] / 5, _BUFFER)
+        allowed = np.maximum(room / (_TO_WALL * self.speed[who]), -_REDUCED)
+        excess = np.maximum((direction[who] * normal.conj()).real - allowed, 0.0)
+        direction[who] -= normal * (excess if heed is None else excess * (heed[who] == 1))
 
-    def _slope(self, which: Rows, direction: Planar) -> Any:
-        """Tobler's hiking function, as a share of the speed on the level."""
-        if not self.physics.uneven:
-            return 1.0
-        position, ahead = self.reaction.position[which], self.here[which] + _SLOPE_STEP * direction
-        z = self.physics.ground.follow(position, as_xy(ahead))
+    # How fast.
+
+    def _free_speed(self, others: Neighbours, own: Planar) -> Floats:
+        """What the gaps ahead allow. The more another is to one side, the closer one follows.
+
+        `own` has the ways to the others, along each walker's direction and to its left.
+        """
+        i, _, _, distance, width = others
+        path = np.maximum(width, np.minimum(2 * width, _PATH))
+        weight = np.maximum(1 - abs(own.imag) * distance / path, 0.0) * own.real
+        most = np.full(self.count, _TINY)
+        np.maximum.at(most, i, weight / np.maximum(distance - width, 1e-9))
+        return 1 / self.law.time_gap / most
+
+    def _slow_on_slopes(self, which: Rows, direction: Planar) -> None:
+        """By Tobler's hiking function."""
+        position, ahead = self.reaction.position[which], self.here + _SLOPE_STEP * direction
+        z = self.physics.ground.follow(position, as_xy(ahead[which]))
         slope = (z - position[:, 2]) / _SLOPE_STEP
-        return np.exp(-3.5 * (abs(slope + 0.05) - 0.05)).clip(_SLOWEST, 1.0)
+        self.speed[which] *= np.exp(-3.5 * (abs(slope + 0.05) - 0.05)).clip(_SLOWEST, 1.0)

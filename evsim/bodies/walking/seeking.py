@@ -1,5 +1,6 @@
 """The influence that goes somewhere."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from evsim.bodies.land.goals import Goal, as_points
 from evsim.bodies.motion.active import ActiveInfluence
 from evsim.bodies.walking.trips import STEP_IN, Destination, Trips
 from evsim.bodies.walking.wayfinding import surroundings
+from evsim.engine.layers import RowHooks
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
@@ -23,14 +25,18 @@ class Seek(Influence):
 
     `goal` is a point, shapely geometry, the name of one of the ground's areas, or a list of those,
     of which the nearest will do; or an agent, which may move. By default it is the row's target.
-    `within` is along the way: by default 0, or 0.5 m clear of an agent. `duration` is the time
-    limit, and `feedback.arrived` says whether it got there. With no way there, it stands.
+    `within` is along the way: by default 0, or 0.5 m clear of an agent. With no way there, it
+    stands. Its effect comes on arrival, on every engine. `duration` is the time limit, at which it
+    has `failed`, and `abandon` is called instead.
     """
 
     occupancy: str | None = "parallel"
     goal: Any = None
     speed: Any = 1.34
     within: Any = None
+
+    def _evsim_hooks(self) -> RowHooks:
+        return replace(super()._evsim_hooks(), has_arrived=_has_arrived)
 
     def _evsim_emit(self, active: ActiveInfluence, source: Any, target: Any, read: Reader) -> None:
         if source._evsim_on_road:
@@ -81,6 +87,12 @@ class Seek(Influence):
                 f"{space.width:g} × {space.height:g} m."
             )
         return shapely.Point(x, y, *z)
+
+
+def _has_arrived(record: Any, world: Any) -> bool:
+    physics = world._evsim.population.motion
+    active = physics.influences.open.get(record.id)
+    return active is not None and bool(physics.part(Trips).has_arrived(active))
 
 
 def _place(goal: Goal, within: float) -> Destination:

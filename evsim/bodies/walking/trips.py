@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from evsim.bodies.arrays import Floats, Rows, least_of_each
+from evsim.bodies.arrays import Floats, Rows, least_of_each, some, where
 from evsim.bodies.body import Body
 from evsim.bodies.geometry import norm, planar
 from evsim.bodies.land.goals import Goal, as_points, goal_of
@@ -17,12 +17,17 @@ from evsim.bodies.motion.physics import Part, Physics
 from evsim.bodies.motion.reaction import Reaction
 from evsim.bodies.motion.table import TripColumns
 from evsim.bodies.walking.wayfinding import Wayfinder
+from evsim.engine.time.ticks import TICKS
 
 STEP_IN = 0.1  # So that a walker crosses an edge at its own speed, and is then plainly inside.
 _THERE = 1e-6  # Metres.
 _CLEARANCE_STEP = 0.05  # They are rounded up to this, as each needs a graph of its own.
 _STALE = 0.1  # A way to a target is found again once that has moved by this share of its length.
 _BRAKING = 0.8  # Of a body's greatest acceleration. The rest is for steering.
+# Speed: every way is found again this often, and in between only for those who have gone this share
+# of the distance to their aim.
+_LOOK_EVERY, _LOOK_AFTER = TICKS // 2, 0.05
+_CORNER = 1.5  # Radii: as far as a body that is in a corner can be from it.
 
 
 class Destination(NamedTuple):
@@ -33,8 +38,10 @@ class Destination(NamedTuple):
 
 
 class Trips(Part):
-    """A trip is kept in its body's row. `aim` and `distance_left` hold while it is at
-    `aimed_from`, so `on_refresh` and the reaction after it share one search."""
+    """A trip is kept in its body's row. `aim` and `distance_left` are those from `aimed_from`, so
+    `on_refresh` and the reaction after it share one search."""
+
+    every_step = True
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
@@ -55,6 +62,7 @@ class Trips(Part):
 
     def begin(self, active: ActiveInfluence, to: Destination, speed: float) -> None:
         table, row = self.table, active.body._evsim_row
+        self.physics.has_walkers = True
         table.trip[row], table.seeking[row], table.trip_speed[row] = active, True, speed
         table.goal[row], table.within[row], table.beyond[row], table.target[row] = to
         table.follows_target[row], table.reached[row] = to.target is not None, False
@@ -65,48 +73,81 @@ class Trips(Part):
     def end(self, active: ActiveInfluence) -> None:
         table, row = self.table, active.body._evsim_row
         table.trip[row] = table.goal[row] = table.target[row] = None
-        table.seeking[row], table.room_at_aim[row] = False, 0
+        table.seeking[row], table.follows_target[row], table.room_at_aim[row] = False, False, 0
 
     def on_refresh(self) -> None:
         table = self.table
-        rows = np.flatnonzero(table.seeking)
-        self._aim(rows, self.physics.positions(rows))
+        self._look(rows := where(table.seeking))
         for active in sorted(table.trip[rows[table.reached[rows]]], key=lambda each: each.id):
             self.physics.arrive(active)
 
-    def steer(self, reaction: Reaction) -> None:
-        table = self.table
-        if not len(which := np.flatnonzero(table.seeking[reaction._rows])):
-            return
-        rows, here, span = reaction._rows[which], reaction.position[which], reaction.span
-        self._aim(rows, here)
-        way = table.aim[rows] - here
-        way[:, 2] *= table.flies[rows]
-        leg, rest = norm(way), table.distance_left[rows] - table.within[rows]
-        going = (rest > _THERE) & (rest < np.inf) & (leg > 0)
-        which, rows, way, leg = which[going], rows[going], way[going], leg[going]
-        rest = rest[going] + table.beyond[rows]
-        # A corner is passed by no more than the room that is kept at it.
-        most = np.minimum(rest, leg + table.clearance[rows]) / span
-        speed = np.minimum(table.trip_speed[rows], most)
-        if len(k := np.flatnonzero(table.max_acceleration[rows] < np.inf)):
-            braking = _BRAKING * table.max_acceleration[rows[k]]
-            lag = braking * self.physics.space.refresh / 2
-            speed[k] = np.minimum(speed[k], np.sqrt(lag * lag + 2 * braking * rest[k]) - lag)
-        reaction.velocity[which] += way * (speed / leg)[:, None]
+    def has_arrived(self, active: ActiveInfluence) -> bool:
+        """By this very instant, which may be its time limit."""
+        if not active.arrived:
+            self._look(np.array([active.body._evsim_row]))
+        return active.arrived
 
-    def _aim(self, rows: Rows, here: Floats) -> None:
+    def _look(self, rows: Rows) -> None:
+        """Those who have been stopped by a wall, with their goal under them, have arrived too."""
         table = self.table
+        self._aim(rows, self.physics.positions(rows))
+        if len(rows := rows[table.blocked[rows] >= self.physics.tick - self.physics.step]):
+            reach = table.enclosing_radius[rows] * np.where(table.flies[rows], 1, _CORNER)
+            rows = rows[table.distance_left[rows] <= reach + 2 * _THERE]
+            rows = rows[norm(table.velocity[rows]) < 0.01 * table.trip_speed[rows]]
+            self._reach(rows[[each is None or each.fixed for each in table.obstacle[rows]]])
+
+    def _reach(self, rows: Rows) -> None:
+        for active in self.table.trip[rows]:
+            active.arrived = True
+        self.table.reached[rows] = True
+
+    def steer(self, reaction: Reaction) -> None:
+        table, physics = self.table, self.physics
+        if not len(which := where(table.seeking[reaction._rows])):
+            return
+        rows, here = reaction._rows[which], reaction.position.take(which, axis=0)
+        moved = self._aim(rows, here)
+        way = table.aim.take(rows, axis=0) - here
+        way[:, 2] *= table.flies[rows]
+        leg, rest = norm(way), table.distance_left[rows] - table.within[rows] - moved
+        going = (rest > _THERE) & (rest < np.inf) & (leg > 0)
+        rest = np.where(going, rest + table.beyond[rows], 0.0)
+        # A corner is passed by no more than the room that is kept at it.
+        most = np.minimum(rest, leg + table.clearance[rows]) / reaction.span
+        speed = np.minimum(table.trip_speed[rows], most)
+        if len(k := where(table.max_acceleration[rows] < np.inf)):
+            braking = _BRAKING * table.max_acceleration[rows[k]]
+            lag = braking * physics.space.refresh / physics.steps / 2
+            speed[k] = np.minimum(speed[k], np.sqrt(lag * lag + 2 * braking * rest[k]) - lag)
+        way *= (speed / (leg + ~going))[:, None]
+        if len(which) == len(reaction._rows):
+            reaction.velocity += way
+        else:
+            reaction.velocity[which] += way
+
+    def _aim(self, rows: Rows, here: Floats) -> Floats:
+        """Find the ways that are due. Gives how far each has gone since its own was found."""
+        table, physics = self.table, self.physics
         if (layout := self._ways.layout()) != self._layout:
             self._layout, table.aimed_from[:] = layout, np.nan
-        due = (table.aimed_from[rows] != here).any(axis=1) | table.follows_target[rows]
-        rows, here = rows[due], here[due]
-        if not len(rows):
-            return
+        moved = norm(here - table.aimed_from.take(rows, axis=0))
+        holds = moved == 0
+        if some(moved) and physics.tick % _LOOK_EVERY >= physics.step:
+            leg = norm(table.aim.take(rows, axis=0) - here)
+            rest = table.distance_left[rows] - table.within[rows]
+            holds |= moved < _LOOK_AFTER * np.minimum(leg, rest)
+        if len(due := where(~holds | table.follows_target[rows])):
+            self._find_ways(rows[due], here.take(due, axis=0), layout)
+            moved[due] = 0.0
+        return moved
+
+    def _find_ways(self, rows: Rows, here: Floats, layout: Any) -> None:
+        table = self.table
         following = table.follows_target[rows]
         spots = [self._follow(row) for row in rows[following]]
         kinds = np.where(table.flies[rows] | (layout is None), 0.0, table.clearance[rows])
-        for clearance in np.unique(kinds).tolist():
+        for clearance in sorted({*kinds.tolist()}):
             these, points = rows[kinds == clearance], here[kinds == clearance]
             goals = table.goal[these].tolist()
             if clearance and layout is not None:
@@ -119,10 +160,7 @@ class Trips(Part):
         for row, point, spot in zip(rows[following], here[following], spots, strict=True):
             self._aim_at_target(row, point, spot)
         table.aimed_from[rows] = here
-        there = rows[table.distance_left[rows] <= table.within[rows] + _THERE]
-        for active in table.trip[there[~table.reached[there]]]:
-            active.arrived = True
-        table.reached[there] = True
+        self._reach(rows[table.distance_left[rows] <= table.within[rows] + _THERE])
 
     def _follow(self, row: int) -> Floats:
         """Where the target is. The goal is moved there if it has fallen too far behind."""
@@ -145,7 +183,8 @@ class Trips(Part):
             table.distance_left[row] = hypot(*(table.aim[row] - here))
             # The target goes on meanwhile, so a step only as far as the line would fall short.
             speed = hypot(*table.velocity[target._evsim_row]) if isinstance(target, Body) else 0.0
-            table.beyond[row] = min(table.within[row], STEP_IN) / 2 + speed * self.physics.span
+            span = (self.physics.next_step - self.physics.tick) / TICKS
+            table.beyond[row] = min(table.within[row], STEP_IN) / 2 + speed * span
 
 
 def _straight(points: Floats, goals: list[Goal], flies: Any) -> tuple[Floats, Floats]:

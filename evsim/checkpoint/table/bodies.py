@@ -28,8 +28,9 @@ BODIES = [
         "world space table tick influences parts listeners shut_doors=shut "
         "due_rows=_due_rows all_due=_all_due refresh_set=_refresh_set at_rest=_at_rest "
         "top_speed indexed_at=_indexed_at indexed=_indexes",
+        optional="has_walkers",
         rebuilt="spatial on_floor uneven slope slabs period on_reaction walls _standing "
-        "ground _only_built_in_laws",
+        "ground _only_built_in_laws _steps",
     ),
     Stored("refresh bodies", "bodies.motion.physics:Physics.refresh"),
     Stored("physics part", "bodies.motion.physics:Part", "physics"),
@@ -39,7 +40,6 @@ BODIES = [
         "keys=_keys centres=_centres radii=_radii current=_current added=_added "
         "added_keys=_added_keys added_discs=_added_discs",
         rebuilt="_tiers _stale",
-        rebuild="_build_trees",
     ),
     Stored(
         "body columns",
@@ -52,7 +52,7 @@ BODIES = [
         "lane_speed_gain speed_gain shift_gain turn_track next_lane previous_lane holds_junction "
         "driven wanted_speed stop_at wanted_offset wanted_lane deadline trip goal target seeking "
         "follows_target reached trip_speed within beyond clearance distance_left aim aimed_from "
-        "room_at_aim progress_point progress_time",
+        "room_at_aim progress_point progress_time pedestrian",
     ),
     Stored(
         "body table",
@@ -83,7 +83,7 @@ BODIES = [
         "reaction",
         "bodies.motion.reaction:Reaction",
         "time span position heading previous velocity turn physics=_physics rows=_rows",
-        rebuilt="_everybody _missing _elapsed _limited _blocked",
+        rebuilt="_everybody _missing _elapsed _limited _blocked _nearby",
     ),
     Stored("limits", "bodies.motion.laws:Limits"),
     Stored("keep on floor", "bodies.motion.laws:KeepOnFloor"),
@@ -92,6 +92,7 @@ BODIES = [
     Stored("perceived", "bodies.body:perceived"),
     Stored("pedestrian", "bodies.walking.crowds:Pedestrian"),
     Stored("give way", "bodies.walking.crowds:GiveWay", "time_gap strength fade"),
+    Stored("walkers give way", "bodies.walking.crowds:WalkersGiveWay"),
     Stored("seek", "bodies.walking.seeking:Seek", optional="goal speed within"),
     Stored(
         "trips", "bodies.walking.trips:Trips", "obstacles=_layout", rebuilt="table _ways _areas"

@@ -190,8 +190,10 @@ class Kernel(Handler, Lifecycle):
         """The interaction has run its course."""
         rule = record.rule
         if not record.applied:
-            test = rule.prerequisite
-            if test is not None and not self.calls.recheck(test, record, record.target):
+            test, arrived = rule.prerequisite, rule.has_arrived
+            if (arrived is not None and not arrived(record, self.world)) or (
+                test is not None and not self.calls.recheck(test, record, record.target)
+            ):
                 self.close(record, FAILED)
                 return
             # Settled before the effect runs, so that it may remove its own participants.
@@ -289,7 +291,8 @@ class Kernel(Handler, Lifecycle):
             self.calls.act(begin, "begin", record)
         if self._cut_short and rule.rejoins:
             self._close_cut()
-        if self._effects_at_start and record.outcome is OPEN and not record.applied:
+        at_once = self._effects_at_start and rule.has_arrived is None
+        if at_once and record.outcome is OPEN and not record.applied:
             record.applied = True
             if rule.effect is not None:
                 self.calls.act(rule.effect, "effect", record)

@@ -58,6 +58,7 @@ class Rule:
         "duration", "fixed_duration", "motive", "trigger", "prerequisite", "_tests_targets",
         "is_next", "takes_first", "begin", "effect", "abandon", "ended", "labels", "trigger_label",
         "prerequisite_label", "scopes", "target_scopes", "search", "waiters", "totals",
+        "has_arrived",
     )  # fmt: skip
 
     def __init__(
@@ -111,6 +112,7 @@ class Rule:
         self.effect = self._method("effect")
         self.abandon = self._method("abandon")
         self.ended = self.hooks.ended
+        self.has_arrived = self.hooks.has_arrived
         self.labels: dict[str, Any] = {what: label_of("call", self.name, what) for what in CALLS}
         if self.ended is not None:
             self.labels["ended"] = label_of("call", self.name, "ended")

@@ -186,3 +186,25 @@ def test_no_body_passes_through_a_wall_or_into_a_hill(seed):
             above = body.z - surface(np.clip([body.x, body.y], 0.5, 6.5)).item()
             assert above > -1e-9 and (body.flies or above < 1e-9)
     assert went > 20  # So that the bodies did not all stand still.
+
+
+@pytest.mark.parametrize("flies", [False, True])
+@pytest.mark.parametrize("speed", [2, 500])
+def test_rising_ground_lifts_nobody_through_the_ceiling(flies, speed):
+    ridge = 10 - abs(np.arange(40) + 0.5 - 20) / 2
+    space = Environment(ground=Ground(heightmap=Heightmap([ridge] * 5)), ceiling=6)
+    rows = [Row(Body, Move(velocity=(speed, 0), duration=20))]
+    simulation = Simulation(Model(rows, lambda world: None, space))
+    body = simulation.world.spawn(Body, (6, 2), z=3, height=1.0, flies=flies)
+    simulation.run(3)
+    assert 9.9 < body.x < 10 + 1e-6 and body.z < 5 + 1e-6 and body.feedback.blocked
+
+
+@pytest.mark.parametrize("radius", [0.1, 0.8, 3.0])
+def test_the_walls_near_a_disc_are_those_that_touch_it(radius):
+    random = np.random.default_rng(0)
+    lines, points = random.uniform(0, 20, (30, 2, 2)), random.uniform(-1, 21, (500, 2))
+    walls = Environment(ground=Ground([*shapely.linestrings(lines)], units="metres"))._evsim_walls
+    shapes = shapely.linestrings(walls.segments.reshape(-1, 2, 2))
+    expected = np.nonzero(shapely.distance(shapely.points(points)[:, None], shapes) <= radius)
+    assert np.array_equal(walls.near(points, np.full(500, radius)), expected)

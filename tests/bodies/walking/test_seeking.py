@@ -5,8 +5,9 @@ import shapely
 from shapely import LineString, Point, box
 
 from evsim import Agent, Model, ModelError, Row, Simulation, load_checkpoint, save_checkpoint
-from evsim.bodies import LAWS, Body, Door, Environment, GiveWay, Ground, Move, Seek
+from evsim.bodies import LAWS, Body, Door, Environment, GiveWay, Ground, Move, Pedestrian, Seek
 from evsim.bodies.walking import wayfinding
+from evsim.minds import Actor, Behaviour, Context, Resource, context_rows
 
 
 class Walker(Body):
@@ -83,6 +84,81 @@ def test_the_duration_is_a_time_limit(duration, arrived):
     assert simulation.run(9).trace[0].end == duration
     assert walker.feedback.arrived == arrived
     assert walker.x == pytest.approx(7.55 if arrived else 5, abs=0.051)
+
+
+class Leave(Once):
+    def effect(self, source, target, world):
+        world.remove(source)
+
+    def abandon(self, source, target, world, progress):
+        source.tags = "late"
+
+
+@pytest.mark.parametrize("engine", ["event", "parallel", "single", "naive"])
+@pytest.mark.parametrize(("goal", "outcome"), [((4, 2), "done"), ((9, 2), "failed")])
+def test_the_effect_comes_only_on_arrival(engine, goal, outcome):
+    simulation, walker = trip(Leave(goal=goal, duration=4), engine=engine)
+    simulation.run(1.5)
+    assert walker.alive
+    (record,) = simulation.run(9).trace
+    done = outcome == "done"
+    assert (record.outcome, record.applied, record.end) == (outcome, done, 2 if done else 4)
+    assert (walker.alive, walker.tags) == ((False, ()) if done else (True, ("late",)))
+
+
+@pytest.mark.parametrize("duration", [3, 3.03])
+def test_one_that_arrives_just_in_time_is_done(duration):
+    simulation, _ = trip(Leave(goal=box(2 + duration, 0, 9, 9), duration=duration))
+    assert simulation.run(9).trace[0].outcome == "done"
+
+
+def test_a_behaviour_that_runs_out_of_time_has_failed_too():
+    class Legs(Resource):
+        rules = [Behaviour("Go", Leave(name="Go", duration=2))]
+
+    class Person(Actor, Body):
+        resources = [Legs]
+
+    class Errand(Context):
+        radius = 50
+        rules = [Behaviour("Go", goal=(9, 2))]
+
+    def setup(world):
+        world.spawn(Person, (2, 2)), world.spawn(Errand, (5, 5))
+
+    simulation = Simulation(Model(context_rows(Person, Errand), setup, Environment(20, 10)))
+    assert simulation.run(3).outcomes["Go"]["failed"] == simulation.world.count(Person) == 1
+
+
+@pytest.mark.parametrize("laws", [LAWS, [GiveWay(), *LAWS]])
+@pytest.mark.parametrize("ground", [None, HALLS])
+@pytest.mark.parametrize("goal", [(4, 0.26), (4, 0.1), (4, 0), (0, 0), box(3, 0, 5, 0.05)])
+def test_a_goal_at_a_wall_is_reached_as_nearly_as_can_be(goal, ground, laws):
+    simulation, walker = trip(Once(goal=goal), Environment(20, 10, ground, laws=laws))
+    simulation.run(4)
+    assert walker.feedback.arrived and walker.y < 0.261
+
+
+def test_a_goal_just_behind_a_wall_is_not_reached():
+    simulation, walker = trip(Once(goal=(10.05, 6)), Environment(ground=HALLS), (9, 6))
+    simulation.run(3)
+    assert not walker.feedback.arrived
+
+
+def test_a_goal_beside_one_who_stands_is_reached():
+    simulation, walker = trip(Once(goal=(5, 2)), more=lambda w: w.spawn(Other, (5.1, 2.52)))
+    simulation.run(6)
+    assert walker.feedback.arrived
+
+
+@pytest.mark.parametrize("start", [2e9, 3.5e9])
+def test_a_trip_late_in_the_clocks_range_is_the_same(start):
+    def setup(world):
+        world.at(start, lambda world: world.spawn(Pedestrian, (1, 1), max_acceleration=50))
+
+    model = Model([Row(Pedestrian, Leave(goal=(3, 1)))], setup, Environment(9, 9))
+    (record,) = Simulation(model, every=start, trace=True).run(start + 5).trace
+    assert (record.outcome, record.end - start) == ("done", pytest.approx(2, abs=0.11))
 
 
 def test_of_several_goals_it_takes_the_nearest_by_path():
