@@ -13,7 +13,7 @@ from evsim import Simulation, World
 from evsim.bodies import GiveWay
 
 SPELL = 10  # The simulated seconds over which the slowest phase is found.
-LENGTH, WIDTH, SECONDS = 200, 10, 20  # Nobody gets to the corridor's end.
+LENGTH, WIDTH, SECONDS = 550, 10, 20  # Nobody gets to the corridor's end.
 FLOOR, END = shapely.box(0, 0, LENGTH, WIDTH), shapely.box(LENGTH - 1, 0, LENGTH, WIDTH)
 
 
@@ -65,7 +65,7 @@ def theirs(spots: Any, step: float) -> tuple[float, float]:
     return cost, fmean(a.position[0] for a in simulation.agents()) - fmean(x for x, _ in spots)
 
 
-def time_corridor(people: int) -> None:
+def time_corridor(people: int, rounds: int, steps: tuple[float, ...]) -> None:
     spots = jupedsim.distribute_by_number(
         polygon=shapely.box(0, 0, people / WIDTH, WIDTH),
         number_of_agents=people,
@@ -73,10 +73,10 @@ def time_corridor(people: int) -> None:
         distance_to_polygon=0.2,
         seed=1,
     )
-    cost, walked = ours(spots)
+    cost, walked = min(ours(spots) for _ in range(rounds))
     print(f"{people:5} people, evsim at 0.1 s:     {cost:6.2f} s; they walk {walked:.1f} m")
-    for step in (0.01, 0.1):
-        other, walked = theirs(spots, step)
+    for step in steps:
+        other, walked = min(theirs(spots, step) for _ in range(rounds))
         print(
             f"{'':13} JuPedSim at {step:<4} s: {other:6.2f} s; they walk {walked:.1f} m; "
             f"evsim takes {cost / other:.2f} times as long"
@@ -89,8 +89,9 @@ def main() -> None:
     for name in ("festival", "airport", "traffic"):
         time_scenario(name)
     print(f"{SECONDS} s of a corridor {WIDTH} m wide, with one person to a square metre.")
-    for people in (100, 1000):
-        time_corridor(people)
+    time_corridor(100, 5, (0.01, 0.1))
+    time_corridor(1000, 1, (0.1,))
+    time_corridor(5000, 1, (0.1,))
 
 
 if __name__ == "__main__":
