@@ -55,6 +55,16 @@ def one_id(cell: str) -> str:
     return found[1] if found else text
 
 
+def check_single(ids: list[str]) -> None:
+    """For a column with one id in each cell. Read as one, "Ann; Bob" would hold neither."""
+    known = set(ids)
+    for id in ids:
+        if len(parts := _PUNCTUATION.split(id)) > 1 and not known.isdisjoint(filter(None, parts)):
+            doubt = _one_or_several(id, parts)
+            doubt.cell = id
+            raise doubt
+
+
 class Targets:
     """Reads `targets` cells in the light of the ids that the same file shows alone."""
 

@@ -178,8 +178,10 @@ def _missing(found: Mapping[str, object], given: Mapping[str, str], layout: Layo
         needed.append("time")
     elif layout in (OWN, MAPPED):
         needed += ["start", "duration" if "duration" in found else "end"]
-    # With no option given, a misspelt column of targets must not pass for a log that has none.
-    if layout is MAPPED and not given and found.keys() >= {*needed} and "resource" not in found:
+    # A misspelt column of targets must not pass for a log that has none.
+    unmapped = given.keys().isdisjoint(ROLES) and found.keys() >= {*needed}
+    excused = "resource" in found or "targets" in given
+    if layout is MAPPED and (unmapped or "occupancy" in found) and not excused:
         needed.append("targets")
     return [role for role in needed if role not in found]
 

@@ -142,7 +142,7 @@ def _stages(rows: Rows, given: Mapping[str, str]) -> Ints:
             words.equal(unknown[0]),
             f"lifecycle is {brief(unknown[0])}. Say what it means with "
             f"{option('stage WORD=STAGE', 'stages')}, where the stage is schedule, start, suspend, "
-            "resume, complete, withdraw or ignore."
+            "resume, complete, abort_activity, withdraw or ignore."
             + f" The same goes for {brief(unknown[1:])}."
             * (len(unknown) > 1),
         )

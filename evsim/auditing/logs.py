@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evsim.auditing.agent_ids import Ambiguous, one_id
+from evsim.auditing.agent_ids import Ambiguous, check_single, one_id
 from evsim.auditing.rows import Bools, Floats, Ints, Numbering, Rows, joined, option, spans
 from evsim.auditing.times import Clock
 from evsim.files.sheets import BLANKS
@@ -122,7 +122,7 @@ def checked(rows: Rows, clock: Clock, read_targets: ReadTargets) -> Log:
         sources.equal("") & (occupancy != KEPT),
         "source is empty. Give the id of the agent that acts.",
     )
-    agents, counts, targets, resources = _targets(rows, occupancy != PARALLEL, read_targets)
+    agents, counts, targets, resources = _targets(rows, occupancy, read_targets)
     rows.refuse(
         (occupancy == UNSTATED) & (counts > 0),
         "occupancy is empty, but there are targets. Write exclusive, parallel or kept.",
@@ -177,9 +177,9 @@ def _occupancies(rows: Rows) -> Ints:
     return np.array(found, np.int64)[texts.codes]
 
 
-def _targets(rows: Rows, wanted: Bools, read: ReadTargets) -> tuple[list[Any], Ints, Ints, Ints]:
+def _targets(rows: Rows, occupancy: Ints, read: ReadTargets) -> tuple[list[Any], Ints, Ints, Ints]:
     """All the agents, each record's number of targets, the targets, and the resources."""
-    agents = list(rows.texts["source"].values)
+    agents, wanted = list(rows.texts["source"].values), occupancy != PARALLEL
     counts, targets = np.zeros(len(rows), np.int64), joined([])
     if texts := rows.texts.get("targets"):
         used = np.flatnonzero(np.bincount(texts.codes[wanted]))
@@ -204,11 +204,24 @@ def _targets(rows: Rows, wanted: Bools, read: ReadTargets) -> tuple[list[Any], I
             counts = counts + named
             agents += texts.values
             if role == "resource":
+                _check_one_resource(rows)
                 resources = joined([resources, np.unique(added)])
     if not len(resources):
         sources = rows.texts["source"]
-        resources = np.flatnonzero(np.bincount(sources.codes[~sources.equal("")]))
+        resources = np.flatnonzero(np.bincount(sources.codes[occupancy != KEPT]))
     return agents, counts, targets, resources
+
+
+def _check_one_resource(rows: Rows) -> None:
+    texts = rows.texts["resource"]
+    try:
+        check_single(texts.values)
+    except Ambiguous as doubt:
+        raise rows.error(
+            texts.equal(doubt.cell),
+            f"resource is {brief(doubt.cell)}, {doubt} Then read the column as targets, with "
+            f"--column resource= {option('column targets=NAME', 'columns')}.",
+        ) from None
 
 
 def _capacities(rows: Rows, agents: list[Any]) -> Floats:

@@ -10,7 +10,8 @@ import numpy as np
 
 from evsim.auditing.agent_ids import one_id
 from evsim.auditing.collisions import Holds, count_pairs, first_overlaps, in_units
-from evsim.auditing.logs import Log
+from evsim.auditing.layouts import OWN
+from evsim.auditing.logs import INSTANT, KEPT, Held, Log
 from evsim.auditing.reading import as_log
 from evsim.auditing.rows import Floats, Ints, option
 from evsim.auditing.usage import listed
@@ -88,12 +89,17 @@ def audit(trace: Any, *, limit: int | None = LIMIT) -> Audit:
 
     `trace` is from `read_log`, or is a CSV file, a run folder, a DataFrame, a Result or its
     records. Every violation is counted. The earliest `limit` overlaps are listed, or all of them
-    if it is None.
+    if it is None. A log in which nothing can be checked is refused.
     """
     if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
         raise EvsimError(f"The limit must be a whole number from 0 up, or None, not {limit!r}.")
     log = as_log(trace)
-    holds, times = _holds(log)
+    held = log.held(waits=True)
+    unchecked, cures = _unchecked(log)
+    warnings = [*log.warnings, *cures]
+    if np.isin(held.agent, unchecked).all():
+        _refuse_unless_idle(log, warnings)
+    holds, times = _holds(log, held)
     holds, owners = in_units(holds, log.limits())
     total = int(holds.later.sum())
     shown = total if limit is None else min(int(limit), total)
@@ -106,12 +112,6 @@ def audit(trace: Any, *, limit: int | None = LIMIT) -> Audit:
     for kinds, count in count_pairs(holds, log.interaction).items():
         a, b = sorted(log.interactions[kind] for kind in kinds)
         pairs[a, b] = count
-    unchecked, warnings = _unchecked(log), list(log.warnings)
-    if len(unsized := unchecked[np.isnan(log.capacity[unchecked])]):
-        warnings.append(
-            f"The log states no capacity for {listed(log, unsized)}. To check that none is "
-            f"exceeded, give {option('capacity NAME=N')}."
-        )
     return Audit(
         records=len(log.source),
         violations=sum(pairs.values()),
@@ -123,19 +123,51 @@ def audit(trace: Any, *, limit: int | None = LIMIT) -> Audit:
     )
 
 
-def _unchecked(log: Log) -> Ints:
-    """A resource whose units are named, as Ciw's servers are, is checked through those."""
-    if not log.pooled:
-        return log.resources[:0]
+def _unchecked(log: Log) -> tuple[Ints, list[str]]:
+    """The resources that cannot be checked, and what to do about them."""
     record = log.holders()
-    alone = ((log.target_counts == 1) & (log.start < log.end))[record]
-    doubtful = (alone & np.isnan(log.capacity[log.targets])) | log.start_unknown[record]
-    return np.intersect1d(log.targets[doubtful], log.resources)
+    capacity, started = log.capacity[log.targets], ~np.isnan(log.start[record])
+    untimed = np.setdiff1d(
+        log.targets[log.start_unknown[record] & ~np.isinf(capacity)], log.targets[started]
+    )
+    # A resource whose units are named, as Ciw's servers are, is checked through those.
+    alone = log.pooled & ((log.target_counts == 1) & (log.start < log.end))[record]
+    unsized = np.unique(log.targets[alone & np.isnan(capacity)])
+    cures = []
+    if len(untimed):
+        cures.append(
+            f"The log does not say when any use of {listed(log, untimed)} starts. To pass without "
+            f"a check of such a resource, give {option('capacity NAME=inf')}."
+        )
+    if len(unsized):
+        cures.append(
+            f"The log states no capacity for {listed(log, unsized)}. Give "
+            f"{option('capacity NAME=N')}, with inf for a resource that has no limit."
+        )
+    return np.union1d(untimed, unsized), cures
 
 
-def _holds(log: Log) -> tuple[Holds, Floats]:
+def _refuse_unless_idle(log: Log, warnings: list[str]) -> None:
+    """A check that could not fail must not pass. A model may truly hold nobody, though."""
+    own = log.layout == OWN.name
+    if log.is_run or log.file is None or (own and (log.occupancy == INSTANT).all()):
+        return
+    if not len(log.source):
+        cause = "It has no records."
+    elif np.isnan(log.start).all() and not log.start_unknown.any():
+        cause = f"No record has a start. Name that column with {option('column', 'columns')}."
+    elif not warnings and (log.occupancy == KEPT).all() and not len(log.targets):
+        cause = (
+            "Its records are kept, so they hold only resources, and it has none. Name them with "
+            f"{option('column resource=NAME', 'columns')}."
+        )
+    else:
+        cause = " ".join(warnings) or "No record holds an agent for any time."
+    raise EvsimError(f"Nothing in {log.file} can be checked. {cause}")
+
+
+def _holds(log: Log, held: Held) -> tuple[Holds, Floats]:
     """Those that overlap another. Also the times that their ranks stand for."""
-    held = log.held(waits=True)
     ends = np.where(np.isnan(log.end), np.inf, log.end)
     times, ranks = np.unique(np.concatenate([held.begin, ends]), return_inverse=True)
     begin, end = ranks[: len(held.begin)], ranks[len(held.begin) + held.record]

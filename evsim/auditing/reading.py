@@ -21,7 +21,7 @@ from evsim.auditing.layouts import LAYOUTS, REQUIRED, ROLES, SIMULATORS, WHERE, 
 from evsim.auditing.lifecycle import paired
 from evsim.auditing.logs import INSTANT, KEPT, OFF_DUTY, TIMES, Log, checked
 from evsim.auditing.rows import Floats, Numbering, Rows, joined, option
-from evsim.auditing.times import Clock, without_rounding
+from evsim.auditing.times import UNITS, Clock, without_rounding
 from evsim.engine.history.records import Record
 from evsim.engine.output.result import Result
 from evsim.files.sheets import MOST_LINES, NO_NUMBER, Batch, NoHeader, Sheet
@@ -32,6 +32,7 @@ from evsim.model.errors import EvsimError, brief, suggest
 _CLOCKED = (*TIMES, "time")
 _COUNTED = ("duration", "capacity", "busy", "queue")
 _SERIALS = (32_874, 55_153)  # 1990 and 2051, as a spreadsheet counts days.
+_UNIX = 1e8  # 1973, in seconds. No model's clock starts at so many minutes.
 _CONVERTERS = {
     layouts.CIW.name: simulators.from_ciw,
     layouts.SIMMER_ARRIVALS.name: simulators.from_simmer_arrivals,
@@ -177,6 +178,7 @@ def _from_file(name: str, file: TextIO, options: _Options, exact: bool) -> Log:
     elif "occupancy" not in sheet.columns:
         _warn_of_gaps(rows, log)
     _check_durations(log, exact)
+    _check_unit(log)
     if reader.unsure:
         log.warnings.append(
             f"The targets {brief(reader.unsure)} were read as several ids. If that is one id, "
@@ -295,6 +297,8 @@ def _resource(cell: str) -> str:
 
 def _check_durations(log: Log, is_run: bool) -> None:
     started = ~np.isnan(log.start)
+    if "occupancy" not in log.columns:  # An export's last activities may well be open.
+        started &= ~np.isnan(log.end)
     if (log.start != log.end)[started].any() or (log.occupancy == INSTANT)[started].all():
         return
     if not is_run:
@@ -303,6 +307,17 @@ def _check_durations(log: Log, is_run: bool) -> None:
             "each its real end. In a stepped model, end a record at the next step."
         )
     log.warnings.append("Every record ends as it starts, so it overlaps nothing.")
+
+
+def _check_unit(log: Log) -> None:
+    """Otherwise a duration in minutes would be added to a time in seconds."""
+    first, unit = log.period[0], log.clock.unit
+    if unit and not log.clock.dated and _UNIX * UNITS["minutes"] < first * UNITS[unit] < np.inf:
+        raise EvsimError(
+            f"{log.file} has times such as {first:.15g}, which cannot count {unit}. Where times "
+            f"are numbers, {option('unit')} is theirs too. Write any durations in the unit of the "
+            "times, or write the times as dates."
+        )
 
 
 def _from_trace(trace: object, clock: Clock) -> Log:

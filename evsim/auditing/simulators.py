@@ -46,6 +46,7 @@ def from_simmer_arrivals(rows: Rows) -> Rows:
     rows = rows.take(np.flatnonzero(rows.numbers["decided"] != -1))  # Yet to arrive.
     decided, end = rows.numbers["decided"], rows.numbers["end"]
     active = rows.numbers.pop("duration")
+    rows.fill("occupancy", "kept")  # An arrival may hold several resources.
     if "resource" not in rows.texts:
         rows.fill("interaction", "in the system")
         rows.numbers["start"] = rows.numbers.pop("decided")
@@ -56,7 +57,6 @@ def from_simmer_arrivals(rows: Rows) -> Rows:
         return rows
     resource = rows.texts["resource"]
     rows.texts.setdefault("interaction", resource)
-    rows.fill("occupancy", "kept")  # An arrival may hold several resources.
     slack = 1e-8 + 1e-12 * end  # monitor_csv writes few digits.
     rows.refuse(
         end - active < decided - slack, "activity_time is more than the time from the start."
@@ -139,10 +139,11 @@ def _waits_while_holding(rows: Rows, waited: Bools) -> Bools:
 
 def _check_one_replication(rows: Rows) -> None:
     if (runs := rows.texts.get("replication")) and len(runs.values) > 1:
+        first = runs.values[0] if runs.values[0].isdecimal() else "N"
         raise rows.error(
             runs.codes > 0,
             f"another replication begins, of {len(runs.values):,}, and each has its own clock. "
-            f"Pick one with {option(f'where replication={runs.values[0]}')}.",
+            f"Pick one with {option(f'where replication={first}')}.",
         )
 
 

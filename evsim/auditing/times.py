@@ -131,10 +131,13 @@ class Clock:
             try:
                 return datetime.strptime(text, self.format)
             except (ValueError, re.error):
-                # A spreadsheet rewrites only the dates that it understands.
-                if "%Y" not in self.format[:2] and (moment := _year_first(text)):
-                    return moment
-                raise _Unreadable(f"which does not fit the format {self.format!r}.") from None
+                advice = (
+                    " If a spreadsheet rewrote some of the dates, it may have swapped their days "
+                    "and months: export the log again."
+                ) * bool(_YEAR_FIRST.fullmatch(text))
+                raise _Unreadable(
+                    f"which does not fit the format {self.format!r}.{advice}"
+                ) from None
         if moment := _year_first(text):
             return moment
         if found := _YEAR_LAST.match(text):

@@ -104,8 +104,11 @@ def period_beside(
 def length_beside(log: Log, period: tuple[float, float], other: Log) -> float:
     """The period's length on the other log's clock."""
     length = period[1] - period[0]
-    if bool(log.clock.dated) == bool(other.clock.dated):
+    if log.clock.dated and other.clock.dated:
         return length
+    if not (log.clock.dated or other.clock.dated):
+        mine, theirs = log.clock.unit, other.clock.unit
+        return length * (UNITS[mine] / UNITS[theirs]) if mine and theirs else length
     dated, plain = (log.clock, other.clock) if log.clock.dated else (other.clock, log.clock)
     if not (unit := plain.unit or dated.unit):
         raise EvsimError(
@@ -117,7 +120,7 @@ def length_beside(log: Log, period: tuple[float, float], other: Log) -> float:
 
 def text_of_time(log: Log, time: float) -> str:
     shown = log.clock.shown(time)
-    return f"{shown:.10g}" if isinstance(shown, float) else str(shown)
+    return f"{shown:.15g}" if isinstance(shown, float) else str(shown)
 
 
 def chosen(log: Log, agents: Iterable[Any] | None) -> Ints:
@@ -146,14 +149,17 @@ def levels(group: Ints, begin: Floats, end: Floats) -> Levels:
 def measure(log: Log, period: tuple[float, float], agents: Iterable[Any] | None) -> Utilisation:
     a, b = period
     notes: list[str] = []
-    unknown = log.start_unknown & (log.end >= a) & (log.end <= b)
+    # With no known start, one that ends after the period may have been under way in it.
+    unknown = log.start_unknown & ~(log.end < a) & ~(log.decided >= b)
     resources = _resources(log, period, chosen(log, agents), unknown, notes)
     if log.clock.dated and log.clock.zone is None:
         notes.append(
             "The times have no zone, so the clocks are taken never to change. If they did, give "
             f"{option('zone')}."
         )
-    unfinished = (np.isnan(log.end) & ~np.isnan(log.start)).any()
+    unfinished = np.count_nonzero(np.isnan(log.end) & (log.start < b))
+    if unfinished and not log.is_run and log.layout != SIMMER_RESOURCES.name:
+        notes.append(f"Records with no end count as under way to the period's end: {unfinished:,}.")
     if log.layout in (CIW.name, SIMMER_ARRIVALS.name) and b >= log.period[1] and not unfinished:
         notes.append(
             "The log lacks any service that was still under way at its end. If services are long, "
@@ -196,7 +202,7 @@ def _resources(
     no_capacity = np.isnan(log.capacity) & (np.isinf(limits) | (peak > 1))
     untimed = no_start | no_end
     for lacking, why in (
-        (no_start, "a record has no known start. Add it, or choose another period"),
+        (no_start, "a record has no known start. Add it, or begin the period after its end"),
         (
             no_end & ~no_start,
             "others overlap a record with no end. Add it, or end the period first",
@@ -257,7 +263,7 @@ def _interactions(
     counts_only = log.layout == SIMMER_RESOURCES.name  # It does not say who left.
     uses = map(
         InteractionUse,
-        total(started | unknown),
+        total(started | (unknown & within(log.end))),
         total(waiting),
         mean(log.start - log.decided),
         [None] * size if counts_only else mean(log.end - log.start),

@@ -77,7 +77,7 @@ def audit(trace: Path, limit: int | None, as_json: bool, **options: Any) -> None
 
     TRACE is a run folder, or a CSV file from any program. The columns of evsim, Ciw, simmer, XES,
     Disco and bupaR are known, and --column names any others. Exits 0 if it is clean, 1 if it has
-    violations, and 2 if it cannot be read.
+    violations, and 2 if it cannot be read or a resource in it cannot be checked.
     """
     if limit is None:
         limit = LIMIT if as_json else _SCREENFUL
@@ -87,10 +87,16 @@ def audit(trace: Path, limit: int | None, as_json: bool, **options: Any) -> None
         check_writable(picture)
     if options["beside_from"] and not options["beside"]:
         raise EvsimError("--beside-from needs --beside, which names the other run or log.")
-    with shared.waiting("auditing"):
+    with shared.waiting("reading"):
         log = _read(trace, options)
-        found = audit_trace(log, limit=limit)
         uses = _describe_period(trace, log, options)
+    try:
+        with shared.waiting("auditing"):
+            found = audit_trace(log, limit=limit)
+    except EvsimError:
+        if not as_json:  # A log that cannot be checked can still be measured.
+            _show_period(uses, limit, options)
+        raise
     if as_json:
         about = describe_audit(trace, found) | {"layout": log.layout, "columns": log.columns}
         figures = zip(("utilisation", "beside"), uses, strict=False)
@@ -100,11 +106,18 @@ def audit(trace: Path, limit: int | None, as_json: bool, **options: Any) -> None
         show_audit(console, str(trace), log, found)
         if uses:
             console.print()
-            show_utilisation(console, uses, max(limit, _SCREENFUL, len(options["agent"])))
-        if picture:
-            console.print(f"Wrote {picture}", soft_wrap=True)
+        _show_period(uses, limit, options)
     if found.violations:
         sys.exit(VIOLATIONS)
+    if found.unchecked:
+        sys.exit(shared.MISTAKE)
+
+
+def _show_period(uses: list[tuple[str, Utilisation]], limit: int, options: dict[str, Any]) -> None:
+    console = shared.console()
+    show_utilisation(console, uses, max(limit, _SCREENFUL, len(options["agent"])))
+    if options["timeline"]:
+        console.print(f"Wrote {options['timeline']}", soft_wrap=True)
 
 
 def _read(trace: Path, options: dict[str, Any]) -> Log:

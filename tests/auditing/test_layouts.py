@@ -200,3 +200,55 @@ def test_a_booking_that_never_started_holds_nobody(save):
 def test_warnings(rows, warning, save):
     (given,) = audit(save(f"{DISCO}\n{rows}")).warnings
     assert warning in given
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (DISCO, {}, "no records"),
+        (f"{DISCO}\n1,Scan,a,,3\n2,Scan,a,,3", {}, "No record has a start"),
+        (f"{DISCO}\n1,Scan,a,0,0\n2,Scan,a,0,0\n3,Scan,a,1,", {}, "ends as it starts"),
+        (f"{DISCO}\n1,Scan,a,0,3\n2,Scan,a; b,1,2", {}, "line 3: .* one id or several"),
+        (
+            "who,start,end\n1,0,3\n1,1,2",
+            {"columns": {"source": "who"}, "occupancy": "kept"},
+            "--column resource=NAME",
+        ),
+        (
+            "who,occupancy,target,start,end\n1,exclusive,3,0,1\n2,exclusive,3,0,1",
+            {"columns": {"source": "who"}},
+            "--column targets=NAME",
+        ),
+        (
+            "source,target,start,end,run\n1,3,0,1,1\n2,3,0,1,1",
+            {"where": {"run": 1}},
+            "--column targets=NAME",
+        ),
+        (
+            "resource,start,duration\na,1709283600,30\na,1709284200,30",
+            {"unit": "minutes"},
+            "1709283600, which cannot count minutes",
+        ),
+        (
+            "resource,start,end\na,2024-12-03,2024-12-04\na,13/03/2024,14/03/2024",
+            {"time_format": "%d/%m/%Y"},
+            "line 2: .* swapped their days and months",
+        ),
+    ],
+    ids=range(9),
+)
+def test_no_false_pass(text, options, message, save):
+    with pytest.raises(EvsimError, match=message):
+        audit(read_log(save(text), **options))
+
+
+def test_the_cures_for_a_doubtful_column(save):
+    path = save(f"{DISCO}\n1,Scan,a,0,3\n2,Scan,\"['a', 'b']\",1,2")
+    assert audit(read_log(path, columns={"resource": None, "targets": "Resource"})).violations == 1
+    path = save("source,occupancy,start,end\n1,exclusive,0,2\n1,exclusive,1,3")
+    assert audit(read_log(path, columns={"targets": None})).violations == 1
+
+
+def test_an_overlap_of_a_microsecond_at_a_unix_time(save):
+    path = save("resource,start,end\na,1709283600,1709283601.000001\na,1709283601,1709283602")
+    assert audit(read_log(path, unit="seconds")).violations == 1

@@ -4,7 +4,7 @@ from statistics import fmean
 import ciw
 import pytest
 
-from evsim import EvsimError, audit, log_utilisation, read_log
+from evsim import EvsimError, audit, log_timeline, log_utilisation, read_log
 
 SERVERS = {"node 1": 3, "node 2": 2}
 
@@ -68,7 +68,8 @@ DESK = ARRIVALS + "1,p0,0,0.3,0.3,desk,1\n2,p1,0.1,0.7,0.4,desk,1\n3,p2,0.2,1,0,
 
 
 def test_simmers_start_time_is_the_start_of_the_wait(save):
-    assert audit(save(DESK)).unchecked == ("desk",)
+    with pytest.raises(EvsimError, match="Nothing in .* no capacity for 'desk'"):
+        audit(save(DESK))
     log = read_log(save(DESK), capacity=1)
     found, use = audit(log), log_utilisation(log)
     assert (found.violations, found.unchecked, use.interactions["desk"].not_started) == (0, (), 1)
@@ -87,7 +88,7 @@ def test_replications_are_not_mixed(save):
     path = save(DESK + "4,p0,0,5,5,desk,2\n")
     with pytest.raises(EvsimError, match="line 5: .*--where replication=1"):
         audit(path)
-    assert audit(read_log(path, where={"replication": 2})).records == 1
+    assert audit(read_log(path, where={"replication": 2}, capacity=1)).records == 1
 
 
 def test_simmers_resources_state_their_capacity(save):
@@ -98,3 +99,12 @@ def test_simmers_resources_state_their_capacity(save):
     assert log_utilisation(save(text)).resources["desk"].utilisation == pytest.approx(6 / 8)
     assert audit(save(text + "desk,6,2,0,1,Inf\n")).overlaps[0].start == 6
     assert audit(save(header + "hall,0,5,0,Inf,Inf\n")).violations == 0
+
+
+def test_simmers_table_of_whole_visits_is_measured_but_cannot_pass(save):
+    path = save("name,start_time,end_time,activity_time\na,0,3,3\nb,1,4,3")
+    use = log_utilisation(path)
+    assert (use.resources, use.interactions["in the system"].running) == ({}, 1.5)
+    assert log_timeline(path).axes[0].lines
+    with pytest.raises(EvsimError, match="Nothing in .*per_resource = TRUE"):
+        audit(path)

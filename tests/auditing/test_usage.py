@@ -62,3 +62,20 @@ def test_a_timeline_beside_a_run(save):
     assert [label.get_text() for label in real.get_yticklabels()] == ["desk"]
     bars, (overlap,) = (drawn.get_paths() for drawn in real.collections)
     assert len(bars) == 2 and overlap.get_extents().width == pytest.approx(10 / 1440)
+
+
+def test_a_stay_that_began_before_the_log_is_not_an_empty_bed(save):
+    rows = "1,a,complete,9\n2,b,start,0\n2,b,complete,7\n3,b,start,10\n4,c,start,12"
+    path = save("source,resource,lifecycle,time\n" + rows)
+    use = log_utilisation(path, end=7)
+    assert (use.resources["a"].utilisation, use.resources["b"].utilisation) == (None, 1)
+    assert use.interactions["activity"].started == 1
+    assert log_utilisation(path, 10).notes[0].endswith("under way to the period's end: 1.")
+    assert audit(path).unchecked == ("a",)
+    assert audit(read_log(path, capacity={"a": float("inf")})).unchecked == ()
+
+
+def test_hours_beside_minutes(save):
+    hours = read_log(save("resource,start,end\na,0,2"), unit="hours")
+    minutes = read_log(save("resource,start,end\na,0,500"), unit="minutes")
+    assert log_timeline(hours, beside=minutes).axes[3].get_xlim() == (0, 120)

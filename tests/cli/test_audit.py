@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 HEADER = "interaction,occupancy,source,targets,start,end\n"
 
@@ -63,3 +64,19 @@ def test_a_log_beside_a_run(evsim):
     assert "0.375" in evsim("audit", "log.csv", *options, "--timeline=log.svg").stdout
     assert Path("log.svg").read_text().startswith("<?xml")
     assert evsim("audit", "log.csv", *options, "--timeline=log.csv").exit_code == 2
+
+
+def test_what_could_not_be_checked_does_not_pass(evsim):
+    rows = "a,0,3,3,desk\nb,1,4,3,desk\nc,0,1,1,till\n"
+    Path("log.csv").write_text("name,start_time,end_time,activity_time,resource\n" + rows)
+    for capacities, status in [([], 2), (["till=1"], 2), (["desk=1"], 1), (["1", "desk=inf"], 0)]:
+        result = evsim(
+            "audit", "log.csv", "--utilisation", *(f"--capacity={c}" for c in capacities)
+        )
+        assert result.exit_code == status and "in use" in result.stdout
+
+
+def test_a_timeline_with_odd_names_opens(evsim):
+    Path("log.csv").write_text(f"{HEADER}$^$\x07,exclusive,1,<b>\x1b,0,1\n")
+    assert evsim("audit", "log.csv", "--timeline=log.svg").exit_code == 0
+    assert ElementTree.parse("log.svg").getroot().tag.endswith("svg")

@@ -1,5 +1,6 @@
 """The trace as a picture: a lane per agent."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
@@ -235,5 +236,6 @@ def _box(left: float, right: float, top: float, height: float) -> list[tuple[flo
 
 
 def cut(text: str, room: int) -> str:
-    text = " ".join(text.split())
+    # An SVG file with a control code in it does not open.
+    text = re.sub(r"[\x00-\x1f\ufffe\uffff]", "\ufffd", " ".join(text.split()))
     return text if len(text) <= room else f"{text[: room - 1]}…"
