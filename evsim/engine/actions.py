@@ -105,7 +105,7 @@ class Places:
         first, second = self._matrix.state_of(a), self._matrix.state_of(b)
         if self._own is not None:
             if self._own.motion is not None:
-                return self._own.distance_in_motion(a, b)
+                return self._own.motion.distances(a, [b], inf)[0]
             return self._own.distance(first, second)
         return self._population.space.distance(first.point(), second.point())
 

@@ -146,13 +146,6 @@ class Watcher(Protocol):
         """A record in which it takes part is starting or closing."""
 
 
-class MotionIndex(SpatialIndex["AgentState"], Protocol):
-    """A `Motion`'s. Its searches agree with its distances."""
-
-    def distance(self, a: Any, b: Any, limit: float) -> float:
-        """Between any two agents, alive or not. If it is over `limit`, any such length will do."""
-
-
 class Motion(Index, Protocol):
     """Moves agents continuously, in one run. A checkpoint holds it.
 
@@ -181,8 +174,11 @@ class Motion(Index, Protocol):
     def put(self, member: AgentState, x: float, y: float) -> bool:
         """Carry out `world.move`. False if the agent is not one that it moves."""
 
-    def grid(self, family: Family, reach: float | None) -> MotionIndex:
-        """An index whose answers are right for the agents that it moves, too."""
+    def grid(self, family: Family, reach: float | None) -> SpatialIndex[AgentState]:
+        """An index whose answers agree with `distances`, for the agents that it moves too."""
+
+    def distances(self, source: Any, targets: list[Any], limit: float) -> list[float]:
+        """Between agents, alive or not. For one over `limit`, any length over it will do."""
 
 
 class Mirror(Protocol):

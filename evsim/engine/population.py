@@ -10,7 +10,7 @@ from typing import Any, Final, TypeVar
 import numpy as np
 
 from evsim.engine.kernel.state import AgentState, Family, Rule
-from evsim.engine.layers import DecisionNotes, Index, Motion, MotionIndex, Tracker
+from evsim.engine.layers import DecisionNotes, Index, Motion, Tracker
 from evsim.engine.matrix import Matrix
 from evsim.engine.randomness.streams import Streams
 from evsim.engine.time.clock import Clock
@@ -43,7 +43,6 @@ class Population:
         self._usual_space = True  # A subclass's own geometry rules out grids and short cuts.
         self._width = self._height = 0.0  # Of the part in which a move arrives where it aims.
         self._half_x = self._half_y = inf  # As `along` takes them.
-        self._measure: MotionIndex | None = None  # Only for distances, so it is not kept up.
         self._searches: dict[Rule, Search] = {}
         self._by_id: dict[Family, IdIndex[AgentState]] = {}
         self._followers: list[tuple[Family, Index]] = []
@@ -232,16 +231,15 @@ class Population:
             dx, dy = along(b.x - a.x, self._half_x), along(b.y - a.y, self._half_y)
             return sqrt(dx * dx + dy * dy)
         if self.motion is not None:
-            return self.distance_in_motion(a.agent, b.agent)
+            return self.motion.distances(a.agent, [b.agent], inf)[0]
         space: Any = self.space
         return float(space.distance(a.point(), b.point()))
 
-    def distance_in_motion(self, a: Any, b: Any, limit: float = inf) -> float:
-        """Between two agents. A `Motion` may know of heights and walls."""
-        if self._measure is None:
-            assert self.motion is not None
-            self._measure = self.motion.grid(a._evsim.family, None)
-        return self._measure.distance(a, b, limit)
+    def distances(self, source: AgentState, targets: list[AgentState]) -> list[float]:
+        """Speed: ways round walls cost far less together."""
+        if self.motion is None:
+            return [self.distance(source, target) for target in targets]
+        return self.motion.distances(source.agent, [target.agent for target in targets], inf)
 
     # Reach.
 
@@ -290,7 +288,7 @@ class Population:
             return self.distance(source, target) <= within
         limit = float(within)  # Speed: most pairs are too far apart even in plan.
         near = self.space.distance(source.point(), target.point()) <= limit
-        return near and self.distance_in_motion(source.agent, target.agent, limit) <= limit
+        return near and self.motion.distances(source.agent, [target.agent], limit)[0] <= limit
 
     def sources_near(self, rule: Rule, target: AgentState) -> list[AgentState] | None:
         """The row's sources that have the target in reach. None if only each of them can tell."""

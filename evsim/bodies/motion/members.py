@@ -7,12 +7,15 @@ import numpy as np
 
 from evsim.bodies.base import InEnvironment
 from evsim.bodies.body import CHANGEABLE, CONSTANT, Body, cannot_change, checked
+from evsim.bodies.motion.distances import distance, distances, is_open_plan, z_beside
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.motion.placing import z_if_free
 from evsim.bodies.motion.searching import MixedGrid
 from evsim.bodies.motion.table import FLAGS, LIMITS, PedestrianColumns
+from evsim.bodies.processes.doors import Door
 from evsim.bodies.processes.process import Process, check_process_become
 from evsim.engine.kernel.state import AgentState, Family, OpenRecord
+from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
 
 
@@ -24,12 +27,12 @@ class BodyMotion(Physics):
             self.influences.end(active)
 
     def flatten(self, cls: type, at: Any, fields: dict[str, Any]) -> Any:
-        if issubclass(cls, Body):
-            if isinstance(at, Body):
-                fields.setdefault("z", at.z)
-            elif isinstance(at, tuple | list | np.ndarray) and len(at) == 3:
+        if isinstance(at, tuple | list | np.ndarray) and len(at) == 3:
+            if not issubclass(cls, Door):
                 fields.setdefault("z", at[2])
-                return at[:2]
+            return at[:2]
+        if isinstance(at, Agent) and (z := z_beside(self, cls, at)) is not None:
+            fields.setdefault("z", z)
         return at
 
     def admit(self, cls: type, x: float, y: float, values: dict[str, Any]) -> tuple[float, float]:
@@ -122,6 +125,11 @@ class BodyMotion(Physics):
         self.table.position[row], self.table.since[row] = position, self.tick
         self._add_to_index(row)
         self.mark_due(None if self.table.fixed[row] else row)  # Others may be heading there.
+
+    def distances(self, source: Any, targets: list[Any], limit: float) -> list[float]:
+        if len(targets) == 1 or is_open_plan(self):
+            return [distance(self, source, target, limit) for target in targets]
+        return distances(self, source, targets, limit).tolist()  # type: ignore[no-any-return]
 
     def grid(self, family: Family, reach: float | None) -> MixedGrid:
         return MixedGrid(self, family, reach)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evsim.bodies.body import Body
-from evsim.bodies.motion.distances import distance, distances, is_open_plan
+from evsim.bodies.motion.distances import distances, is_open_plan
 from evsim.bodies.motion.kinematics import Kinematics
 from evsim.engine.kernel.state import AgentState, Family
 from evsim.space.grid import BY_ID, Grid, Located
@@ -64,10 +64,6 @@ class MixedGrid:
             return self._reached(centre, others + self._bodies_within(centre, radius), radius)
 
         return search
-
-    def distance(self, a: Any, b: Any, limit: float) -> float:
-        """Between any two agents, members or not."""
-        return distance(self._physics, a, b, limit)
 
     def _reached(self, centre: Any, near: list[AgentState], radius: float) -> list[AgentState]:
         """Of those that are near in plan, the ones that no floor or wall puts out of reach."""

@@ -77,10 +77,13 @@ def _can_fill(rule: Rule, targets: list[AgentState]) -> bool:
 
 class Policies:
     def __init__(
-        self, streams: Streams, distance: Callable[[AgentState, AgentState], float], world: Any
+        self,
+        streams: Streams,
+        distances: Callable[[AgentState, list[AgentState]], list[float]],
+        world: Any,
     ) -> None:
         self._streams = streams
-        self._distance = distance
+        self._distances = distances
         self._world = world
 
     def value(
@@ -158,7 +161,8 @@ class Policies:
         rule: Rule = group[0][0]
         policy, label = rule.row.choose, rule.labels["key"]
         if policy is NEAREST:
-            return self._highest(group, [-self._distance(source, t) for _, t in group], count)
+            lengths = self._distances(source, [target for _, target in group])
+            return self._highest(group, [-length for length in lengths], count)
         if not isinstance(policy, (Best, Weighted)):
             return self._sample(group, count)
         key = policy.key

@@ -43,6 +43,8 @@ class Zones:
         found = [
             z for z in near if z is not agent and population.space.distance(z, agent) <= z.radius
         ]
+        if (motion := population.motion) is not None:  # Floors and walls may put it farther off.
+            found = [z for z in found if motion.distances(z, [agent], z.radius)[0] <= z.radius]
         return sorted(found, key=BY_ID)
 
 

@@ -48,14 +48,14 @@ class ContextTracker:
             agent._evsim_seen_at = at
             if role == "actor":
                 for part in agent._evsim_parts:
-                    self._population.move(part._evsim, *at)
+                    self._population.bring(part._evsim, agent)
                 self.membership.locate(agent)
             elif agent.radius is not None:
                 self.membership.cover(agent)
         if state.id in self._followers:
             for follower in self._following(state.id):
                 if follower.alive and (follower.x, follower.y) != at:
-                    self._population.move(follower._evsim, *at)
+                    self._population.bring(follower._evsim, state.agent)
 
     def discard(self, state: AgentState) -> None:
         self.membership.zones.discard(state.agent)
@@ -182,7 +182,7 @@ class ContextTracker:
             if owner._evsim.off:
                 self.world.off_duty(part, OWNER_OFF)
             if self._matrix.model.space is not None:
-                self._population.move(part._evsim, owner.x, owner.y)
+                self._population.bring(part._evsim, owner)
         label = type(part).__name__.lower()
         alike = [each for each in owner._evsim_parts if type(each) is type(part)]
         for number, each in enumerate(alike if type(part) is not Slot else (), 1):
@@ -237,7 +237,7 @@ class ContextTracker:
         else:
             if leader is not None:
                 context._evsim_seen_at = leader.x, leader.y
-                self._population.move(context._evsim, *context._evsim_seen_at)
+                self._population.bring(context._evsim, leader)
             self._index(context)
             self.membership.cover(context)
 

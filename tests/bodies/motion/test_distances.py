@@ -9,8 +9,20 @@ from pytest import approx
 from scipy.sparse.csgraph import shortest_path
 from shapely import LineString, box
 
-from evsim import HERE, NEAREST, PARALLEL, Agent, Cone, Moore, Row, VonNeumann
-from evsim.bodies import Body, Door, Environment, Ground, Heightmap
+from evsim import (
+    HERE,
+    NEAREST,
+    PARALLEL,
+    Agent,
+    Cone,
+    Moore,
+    Row,
+    VonNeumann,
+    load_checkpoint,
+    save_checkpoint,
+)
+from evsim.bodies import Body, Door, Environment, Ground, Heightmap, Move
+from evsim.minds import Actor, Context, context_rows
 from tests.bodies.plans import feature, ground_of, two_floors
 from tests.tiny import act, simulate
 
@@ -160,3 +172,33 @@ def test_distances_and_searches_agree_with_brute_force(seed):
                 b for b, way in zip(agents, found, strict=True) if way <= reach and b is not a
             ]
             assert world.near(a, Agent, reach) == expected
+
+
+def test_any_agent_is_spawned_on_a_floor_and_a_checkpoint_keeps_it_there(tmp_path):
+    simulation = simulate([], space=Environment(ground=two_floors()))
+    spawn = simulation.world.spawn
+    person = spawn(Person, (3, 3, 4))
+    spawn(Agent, person), spawn(Agent, (3, 4, 4)), spawn(Mark, (4, 3), z=4), spawn(Agent, (3, 3))
+    save_checkpoint(simulation, tmp_path / "run.ckpt")
+    for world in (simulation.world, load_checkpoint(tmp_path / "run.ckpt").world):
+        assert [each.id for each in world.near(world.agents(Person)[0], Agent, 1)] == [1, 2, 3]
+
+
+def test_a_zone_follows_its_leader_upstairs_and_covers_only_that_floor():
+    class Guest(Actor, Person):
+        pass
+
+    def setup(world):
+        leader = world.spawn(Guest, (9, 10))
+        world.spawn(Context, radius=3, follows=leader)
+        for z in (0, 4):
+            world.spawn(Guest, (20, 11, z))
+
+    climb = Move(velocity=(2, 0), duration=5, trigger=lambda s, t, w: s.id == 0 and w.now == 0)
+    matrix = [*context_rows(Guest, Context), Row(Guest, climb, priority=9)]
+    simulation = simulate(matrix, setup, space=Environment(ground=two_floors()))
+    simulation.run(6)
+    (zone,), (_, below, above) = (simulation.world.agents(each) for each in (Context, Guest))
+    assert [*zone.members] == [above]
+    simulation.world.move(below, 19.5, 11)
+    assert [*zone.members] == [above]
