@@ -66,9 +66,15 @@ def _walls(ground: Any) -> list[list[Any]]:
     ]
 
 
-def describe_field(field: Field) -> dict[str, Any]:
+def describe_field(field: Field) -> list[dict[str, Any]]:
+    """A picture for each floor, with the field's own first."""
+    lattice = field._evsim_lattice
+    floors = zip(lattice.heights.tolist(), field._evsim_layers(), strict=True)
+    return [_floor_of_field(lattice, z, values) for z, values in floors]
+
+
+def _floor_of_field(lattice: Any, z: float, values: Any) -> dict[str, Any]:
     """Means over blocks of cells, as rows from y = 0 up. The last of each may be cut short."""
-    values, lattice = field.values, field._evsim_lattice
     block = ceil(max(values.shape) / _PICTURE)
     for axis, count in enumerate(values.shape):
         starts = np.arange(0, count, block)
@@ -76,7 +82,7 @@ def describe_field(field: Field) -> dict[str, Any]:
         values = np.add.reduceat(values, starts, axis) / sizes
     cell = [lattice.dx * block, lattice.dy * block]
     rounded = [[float(f"{value:.3g}") for value in row] for row in values.tolist()]
-    return {"cell": cell, "z": field.z, "values": rounded}
+    return {"cell": cell, "z": z, "values": rounded}
 
 
 def describe_frustum(frustum: Frustum) -> list[dict[str, Any]]:

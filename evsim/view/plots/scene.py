@@ -130,8 +130,9 @@ class Scenes:
                         "look": self._catalog.look(agent._evsim),
                         "family": type(agent).__name__,
                     }
-                picture = describe_field(agent)
-                scene.fields.append(picture | told | {"values": np.array(picture["values"], "f")})
+                for picture in describe_field(agent):
+                    values = np.array(picture["values"], "f")
+                    scene.fields.append(picture | told | {"values": values})
 
 
 def _has(members: Members, name: str) -> bool:

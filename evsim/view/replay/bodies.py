@@ -58,7 +58,7 @@ class Bodies:
         self._frustums: dict[Frustum, int] = {}
         self._sights: dict[int, list[Any]] = {}
         self._shut: frozenset[str] = frozenset()
-        self._fields: dict[int, list[Any]] = {}
+        self._fields: dict[tuple[int, float], list[Any]] = {}  # By id and floor.
         self._field_period, self._fields_due = int(horizon * TICKS) // _FIELD_PICTURES, 0
         self._crossings_due = 0
         physics.on_reaction.append(self._reacted)
@@ -158,9 +158,13 @@ class Bodies:
         self._fields_due = physics.tick + self._field_period
         # Asking the world for a family that it has not met would add one.
         family = next((f for f in physics.world._evsim.matrix.families if f.cls is Field), None)
-        now = {field.id: _picture(field.agent) for field in (family.members if family else ())}
-        for id, picture in now.items():
-            if picture != self._fields.get(id):
+        now = {
+            (field.id, picture["z"]): _picture(picture)
+            for field in (family.members if family else ())
+            for picture in describe_field(field.agent)
+        }
+        for (id, z), picture in now.items():
+            if picture != self._fields.get((id, z)):
                 self._tables["fields"].append([id, self._time(physics.tick), *picture])
         self._fields = now
 
@@ -213,9 +217,8 @@ class Bodies:
         return self._frustums[frustum]
 
 
-def _picture(field: Any) -> list[Any]:
+def _picture(picture: dict[str, Any]) -> list[Any]:
     """A byte to a cell. It goes as the square root, so that faint traces keep some detail."""
-    picture = describe_field(field)
     values = np.array(picture["values"])
     top = float(values.max())
     levels = np.rint(255 * np.sqrt(values / (top or 1))).astype(np.uint8)

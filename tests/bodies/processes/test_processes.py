@@ -194,7 +194,7 @@ def test_removal_ends_an_emission(family, effects):
 def test_the_picture_is_coarse_and_keeps_the_mean():
     _, field = field_in(Environment(251, 4))
     field.add((250.5, 0.5), 6)
-    picture = json.loads(json.dumps(describe_field(field)))
+    (picture,) = json.loads(json.dumps(describe_field(field)))
     assert picture["cell"] == [3, 3] and np.shape(picture["values"]) == (2, 84)
     assert picture["values"][0][83] == 1 == np.sum(picture["values"])
 

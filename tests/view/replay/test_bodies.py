@@ -146,9 +146,9 @@ def test_doors_and_fields_are_recorded_outside_the_region_too():
     chunk = chunk_of(simulation, 4, region=(25, 15, 30, 20))
     assert chunk["shut"] == [[2, [0]]]
     assert simulation.world.agents(Door)[0].state == "shut"
-    _, at, z, cell, columns, top, levels = chunk["fields"][-1]
+    _, at, z, cell, columns, top, levels = chunk["fields"][-2]
     values = top * (np.frombuffer(b64decode(levels), np.uint8).reshape(-1, columns) / 255) ** 2
-    assert (at, z, cell) == (4, 0, [1, 1])
+    assert (at, z, cell) == (4, 0, [1, 1]) and chunk["fields"][-1][1:3] == [4, 4]
     assert values == pytest.approx(simulation.world.agents(Field)[0].values, abs=top / 100)
 
 

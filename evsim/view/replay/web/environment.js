@@ -365,9 +365,11 @@ export class Environment {
     const { run, projection, scenery, width, height } = this;
     const [shut, region] = [run.shutAt(time), run.regionAt(time)];
     const fields = [...run.fields].flatMap(([id, field]) => {
-      const picture = field.pictures[lastAt(field.pictures, time)];
+      const [, pictures = []] =
+        [...field.floors].find(([z]) => scenery.levelAt(z) === floor.level) ?? [];
+      const picture = pictures[lastAt(pictures, time)];
       const presence = run.agent(id).presenceAt(time);
-      if (!picture || !presence || scenery.levelAt(picture.z) !== floor.level) return [];
+      if (!picture || !presence) return [];
       return [[picture, run.looks[presence.agent.lookAt(time, presence)].colour, peakOf(id)]];
     });
     const shown = fields.map(([{ at }, ...rest]) => [at, rest]);

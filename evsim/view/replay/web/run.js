@@ -202,7 +202,7 @@ export class Run {
   get size() {
     let rows = this.records.size + this.decisions.length + this.queue.size + this.presences.size;
     for (const { track } of this.agents.values()) rows += (track?.size ?? 0) / KEYS_TO_A_ROW;
-    for (const { pictures } of this.fields.values()) rows += ROWS_TO_A_PICTURE * pictures.length;
+    for (const pictures of this.#fieldPictures()) rows += ROWS_TO_A_PICTURE * pictures.length;
     return rows + this.series.countAfter(this.from) + this.frames.bytes / BYTES_TO_A_ROW;
   }
 
@@ -213,7 +213,7 @@ export class Run {
       table.dropBefore(time);
     this.unmarked += marked - this.overlaps.size;
     this.series.thinBefore(time);
-    const pictures = [...this.fields.values()].map((field) => field.pictures);
+    const pictures = this.#fieldPictures();
     const lists = [this.decisions, this.regions, this.shut, ...pictures];
     for (const list of [...lists, this.frames.all, this.unread]) {
       list.splice(0, lastAt(list, time));
@@ -283,6 +283,11 @@ export class Run {
     }
   }
 
+  /** A list for each floor of each field. */
+  #fieldPictures() {
+    return [...this.fields.values()].flatMap((field) => [...field.floors.values()]);
+  }
+
   #addBodies({ bodies, tracks, frustums, sights, shut, fields }) {
     for (const [id, radius, length, width, height, flies] of bodies) {
       const reach = radius + Math.max(length, width) / 2;
@@ -299,8 +304,8 @@ export class Run {
       this.agent(id).sights.push({ at, parts: this.frustums[frustum], eye });
     for (const [at, doors] of shut) this.shut.push({ at, doors });
     for (const [id, at, z, cell, columns, top, levels] of fields) {
-      const field = entry(this.fields, id, () => ({ pictures: [], peak: 0 }));
-      field.pictures.push({ at, z, cell, columns, top, levels });
+      const field = entry(this.fields, id, () => ({ floors: new Map(), peak: 0 }));
+      entry(field.floors, z, () => []).push({ at, z, cell, columns, top, levels });
       field.peak = Math.max(field.peak, top);
     }
   }
