@@ -108,7 +108,8 @@ def simulate(experiment: Experiment, real: list[Any], seed: int, **more: Any) ->
                 time, area = 0.0, experiment.waiting
             world.at(round(time, 1), enter, shifted(area), goal)
 
-    simulation, tracks = scene(floor, setup, seed, **more), {}
+    simulation = scene(floor, setup, seed, **more)
+    tracks: dict[Person, list[Any]] = {}
     world = simulation.world
     while left[0] or world.count(Person):
         if world.now > 600:

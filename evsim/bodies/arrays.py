@@ -21,11 +21,21 @@ def some(values: NDArray[Any]) -> bool:
     return bool(np.count_nonzero(values))
 
 
+def largest(values: Floats) -> float:
+    """Speed: `max`, likewise. There must be a value."""
+    return values.item(values.argmax())
+
+
+def as_slice(rows: Rows) -> Rows | slice:
+    """Speed: rows that are 0, 1, 2 and so on are written several times faster as a slice."""
+    return rows if some(rows != np.arange(len(rows))) else slice(len(rows))
+
+
 def least_of_each(groups: Rows, values: Floats) -> Rows:
     """Where each group has its least value, in the order of the groups. The first wins a tie."""
     order = np.lexsort((values, groups))
-    groups, first = groups[order], np.ones(len(order), bool)
-    first[1:] = groups[1:] != groups[:-1]
+    groups, first = groups[order], np.empty(len(order), bool)
+    first[:1], first[1:] = True, groups[1:] != groups[:-1]
     return order[first]
 
 

@@ -88,12 +88,12 @@ def _search(reaction: Reaction, sweep: Floats) -> _Candidates:
 def _look_up(reaction: Reaction, sweep: Floats) -> _Candidates | None:
     """The same, from what an earlier law has found. None if plainly nothing meets."""
     physics, rows, nearby = reaction._physics, reaction._rows, reaction._nearby
-    bodies, walls = nearby.within(sweep)
     i = fixed = rows[:0]
     if index := physics._indexes[True]:
         radii = physics.table.enclosing_radius[rows] + sweep
         i, fixed = index.near(reaction.position[:, :2], radii)
-    if not (len(i) or nearby.any_closes(bodies, walls, reaction.velocity * reaction.span)):
+    if not (len(i) or nearby.any_closes(reaction.velocity * reaction.span)):
         return None
+    bodies, walls = nearby.within(sweep)
     found = np.concatenate([rows[bodies.j], rows[bodies.i], fixed])
     return (np.concatenate([bodies.i, bodies.j, i]), found), walls[:2]

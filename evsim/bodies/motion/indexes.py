@@ -35,7 +35,7 @@ class Index:
     def __init__(self, keys: Rows, centres: Floats, radii: Floats) -> None:
         self._keys, self._centres, self._radii = keys, centres, radii
         # By key: whether its place in a tree holds.
-        self._current = np.ones(keys.max(initial=-1) + 1, bool)
+        self._current = np.ones(keys[keys.argmax()] + 1 if len(keys) else 0, bool)
         room = 64 + 2 * isqrt(len(keys))
         self._added_keys, self._added_discs = np.zeros(room, np.intp), np.zeros((room, 3))
         self._added = 0

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evsim.bodies.arrays import Flags, Floats, Rows, some, where
+from evsim.bodies.arrays import Flags, Floats, Rows, as_slice, largest, some, where
 from evsim.bodies.base import BaseEnvironment
 from evsim.bodies.geometry import norm, planar
 from evsim.bodies.motion.footprints import Footprints
@@ -182,8 +182,8 @@ class Kinematics:
     def rebase(self, rows: Rows) -> None:
         """Restate these bodies' motion from this instant, leaving it as it is."""
         table = self.table
-        table.position[rows], table.heading[rows] = self.positions(rows), self.headings(rows)
-        table.since[rows] = self.tick
+        position, heading, at = self.positions(rows), self.headings(rows), as_slice(rows)
+        table.position[at], table.heading[at], table.since[at] = position, heading, self.tick
 
     # Keeping the indexes up.
 
@@ -197,8 +197,11 @@ class Kinematics:
 
     def _note_speeds(self, rows: Rows) -> None:
         table = self.table
-        speeds = norm(table.velocity.take(rows, axis=0)) + abs(table.turn[rows] * table.half[rows])
-        self.top_speed = float(speeds.max(initial=self.top_speed))
+        speeds = norm(table.velocity.take(rows, axis=0))
+        if some(half := table.half[rows]):
+            speeds += abs(table.turn[rows] * half)
+        if len(rows):
+            self.top_speed = max(self.top_speed, largest(speeds))
 
     def _add_to_index(self, row: int) -> None:
         """Index a body that has just been put where its row says."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evsim.bodies.arrays import Floats, some, where
+from evsim.bodies.arrays import Floats, largest, some, where
 from evsim.bodies.geometry import Planar, planar_view
 from evsim.bodies.motion.footprints import SKIN
 from evsim.bodies.motion.indexes import pairs_within
@@ -20,14 +20,23 @@ class Nearby:
         physics, rows, centres = reaction._physics, reaction._rows, reaction.position[:, :2]
         self._radii = radii = physics.table.enclosing_radius[rows]
         self._farthest = min(to_bodies / 2, to_walls)
-        (i, j), here = pairs_within(centres, to_bodies + 2 * radii.max()), planar_view(centres)
+        (i, j), here = pairs_within(centres, to_bodies + 2 * largest(radii)), planar_view(centres)
         offset = here[j] - here[i]
         self.bodies = Pairs(i, j, offset, abs(offset))
         self.walls = physics.to_walls(centres, radii + to_walls, physics.table.flies[rows])
 
     def covers(self, sweep: Floats) -> bool:
         """Whether it has all that bodies could meet, if they go so far."""
-        return not some(sweep > self._farthest)
+        return largest(sweep) <= self._farthest
+
+    def any_closes(self, steps: Floats) -> bool:
+        """Whether these steps use up any gap."""
+        step, radii = planar_view(steps), self._radii
+        i, j, offset, distance = self.bodies
+        if _closes(step[i] - step[j], offset, distance, radii[i] + radii[j]):
+            return True
+        i, _, offset, distance = self.walls
+        return _closes(step[i], offset, distance, radii[i])
 
     def within(self, sweep: Floats) -> tuple[Pairs, Pairs]:
         """Those of `bodies` and of `walls` that are so near."""
@@ -36,15 +45,6 @@ class Nearby:
             bodies.take(where(bodies.distance <= reach[bodies.i] + reach[bodies.j])),
             walls.take(where(walls.distance <= reach[walls.i])),
         )
-
-    def any_closes(self, bodies: Pairs, walls: Pairs, steps: Floats) -> bool:
-        """Whether these steps use up the gap of any of the pairs."""
-        step, radii = planar_view(steps), self._radii
-        i, j, offset, distance = bodies
-        if len(i) and _closes(step[i] - step[j], offset, distance, radii[i] + radii[j]):
-            return True
-        i, _, offset, distance = walls
-        return bool(len(i)) and _closes(step[i], offset, distance, radii[i])
 
 
 def _closes(step: Planar, offset: Planar, distance: Floats, least: Floats) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from evsim.bodies.arrays import Floats, Rows, some, where
+from evsim.bodies.arrays import Floats, Rows, as_slice, some, where
 from evsim.bodies.base import BaseEnvironment
 from evsim.bodies.geometry import Vector
 from evsim.bodies.listeners import Change, Stop
@@ -142,7 +142,8 @@ class Physics(Kinematics):
         if self.listeners:
             turned = table.turn[rows] != turn
             changed = rows[(table.velocity[rows] != velocity).any(axis=1) | turned]
-        table.velocity[rows], table.turn[rows], table.reacted[rows] = velocity, turn, self.tick
+        at = as_slice(rows)
+        table.velocity[at], table.turn[at], table.reacted[at] = velocity, turn, self.tick
         self._note_speeds(rows)
         for callback in self.on_reaction:
             callback(rows)

@@ -88,7 +88,7 @@ class Reaction:
         """Since each last reacted, but at most one step: what an acceleration is counted over."""
         physics = self._physics
         since = np.maximum(physics.table.reacted[self._rows], physics.tick - physics.step)
-        return (physics.tick - since) / TICKS_AS_FLOAT
+        return (physics.tick - since) / TICKS_AS_FLOAT  # type: ignore[no-any-return]
 
     @property
     def bodies(self) -> list[Any]:
@@ -128,8 +128,11 @@ def apply_laws(
 def _face(reaction: Reaction) -> None:
     """Turn those that face their way toward it."""
     physics, rows, way = reaction._physics, reaction._rows, planar_view(reaction.velocity)
-    if not len(which := where(physics.table.faces[rows] & (way != 0))):
+    which: Any = where(physics.table.faces[rows] & (way != 0))
+    if not len(which):
         return
+    if len(which) == len(rows):  # Speed: a slice copies nothing.
+        which = slice(None)
     way = way[which]
     angle = (np.arctan2(way.imag, way.real) - reaction.heading[which] + tau / 2) % tau - tau / 2
     left = np.maximum(abs(angle), 1e-300)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from evsim.bodies.arrays import Flags, Floats, Rows, midpoints, spread, where
-from evsim.bodies.geometry import Planar, planar
+from evsim.bodies.geometry import Planar, planar, planar_view
 from evsim.bodies.motion.footprints import Footprints, of_segments
 from evsim.bodies.motion.indexes import Index
 
 _BESIDE = 0.8  # Metres. Speed: up to this radius a grid answers, and beyond it a tree.
+_FEW = 1200  # Pairs of a disc and a wall. Speed: up to so many, all are tried.
 _MARGIN = 1e-6  # So that rounding loses nothing that touches.
 _CELL_NUMBER = np.array([2.0**24, 1.0])  # From a cell's column and row.
 
@@ -99,11 +100,20 @@ class Walls:
 
     def touching(self, centres: Floats, radii: Floats) -> Pairs:
         """From each disc, by its place, to the nearest point of each wall in it. In order."""
-        (who, wall), (starts, spans, inverses) = self._candidates(centres, radii), self._lines
-        offset = starts[wall] - planar(centres)[who]
-        offset -= spans[wall] * np.minimum(np.maximum((offset * inverses[wall]).real, -1.0), 0.0)
-        distance = abs(offset)
-        return Pairs(who, wall, offset, distance).take(where(distance <= radii[who] + _MARGIN))
+        points = planar_view(np.ascontiguousarray(centres, float))
+        if len(points) * len(self.segments) <= _FEW:
+            offset, distance = self._to_nearest(points[:, None], slice(None))
+            who, wall = k = (distance <= (radii + _MARGIN)[:, None]).nonzero()
+            return Pairs(who, wall, offset[k], distance[k])
+        who, wall = self._candidates(centres, radii)
+        pairs = Pairs(who, wall, *self._to_nearest(points[who], wall))
+        return pairs.take(where(pairs.distance <= radii[who] + _MARGIN))
+
+    def _to_nearest(self, points: Planar, walls: Rows | slice) -> tuple[Planar, Floats]:
+        starts, spans, inverses = self._lines
+        offset = starts[walls] - points
+        offset -= spans[walls] * np.minimum(np.maximum((offset * inverses[walls]).real, -1.0), 0.0)
+        return offset, np.abs(offset)
 
     def near(self, centres: Floats, radii: Floats) -> tuple[Rows, Rows]:
         """As `Index.near`, with each pair once and in order."""

@@ -8,7 +8,7 @@ in a door for ever. The rest adds those.
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class _Crowd:
 
     def __init__(self, law: GiveWay, reaction: Reaction) -> None:
         self.law, self.reaction = law, reaction
-        self.physics: Any = reaction._physics
+        self.physics = cast(Any, reaction._physics)
         self.table: Any = self.physics.table
         table, rows = self.table, reaction._rows
         self.rows, self.count = rows, len(rows)
@@ -281,7 +281,7 @@ class _Crowd:
         weight = np.maximum(1 - abs(own.imag) * distance / path, 0.0) * own.real
         most = np.full(self.count, _TINY)
         np.maximum.at(most, i, weight / np.maximum(distance - width, 1e-9))
-        return 1 / self.law.time_gap / most
+        return np.divide(1 / self.law.time_gap, most)
 
     def _slow_on_slopes(self, which: Rows, direction: Planar) -> None:
         """By Tobler's hiking function."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evsim.bodies.arrays import Flags, Floats, Rows, least_of_each, some, where
+from evsim.bodies.arrays import Flags, Floats, Rows, largest, least_of_each, some, where
 from evsim.bodies.geometry import Planar, crossing, planar, planar_view
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.nearby import Nearby
@@ -63,8 +63,9 @@ class View:
             sought, targets = np.full(self.count, -1), table.target[rows[following]]
             sought[following] = [getattr(each, "_evsim_row", -1) for each in targets]
             keep &= sought[i] != j
-        k = where(heeded)
-        walls = walls.take(k[least_of_each(walls.i[k], walls.distance[k])])
+        if some(~heeded) or some(walls.i[1:] == walls.i[:-1]):
+            k = where(heeded)
+            walls = walls.take(k[least_of_each(walls.i[k], walls.distance[k])])
         if len(walls.i):
             keep[self._behind_walls(walls, i, offset)] = False
         others = Neighbours(i, j, offset * (1 / (distance + 1e-100)), distance, width)
@@ -74,9 +75,9 @@ class View:
         """At least those, with the discs by row."""
         reaction, physics = self.reaction, self.physics
         if reaction._everybody and reaction._nearby is None:
-            own, farthest = (sight + 2 * self.radius) * asking, float(sight.max())
+            own, farthest = sight * asking, largest(sight)
             # Speed: one search for all, unless most of what it would find is not asked for.
-            if 4 * own.dot(own) > self.count * (farthest + 2 * self.radius.max()) ** 2:
+            if 4 * own.dot(own) > self.count * farthest**2:
                 reaction._nearby = nearby = Nearby(reaction, farthest, _WALL_SIGHT)
                 i, j, offset, distance = nearby.bodies
                 parts: Any = (i, j), (j, i), (offset, -offset), (distance, distance)
@@ -87,7 +88,7 @@ class View:
         i, j = physics.near(centres, radii + sight[which], fixed=False)
         offset = planar_view(physics.positions(j, exact_z=False)) - self.here[which[i]]
         walls = physics.to_walls(centres, radii + _WALL_SIGHT)
-        return Pairs(which[i], j, offset, abs(offset)), walls._replace(i=which[walls.i])
+        return Pairs(which[i], j, offset, np.abs(offset)), walls._replace(i=which[walls.i])
 
     def _heights(self, rows: Rows) -> Floats:
         z, seen = np.zeros(self.table.size), np.zeros(self.table.size, bool)

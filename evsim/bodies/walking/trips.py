@@ -1,7 +1,7 @@
 """The trips that are under way: each refresh aims them all, and ends those that have arrived."""
 
 from functools import cached_property
-from math import hypot
+from math import ceil, hypot
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,7 @@ class Trips(Part):
     `on_refresh` and the reaction after it share one search."""
 
     every_step = True
+    _latest: tuple[Any, Any] = None, None  # The shape last asked for, and its goal.
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
@@ -58,7 +59,9 @@ class Trips(Part):
 
     def goal(self, shape: Any) -> Goal:
         """Speed: those who go to the same place share the work on it."""
-        return cached(self._areas, shape.wkb, lambda: goal_of(shape), 2048)
+        if shape is not self._latest[0]:
+            self._latest = shape, cached(self._areas, shape.wkb, lambda: goal_of(shape), 2048)
+        return self._latest[1]  # type: ignore[no-any-return]
 
     def begin(self, active: ActiveInfluence, to: Destination, speed: float) -> None:
         table, row = self.table, active.body._evsim_row
@@ -66,7 +69,7 @@ class Trips(Part):
         table.trip[row], table.seeking[row], table.trip_speed[row] = active, True, speed
         table.goal[row], table.within[row], table.beyond[row], table.target[row] = to
         table.follows_target[row], table.reached[row] = to.target is not None, False
-        steps = np.ceil(table.enclosing_radius[row] / _CLEARANCE_STEP - 1e-9)
+        steps = ceil(table.enclosing_radius.item(row) / _CLEARANCE_STEP - 1e-9)
         table.clearance[row] = steps * _CLEARANCE_STEP
         table.aimed_from[row], table.distance_left[row] = np.nan, 0.0
 
@@ -76,7 +79,14 @@ class Trips(Part):
         table.seeking[row], table.follows_target[row], table.room_at_aim[row] = False, False, 0
 
     def on_refresh(self) -> None:
-        table = self.table
+        table, physics = self.table, self.physics
+        # Speed: while everybody is far from arriving, the reaction's own look is enough.
+        near = 2 * (table.enclosing_radius + physics.top_speed * physics.step / TICKS)
+        if not some(
+            table.seeking
+            & ((table.distance_left < table.within + near) | table.follows_target | table.reached)
+        ):
+            return
         self._look(rows := where(table.seeking))
         for active in sorted(table.trip[rows[table.reached[rows]]], key=lambda each: each.id):
             self.physics.arrive(active)

@@ -95,6 +95,9 @@ BODIES = [
     Stored("walkers give way", "bodies.walking.crowds:WalkersGiveWay"),
     Stored("seek", "bodies.walking.seeking:Seek", optional="goal speed within"),
     Stored(
-        "trips", "bodies.walking.trips:Trips", "obstacles=_layout", rebuilt="table _ways _areas"
+        "trips",
+        "bodies.walking.trips:Trips",
+        "obstacles=_layout",
+        rebuilt="table _ways _areas _latest",
     ),
 ]
