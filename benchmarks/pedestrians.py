@@ -139,7 +139,7 @@ def main() -> None:
     fewest, last = min(len(t) for t, _ in corners), max(t[-1] for t, _ in corners)
     print(f"corner: {fewest} of 20 round by {last:.1f} s", end="; ")
     print(f"least gap to a wall {min(gap for _, gap in corners):.1e} m")
-    cases: list[dict[str, Any]] = [{}, {"refresh": 0.2}, {"radius": 0.2}, {"radius": 0.25}]
+    cases: list[dict[str, Any]] = [{}, {"refresh": 0.04}, {"radius": 0.2}, {"radius": 0.25}]
     for case in cases:
         flows = [door_flow(seed, **case) for seed in SEEDS]
         print(

@@ -176,14 +176,18 @@ class _Crowd:
         if len(k := where(against > 1e-3)):
             repulsion[k[pace[k] == 0]] *= _REDUCED  # Or nobody could enter a standing crowd.
             if len(meeting := k[theirs.real[k] < 0]):
-                first = self._goes_first(i[meeting], j[meeting])
+                first = self._wins(self._progress(heed), i[meeting], j[meeting])
                 share[meeting] += np.where(first, _FIRST, -_FIRST) * theirs.real[meeting]
                 against[meeting[first]] *= _REDUCED
                 self.meeting[i[meeting]] = True
             turning = 1j * desired * self._sideways(others.take(k), own[k], against[k], sight)
         repulsion *= np.minimum(np.maximum(share, 0.0), 1.0)
         if heed is not None:
-            repulsion, turning = repulsion * heed[i], turning * heed
+            # Of two who are close to their goals, only the closer one stops giving way.
+            by_row = np.ones(len(wanted))
+            by_row[self.rows] = heed
+            repulsion *= np.where(self._wins(-by_row, i, j), heed[i], 1.0)
+            turning *= heed
         turning += self._sum(others, repulsion)
         too_far_back = np.maximum(-1 - _BACK - (turning * desired.conj()).real, 0.0)
         forward = 1 + too_far_back * ~self.meeting
@@ -239,13 +243,20 @@ class _Crowd:
         table.progress_point[rows] = before + (self.here - before) * share
         table.progress_time[rows] = now
 
-    def _goes_first(self, i: Rows, j: Rows) -> Flags:
-        """Of two who meet, the one that has been getting on better, so that a stream goes on."""
+    def _progress(self, heed: Floats | None) -> Floats:
+        """By row. Of two who meet, the one that has been getting on better goes first, so that a
+        stream goes on. One that is about to arrive goes before either."""
         table, rows = self.table, self.rows
         lead = np.zeros(len(table.id))
         lead[rows] = dot(self.here - table.progress_point[rows], self.desired)
-        ours, theirs = lead[rows[i]], lead[j]
-        return (ours > theirs) | ((ours == theirs) & (table.id[rows[i]] < table.id[j]))  # type: ignore[no-any-return]
+        if heed is not None:
+            lead[rows] += 1e3 * (1 - heed)
+        return lead
+
+    def _wins(self, scores: Floats, i: Rows, j: Rows) -> Flags:
+        """The scores go by row, and the lower id wins a tie."""
+        ours, ids = self.rows[i], self.table.id
+        return (scores[ours] > scores[j]) | ((scores[ours] == scores[j]) & (ids[ours] < ids[j]))  # type: ignore[no-any-return]
 
     def _in_the_way(self, others: Neighbours) -> Flags:
         """Those who stand close before a walker, and those whom they in turn come up against."""

@@ -46,6 +46,10 @@ def test_two_crowds_take_turns_in_a_narrow_door(door, least):
     assert len(times) == 16 and 15 / (times[-1] - times[0]) > least
 
 
+def test_a_crowd_that_goes_to_one_point_gets_there_one_by_one():
+    assert len(arrivals(scene(box(0, 0, 6, 6), crowd((20, (1, 1, 5, 5), (3, 3)))), 25)) == 20
+
+
 def test_a_door_that_only_just_fits_is_passed():
     assert len(arrivals(scene(rooms(0.32), crowd((5, (6, 3, 8, 5), box(9, 0, 16, 8)))), 20)) == 5
 
