@@ -101,8 +101,11 @@ def is_image(source: Any) -> bool:
 
 def read_raster(source: Any, most_bytes: int, most_cells: int) -> Raster:
     """From a path, or from an image of Pillow's."""
-    from PIL import Image, UnidentifiedImageError
+    from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
+    # Pillow can decode 64-bit floats, to 32 bits, but its table of TIFF layouts leaves them out.
+    for order, raw in ((b"II", "F;64F"), (b"MM", "F;64BF")):
+        TiffImagePlugin.OPEN_INFO.setdefault((order, 1, (3,), 1, (64,), ()), ("F", raw))
     is_path = isinstance(source, str | os.PathLike)
     name = repr(os.fspath(source)) if is_path else "given"
     too_many = f"it has more than a heightmap's {most_cells:,} cells"
@@ -125,7 +128,7 @@ def read_raster(source: Any, most_bytes: int, most_cells: int) -> Raster:
         cause = too_many
     except UnidentifiedImageError:
         cause = (
-            "it is not in a known format, such as PNG or TIFF of up to 32 bits. To convert "
+            "it is not in a known format, such as PNG or TIFF of one band. To convert "
             f"elevation data, such as .asc or .hgt, run: {_CONVERT}"
         )
     except (OSError, SyntaxError, ValueError) as error:  # Pillow raises each for a damaged file.

@@ -116,6 +116,22 @@ def test_an_elevation_tiff_holds_metres_and_its_gaps_are_blocked(kind, gap, tmp_
         terrain(path, low=200, high=280)
 
 
+@pytest.mark.parametrize(("order", "compression"), [("<", 1), ("<", 8), (">", 1)])
+def test_a_tiff_of_64_bit_floats(order, compression, tmp_path):
+    values = HILL + 0.125
+    values[0, 0] = np.finfo(float).min
+    data = values.astype(f"{order}f8").tobytes()
+    data = zlib.compress(data) if compression == 8 else data
+    tags = {256: 6, 257: 4, 258: 64, 259: compression, 262: 1, 273: 8, 279: len(data), 339: 3}
+    entries = b"".join(struct.pack(f"{order}HHIH2x", tag, 3, 1, tags[tag]) for tag in tags)
+    header = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8 + len(data))
+    path = tmp_path / "hill.tif"
+    path.write_bytes(header + data + struct.pack(f"{order}H", len(tags)) + entries + bytes(4))
+    ground = terrain(path)
+    assert heights_of(ground)[1:] == pytest.approx(values[1:])
+    assert not ground.walkable((0.5, 3.5))
+
+
 def test_a_tiff_in_degrees_gets_its_true_size(tmp_path):
     keys = (1, 1, 0, 1, 1024, 0, 1, 2)
     tags = {33550: (0.001, 0.001, 0.0), 33922: (0.0, 0.0, 0.0, 10.0, 60.0, 0.0), 34735: keys}
