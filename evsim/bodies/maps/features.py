@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import shapely
 
 from evsim.bodies.maps import formats, graphs, osm
 from evsim.bodies.maps.document import MOST_FEATURES, Document, labelled, lower_keys
+from evsim.bodies.maps.xml_checks import checked_root
 from evsim.files.limits import MB, MOST_DEPTH, check_brackets, read_bytes, too_deep, too_large
 from evsim.model.checks import number
 from evsim.model.errors import ModelError, brief, shortened, suggest
@@ -116,20 +116,10 @@ def _file(document: Document, path: Path) -> None:
 
 def _xml(document: Document, content: bytes) -> None:
     name, content = document.name, content.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if content[:14].lower() == b"<!doctype html":
-        raise formats.unread_xml(name, "html")
-    try:
-        if (root := osm.xml_root(content)) == "osm":
-            osm.add_elements(document, osm.xml_elements(content))
-        elif root == "graphml":
-            graphs.add_graph(document, graphs.read_graphml(name, content))
-        else:
-            raise formats.unread_xml(name, root)
-    except (ParseError, LookupError) as error:
-        raise ModelError(
-            f"{name} is not valid XML: {shortened(str(error))}. "
-            "Is it cut short, or not saved as UTF-8?"
-        ) from None
+    if checked_root(name, content) == "osm":
+        osm.add_elements(document, osm.xml_elements(content))
+    else:
+        graphs.add_graph(document, graphs.read_graphml(name, content))
 
 
 def _is_json(text: str) -> bool:

@@ -20,7 +20,7 @@ def read_graphml(name: str, content: bytes) -> Any:
         ) from None
     try:
         return networkx.read_graphml(io.BytesIO(content), force_multigraph=True)
-    except (networkx.NetworkXError, KeyError, ValueError) as error:
+    except (networkx.NetworkXError, AttributeError, KeyError, TypeError, ValueError) as error:
         cause = shortened(str(error))
         raise ModelError(f"{name} is not GraphML that can be read: {cause}.") from None
 

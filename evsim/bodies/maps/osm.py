@@ -15,11 +15,6 @@ from evsim.model.errors import ModelError, brief, shortened
 Element = Mapping[str, Any]
 
 
-def xml_root(content: bytes) -> str:
-    _, root = next(ElementTree.iterparse(io.BytesIO(content), ("start",)))
-    return str(root.tag.rpartition("}")[2])
-
-
 def xml_elements(content: bytes) -> Iterator[Element]:
     for _, item in ElementTree.iterparse(io.BytesIO(content)):
         if item.tag == "remark":
