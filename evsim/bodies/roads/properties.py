@@ -68,7 +68,9 @@ def _items(value: Any) -> list[str]:
 def texts_of(feature: Feature, key: str) -> list[str]:
     """A tag's values as written. They are sorted, as osmnx lists them in any order."""
     column = key.replace(":", "_")
-    for spelling in (key, column, key.replace(":", "."), column[:10]):
+    # A shapefile cuts names at 10 letters, so "motor_vehi" is not "motor_vehicle:backward".
+    cut = column if key.rfind(":") >= 9 else column[:10]
+    for spelling in (key, column, key.replace(":", "."), cut):
         if spelling in feature.properties and (items := _items(feature.properties[spelling])):
             return sorted(items)
     return []

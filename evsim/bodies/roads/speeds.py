@@ -69,6 +69,8 @@ def speed_limit(text: str) -> float | None:
     if text in _UNSTATED:
         return inf
     region, zone = text.split(":", 1) if ":" in text else ("", text)
+    if region and not re.fullmatch(r"[a-z]{2}(-[a-z0-9]+)?|zone", region):
+        return None  # In source:maxspeed, "survey:2019" is a date.
     country = region.partition("-")[0]
     unit = _MPH if country in _IN_MPH else KMH
     found = re.fullmatch(r"(?:zone:?)?(\d+(?:\.\d*)?)\s*([a-z/]*)", zone)

@@ -154,15 +154,11 @@ def _left_out(groups: dict[str | None, list[Feature]], points: int) -> list[str]
         # osmnx has a line for each direction.
         lines = {f.geometry.normalize() for f in features if f.geometry.geom_type == "LineString"}
         length = sum(line.length for line in lines)
-        rows.append(
-            (
-                -length,
-                f"{reason}: {len(lines) or len(features):,}" + f" ({_km(length)})" * (length > 0),
-            )
-        )
-    return [text for _, text in sorted(rows)] + [f"points that are not marks: {points:,}"] * (
-        points > 0
-    )
+        text = f"{reason}: {len(lines) or len(features):,}"
+        rows.append((-length, f"{text} ({_km(length)})" if length else text))
+    if points:
+        rows.append((inf, f"points that are not marks: {points:,}"))
+    return [text for _, text in sorted(rows)]
 
 
 def _section(title: str, lines: list[str]) -> list[str]:

@@ -62,9 +62,8 @@ def access_of(feature: Feature, suffix: str = "") -> tuple[bool, str] | None:
 
 
 def layer_of(line: Feature) -> int:
-    if re.fullmatch(r"[-+]?\d{1,2}(\.0)?", stated := value_of(line, "layer") or "") and float(
-        stated
-    ):
+    stated = value_of(line, "layer") or ""
+    if re.fullmatch(r"[-+]?[1-9]\d?(\.0)?", stated):
         return int(float(stated))
     bridge, tunnel = (
         value_of(line, key) not in (None, "no", "f", "false", "0", "building_passage")

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import pickle
+from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -206,6 +207,7 @@ def test_a_list_in_any_form_and_order_gives_its_least(listed):
         ({"lanes": 3, "oneway": "yes", "lanes:backward": 1}, (2, 0)),
         ({"oneway": "no", "oneway:motor_vehicle": "-1"}, (0, 1)),
         ({"motor_vehicle:backward": "no"}, (1, 0)),
+        ({"motorcar": "yes", "motor_vehi": "no"}, (1, 1)),
         ({"oneway:bicycle": "yes"}, (1, 1)),
         ({"junction": "roundabout", "oneway": "no"}, (1, 1)),
     ],
@@ -225,6 +227,7 @@ def test_lanes(tags, lanes):
         ({"maxspeed:type": "GB:nsl_single"}, (96.56, 96.56)),
         ({"maxspeed": "40", "source:maxspeed": "DE:urban"}, (40, 40)),
         ({"zone:maxspeed": "DE:30", "source:maxspeed": "sign"}, (30, 30)),
+        ({"source:maxspeed": "survey:2019"}, (inf, inf)),
         ({"highway": "living_street"}, (20, 20)),
         ({"maxspeed": "70", "maxspeed:backward": "50"}, (70, 50)),
         ({"maxspeed:forward": "70"}, (70, inf)),
@@ -304,25 +307,30 @@ def test_roundabouts_show_the_driving_side(order, side):
     ring = line(*circle(50, 50, 30)[::order], highway="road", junction="roundabout", osm_id=1)
     assert roads_of(ring)._evsim_side == side
     assert roads_of(ring, side="right")._evsim_side == "right"
+    edges = pairwise(ring["geometry"]["coordinates"])
+    assert roads_of(*(line(*edge, **ring["properties"]) for edge in edges))._evsim_side == side
+    against = line(*circle(50, 50, 30)[::-order], **ring["properties"], oneway="-1")
+    assert roads_of(against)._evsim_side == side
 
 
-@pytest.mark.parametrize(
-    ("x", "y", "side"),
-    [
-        *(
-            (-1.55, 53.8, "left"),
-            (1.31, 51.13, "left"),
-            (139.7, 35.7, "left"),
-        ),  # Leeds, Dover, Tokyo.
-        *(
-            (1.08, 49.92, "right"),
-            (1.58, 50.87, "right"),
-            (129.4, 35.5, "right"),
-        ),  # Over the water.
-    ],
-)
-def test_the_place_shows_the_driving_side(x, y, side):
-    assert Roads(line((x, y), (x, y + 0.001), highway="road", osm_id=1))._evsim_side == side
+TOWNS = {
+    "left": {
+        **{"Leeds": (-1.55, 53.8), "Dover": (1.31, 51.13), "Tokyo": (139.7, 35.7)},
+        **{"Delhi": (77.2, 28.6), "Nairobi": (36.8, -1.3), "Cape Town": (18.4, -33.9)},
+        **{"Bangkok": (100.5, 13.75), "Jakarta": (106.8, -6.2), "Valletta": (14.51, 35.9)},
+    },
+    "right": {
+        **{"Dieppe": (1.08, 49.92), "Cap Gris-Nez": (1.58, 50.87), "Ulsan": (129.4, 35.5)},
+        **{"Kigali": (30.06, -1.95), "Poipet": (102.56, 13.66), "Jalalabad": (70.45, 34.43)},
+    },
+}
+
+
+@pytest.mark.parametrize("side", TOWNS)
+def test_the_place_shows_the_driving_side(side):
+    for town, (x, y) in TOWNS[side].items():
+        roads = Roads(line((x, y), (x, y + 0.001), highway="road", osm_id=1))
+        assert roads._evsim_side == side, town
 
 
 @pytest.mark.parametrize(("crs", "start"), [(5513, (14.4, 50.1)), (2053, (29, -26))])
@@ -347,6 +355,13 @@ def test_a_grid_that_points_south_and_west_is_read_upright(crs, start):
         (b'{"geometryType": "esriGeometryPolyline", "features": []}', "Esri JSON"),
         (b'{"type": "Feature"}\n{"type": "Feature"}', "a sequence"),
         (FILES["osm"][:-9], "not valid XML.*line"),
+        (FILES["osm"].replace(b"UTF-8", b"Shift_JIS"), "not saved as UTF-8"),
+        (FILES["osm"].replace(b"UTF-8", b"unknown"), "not saved as UTF-8"),
+        (b"<osm>" + b"<a>" * 100, "100 levels"),
+        (b"<graphml>" + b"<a>" * 100, "100 levels"),
+        (b'<!DOCTYPE osm [<!ENTITY a "b">]><osm>&a;</osm>', "declares XML entities"),
+        (gzip.compress(b'<osm>\n<a b="' + b"c" * 4_000_000, 1), "tag on line 2.*1 MB"),
+        (gzip.compress(b"<" * 1_000_000) * 21, "20,000,000 XML tags"),
         (b"// Roads\n" + FILES["columns"], "'// Roads' before its JSON"),
         (FILES["overpass"].replace(b'"node"', b'"nod"', 1), "nod 2.*node, way or relation"),
         (FILES["osm"].replace(b'lon="4.0"', b'lon="1.0"'), "km across.*smaller area"),
@@ -362,6 +377,17 @@ def test_a_file_that_cannot_be_read_names_its_cause(content, message, tmp_path):
     (path := tmp_path / "town").write_bytes(content)
     with pytest.raises(ModelError, match=message):
         Roads(path)
+
+
+def test_xml_of_several_megabytes_is_read_whole():
+    check_town(Roads(osm(extra=f"<note>{'a' * 2_000_000}</note>" + f"<!--{'a' * 999}-->" * 2000)))
+
+
+def test_graphml_with_an_empty_default_is_refused():
+    pytest.importorskip("networkx")
+    key = '<key id="a" for="node" attr.name="x" attr.type="double"><default/></key>'
+    with pytest.raises(ModelError, match="not GraphML that can be read"):
+        Roads(f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{key}<graph/></graphml>')
 
 
 def test_a_street_map_is_no_floor_plan():
