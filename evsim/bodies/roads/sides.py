@@ -11,7 +11,7 @@ from evsim.bodies.roads.properties import is_from_osm, value_of
 from evsim.bodies.roads.tags import Tags
 
 # West, south, east and north. No box touches a country that keeps right.
-_LEFT = {
+_LEFT: dict[str, list[tuple[float, float, float, float]]] = {
     "Britain and Ireland": [(-11, 49.8, 0, 61), (0, 50.7, 1.5, 54), (1.5, 52, 2, 53.1)],
     "Malta": [(14, 35.7, 14.7, 36.2)],
     "Cyprus": [(32, 34.4, 34.7, 35.8)],
