@@ -12,7 +12,7 @@ import time
 from cmath import rect
 from collections import deque
 from dataclasses import dataclass
-from math import exp, inf, nan, pi, sqrt
+from math import exp, inf, nan, pi
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -97,7 +97,7 @@ def in_evsim(case: Case, trips: list[Trip]) -> float:
     ]
     if inner:
         ring = [point(k / 6, RADIUS) for k in [*range(24), 0]]
-        features.append(feature("LineString", ring, junction="roundabout", maxspeed=50))
+        features.append(feature("LineString", ring, junction="roundabout", highway="primary"))
     if case.kind == "stop":
         features += [feature("Point", point(arm, 10), highway="stop") for arm in (NORTH, SOUTH)]
     pending = [deque(trip for trip in trips if trip.arm == arm) for arm in range(4)]
@@ -212,16 +212,14 @@ def measure(program: Any, case: Case) -> tuple[float, float, float]:
 def gap_acceptance() -> None:
     """A queue at a stop sign crosses one random stream.
 
-    Harders's formula has a critical gap, here the time to cross that lane from rest and a headway,
-    and a follow-up time, here that of the same queue with nothing to cross.
+    Harders's formula has the critical gap, and a follow-up time, which is here that of the same
+    queue with nothing to cross.
     """
 
     def capacity(major: float) -> float:
         return measure(in_evsim, Case("", "stop", (major, 1100, 0, 0), (NORTH,)))[0]
 
-    follow_up = 3600 / capacity(0)
-    across = 2.5 + LANE / 2 + Car.width / 2 + Car.length  # From the line until its tail is clear.
-    critical = sqrt(2 * across / Car.acceleration) + Car.headway
+    critical, follow_up = 6.5, 3600 / capacity(0)
     print(f"\nAt a stop sign: critical gap {critical:.1f} s, follow-up time {follow_up:.1f} s\n")
     print("| major stream, an hour | minor road's capacity | by Harders's formula |\n|--:|--:|--:|")
     for major in (300, 600):

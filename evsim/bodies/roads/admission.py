@@ -19,6 +19,7 @@ PATIENCE = 10.0  # Seconds at a full street, after which a vehicle takes another
 LONGEST_WAIT = 60.0  # Seconds of giving way, after which it goes next.
 STANDING = 0.1  # Metres a second.
 _AT_LINE = 1.0
+_SIGHT = 4.5  # Metres from its line, at which a driver on a minor road can see along the major.
 _HORIZON = 20.0  # Seconds. Nobody gives way to a vehicle that is further off.
 
 
@@ -66,7 +67,9 @@ class Admission:
             # One that has waited for a gap until the end of green turns on amber.
             late = row in traffic.waiting and traffic.lights[link].state == "amber"
             return bool(traffic.green[link] or (late and self._stands_at_line(row)))
-        return link not in self.priorities.stops or self._stands_at_line(row)
+        if link in self.priorities.stops:
+            return self._stands_at_line(row)
+        return link not in self.priorities.minor or bool(self.lanes.to_line(row) <= _SIGHT)
 
     def _stands_at_line(self, row: int) -> bool:
         return bool(self.table.lane_speed[row] < STANDING and self.lanes.to_line(row) < _AT_LINE)
@@ -180,21 +183,30 @@ class Admission:
         return False
 
     def _is_too_late(self, row: int, path: Path) -> bool:
-        """Whether one with right of way would come within its headway of this vehicle's tail."""
-        lanes, size = self.lanes, self.lanes.size(row)
+        """Whether one with right of way is within the critical gap, or would reach its tail."""
+        lanes, size, to_turn = self.lanes, self.lanes.size(row), self._to_turn(row)
+        between, to_line = lanes.network.overlaps.between, float(lanes.to_line(row))
         for k in range(0, len(path) - 1, 2):
             own = self._movement(path[k:])
             for other, theirs in self._coming(row, own[0]):
                 if theirs[0] in path or not self._yields(own, self._movement(theirs)):
                     continue
-                for overlap in lanes.network.overlaps.between(
-                    path, size, theirs, lanes.size(other)
-                ):
-                    clears = self._time(row, path, self._to_turn(row) + overlap.leave)
-                    arrives = self._time(other, theirs, self._to_turn(other) + overlap.enter)
-                    if overlap.lead == inf and arrives < clears + self.table.headway[other]:
+                for overlap in between(path, size, theirs, lanes.size(other)):
+                    if overlap.lead < inf:
+                        continue
+                    gap = self._critical_gap(row, own, self._movement(theirs))
+                    clears = self._time(row, path, to_turn + overlap.leave)
+                    needed = max(
+                        self._time(row, path, to_line) + gap, clears + self.table.headway[other]
+                    )
+                    if self._time(other, theirs, self._to_turn(other) + overlap.enter) < needed:
                         return True
         return False
+
+    def _critical_gap(self, row: int, own: Movement, other: Movement) -> float:
+        if (given := self.table.body[row].critical_gap) is not None:
+            return float(given)
+        return self.priorities.critical_gap(own, other, own[0] in self.traffic.lights)
 
     def _coming(self, row: int, link: int) -> Iterator[tuple[int, Path]]:
         """The vehicles on the junction's other streets that have yet to be given a passage."""

@@ -14,6 +14,10 @@ _FACING = 3 * pi / 4
 # How far before its junction a mark may stand, in metres beyond the stop line.
 _REACH = {"give way": 40.0, "stop": 40.0, "signals": 25.0, "mini roundabout": 0.0}
 
+# The Highway Capacity Manual's base critical gaps, in seconds: from a minor road to the kerb side,
+# straight over and across, and for a turn across from a major road.
+_TO_KERB_SIDE, _OVER, _ACROSS, _LEAST_GAP = 6.2, 6.5, 7.1, 4.1
+
 Movement = tuple[int, int]  # The streets before and after a junction.
 
 
@@ -55,6 +59,7 @@ class Priorities:
                 goes_on,
                 layout.lanes[link] > 1,
             )
+        self.minor = {link for link in layout.streets if self._is_minor(link)}
         ends = [(layout.starts[k], layout.starts[k ^ 1]) for k in round_links]
         ring_of = components(len(layout.nodes), [pair for pair in ends if pair[0] >= 0])
         rings: dict[int, list[int]] = defaultdict(list)
@@ -79,10 +84,31 @@ class Priorities:
             return ours[:counted] < theirs[:counted]
         return self.crosses(own) and not self.crosses(other) if facing else from_kerb_side
 
+    def critical_gap(self, own: Movement, other: Movement, under_lights: bool) -> float:
+        """The least that a driver who gives way accepts."""
+        link = own[0]
+        small = self._layout.junction_after(link) in self._small_roundabouts
+        if under_lights or small or link not in self.minor or self.standing[other[0]].circulates:
+            return _LEAST_GAP
+        if self.crosses(own):
+            return _ACROSS
+        return _OVER if abs(self._turn(*own)) < _STRAIGHT else _TO_KERB_SIDE
+
     def crosses(self, movement: Movement) -> bool:
         """Whether it turns across oncoming traffic."""
         link, after = movement
         return after == link ^ 1 or self._turn(link, after) * self._side < -_STRAIGHT
+
+    def _is_minor(self, link: int) -> bool:
+        """Whether it meets a road with right of way, and not as a slip road does."""
+        layout, own = self._layout, self.standing[link]
+        junction, heading = layout.junction_after(link), layout.lines[link].headings[-1]
+        for other in self.approaches[junction]:
+            angle = abs(remainder(layout.lines[other].headings[-1] - heading, tau))
+            theirs = self.standing[other]
+            if theirs > own and (theirs.circulates or _STRAIGHT < angle < _FACING):
+                return True
+        return not own.circulates and (junction in self._small_roundabouts or not own.unsigned)
 
     def _turn(self, link: int, after: int) -> float:
         lines = self._layout.lines

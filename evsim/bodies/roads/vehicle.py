@@ -26,6 +26,7 @@ from evsim.model import checks
 from evsim.model.errors import ModelError
 
 _WIDEST = LANE - 0.5
+_CHECKED = (*DRIVER_FIELDS, "critical_gap", "max_turn_acceleration")
 
 
 class Vehicle(Body):
@@ -33,7 +34,8 @@ class Vehicle(Body):
 
     Its driver speeds up by `acceleration`, brakes by `deceleration` when not surprised, follows
     `headway` seconds behind, and leaves `gap` metres in a queue. `max_acceleration` is what its
-    engine and its brakes can do.
+    engine and its brakes can do. Where it gives way, it needs a gap of `critical_gap` seconds, or
+    by default the usual one for that turn.
     """
 
     length: float = 4.5
@@ -44,6 +46,7 @@ class Vehicle(Body):
     deceleration: float = 2.0
     headway: float = 1.2
     gap: float = 2.0
+    critical_gap: float | None = None
 
     _evsim_on_road = True
     _evsim_start = 0, 0.0  # Its lane and how far along it, from being admitted until it enters.
@@ -75,7 +78,7 @@ class Vehicle(Body):
         return ahead(self._evsim_traffic(), self._evsim_row, reach, branches)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._evsim_row >= 0 and name in (*DRIVER_FIELDS, "max_turn_acceleration"):
+        if self._evsim_row >= 0 and name in _CHECKED:
             self._evsim_physics.world._evsim.clock.check_writable(f"change a vehicle's {name}")
             value = _checked(type(self), name, value)
             if name in DRIVER_FIELDS:
@@ -92,7 +95,7 @@ class Vehicle(Body):
         name, roads = cls.__name__, roads_of(physics, cls.__name__)
         point = (x, y, values["z"]) if isinstance(values.get("z"), int | float) else (x, y)
         super()._evsim_admit(physics, x, y, values)
-        for field in (*DRIVER_FIELDS, "max_turn_acceleration"):
+        for field in _CHECKED:
             values[field] = _checked(cls, field, values[field])
         if values["fixed"] or values["flies"]:
             raise ModelError(f"{name} is a Vehicle, so it can neither be fixed nor fly.")
@@ -140,6 +143,8 @@ def _checked(cls: type, name: str, value: Any) -> Any:
     what = f"{cls.__name__}.{name}"
     if name in DRIVER_FIELDS:
         return (checks.non_negative if name in ("headway", "gap") else checks.positive)(value, what)
+    if name == "critical_gap":
+        return None if value is None else checks.non_negative(value, what)
     if value is not None:
         raise ModelError(f"{what} must be None: the road steers a vehicle. Set max_turn instead.")
     return None

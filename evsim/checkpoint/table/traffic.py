@@ -38,7 +38,7 @@ TRAFFIC = [
     Stored(
         "vehicle",
         "bodies.roads.vehicle:Vehicle",
-        optional="acceleration deceleration headway gap",
+        optional="acceleration deceleration headway gap critical_gap",
         rebuilt="_evsim_start",
     ),
     Stored("drive", "bodies.roads.vehicle:Drive", optional="destination route speed lane offset"),
