@@ -67,7 +67,7 @@ def _pass_on(kernel: Any, old: Any) -> None:
 
 def _give_passages(traffic: Any, zones: type) -> None:
     table, lanes, tick = traffic.table, traffic.lanes, traffic.physics.tick
-    del traffic._stranded
+    del traffic.stopped_in_junction
     lanes.passages, lanes.clusters, lanes.widest = {}, defaultdict(list), inf
     traffic.zones, traffic.offers, traffic.crossings = zones(lanes), {}, []
     traffic.moved = np.full(table.size, tick, np.int64)

@@ -1,7 +1,7 @@
 """A map's segments as traffic reads them: streets, lanes, and the places on them."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property
 from math import dist
 from typing import Any
 
@@ -19,6 +19,8 @@ from evsim.bodies.roads.tracks import Tracks
 from evsim.model import checks
 from evsim.model.agent import Agent
 from evsim.model.errors import ModelError
+
+_MOST_DRAWS = 100
 
 
 class Network:
@@ -42,10 +44,12 @@ class Network:
             )
         self.tracks = Tracks(self.layout, 1 if side == "left" else -1)
         self.overlaps = Overlaps(self.tracks)
-        self.straight_on = cache(partial(straight_on, self.tracks))
+        self._straight_on: dict[int, list[int]] = {}
         self.shapes = np.array([shapely.LineString(s._line.points) for s in segments])
         self._tree = shapely.STRtree(self.shapes)
         self._main = self.layout.main_streets()
+        usable = [link for link in self.layout.streets if not self.layout.short[link]]
+        self._cut_off = {link // 2 for link in {*usable} - {*self._main}}
         self._main_ends = self.tracks.length[[self.tracks.first[k] for k in self._main]].cumsum()
 
     @cached_property
@@ -60,11 +64,22 @@ class Network:
         lanes = [lane for lane, link in enumerate(self.tracks.link) if not self.layout.short[link]]
         return float(self.tracks.length[lanes].min())
 
+    def straight_on(self, link: int) -> list[int]:
+        if link not in self._straight_on:
+            self._straight_on[link] = straight_on(self.tracks, link)
+        return self._straight_on[link]
+
     def random_point(self, random: Any) -> tuple[float, float]:
-        mark = random.uniform(0.0, float(self._main_ends[-1]))
-        index = int(self._main_ends.searchsorted(mark))
-        lane = random.choice(self.tracks.lanes(self._main[index]))
-        x, y = self.tracks.at(lane, self._main_ends[index] - mark)[:2].tolist()
+        for _ in range(_MOST_DRAWS):
+            mark = random.uniform(0.0, float(self._main_ends[-1]))
+            index = int(self._main_ends.searchsorted(mark))
+            lane = random.choice(self.tracks.lanes(self._main[index]))
+            x, y = self.tracks.at(lane, self._main_ends[index] - mark)[:2].tolist()
+            # By a bridge, the point may stand for another road, from which there is no way back.
+            if not self._cut_off or self._cut_off.isdisjoint(
+                self.nearest((x, y), self.layout.short)
+            ):
+                break
         return x, y
 
     def nearest_lane(

@@ -55,6 +55,9 @@ class Overlaps:
         self._sweep = lru_cache(2**13)(self._new_sweep)
         self.between = lru_cache(2**16)(self._between)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Overlaps, (self._tracks,)
+
     def _new_sweep(self, path: Path, size: Size) -> _Sweep:
         """From its front at the line until its tail is on the last lane."""
         tracks, half, numbers = self._tracks, size[0], np.array(path)

@@ -68,7 +68,7 @@ class Traffic(Part):
     A stepped engine calls that only once in many refreshes, so no vehicle's safety may rely on it.
     """
 
-    _stranded: Any  # Only in an older checkpoint, until that is migrated.
+    stopped_in_junction: Any  # Only in an older checkpoint, until that is migrated.
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)

@@ -7,7 +7,7 @@ TRAFFIC = [
         "traffic",
         "bodies.roads.traffic:Traffic",
         "lanes drives=journeys paused junctions lights green",
-        optional="zones waiting offers moved crossings stopped_in_junction=_stranded",
+        optional="zones waiting offers moved crossings stopped_in_junction",
         rebuilt="roads tracks layout table strips",
     ),
     Stored(

@@ -4,7 +4,7 @@ from math import cos, dist, pi, sin
 
 import pytest
 
-from evsim import ModelWarning, Simulation, audit, load_checkpoint, save_checkpoint
+from evsim import ModelError, ModelWarning, Simulation, audit, load_checkpoint, save_checkpoint
 from evsim.bodies import Drive, Junction, Light
 from evsim.bodies.roads.zones import Zone
 from evsim.scenarios import traffic
@@ -58,11 +58,13 @@ def random_town(seed):
     for a, b in combinations(at, 2):
         rim = (a[0] == b[0] and a[0] in (0, 4)) or (a[1] == b[1] and a[1] in (0, 4))
         if dist(a, b) == 1 and (rim or draw.random() < 0.6):
-            kind = draw.choice(["primary", "residential", "service"])
+            kind = draw.choice(["primary", "secondary", "residential"])
             oneway = "no" if rim else draw.choice(["no", "no", "yes", "-1"])
             lanes = 4 if rim and draw.random() < 0.3 else None
             features.append(line(at[a], at[b], highway=kind, oneway=oneway, lanes=lanes))
-    features += [line(at[4, j], (at[4, j][0] + 90, at[4, j][1])) for j in (0, 2, 4)]
+    features += [
+        line(at[4, j], (at[4, j][0] + 90, at[4, j][1]), highway="primary") for j in (0, 2, 4)
+    ]
     return roads_of(*features, side=draw.choice(["left", "right"]))
 
 
@@ -218,7 +220,7 @@ def test_close_junctions_merge_only_so_far_and_a_bus_does_not_stop_between_them(
     corners = [100 + 20 * k for k in range(12)]
     roads = roads_of(
         line(*((x, 80) for x in (0, *corners, 420)), highway="primary"),
-        *(line((x, 80), (x, 160 * (k % 2)), highway="service") for k, x in enumerate(corners)),
+        *(line((x, 80), (x, 160 * (k % 2)), highway="residential") for k, x in enumerate(corners)),
     )
     cars = [((20, 78), {"length": 12, "goal": (400, 78)}), ((400, 82), {"goal": (20, 82)})]
     simulation = simulate(roads, Errand(), cars, refresh=0.25)
@@ -298,3 +300,22 @@ def test_a_checkpoint_among_zones_resumes_to_the_same_run(tmp_path):
     save_checkpoint(saved, tmp_path / "saved")
     until = saved.world.now + 10
     assert load_checkpoint(tmp_path / "saved").run(until) == whole.run(until)
+
+
+def test_a_random_point_under_a_bridge_does_not_stand_for_a_road_with_no_way_back():
+    roads = roads_of(line((0, 50), (100, 50)), line((10, 51.5), (300, 51.5), oneway="yes"))
+    world = simulate(roads, None, []).world
+    assert all(roads.route(roads.random_point(world), (5, 50)) for _ in range(30))
+
+
+def test_a_driver_on_a_minor_road_takes_no_gap_shorter_than_its_critical_gap():
+    def goes_first(**fields):
+        cars = [((20, 98), {}), ((102, 91), fields)]
+        trace = (
+            simulate(ranked("primary", "residential"), Drive(), cars, refresh=0.25).run(16).trace
+        )
+        return min((r.end or 99, r.source) for r in trace if r.interaction == "Cross")[1] == 1
+
+    assert goes_first() and not goes_first(critical_gap=12)
+    with pytest.raises(ModelError, match="critical_gap"):
+        goes_first(critical_gap=-1)
