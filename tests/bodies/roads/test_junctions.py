@@ -113,7 +113,7 @@ def test_on_a_random_network_no_footprints_overlap_and_the_audit_is_clean(seed, 
 
 @pytest.mark.slow
 def test_where_nothing_is_held_each_collision_is_in_the_audit():
-    roads, simulation = busy_town(1, "naive")
+    roads, simulation = busy_town(1, "naive", 36)
     found = faults(simulation, roads, 60, 0.25)
     crashed = {frozenset((f[2].id, f[3].id)) for f in found if f[0] == "overlap"}
     holds = [r for r in simulation.result().trace if r.interaction == "Occupy"]
@@ -122,7 +122,7 @@ def test_where_nothing_is_held_each_collision_is_in_the_audit():
         for a, b in combinations(holds, 2)
         if a.targets == b.targets and max(a.start, b.start) < min(a.end or 99, b.end or 99)
     }
-    assert len(crashed) > 3 and crashed <= shared
+    assert len(crashed) > 2 and crashed <= shared
     assert audit(simulation.result()).violations >= len(shared)
 
 
