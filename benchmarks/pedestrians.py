@@ -8,7 +8,7 @@ from typing import Any
 import shapely
 
 from evsim import Model, Row, Simulation, World
-from evsim.bodies import Environment, Ground, Pedestrian, Seek, place
+from evsim.bodies import LAWS, Environment, GiveWay, Ground, Pedestrian, Seek, place
 
 RADIUS = Pedestrian.radius
 SEEDS = range(5)
@@ -90,6 +90,14 @@ def door_flow(seed: int, people: int = 100, radius: float = RADIUS, **more: Any)
     return (people - 2 * edge - 1) / (times[-edge - 1] - times[edge])
 
 
+def two_way_flow(seed: int, door: float, people: int = 20, **more: Any) -> float:
+    """People a second through a door, in all, when so many come at it from each side."""
+    east, west = shapely.box(13, 0, 16, 8), shapely.box(0, 0, 3, 8)
+    setup = crowd((people, (3, 1, 8, 7), east), (people, (8, 1, 13, 7), west))
+    times = arrivals(scene(rooms(door), setup, seed, **more), 200)
+    return (len(times) - 1) / ((times[-1] if len(times) == 2 * people else 200) - times[0])
+
+
 def weidmann(density: float) -> float:
     return 1.34 * (1 - exp(-1.913 * (1 / density - 1 / 5.4)))
 
@@ -127,7 +135,7 @@ def plot(speeds: list[float], path: str) -> None:
     axes, fine = figure.subplots(), [0.054 * k for k in range(1, 101)]
     axes.plot(fine, [*map(weidmann, fine)], color="#6b7580", label="Weidmann's curve")
     axes.plot(DENSITIES, speeds, "o", color="#0072b2", label="GiveWay")
-    axes.set(xlabel="people / m²", ylabel="m/s", xlim=(0, 5.5), ylim=(0, 1.45))
+    axes.set(xlabel="people / m²", ylabel="m/s", xlim=(0, 5.5), ylim=(-0.05, 1.45))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     figure.savefig(path, dpi=110)
@@ -140,11 +148,14 @@ def main() -> None:
     print(f"corner: {fewest} of 20 round by {last:.1f} s", end="; ")
     print(f"least gap to a wall {min(gap for _, gap in corners):.1e} m")
     cases: list[dict[str, Any]] = [{}, {"refresh": 0.04}, {"radius": 0.2}, {"radius": 0.25}]
-    for case in cases:
+    for case in [*cases, {"laws": [GiveWay(time_gap=1.4), *LAWS]}]:
         flows = [door_flow(seed, **case) for seed in SEEDS]
         print(
             f"door {case or ''}: {fmean(flows):.2f} a second, {min(flows):.2f} to {max(flows):.2f}"
         )
+    for door in (0.5, 0.8):
+        flows = [two_way_flow(seed, door) for seed in SEEDS]
+        print(f"both ways, {door} m: {fmean(flows):.2f}, {min(flows):.2f} to {max(flows):.2f}")
     speeds = [fmean(speed_at(density, seed) for seed in range(3)) for density in DENSITIES]
     errors = [speed - weidmann(density) for density, speed in zip(DENSITIES, speeds, strict=True)]
     for density, speed, error in zip(DENSITIES, speeds, errors, strict=True):
