@@ -125,7 +125,7 @@ class GroundGeometry:
 
     def __init__(self, plan: Plan, terrain: Heightmap | None) -> None:
         self.plan, self.terrain = plan, terrain
-        self.walls, self.wall_floors = build_walls(plan, terrain)
+        self.walls, self.wall_floors, self.whole_heights = build_walls(plan, terrain)
         self.surfaces = Surfaces(plan, terrain)
         self.slabs = Slabs(plan) if len(plan.floors) > 1 else None
         if terrain is None:
@@ -168,7 +168,7 @@ class GroundGeometry:
 
     @cached_property
     def passages(self) -> Passages:
-        return Passages(self.plan, self.surfaces, self.walls, self.wall_floors)
+        return Passages(self.plan, self.surfaces, self.walls, self.wall_floors, self.whole_heights)
 
     def picture(self) -> dict[str, Any]:
         floors = self.plan.floors

@@ -21,7 +21,9 @@ _WORTH_SIFTING = 20_000  # Pairs of a wall and a point. More would cost as much 
 class Passages:
     """It is a walker's way, but of no width, and over blocked ground and low walls."""
 
-    def __init__(self, plan: Plan, surfaces: Surfaces, walls: Walls, wall_floors: Ints) -> None:
+    def __init__(
+        self, plan: Plan, surfaces: Surfaces, walls: Walls, wall_floors: Ints, heights: Floats
+    ) -> None:
         floors = []
         for floor in plan.floors:
             solids = [wall for wall, tall in floor.walls if wall.area and tall >= BREATH]
@@ -30,7 +32,7 @@ class Passages:
         self._surfaces = Surfaces(self._plan, surfaces.terrain)
         self._walls, self._wall_floors = walls, wall_floors
         feet = surfaces.height(np.maximum(wall_floors, 0), walls.segments[:, :2])
-        self._high = walls.opaque & (walls.heights[:, 1] - feet >= BREATH - 1e-9)
+        self._high = walls.opaque & (heights[:, 1] - feet >= BREATH - 1e-9)
         self._navigators = Navigators()
         self._lines: dict[tuple[float, frozenset[str]], Any] = {}
         self._goals: dict[bytes, Goal] = {}

@@ -26,10 +26,14 @@ class _Run:
     top: float
     opaque: bool = True
     door: int = -1
+    whole: tuple[float, float] | None = None  # Its foot and top, before stairs cut them short.
 
 
-def build_walls(plan: Plan, terrain: Heightmap | None) -> tuple[Walls, Ints]:
-    """The walls, and the floor that each stands on; -1 for the sides of stairs."""
+def build_walls(plan: Plan, terrain: Heightmap | None) -> tuple[Walls, Ints, Floats]:
+    """The walls, the floor that each stands on (-1 for the sides of stairs), and whole heights.
+
+    Walls near stairs are cut short so that bodies pass. Sight, reaches and fields meet them whole.
+    """
     doors = tuple(dict.fromkeys(name for floor in plan.floors for name, _ in floor.doors))
     runs = [(k, run) for k in range(len(plan.floors)) for run in _storey(plan, k, doors)]
     for stairs in plan.stairs:
@@ -47,7 +51,8 @@ def build_walls(plan: Plan, terrain: Heightmap | None) -> tuple[Walls, Ints]:
         np.array([run.door for _, run in runs], dtype=np.intp)[which],
         doors,
     )
-    return walls, np.array([level for level, _ in runs], dtype=np.intp)[which]
+    whole = np.array([run.whole or (run.foot, run.top) for _, run in runs], dtype=float)
+    return walls, np.array([level for level, _ in runs], dtype=np.intp)[which], whole[which]
 
 
 def _foot(plan: Plan, level: int) -> float:
@@ -97,6 +102,7 @@ def _storey(plan: Plan, level: int, doors: tuple[str, ...]) -> list[_Run]:
     for above in plan.floors[level + 1 :]:
         runs = _split(runs, grown(above.cover, _MARGIN), top=above.z)
     for stairs in wells:
+        runs = [replace(run, whole=run.whole or (run.foot, run.top)) for run in runs]
         low, high = plan.floors[stairs.lower].z, plan.floors[stairs.upper].z
         if level < stairs.upper:  # Those who near the head pass over what stands under it.
             zone = stairs.box(stairs.run / 2, stairs.run + REACH)

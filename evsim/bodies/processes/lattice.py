@@ -67,11 +67,11 @@ class Lattice:
             floors = self._ground.surfaces.z
             self._home = max(int(floors.searchsorted(z + _ABOVE, side="right")) - 1, 0)
             self.heights = np.roll(floors, -self._home)
-        (low, high), level = self._walls.heights.T, self.heights[:, None] + _ABOVE
-        self._meets = ((low <= level) & (level <= high)) | (
-            not physics.spatial
-        )  # By layer and wall.
-        self._meets &= self._walls.opaque & (not through_walls)
+        # By layer and wall.
+        self._meets = np.tile(self._walls.opaque & (not through_walls), (len(self.heights), 1))
+        if physics.spatial and self._ground is not None:
+            (low, high), level = self._ground.whole_heights.T, self.heights[:, None] + _ABOVE
+            self._meets[:, : len(low)] &= (low <= level) & (level <= high)
         self._make_pieces()
         self._make_links()
         self.cut(shut)

@@ -67,7 +67,8 @@ class Lines:
         along, lengths = crossing(spans, starts[k], ends[k]), abs(spans)
         hit = np.minimum(along, 1 - along) * lengths > _ON
         if by_height:
-            level, (low, high) = self.z + along * self.rises[line], walls.heights[near[k]].T
+            level = self.z + along * self.rises[line]
+            low, high = physics.ground.whole_heights[near[k]].T
             hit &= (low <= level) & (level <= high)
         self.clear[line[hit]] = False
 

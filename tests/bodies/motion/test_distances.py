@@ -21,7 +21,7 @@ from evsim import (
     load_checkpoint,
     save_checkpoint,
 )
-from evsim.bodies import Body, Door, Environment, Ground, Heightmap, Move
+from evsim.bodies import Body, Door, Environment, Field, Ground, Heightmap, Move, Sphere
 from evsim.minds import Actor, Context, context_rows
 from tests.bodies.plans import feature, ground_of, two_floors
 from tests.tiny import act, simulate
@@ -202,3 +202,23 @@ def test_a_zone_follows_its_leader_upstairs_and_covers_only_that_floor():
     assert [*zone.members] == [above]
     simulation.world.move(below, 19.5, 11)
     assert [*zone.members] == [above]
+
+
+@pytest.mark.parametrize("rise", [2.05, 2.8, 3, 4])
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_wall_by_an_end_of_the_stairs_stops_reach_sight_and_fields(rise, level):
+    x, z = (6.6, 0) if level == 0 else (1.4, rise)
+    ground = ground_of(
+        *(feature(box(0, 0, 12, 8), "floor", elevation=each) for each in (0, rise)),
+        feature(LineString([(2, 4), (6, 4)]), "stairs", width=1.2),
+        feature(LineString([(x, 0), (x, 8)]), "wall", elevation=z),
+    )
+    simulation = simulate([], space=Environment(ground=ground))
+    spawn = simulation.world.spawn
+    a, b = (spawn(Person, (x + side, 4, z), frustum=Sphere(9)) for side in (-0.3, 0.3))
+    smoke = spawn(Field, diffusion=1)
+    smoke.add(a, 1)
+    simulation.run(1)
+    assert simulation.world.distance(a, b) == inf
+    assert a.perceive() and not a.perceive(occlusion=True)
+    assert smoke.value(a) > 0 == smoke.value(b)
