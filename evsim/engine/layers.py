@@ -120,6 +120,9 @@ class Tracker(Index, Protocol):
     def duty_changed(self, agent: Any, interrupt: bool) -> None:
         """It has been given a reason for being off duty, or has lost one."""
 
+    def distances_changed(self) -> None:
+        """Though nobody has moved, as when a door shuts."""
+
     def check_source(self, who: Agent | type[Agent], rows: Sequence[Row]) -> None:
         """Refuse to add or remove these rows for these sources."""
 

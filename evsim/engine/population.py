@@ -220,11 +220,21 @@ class Population:
 
     def bring(self, agent: AgentState, to: Any) -> None:
         """Move it to where another agent is, on that one's floor."""
-        if self.motion is not None:
-            height: dict[str, Any] = {}
-            self.motion.flatten(agent.family.cls, to, height)
-            vars(agent.agent).update(height)
+        if (z := self._z_beside(agent, to)) is not None:
+            vars(agent.agent)["z"] = z
         self.move(agent, to.x, to.y)
+
+    def is_level_with(self, agent: AgentState, other: Any) -> bool:
+        """Whether `bring` would leave it at its height."""
+        z = self._z_beside(agent, other)
+        return z is None or bool(z == getattr(agent.agent, "z", None))
+
+    def _z_beside(self, agent: AgentState, other: Any) -> Any:
+        if self.motion is None:
+            return None
+        fields: dict[str, Any] = {}
+        self.motion.flatten(agent.family.cls, other, fields)
+        return fields.get("z")
 
     def distance(self, a: AgentState, b: AgentState) -> float:
         if self._width and self.motion is None:

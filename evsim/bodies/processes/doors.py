@@ -6,7 +6,7 @@ import numpy as np
 
 from evsim.bodies.arrays import Floats
 from evsim.bodies.base import XY
-from evsim.bodies.geometry import as_xy, planar
+from evsim.bodies.geometry import as_xy, planar, unit
 from evsim.bodies.motion.contacts import measure
 from evsim.bodies.motion.physics import Physics
 from evsim.bodies.processes.process import Process
@@ -72,9 +72,7 @@ class Door(Process):
         ground = self._evsim_physics.ground
         leaf = _leaves(self._evsim_physics, self.name)[0]
         start, end = planar(ground.walls.segments[leaf].reshape(2, 2))
-        spots = complex(self.x, self.y) + np.array([2e-3j, -2e-3j]) * (end - start) / abs(
-            end - start
-        )
+        spots = complex(self.x, self.y) + np.array([2e-3j, -2e-3j]) * unit(end - start)
         return np.column_stack([as_xy(spots), ground.surfaces.z[ground.wall_floors[[leaf, leaf]]]])
 
     def _evsim_entered(self) -> None:
@@ -118,6 +116,8 @@ class Door(Process):
         vars(self).update(state=state, _evsim_closing_timer=None)
         if "shut" in (state, before):
             physics.set_doors(physics.shut ^ {self.name})
+            if (tracker := physics.world._evsim.population.tracker) is not None:
+                tracker.distances_changed()
         physics.notify("opened" if state == "open" else state, self)
 
 

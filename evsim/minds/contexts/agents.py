@@ -18,7 +18,7 @@ class ContextAgent(Agent):
 
     _evsim_hooks: ClassVar[FamilyHooks]  # Set beside the tracker, which needs these classes.
     _evsim_role = ""  # "actor", "context" or "resource", from when the tracker has set it up.
-    _evsim_seen_at = (0.0, 0.0)  # By the tracker.
+    _evsim_seen_at: tuple[float, ...] = (0.0, 0.0)  # By the tracker.
     _evsim_staged: bool  # Older checkpoints hold it. Nothing reads it.
 
 

@@ -35,6 +35,9 @@ class Zones:
             self._grids[reach].discard(centre)
             del self._zones[centre.id]
 
+    def in_order(self) -> list[Context]:
+        return sorted(self._places, key=BY_ID)
+
     def over(self, agent: Any) -> list[Context]:
         """The zones that cover the agent's place, in id order."""
         grids, population = self._grids.items(), self._population
@@ -119,10 +122,19 @@ class Membership:
         elif actor._evsim_contexts:
             ask_again(actor)
 
+    def _inside(self, zone: Context) -> dict[Actor, None]:
+        near = self._world.near(zone, zone.subjects, zone.radius)
+        return {actor: None for actor in near if actor._evsim_role and actor is not zone.follows}
+
+    def cover_again(self) -> None:
+        """Distances have changed. The members of a zone that stays as it was are not disturbed."""
+        for zone in self.zones.in_order():
+            if self._inside(zone) != zone._evsim_members:
+                self.cover(zone)
+
     def cover(self, zone: Context) -> None:
         """The zone is new, or has moved or changed."""
-        near = self._world.near(zone, zone.subjects, zone.radius)
-        inside = {actor: None for actor in near if actor._evsim_role and actor is not zone.follows}
+        inside = self._inside(zone)
         before, zone._evsim_members = zone._evsim_members, inside
         for actor in before:
             if actor not in inside:

@@ -44,8 +44,9 @@ class ContextTracker:
             self._index(agent)
         if self._population.loading:  # A body may have moved since it was last told of.
             return
-        if role in ("actor", "context") and agent._evsim_seen_at != at:
-            agent._evsim_seen_at = at
+        seen = at if self._population.motion is None else self._place_of(agent)
+        if role in ("actor", "context") and agent._evsim_seen_at != seen:
+            agent._evsim_seen_at = seen
             if role == "actor":
                 for part in agent._evsim_parts:
                     self._population.bring(part._evsim, agent)
@@ -54,8 +55,19 @@ class ContextTracker:
                 self.membership.cover(agent)
         if state.id in self._followers:
             for follower in self._following(state.id):
-                if follower.alive and (follower.x, follower.y) != at:
-                    self._population.bring(follower._evsim, state.agent)
+                if follower.alive and (
+                    (follower.x, follower.y) != at
+                    or not self._population.is_level_with(follower._evsim, agent)
+                ):
+                    self._population.bring(follower._evsim, agent)
+
+    def _place_of(self, agent: Any) -> tuple[float, ...]:
+        """With its height, if that counts and it has one."""
+        z = None if self._population.motion is None else getattr(agent, "z", None)
+        return (agent.x, agent.y, z) if z else (agent.x, agent.y)
+
+    def distances_changed(self) -> None:
+        self.membership.cover_again()
 
     def discard(self, state: AgentState) -> None:
         self.membership.zones.discard(state.agent)
@@ -115,7 +127,7 @@ class ContextTracker:
         if new:
             actor._evsim_contexts, actor._evsim_parts = {}, []
             actor._evsim_reread, actor._evsim_dropped = None, (-1, [])
-            actor._evsim_seen_at, actor._evsim_role = (actor.x, actor.y), "actor"
+            actor._evsim_seen_at, actor._evsim_role = self._place_of(actor), "actor"
         fields, now = vars(actor), self.clock.tick
         own = self.forces.characters_of(actor)
         fix_characters(actor, now, sparing=own)
@@ -198,7 +210,7 @@ class ContextTracker:
             self.declarations.check_field(context, name, getattr(context, name))
         if new:
             context._evsim_members, context._evsim_group = {}, None
-            context._evsim_seen_at, context._evsim_role = (context.x, context.y), "context"
+            context._evsim_seen_at, context._evsim_role = self._place_of(context), "context"
         if (given := vars(context).pop("_evsim_first_members", None)) is not None:
             context.members = given
         for member in [*context._evsim_members]:
@@ -236,7 +248,7 @@ class ContextTracker:
                 self.forces.changed(member)
         else:
             if leader is not None:
-                context._evsim_seen_at = leader.x, leader.y
+                context._evsim_seen_at = self._place_of(leader)
                 self._population.bring(context._evsim, leader)
             self._index(context)
             self.membership.cover(context)

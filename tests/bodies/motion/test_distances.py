@@ -222,3 +222,35 @@ def test_a_wall_by_an_end_of_the_stairs_stops_reach_sight_and_fields(rise, level
     assert simulation.world.distance(a, b) == inf
     assert a.perceive() and not a.perceive(occlusion=True)
     assert smoke.value(a) > 0 == smoke.value(b)
+
+
+class Visitor(Actor, Person):
+    pass
+
+
+def test_a_zone_ends_at_a_door_while_that_is_shut(tmp_path):
+    simulation = simulate(context_rows(Visitor, Context), space=Environment(ground=two_rooms()))
+    simulation.world.spawn(Visitor, (6, 1.5))
+    simulation.world.spawn(Context, (5, 1.5), radius=3)
+    simulation.world.spawn(Door, name="d", state="shut", cycle=(2, 2))
+    save_checkpoint(simulation, tmp_path / "run.ckpt")
+    for each in (simulation, load_checkpoint(tmp_path / "run.ckpt")):
+        (zone,), (door,) = each.world.agents(Context), each.world.agents(Door)
+        for time, count in ((1, 0), (3, 1), (5, 0)):
+            each.run(time)
+            assert len(zone.members) == count
+        each.world.remove(door)
+        assert len(zone.members) == 1
+
+
+def test_zones_keep_up_with_one_that_flies_straight_up():
+    rise = Move(velocity=(0, 0, 1), duration=10, trigger=lambda s, t, w: s.flies)
+    matrix = [*context_rows(Visitor, Context), Row(Visitor, rise, priority=9)]
+    simulation = simulate(matrix, space=Environment(10, 10, ceiling=30))
+    spawn = simulation.world.spawn
+    drone, walker = spawn(Visitor, (6, 2), flies=True), spawn(Visitor, (5, 2))
+    fixed, carried = spawn(Context, walker, radius=3), spawn(Context, radius=3, follows=drone)
+    simulation.run(2)
+    assert ([*fixed.members], [*carried.members]) == ([drone, walker], [walker])
+    simulation.run(4)
+    assert ([*fixed.members], [*carried.members]) == ([walker], [])
