@@ -24,6 +24,7 @@ from evsim.space.indexes import IdIndex, reach_of_grid
 
 Search = Callable[[AgentState], list[AgentState]]
 AnIndex = TypeVar("AnIndex", bound=Index)
+_NO_WAY: Final = 1e9  # Metres. Longer than any way.
 _WORTH_ARRAYS: Final = 256  # Members.
 _ARRAY_TYPES: Final[dict[type, type]] = {int: np.int64, float: np.float64, bool: np.bool_}
 _ON_A_GRID: Final[dict[type, int]] = {Moore: SQUARE, VonNeumann: DIAMOND}
@@ -245,11 +246,15 @@ class Population:
         space: Any = self.space
         return float(space.distance(a.point(), b.point()))
 
-    def distances(self, source: AgentState, targets: list[AgentState]) -> list[float]:
-        """Speed: ways round walls cost far less together."""
+    def distances_to_rank(self, source: AgentState, targets: list[AgentState]) -> list[float]:
+        """For `NEAREST`. Those to which there is no way come last, in their order in plan."""
         if self.motion is None:
             return [self.distance(source, target) for target in targets]
-        return self.motion.distances(source.agent, [target.agent for target in targets], inf)
+        ways = self.motion.distances(source.agent, [target.agent for target in targets], inf)
+        return [
+            way if way < inf else _NO_WAY + float(self.space.distance(source.point(), to.point()))
+            for way, to in zip(ways, targets, strict=True)
+        ]
 
     # Reach.
 

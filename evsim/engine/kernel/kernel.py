@@ -97,7 +97,7 @@ class Kernel(Handler, Lifecycle):
             clock, History(self.matrix) if settings.trace else None, self.observers
         )
         self.ledger.shared_is_use = settings.shared_is_use
-        policies = Policies(streams, population.distances, world)
+        policies = Policies(streams, population.distances_to_rank, world)
         self.definition = definition = Definition(population, calls, streams, clock, world)
         self.rankings = rankings = Rankings(population)
         self.supply = supply = Supply(

@@ -254,3 +254,16 @@ def test_zones_keep_up_with_one_that_flies_straight_up():
     assert ([*fixed.members], [*carried.members]) == ([drone, walker], [walker])
     simulation.run(4)
     assert ([*fixed.members], [*carried.members]) == ([walker], [])
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_of_those_that_are_shut_off_the_nearest_is_the_nearest_in_plan(count):
+    def setup(world):
+        world.spawn(Person, (5, 7))
+        for at in [(9, 7), (6, 7), (8, 7), (7, 7), *[(1, 1)] * (count - 1)]:
+            world.spawn(Mark, at)
+        world.spawn(Door, name="d", state="shut")
+
+    row = Row(Person, act("Go", occupancy=PARALLEL), Mark, choose=NEAREST, count=count)
+    trace = simulate([row], setup, space=Environment(ground=two_rooms())).run(9).trace
+    assert {frozenset(record.targets) for record in trace} == {frozenset([2, 5][:count])}
