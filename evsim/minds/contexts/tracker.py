@@ -44,7 +44,7 @@ class ContextTracker:
             self._index(agent)
         if self._population.loading:  # A body may have moved since it was last told of.
             return
-        seen = at if self._population.motion is None else self._place_of(agent)
+        seen = self._place_of(agent) if role and self._population.motion is not None else at
         if role in ("actor", "context") and agent._evsim_seen_at != seen:
             agent._evsim_seen_at = seen
             if role == "actor":
