@@ -14,7 +14,7 @@ _AROUND = np.array([[i, j] for i in (-1, 0, 1) for j in (-1, 0, 1)])
 
 
 class Pieces(NamedTuple):
-    """Those of the cells that a line touches. Checkpoints rely on their order."""
+    """Those of the cells that a line touches, in the order of their cells."""
 
     shapes: Any
     cells: Ints

@@ -53,6 +53,15 @@ class Diffusion:
         self.rates.fill(0.0)
         np.add.at(self.rates, cells, rates)
 
+    def renumber(self, numbers: Rows, size: int) -> None:
+        """Give each cell's contents to the cell of this number, of `size`. Then call `connect`."""
+        now = float(self.since.max())
+        self.spreading, self.deposited, self.rates = (
+            np.bincount(numbers, each, size)
+            for each in (self.spreading, self._deposited(now, slice(None)), self.rates)
+        )
+        self.since = np.full(size, now)
+
     def reconnect(self, now: float, links: Rows, flows: Floats, shares: Floats) -> None:
         self.spreading, self.start = self._spread(now, slice(None)), now
         self.connect(links, flows, shares)

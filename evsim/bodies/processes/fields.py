@@ -51,6 +51,7 @@ class Field(Process):
         ("cell", "evaporation", "diffusion", "extinction", "z", "through_walls"),
         "Give it to world.spawn.",
     )
+    _evsim_inner_points: Floats | None = None  # Of the lattice by which its amounts are numbered.
 
     def value(self, at: Any) -> float:
         """The concentration now, at a point or at an agent."""
@@ -127,7 +128,16 @@ class Field(Process):
 
     @cached_property
     def _evsim_lattice(self) -> Lattice:
-        return Lattice(self._evsim_physics, self.cell, self.z, self.through_walls, self._evsim_shut)
+        physics, before = self._evsim_physics, self._evsim_inner_points
+        lattice = Lattice(physics, self.cell, self.z, self.through_walls, self._evsim_shut)
+        # A checkpoint may come from another version of GEOS, which cuts cells a little otherwise.
+        if before is not None and not np.array_equal(before, lattice.inner_points):
+            numbers = lattice.numbers_now(before, len(self._evsim_amounts.spreading))
+            self._evsim_amounts.renumber(numbers, lattice.size)
+            for source in self._evsim_sources.values():
+                source.cells = numbers[source.cells]
+        self._evsim_inner_points = lattice.inner_points
+        return lattice
 
     @cached_property
     def _evsim_grid(self) -> Diffusion:
@@ -195,9 +205,11 @@ class Field(Process):
         self._evsim_physics.notify("emission began", self, (body.x, body.y, body.z))
 
     def _evsim_switch_off(self, key: int) -> None:
-        if (source := self._evsim_sources.pop(key, None)) is not None:
+        if key in self._evsim_sources:
+            now = self._evsim_now()  # First, as after a checkpoint it may renumber the sources.
+            source = self._evsim_sources.pop(key)
             body, weights = source.body, source.weights
-            self.__add(source.cells, 0 * weights, -source.rate * weights)
+            self._evsim_grid.add(now, source.cells, 0 * weights, -source.rate * weights)
             if not self._evsim_sources:
                 self._evsim_follow_sources()  # It clears what rounding left of the rates.
             self._evsim_physics.notify("emission ended", self, (body.x, body.y, body.z))

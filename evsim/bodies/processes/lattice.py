@@ -112,6 +112,10 @@ class Lattice:
         self._on_floor = np.ones(self.size, bool)
         inner = self._centres(self.cells)
         inner[self._numbers] = shapely.get_coordinates(shapely.point_on_surface(self._shapes))
+        # For each piece of a cut cell: its number, its layer, and the x and y of a point in it.
+        self.inner_points = np.column_stack(
+            [self._numbers, cells // self.count, inner[self._numbers]]
+        )
         for layer, region in enumerate(regions):
             these = self.cells // self.count == layer
             self._on_floor[these] = shapely.intersects_xy(region, *inner[these].T)
@@ -226,6 +230,12 @@ class Lattice:
             gaps = shapely.distance(self._shapes[shape], shapely.points(points[k])[point])
             pieces[k] = self._numbers[shape[least_of_each(point, gaps)]]
         return pieces
+
+    def numbers_now(self, inner_points: Floats, size: int) -> Rows:
+        """Of the `size` pieces of a lattice that had these `inner_points`."""
+        numbers, (before, layers) = np.arange(size), inner_points[:, :2].T.astype(np.intp)
+        numbers[before] = self.locate(inner_points[:, 2:], layers)
+        return numbers
 
     def around(self, points: Floats) -> tuple[Rows, Floats]:
         """For each (x, y, z), four pieces and their bilinear weights, with none behind a wall."""

@@ -42,7 +42,8 @@ GROUND = [
         "field",
         "bodies.processes.fields:Field",
         optional="cell evaporation diffusion extinction z through_walls amounts=_evsim_amounts "
-        "period_number=_evsim_period sources=_evsim_sources shut_doors=_evsim_shut",
+        "period_number=_evsim_period sources=_evsim_sources shut_doors=_evsim_shut "
+        "inner_points=_evsim_inner_points",
         rebuilt="_evsim_lattice _evsim_grid",
     ),
     Stored(

@@ -10,6 +10,7 @@ from shapely import LineString, Point, box
 
 from evsim import Agent, Row, load_checkpoint, save_checkpoint
 from evsim.bodies import Body, Door, Emit, Environment, Field, Sphere
+from evsim.bodies.processes import cutting, lattice
 from tests.bodies.plans import feature, ground_of, turned, two_floors
 from tests.store.stored_cases import STORED
 from tests.tiny import simulate
@@ -221,3 +222,29 @@ def test_a_field_that_was_stored_as_one_sheet_keeps_its_state():
     assert smoke.total == approx(12.066126839457569, rel=1e-12)
     # As release 0.1.0 reads it. Since its last refresh, it has spread by today's doors and stairs.
     assert smoke.value((5, 2)) == approx(0.31927, rel=0.005)
+
+
+@pytest.mark.parametrize("first", ["run", "remove"])
+def test_a_checkpoint_does_not_rely_on_the_order_of_pieces(first, tmp_path, monkeypatch):
+    def backward(*arguments):
+        shapes, cells, central = cutting.pieces_of(*arguments)
+        order = np.lexsort((-np.arange(len(cells)), cells))
+        return cutting.Pieces(shapes[order], cells[order], central[order])
+
+    walls = (feature(LineString([(x, 0), (x, 4)]), "wall") for x in (4.3, 4.7))
+    space = Environment(ground=ground_of(feature(box(0, 0, 9, 4)), *walls), refresh=0.5)
+    simulation = simulate([Row(Body, Emit(rate=1, duration=9), Field)], space=space)
+    simulation.world.spawn(Field, diffusion=1, evaporation=0.1)
+    for x in (4, 3):
+        simulation.world.spawn(Body, (x, 2), radius=0.1)
+    simulation.run(1.2)
+    save_checkpoint(simulation, tmp_path / "run.ckpt")
+    monkeypatch.setattr(lattice, "pieces_of", backward)
+    readings = []
+    for each in (simulation, load_checkpoint(tmp_path / "run.ckpt")):
+        if first == "remove":
+            each.world.remove(each.world.agents(Body)[0])
+        each.run(3)
+        (field,) = each.world.agents(Field)
+        readings.append([field.total, *(field.value((x, 2)) for x in (1, 4.2, 4.5, 4.8))])
+    assert readings[1] == approx(readings[0], rel=1e-9) and readings[1][-2:] == [0, 0]
