@@ -20,7 +20,7 @@ def replace_rows(model: Model) -> None:
     """So that the model is the one that its code now builds, which a fork compares it with."""
     if any(map(_is_old, model.matrix)):
         rows = [_new(row) if _is_old(row) else row for row in model.matrix]
-        object.__setattr__(model, "matrix", type(model.matrix)(rows))  # type: ignore[call-arg]
+        object.__setattr__(model, "matrix", type(model.matrix)(rows))
 
 
 def migrate(kernel: Any) -> None:

@@ -12,7 +12,8 @@ from evsim.bodies.roads.journeys import MOST_STREETS, by_straightness, shortest
 from evsim.bodies.roads.lanes import SHORT_OF_LINE, Lanes
 from evsim.bodies.roads.motion import USUAL_SPEED
 from evsim.bodies.roads.paths import Path
-from evsim.bodies.roads.priorities import Movement
+from evsim.bodies.roads.priorities import Movement, Priorities
+from evsim.bodies.roads.tracks import Tracks
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
 PATIENCE = 10.0  # Seconds at a full street, after which a vehicle takes another.
@@ -27,7 +28,8 @@ class Admission:
     def __init__(self, traffic: Any) -> None:
         self.traffic, self.table = traffic, traffic.table
         self.lanes: Lanes = traffic.lanes
-        self.tracks, self.priorities = self.lanes.tracks, self.lanes.network.priorities
+        self.tracks: Tracks = self.lanes.tracks
+        self.priorities: Priorities = self.lanes.network.priorities
         self.ready: dict[int, Path] = {}  # Those that lack nothing but a gap.
         self._held: set[int] = set()  # Nobody gives way to these, or to those behind them.
         self._queues: dict[int, list[int]] = {}

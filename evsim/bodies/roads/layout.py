@@ -51,7 +51,7 @@ class Layout:
             short and self.junction_after(link) == self.junction_after(link ^ 1)
             for link, short in enumerate(self.short)
         ]
-        for link in np.flatnonzero((room < _LEAST) & self.short & ~np.array(self.inner)):
+        for link in np.flatnonzero((room < _LEAST) & self.short & ~np.array(self.inner)).tolist():
             length = self.lengths[link]
             self.setbacks[link] *= max(length - _LEAST, length / 2) / (length - room[link])
         self.junctions: dict[int, list[int]] = defaultdict(list)  # The nodes of each.
@@ -129,7 +129,7 @@ class Layout:
         """The pairs of nodes that are in one junction. The closest are joined first."""
         members = [[node] for node in range(len(self.nodes))]
         joined = []
-        for link in sorted(np.flatnonzero(self.short[::2]) * 2, key=room.item):
+        for link in sorted((np.flatnonzero(self.short[::2]) * 2).tolist(), key=room.item):
             a, b = self.starts[link], self.starts[link ^ 1]
             if members[a] is not members[b] and min(len(self.arms[a]), len(self.arms[b])) > 1:
                 both, cramped = members[a] + members[b], room[link] < _LEAST
