@@ -261,14 +261,14 @@ class _Crowd:
     def _in_the_way(self, others: Neighbours) -> Flags:
         """Those who stand close before a walker, and those whom they in turn come up against."""
         if not some(standing := self.people & ~self.going):
-            return standing
+            return np.zeros(self.count, bool)
         asked, moving = np.zeros(len(self.table.id), bool), planar_view(self.reaction.previous)
         i, j, toward, _, _ = others.take(where(others.distance - others.width < _CLOSE))
         asked[j[dot(self.wanted[i], toward) > 0]] = True
         if some(yielding := standing & (moving != 0)):
             (i, j, toward, _, _), _ = self.view.look(yielding, np.full(self.count, _CLOSE / 3))
             asked[j[dot(moving[i], toward) > 0.01]] = True
-        return standing & asked[self.rows]
+        return standing & asked[self.rows]  # type: ignore[no-any-return]
 
     def _follow_walls(self, walls: Pairs, direction: Planar, heed: Floats | None) -> None:
         """Turn along the nearest wall, or body that is no pedestrian, and a little away from it."""
@@ -292,7 +292,7 @@ class _Crowd:
         weight = np.maximum(1 - abs(own.imag) * distance / path, 0.0) * own.real
         most = np.full(self.count, _TINY)
         np.maximum.at(most, i, weight / np.maximum(distance - width, 1e-9))
-        return np.divide(1 / self.law.time_gap, most)
+        return 1 / self.law.time_gap / most  # type: ignore[no-any-return]
 
     def _slow_on_slopes(self, which: Rows, direction: Planar) -> None:
         """By Tobler's hiking function."""
