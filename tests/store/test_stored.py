@@ -13,12 +13,14 @@ import sys
 import zipfile
 from base64 import b64decode
 from contextlib import nullcontext
+from hashlib import sha256
 from statistics import fmean
 
 import pytest
 from click.testing import CliRunner
 
 from evsim import Simulation, load_checkpoint, load_run
+from evsim.bodies import Body
 from evsim.cli import main
 from evsim.loading.scenario import bundled
 from evsim.scenarios import hospital
@@ -29,6 +31,27 @@ from tests.store.stored_cases import CASES, STORED, run_on, summarise
 pytestmark = pytest.mark.filterwarnings("ignore::evsim.ModelWarning")
 # Rates now draw otherwise. This is the trace, and its length, that 0.2.0 reads from the file.
 OLD_PASTS = {"sir": ("526933c85fdb2fbd3048483a114c13b34114338fdd309761c49ac18c26e1b4da", 20)}
+# Walkers now give way otherwise. Each is the `fingerprint` that the file had before that.
+WALKERS = {
+    "checkpoint-1/airport": "c8a540a1527f6eec",
+    "checkpoint-1/building": "6083af3698214c5f",
+    "checkpoint-1/building-command": "5e5ea6b58597e9e8",
+    "checkpoint-1/building-parallel": "335a75a9693f1c4d",
+    "checkpoint-1/festival": "b96aac47eda77eb6",
+    "checkpoint-1/hills": "13eb5dd6f54e2649",
+    "checkpoint-2/airport": "c8a540a1527f6eec",
+    "checkpoint-2/building": "6083af3698214c5f",
+    "checkpoint-2/building-command": "5e5ea6b58597e9e8",
+    "checkpoint-2/building-parallel": "335a75a9693f1c4d",
+    "checkpoint-2/festival": "b96aac47eda77eb6",
+    "checkpoint-2/hills": "13eb5dd6f54e2649",
+    "checkpoint-3/airport": "1fd0bb190d4af1c6",
+    "checkpoint-3/building": "1bd3a43897d20d84",
+    "checkpoint-3/building-command": "fbee07482aead8e0",
+    "checkpoint-3/building-parallel": "a749073e5e448fe9",
+    "checkpoint-3/festival": "d2ad7220ede06b97",
+    "checkpoint-3/hills": "66ede9bb5bb27956",
+}
 NO_CHANCE = (
     "boxes",
     "boxes-single",
@@ -83,14 +106,27 @@ def near(value, tolerance=1e-9):
     return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
 
 
-def unchanged(summary):
-    """Without the smoke of `building` after its start, as fields now pass doors and stairs."""
-    series = summary["series"]
-    return (
-        summary | {"series": series | {"smoke": series["smoke"][:2]}}
-        if "smoke" in series
-        else summary
+def fingerprint(simulation):
+    """Of its trace, and of the place and the motion of each body."""
+    state = [
+        [round(float(v), 6) + 0.0 for v in (b.x, b.y, b.z, b.heading, *b.velocity)]
+        for b in simulation.world.agents(Body)
+    ]
+    text = json.dumps([summarise(simulation.result())["trace"], state])
+    return sha256(text.encode()).hexdigest()[:16]
+
+
+def check_walkers(folder, name, found, expected):
+    """The past and the state are exact, and so is the future of the crate, which nobody meets."""
+    saved = load(folder / f"{name}.ckpt")
+    assert fingerprint(saved) == WALKERS[f"{folder.name}/{name}"]
+    times = len(saved.result().series["time"]) - 1  # The last is the time of saving.
+    assert (
+        found["until"] == expected["until"] and found["series"].keys() == expected["series"].keys()
     )
+    for measure, values in expected["series"].items():
+        same = None if measure in ("time", "crate") else times
+        assert found["series"][measure][:same] == near(values[:same], 1e-4)
 
 
 def tolerance_of(folder, name):
@@ -141,8 +177,9 @@ def test_a_checkpoint_resumes_as_it_did(folder, name, expected):
         return
     with numbers_of(folder):
         found = run_on(load(folder / f"{name}.ckpt"), expected["until"])
-    found = {key: found[key] for key in expected}
-    assert unchanged(found) == near(unchanged(expected), tolerance_of(folder, name))
+    if f"{folder.name}/{name}" in WALKERS:
+        return check_walkers(folder, name, found, expected)
+    assert {key: found[key] for key in expected} == near(expected, tolerance_of(folder, name))
 
 
 @pytest.mark.slow
@@ -174,9 +211,9 @@ def test_a_checkpoint_forks_as_it_did(folder, fork, expected, monkeypatch):
     name, *words = fork.split()
     with numbers_of(folder):
         resume(folder / f"{name}.ckpt", *words, "--until", expected["until"], "--out", "run")
-    assert unchanged(summarise(load_run("run"))) == near(
-        unchanged(expected), tolerance_of(folder, name)
-    )
+    if f"{folder.name}/{name}" in WALKERS:
+        return check_walkers(folder, name, summarise(load_run("run")), expected)
+    assert summarise(load_run("run")) == near(expected, tolerance_of(folder, name))
     assert expected["series"] != read(folder / "expected.json")[name]["series"]
 
 
