@@ -52,6 +52,8 @@ def seconds(name, start, end):
     moments = truth(name)
     for second in range(start + 1, end + 1):
         for id, (x, y, heading, family) in moments[10 * second].items():
+            if id not in moments[10 * second + 1]:  # It is removed at that very instant.
+                continue
             yield x, y, heading, family, dist((x, y), moments[10 * second - 10][id][:2])
 
 
