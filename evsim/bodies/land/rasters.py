@@ -165,7 +165,7 @@ def _decoded(name: str, opened: Callable[[], Any]) -> Raster:
     is_grey = np.ptp(colours, axis=2)[~clear].max(initial=0) <= 8  # JPEG tints a little.
     if raw in _LOW_BYTES and (again := opened()) is not first:
         (mode, bands), tile = _LOW_BYTES[raw], again.tile[0]
-        again.tile = [getattr(tile, "_make", tuple)((*tile[:3], mode))]
+        again.tile = [type(tile)(*tile[:3], mode)]
         deep = (
             colours.astype(np.uint16) * 256 + np.asarray(ImageOps.exif_transpose(again))[..., bands]
         )

@@ -57,7 +57,7 @@ class Diffusion:
         """Give each cell's contents to the cell of this number, of `size`. Then call `connect`."""
         now = float(self.since.max())
         self.spreading, self.deposited, self.rates = (
-            np.bincount(numbers, each, size)
+            np.bincount(numbers, each, size).astype(float)
             for each in (self.spreading, self._deposited(now, slice(None)), self.rates)
         )
         self.since = np.full(size, now)
