@@ -26,6 +26,8 @@ class Collisions(BuiltInLaw):
     """Bodies stop at, or slide along, walls and each other. Nothing bounces or is shoved."""
 
     def __call__(self, reaction: Reaction) -> None:
+        for restrain in reaction._restraints:
+            restrain(reaction)
         corner = abs(reaction._physics.table.half[reaction._rows])
         while contacts := coming(reaction, abs(reaction.turn) * corner * reaction.span):
             _Solver(reaction, contacts).solve()

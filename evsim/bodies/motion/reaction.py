@@ -1,6 +1,6 @@
 """From the influences on some bodies, through the laws, to their new motion."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import tau
 from typing import Any
 
@@ -80,6 +80,7 @@ class Reaction:
         self.velocity: Floats = table.wanted_velocity.take(rows, axis=0)
         self.turn: Floats = table.wanted_turn[rows]
         self._limited: Flags = np.zeros(len(rows), bool)
+        self._restraints: list[Callable[[Reaction], None]] = []  # Of parts, for `Collisions`.
         self._blocked: list[tuple[Rows, Any]] = []  # Rows, and what each ran into.
         self._nearby: Any = None  # What one law has found, and a later one may use.
 

@@ -1,7 +1,7 @@
 """One run's traffic: the vehicles' journeys, and their passages through junctions."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from math import inf
 from typing import Any
@@ -122,7 +122,8 @@ class Traffic(Part):
         self.lanes.leave(row)
 
     def steer(self, reaction: Reaction) -> None:
-        obstacles.keep_out_of_traffic(self.lanes, reaction)
+        # Not yet, or a crowd's law would push its members into the traffic.
+        reaction._restraints.append(partial(obstacles.keep_out_of_traffic, self.lanes))
 
     def move_vehicles(self, rows: Rows, everybody: bool) -> None:
         table, lanes = self.table, self.lanes
@@ -154,7 +155,6 @@ class Traffic(Part):
 
     def on_refresh(self) -> None:
         table, lanes, physics = self.table, self.lanes, self.physics
-        physics.parts[Traffic] = physics.parts.pop(Traffic)  # `steer` must see what others want.
         for row in [*self.paused]:
             if (journey := self.journeys.get(row)) and journey.target is not None:
                 self._check_target(row, journey)

@@ -83,7 +83,7 @@ BODIES = [
         "reaction",
         "bodies.motion.reaction:Reaction",
         "time span position heading previous velocity turn physics=_physics rows=_rows",
-        rebuilt="_everybody _missing _elapsed _limited _blocked _nearby",
+        rebuilt="_everybody _missing _elapsed _limited _restraints _blocked _nearby",
     ),
     Stored("limits", "bodies.motion.laws:Limits"),
     Stored("keep on floor", "bodies.motion.laws:KeepOnFloor"),

@@ -15,6 +15,7 @@ from evsim.bodies import (
     Pedestrian,
     Seek,
     Vehicle,
+    place,
 )
 from evsim.bodies.roads.crossing import Crossing
 from tests.bodies.streets import footprints, line, roads_of
@@ -122,6 +123,25 @@ def test_walkers_who_cross_anywhere_never_touch_a_vehicle():
     simulation = street(setup)
     assert watch(simulation, 90)[0] > 0
     assert simulation.result().outcomes["Walk"]["done"] > 20
+
+
+@pytest.mark.slow
+def test_a_crowd_at_the_kerb_pushes_nobody_into_the_traffic():
+    def crowd(world):
+        for _ in range(40):
+            place(world, Walker, (197, 6, 203, 13), to=shapely.box(190, 26, 210, 30))
+
+    def setup(world):
+        Junction.spawn_all(world)
+        for x in range(20, 380, 20):
+            world.spawn(Vehicle, (x, 18))
+            world.spawn(Vehicle, (x, 22))
+        world.at(8, crowd)
+
+    simulation = street(setup)
+    least, hardest = watch(simulation, 50)
+    assert least > 0.1 and hardest < 4.5
+    assert simulation.result().outcomes["Walk"]["done"] > 30
 
 
 def test_a_walker_goes_round_a_parked_vehicle():
