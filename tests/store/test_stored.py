@@ -52,6 +52,7 @@ WALKERS = {
     "checkpoint-3/festival": "d2ad7220ede06b97",
     "checkpoint-3/hills": "66ede9bb5bb27956",
 }
+OLD_JUNCTIONS = ("traffic", "streets")  # Up to format 3. See test_old_junctions.py.
 NO_CHANCE = (
     "boxes",
     "boxes-single",
@@ -169,9 +170,10 @@ def test_every_kind_of_file_is_stored_and_has_its_expected_results():
 
 @pytest.mark.parametrize(("folder", "name", "expected"), entries("checkpoint-*/expected.json"))
 def test_a_checkpoint_resumes_as_it_did(folder, name, expected):
-    if name in OLD_PASTS and not is_keyed(folder):
+    new_rules = name in OLD_JUNCTIONS and int(folder.name.rpartition("-")[2]) <= 3
+    if new_rules or (name in OLD_PASTS and not is_keyed(folder)):
         found = summarise(load(folder / f"{name}.ckpt").result())
-        assert (found["trace"], found["records"]) == OLD_PASTS[name]
+        assert new_rules or (found["trace"], found["records"]) == OLD_PASTS[name]
         times = len(found["series"]["time"]) - 1  # The last is the time of saving.
         assert all(found["series"][m][:times] == v[:times] for m, v in expected["series"].items())
         return
