@@ -18,6 +18,7 @@ from evsim.bodies.motion.placing import NoRoom, place
 from evsim.bodies.motion.reaction import Reaction
 from evsim.bodies.processes.doors import Door
 from evsim.bodies.processes.fields import Emit, Field
+from evsim.bodies.roads.crossing import Crossing
 from evsim.bodies.roads.junction import Junction
 from evsim.bodies.roads.laws import IntelligentDriver
 from evsim.bodies.roads.light import Light
@@ -33,6 +34,7 @@ __all__ = [
     "Body",
     "Change",
     "Collisions",
+    "Crossing",
     "Door",
     "Drive",
     "Emit",

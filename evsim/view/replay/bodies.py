@@ -13,9 +13,11 @@ from evsim.bodies.motion.physics import physics_of
 from evsim.bodies.pictures import describe_field, describe_frustum
 from evsim.bodies.processes.doors import Door
 from evsim.bodies.processes.fields import Field
+from evsim.bodies.roads.crossing import Crossing
 from evsim.bodies.roads.junction import Junction
 from evsim.bodies.roads.light import Light
 from evsim.bodies.roads.vehicle import Vehicle
+from evsim.bodies.roads.zones import Zone
 from evsim.bodies.sight.frustums import Frustum
 from evsim.bodies.sight.perception import eye_height
 from evsim.engine.kernel.state import AgentState, Family
@@ -36,6 +38,8 @@ _LIGHTS = {
 _LOOKS: dict[type, Any] = {
     Light: lambda light, world: _LIGHTS[light.state],
     Junction: Look("#8a93a0", "diamond", 1.5),
+    Zone: Look("orange", "diamond", 1.0),
+    Crossing: Look("#f3e9b5", "square", 3.0),
     Door: Look("#5b6675", "diamond", 0.3),
 }
 _TABLES = ("bodies", "frustums", "sights", "shut", "fields")

@@ -7,6 +7,7 @@ from evsim import Model, ModelError, Row, Simulation
 from evsim.bodies import (
     LAWS,
     Body,
+    Crossing,
     Drive,
     Environment,
     GiveWay,
@@ -17,7 +18,6 @@ from evsim.bodies import (
     Vehicle,
     place,
 )
-from evsim.bodies.roads.crossing import Crossing
 from tests.bodies.streets import footprints, line, roads_of
 
 ROAD = line((0, 20), (400, 20))
