@@ -10,9 +10,9 @@ from typing import Any
 
 from evsim.bodies.roads.journeys import MOST_STREETS, by_straightness, shortest
 from evsim.bodies.roads.lanes import SHORT_OF_LINE, Lanes
-from evsim.bodies.roads.motion import USUAL_SPEED
 from evsim.bodies.roads.paths import Path
 from evsim.bodies.roads.priorities import Movement, Priorities
+from evsim.bodies.roads.tags import USUAL_SPEED
 from evsim.bodies.roads.tracks import Tracks
 from evsim.engine.time.ticks import TICKS_AS_FLOAT
 
@@ -248,7 +248,7 @@ class Admission:
         speed, gain = table.lane_speed.item(row), table.acceleration.item(row)
         wanted, limit = table.wanted_speed.item(row), self.tracks.limit.item(path[1])
         if wanted != wanted:
-            wanted = USUAL_SPEED if limit == inf else limit
+            wanted = self.tracks.usual.item(path[1]) if limit == inf else limit
         top = min(wanted, limit, table.max_speed.item(row), sqrt(self.tracks.entry[path[1]]))
         if speed >= top:
             return distance / max((speed + top) / 2, 1e-9)

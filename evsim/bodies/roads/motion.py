@@ -14,7 +14,6 @@ from evsim.bodies.roads.laws import Following, RoadLaw
 from evsim.bodies.roads.tracks import BEND, CLEARANCE, EASING, LIMIT, SIDEWAYS
 from evsim.engine.time.ticks import to_time
 
-USUAL_SPEED = 50 / 3.6  # If neither the road nor the Drive names one.
 _MOST_TRIES = 8
 
 
@@ -39,9 +38,10 @@ def move(lanes: Lanes, changed: Rows, laws: Sequence[RoadLaw], restraints: Restr
         rows, leaders = rows[chosen], leaders[chosen]
         gap, leader, safe = gap[chosen], leader[chosen], safe[chosen]
     along, previous, drop = table.along[rows], lanes.starting_speed(rows), lanes.drop(rows) * share
-    here = tracks.at(*lanes.tracks_at(rows, along))
+    track, distance = lanes.tracks_at(rows, along)
+    here = tracks.at(track, distance)
     limit, asked = here[:, LIMIT], table.wanted_speed[rows]
-    wanted = np.where(np.isnan(asked) & (limit == inf), USUAL_SPEED, np.fmin(asked, limit))
+    wanted = np.where(np.isnan(asked) & (limit == inf), tracks.usual[track], np.fmin(asked, limit))
     turning, easy = table.turn_track[rows] >= 0, lanes.easy_drop(rows)
     driven = table.driven[rows] | turning  # With no Drive, it still clears the junction.
     wanted *= driven

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from evsim.bodies.maps.document import Feature
 from evsim.bodies.roads.properties import UNREAD, is_from_osm, texts_of, value_of, values_of
-from evsim.bodies.roads.speeds import speed_limit
+from evsim.bodies.roads.speeds import KMH, speed_limit
 from evsim.model.errors import brief
 
 T = TypeVar("T")
@@ -21,6 +21,8 @@ RANKS = {
     **{kind: rank for rank, kind in enumerate([*(f"{k}_link" for k in _MAIN), *_MAIN], 1)},
 }
 _PRIORITY = 20
+USUAL_SPEED = 50 * KMH  # If neither the road nor the Drive names one.
+_FASTER = {RANKS["motorway"]: 120 * KMH, RANKS["motorway_link"]: 80 * KMH}
 _DIRECTIONS = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "f", "ft", "forward"), 1),
     **dict.fromkeys(("-1", "-1.0", "reverse", "t", "tf", "backward"), -1),
@@ -43,6 +45,11 @@ class Tags:
     roundabout: bool
     layer: int  # A line that ends near one of another layer passes over or under it.
     faults: tuple[str, ...]  # The values that could not be read, in place of which are defaults.
+
+
+def usual_speed(rank: int) -> float:
+    """What drivers choose where no limit is stated. It is no limit, so a Drive may ask for more."""
+    return _FASTER.get(rank % _PRIORITY, USUAL_SPEED)
 
 
 def classes_of(feature: Feature) -> list[str]:

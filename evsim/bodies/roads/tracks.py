@@ -16,6 +16,7 @@ from evsim.bodies.arrays import Floats
 from evsim.bodies.roads.graph import LANE
 from evsim.bodies.roads.layout import Layout
 from evsim.bodies.roads.line import distances
+from evsim.bodies.roads.tags import usual_speed
 
 SIDEWAYS = 3.0  # The acceleration that drivers accept in a bend.
 EASING = 2.0  # How hard they brake before one.
@@ -68,6 +69,8 @@ class Tracks:
                     controls.append(_controls(start, through, end))
                     joins.append((a, b, passed))
         tracks += _turns(controls, joins, np.array(ends))
+        usual = [usual_speed(layout.segments[link // 2].rank) for link in self.link]
+        self.usual = np.array(usual + [min(usual[a], usual[b]) for a, b, _ in joins])
         sizes = np.array([len(track) for track in tracks])
         self._vertices = np.concatenate(tracks)
         last = sizes.cumsum() - 1

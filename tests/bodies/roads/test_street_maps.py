@@ -14,7 +14,7 @@ import pytest
 from evsim import Model, ModelError, Row, Simulation
 from evsim.bodies import Drive, Environment, Ground, Roads
 from tests.bodies.roads.test_roads import point
-from tests.bodies.streets import Car, circle, line, roads_of
+from tests.bodies.streets import Car, circle, line, roads_of, simulate
 
 NODES = {1: (0, 0), 2: (3, 0), 3: (6, 0), 4: (3, 2), 5: (3, -2), 6: (6, 2), 7: (0, 2), 8: (4, 0)}
 PLACES = {k: (round(4 + x / 1000, 7), round(51 + y / 1000, 7)) for k, (x, y) in NODES.items()}
@@ -237,6 +237,24 @@ def test_speed_limits(tags, kmh):
     centre = second(**tags)._line
     found = centre.limits[0] * 3.6, centre.reversed().limits[0] * 3.6
     assert found == pytest.approx(kmh, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("tags", "asked", "kmh"),
+    [
+        ({}, None, 120),
+        ({"maxspeed": "none", "priority_road": "designated"}, None, 120),
+        ({"maxspeed": "none"}, 50, 180),
+        ({"maxspeed": "130"}, None, 130),
+        ({"highway": "motorway_link"}, None, 80),
+        ({"highway": "primary"}, None, 50),
+    ],
+)
+def test_the_speed_that_a_driver_settles_at(tags, asked, kmh):
+    roads = roads_of(line((0, 20), (9000, 20), **{"highway": "motorway", **tags}))
+    simulation = simulate(roads, Drive(speed=asked), [((20, 19), {})], refresh=0.5)
+    simulation.run(80)
+    assert simulation.world.agents(Car)[0].speed * 3.6 == pytest.approx(kmh, rel=0.01)
 
 
 @pytest.mark.parametrize("tags", [{"maxspeed": "XX:rural"}, {"other_tags": '"a"=>"b","onew'}])
