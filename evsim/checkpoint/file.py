@@ -34,7 +34,7 @@ from evsim.pickling.unpickler import Loaded
 from evsim.simulation import Simulation, new_run
 from evsim.version import __version__
 
-CHECKPOINT_FORMAT = 3
+CHECKPOINT_FORMAT = 4
 HEADER, STATE, CODE = "checkpoint.json", "state.pickle", "code.json"
 RECORDS, LIVES = "records.jsonl", "lives.jsonl"
 MOST_HEADER_BYTES = 2**16
