@@ -91,6 +91,7 @@ CASES = [
     _own("building", 5.3, 8, "-parallel", engine="parallel"),
     _own("hills", 4.1, 8),
     _own("streets", 9.1, 16),
+    _own("town", 6.3, 14),
     Case("script", "script.py", 10.3, 20, saved_by="script"),
 ]
 
