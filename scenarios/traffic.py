@@ -40,9 +40,8 @@ class Trip(Drive):
         places = [self.roads.random_point(world) for _ in range(3)]
         return min(places, key=lambda place: dist(place, (source.x, source.y)))
 
-    def begin(self, source: Car, target: None, world: World) -> None:
-        # Not in `effect`, which some engines apply as the car sets off.
-        source.trips += source.feedback is not None and source.feedback.arrived
+    def effect(self, source: Car, target: None, world: World) -> None:
+        source.trips += 1
 
 
 def town(size: int) -> dict[str, Any]:

@@ -33,6 +33,9 @@ def migrate(kernel: Any) -> None:
     traffic = getattr(getattr(kernel.population, "motion", None), "parts", {}).get(module.Traffic)
     if traffic is not None and "zones" not in vars(traffic):
         _give_passages(traffic, module.Zones)
+        for journey in traffic.journeys.values():
+            # What was stored in its place is whether the Drive had passed a junction.
+            journey.applied = kernel.world._evsim.settings.effects == "start"
 
 
 def _traffic_module() -> Any:

@@ -169,19 +169,29 @@ class Admission:
         return self._is_too_soon(row, path) or self._is_too_late(row, path)
 
     def _is_too_soon(self, row: int, path: Path) -> bool:
-        """Whether it would have to wait in the junction for one that it has no right to pass."""
+        """Whether it would wait in the junction, or cross its line before its gap has begun."""
         lanes, own, size = self.lanes, self._movement(path), self.lanes.size(row)
+        between = lanes.network.overlaps.between
         for passage in lanes.passages_near(path[0]):
             theirs = self._movement(passage.path)
             if passage.row == row or theirs[0] == own[0] or not self.traffic.green[theirs[0]]:
                 continue
-            for overlap in lanes.network.overlaps.between(passage.path, passage.size, path, size):
+            for overlap in between(passage.path, passage.size, path, size):
                 left = overlap.leave - lanes.position(passage)
                 if overlap.lead < inf or left <= 0 or self._yields(theirs, own):
                     continue
                 arrives = self._time(row, path, self._to_turn(row) + overlap.enter)
                 if self._time(passage.row, passage.path, left) > arrives:
                     return True
+            if self._yields(own, theirs):
+                at_line = self._time(row, path, float(lanes.to_line(row)))
+                for overlap in between(path, size, passage.path, passage.size):
+                    left = overlap.enter - lanes.position(passage)
+                    if (
+                        overlap.lead == inf
+                        and self._time(passage.row, passage.path, left) > at_line
+                    ):
+                        return True
         return False
 
     def _is_too_late(self, row: int, path: Path) -> bool:

@@ -21,7 +21,7 @@ class Journey:
     end: float | None  # Along the last of them. None if it just drives on.
     goals: list[tuple[int, float]]  # Where else it could end. None of them, on a given route.
     began: int = 0  # The tick.
-    resumed: bool = False
+    applied: bool = False  # In an older checkpoint, a Drive may have had its effect as it set off.
     abandoned: bool = False
     stuck_since: int | None = None  # When it first found no room beyond the junction.
 

@@ -192,11 +192,19 @@ class Lanes:
 
     def poses(self, rows: Rows, along: Floats, shift: Floats) -> tuple[Floats, Floats]:
         """The middle and the heading that each would have there."""
+        return pose(*self._axles(rows, along), shift)
+
+    def overhang(self, rows: Rows) -> Any:
+        """How much further back each one's tail is than on a straight, as it cuts a bend."""
+        front, rear = self._axles(rows, self.table.along[rows])
+        return AXLE * self.table.half_length[rows] - abs(planar(front) - planar(rear)) / 2
+
+    def _axles(self, rows: Rows, along: Floats) -> tuple[Floats, Floats]:
         axle = AXLE * self.table.half_length[rows]
         axles = np.concatenate([along + axle, along - axle])
         ends = self.tracks_at(np.concatenate([rows, rows]), axles)
         front, rear = self.tracks.at(*ends).reshape(2, len(rows), -1)
-        return pose(front, rear, shift)
+        return front, rear
 
     def pose(self, lane: int, along: float, half_length: float) -> tuple[Floats, float]:
         """The middle and the heading of a vehicle that is wholly on this lane."""

@@ -15,6 +15,7 @@ from evsim.bodies.roads.tracks import BEND, CLEARANCE, EASING, LIMIT, SIDEWAYS
 from evsim.engine.time.ticks import to_time
 
 _MOST_TRIES = 8
+_LONG = 5.0  # Metres. Speed: a shorter vehicle's overhang is well within the clearance.
 
 
 class Restraints:
@@ -128,6 +129,8 @@ def leaders_of(lanes: Lanes, rows: Rows) -> tuple[Floats, Floats, Floats, Rows]:
 
     half_length, leaders = table.half_length[rows[who]], rows[who[ahead]]
     gap = along[ahead] + lap - along - half_length - half_length[ahead]
+    if len(long := np.flatnonzero(2 * half_length[ahead] > _LONG)):
+        gap[long] -= lanes.overhang(leaders[long])
     leader, own = np.where(lap < inf, lanes.starting_speed(leaders), 0.0), lanes.drop(rows[who])
     # If ours are the better brakes we could catch it up on the way, so suppose that it has them.
     hardest = np.maximum(own, own[ahead])

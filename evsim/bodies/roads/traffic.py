@@ -163,20 +163,29 @@ class Traffic(Part):
         self.zones.hand_over()
         self.moved[rows[table.lane_speed[rows] >= STANDING]] = physics.tick
         driven = rows[table.driven[rows]]
-        there = table.stop_at[driven] - table.along[driven] < 1e-3
-        there &= table.lane_speed[driven] <= lanes.easy_drop(driven)
         late = table.deadline[driven] <= physics.tick
         crossed = rows[table.holds_junction[rows] & (table.turn_track[rows] < 0)]
         # Not by row, as what one of these sets off may remove or replace another vehicle.
         for act, chosen in (
             (physics.arrive, crossed),
-            (physics.arrive, driven[there & ~table.holds_junction[driven]]),
+            (physics.arrive, driven[self._is_there(driven) & ~table.holds_junction[driven]]),
             (self._time_out, driven[late & ~table.holds_junction[driven]]),
         ):
             for active in self.open_on(chosen, chosen is crossed) if len(chosen) else ():
                 if active.id in physics.influences.open:
                     act(active)
         self._offer_passages()
+
+    def _is_there(self, rows: Any) -> Any:
+        table, lanes = self.table, self.lanes
+        there = table.stop_at[rows] - lanes.along(rows) < 1e-3
+        return there & (table.lane_speed[rows] <= lanes.easy_drop(rows))
+
+    def has_arrived(self, active: ActiveInfluence) -> bool:
+        """Of a Drive that is ending. One with nowhere to go needs only to have run its time."""
+        row = active.body._evsim_row
+        active.arrived = active.arrived or bool(self._is_there(row))
+        return active.arrived or (row in self.journeys and self.journeys[row].end is None)
 
     def open_on(self, rows: Any, crossing: bool) -> list[ActiveInfluence]:
         """Their Drives or Crosses. An actor drives through a resource, so it can have both."""
@@ -192,8 +201,7 @@ class Traffic(Part):
     def _check_target(self, row: int, journey: Journey) -> None:
         """At a junction the Drive has no record, so the kernel cannot tell it of a lost target."""
         world = self.physics.world
-        applied = world._evsim.settings.effects == "start"
-        if not (applied or journey.target.alive or journey.abandoned):
+        if not (journey.applied or journey.target.alive or journey.abandoned):
             journey.abandoned, allowed = True, int(self.table.deadline[row]) - journey.began
             progress = min((self.physics.tick - journey.began) / max(allowed, 1), 1.0)
             journey.drive.abandon(self.table.body[row], journey.target, world, progress)

@@ -1,6 +1,7 @@
 """Vehicles, and the influence that drives them."""
 
 from cmath import rect
+from dataclasses import replace
 from math import nan
 from typing import Any
 
@@ -158,7 +159,8 @@ class Drive(Influence):
     exceeds. `lane` counts from 0 at the kerb, and `offset` is metres left of the lane's middle.
 
     Each junction interrupts it, and it then carries on: `trigger`, `begin`, the parameters,
-    `duration` and `effect` count once for the whole trip.
+    `duration` and `effect` count once for the whole trip. If it has somewhere to go, `duration` is
+    a time limit, at which it has `failed`.
     """
 
     duration: Any = DAY
@@ -171,8 +173,8 @@ class Drive(Influence):
 
     def _evsim_hooks(self) -> RowHooks:
         hooks = super()._evsim_hooks()
-        hooks.methods.update(trigger=self.__trigger, effect=self.__effect, abandon=self.__abandon)
-        return hooks
+        hooks.methods.update(trigger=self.__trigger, abandon=self.__abandon)
+        return replace(hooks, has_arrived=_has_arrived)
 
     def __unfinished(self, source: Any) -> Journey | None:
         if not isinstance(source, Vehicle) or source._evsim_row < 0:
@@ -192,13 +194,8 @@ class Drive(Influence):
         if (journey := self.__unfinished(source)) is None or journey.target is not target:
             source._evsim_traffic().end_journey(source._evsim_row)
             return super()._evsim_begin(source, target, world)
-        journey.resumed = True
+        world._evsim.calls.current.applied = journey.applied
         self._evsim_activate(source, target, world)
-
-    def __effect(self, source: Any, target: Any, world: Any) -> None:
-        journey = self.__unfinished(source)
-        if not (journey and journey.resumed and world._evsim.settings.effects == "start"):
-            self.effect(source, target, world)
 
     def __abandon(self, source: Any, target: Any, world: Any, progress: float) -> None:
         paused = self.__unfinished(source) and source._evsim_row in source._evsim_traffic().paused
@@ -261,3 +258,8 @@ class Drive(Influence):
             f"No road leads from {source!r}, at ({source.x:.0f}, {source.y:.0f}), to "
             f"{destination!r}. Roads.random_point gives places that all lead to each other."
         )
+
+
+def _has_arrived(record: Any, world: Any) -> bool:
+    active = world._evsim.population.motion.influences.open.get(record.id)
+    return active is not None and bool(active.body._evsim_traffic().has_arrived(active))

@@ -33,7 +33,7 @@ TRAFFIC = [
     Stored(
         "drive state",
         "bodies.roads.journeys:Journey",
-        "drive target streets end goals began resumed abandoned stuck_since",
+        "drive target streets end goals began resumed=applied abandoned stuck_since",
     ),
     Stored(
         "vehicle",

@@ -319,3 +319,20 @@ def test_a_driver_on_a_minor_road_takes_no_gap_shorter_than_its_critical_gap():
     assert goes_first() and not goes_first(critical_gap=12)
     with pytest.raises(ModelError, match="critical_gap"):
         goes_first(critical_gap=-1)
+
+
+@pytest.mark.parametrize(("headway", "taken"), [(5.5, False), (7.5, True)])
+def test_the_critical_gap_is_the_headway_of_the_two_that_a_driver_goes_between(headway, taken):
+    def later(world, junctions):
+        world.after(4, lambda world: world.spawn(Car, (302, 92)))
+
+    roads = roads_of(
+        line((0, 100), (300, 100), (500, 100), highway="primary"),
+        line((300, 0), (300, 100), (300, 200), highway="residential"),
+        laws=[],
+    )
+    cars = [((200, 98), {}), ((200 - 50 / 3.6 * headway, 98), {})]
+    trace = simulate(roads, Drive(), cars, refresh=0.25, also=later).run(24).trace
+    crossings = [r for r in trace if r.interaction == "Cross" and r.end]
+    order = [*dict.fromkeys(r.source for r in sorted(crossings, key=lambda r: r.end))]
+    assert len(order) == 3 and (order[1] != 1) == taken

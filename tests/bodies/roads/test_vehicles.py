@@ -403,3 +403,44 @@ def test_mistakes():
         simulate(road, Drive(destination=(20, 0)), [((50, 0), {})]).run(1)
     with pytest.raises(ModelError, match="deceleration must be more than zero"):
         simulate(road, Drive(), [((50, 0), {"deceleration": 0})]).run(1)
+
+
+class Timed(Drive):
+    """Once. It notes how it ends."""
+
+    def trigger(self, source, target, world):
+        return source.goal is None
+
+    def effect(self, source, target, world):
+        source.goal = "effect", world.now
+
+    def abandon(self, source, target, world, progress):
+        source.goal = "abandon", world.now
+
+
+@pytest.mark.parametrize("engine", ["event", "parallel"])
+@pytest.mark.parametrize("limit", [3, 15])
+@pytest.mark.parametrize(
+    ("where", "call", "outcome"),
+    [
+        ({"destination": (590, 298)}, "abandon", "failed"),
+        ({"route": [0, 1]}, "abandon", "failed"),
+        ({}, "effect", "done"),
+    ],
+)
+def test_a_drive_that_runs_out_of_time_has_failed_unless_it_had_nowhere_to_go(
+    where, call, outcome, limit, engine
+):
+    drive = Timed(duration=limit, **where)
+    simulation = simulate(crossroads(300), drive, [((240, 298), {})], engine, 0.5)
+    trace = simulation.run(17).trace
+    assert simulation.world.agents(Car)[0].goal == (call, limit)
+    assert [r.outcome for r in trace] == ["interrupted", "done"] * (limit > 3) + [outcome]
+
+
+@pytest.mark.parametrize("length", [8, 11, 14])
+def test_a_follower_keeps_clear_of_the_tail_of_a_bus_that_turns_round(length):
+    roads = roads_of(line((0, 20), (90, 20)), laws=[])
+    cars = [((70, 18), {"length": length}), ((66 - length / 2, 18), {})]
+    found = faults(simulate(roads, Drive(), cars), roads, 16, 0.1)
+    assert [fault for fault in found if fault[0] != "off the road"] == []
