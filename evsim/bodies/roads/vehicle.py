@@ -22,6 +22,7 @@ from evsim.bodies.roads.journeys import Journey, follow, shortest
 from evsim.bodies.roads.lanes import DRIVER_FIELDS, SHORT_OF_LINE, SPARE_LENGTH
 from evsim.bodies.roads.obstacles import others, touching
 from evsim.bodies.roads.traffic import DAY, Traffic, roads_of
+from evsim.engine.kernel.totals import DONE, FAILED
 from evsim.engine.layers import RowHooks
 from evsim.model import checks
 from evsim.model.errors import ModelError
@@ -223,7 +224,7 @@ class Drive(Influence):
 
     def _evsim_withdraw(self, active: ActiveInfluence) -> None:
         traffic, row = active.body._evsim_traffic(), active.body._evsim_row
-        if row not in traffic.paused:
+        if row not in traffic.paused or active.record.outcome in (DONE, FAILED):
             traffic.end_journey(row)
 
     def __plan(self, traffic: Traffic, source: Vehicle, target: Any, read: Reader) -> Journey:

@@ -3,8 +3,28 @@ from math import cos, dist, sin, sqrt
 
 import pytest
 
-from evsim import Agent, Interaction, ModelError, Row, load_checkpoint, save_checkpoint
-from evsim.bodies import Drive, Frame, IntelligentDriver, Junction, Light, NoRoom, Sphere, listen
+from evsim import (
+    Agent,
+    Interaction,
+    Model,
+    ModelError,
+    Row,
+    Simulation,
+    load_checkpoint,
+    save_checkpoint,
+)
+from evsim.bodies import (
+    Drive,
+    Environment,
+    Frame,
+    IntelligentDriver,
+    Junction,
+    Light,
+    NoRoom,
+    Sphere,
+    listen,
+)
+from evsim.minds import Actor, Behaviour, Context, context_rows
 from tests.bodies.streets import (
     Car,
     Errand,
@@ -444,3 +464,28 @@ def test_a_follower_keeps_clear_of_the_tail_of_a_bus_that_turns_round(length):
     cars = [((70, 18), {"length": length}), ((66 - length / 2, 18), {})]
     found = faults(simulate(roads, Drive(), cars), roads, 16, 0.1)
     assert [fault for fault in found if fault[0] != "off the road"] == []
+
+
+def test_an_actors_drive_that_runs_out_of_time_in_a_junction_leaves_the_next_its_own():
+    class Driver(Actor, Car):
+        pass
+
+    class Outing(Context):
+        rules = [Behaviour("Go", Timed(destination=(180, 98), duration=7))]
+
+    def setup(world):
+        Junction.spawn_all(world)
+        world.spawn(Outing, members=[world.spawn(Driver, (60, 98))])
+
+    rows = [Junction.row(Driver), *context_rows(Driver, Outing)]
+    simulation = Simulation(
+        Model(rows, setup, Environment(roads=crossroads(), refresh=0.5)), trace=True
+    )
+    (crossing,) = (r for r in simulation.run(14).trace if r.interaction == "Cross")
+    assert crossing.start < 7 < crossing.end
+    (driver,) = simulation.world.agents(Driver)
+    assert driver.goal == ("abandon", 7)
+    driver.goal = None
+    simulation.world.wake(driver)
+    simulation.run(22)
+    assert driver.goal == ("abandon", 21)
