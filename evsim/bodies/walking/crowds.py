@@ -24,14 +24,15 @@ from evsim.model import checks
 
 # These were chosen on the experiments that benchmarks/experiments.py marks as fitted, and so that
 # two crowds pass in a narrow door.
-_SHOULDERS = 0.35  # Metres between centres, at which people repel each other as if they touched.
-_PATH = 0.4  # Metres to either side, at which the time gap has fallen to nothing.
-_SETTLE = 0.3  # Seconds kept from the point at which the repulsions would turn a walker round.
+_SHOULDERS = 0.37  # Metres between centres, at which people repel each other as if they touched.
+_PATH = 0.36  # Metres to either side, at which the time gap has fallen to nothing.
+_WIDENING = 1.6  # Of the path, for each metre of gap. Or a staggered crowd would hardly slow.
+_SETTLE = 0.2  # Seconds kept from the point at which the repulsions would turn a walker round.
 _DODGE = 0.1  # The same, for one who meets another.
-_BUFFER, _TO_WALL = 0.02, 0.15  # The metres kept clear of a wall, and the seconds from that line.
+_BUFFER, _TO_WALL = 0.005, 0.1  # The metres kept clear of a wall, and the seconds from that line.
 _BEHIND = 1.5  # How fast the share of the giving way rises, as one falls behind the other.
 _FIRST = 0.4  # The share that is taken off the one who goes first, of two who meet.
-_SIDESTEP = 0.25  # Of its speed, for a walker who goes sideways or back.
+_SIDESTEP = 0.4  # Of its speed, for a walker who goes sideways or back.
 _BACK = 0.1  # Of the goal's pull: the most that draws one back from those who go the same way.
 _UNDECIDED = 0.3  # Of the same. With less than this left of it, a walker slows.
 
@@ -288,10 +289,13 @@ class _Crowd:
         `own` has the ways to the others, along each walker's direction and to its left.
         """
         i, _, _, distance, width = others
-        path = np.maximum(width, np.minimum(2 * width, _PATH))
+        gap = np.maximum(distance - width, 1e-9)
+        # With a wide path, two crowds would be slow to pass in a door.
+        widening = (_WIDENING * ~self.meeting)[i] if some(self.meeting) else _WIDENING
+        path = np.maximum(width, np.minimum(2 * width, _PATH) + widening * gap)
         weight = np.maximum(1 - abs(own.imag) * distance / path, 0.0) * own.real
         most = np.full(self.count, _TINY)
-        np.maximum.at(most, i, weight / np.maximum(distance - width, 1e-9))
+        np.maximum.at(most, i, weight / gap)
         return 1 / self.law.time_gap / most  # type: ignore[no-any-return]
 
     def _slow_on_slopes(self, which: Rows, direction: Planar) -> None:
