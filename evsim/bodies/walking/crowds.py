@@ -22,8 +22,8 @@ from evsim.bodies.sight.frustums import PedestrianView
 from evsim.bodies.walking.neighbours import Neighbours, View
 from evsim.model import checks
 
-# These were chosen on the experiments that benchmarks/experiments.py marks as fitted, and so that
-# two crowds pass in a narrow door.
+# These were chosen on the experiments that benchmarks/experiments.py marks as fitted, so that a
+# door of 1 m passes at most 2.2 people a second, and so that two crowds pass in a narrow door.
 _SHOULDERS = 0.37  # Metres between centres, at which people repel each other as if they touched.
 _PATH = 0.36  # Metres to either side, at which the time gap has fallen to nothing.
 _WIDENING = 1.6  # Of the path, for each metre of gap. Or a staggered crowd would hardly slow.

@@ -110,7 +110,7 @@ def test_the_shared_search_lets_nobody_overlap(radius):
     assert any(p.feedback.blocked for p in simulation.world.agents(Person))
 
 
-@pytest.mark.parametrize("density", [0.5, 2.0, 4.0])
+@pytest.mark.parametrize("density", [0.5, 1.0, 2.0, 4.0])
 def test_speed_falls_with_density_as_in_weidmanns_curve(density):
     speed = pedestrians.speed_at(density, 0, length=20, settle=2)
     assert speed == pytest.approx(pedestrians.weidmann(density), abs=0.2)
