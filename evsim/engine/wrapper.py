@@ -29,7 +29,8 @@ class Wrapper(Interaction):
     def _evsim_stand_for(self, inner: Interaction) -> None:
         """Take over what rows and views read of it."""
         vars(self).update({name: getattr(inner, name) for name in _PASSED_ON})
-        if isinstance(inner.duration, Distribution) or not callable(inner.duration):
+        plain = isinstance(inner.duration, Distribution) or not callable(inner.duration)
+        if plain and "duration" not in row_hooks(inner).methods:
             vars(self)["duration"] = inner.duration
 
     def _evsim_defaults(self, *names: str) -> dict[str, Any]:
@@ -98,7 +99,7 @@ def call_as(
 
 
 def _duration(interaction: Any, source: Any, target: Any, world: Any) -> Any:
-    if callable(length := interaction.duration):
+    if callable(length := row_hooks(interaction).methods.get("duration", interaction.duration)):
         return length(source, target, world)
     return (
         world.random.exponential(length) if world._evsim.settings.schedule == "poisson" else length

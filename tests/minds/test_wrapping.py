@@ -154,6 +154,14 @@ def test_actors_wait_at_a_junction_as_plain_vehicles_do(engine):
     assert arrivals(in_a_context, engine) == pytest.approx(plain, abs=0 if engine == "event" else 1)
 
 
+@pytest.mark.parametrize("way", [in_a_row, in_a_graph, in_a_context])
+def test_a_drives_time_limit_is_not_worked_out_again_after_a_junction(way):
+    trip = Trip(destination=(170, 88), duration=lambda car, target, world: 1 if world.now else 40)
+    simulation, car = start(way, Car, trip, Environment(roads=ROADS), (50, 88), junctions=True)
+    simulation.run(25)
+    assert car.calls == ["begin", "effect"]
+
+
 @pytest.mark.parametrize("when", [3, 6, 8])
 def test_an_actor_may_change_its_trip_at_any_point_of_a_junction(when, tmp_path):
     class Driver(Actor, Car):

@@ -24,6 +24,7 @@ from evsim.bodies.roads.obstacles import others, touching
 from evsim.bodies.roads.traffic import DAY, Traffic, roads_of
 from evsim.engine.kernel.totals import DONE, FAILED
 from evsim.engine.layers import RowHooks
+from evsim.engine.time.ticks import to_time
 from evsim.model import checks
 from evsim.model.errors import ModelError
 
@@ -175,6 +176,8 @@ class Drive(Influence):
     def _evsim_hooks(self) -> RowHooks:
         hooks = super()._evsim_hooks()
         hooks.methods.update(trigger=self.__trigger, abandon=self.__abandon)
+        if callable(self.duration):
+            hooks.methods["duration"] = self.__duration
         return replace(hooks, has_arrived=_has_arrived)
 
     def __unfinished(self, source: Any) -> Journey | None:
@@ -182,6 +185,13 @@ class Drive(Influence):
             return None
         journey = source._evsim_traffic().journeys.get(source._evsim_row)
         return journey if journey is not None and journey.drive is self else None
+
+    def __duration(self, source: Any, target: Any, world: Any) -> Any:
+        """After a junction, a new and shorter one would end the trip before its time."""
+        if (journey := self.__unfinished(source)) is None or journey.target is not target:
+            return self.duration(source, target, world)
+        deadline = source._evsim_physics.table.deadline.item(source._evsim_row)
+        return to_time(deadline - journey.began)
 
     def __trigger(self, source: Any, target: Any, world: Any) -> bool:
         journey = self.__unfinished(source)

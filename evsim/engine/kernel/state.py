@@ -98,7 +98,8 @@ class Rule:
         least, most = bounds(len(self.places) if self.places else row.count, "count")
         self.least: int = least
         self.most: int = maxsize if most is None else most
-        self.duration: Any = 0 if self.instant else interaction.duration
+        methods: Any = self.hooks.methods
+        self.duration: Any = 0 if self.instant else methods.get("duration", interaction.duration)
         self.fixed_duration: int | None = None  # In ticks, if it is a number.
         self.motive = self._method("trigger")  # To be asked with no target.
         self.is_next = self.hooks.is_next
