@@ -12,6 +12,7 @@ import time
 from cmath import rect
 from collections import deque
 from dataclasses import dataclass
+from itertools import pairwise
 from math import exp, inf, nan, pi
 from pathlib import Path
 from statistics import fmean
@@ -213,19 +214,29 @@ def gap_acceptance() -> None:
     """A queue at a stop sign crosses one random stream.
 
     Harders's formula has the critical gap, and a follow-up time, which is here that of the same
-    queue with nothing to cross.
+    queue with nothing to cross. It supposes gaps of any length, however short, so the last column
+    applies the same two times to the gaps that the stream really left.
     """
 
-    def capacity(major: float) -> float:
-        return measure(in_evsim, Case("", "stop", (major, 1100, 0, 0), (NORTH,)))[0]
+    def run(major: float) -> tuple[float, list[float]]:
+        """The capacity, and the major stream's headways."""
+        case, flows, gaps = Case("", "stop", (major, 1100, 0, 0), (NORTH,)), [], []
+        for seed in SEEDS:
+            in_evsim(case, trips := trips_of(case, seed))
+            flows.append(flow(case, trips))
+            times = sorted(t.crossed for t in trips if t.arm == EAST and WARMUP < t.crossed < inf)
+            gaps += [b - a for a, b in pairwise(times)]
+        return fmean(flows), gaps
 
-    critical, follow_up = 6.5, 3600 / capacity(0)
+    critical, follow_up = 6.5, 3600 / run(0)[0]
     print(f"\nAt a stop sign: critical gap {critical:.1f} s, follow-up time {follow_up:.1f} s\n")
-    print("| major stream, an hour | minor road's capacity | by Harders's formula |\n|--:|--:|--:|")
+    print("| major stream, an hour | minor road's capacity | by Harders's formula | by its gaps |")
+    print("|--:|--:|--:|--:|")
     for major in (300, 600):
-        q = major / 3600
+        q, (capacity, gaps) = major / 3600, run(major)
         theory = major * exp(-q * critical) / (1 - exp(-q * follow_up))
-        print(f"| {major} | {capacity(major):.0f} | {theory:.0f} |")
+        fitting = sum(max((gap - critical) // follow_up + 1, 0) for gap in gaps)
+        print(f"| {major} | {capacity:.0f} | {theory:.0f} | {3600 * fitting / sum(gaps):.0f} |")
 
 
 def main() -> None:
