@@ -1,15 +1,15 @@
 """The cost of perceiving as the world grows, and the comparison by which the index is picked."""
 
-import time
-from collections.abc import Callable
+from functools import partial
 from math import sqrt, tau
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
 import shapely
 from scipy.spatial import cKDTree
 
+from benchmarks.navigation import seconds
 from evsim import Model, Row, Simulation, World
 from evsim.bodies import Body, Environment, Move, PedestrianView
 
@@ -20,12 +20,6 @@ VIEWERS = 30
 SIGHT = 10.0
 CONTACT = 3.0  # How near two objects are to count as a pair.
 RADIUS = 0.25
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
 
 
 class Viewer(Body):
@@ -68,7 +62,8 @@ def scene(count: int, moving: bool) -> list[Viewer]:
 
 def query_seconds(viewers: list[Viewer], occlusion: bool) -> float:
     asked = viewers * (QUERIES // VIEWERS)
-    return seconds(lambda: [body.perceive(Thing, occlusion=occlusion) for body in asked]) / QUERIES
+    # Percepts are dropped at once. Kept, they would charge the collector's passes to the query.
+    return fmean(seconds(partial(body.perceive, Thing, occlusion=occlusion)) for body in asked)
 
 
 def compare_sizes() -> None:
@@ -101,7 +96,7 @@ def compare_crowds() -> None:
                 world.remove(other)
         plain, hiding = (query_seconds(viewers, occlusion) for occlusion in (False, True))
         print(
-            f"{density} to the m², {len(viewers[0].perceive())} in the frustum: "
+            f"{density} to the m², {len(viewers[0].perceive(Thing))} in the frustum: "
             f"{1e3 * hiding:.1f} ms with occlusion, {hiding / plain:.2f} of that without"
         )
 
