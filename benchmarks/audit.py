@@ -2,7 +2,6 @@
 
 import csv
 import tempfile
-import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.compiled import peak_megabytes
+from benchmarks.navigation import seconds
 from evsim import Simulation
 from evsim.auditing.layouts import REQUIRED
 from evsim.auditing.overlaps import audit
@@ -79,12 +79,6 @@ CASES: dict[str, Callable[[Path], None]] = {
     "timestamps": partial(write_visits, XES.format("start_timestamp"), False),
     "timestamps, two rows each": partial(write_visits, XES.format("lifecycle:transition"), True),
 }
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
 
 
 def pass_through(path: Path, delimiter: str) -> None:

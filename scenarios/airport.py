@@ -26,11 +26,9 @@ from evsim import (
     check_parameters,
 )
 from evsim.bodies import (
-    LAWS,
     Body,
     Door,
     Environment,
-    GiveWay,
     Ground,
     NoRoom,
     Pedestrian,
@@ -372,7 +370,7 @@ def model(agents: int = 3000, check_in: float = 45.0, security: float = 15.0) ->
             Row(Passenger, Linger()),
         ],
         setup=setup,
-        space=Environment(ground=ground, laws=[GiveWay(), *LAWS], refresh=0.2),
+        space=Environment(ground=ground, refresh=0.2),
         measures={
             "at_check_in": at("check-in"),
             "at_security": at("security"),

@@ -30,10 +30,8 @@ from evsim import (
     check_parameters,
 )
 from evsim.bodies import (
-    LAWS,
     Body,
     Environment,
-    GiveWay,
     Ground,
     Heightmap,
     NoRoom,
@@ -324,7 +322,7 @@ def model(
             Row(Visitor, GiveUp()),
         ],
         setup=setup,
-        space=Environment(ground=site.ground, laws=[GiveWay(), *LAWS], refresh=0.2),
+        space=Environment(ground=site.ground, refresh=0.2),
         measures={
             **{what.replace(" ", "_"): visitors_who(what) for what in COLOURS},
             "gone": lambda world: world.agents(Programme)[0].gone,

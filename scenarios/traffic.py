@@ -5,8 +5,9 @@ and an avenue round a warped grid with bends, gaps and one-way streets. `streets
 your own instead. Each car follows the Intelligent Driver Model, with habits of its own, by the
 shortest way to the nearest of three random places.
 
-Side streets give way, and there are lights where major roads meet. Cars whose paths cross hold that
-zone in turn. The naive engine holds nothing, so its cars drive through each other and hardly wait.
+Smaller streets give way to those of four lanes, and there are lights where major roads meet. Cars
+whose paths cross hold that zone in turn. The naive engine holds nothing, so its cars drive through
+each other and hardly wait.
 """
 
 from itertools import pairwise, product
