@@ -6,13 +6,13 @@ import { byId, context, h, setText, sizeOf } from "evsim/dom.js";
 import { gestures } from "evsim/gestures.js";
 import { clamp, lastAt } from "evsim/lists.js";
 import { GRID, MUTED, RULE, font, lineOf, stroke, write } from "evsim/palette.js";
+import { plottable } from "evsim/series.js";
 import { lineSwatch } from "evsim/sides.js";
 import { change, firstTime, lastTime, revision, seek, state } from "evsim/state.js";
 import { tickText, ticks } from "evsim/ticks.js";
 import { number, when } from "evsim/words.js";
 
 const [LABELS, AXIS] = [38, 13]; // The width of the axis of values, and the height of that of time.
-const plottable = (value) => typeof value === "number" || typeof value === "boolean";
 
 class Chart {
   #drawn = null;

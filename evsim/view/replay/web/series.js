@@ -2,6 +2,8 @@
 
 import { entry, groupBy, lastAt } from "evsim/lists.js";
 
+export const plottable = (value) => typeof value === "number" || typeof value === "boolean";
+
 const [MOST_OLD, STRETCHES] = [20_000, 2000];
 
 export class Series extends Map {
@@ -35,7 +37,7 @@ export class Series extends Map {
 
 /** The first, the lowest and the highest. */
 function outline(samples) {
-  const numbers = samples.filter(({ value }) => ["number", "boolean"].includes(typeof value));
+  const numbers = samples.filter(({ value }) => plottable(value));
   numbers.sort((a, b) => a.value - b.value);
   const kept = [samples[0], numbers[0], numbers.at(-1)];
   return samples.filter((sample) => kept.includes(sample));
